@@ -1,0 +1,128 @@
+mod state;
+
+use std::{fmt, sync::Arc, time::SystemTime};
+
+use async_trait::async_trait;
+use parking_lot::{Mutex, MutexGuard};
+use thalweg_wire::Pattern;
+
+use self::state::State;
+use crate::{
+    AppendError, Appended, Batch, ConsumerChange, ConsumerInfo, Error, Log, Page, Read,
+    StorageError, StreamInfo, Tag, Trim, Trimmed,
+    engine::{self, Admission, Clock, EventRef, Watermark},
+};
+
+/// A [`Log`] in memory, for tests and for events that need not outlive the process.
+///
+/// Clones share one log.
+#[derive(Clone, Default)]
+pub struct MemoryLog {
+    state: Arc<Mutex<State>>,
+    head: Arc<Watermark>,
+    clock: Clock,
+}
+
+impl MemoryLog {
+    /// An empty log on the system's clock.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// An empty log that asks `now` for the time.
+    pub fn with_clock(now: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
+        Self { clock: Clock::new(now), ..Self::default() }
+    }
+}
+
+impl fmt::Debug for MemoryLog {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MemoryLog").field("head", &self.head.get()).finish_non_exhaustive()
+    }
+}
+
+/// One commit to a [`MemoryLog`], for an engine built on it. Readers see its events when it drops.
+#[derive(Debug)]
+pub struct MemoryWriter<'a> {
+    state: MutexGuard<'a, State>,
+    head: &'a Watermark,
+    now: i64,
+    tag: Tag,
+}
+
+impl<'a> MemoryWriter<'a> {
+    /// Locks `log` for a commit.
+    pub fn begin(log: &'a MemoryLog) -> Result<Self, StorageError> {
+        let tag = engine::random_tag()?;
+        Ok(Self { state: log.state.lock(), head: &log.head, now: log.clock.seconds(), tag })
+    }
+
+    /// The last offset given out.
+    pub fn head(&self) -> i64 {
+        self.state.head
+    }
+
+    /// Appends an event, unchecked.
+    pub fn push(&mut self, event: EventRef<'_>) {
+        self.state.push(event, self.now, self.tag);
+    }
+}
+
+impl Drop for MemoryWriter<'_> {
+    fn drop(&mut self) {
+        self.head.raise(self.state.head);
+    }
+}
+
+#[async_trait]
+impl Log for MemoryLog {
+    async fn append(&self, batch: Batch) -> Result<Appended, AppendError> {
+        let admission = Admission::of(&batch)?;
+        let mut writer = MemoryWriter::begin(self).map_err(Error::from)?;
+        let now = writer.now;
+        if let Some(offsets) = admission.idempotency_key.and_then(|k| writer.state.recall(k, now)) {
+            return Ok(Appended::repeated(offsets));
+        }
+        admission.check(admission.streams().map(|stream| writer.state.last_offset(stream)))?;
+        let first = writer.head() + 1;
+        batch.events().for_each(|event| writer.push(event));
+        let offsets = first..writer.head() + 1;
+        if let Some(key) = admission.idempotency_key {
+            writer.state.remember(key, offsets.clone(), now);
+        }
+        Ok(Appended::stored(offsets))
+    }
+
+    async fn read(&self, read: Read) -> Result<Page, Error> {
+        self.state.lock().read(&read)
+    }
+
+    async fn head(&self) -> Result<i64, Error> {
+        Ok(self.head.get())
+    }
+
+    async fn wait_past(&self, offset: i64) -> Result<(), Error> {
+        self.head.wait_past(offset).await;
+        Ok(())
+    }
+
+    async fn streams(&self, pattern: &Pattern) -> Result<Vec<StreamInfo>, Error> {
+        Ok(self.state.lock().streams(pattern))
+    }
+
+    async fn tag_at(&self, stream: &str, offset: i64) -> Result<Tag, Error> {
+        self.state.lock().tag_at(stream, offset)
+    }
+
+    async fn consumers(&self, names: &Pattern) -> Result<Vec<ConsumerInfo>, Error> {
+        Ok(self.state.lock().consumers(names))
+    }
+
+    async fn update_consumer(&self, name: &str, change: ConsumerChange) -> Result<(), Error> {
+        self.state.lock().update_consumer(name, &change)
+    }
+
+    async fn trim(&self, trim: Trim) -> Result<Trimmed, Error> {
+        Ok(self.state.lock().trim(&trim, self.clock.seconds()))
+    }
+}

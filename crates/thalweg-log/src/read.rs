@@ -1,0 +1,102 @@
+use serde::{Deserialize, Serialize};
+use thalweg_wire::{Pattern, StreamEvent};
+
+/// Where reading begins.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Start {
+    /// At the oldest event that is still kept, whatever was trimmed before.
+    #[default]
+    Oldest,
+    /// Just after this offset. It is an error if a later event has been trimmed, so `After(0)`
+    /// asks for a history that is whole.
+    After(i64),
+    /// Where an earlier page or a consumer left off.
+    Resume(Cursor),
+}
+
+impl From<Cursor> for Start {
+    fn from(cursor: Cursor) -> Self {
+        Self::Resume(cursor)
+    }
+}
+
+/// A reader's place in the log.
+///
+/// An offset alone would not do. Streams are trimmed to different floors, so a reader that began at
+/// [`Start::Oldest`] can be below one stream's floor without having lost anything that it was
+/// promised. The cursor tells trims that came before the reader from those that overtook it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cursor {
+    /// Every matching event up to this offset has been read.
+    pub offset: i64,
+    /// How many trims the log had been through when the reader began.
+    pub trims_before: i64,
+}
+
+/// A request for one page of events.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Read {
+    /// The streams to read.
+    pub pattern: Pattern,
+    /// Where to begin.
+    pub start: Start,
+    /// The most events to return.
+    pub max_events: usize,
+    /// The most bytes of payloads, keys and stream names to return.
+    pub max_bytes: usize,
+}
+
+impl Read {
+    /// Up to 1,000 events or 4 MiB, from the oldest kept.
+    pub fn new(pattern: Pattern) -> Self {
+        Self { pattern, start: Start::Oldest, max_events: 1000, max_bytes: 4 << 20 }
+    }
+
+    /// Begins at `start`.
+    #[must_use]
+    pub fn start(mut self, start: impl Into<Start>) -> Self {
+        self.start = start.into();
+        self
+    }
+
+    /// Begins just after `offset`.
+    #[must_use]
+    pub fn after(self, offset: i64) -> Self {
+        self.start(Start::After(offset))
+    }
+
+    /// Bounds the page in events. The first event is returned whatever the bounds.
+    #[must_use]
+    pub fn max_events(mut self, events: usize) -> Self {
+        self.max_events = events;
+        self
+    }
+
+    /// Bounds the page in bytes. The first event is returned whatever the bounds.
+    #[must_use]
+    pub fn max_bytes(mut self, bytes: usize) -> Self {
+        self.max_bytes = bytes;
+        self
+    }
+}
+
+/// Events in the order of their offsets, from one snapshot of the log.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Page {
+    /// The events. There are none only if the reader has caught up.
+    pub events: Vec<StreamEvent>,
+    /// Where the next page begins. It moves past the events of other streams too.
+    pub next: Cursor,
+    /// The last offset in the whole log.
+    pub head: i64,
+}
+
+impl Page {
+    /// Whether the snapshot held no matching event beyond this page.
+    pub fn is_last(&self) -> bool {
+        self.next.offset >= self.head
+    }
+}

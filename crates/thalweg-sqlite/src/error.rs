@@ -1,0 +1,115 @@
+use std::path::PathBuf;
+
+use rusqlite::{ErrorCode, types::FromSqlError};
+use thalweg_log::{Error, StorageError, StorageErrorKind};
+
+/// Why a store could not be opened. The file is left as it was.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum OpenError {
+    /// There is no store, and [`Options::create`](crate::Options::create) is off.
+    #[error("there is no store at {path}")]
+    NotFound {
+        /// Where it was looked for.
+        path: PathBuf,
+    },
+
+    /// The database holds another program's tables, and [`Options::share`](crate::Options::share)
+    /// is off.
+    #[error("{path} is another program's database, not a Thalweg store")]
+    Foreign {
+        /// The database.
+        path: PathBuf,
+    },
+
+    /// The store was written by a later Thalweg.
+    #[error("{path} has format {found}, and this Thalweg reads up to {supported}; upgrade Thalweg")]
+    NewerFormat {
+        /// The store.
+        path: PathBuf,
+        /// Its format version.
+        found: i64,
+        /// The latest that this code knows.
+        supported: i64,
+    },
+
+    /// SQLite or the file system failed.
+    #[error("cannot open {path}: {cause}")]
+    Storage {
+        /// The store.
+        path: PathBuf,
+        /// What went wrong.
+        cause: StorageError,
+    },
+}
+
+/// A log error that `?` can make from SQLite's.
+#[derive(Clone, Debug)]
+pub(crate) struct Fault(pub(crate) Error);
+
+pub(crate) type Result<T, E = Fault> = std::result::Result<T, E>;
+
+impl Fault {
+    pub(crate) fn damaged(what: impl std::fmt::Display) -> Self {
+        StorageError::new(StorageErrorKind::Damaged, format!("the store is damaged: {what}")).into()
+    }
+
+    pub(crate) fn other(message: impl Into<String>) -> Self {
+        StorageError::new(StorageErrorKind::Other, message).into()
+    }
+
+    pub(crate) fn into_storage(self) -> StorageError {
+        match self.0 {
+            Error::Storage(error) => error,
+            other => StorageError::new(StorageErrorKind::Other, other.to_string()),
+        }
+    }
+}
+
+impl From<rusqlite::Error> for Fault {
+    fn from(error: rusqlite::Error) -> Self {
+        use rusqlite::Error::{IntegralValueOutOfRange, InvalidColumnType, QueryReturnedNoRows};
+        let (kind, message) = match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => (
+                StorageErrorKind::Unavailable,
+                "the database is locked by another writer; try again when it has finished".into(),
+            ),
+            Some(ErrorCode::DiskFull) => (StorageErrorKind::Full, "the disk is full".into()),
+            Some(ErrorCode::DatabaseCorrupt) => return Self::damaged(error),
+            Some(ErrorCode::NotADatabase) => {
+                (StorageErrorKind::Damaged, "the file is not an SQLite database".into())
+            }
+            _ => match error {
+                IntegralValueOutOfRange(..) | InvalidColumnType(..) | QueryReturnedNoRows => {
+                    return Self::damaged(error);
+                }
+                _ => (StorageErrorKind::Other, format!("SQLite: {error}")),
+            },
+        };
+        StorageError::new(kind, message).into()
+    }
+}
+
+impl From<FromSqlError> for Fault {
+    fn from(error: FromSqlError) -> Self {
+        Self::damaged(error)
+    }
+}
+
+impl From<std::io::Error> for Fault {
+    fn from(error: std::io::Error) -> Self {
+        Self::other(error.to_string())
+    }
+}
+
+impl From<StorageError> for Fault {
+    fn from(error: StorageError) -> Self {
+        Self(error.into())
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self(error)
+    }
+}

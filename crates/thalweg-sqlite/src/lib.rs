@@ -1,0 +1,45 @@
+//! Thalweg's embedded engine: a durable [`Log`](thalweg_log::Log) and
+//! [`Store`](thalweg_store::Store) in one SQLite file.
+//!
+//! ```
+//! use thalweg_log::{Log, LogExt, Read};
+//! use thalweg_sqlite::SqliteStore;
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("thalweg.db");
+//! # futures::executor::block_on(async {
+//! let store = SqliteStore::open(&path)?;
+//! let offset = store.publish("gauges/weir", &1.25).await?; // On disk when this returns.
+//!
+//! let page = store.read(Read::new("gauges/*".parse()?)).await?;
+//! assert_eq!(page.events[0].offset, offset);
+//! # Ok::<(), Box<dyn std::error::Error>>(()) })?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! # Guarantees
+//!
+//! - A confirmed write survives a power failure, unless [`Options::sync`] is turned off.
+//! - Any number of processes on one machine may read, write and follow the same file. It must be on
+//!   a local disk: SQLite's write-ahead log does not work over a network share.
+//! - An event can commit together with an application's own rows: see [`SqliteStore::append_in`].
+//!
+//! The work is done on the engine's own threads, so calls never block and any runtime will do.
+//! Writes that arrive while one is being synced share the next sync.
+//!
+//! While a store is open, do not open its file by other means than SQLite in the same process, not
+//! even to copy it. On Unix, closing that descriptor drops the process's locks.
+
+mod error;
+mod log;
+mod open;
+mod rows;
+mod store;
+mod threads;
+mod transaction;
+
+pub use error::OpenError;
+pub use open::Options;
+/// The version of `rusqlite` whose transactions this engine can join.
+pub use rusqlite;
+pub use store::SqliteStore;

@@ -1,0 +1,156 @@
+use std::{collections::HashMap, mem};
+
+use rusqlite::{Connection, params};
+use thalweg_log::{
+    Tag,
+    engine::{self, EventRef},
+};
+
+use super::{
+    Meta, chunk,
+    streams::{Position, Stream},
+};
+use crate::error::Result;
+
+/// Bounds both what a writer buffers and what a reader must merge.
+const SPAN_BYTES: usize = 1 << 20;
+
+/// The columns that a chunk shares with its neighbours.
+#[derive(Clone, Copy)]
+pub(super) struct Stamp {
+    pub(super) span: i64,
+    pub(super) created_at: i64,
+    pub(super) tag: Tag,
+}
+
+/// Numbers the events of one transaction, and packs them into chunks.
+pub(crate) struct Appender<'db> {
+    db: &'db Connection,
+    head: i64,
+    stored_head: i64,
+    stamp: Stamp,
+    span_bytes: usize,
+    tails: Vec<Tail>,
+    index_by_name: HashMap<String, usize>,
+    /// The tails that have had events in this span, in the order of their first.
+    open: Vec<usize>,
+    /// The tail that took the last event, and will probably take the next.
+    recent: usize,
+}
+
+/// The end of a stream that the transaction writes to.
+struct Tail {
+    stream: Stream,
+    end: Position,
+    chunk: chunk::Builder,
+}
+
+impl<'db> Appender<'db> {
+    pub(crate) fn new(db: &'db Connection, now: i64) -> Result<Self> {
+        let meta = Meta::load(db)?;
+        let created_at = now.max(meta.created_at);
+        Ok(Self {
+            db,
+            head: meta.head,
+            stored_head: meta.head,
+            stamp: Stamp { span: meta.head + 1, created_at, tag: engine::random_tag()? },
+            span_bytes: 0,
+            tails: Vec::new(),
+            index_by_name: HashMap::new(),
+            open: Vec::new(),
+            recent: 0,
+        })
+    }
+
+    /// The offset that the next event will get.
+    pub(crate) fn next_offset(&self) -> i64 {
+        self.head + 1
+    }
+
+    /// The offset of a stream's last event, counting those not yet flushed.
+    pub(super) fn last_offset(&self, name: &str) -> Result<i64> {
+        if let Some(&index) = self.index_by_name.get(name) {
+            return Ok(self.tails[index].end.offset);
+        }
+        match Stream::find(self.db, name)? {
+            Some(stream) => Ok(stream.end(self.db)?.offset),
+            None => Ok(0),
+        }
+    }
+
+    pub(crate) fn push(&mut self, event: EventRef<'_>) -> Result<()> {
+        if self.tails.get(self.recent).is_none_or(|tail| tail.stream.name != event.stream) {
+            self.recent = self.tail_index(event.stream)?;
+        }
+        let tail = &mut self.tails[self.recent];
+        if tail.chunk.is_empty() {
+            self.open.push(self.recent);
+        } else if !tail.chunk.has_room_for(&event) {
+            tail.close_chunk(self.db, self.stamp)?;
+        }
+        self.head += 1;
+        tail.chunk.push(self.head, &event);
+        tail.end.offset = self.head;
+        tail.end.total += 1;
+        self.span_bytes += chunk::size_of_event(&event);
+        if self.span_bytes >= SPAN_BYTES {
+            self.close_span()?;
+        }
+        Ok(())
+    }
+
+    /// Writes what is buffered, and returns the head.
+    pub(crate) fn flush(&mut self) -> Result<i64> {
+        if self.head > self.stored_head {
+            self.close_span()?;
+            self.db
+                .prepare_cached("UPDATE thalweg_meta SET head = ?, created_at = ?")?
+                .execute([self.head, self.stamp.created_at])?;
+            self.stored_head = self.head;
+        }
+        Ok(self.head)
+    }
+
+    fn tail_index(&mut self, name: &str) -> Result<usize> {
+        if let Some(&index) = self.index_by_name.get(name) {
+            return Ok(index);
+        }
+        let stream = Stream::find_or_create(self.db, name)?;
+        let end = stream.end(self.db)?;
+        self.index_by_name.insert(name.to_owned(), self.tails.len());
+        self.tails.push(Tail { stream, end, chunk: chunk::Builder::default() });
+        Ok(self.tails.len() - 1)
+    }
+
+    fn close_span(&mut self) -> Result<()> {
+        for index in self.open.drain(..) {
+            self.tails[index].close_chunk(self.db, self.stamp)?;
+        }
+        self.stamp.span = self.next_offset();
+        self.span_bytes = 0;
+        Ok(())
+    }
+}
+
+impl Tail {
+    fn close_chunk(&mut self, db: &Connection, stamp: Stamp) -> Result<()> {
+        insert_chunk(db, self.stream.id, mem::take(&mut self.chunk), self.end.total, stamp)
+    }
+}
+
+pub(super) fn insert_chunk(
+    db: &Connection,
+    stream: i64,
+    chunk: chunk::Builder,
+    total: i64,
+    Stamp { span, created_at, tag }: Stamp,
+) -> Result<()> {
+    let (first, last) = (chunk.first, chunk.last);
+    let (size, data) = chunk.finish();
+    db.prepare_cached(
+        "INSERT INTO thalweg_chunks (first, stream, last, span, total, created_at, tag, size, data)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    )?
+    .execute(params![first, stream, last, span, total, created_at, tag.0, size, data])?;
+    Ok(())
+}

@@ -1,0 +1,148 @@
+use std::{
+    collections::{BTreeMap, HashMap, hash_map::Entry},
+    rc::Rc,
+};
+
+use rusqlite::{Connection, OptionalExtension, params_from_iter};
+use thalweg_log::{
+    Cursor, Page, Pattern, Read,
+    engine::{self, PageBuilder},
+};
+
+use super::{Meta, chunk::Decoder, streams::Stream};
+use crate::error::Result;
+
+/// Up to this many streams are read by index. More are picked out of a walk along the whole log.
+const MAX_INDEXED_STREAMS: usize = 32;
+
+const SELECT_CHUNKS: &str = "SELECT first, last, stream, created_at, size, data
+                             FROM thalweg_chunks WHERE first >= ?1 AND last > ?2";
+
+pub(crate) fn read(db: &Connection, read: &Read) -> Result<Page> {
+    let meta = Meta::load(db)?;
+    let cursor = engine::resolve(read.start, meta.trims);
+    let mut merge = Merge::new(PageBuilder::new(read, cursor, meta.head), cursor.offset);
+    if cursor.offset < meta.head {
+        merge_chunks(db, &read.pattern, cursor, &mut merge)?;
+    }
+    Ok(merge.page.finish())
+}
+
+fn merge_chunks(
+    db: &Connection,
+    pattern: &Pattern,
+    cursor: Cursor,
+    merge: &mut Merge,
+) -> Result<()> {
+    let mut streams = Stream::first_matching(db, pattern, MAX_INDEXED_STREAMS as i64 + 1)?;
+    let mut arguments = vec![span_start(db, cursor.offset)?, cursor.offset];
+    let sql = if streams.is_empty() {
+        return Ok(());
+    } else if streams.len() > MAX_INDEXED_STREAMS || pattern.is_all() {
+        streams = Stream::trimmed_past(db, cursor.offset, cursor.trims_before)?;
+        streams.retain(|stream| pattern.matches(&stream.name));
+        format!("{SELECT_CHUNKS} ORDER BY first")
+    } else {
+        // SQLite merges the arms of this union as it goes, without sorting.
+        arguments.extend(streams.iter().map(|stream| stream.id));
+        let arms = vec![format!("{SELECT_CHUNKS} AND stream = ?"); streams.len()];
+        format!("{} ORDER BY first", arms.join(" UNION ALL "))
+    };
+    engine::check_floors(cursor, streams.iter().map(|stream| (&*stream.name, stream.floor)))?;
+
+    let mut names: HashMap<i64, Option<Rc<str>>> =
+        streams.into_iter().map(|stream| (stream.id, Some(stream.name.into()))).collect();
+    let mut statement = db.prepare_cached(&sql)?;
+    let mut rows = statement.query(params_from_iter(arguments))?;
+    while let Some(row) = rows.next()? {
+        let name = match names.entry(row.get(2)?) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => {
+                let name = name_of(db, *unknown.key())?;
+                unknown.insert(pattern.matches(&name).then(|| name.into()))
+            }
+        };
+        let Some(stream) = name else { continue };
+        let (first, last) = (row.get(0)?, row.get(1)?);
+        if !merge.emit_before(first)? {
+            return Ok(());
+        }
+        let events = Decoder::new(first, last, row.get(4)?, row.get_ref(5)?.as_blob()?)?;
+        if !merge.add(Chunk { events, stream: stream.clone(), created_at: row.get(3)? })? {
+            return Ok(());
+        }
+    }
+    merge.emit_before(i64::MAX).map(drop)
+}
+
+/// No chunk that starts before this has an event after `offset`.
+fn span_start(db: &Connection, offset: i64) -> Result<i64> {
+    let sql = "SELECT span FROM thalweg_chunks WHERE first <= ? ORDER BY first DESC LIMIT 1";
+    let span = db.prepare_cached(sql)?.query_row([offset + 1], |row| row.get(0)).optional()?;
+    Ok(span.unwrap_or(0))
+}
+
+fn name_of(db: &Connection, stream: i64) -> Result<String> {
+    let sql = "SELECT name FROM thalweg_streams WHERE id = ?";
+    Ok(db.prepare_cached(sql)?.query_row([stream], |row| row.get(0))?)
+}
+
+struct Chunk<'a> {
+    events: Decoder<'a>,
+    stream: Rc<str>,
+    created_at: i64,
+}
+
+/// Puts the events of chunks, which arrive by first offset, into a page by offset.
+/// Its methods return `false` once the page is full.
+struct Merge {
+    page: PageBuilder,
+    after: i64,
+    /// Chunks with events still to give, by the offset of the next.
+    pending: BTreeMap<i64, Chunk<'static>>,
+}
+
+impl Merge {
+    fn new(page: PageBuilder, after: i64) -> Self {
+        Self { page, after, pending: BTreeMap::new() }
+    }
+
+    /// Takes a chunk, once everything before its first offset has been emitted.
+    fn add(&mut self, mut chunk: Chunk<'_>) -> Result<bool> {
+        // Nothing can come between consecutive offsets, so most chunks end here without a copy.
+        let mut expected = chunk.events.peek().unwrap_or(0);
+        while let Some(offset) = chunk.events.peek() {
+            if offset != expected {
+                let Chunk { events, stream, created_at } = chunk;
+                let events = events.into_owned();
+                self.pending.insert(offset, Chunk { events, stream, created_at });
+                break;
+            }
+            if !self.emit_next(&mut chunk)? {
+                return Ok(false);
+            }
+            expected += 1;
+        }
+        Ok(true)
+    }
+
+    fn emit_before(&mut self, end: i64) -> Result<bool> {
+        while let Some(entry) = self.pending.first_entry().filter(|entry| *entry.key() < end) {
+            let chunk = entry.remove();
+            if !self.add(chunk)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    #[inline]
+    fn emit_next(&mut self, chunk: &mut Chunk<'_>) -> Result<bool> {
+        Ok(match chunk.events.next(&chunk.stream)? {
+            Some((offset, event)) if offset > self.after => {
+                self.page.push(event.at(offset, chunk.created_at))
+            }
+            _ => true,
+        })
+    }
+}

@@ -1,0 +1,120 @@
+use rusqlite::{Connection, OptionalExtension, Params, Row, params};
+use thalweg_log::{
+    Pattern, Start, StreamInfo, Tag,
+    engine::{self, Floor},
+};
+
+use super::{Meta, chunk::Decoder};
+use crate::error::Result;
+
+/// A row of `thalweg_streams`.
+pub(super) struct Stream {
+    pub(super) id: i64,
+    pub(super) name: String,
+    pub(super) floor: Floor,
+    /// Where the stream stands just after its floor.
+    pub(super) start: Position,
+}
+
+/// A stream as it was just after one of its events, or before the first.
+#[derive(Clone, Copy)]
+pub(super) struct Position {
+    pub(super) offset: i64,
+    /// How many events it had had.
+    pub(super) total: i64,
+    pub(super) tag: Option<Tag>,
+}
+
+impl Stream {
+    pub(super) fn find(db: &Connection, name: &str) -> Result<Option<Self>> {
+        Ok(Self::select(db, "WHERE name = ?", [name])?.pop())
+    }
+
+    pub(super) fn find_or_create(db: &Connection, name: &str) -> Result<Self> {
+        if let Some(stream) = Self::find(db, name)? {
+            return Ok(stream);
+        }
+        let sql = "INSERT INTO thalweg_streams (name) VALUES (?)";
+        let id = db.prepare_cached(sql)?.insert([name])?;
+        let start = Position { offset: 0, total: 0, tag: None };
+        Ok(Self { id, name: name.to_owned(), floor: Floor::default(), start })
+    }
+
+    pub(super) fn matching(db: &Connection, pattern: &Pattern) -> Result<Vec<Self>> {
+        Self::first_matching(db, pattern, i64::MAX)
+    }
+
+    pub(super) fn first_matching(db: &Connection, of: &Pattern, limit: i64) -> Result<Vec<Self>> {
+        let clauses = "WHERE name >= ? AND name < CAST(? AS TEXT) ORDER BY name LIMIT ?";
+        Self::select(db, clauses, params![of.stem(), of.end(), limit])
+    }
+
+    /// The streams whose floors are above `offset` because of a trim after the `trims`th.
+    pub(super) fn trimmed_past(db: &Connection, offset: i64, trims: i64) -> Result<Vec<Self>> {
+        Self::select(db, "WHERE floor > 0 AND floor > ? AND floor_trim > ?", [offset, trims])
+    }
+
+    fn select(db: &Connection, clauses: &str, arguments: impl Params) -> Result<Vec<Self>> {
+        let sql = format!(
+            "SELECT id, name, floor, floor_trim, trimmed, floor_tag FROM thalweg_streams {clauses}"
+        );
+        let stream = |row: &Row<'_>| {
+            let floor = Floor { offset: row.get(2)?, trim: row.get(3)? };
+            let tag = row.get::<_, Option<i64>>(5)?.map(Tag);
+            let start = Position { offset: floor.offset, total: row.get(4)?, tag };
+            Ok(Self { id: row.get(0)?, name: row.get(1)?, floor, start })
+        };
+        Ok(db.prepare_cached(&sql)?.query_map(arguments, stream)?.collect::<Result<_, _>>()?)
+    }
+
+    pub(super) fn end(&self, db: &Connection) -> Result<Position> {
+        self.position(db, i64::MAX)
+    }
+
+    /// Where the stream stands at its last kept event up to `offset`, or else at its floor.
+    pub(super) fn position(&self, db: &Connection, offset: i64) -> Result<Position> {
+        let mut statement = db.prepare_cached(
+            "SELECT first, last, total, tag, size, iif(last > ?2, data, NULL) FROM thalweg_chunks
+             WHERE stream = ?1 AND first <= ?2 ORDER BY first DESC LIMIT 1",
+        )?;
+        let mut rows = statement.query([self.id, offset])?;
+        let Some(row) = rows.next()? else { return Ok(self.start) };
+        let tag = Some(Tag(row.get(3)?));
+        let mut position = Position { offset: row.get(1)?, total: row.get(2)?, tag };
+        if let Some(data) = row.get_ref(5)?.as_blob_or_null()? {
+            let mut chunk = Decoder::new(row.get(0)?, position.offset, row.get(4)?, data)?;
+            while let Some((at, _)) = chunk.next(&self.name)? {
+                if at <= offset {
+                    position.offset = at;
+                } else {
+                    position.total -= 1;
+                }
+            }
+        }
+        Ok(position)
+    }
+}
+
+pub(crate) fn streams(db: &Connection, pattern: &Pattern) -> Result<Vec<StreamInfo>> {
+    let mut oldest = db.prepare_cached(
+        "SELECT first FROM thalweg_chunks WHERE stream = ? ORDER BY first LIMIT 1",
+    )?;
+    let info = |stream: Stream| {
+        let end = stream.end(db)?;
+        let first: Option<i64> = oldest.query_row([stream.id], |row| row.get(0)).optional()?;
+        let kept = first.map(|first| (first, end.offset));
+        let events = (end.total - stream.start.total) as u64;
+        Ok(StreamInfo::new(stream.name, events, kept, stream.floor.offset))
+    };
+    Stream::matching(db, pattern)?.into_iter().map(info).collect()
+}
+
+pub(crate) fn tag_at(db: &Connection, name: &str, offset: i64) -> Result<Tag> {
+    let meta = Meta::load(db)?;
+    let Some(stream) = Stream::find(db, name)? else { return Ok(meta.tag) };
+    engine::check_floors(
+        engine::resolve(Start::After(offset), meta.trims),
+        [(name, stream.floor)],
+    )?;
+    Ok(stream.position(db, offset)?.tag.unwrap_or(meta.tag))
+}

@@ -1,0 +1,92 @@
+use rusqlite::{Connection, OptionalExtension, params};
+use thalweg_log::{
+    Pattern, Tag, Trim, Trimmed,
+    engine::{Due, Pins},
+};
+
+use super::{
+    Meta,
+    appender::{Stamp, insert_chunk},
+    chunk::{Builder, Decoder},
+    consumers,
+    streams::Stream,
+};
+use crate::{error::Result, transaction::Writes};
+
+pub(crate) fn trim(writes: &mut Writes<'_>, trim: &Trim) -> Result<Trimmed> {
+    writes.flush()?;
+    let db = writes.db;
+    let meta = Meta::load(db)?;
+    let due = Due::of(trim, writes.now_seconds());
+    let through = due.through.min(last_created_before(db, due.created_before, meta.head)?);
+    let pins = Pins::of(trim, consumers::records(db, &Pattern::all())?);
+    let this_trim = meta.trims + 1;
+
+    let mut report = Trimmed::default();
+    for stream in Stream::matching(db, &trim.pattern)? {
+        let last_due = stream.position(db, through)?;
+        if last_due.total == stream.start.total {
+            continue;
+        }
+        let floor = stream.position(db, pins.limit(&stream.name, last_due.offset, &mut report))?;
+        if floor.total == stream.start.total {
+            continue;
+        }
+        remove_through(db, &stream, floor.offset)?;
+        let tag = floor.tag.map(|Tag(tag)| tag);
+        db.prepare_cached(
+            "UPDATE thalweg_streams SET trimmed = ?, floor = ?, floor_trim = ?, floor_tag = ?
+             WHERE id = ?",
+        )?
+        .execute(params![floor.total, floor.offset, this_trim, tag, stream.id])?;
+        report.events += (floor.total - stream.start.total) as u64;
+    }
+    if report.events > 0 {
+        db.execute("UPDATE thalweg_meta SET trims = ?", [this_trim])?;
+    }
+    Ok(report)
+}
+
+/// An offset that parts the events created before `second` from the rest. Time never runs
+/// backwards along the log, so a binary search finds it without an index on time.
+fn last_created_before(db: &Connection, second: i64, head: i64) -> Result<i64> {
+    let sql = "SELECT created_at FROM thalweg_chunks WHERE first <= ? ORDER BY first DESC LIMIT 1";
+    let mut created_at = db.prepare_cached(sql)?;
+    let (mut old, mut young) = (0, head + 1);
+    while young - old > 1 {
+        let middle = old.midpoint(young);
+        match created_at.query_row([middle], |row| row.get::<_, i64>(0)).optional()? {
+            Some(created_at) if created_at >= second => young = middle,
+            _ => old = middle,
+        }
+    }
+    Ok(old)
+}
+
+fn remove_through(db: &Connection, stream: &Stream, floor: i64) -> Result<()> {
+    // A chunk with events on both sides of the floor is written again without the older ones.
+    let mut last_chunk = db.prepare_cached(
+        "SELECT first, last, size, data, total, span, created_at, tag FROM thalweg_chunks
+         WHERE stream = ? AND first <= ? ORDER BY first DESC LIMIT 1",
+    )?;
+    let mut rows = last_chunk.query([stream.id, floor])?;
+    let Some(row) = rows.next()? else { return Ok(()) };
+    let total = row.get(4)?;
+    let stamp = Stamp { span: row.get(5)?, created_at: row.get(6)?, tag: Tag(row.get(7)?) };
+    let data = row.get_ref(3)?.as_blob()?;
+    let mut events = Decoder::new(row.get(0)?, row.get(1)?, row.get(2)?, data)?;
+    let mut kept = Builder::default();
+    while let Some((offset, event)) = events.next(&stream.name)? {
+        if offset > floor {
+            kept.push(offset, &event);
+        }
+    }
+    drop(rows);
+
+    db.prepare_cached("DELETE FROM thalweg_chunks WHERE stream = ? AND first <= ?")?
+        .execute([stream.id, floor])?;
+    if !kept.is_empty() {
+        insert_chunk(db, stream.id, kept, total, stamp)?;
+    }
+    Ok(())
+}

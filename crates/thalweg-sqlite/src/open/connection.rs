@@ -1,0 +1,52 @@
+use std::{
+    path::Path,
+    thread,
+    time::{Duration, Instant},
+};
+
+use rusqlite::{Connection, ErrorCode, OpenFlags, config::DbConfig};
+
+use crate::{Options, error::Result};
+
+/// Connects to the file at `path`, which must be absolute so that SQLite cannot take it for a URI.
+pub(crate) fn connect(path: &Path, options: &Options, create: bool) -> Result<Connection> {
+    let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    flags.set(OpenFlags::SQLITE_OPEN_CREATE, create);
+    let db = Connection::open_with_flags(path, flags)?;
+    db.busy_timeout(options.lock_timeout.min(Duration::from_secs(3600)))?;
+    db.set_prepared_statement_cache_capacity(128);
+    // Otherwise SQLite plans a cached statement afresh whenever a bound of a range is bound anew.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    db.pragma_update(None, "synchronous", if options.sync { "FULL" } else { "NORMAL" })?;
+    // On macOS a plain fsync stops at the drive's cache.
+    db.pragma_update(None, "fullfsync", true)?;
+    // One large pass must not leave a write-ahead log of its size behind.
+    db.pragma_update(None, "journal_size_limit", 64 << 20)?;
+    db.pragma_update(None, "wal_autocheckpoint", 4000)?;
+    db.pragma_update(None, "cache_size", -8192)?;
+    Ok(db)
+}
+
+/// Repeats `attempt` while the database is locked, until `timeout` has passed `since`.
+///
+/// SQLite's own handler backs off to 100 ms, which lets a busy neighbour starve a writer, and it
+/// is not called at all for a change of journal mode.
+pub(crate) fn retry_while_busy<T>(
+    since: Instant,
+    timeout: Duration,
+    mut attempt: impl FnMut() -> rusqlite::Result<T>,
+) -> Result<T> {
+    let mut pause = Duration::from_micros(50);
+    loop {
+        match attempt() {
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
+                    && since.elapsed() < timeout =>
+            {
+                thread::sleep(pause);
+                pause = (pause * 2).min(Duration::from_millis(2));
+            }
+            result => return Ok(result?),
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Opening a file: the options, the connections, and the schema.
+
+mod connection;
+mod schema;
+
+use std::{
+    path::Path,
+    time::{Duration, SystemTime},
+};
+
+use thalweg_log::engine::Clock;
+
+pub(crate) use self::{
+    connection::{connect, retry_while_busy},
+    schema::prepare,
+};
+use crate::{OpenError, SqliteStore};
+
+/// How to open a store.
+///
+/// ```no_run
+/// let store = thalweg_sqlite::Options::new().create(false).open("thalweg.db")?;
+/// # Ok::<(), thalweg_sqlite::OpenError>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Options {
+    pub(crate) create: bool,
+    pub(crate) share: bool,
+    pub(crate) sync: bool,
+    pub(crate) lock_timeout: Duration,
+    pub(crate) poll_interval: Duration,
+    pub(crate) clock: Clock,
+    pub(crate) views: Vec<(String, String)>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            create: true,
+            share: false,
+            sync: true,
+            lock_timeout: Duration::from_secs(120),
+            poll_interval: Duration::from_secs(1),
+            clock: Clock::default(),
+            views: Vec::new(),
+        }
+    }
+}
+
+impl Options {
+    /// The defaults, which [`SqliteStore::open`] uses.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether to create the store if there is none. On by default.
+    pub fn create(mut self, create: bool) -> Self {
+        self.create = create;
+        self
+    }
+
+    /// Whether the store may be created in a database that already has other tables, which is then
+    /// switched to write-ahead logging. Off by default, so that a mistyped path alters nothing.
+    pub fn share(mut self, share: bool) -> Self {
+        self.share = share;
+        self
+    }
+
+    /// Whether a write is synced to disk before it is confirmed. On by default.
+    ///
+    /// Without it a crash of the program still loses nothing, but a power failure can lose the
+    /// latest confirmed writes, and their offsets are then given out again.
+    pub fn sync(mut self, sync: bool) -> Self {
+        self.sync = sync;
+        self
+    }
+
+    /// How long a write waits for another process's write before it is refused. Two minutes by
+    /// default, which outlasts the largest pass.
+    pub fn lock_timeout(mut self, timeout: Duration) -> Self {
+        self.lock_timeout = timeout;
+        self
+    }
+
+    /// How often to look for other processes' writes while someone is waiting for news. This is
+    /// only the guarantee behind a file watch, which is much quicker. One second by default.
+    pub fn poll_interval(mut self, interval: Duration) -> Self {
+        self.poll_interval = interval.max(Duration::from_millis(1));
+        self
+    }
+
+    /// Asks `now` for the time, in place of the system.
+    pub fn clock(mut self, now: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
+        self.clock = Clock::new(now);
+        self
+    }
+
+    /// Creates a view, unless the name is taken. `select` should read the view
+    /// `thalweg_rows(table_name, scope, key, value)`, whose columns will not change.
+    pub fn view(mut self, name: impl Into<String>, select: impl Into<String>) -> Self {
+        self.views.push((name.into(), select.into()));
+        self
+    }
+
+    /// Opens the store at `path`. This blocks while it reads or creates the schema.
+    pub fn open(self, path: impl AsRef<Path>) -> Result<SqliteStore, OpenError> {
+        SqliteStore::open_with(path.as_ref(), self)
+    }
+}

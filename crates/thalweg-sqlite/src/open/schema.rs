@@ -1,0 +1,111 @@
+use std::{
+    path::{Path, PathBuf},
+    time::Instant,
+};
+
+use rusqlite::{Connection, Transaction, TransactionBehavior};
+use thalweg_log::{Tag, engine};
+
+use super::{connect, retry_while_busy};
+use crate::{
+    OpenError, Options,
+    error::{Fault, Result},
+};
+
+const FORMAT: i64 = 1;
+
+/// A file that holds a store of the current format.
+pub(crate) struct Prepared {
+    pub(crate) db: Connection,
+    /// With links resolved, so that every process finds the same side file.
+    pub(crate) path: PathBuf,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Contents {
+    Nothing,
+    OtherTables,
+    Store { format: i64 },
+}
+
+/// Checks what is at `path`, and writes to it only if it is, or may become, a store.
+pub(crate) fn prepare(given: &Path, options: &Options) -> Result<Prepared, OpenError> {
+    let path = given.to_owned();
+    let failed =
+        |fault: Fault| OpenError::Storage { path: given.into(), cause: fault.into_storage() };
+    if !options.create && !given.try_exists().map_err(|error| failed(error.into()))? {
+        return Err(OpenError::NotFound { path });
+    }
+    let db = connect_first(given, options).map_err(failed)?;
+    match contents(&db).map_err(failed)? {
+        Contents::Store { format: found } if found > FORMAT => {
+            return Err(OpenError::NewerFormat { path, found, supported: FORMAT });
+        }
+        Contents::Store { .. } => {}
+        Contents::OtherTables if !options.share => return Err(OpenError::Foreign { path }),
+        _ if !options.create => return Err(OpenError::NotFound { path }),
+        _ => {}
+    }
+    complete(db, given, options).map_err(failed)
+}
+
+fn connect_first(path: &Path, options: &Options) -> Result<Connection> {
+    let path = std::path::absolute(path)?;
+    // SQLite's own word for both of these is "unable to open database file".
+    if path.is_dir() {
+        return Err(Fault::other("it is a folder"));
+    }
+    if path.parent().is_some_and(|folder| !folder.is_dir()) {
+        return Err(Fault::other("its folder does not exist"));
+    }
+    connect(&path, options, options.create)
+}
+
+fn contents(db: &Connection) -> Result<Contents> {
+    let sql = "SELECT count(*), total(name = 'thalweg_meta') > 0 FROM sqlite_schema";
+    Ok(match db.query_one(sql, [], |row| Ok((row.get(0)?, row.get(1)?)))? {
+        (0_i64, _) => Contents::Nothing,
+        (_, false) => Contents::OtherTables,
+        (_, true) => {
+            let format = db.query_one("SELECT format FROM thalweg_meta", [], |row| row.get(0))?;
+            Contents::Store { format }
+        }
+    })
+}
+
+/// Adds what is missing. A store that lacks nothing is opened without the write lock.
+fn complete(db: Connection, path: &Path, options: &Options) -> Result<Prepared> {
+    if !db.is_readonly("main")? {
+        let mode: String = retry_while_busy(Instant::now(), options.lock_timeout, || {
+            db.pragma_update_and_check(None, "journal_mode", "wal", |row| row.get(0))
+        })?;
+        if mode != "wal" {
+            return Err(Fault::other("its file system cannot hold a write-ahead log"));
+        }
+        if !missing_statements(&db, options)?.is_empty() {
+            let lock = Transaction::new_unchecked(&db, TransactionBehavior::Immediate)?;
+            // Asked again under the lock, since two first starts can race.
+            for statement in missing_statements(&lock, options)? {
+                lock.execute_batch(&statement)?;
+            }
+            lock.commit()?;
+        }
+    }
+    Ok(Prepared { db, path: path.canonicalize()? })
+}
+
+fn missing_statements(db: &Connection, options: &Options) -> Result<Vec<String>> {
+    let mut statements = Vec::new();
+    if !matches!(contents(db)?, Contents::Store { .. }) {
+        let Tag(tag) = engine::random_tag()?;
+        statements.push(include_str!("schema.sql").to_owned());
+        statements.push(format!("INSERT INTO thalweg_meta (format, tag) VALUES ({FORMAT}, {tag})"));
+    }
+    let mut taken = db.prepare("SELECT 1 FROM sqlite_schema WHERE name = ? COLLATE NOCASE")?;
+    for (name, select) in &options.views {
+        if !taken.exists([name])? {
+            statements.push(format!("CREATE VIEW \"{}\" AS {select}", name.replace('"', "\"\"")));
+        }
+    }
+    Ok(statements)
+}

@@ -1,0 +1,73 @@
+-- Format 1. Every name starts with `thalweg_`, so that an application can keep its own tables in
+-- the same file. For the same reason the format is not kept in `user_version`.
+
+-- One row.
+CREATE TABLE thalweg_meta (
+    format     INTEGER NOT NULL,
+    tag        INTEGER NOT NULL,           -- The log's own tag.
+    head       INTEGER NOT NULL DEFAULT 0, -- Kept here so that it survives trimming everything.
+    created_at INTEGER NOT NULL DEFAULT 0, -- The time of the newest event.
+    trims      INTEGER NOT NULL DEFAULT 0
+);
+
+-- Appending changes nothing here: a stream's end is read from its last chunk.
+CREATE TABLE thalweg_streams (
+    id         INTEGER PRIMARY KEY,
+    name       TEXT NOT NULL UNIQUE,
+    trimmed    INTEGER NOT NULL DEFAULT 0, -- How many events it has lost.
+    floor      INTEGER NOT NULL DEFAULT 0, -- The offset of the last of them,
+    floor_trim INTEGER NOT NULL DEFAULT 0, -- the trim that took it,
+    floor_tag  INTEGER                     -- and its tag.
+);
+CREATE INDEX thalweg_streams_by_floor ON thalweg_streams (floor) WHERE floor > 0;
+
+-- Up to 64 KiB of one stream's events from one transaction.
+CREATE TABLE thalweg_chunks (
+    first      INTEGER PRIMARY KEY,
+    stream     INTEGER NOT NULL,
+    last       INTEGER NOT NULL,
+    span       INTEGER NOT NULL, -- The first offset of the span; only chunks of one span interleave.
+    total      INTEGER NOT NULL, -- How many events the stream has had, up to `last`.
+    created_at INTEGER NOT NULL,
+    tag        INTEGER NOT NULL,
+    size       INTEGER,          -- The length of `data` before LZ4, or NULL if it is not compressed.
+    data       BLOB NOT NULL
+);
+-- An index ends with the row id, so this one is by stream and then offset.
+CREATE INDEX thalweg_chunks_by_stream ON thalweg_chunks (stream);
+
+CREATE TABLE thalweg_idempotency (
+    key     TEXT PRIMARY KEY,
+    first   INTEGER NOT NULL,
+    events  INTEGER NOT NULL,
+    used_at INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX thalweg_idempotency_by_age ON thalweg_idempotency (used_at);
+
+CREATE TABLE thalweg_consumers (
+    name         TEXT PRIMARY KEY,
+    pattern      TEXT NOT NULL,
+    position     INTEGER NOT NULL,
+    trims_before INTEGER NOT NULL,
+    pinned       INTEGER NOT NULL
+) WITHOUT ROWID;
+
+CREATE TABLE thalweg_partitions (
+    id         INTEGER PRIMARY KEY,
+    table_name TEXT NOT NULL,
+    scope      TEXT NOT NULL,
+    revision   INTEGER NOT NULL,
+    UNIQUE (table_name, scope)
+);
+
+CREATE TABLE thalweg_partition_rows (
+    partition_id INTEGER NOT NULL,
+    key          TEXT NOT NULL,
+    value        TEXT NOT NULL,
+    PRIMARY KEY (partition_id, key)
+) WITHOUT ROWID;
+
+-- For people and their SQL. Unlike the tables above, its columns will not change.
+CREATE VIEW thalweg_rows (table_name, scope, key, value) AS
+SELECT table_name, scope, key, value
+FROM thalweg_partitions CROSS JOIN thalweg_partition_rows ON partition_id = id;

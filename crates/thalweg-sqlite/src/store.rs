@@ -1,0 +1,217 @@
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
+};
+
+use async_trait::async_trait;
+use rusqlite::Transaction;
+use thalweg_log::{
+    AppendError, Appended, Batch, ConsumerChange, ConsumerInfo, Error, Log, Page, Pattern, Read,
+    StreamInfo, Tag, Trim, Trimmed, engine::Admission,
+};
+use thalweg_store::{Commit, CommitError, Committed, Partition, Partitions, RowPage, Scan, Store};
+
+use crate::{
+    OpenError, Options,
+    error::{Fault, Result},
+    log::{self, Meta},
+    open, rows,
+    threads::{Bell, News, Readers, Watcher, Writer},
+    transaction::Writes,
+};
+
+/// A [`Store`], and so a [`Log`], in an SQLite file.
+///
+/// Clones share the file's connections and threads. Dropping the last one finishes the writes that
+/// were begun and closes the file.
+#[derive(Clone)]
+pub struct SqliteStore(Arc<Shared>);
+
+struct Shared {
+    path: PathBuf,
+    options: Options,
+    news: Arc<News>,
+    bell: Arc<Bell>,
+    /// Started when someone first waits.
+    watcher: OnceLock<Result<Watcher>>,
+    readers: Readers,
+    /// Last to drop, since the last connection to close empties the write-ahead log.
+    writer: Writer,
+}
+
+impl SqliteStore {
+    /// Opens the store at `path` with the default [`Options`], creating it if need be.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, OpenError> {
+        Options::new().open(path)
+    }
+
+    pub(crate) fn open_with(given: &Path, options: Options) -> Result<Self, OpenError> {
+        let prepared = open::prepare(given, &options)?;
+        let start = || {
+            let path = prepared.path;
+            let (news, bell) = (Arc::<News>::default(), Arc::new(Bell::beside(&path)));
+            let readers = Readers::start(&path, &options)?;
+            let writer = Writer::start(prepared.db, &options, news.clone(), bell.clone())?;
+            let watcher = OnceLock::new();
+            Ok(Self(Arc::new(Shared { path, options, news, bell, watcher, readers, writer })))
+        };
+        start().map_err(|fault: Fault| OpenError::Storage {
+            path: given.into(),
+            cause: fault.into_storage(),
+        })
+    }
+
+    /// Appends inside the application's own transaction on the same file, so that its rows and the
+    /// events commit or vanish together.
+    ///
+    /// The offsets hold only if the transaction commits, and durability is that of its connection.
+    /// After an error the transaction is as it was. Begin it as `Immediate`, and keep it short:
+    /// every other write waits for it, so awaiting one on this store meanwhile cannot succeed.
+    ///
+    /// ```
+    /// use thalweg_log::{Batch, Event};
+    /// use thalweg_sqlite::{Options, rusqlite::{Connection, TransactionBehavior}};
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("shop.db");
+    /// let mut db = Connection::open(&path)?;
+    /// db.execute("CREATE TABLE orders (item TEXT)", [])?;
+    /// let store = Options::new().share(true).open(&path)?;
+    ///
+    /// let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    /// transaction.execute("INSERT INTO orders VALUES ('rope')", [])?;
+    /// let mut batch = Batch::new();
+    /// batch.push(Event::new("orders", "rope")?)?;
+    /// store.append_in(&transaction, &batch)?;
+    /// transaction.commit()?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn append_in(
+        &self,
+        transaction: &Transaction<'_>,
+        batch: &Batch,
+    ) -> Result<Appended, Error> {
+        self.write_in(transaction, |writes| log::append(writes, batch)).map_err(|fault| fault.0)
+    }
+
+    fn write_in<T>(
+        &self,
+        db: &Transaction<'_>,
+        work: impl FnOnce(&mut Writes<'_>) -> Result<T>,
+    ) -> Result<T> {
+        // SQLite ends a transaction by itself after some errors. A savepoint would then commit.
+        if db.is_autocommit() {
+            return Err(Fault::other("the transaction has already ended"));
+        }
+        let on_this_file = db.path().and_then(|path| Path::new(path).canonicalize().ok());
+        if on_this_file.as_ref() != Some(&self.0.path) {
+            return Err(Fault::other(format!(
+                "the transaction is not on {}",
+                self.0.path.display()
+            )));
+        }
+        let attempt = || {
+            // Write before reading, so that a deferred transaction can still wait for the lock.
+            db.prepare_cached("UPDATE thalweg_meta SET head = head")?.execute([])?;
+            let mut writes = Writes::new(db, &self.0.options.clock);
+            let done = work(&mut writes)?;
+            writes.flush()?;
+            db.execute_batch("RELEASE thalweg")?;
+            Ok(done)
+        };
+        db.execute_batch("SAVEPOINT thalweg")?;
+        let result = attempt();
+        match result {
+            Ok(_) => self.0.bell.ring(),
+            Err(_) => _ = db.execute_batch("ROLLBACK TO thalweg; RELEASE thalweg"),
+        }
+        result
+    }
+
+    fn watch(&self) -> Result<&News, Error> {
+        let Shared { path, options, news, bell, watcher, .. } = &*self.0;
+        match watcher.get_or_init(|| Watcher::start(path, options, news.clone(), bell)) {
+            Ok(_) => Ok(news),
+            Err(fault) => Err(fault.0.clone()),
+        }
+    }
+
+    /// A write that is safe to repeat, so that its caller need not tell refused from unknown.
+    async fn repeatable_write<T: Send + 'static>(
+        &self,
+        work: impl FnMut(&mut Writes<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T, Error> {
+        self.0.writer.write(work).await.map_err(|error| match error {
+            AppendError::Refused(error) => error,
+            AppendError::Unknown(error) => error.into(),
+        })
+    }
+}
+
+impl fmt::Debug for SqliteStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SqliteStore").field("path", &self.0.path).finish_non_exhaustive()
+    }
+}
+
+#[async_trait]
+impl Log for SqliteStore {
+    async fn append(&self, batch: Batch) -> Result<Appended, AppendError> {
+        // Refuse a batch that is too large without waiting for the lock.
+        Admission::of(&batch)?;
+        self.0.writer.write(move |writes| log::append(writes, &batch)).await
+    }
+
+    async fn read(&self, read: Read) -> Result<Page, Error> {
+        self.0.readers.read(move |db| log::read(db, &read)).await
+    }
+
+    async fn head(&self) -> Result<i64, Error> {
+        self.0.readers.read(|db| Ok(Meta::load(db)?.head)).await
+    }
+
+    async fn wait_past(&self, offset: i64) -> Result<(), Error> {
+        self.watch()?.head.wait_past(offset).await;
+        Ok(())
+    }
+
+    async fn streams(&self, pattern: &Pattern) -> Result<Vec<StreamInfo>, Error> {
+        let pattern = pattern.clone();
+        self.0.readers.read(move |db| log::streams(db, &pattern)).await
+    }
+
+    async fn tag_at(&self, stream: &str, offset: i64) -> Result<Tag, Error> {
+        let stream = stream.to_owned();
+        self.0.readers.read(move |db| log::tag_at(db, &stream, offset)).await
+    }
+
+    async fn consumers(&self, names: &Pattern) -> Result<Vec<ConsumerInfo>, Error> {
+        let names = names.clone();
+        self.0.readers.read(move |db| log::consumers(db, &names)).await
+    }
+
+    async fn update_consumer(&self, name: &str, change: ConsumerChange) -> Result<(), Error> {
+        let name = name.to_owned();
+        self.repeatable_write(move |writes| log::update_consumer(writes, &name, &change)).await
+    }
+
+    async fn trim(&self, trim: Trim) -> Result<Trimmed, Error> {
+        self.repeatable_write(move |writes| log::trim(writes, &trim)).await
+    }
+}
+
+#[async_trait]
+impl Store for SqliteStore {
+    async fn commit(&self, commit: Commit) -> Result<Committed, CommitError> {
+        self.0.writer.write(move |writes| rows::commit(writes, &commit)).await?
+    }
+
+    async fn scan(&self, scan: Scan) -> Result<RowPage, Error> {
+        self.0.readers.read(move |db| rows::scan(db, &scan)).await
+    }
+
+    async fn partitions(&self, request: Partitions) -> Result<Vec<Partition>, Error> {
+        self.0.readers.read(move |db| rows::partitions(db, &request)).await
+    }
+}

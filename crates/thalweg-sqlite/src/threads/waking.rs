@@ -1,0 +1,123 @@
+//! Telling other processes of a commit.
+//!
+//! A writer touches a side file after it commits, and waiting processes watch that file. Watching
+//! SQLite's own log would fire before the commit shows, and polling quickly enough costs idle CPU.
+//! A slow poll remains as the guarantee: any part of the watch may fail without harm.
+
+use std::{
+    fs::File,
+    io::{Seek, Write},
+    path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use crossbeam_channel::{Receiver, RecvTimeoutError};
+use notify::{RecommendedWatcher, RecursiveMode, Watcher as _};
+use rusqlite::Connection;
+use thalweg_log::engine::Watermark;
+
+use super::Workers;
+use crate::{Options, error::Result, log::Meta, open::connect};
+
+/// A ring from inside an application's transaction comes before its commit. So each ring is followed
+/// by looks at doubling intervals, from the first of these to the second.
+const SECOND_LOOKS: (Duration, Duration) = (Duration::from_millis(1), Duration::from_secs(1));
+
+/// What this process knows to be committed.
+#[derive(Debug, Default)]
+pub(crate) struct News {
+    pub(crate) head: Watermark,
+}
+
+impl News {
+    fn refresh(&self, db: &Connection) {
+        let before = self.head.get();
+        // If the store cannot be read, wake everyone, so that their own reads report why.
+        self.head.observe(before, Meta::load(db).map_or(before + 1, |meta| meta.head));
+    }
+}
+
+/// The side file, `<store>-wake`. It holds nothing that matters, and is made on first use.
+pub(crate) struct Bell {
+    path: PathBuf,
+    file: OnceLock<Option<File>>,
+}
+
+impl Bell {
+    pub(crate) fn beside(store: &Path) -> Self {
+        let mut path = store.as_os_str().to_owned();
+        path.push("-wake");
+        Self { path: path.into(), file: OnceLock::new() }
+    }
+
+    fn file(&self) -> Option<&File> {
+        let open =
+            || File::options().write(true).create(true).truncate(false).open(&self.path).ok();
+        self.file.get_or_init(open).as_ref()
+    }
+
+    pub(crate) fn ring(&self) {
+        if let Some(mut file) = self.file() {
+            _ = file.rewind().and_then(|()| file.write_all(b"\n"));
+        }
+    }
+}
+
+/// Keeps [`News`] up to date with what other processes commit.
+pub(crate) struct Watcher {
+    _thread: Workers<Signal>,
+}
+
+enum Signal {
+    Rang,
+}
+
+impl Watcher {
+    pub(crate) fn start(
+        path: &Path,
+        options: &Options,
+        news: Arc<News>,
+        bell: &Bell,
+    ) -> Result<Self> {
+        let db = connect(path, options, false)?;
+        let poll_interval = options.poll_interval;
+        let (ring, rings) = crossbeam_channel::bounded(1);
+        let watch = watch(bell, move || _ = ring.try_send(Signal::Rang));
+        let mut thread = Workers::new(crossbeam_channel::bounded(0));
+        thread.spawn("thalweg-watcher", move |stop| {
+            let rings = if watch.is_some() { rings } else { crossbeam_channel::never() };
+            let mut wait = poll_interval;
+            loop {
+                news.refresh(&db);
+                wait = match next_signal(&rings, &stop, wait.min(poll_interval)) {
+                    Ok(Signal::Rang) => SECOND_LOOKS.0,
+                    Err(RecvTimeoutError::Timeout) if wait < SECOND_LOOKS.1 => wait * 2,
+                    Err(RecvTimeoutError::Timeout) => poll_interval,
+                    Err(RecvTimeoutError::Disconnected) => return,
+                };
+            }
+        })?;
+        Ok(Self { _thread: thread.started() })
+    }
+}
+
+fn watch(bell: &Bell, rang: impl Fn() + Send + 'static) -> Option<RecommendedWatcher> {
+    bell.file();
+    let mut watcher = notify::recommended_watcher(move |_| rang()).ok()?;
+    watcher.watch(&bell.path, RecursiveMode::NonRecursive).ok()?;
+    Some(watcher)
+}
+
+fn next_signal(
+    rings: &Receiver<Signal>,
+    stop: &Receiver<Signal>,
+    wait: Duration,
+) -> Result<Signal, RecvTimeoutError> {
+    crossbeam_channel::select_biased! {
+        recv(stop) -> _ => Err(RecvTimeoutError::Disconnected),
+        // If the watch has died, fall back on the poll.
+        recv(rings) -> ring => ring.or_else(|_| stop.recv_timeout(wait)),
+        default(wait) => Err(RecvTimeoutError::Timeout),
+    }
+}

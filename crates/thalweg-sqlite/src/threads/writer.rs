@@ -1,0 +1,152 @@
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use crossbeam_channel::Receiver;
+use futures::channel::oneshot;
+use rusqlite::Connection;
+use thalweg_log::{AppendError, Error, StorageErrorKind, engine::Clock};
+
+use super::{Bell, News, Workers, stopped};
+use crate::{
+    Options,
+    error::{Fault, Result},
+    open::retry_while_busy,
+    transaction::Writes,
+};
+
+/// The most writes that share a transaction.
+const MAX_GROUP: usize = 4096;
+
+/// The one thread that writes. Whatever is waiting when it gets the lock commits as one group.
+pub(crate) struct Writer(Workers<Box<dyn Job>>);
+
+impl Writer {
+    pub(crate) fn start(
+        db: Connection,
+        options: &Options,
+        news: Arc<News>,
+        bell: Arc<Bell>,
+    ) -> Result<Self> {
+        db.busy_timeout(Duration::ZERO)?;
+        let (clock, lock_timeout) = (options.clock.clone(), options.lock_timeout);
+        let committer = Committer { db, clock, lock_timeout, news, bell };
+        let mut workers = Workers::new(crossbeam_channel::unbounded());
+        workers.spawn("thalweg-writer", move |jobs| {
+            while let Ok(first) = jobs.recv() {
+                committer.commit(vec![first], Some(&jobs));
+            }
+        })?;
+        Ok(Self(workers.started()))
+    }
+
+    /// Runs `work` in a transaction, and answers once that has committed.
+    ///
+    /// `work` may refuse only before it has written. It is run again if a neighbour fails.
+    pub(crate) async fn write<T: Send + 'static>(
+        &self,
+        work: impl FnMut(&mut Writes<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T, AppendError> {
+        let (reply, answer) = oneshot::channel();
+        let job = Call { work, result: Err(stopped()), reply, queued: Instant::now() };
+        self.0.send(Box::new(job)).map_err(|fault| fault.0)?;
+        answer.await.unwrap_or_else(|_| Err(AppendError::Unknown(stopped().into_storage())))
+    }
+}
+
+trait Job: Send {
+    fn queued(&self) -> Instant;
+    /// Fails only if the transaction must be rolled back.
+    fn run(&mut self, writes: &mut Writes<'_>) -> Result<()>;
+    fn finish(self: Box<Self>, transaction: Result<(), AppendError>);
+}
+
+struct Call<F, T> {
+    work: F,
+    result: Result<T>,
+    reply: oneshot::Sender<Result<T, AppendError>>,
+    queued: Instant,
+}
+
+impl<F: FnMut(&mut Writes<'_>) -> Result<T> + Send, T: Send> Job for Call<F, T> {
+    fn queued(&self) -> Instant {
+        self.queued
+    }
+
+    fn run(&mut self, writes: &mut Writes<'_>) -> Result<()> {
+        self.result = (self.work)(writes);
+        match &self.result {
+            Err(fault @ Fault(Error::Storage(_))) => Err(fault.clone()),
+            _ => Ok(()),
+        }
+    }
+
+    fn finish(self: Box<Self>, transaction: Result<(), AppendError>) {
+        _ = self.reply.send(transaction.and(self.result.map_err(|fault| fault.0.into())));
+    }
+}
+
+struct Committer {
+    db: Connection,
+    clock: Clock,
+    lock_timeout: Duration,
+    news: Arc<News>,
+    bell: Arc<Bell>,
+}
+
+impl Committer {
+    /// Commits `group`, joined by any of `waiting` that are there once the lock is held.
+    fn commit(&self, mut group: Vec<Box<dyn Job>>, waiting: Option<&Receiver<Box<dyn Job>>>) {
+        let outcome = self.transact(&mut group, waiting);
+        if outcome.is_err() && !self.db.is_autocommit() {
+            _ = self.db.execute_batch("ROLLBACK");
+        }
+        match outcome {
+            // One write too large for the disk must not fail those that shared its transaction.
+            Err(AppendError::Refused(_)) if group.len() > 1 => {
+                group.into_iter().for_each(|job| self.commit(vec![job], None));
+            }
+            _ => group.into_iter().for_each(|job| job.finish(outcome.clone())),
+        }
+    }
+
+    fn transact(
+        &self,
+        group: &mut Vec<Box<dyn Job>>,
+        waiting: Option<&Receiver<Box<dyn Job>>>,
+    ) -> Result<(), AppendError> {
+        let changes_before = self.db.total_changes();
+        let head = self.run(group, waiting).map_err(|fault| fault.0)?;
+        if let Err(error) = self.execute("COMMIT") {
+            let error = Fault::from(error).into_storage();
+            return Err(match error.kind {
+                // The commit record cannot have been written. After a failed sync it may have been.
+                StorageErrorKind::Full => AppendError::Refused(error.into()),
+                _ => AppendError::Unknown(error),
+            });
+        }
+        if self.db.total_changes() != changes_before {
+            self.news.head.raise(head.unwrap_or(0));
+            self.bell.ring();
+        }
+        Ok(())
+    }
+
+    fn run(
+        &self,
+        group: &mut Vec<Box<dyn Job>>,
+        waiting: Option<&Receiver<Box<dyn Job>>>,
+    ) -> Result<Option<i64>> {
+        // IMMEDIATE, because SQLite does not wait when a transaction that has read wants to write.
+        retry_while_busy(group[0].queued(), self.lock_timeout, || self.execute("BEGIN IMMEDIATE"))?;
+        group.extend(waiting.into_iter().flat_map(Receiver::try_iter).take(MAX_GROUP - 1));
+        let mut writes = Writes::new(&self.db, &self.clock);
+        group.iter_mut().try_for_each(|job| job.run(&mut writes))?;
+        writes.flush()
+    }
+
+    fn execute(&self, sql: &str) -> rusqlite::Result<()> {
+        self.db.prepare_cached(sql)?.execute([]).map(drop)
+    }
+}

@@ -1,0 +1,82 @@
+use std::time::Duration;
+
+use futures::{FutureExt, future::join_all};
+use thalweg_log::{AppendError, Error, Log, LogExt, Pattern, Read, StorageErrorKind};
+use thalweg_sqlite::Options;
+
+use crate::{File, one_event};
+
+#[tokio::test]
+async fn a_locked_database_refuses_writes_serves_reads_and_recovers() {
+    let file = File::new();
+    let store = Options::new().lock_timeout(Duration::ZERO).open(file.path()).unwrap();
+    let neighbour = file.connect();
+    neighbour.execute_batch("BEGIN IMMEDIATE").unwrap();
+
+    let Err(AppendError::Refused(error)) = store.publish("a", &0).await else { panic!() };
+    assert!(error.is_transient() && error.to_string().contains("locked"), "{error}");
+    assert_eq!(file.store().head().await, Ok(0));
+    neighbour.execute_batch("ROLLBACK").unwrap();
+    assert_eq!(store.publish("a", &0).await, Ok(1));
+}
+
+#[tokio::test]
+async fn waiting_writes_share_a_commit_and_a_chunk() {
+    let file = File::new();
+    let (store, neighbour) = (file.store(), file.connect());
+    neighbour.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let mut appends: Vec<_> = (0..50).map(|_| store.append(one_event("a"))).collect();
+    assert!(appends.iter_mut().all(|append| append.now_or_never().is_none()));
+    neighbour.execute_batch("ROLLBACK").unwrap();
+
+    assert!(join_all(appends).await.iter().all(Result::is_ok));
+    let chunks = neighbour.query_one("SELECT count(*) FROM thalweg_chunks", [], |row| row.get(0));
+    assert_eq!(chunks, Ok(1));
+}
+
+#[tokio::test]
+async fn a_write_that_fails_does_not_take_its_group_along() {
+    let file = File::new();
+    let (store, neighbour) = (file.store(), file.connect());
+    neighbour
+        .execute_batch(
+            "CREATE TRIGGER sabotage BEFORE INSERT ON thalweg_streams WHEN new.name = 'bad'
+             BEGIN SELECT raise(FAIL, 'no room'); END;
+             BEGIN IMMEDIATE",
+        )
+        .unwrap();
+    let mut appends = ["a", "bad", "b"].map(|stream| store.append(one_event(stream)));
+    assert!(appends.iter_mut().all(|append| append.now_or_never().is_none()));
+    neighbour.execute_batch("ROLLBACK").unwrap();
+
+    let results = join_all(appends).await;
+    assert!(matches!(results[..], [Ok(_), Err(AppendError::Refused(_)), Ok(_)]), "{results:?}");
+    assert_eq!(store.head().await, Ok(2));
+}
+
+#[tokio::test]
+async fn a_failure_during_commit_is_of_unknown_outcome() {
+    let file = File::new();
+    let store = file.store();
+    // A deferred foreign key is the one way to make COMMIT itself fail on a healthy disk.
+    file.connect()
+        .execute_batch(
+            "CREATE TABLE trap (id INTEGER PRIMARY KEY, other REFERENCES trap DEFERRABLE INITIALLY DEFERRED);
+             CREATE TRIGGER sabotage AFTER INSERT ON thalweg_streams WHEN new.name = 'bad'
+             BEGIN INSERT INTO trap VALUES (1, 2); END",
+        )
+        .unwrap();
+    assert!(matches!(store.publish("bad", &0).await, Err(AppendError::Unknown(_))));
+    assert_eq!(store.publish("a", &0).await, Ok(1));
+}
+
+#[tokio::test]
+async fn a_damaged_chunk_is_an_error_that_names_its_offset() {
+    let file = File::new();
+    let store = file.store();
+    store.publish("a", "some text").await.unwrap();
+    file.connect().execute("UPDATE thalweg_chunks SET data = substr(data, 1, 5)", []).unwrap();
+    let Err(Error::Storage(error)) = store.read(Read::new(Pattern::all())).await else { panic!() };
+    assert_eq!(error.kind, StorageErrorKind::Damaged);
+    assert!(error.message.contains("offset 1"), "{error}");
+}

@@ -1,0 +1,47 @@
+//! Rows beside a log, where a row and the event that tells of it commit together.
+//!
+//! A *partition* is a table and a scope. A row is a text key and a JSON value, and a partition's
+//! rows are ordered bytewise by key. The store does not know what any row means.
+//!
+//! ```
+//! use thalweg_log::{Log, Read};
+//! use thalweg_store::{Changes, Commit, MemoryStore, Scan, Store};
+//!
+//! # futures::executor::block_on(async {
+//! let store = MemoryStore::new();
+//!
+//! // Read, decide, and write on condition that nothing changed in between.
+//! let before = store.scan(Scan::new("gauges", "north")).await?;
+//! let mut north = Changes::new("gauges", "north")?;
+//! north.expect(before.revision).put("weir", &[47.1, 8.4])?;
+//! store.commit(Commit::from(north)).await?;
+//!
+//! // The change is in the log, for whoever keeps a copy.
+//! let page = store.read(Read::new("thalweg/rows/gauges".parse()?)).await?;
+//! assert_eq!(page.events[0].payload, br#"{"scope":"north","rows":[["weir",[47.1,8.4]]],"end":true}"#);
+//! # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+//! ```
+//!
+//! # Guarantees
+//!
+//! - A [`Commit`] applies whole or not at all: rows in any number of partitions, and events.
+//! - Every change to a table is in the log as a [`ChangeEvent`], derived from the rows as they are
+//!   written. Replaying those events rebuilds the table.
+//! - Tables under `thalweg/` are private. They write no change events.
+
+mod change_event;
+mod commit;
+mod error;
+mod memory;
+mod rows;
+mod scan;
+mod store;
+
+pub use change_event::{ChangeEvent, change_stream};
+pub use commit::{Changes, Commit};
+pub use error::CommitError;
+pub use memory::MemoryStore;
+pub use rows::Rows;
+pub use scan::{Partition, Partitions, Revision, RowPage, Scan};
+pub use store::{Committed, Store};
+pub use thalweg_log::Error;

@@ -1,0 +1,51 @@
+use std::{ops::Range, sync::Arc};
+
+use async_trait::async_trait;
+use thalweg_log::{Error, Log};
+
+use crate::{Commit, CommitError, Partition, Partitions, RowPage, Scan};
+
+/// A [`Log`] that also keeps rows. `thalweg-testkit` checks an implementation against these rules.
+#[async_trait]
+pub trait Store: Log {
+    /// Applies a commit whole, or not at all.
+    ///
+    /// Dropping the future does not take the commit back.
+    async fn commit(&self, commit: Commit) -> Result<Committed, CommitError>;
+
+    /// Reads one page of a partition. One that was never written is empty, at revision 0.
+    async fn scan(&self, scan: Scan) -> Result<RowPage, Error>;
+
+    /// Lists partitions.
+    async fn partitions(&self, request: Partitions) -> Result<Vec<Partition>, Error>;
+}
+
+/// The confirmation that a commit is applied.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Committed {
+    /// The offsets that it took: its change events first, then the events that it published.
+    pub offsets: Range<i64>,
+}
+
+impl Committed {
+    /// The confirmation of a commit that took these offsets.
+    pub fn new(offsets: Range<i64>) -> Self {
+        Self { offsets }
+    }
+}
+
+#[async_trait]
+impl<S: Store + ?Sized> Store for Arc<S> {
+    async fn commit(&self, commit: Commit) -> Result<Committed, CommitError> {
+        (**self).commit(commit).await
+    }
+
+    async fn scan(&self, scan: Scan) -> Result<RowPage, Error> {
+        (**self).scan(scan).await
+    }
+
+    async fn partitions(&self, request: Partitions) -> Result<Vec<Partition>, Error> {
+        (**self).partitions(request).await
+    }
+}

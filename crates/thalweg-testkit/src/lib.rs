@@ -1,0 +1,37 @@
+//! Conformance suites for Thalweg's storage contracts. Every engine in the project passes them, and
+//! one of your own can run them from its `tests/` folder:
+//!
+//! ```
+//! use thalweg_log::MemoryLog;
+//! use thalweg_testkit::{Engine, TestClock};
+//!
+//! struct Memory(MemoryLog);
+//!
+//! impl Engine for Memory {
+//!     type Handle = MemoryLog;
+//!
+//!     async fn create(clock: TestClock) -> Self {
+//!         Self(MemoryLog::with_clock(move || clock.now()))
+//!     }
+//!
+//!     async fn open(&self) -> MemoryLog {
+//!         self.0.clone()
+//!     }
+//! }
+//!
+//! thalweg_testkit::log_suite!(Memory);
+//! ```
+//!
+//! Each rule becomes a test of its own. One more runs random operations, reopening among them,
+//! against a plain model; `PROPTEST_CASES` and `PROPTEST_RNG_SEED` vary it.
+#![allow(clippy::unwrap_used, reason = "a suite reports a broken rule by panicking")]
+
+mod engine;
+#[doc(hidden)]
+pub mod log;
+#[doc(hidden)]
+pub mod run;
+#[doc(hidden)]
+pub mod store;
+
+pub use engine::{Engine, TestClock};

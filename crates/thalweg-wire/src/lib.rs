@@ -1,0 +1,42 @@
+//! The vocabulary that every Thalweg layer shares: serialisable types, names, patterns and limits.
+//!
+//! This crate does no I/O, runs nothing asynchronously and reads no clock. Take it alone to speak
+//! to a Thalweg node, or to read what one has written.
+//!
+//! ```
+//! use thalweg_wire::{Pattern, StreamEvent};
+//!
+//! let line = r#"{"offset":7,"stream":"gauges/weir","payload":[1.2,4.1],"created_at":1772323200}"#;
+//! let event: StreamEvent = serde_json::from_str(line)?;
+//!
+//! assert!(Pattern::new("gauges/*")?.matches(&event.stream));
+//! assert_eq!(event.payload_as::<(f64, f64)>()?, (1.2, 4.1));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | Type | What it says |
+//! |---|---|
+//! | [`StreamEvent`] | One entry of the log |
+//! | [`SourceWindow`] | "This is all I have for this period" |
+//! | [`TapMessage`] | What became of a message, without its payload |
+//! | [`SubscriptionCatchup`] | How far a replica has caught up |
+//!
+//! Their JSON is stable: keys are snake_case, and an absent option is left out.
+
+mod catchup;
+mod error;
+mod event;
+pub mod json;
+pub mod limits;
+mod name;
+mod pattern;
+mod tap;
+mod window;
+
+pub use catchup::SubscriptionCatchup;
+pub use error::Error;
+pub use event::StreamEvent;
+pub use name::{RESERVED_PREFIX, check_name};
+pub use pattern::Pattern;
+pub use tap::{Hop, Outcome, TapMessage};
+pub use window::SourceWindow;
