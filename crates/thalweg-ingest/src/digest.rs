@@ -1,0 +1,76 @@
+//! Fingerprints of content.
+
+use chrono::{DateTime, Utc};
+use thalweg_wire::SourceWindow;
+
+use crate::{Pass, Reading};
+
+/// Hashes a sequence of fields, such that no two sequences run together.
+pub(crate) struct Digest {
+    hasher: blake3::Hasher,
+    /// BLAKE3 is several times as fast on large pieces.
+    buffer: Vec<u8>,
+}
+
+impl Digest {
+    pub(crate) fn new(purpose: &str) -> Self {
+        let mut digest = Self { hasher: blake3::Hasher::new(), buffer: Vec::new() };
+        digest.text(purpose);
+        digest
+    }
+
+    #[inline]
+    pub(crate) fn number(&mut self, number: u64) -> &mut Self {
+        self.buffer.extend_from_slice(&number.to_le_bytes());
+        if self.buffer.len() >= 64 << 10 {
+            self.hasher.update(&self.buffer);
+            self.buffer.clear();
+        }
+        self
+    }
+
+    pub(crate) fn text(&mut self, text: &str) -> &mut Self {
+        self.number(text.len() as u64).buffer.extend_from_slice(text.as_bytes());
+        self
+    }
+
+    #[inline]
+    pub(crate) fn time(&mut self, time: DateTime<Utc>) -> &mut Self {
+        self.number(time.timestamp_micros() as u64)
+    }
+
+    #[inline]
+    pub(crate) fn reading(&mut self, reading: &Reading) -> &mut Self {
+        let qualifier = reading.qualifier.as_deref().unwrap_or_default();
+        // Adding zero turns -0.0 into 0.0.
+        self.time(reading.time).number((reading.value + 0.0).to_bits());
+        self.number(u64::from(reading.replicate) << 32 | qualifier.len() as u64);
+        self.buffer.extend_from_slice(qualifier.as_bytes());
+        self
+    }
+
+    /// The first `digits` hexadecimal digits of the hash.
+    pub(crate) fn finish(mut self, digits: usize) -> String {
+        self.hasher.update(&self.buffer).finalize().to_hex()[..digits].to_owned()
+    }
+}
+
+/// The digest of a normalised payload.
+pub(crate) fn of_window(window: &SourceWindow, readings: &[Reading]) -> String {
+    let mut digest = Digest::new("thalweg window 1");
+    digest.time(window.from).time(window.to).number(window.dropped_times.len() as u64);
+    window.dropped_times.iter().for_each(|&time| _ = digest.time(time));
+    readings.iter().for_each(|reading| _ = digest.reading(reading));
+    digest.finish(32)
+}
+
+/// The digest of a pass, if every series has one.
+pub(crate) fn of_pass(pass: &Pass) -> Option<String> {
+    let sent = pass.series.iter().map(|payload| Some((&payload.name, payload.digest()?)));
+    let skipped = pass.skipped.iter().map(|skipped| Some((&skipped.name, &skipped.digest)));
+    let mut series = sent.chain(skipped).collect::<Option<Vec<_>>>()?;
+    series.sort_unstable();
+    let mut digest = Digest::new("thalweg pass 1");
+    series.iter().for_each(|(name, content)| _ = digest.text(name).text(content));
+    Some(digest.finish(32))
+}

@@ -1,0 +1,146 @@
+use chrono::{DateTime, Utc};
+use thalweg_log::StorageError;
+
+use crate::{SourceError, Span};
+
+/// Why a pass or a query failed. A pass that a guard stops is not an error, but a
+/// [`Report`](crate::Report) that says so.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A name breaks the rule for names, or the pass is over a limit.
+    #[error(transparent)]
+    Invalid(#[from] thalweg_wire::Error),
+
+    /// A series does not belong to the pass's source.
+    #[error("series {series:?} is not of source {of:?}: its name must be \"{of}/\" and more")]
+    ForeignSeries {
+        /// The series.
+        series: String,
+        /// The pass's source.
+        of: String,
+    },
+
+    /// A pass names a series more than once.
+    #[error("series {series:?} is in the pass twice")]
+    RepeatedSeries {
+        /// The series.
+        series: String,
+    },
+
+    /// A window does not end after it begins.
+    #[error("the window {window} is empty: its start must come before its end")]
+    EmptyWindow {
+        /// The window.
+        window: Span,
+    },
+
+    /// A reading lies outside the window that it was sent with.
+    #[error("series {series:?} has a reading at {time:?}, outside the window {window}")]
+    OutsideWindow {
+        /// The series.
+        series: String,
+        /// The reading's instant.
+        time: DateTime<Utc>,
+        /// The window.
+        window: Span,
+    },
+
+    /// A reading lies outside the years 1 to 9999.
+    #[error("series {series:?} has a reading at {time:?}, outside the years 1 to 9999")]
+    OutsideYears {
+        /// The series.
+        series: String,
+        /// The reading's instant.
+        time: DateTime<Utc>,
+    },
+
+    /// A value is infinite or NaN.
+    #[error("series {series:?} has the value {value} at {time:?}; values must be finite")]
+    NotFinite {
+        /// The series.
+        series: String,
+        /// The reading's instant.
+        time: DateTime<Utc>,
+        /// Its value.
+        value: f64,
+    },
+
+    /// Two readings have the same instant and replicate, and differ.
+    #[error("series {series:?} has two different readings at {time:?}")]
+    ConflictingDuplicates {
+        /// The series.
+        series: String,
+        /// Their instant.
+        time: DateTime<Utc>,
+    },
+
+    /// A payload has more instants than the rows that it is said to come from.
+    #[error("series {series:?} has readings at {instants} instants, from only {rows} source rows")]
+    TooFewRows {
+        /// The series.
+        series: String,
+        /// The window's `source_rows_read`.
+        rows: u64,
+        /// The distinct instants in the payload.
+        instants: u64,
+    },
+
+    /// A tolerance or a guard's setting is out of range.
+    #[error("{what} must be {range}, not {value}")]
+    BadSetting {
+        /// The setting.
+        what: &'static str,
+        /// What it may be.
+        range: &'static str,
+        /// What it was.
+        value: f64,
+    },
+
+    /// Series were [skipped](crate::Skipped) under digests that the store does not have.
+    #[error("{} skipped series must be sent: their stored digests differ", series.len())]
+    StaleDigests {
+        /// The series whose readings must be sent.
+        series: Vec<String>,
+    },
+
+    /// The source has no applied pass of this number.
+    #[error("source {of:?} has no applied pass {pass}")]
+    UnknownPass {
+        /// The source.
+        of: String,
+        /// The number asked for.
+        pass: u64,
+    },
+
+    /// Other passes of the same source kept committing first.
+    #[error("source {of:?} is being changed by other passes all the time; try again")]
+    Contended {
+        /// The source.
+        of: String,
+    },
+
+    /// The store failed, and applied nothing.
+    #[error(transparent)]
+    Store(#[from] thalweg_log::Error),
+
+    /// The store failed while committing. Submitting the pass again is safe.
+    #[error("the pass may or may not have been applied, and is safe to repeat: {0}")]
+    Unknown(StorageError),
+
+    /// A [`Source`](crate::Source) could not produce its pass.
+    #[error(transparent)]
+    Source(#[from] SourceError),
+}
+
+impl Error {
+    /// Whether the same call may succeed later with nothing mended in between.
+    pub fn is_transient(&self) -> bool {
+        match self {
+            Self::Contended { .. } | Self::Unknown(_) => true,
+            Self::Store(error) => error.is_transient(),
+            Self::Source(error) => error.is_transient(),
+            _ => false,
+        }
+    }
+}

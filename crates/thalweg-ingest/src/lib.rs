@@ -1,0 +1,65 @@
+//! Keeps stored time series equal to sources that revise their past.
+//!
+//! A source sends a [`Pass`]: for each series, all that it holds in a [`SourceWindow`]. The store
+//! works out which readings are new, changed or withdrawn, applies that in one commit, keeps what
+//! it replaced, and publishes a [`SeriesChanged`] on `ingest/<source>`.
+//!
+//! ```
+//! use thalweg_ingest::{Pass, Payload, Reading, Span, Status, StoreTarget, Target};
+//! use thalweg_store::MemoryStore;
+//!
+//! # futures::executor::block_on(async {
+//! let target = StoreTarget::new(MemoryStore::new());
+//! let march = Span::new("2026-03-01T00:00:00Z".parse()?, "2026-04-01T00:00:00Z".parse()?);
+//! let noon = "2026-03-01T12:00:00Z".parse()?;
+//! let download = |stage| {
+//!     let stage = Payload::within("weir/stage", march, vec![Reading::new(noon, stage)]);
+//!     Pass::whole("weir", march).with(stage)
+//! };
+//!
+//! assert_eq!(target.submit(&download(1.31)).await?.counts.new, 1);
+//! assert_eq!(target.submit(&download(1.29)).await?.counts.changed, 1);
+//!
+//! // A download that came back empty is refused, and erases nothing.
+//! assert_eq!(target.submit(&Pass::whole("weir", march)).await?.status, Status::Refused);
+//! # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+//! ```
+//!
+//! To poll an API, implement [`Source`] and hand it to a [`Driver`], which retries, and sends only
+//! the series that differ from what is stored.
+//!
+//! # Guarantees
+//!
+//! - A pass commits whole: readings, history, digests, its own record and its events.
+//! - Nothing outside a window is touched. With no window, nothing is changed or withdrawn.
+//! - A pass that looks like a broken download is refused: see [`Guard`].
+//! - Repeating a pass writes nothing.
+//! - Every value that a reading has had stays readable: see [`View`].
+
+mod digest;
+mod driver;
+mod error;
+mod guard;
+mod names;
+mod normalise;
+mod pass;
+mod plan;
+mod query;
+mod reading;
+mod report;
+mod revert;
+mod stored;
+mod target;
+
+pub use driver::{Driver, Source, SourceError};
+pub use error::Error;
+pub use guard::Guard;
+pub use names::{check_source, series_name, source_of, source_pattern};
+pub use pass::{Pass, Payload, Skipped};
+pub use query::{Query, Version, VersionPage, View};
+pub use reading::{Reading, Span};
+pub use report::{Counts, Difference, Report, SeriesChanged, SeriesReport, Status};
+pub use revert::revert;
+pub use stored::{READINGS_TABLE, StoreTarget};
+pub use target::{PassRecord, SeriesInfo, SourceInfo, Target};
+pub use thalweg_wire::{Pattern, SourceWindow};

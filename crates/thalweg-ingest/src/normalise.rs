@@ -1,0 +1,136 @@
+//! Checking a pass, and bringing payloads into the form that planning needs.
+
+use std::{borrow::Cow, collections::HashSet};
+
+use chrono::{DateTime, TimeDelta, Timelike, Utc};
+use thalweg_wire::{check_name, limits};
+
+use crate::{Error, Pass, Payload, Reading, Span, check_source};
+
+/// Checks all but the readings themselves.
+pub(crate) fn check_pass(pass: &Pass) -> Result<(), Error> {
+    check_source(&pass.source)?;
+    let series = pass.series.len() + pass.skipped.len();
+    limits::check("the pass", series, limits::MAX_PASS_SERIES, "series")?;
+    let readings = pass.series.iter().map(|payload| payload.readings.len()).sum();
+    limits::check("the pass", readings, limits::MAX_PASS_READINGS, "readings")?;
+    pass.window.map_or(Ok(()), check_window)?;
+    pass.guard.check()?;
+    if !(0.0..f64::INFINITY).contains(&pass.tolerance) {
+        let (what, range) = ("the tolerance", "a finite number of 0 or more");
+        return Err(Error::BadSetting { what, range, value: pass.tolerance });
+    }
+    pass.label.iter().try_for_each(|label| check_name("label", label))?;
+    let mut digests = pass.series.iter().filter_map(Payload::digest).chain(&pass.content_digest);
+    digests.try_for_each(|digest| check_name("digest", digest))?;
+
+    let prefix = format!("{}/", pass.source);
+    let mut seen = HashSet::new();
+    for name in pass.series.iter().map(|p| &p.name).chain(pass.skipped.iter().map(|s| &s.name)) {
+        check_name("series name", name)?;
+        if name.strip_prefix(&prefix).is_none_or(str::is_empty) {
+            return Err(Error::ForeignSeries { series: name.clone(), of: pass.source.clone() });
+        }
+        if !seen.insert(name) {
+            return Err(Error::RepeatedSeries { series: name.clone() });
+        }
+    }
+    Ok(())
+}
+
+fn check_window(window: Span) -> Result<(), Error> {
+    if window.from < window.to { Ok(()) } else { Err(Error::EmptyWindow { window }) }
+}
+
+/// Checks a payload, cuts its times to microseconds, sorts them, and merges repeated readings.
+pub(crate) fn normalise(payload: &mut Payload) -> Result<(), Error> {
+    if !check_payload(payload)? {
+        rearrange(payload)?;
+    }
+    check_rows(payload)
+}
+
+/// The same, with a copy only if something must change.
+pub(crate) fn normalised(payload: &Payload) -> Result<Cow<'_, Payload>, Error> {
+    let mut payload = Cow::Borrowed(payload);
+    if !check_payload(&payload)? {
+        rearrange(payload.to_mut())?;
+    }
+    check_rows(&payload)?;
+    Ok(payload)
+}
+
+/// Checks each reading, and returns whether the payload is in normal form already.
+fn check_payload(payload: &Payload) -> Result<bool, Error> {
+    let series = || payload.name.clone();
+    let window = payload.window.as_ref().map_or(Span::ALL, Span::from);
+    check_window(window)?;
+    let mut is_normal = true;
+    let mut previous: Option<&Reading> = None;
+    for reading @ &Reading { time, value, .. } in &payload.readings {
+        if !Span::ALL.contains(time) {
+            return Err(Error::OutsideYears { series: series(), time });
+        } else if !window.contains(time) {
+            return Err(Error::OutsideWindow { series: series(), time, window });
+        } else if !value.is_finite() {
+            return Err(Error::NotFinite { series: series(), time, value });
+        }
+        reading.qualifier.iter().try_for_each(|text| check_name("qualifier", text))?;
+        is_normal &= is_whole(time) && previous.is_none_or(|before| before.id() < reading.id());
+        previous = Some(reading);
+    }
+    let dropped = payload.window.as_ref().map_or(&[][..], |window| &window.dropped_times);
+    Ok(is_normal
+        && dropped.is_sorted_by(|earlier, later| earlier < later)
+        && dropped.iter().all(|&time| is_whole(time) && window.contains(time)))
+}
+
+fn rearrange(payload: &mut Payload) -> Result<(), Error> {
+    let readings = &mut payload.readings;
+    readings.iter_mut().for_each(|reading| reading.time = floor(reading.time));
+    readings.sort_unstable_by_key(Reading::id);
+    readings.dedup();
+    if let Some(pair) = readings.windows(2).find(|pair| pair[0].id() == pair[1].id()) {
+        let series = payload.name.clone();
+        return Err(Error::ConflictingDuplicates { series, time: pair[0].time });
+    }
+    if let Some(window) = &mut payload.window {
+        let span = Span::from(&*window);
+        window.dropped_times.retain(|&time| span.contains(time));
+        window.dropped_times.iter_mut().for_each(|time| *time = floor(*time));
+        window.dropped_times.sort_unstable();
+        window.dropped_times.dedup();
+        Span { from: window.from, to: window.to } = widened(span);
+    }
+    Ok(())
+}
+
+fn check_rows(payload: &Payload) -> Result<(), Error> {
+    let Some(rows) = payload.window.as_ref().map(|window| window.source_rows_read) else {
+        return Ok(());
+    };
+    let instants = payload.readings.chunk_by(|a, b| a.time == b.time).count() as u64;
+    if rows < instants {
+        return Err(Error::TooFewRows { series: payload.name.clone(), rows, instants });
+    }
+    Ok(())
+}
+
+/// `span` in whole microseconds, so that an instant inside it is still inside once cut.
+pub(crate) fn widened(span: Span) -> Span {
+    let just_inside = span.to.checked_sub_signed(TimeDelta::nanoseconds(1)).unwrap_or(span.to);
+    Span::covering(floor(span.from), floor(just_inside))
+}
+
+/// Whether `time` is a whole microsecond, and not in a leap second.
+#[inline]
+fn is_whole(time: DateTime<Utc>) -> bool {
+    time.nanosecond().is_multiple_of(1000) && time.nanosecond() < 1_000_000_000
+}
+
+fn floor(time: DateTime<Utc>) -> DateTime<Utc> {
+    if is_whole(time) {
+        return time;
+    }
+    DateTime::from_timestamp_micros(time.timestamp_micros()).unwrap_or(time)
+}

@@ -1,0 +1,103 @@
+use futures::{StreamExt, TryStreamExt, stream::BoxStream};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Reading, Span, Target};
+
+/// A request for one page of a series, in the order of time, replicate and pass.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Query {
+    /// The series.
+    pub series: String,
+    /// The instants wanted.
+    pub span: Span,
+    /// Which versions of each reading are wanted.
+    pub view: View,
+    /// The `next` of the page before.
+    pub after: Option<String>,
+    /// The most versions to return.
+    pub limit: usize,
+}
+
+/// Which versions of its readings a series shows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum View {
+    /// Those that stand now. A pass that commits between two pages shows in the later one.
+    #[default]
+    Current,
+    /// Those that stood just after this pass. All pages agree, whatever commits meanwhile.
+    AsOf(u64),
+    /// All that there have been.
+    History,
+}
+
+impl Query {
+    /// The current readings of a series, 10,000 to a page.
+    pub fn new(series: impl Into<String>) -> Self {
+        Self {
+            series: series.into(),
+            span: Span::ALL,
+            view: View::Current,
+            after: None,
+            limit: 10_000,
+        }
+    }
+
+    /// Keeps to `span`.
+    #[must_use]
+    pub fn within(mut self, span: Span) -> Self {
+        self.span = span;
+        self
+    }
+
+    /// Chooses the versions.
+    #[must_use]
+    pub fn view(mut self, view: View) -> Self {
+        self.view = view;
+        self
+    }
+
+    /// Bounds the page.
+    #[must_use]
+    pub fn limit(mut self, limit: usize) -> Self {
+        self.limit = limit;
+        self
+    }
+
+    /// Every version that the query selects, fetched from `target` a page at a time.
+    pub fn stream<T: Target + ?Sized>(self, target: &T) -> BoxStream<'_, Result<Version, Error>> {
+        let pages = futures::stream::try_unfold(Some(self), move |query| async move {
+            let Some(query) = query else { return Ok::<_, Error>(None) };
+            let VersionPage { versions, next } = target.readings(&query).await?;
+            let next = next.map(|after| Self { after: Some(after), ..query });
+            Ok(Some((futures::stream::iter(versions).map(Ok), next)))
+        });
+        pages.try_flatten().boxed()
+    }
+}
+
+/// A reading as one pass wrote it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Version {
+    /// The reading.
+    #[serde(flatten)]
+    pub reading: Reading,
+    /// The pass that wrote it.
+    pub pass: u64,
+    /// The pass that changed or withdrew it, unless it still stands.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub superseded_by: Option<u64>,
+}
+
+/// The answer to a [`Query`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct VersionPage {
+    /// The versions. There may be none even though pages follow.
+    pub versions: Vec<Version>,
+    /// What to put in [`Query::after`] for the next page, unless this is the last.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next: Option<String>,
+}

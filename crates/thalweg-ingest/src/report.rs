@@ -1,0 +1,169 @@
+use std::{fmt, iter::Sum};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Reading, Span};
+
+/// What a pass did. For a refused pass or a dry run, the counts say what it would have done.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// How it ended.
+    pub status: Status,
+    /// The source's name.
+    pub source: String,
+    /// Its number. Applied and refused passes are numbered from 1 for each source. One that changes
+    /// nothing, and a dry run, leave no record and have no number.
+    pub pass: Option<u64>,
+    /// The span for which it spoke for the whole source.
+    pub window: Option<Span>,
+    /// The sums over all series.
+    #[serde(flatten)]
+    pub counts: Counts,
+    /// Each series that it named or found absent, by name.
+    pub series: Vec<SeriesReport>,
+    /// What a person should know, though it stopped nothing.
+    pub warnings: Vec<String>,
+    /// Why it was refused.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reasons: Vec<String>,
+    /// If it was refused, the token for [`Pass::approve`](crate::Pass::approve). It holds only for
+    /// these changes to these stored readings.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approve: Option<String>,
+    /// Whether this was a dry run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub dry_run: bool,
+}
+
+/// How a pass ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// Readings were added, changed or withdrawn.
+    Applied,
+    /// The store already agreed with it.
+    Unchanged,
+    /// A guard stopped it, and no reading changed.
+    Refused,
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Applied => "applied",
+            Self::Unchanged => "unchanged",
+            Self::Refused => "refused",
+        })
+    }
+}
+
+/// Readings, by what a pass made of them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    /// Sent and not stored before, or withdrawn earlier and now back.
+    pub new: u64,
+    /// Sent with another value or qualifier.
+    pub changed: u64,
+    /// Stored inside the window, and no longer sent.
+    pub withdrawn: u64,
+    /// Sent, and left as stored.
+    pub unchanged: u64,
+    /// Stored at an instant whose cell would not decode, and so kept.
+    pub retained: u64,
+}
+
+impl Counts {
+    /// How many readings were new, changed or withdrawn.
+    pub fn touched(&self) -> u64 {
+        self.new + self.changed + self.withdrawn
+    }
+
+    /// How many readings the window held before.
+    pub(crate) fn stored(&self) -> u64 {
+        self.changed + self.withdrawn + self.unchanged + self.retained
+    }
+}
+
+impl Sum for Counts {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |a, b| Self {
+            new: a.new + b.new,
+            changed: a.changed + b.changed,
+            withdrawn: a.withdrawn + b.withdrawn,
+            unchanged: a.unchanged + b.unchanged,
+            retained: a.retained + b.retained,
+        })
+    }
+}
+
+/// What a pass did to one series.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SeriesReport {
+    /// The series.
+    pub name: String,
+    /// Its readings, by what became of them.
+    #[serde(flatten)]
+    pub counts: Counts,
+    /// The shortest span that holds every new, changed and withdrawn reading.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub touched: Option<Span>,
+    /// The changed reading whose value moved furthest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub largest_change: Option<Difference>,
+    /// The earliest differences, as many as the pass asked for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub differences: Vec<Difference>,
+}
+
+/// One reading before and after a pass.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "change", rename_all = "snake_case")]
+pub enum Difference {
+    /// It was not stored.
+    New {
+        /// What was sent.
+        new: Reading,
+    },
+    /// Its value or qualifier differs.
+    Changed {
+        /// What was stored.
+        old: Reading,
+        /// What was sent.
+        new: Reading,
+    },
+    /// It is no longer sent.
+    Withdrawn {
+        /// What was stored.
+        old: Reading,
+    },
+}
+
+/// The payload of the event that a pass publishes on `ingest/<source>` for each series that it
+/// changed. The event's key is the series.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SeriesChanged {
+    /// The series.
+    pub series: String,
+    /// The number of the pass.
+    pub pass: u64,
+    /// Its readings, by what became of them.
+    #[serde(flatten)]
+    pub counts: Counts,
+    /// The shortest span that holds every new, changed and withdrawn reading.
+    pub touched: Span,
+}
+
+/// A count with its noun, as in "1 reading" and "6,442 readings".
+pub(crate) fn readings(count: u64) -> String {
+    format!("{} reading{}", grouped(count), if count == 1 { "" } else { "s" })
+}
+
+pub(crate) fn grouped(count: u64) -> String {
+    match count / 1000 {
+        0 => count.to_string(),
+        thousands => format!("{},{:03}", grouped(thousands), count % 1000),
+    }
+}

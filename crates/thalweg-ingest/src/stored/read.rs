@@ -1,0 +1,83 @@
+//! Reading a series as it is, as it was, or with all that it has been.
+//!
+//! Versions are ordered by *place*: a superseded one's key in the history table, or a current one's
+//! key followed by `!`, which sorts after that reading's history and before the next reading.
+
+use std::ops::Bound;
+
+use thalweg_store::{RowPage, Scan, Store};
+
+use super::{HISTORY_TABLE, READINGS_TABLE, damaged, records, row};
+use crate::{Error, Query, Span, Version, VersionPage, View, normalise::widened, source_of};
+
+pub(super) async fn page(store: &impl Store, query: &Query) -> Result<VersionPage, Error> {
+    let after = query.after.as_deref().unwrap_or_default();
+    // A current row comes after its own history, whose keys go on past a space.
+    let current_from = after.split(' ').next().unwrap_or_default();
+    let current = store.scan(scan(READINGS_TABLE, query, current_from)).await?;
+    let mut versions = parse(READINGS_TABLE, query, &current)?;
+    let mut next =
+        current.rows.last().filter(|_| current.has_more).map(|(key, _)| format!("{key}!"));
+
+    // History is read second, so that a reading superseded in between is found twice, not never.
+    if needs_history(store, query).await? {
+        let mut scan = scan(HISTORY_TABLE, query, &format!("{after}\0"));
+        scan.before = next.clone().or(scan.before);
+        let history = store.scan(scan).await?;
+        let superseded = parse(HISTORY_TABLE, query, &history)?;
+        if let Some(((key, _), last)) = history.rows.last().zip(superseded.last())
+            && history.has_more
+        {
+            versions.retain(|version| version.reading.id() < last.reading.id());
+            next = Some(key.to_owned());
+        }
+        versions.extend(superseded);
+        versions.sort_by_key(|v| (v.reading.id(), v.pass, v.superseded_by.is_none()));
+        versions.dedup_by_key(|version| (version.reading.id(), version.pass));
+    }
+    if let View::AsOf(pass) = query.view {
+        versions.retain(|v| v.pass <= pass && v.superseded_by.is_none_or(|later| later > pass));
+    }
+    if versions.len() > query.limit.max(1) {
+        versions.truncate(query.limit.max(1));
+        next = versions.last().map(place);
+    }
+    Ok(VersionPage { versions, next })
+}
+
+fn place(version: &Version) -> String {
+    let mut key = row::key_of(version.reading.time, version.reading.replicate);
+    match version.superseded_by {
+        Some(pass) => row::mark_superseded(&mut key, pass),
+        None => key.push('!'),
+    }
+    key
+}
+
+fn scan(table: &str, query: &Query, from: &str) -> Scan {
+    let Span { from: start, to } = query.span;
+    // Stored instants are whole microseconds, so both bounds round up.
+    let span = Span::new(widened(Span::new(start, start)).to, widened(Span::new(to, to)).to);
+    let scan = row::within(Scan::new(table, &query.series), span).max_rows(query.limit);
+    match &scan.start {
+        Bound::Included(start) if start.as_str() >= from => scan,
+        _ => scan.from(from),
+    }
+}
+
+async fn needs_history(store: &impl Store, query: &Query) -> Result<bool, Error> {
+    Ok(match query.view {
+        View::Current => false,
+        View::History => true,
+        View::AsOf(pass) => {
+            let (source, _) = records::source(store, source_of(&query.series)).await?;
+            source.info.applied.is_some_and(|last| last.pass > pass)
+        }
+    })
+}
+
+fn parse(table: &str, query: &Query, page: &RowPage) -> Result<Vec<Version>, Error> {
+    let version =
+        |(key, value)| row::parse(key, value).ok_or_else(|| damaged(table, &query.series, key));
+    page.rows.iter().map(version).collect()
+}

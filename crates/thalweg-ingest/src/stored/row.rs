@@ -1,0 +1,171 @@
+//! A reading as a row.
+//!
+//! The key is `2026-03-01T12:00:00.000000Z`, followed by `#` and ten digits if the replicate is not
+//! zero. The value is `[1.31,7]` or `[1.31,7,"P"]`: the number, the pass and the qualifier.
+//! In the history table the key goes on with a space and the superseding pass in twelve digits.
+//! A space sorts before `#`, so both tables are in the order of time and replicate.
+
+use std::{fmt::Write, sync::Arc};
+
+use chrono::{DateTime, Datelike, NaiveDate, Timelike, Utc};
+use thalweg_store::{Changes, Error, Scan};
+
+use crate::{Reading, Span, Version};
+
+const TIME_TEMPLATE: [u8; 27] = *b"0000-00-00T00:00:00.000000Z";
+
+/// Replaces `key` with the key of a reading.
+#[inline]
+pub(super) fn write_key(key: &mut String, time: DateTime<Utc>, replicate: u32) {
+    // By hand, because chrono's formatting would be the larger part of a first load.
+    let (time, mut text) = (time.naive_utc(), TIME_TEMPLATE);
+    let mut put = |digits: std::ops::Range<usize>, mut number: u32| {
+        for digit in text[digits].iter_mut().rev() {
+            *digit = b'0' + (number % 10) as u8;
+            number /= 10;
+        }
+    };
+    put(0..4, time.year() as u32);
+    put(5..7, time.month());
+    put(8..10, time.day());
+    put(11..13, time.hour());
+    put(14..16, time.minute());
+    put(17..19, time.second());
+    put(20..26, time.nanosecond() / 1000);
+    key.clear();
+    key.push_str(std::str::from_utf8(&text).expect("the key is ASCII"));
+    if replicate != 0 {
+        _ = write!(key, "#{replicate:010}");
+    }
+}
+
+pub(super) fn key_of(time: DateTime<Utc>, replicate: u32) -> String {
+    let mut key = String::new();
+    write_key(&mut key, time, replicate);
+    key
+}
+
+/// Turns the key of a reading into its key in the history table.
+pub(super) fn mark_superseded(key: &mut String, by: u64) {
+    _ = write!(key, " {by:012}");
+}
+
+/// Limits a scan of either table to `span`, which is in whole microseconds.
+pub(super) fn within(scan: Scan, span: Span) -> Scan {
+    // "~" sorts after every key, as the year 10000 would not.
+    let bound = |time: DateTime<Utc>| match time < Span::ALL.to {
+        true => key_of(time.max(Span::ALL.from), 0),
+        false => "~".to_owned(),
+    };
+    scan.from(bound(span.from)).before(bound(span.to))
+}
+
+#[inline]
+pub(super) fn put(
+    rows: &mut Changes,
+    key: &str,
+    reading: &Reading,
+    pass: u64,
+) -> Result<(), Error> {
+    // Adding zero turns -0.0 into 0.0.
+    let value = reading.value + 0.0;
+    match &reading.qualifier {
+        Some(qualifier) => rows.put(key, &(value, pass, &**qualifier)).map(drop),
+        None => rows.put(key, &(value, pass)).map(drop),
+    }
+}
+
+/// Reads a row of either table.
+#[inline]
+pub(super) fn parse(key: &str, value: &str) -> Option<Version> {
+    let (time, mut rest) = key.split_at_checked(TIME_TEMPLATE.len())?;
+    let mut reading = Reading::new(parse_time(time.as_bytes().try_into().ok()?)?, 0.0);
+    if let Some(digits) = rest.strip_prefix('#') {
+        let (replicate, after) = digits.split_at_checked(10)?;
+        (reading.replicate, rest) = (replicate.parse().ok()?, after);
+    }
+    let superseded_by = match rest {
+        "" => None,
+        _ => Some(rest.strip_prefix(' ')?.parse().ok()?),
+    };
+    let pass;
+    if value.ends_with("\"]") {
+        let qualifier: Arc<str>;
+        (reading.value, pass, qualifier) = serde_json::from_str(value).ok()?;
+        reading.qualifier = Some(qualifier);
+    } else {
+        let inner = value.strip_prefix('[')?.strip_suffix(']')?;
+        let comma = inner.bytes().rposition(|byte| byte == b',')?;
+        (reading.value, pass) = (inner[..comma].parse().ok()?, inner[comma + 1..].parse().ok()?);
+    }
+    Some(Version { reading, pass, superseded_by })
+}
+
+#[inline]
+fn parse_time(text: &[u8; 27]) -> Option<DateTime<Utc>> {
+    let fits = |(byte, template): (&u8, u8)| match template {
+        b'0' => byte.is_ascii_digit(),
+        _ => *byte == template,
+    };
+    if !text.iter().zip(TIME_TEMPLATE).fold(true, |all, pair| all & fits(pair)) {
+        return None;
+    }
+    let number = |digits: std::ops::Range<usize>| {
+        text[digits].iter().fold(0, |number, digit| number * 10 + u32::from(digit - b'0'))
+    };
+    let date = NaiveDate::from_ymd_opt(number(0..4) as i32, number(5..7), number(8..10))?;
+    let time =
+        date.and_hms_micro_opt(number(11..13), number(14..16), number(17..19), number(20..26));
+    Some(time?.and_utc())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{option, prelude::*};
+
+    use super::*;
+
+    fn row(reading: &Reading, superseded_by: Option<u64>) -> (String, String) {
+        let mut key = key_of(reading.time, reading.replicate);
+        superseded_by.into_iter().for_each(|pass| mark_superseded(&mut key, pass));
+        let mut rows = Changes::new("t", "s").unwrap();
+        put(&mut rows, &key, reading, 7).unwrap();
+        let value = rows.iter().next().unwrap().1.unwrap().to_owned();
+        (key, value)
+    }
+
+    #[test]
+    fn rows_are_those_of_format_1() {
+        let reading = Reading::new("0987-03-01T12:04:05.000006Z".parse().unwrap(), -0.0);
+        assert_eq!(row(&reading, None), ("0987-03-01T12:04:05.000006Z".into(), "[0.0,7]".into()));
+        let (key, value) = row(&reading.with_replicate(2).with_qualifier("P"), Some(9));
+        assert_eq!(key, "0987-03-01T12:04:05.000006Z#0000000002 000000000009");
+        assert_eq!(value, r#"[0.0,7,"P"]"#);
+    }
+
+    fn any_reading() -> impl Strategy<Value = Reading> {
+        let micros = Span::ALL.from.timestamp_micros()..Span::ALL.to.timestamp_micros();
+        let (time, replicate) =
+            (prop_oneof![micros, 0..2_i64], prop_oneof![0..2_u32, any::<u32>()]);
+        let value = any::<f64>().prop_filter("finite", |value| value.is_finite());
+        (time, replicate, value, option::of(r#"[A,"\]\\]{1,3}"#)).prop_map(
+            |(t, replicate, value, q)| {
+                let time = DateTime::from_timestamp_micros(t).unwrap();
+                Reading { time, replicate, value, qualifier: q.map(Arc::from) }
+            },
+        )
+    }
+
+    proptest! {
+        #[test]
+        fn rows_read_back_exactly_and_sort_by_time(
+            a in any_reading(),
+            b in any_reading(),
+            superseded_by in option::of(1..99_u64),
+        ) {
+            let (key, value) = row(&a, superseded_by);
+            prop_assert_eq!(key.cmp(&row(&b, superseded_by).0), a.id().cmp(&b.id()));
+            prop_assert_eq!(parse(&key, &value), Some(Version { reading: a, pass: 7, superseded_by }));
+        }
+    }
+}

@@ -1,0 +1,91 @@
+use async_trait::async_trait;
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use thalweg_wire::Pattern;
+
+use crate::{Counts, Error, Pass, Query, Report, Span, Status, VersionPage};
+
+/// Where passes go, and where readings are read back. [`StoreTarget`](crate::StoreTarget) is one on
+/// a store in this process. Every argument and answer can cross a network.
+#[async_trait]
+pub trait Target: Send + Sync {
+    /// Compares a pass with what is stored, and applies it whole unless a guard refuses it.
+    async fn submit(&self, pass: &Pass) -> Result<Report, Error>;
+
+    /// The matching series that have ever had a reading, by name.
+    async fn series(&self, pattern: &Pattern) -> Result<Vec<SeriesInfo>, Error>;
+
+    /// One page of a series. [`Query::stream`] reads them all.
+    async fn readings(&self, query: &Query) -> Result<VersionPage, Error>;
+
+    /// The sources whose names match, by name.
+    async fn sources(&self, pattern: &Pattern) -> Result<Vec<SourceInfo>, Error>;
+
+    /// The passes of a source after the one numbered `after`, oldest first. There are at most
+    /// `limit`, and none only if there are no more.
+    async fn passes(
+        &self,
+        source: &str,
+        after: u64,
+        limit: usize,
+    ) -> Result<Vec<PassRecord>, Error>;
+}
+
+/// A series as the store has it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SeriesInfo {
+    /// Its name.
+    pub name: String,
+    /// How many readings it has now.
+    pub readings: u64,
+    /// The `content_digest` of the last window sent, if that pass was clean and nothing has been
+    /// written to the series since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+}
+
+/// A source as the store has it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SourceInfo {
+    /// Its name.
+    pub name: String,
+    /// The last pass that was applied.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub applied: Option<PassRecord>,
+    /// Its last pass, if that was refused and nothing has been accepted since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refused: Option<PassRecord>,
+    /// The latest [`Pass::settings`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub settings: Option<Value>,
+}
+
+/// What is kept of a pass that was applied or refused.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PassRecord {
+    /// Its number.
+    pub pass: u64,
+    /// How it ended.
+    pub status: Status,
+    /// When. A later pass never has an earlier time.
+    pub at: DateTime<Utc>,
+    /// Its [`Pass::label`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    /// Its [`Pass::window`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub window: Option<Span>,
+    /// What it did, or would have done.
+    #[serde(flatten)]
+    pub counts: Counts,
+    /// What the guards held against it. An applied pass has reasons only if it was approved.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reasons: Vec<String>,
+    /// If it was refused, the token that would have let it through.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approve: Option<String>,
+}

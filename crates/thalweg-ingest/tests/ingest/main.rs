@@ -1,0 +1,52 @@
+//! Contract and behaviour of ingestion, on the memory store.
+#![cfg(test)]
+
+mod digests;
+mod driver;
+mod guards;
+mod invalid;
+mod model;
+mod windows;
+
+use chrono::{DateTime, Utc};
+use futures::TryStreamExt;
+use thalweg_ingest::*;
+use thalweg_store::MemoryStore;
+
+const STAGE: &str = "weir/stage";
+
+fn hour(n: i64) -> DateTime<Utc> {
+    DateTime::from_timestamp(1_772_323_200 + n * 3600, 0).unwrap()
+}
+
+fn hours(from: i64, to: i64) -> Span {
+    Span::new(hour(from), hour(to))
+}
+
+fn readings(values: impl IntoIterator<Item = (i64, f64)>) -> Vec<Reading> {
+    values.into_iter().map(|(n, value)| Reading::new(hour(n), value)).collect()
+}
+
+/// A whole-source pass with the one series.
+fn stage(window: Span, values: impl IntoIterator<Item = (i64, f64)>) -> Pass {
+    Pass::whole("weir", window).with(Payload::within(STAGE, window, readings(values)))
+}
+
+fn dropping(mut pass: Pass, dropped: &[i64]) -> Pass {
+    pass.series[0].window.as_mut().unwrap().dropped_times =
+        dropped.iter().map(|&n| hour(n)).collect();
+    pass
+}
+
+fn counts(new: u64, changed: u64, withdrawn: u64, unchanged: u64, retained: u64) -> Counts {
+    Counts { new, changed, withdrawn, unchanged, retained }
+}
+
+fn target() -> (StoreTarget<MemoryStore>, MemoryStore) {
+    let store = MemoryStore::new();
+    (StoreTarget::new(store.clone()), store)
+}
+
+async fn stored(target: &impl Target, query: Query) -> Vec<Reading> {
+    query.stream(target).map_ok(|version| version.reading).try_collect().await.unwrap()
+}
