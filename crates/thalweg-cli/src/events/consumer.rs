@@ -1,0 +1,59 @@
+use anyhow::Result;
+use clap::Subcommand;
+use thalweg::log::{ConsumerChange, ConsumerInfo, Log, Pattern, Start};
+
+use crate::{
+    Global,
+    output::{Format, FormatArgs, Listing},
+};
+
+#[derive(Subcommand)]
+pub(crate) enum Consumer {
+    /// List consumers with their offsets and their lag in events
+    List(FormatArgs),
+    /// Move a consumer, backwards or forwards
+    Reset {
+        name: String,
+        /// Where it goes on from [default: the oldest event kept]
+        #[arg(long, value_name = "OFFSET")]
+        after: Option<i64>,
+    },
+    /// Keep trimming from passing a consumer, unless forced
+    Pin { name: String },
+    /// Let trimming pass a consumer
+    Unpin { name: String },
+    /// Forget a consumer
+    Remove { name: String },
+}
+
+impl Consumer {
+    pub(crate) async fn run(self, global: &Global) -> Result<()> {
+        let log = global.open().await?.log();
+        let (name, change) = match self {
+            Self::List(format) => return list(&*log, format.get()).await,
+            Self::Reset { name, after } => {
+                (name, ConsumerChange::Reset(after.map_or(Start::Oldest, Start::After)))
+            }
+            Self::Pin { name } => (name, ConsumerChange::Pin(true)),
+            Self::Unpin { name } => (name, ConsumerChange::Pin(false)),
+            Self::Remove { name } => (name, ConsumerChange::Remove),
+        };
+        Ok(log.update_consumer(&name, change).await?)
+    }
+}
+
+async fn list(log: &dyn Log, format: Format) -> Result<()> {
+    let mut listing = Listing::new(format, &["name", "pattern", "offset", "lag", "pinned"])?;
+    for ConsumerInfo { name, pattern, cursor, lag, pinned, .. } in
+        log.consumers(&Pattern::all()).await?
+    {
+        listing.row(&[
+            (&name).into(),
+            pattern.as_str().into(),
+            cursor.offset.into(),
+            lag.into(),
+            pinned.into(),
+        ])?;
+    }
+    Ok(listing.finish()?)
+}

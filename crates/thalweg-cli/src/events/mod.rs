@@ -1,0 +1,11 @@
+//! The commands on the log.
+
+mod consumer;
+mod publish;
+mod read;
+mod streams;
+mod trim;
+
+pub(crate) use self::{
+    consumer::Consumer, publish::Publish, read::Read, streams::Streams, trim::Trim,
+};

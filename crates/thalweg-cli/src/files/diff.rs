@@ -1,0 +1,134 @@
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use chrono::{DateTime, Utc};
+use clap::Args;
+use serde::Serialize;
+use thalweg::ingest::{Difference, Driver, Report};
+
+use super::{
+    input::{self, Input},
+    options::{PassArgs, ReadArgs},
+};
+use crate::{
+    Global,
+    output::{self, Field, Format, FormatArgs, counted, report, say},
+};
+
+#[derive(Args)]
+pub(crate) struct Diff {
+    /// The file; - is standard input
+    file: PathBuf,
+
+    /// The source to compare with [default: the file's stem]
+    #[arg(long, value_name = "NAME")]
+    source: Option<String>,
+
+    #[command(flatten)]
+    format: FormatArgs,
+
+    /// The most differences to list [default: 100 in a table, otherwise all]
+    #[arg(long, value_name = "COUNT")]
+    limit: Option<usize>,
+
+    #[command(flatten)]
+    pass: PassArgs,
+
+    #[command(flatten)]
+    read: ReadArgs,
+}
+
+/// A dry run's report, with what stands out across its series.
+#[derive(Serialize)]
+struct Summary<'a> {
+    #[serde(flatten)]
+    report: &'a Report,
+    largest_change: Option<Change<'a>>,
+    oldest_touched: Option<DateTime<Utc>>,
+}
+
+#[derive(Serialize)]
+struct Change<'a> {
+    series: &'a str,
+    time: DateTime<Utc>,
+    old: f64,
+    new: f64,
+}
+
+impl Diff {
+    pub(crate) async fn run(self, global: &Global) -> Result<()> {
+        input::require_source(&self.file, self.source.as_deref());
+        let format = self.format.get();
+        let limit = self.limit.unwrap_or(if format == Format::Table { 100 } else { usize::MAX });
+        let target = global.open_or_imagine().await?.target();
+        let compare = async {
+            let mut parsed =
+                Input::open(&self.file, self.source.as_deref())?.read(&*target, &self.read).await?;
+            let warnings = std::mem::take(&mut parsed.warnings);
+            let mut pass = self.pass.pass(parsed)?;
+            (pass.dry_run, pass.max_differences) = (true, limit);
+            let mut report = Driver::new(target.clone()).submit(pass).await?;
+            report.warnings.splice(..0, warnings);
+            anyhow::Ok(report)
+        };
+        let mut report = compare.await.with_context(|| input::shown(&self.file))?;
+        let mut left = limit;
+        for series in &mut report.series {
+            series.differences.truncate(left);
+            left -= series.differences.len();
+        }
+
+        if format == Format::Json {
+            return output::say_json(&Summary::of(&report));
+        }
+        report.warnings.iter().for_each(output::warn);
+        report
+            .reasons
+            .iter()
+            .for_each(|reason| output::warn(format_args!("it would be refused: {reason}")));
+        match format {
+            Format::Table => Summary::of(&report).print(limit),
+            _ => Ok(report::print_differences(&report, format, limit)?),
+        }
+    }
+}
+
+impl<'a> Summary<'a> {
+    fn of(report: &'a Report) -> Self {
+        let changes = report.series.iter().filter_map(|series| match &series.largest_change {
+            Some(Difference::Changed { old, new }) => Some(Change {
+                series: &series.name,
+                time: new.time,
+                old: old.value,
+                new: new.value,
+            }),
+            _ => None,
+        });
+        let size = |change: &Change<'_>| (change.new - change.old).abs();
+        let largest_change = changes.max_by(|a, b| size(a).total_cmp(&size(b)));
+        let oldest_touched =
+            report.series.iter().filter_map(|series| Some(series.touched?.from)).min();
+        Self { report, largest_change, oldest_touched }
+    }
+
+    fn print(&self, limit: usize) -> Result<()> {
+        let Some(oldest) = self.oldest_touched else {
+            return Ok(say!("{}: no differences", self.report.source)?);
+        };
+        report::print_differences(self.report, Format::Table, limit)?;
+        match self.report.counts.touched().saturating_sub(limit as u64) {
+            0 => say!(""),
+            more => say!(
+                "and {} more; --limit or --format csv shows them\n",
+                counted(more, "difference")
+            ),
+        }?;
+        report::print_series(self.report)?;
+        say!("")?;
+        if let Some(Change { series, time, old, new }) = self.largest_change {
+            let [time, old, new] = [Field::Time(time), old.into(), new.into()];
+            say!("largest change: {series} at {time}, from {old} to {new}")?;
+        }
+        Ok(say!("oldest instant touched: {}", Field::Time(oldest))?)
+    }
+}

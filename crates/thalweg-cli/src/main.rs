@@ -1,0 +1,144 @@
+//! The `thalweg` command: arguments in, text out.
+
+mod events;
+mod files;
+mod input_lines;
+mod output;
+mod readings;
+
+use std::{io, process::ExitCode};
+
+use anyhow::Result;
+use clap::{Args, CommandFactory, Parser, Subcommand};
+use thalweg::{Database, OpenError};
+
+/// Keeps a store right when its sources revise their past.
+#[derive(Parser)]
+#[command(name = "thalweg", version, max_term_width = 100)]
+#[command(after_help = "Exit codes: 0 done, 1 error, 2 usage, 3 a pass was refused.")]
+struct Cli {
+    #[command(flatten)]
+    global: Global,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+struct Global {
+    /// The store. Only a command that writes creates it
+    #[arg(long, global = true, env = "THALWEG_DB", default_value = "thalweg.db")]
+    #[arg(value_name = "PATH", hide_env_values = true)]
+    db: String,
+
+    /// For cron: say nothing of a pass that changed nothing, or of a source that is in order
+    #[arg(long, short, global = true)]
+    quiet: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Make the store agree with files, one pass each
+    Ingest(files::Ingest),
+    /// Show how a file would be read, and why
+    Inspect(files::Inspect),
+    /// Show what a file would change, old and new side by side
+    Diff(files::Diff),
+    /// Write out readings, as they are or as they were
+    Export(readings::Export),
+    /// Show each value that the readings of a series have had
+    History(readings::History),
+    /// List passes, refused ones too
+    Passes(readings::Passes),
+    /// Show each source's last pass, its age, and any refusal that stands
+    Status(readings::Status),
+    /// Bring a source back to an earlier state, as a new pass
+    Revert(readings::Revert),
+    /// Add events to a stream
+    Publish(events::Publish),
+    /// Print events, one a line
+    Read(events::Read),
+    /// List streams with their counts and bounds
+    Streams(events::Streams),
+    /// List, move, pin or remove named consumers
+    #[command(subcommand)]
+    Consumer(events::Consumer),
+    /// Remove old events
+    Trim(events::Trim),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// How a command ended, the worst last.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Exit {
+    Done,
+    Refused,
+    Failed,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let Cli { global, command } = Cli::parse();
+    let exit = match run(command, &global).await {
+        Ok(exit) => exit,
+        // Whoever was reading, such as `head`, has seen enough.
+        Err(error) if output::is_broken_pipe(&error) => Exit::Done,
+        Err(error) => output::fail(&error),
+    };
+    ExitCode::from(match exit {
+        Exit::Done => 0,
+        Exit::Failed => 1,
+        Exit::Refused => 3,
+    })
+}
+
+async fn run(command: Command, global: &Global) -> Result<Exit> {
+    match command {
+        Command::Ingest(ingest) => return ingest.run(global).await,
+        Command::Revert(revert) => return revert.run(global).await,
+        Command::Inspect(inspect) => inspect.run(global).await?,
+        Command::Diff(diff) => diff.run(global).await?,
+        Command::Export(export) => export.run(global).await?,
+        Command::History(history) => history.run(global).await?,
+        Command::Passes(passes) => passes.run(global).await?,
+        Command::Status(status) => status.run(global).await?,
+        Command::Publish(publish) => publish.run(global).await?,
+        Command::Read(read) => read.run(global).await?,
+        Command::Streams(streams) => streams.run(global).await?,
+        Command::Consumer(consumer) => consumer.run(global).await?,
+        Command::Trim(trim) => trim.run(global).await?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "thalweg", &mut script);
+            io::Write::write_all(&mut io::stdout(), &script)?;
+        }
+    }
+    Ok(Exit::Done)
+}
+
+impl Global {
+    async fn open_or_create(&self) -> Result<Database> {
+        Ok(thalweg::open(&self.db).await?)
+    }
+
+    async fn open(&self) -> Result<Database> {
+        thalweg::open_existing(&self.db).await.map_err(|error| match error {
+            OpenError::NotFound(_) => anyhow::anyhow!("{error}; --db or THALWEG_DB names another"),
+            error => error.into(),
+        })
+    }
+
+    /// For a command that only asks what would happen, a store that is not there is an empty one.
+    async fn open_or_imagine(&self) -> Result<Database> {
+        match thalweg::open_existing(&self.db).await {
+            Err(OpenError::NotFound(_)) => Ok(thalweg::open("memory://").await?),
+            opened => Ok(opened?),
+        }
+    }
+}
+
+/// Ends the program as for any other mistake in its arguments.
+fn usage_error(message: &str) -> ! {
+    Cli::command().error(clap::error::ErrorKind::MissingRequiredArgument, message).exit()
+}

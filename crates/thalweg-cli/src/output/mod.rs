@@ -1,0 +1,51 @@
+//! What the commands print, and how.
+
+mod listing;
+mod progress;
+pub(crate) mod report;
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+};
+
+pub(crate) use self::{
+    listing::{Field, Format, FormatArgs, Listing},
+    progress::Progress,
+};
+use crate::Exit;
+
+/// `println!`, but a closed pipe is an error and not a panic.
+macro_rules! say {
+    ($($words:tt)*) => {
+        std::io::Write::write_fmt(&mut std::io::stdout(), format_args!("{}\n", format_args!($($words)*)))
+    };
+}
+pub(crate) use say;
+
+pub(crate) fn say_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
+    Ok(say!("{}", serde_json::to_string(value)?)?)
+}
+
+pub(crate) fn warn(warning: impl Display) {
+    _ = writeln!(io::stderr(), "warning: {}", printable(&warning.to_string()));
+}
+
+pub(crate) fn fail(error: &anyhow::Error) -> Exit {
+    _ = writeln!(io::stderr(), "error: {}", printable(&format!("{error:#}")));
+    Exit::Failed
+}
+
+/// `text` without the control characters by which a file's name could command a terminal.
+pub(crate) fn printable(text: &str) -> String {
+    text.replace(char::is_control, "\u{FFFD}")
+}
+
+pub(crate) fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// A count with its noun, as in "1 event" and "12,000 events".
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
+}

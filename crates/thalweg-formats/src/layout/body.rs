@@ -1,0 +1,201 @@
+//! Walking the rows of data, past comments, repeated headers and footers.
+
+use super::{Columns, Layout, Look, columns::header_cells, header, words};
+use crate::{
+    Error,
+    error::{Quoted, Result, listed},
+    table::{CellKind, Row, Table},
+    time::{Stamp, TimeColumns},
+};
+
+/// Progress is reported once in this many lines.
+const PROGRESS_LINES: u64 = 1 << 14;
+
+/// The rows below the header.
+pub(crate) struct Body<'a> {
+    pub(crate) table: &'a mut dyn Table,
+    pub(crate) layout: &'a Layout,
+    pub(crate) time: &'a TimeColumns,
+    /// The header's columns, and then those that only later headers have.
+    pub(crate) columns: Columns,
+}
+
+impl Body<'_> {
+    /// Shows `visit` each row of data with its time, and `progress` the share done so far.
+    /// Returns the line at which a footer starts, if there is one.
+    pub(crate) fn walk(
+        &mut self,
+        progress: &dyn Fn(f64),
+        mut visit: impl FnMut(&Row, Stamp, &Columns) -> Result<()>,
+    ) -> Result<Option<u64>> {
+        let lines = self.table.lines().max(1);
+        let width = self.layout.columns.names().len();
+        let mut walk = Walk::new(self.layout, self.time, &mut self.columns, width);
+        let (mut times, mut rearranged) = (self.time.reader(), Row::default());
+        self.table.scan(self.layout.first_line, &mut |raw| {
+            if raw.line % PROGRESS_LINES == 0 {
+                progress((raw.line as f64 / lines as f64).min(1.0));
+            }
+            let row = walk.arrange(raw, &mut rearranged);
+            match times.read(row) {
+                Some(stamp) if !row.has_hash || walk.hash_is_text(row) => {
+                    walk.check_data(raw)?;
+                    visit(row, stamp, walk.columns)?;
+                }
+                _ => walk.pass_over(raw, row)?,
+            }
+            Ok(true)
+        })?;
+        match walk.aside {
+            Some(Aside { has_values: Some(error), .. }) => Err(error),
+            aside => Ok(aside.map(|aside| aside.line)),
+        }
+    }
+}
+
+/// Rows without a time since the last row of data. They are harmless at the end of the file or above
+/// a repeated header, but between rows of data they may be data gone wrong.
+struct Aside {
+    line: u64,
+    if_data_follows: Error,
+    has_values: Option<Error>,
+}
+
+struct Walk<'a> {
+    layout: &'a Layout,
+    time: &'a TimeColumns,
+    columns: &'a mut Columns,
+    /// For each column, its place under the latest header, if that differs from the first.
+    places: Option<Vec<Option<usize>>>,
+    /// How many names the latest header has.
+    width: usize,
+    is_under_header: bool,
+    /// The line of the last row that was not blank, and whether blank ones have followed the data.
+    last_line: u64,
+    is_apart: bool,
+    aside: Option<Aside>,
+}
+
+impl<'a> Walk<'a> {
+    fn new(
+        layout: &'a Layout,
+        time: &'a TimeColumns,
+        columns: &'a mut Columns,
+        width: usize,
+    ) -> Self {
+        let (places, aside, last_line) = (None, None, layout.first_line);
+        Self {
+            layout,
+            time,
+            columns,
+            places,
+            width,
+            is_under_header: false,
+            last_line,
+            is_apart: false,
+            aside,
+        }
+    }
+
+    /// The row with its cells in the columns of the whole file.
+    #[inline]
+    fn arrange<'r>(&self, raw: &'r Row, spare: &'r mut Row) -> &'r Row {
+        let Some(places) = &self.places else { return raw };
+        spare.start(raw.line, true);
+        spare.has_hash = raw.has_hash;
+        for place in places {
+            let (cell, kind) = place.map_or(("", CellKind::Text), |at| (raw.get(at), raw.kind(at)));
+            spare.push(cell, kind);
+        }
+        spare
+    }
+
+    /// Whether a row that starts with `#` and has a time is data, as with a site called `#3`.
+    fn hash_is_text(&self, row: &Row) -> bool {
+        let is_error_cell = row.get(0) == "#N/A" || row.get(0).ends_with(['!', '?']);
+        let first_is_number =
+            self.layout.sample.first().is_some_and(|first| Look::of(first, 0) == Look::Number);
+        is_error_cell || !first_is_number
+    }
+
+    #[inline]
+    fn check_data(&mut self, raw: &Row) -> Result<()> {
+        if let Some(aside) = self.aside.take() {
+            return Err(aside.if_data_follows);
+        }
+        if raw.len() > self.width && raw.width() > self.width {
+            return Err(Error::at(
+                raw.line,
+                format!("{} values under {} names", raw.width(), self.width),
+            ));
+        }
+        (self.is_under_header, self.is_apart, self.last_line) = (false, false, raw.line);
+        Ok(())
+    }
+
+    fn pass_over(&mut self, raw: &Row, row: &Row) -> Result<()> {
+        if header::is_blank(raw) {
+            return Ok(());
+        }
+        self.is_apart |= raw.line > std::mem::replace(&mut self.last_line, raw.line) + 1;
+        if self.is_header(raw) {
+            return self.start_section(raw);
+        }
+        let key = self.time.columns().next().unwrap_or(0);
+        let has_values = (0..row.len()).any(|column| Look::of(row, column) == Look::Number);
+        if raw.has_hash || self.is_under_header && !header::starts_as_data(row, key, has_values) {
+            return Ok(());
+        }
+        let is_summary = words::is_summary(row.label());
+        let is_title = self.layout.titles.iter().any(|title| title == raw.label());
+        let has_digits = row.get(key).contains(|c: char| c.is_ascii_digit());
+        // Every object in JSON Lines is a record, and only there is the header on no line.
+        let is_record = row.is_padded && self.layout.header_line.is_none();
+        let is_text = !is_record
+            && (is_summary
+                || is_title
+                || !header::starts_as_data(row, key, has_values && (has_digits || !self.is_apart)));
+        let (layout, time) = (self.layout, self.time);
+        let unreadable = || unreadable_time(row, layout, time);
+        let aside = self.aside.get_or_insert_with(|| Aside {
+            line: row.line,
+            if_data_follows: unreadable(),
+            has_values: None,
+        });
+        if !is_text {
+            aside.has_values.get_or_insert_with(unreadable);
+        }
+        Ok(())
+    }
+
+    /// Whether a row names the time's columns as the header does, in a file made of several.
+    fn is_header(&self, raw: &Row) -> bool {
+        let names: Vec<_> = header_cells(raw).map(words::folded).collect();
+        let is_named = |column| names.contains(&words::folded(self.columns.name(column)));
+        let is_comment = raw.has_hash && names.len() != self.width;
+        self.layout.header_line.is_some()
+            && names.len() > 1
+            && !is_comment
+            && self.time.columns().all(is_named)
+    }
+
+    fn start_section(&mut self, header: &Row) -> Result<()> {
+        if let Some(error) = self.aside.take().and_then(|aside| aside.has_values) {
+            return Err(error);
+        }
+        let columns = self.columns.add(header)?;
+        let mut places = vec![None; self.columns.names().len()];
+        columns.iter().enumerate().for_each(|(place, &column)| places[column] = Some(place));
+        (self.places, self.width, self.is_under_header) = (Some(places), columns.len(), true);
+        Ok(())
+    }
+}
+
+pub(crate) fn unreadable_time(row: &Row, layout: &Layout, time: &TimeColumns) -> Error {
+    let names = listed(time.columns().map(|column| layout.columns.name(column)));
+    let problem = match time.text_of(row) {
+        text if text.is_empty() => format!("there is no time in column {names}"),
+        text => format!("cannot read {} in column {names} as a time", Quoted(&text)),
+    };
+    Error::at(row.line, problem)
+}

@@ -1,0 +1,100 @@
+use std::collections::HashMap;
+
+use thalweg_wire::limits;
+
+use super::words::{folded, tidied};
+use crate::{
+    Error,
+    error::{Quoted, Result, listed},
+    table::{Row, trim},
+};
+
+/// The names of a file's columns, each different from the others.
+#[derive(Clone, Default)]
+pub(crate) struct Columns {
+    names: Vec<String>,
+    index_by_name: HashMap<String, usize>,
+    /// Whether the first has no name, as the index that pandas and R write has none.
+    pub(crate) starts_unnamed: bool,
+}
+
+impl Columns {
+    /// `count` columns that are known by their positions.
+    pub(super) fn numbered(count: usize) -> Self {
+        let mut columns = Self::default();
+        columns.place((1..=count).map(|position| format!("column {position}")));
+        columns
+    }
+
+    pub(super) fn of(header: &Row) -> Result<Self> {
+        let mut columns = Self { starts_unnamed: header.get(0).is_empty(), ..Self::default() };
+        columns.add(header)?;
+        Ok(columns)
+    }
+
+    /// Takes in a header's names, and returns the column of each of its cells.
+    pub(super) fn add(&mut self, header: &Row) -> Result<Vec<usize>> {
+        let mut uses: HashMap<String, usize> = HashMap::new();
+        let places = self.place(header_cells(header).enumerate().map(|(index, cell)| {
+            let name = if cell.is_empty() { format!("column {}", index + 1) } else { tidied(cell) };
+            let mut unique = name.clone();
+            while uses.contains_key(&unique) {
+                let count = uses.entry(name.clone()).and_modify(|count| *count += 1).or_default();
+                unique = format!("{name} ({count})");
+            }
+            uses.insert(unique.clone(), 1);
+            unique
+        }));
+        limits::check("the header", self.names.len(), 2 * limits::MAX_PASS_SERIES, "columns")?;
+        Ok(places)
+    }
+
+    fn place(&mut self, names: impl Iterator<Item = String>) -> Vec<usize> {
+        let place = |name| {
+            *self.index_by_name.entry(name).or_insert_with_key(|name| {
+                self.names.push(name.clone());
+                self.names.len() - 1
+            })
+        };
+        names.map(place).collect()
+    }
+
+    pub(crate) fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    pub(crate) fn name(&self, column: usize) -> &str {
+        self.names.get(column).map_or("", String::as_str)
+    }
+
+    /// The column with this name exactly, or else the only one that differs in case or spacing.
+    pub(crate) fn named(&self, name: &str) -> Option<usize> {
+        self.index_by_name.get(&tidied(name)).copied().or_else(|| {
+            let wanted = folded(name);
+            let mut alike =
+                (0..self.names.len()).filter(|&column| folded(&self.names[column]) == wanted);
+            alike.next().filter(|_| alike.next().is_none())
+        })
+    }
+
+    /// The column that the option `flag` means by `wanted`: a name, or else a position from 1.
+    pub(crate) fn find(&self, flag: &str, wanted: &str) -> Result<usize> {
+        let position =
+            wanted.trim().parse::<usize>().ok().filter(|n| (1..=self.names.len()).contains(n));
+        self.named(wanted).or(position.map(|n| n - 1)).ok_or_else(|| {
+            let names = listed(&self.names);
+            Error::Option(format!(
+                "{flag}: no single column is {}; the file has {names}",
+                Quoted(wanted)
+            ))
+        })
+    }
+}
+
+/// A header's cells up to its last name, without the `#` that makes a comment of some.
+pub(super) fn header_cells(header: &Row) -> impl Iterator<Item = &str> {
+    let first = header.get(0);
+    let first =
+        if header.has_hash && first != "#" { trim(first.trim_start_matches('#')) } else { first };
+    [first].into_iter().chain(header.cells().skip(1)).take(header.width())
+}

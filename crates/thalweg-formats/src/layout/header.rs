@@ -1,0 +1,249 @@
+//! Finding the header, and the first row of data, among a file's first rows.
+//!
+//! The data is found first, as the rows that look like most others. The header is then the row
+//! above it that best names its columns.
+
+use std::collections::HashMap;
+
+use super::{Columns, Layout, Look, SAMPLE_ROWS, columns::header_cells, words};
+use crate::{Error, Header, error::Result, table::Row};
+
+/// The most rows that may lie between a header and its data, blank ones aside.
+const MAX_ROWS_UNDER_HEADER: usize = 8;
+
+/// What most rows of data look like.
+struct Shape {
+    /// The column of dates, or failing that, the first column of numbers.
+    key: usize,
+    key_look: Look,
+    /// Whether each column is mostly numbers.
+    numeric: Vec<bool>,
+}
+
+impl Shape {
+    fn of(rows: &[Row]) -> Option<Self> {
+        let looks =
+            |row: &Row| (0..row.width()).map(|column| Look::of(row, column)).collect::<Vec<_>>();
+        let weight = |looks: &[Look]| looks.iter().filter(|look| look.is_data()).count();
+        let mut data: Vec<_> = rows.iter().filter(|row| !row.has_hash).map(looks).collect();
+        // A title's "Serial, 1234" has one such cell, and a row of data seldom has so few.
+        let least = if data.iter().any(|looks| weight(looks) > 1) { 2 } else { 1 };
+        data.retain(|looks| weight(looks) >= least && looks.len() > 1 || looks == &[Look::Date]);
+
+        let mut votes: HashMap<(usize, bool), usize> = HashMap::new();
+        for looks in &data {
+            let date = looks.iter().position(|look| *look == Look::Date);
+            let key = date.or_else(|| looks.iter().position(|look| look.is_data()))?;
+            // Rows of statistics may outnumber the data in a short file, but they have no dates.
+            *votes.entry((key, date.is_some())).or_default() +=
+                weight(looks) * if date.is_some() { 4 } else { 1 };
+        }
+        let ((key, is_date), _) =
+            votes.into_iter().max_by_key(|&((key, is_date), votes)| (votes, is_date, !key))?;
+        let key_look = if is_date { Look::Date } else { Look::Number };
+        data.retain(|looks| looks.get(key) == Some(&key_look));
+
+        let mut balance = vec![0_i64; data.iter().map(Vec::len).max()?];
+        for (column, look) in data.iter().flat_map(|looks| looks.iter().enumerate()) {
+            balance[column] += match look {
+                Look::Number => 1,
+                Look::Blank => 0,
+                _ => -1,
+            };
+        }
+        Some(Self { key, key_look, numeric: balance.into_iter().map(|sum| sum > 0).collect() })
+    }
+
+    fn has_key(&self, row: &Row) -> bool {
+        !row.has_hash && Look::of(row, self.key) == self.key_look
+    }
+
+    /// How many of the numeric columns, the key aside, pass `test`, and how many there are.
+    fn count_values(&self, test: impl Fn(usize) -> bool) -> (usize, usize) {
+        let columns =
+            (0..self.numeric.len()).filter(|&column| self.numeric[column] && column != self.key);
+        columns
+            .fold((0, 0), |(passing, all), column| (passing + usize::from(test(column)), all + 1))
+    }
+
+    fn has_values(&self, row: &Row) -> bool {
+        let (numbers, all) = self.count_values(|column| Look::of(row, column) == Look::Number);
+        numbers > 0 && numbers * 2 > all
+    }
+
+    /// The first row that is data beyond doubt.
+    fn first_row(&self, rows: &[Row]) -> Option<usize> {
+        let is_data = |&index: &usize| {
+            let row = &rows[index];
+            // "Start, 2026-03-01" in a title has the key, but the header still follows it.
+            let header_follows = rows[index + 1..].iter().take(40).any(|later| {
+                !later.has_hash
+                    && later.width() >= row.width()
+                    && words::is_time_word(later.get(self.key))
+                    && self.rank(later).is_some_and(|rank| rank.names_all)
+            });
+            let has_header_above =
+                rows[..index].iter().rev().take(MAX_ROWS_UNDER_HEADER).any(|earlier| {
+                    words::is_time_word(earlier.get(self.key))
+                        && self.rank(earlier).is_some_and(|rank| rank.names_all)
+                });
+            let (numbers, all) = self.count_values(|column| Look::of(row, column) == Look::Number);
+            (has_header_above || !header_follows) && (numbers > 0 || all == 0)
+        };
+        (0..rows.len()).filter(|&index| self.has_key(&rows[index])).find(is_data)
+    }
+
+    /// How well a row would do as the header, if it could at all.
+    fn rank(&self, row: &Row) -> Option<Rank> {
+        let names: Vec<_> = header_cells(row).collect();
+        let key = names.get(self.key).copied().unwrap_or_default();
+        let names_time =
+            words::is_time_word(key) && !words::is_unit(key) || key.eq_ignore_ascii_case("ts");
+        let (named, all) =
+            self.count_values(|column| names.get(column).is_some_and(|name| !name.is_empty()));
+        let is_comment = row.has_hash && row.get(0) != "#";
+        let is_too_narrow = names.iter().filter(|name| !name.is_empty()).count() < 2
+            && (named < all || names.len() < 2);
+        if is_too_narrow
+            || self.has_key(row)
+            || !names_time && (self.has_values(row) || Look::of(row, self.key).is_data())
+            || is_comment && !(names_time && names.len() >= self.numeric.len())
+        {
+            return None;
+        }
+        let units = names.iter().filter(|name| words::is_unit(name) || name.is_empty()).count();
+        let mut distinct = names.clone();
+        distinct.sort_unstable();
+        distinct.dedup();
+        Some(Rank {
+            is_not_units: units * 2 <= names.len() || names_time && !words::is_unit(key),
+            names_most: named * 2 > all || all == 0,
+            names_time,
+            names_all: named == all,
+            is_not_comment: !is_comment,
+            names_key: !key.is_empty(),
+            is_distinct: distinct.len() == names.len(),
+        })
+    }
+}
+
+/// What speaks for a row as the header, the weightiest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    is_not_units: bool,
+    names_most: bool,
+    names_time: bool,
+    names_all: bool,
+    is_not_comment: bool,
+    names_key: bool,
+    is_distinct: bool,
+}
+
+/// Works out the layout from the first `rows`. If `given` is a line, they start with it.
+pub(super) fn detect(mut rows: Vec<Row>, given: Option<Header>) -> Result<Layout> {
+    if let Some(Header::Line(line)) = given
+        && rows.first().is_none_or(|row| row.line != line.get() || row.width() == 0)
+    {
+        return Err(Error::Option(format!("--header: there is nothing on line {line}")));
+    }
+    // Rules, as in `-----+-----`, count as blank.
+    rows.retain(|row| !is_blank(row));
+    let shape = Shape::of(&rows);
+    let first_row = shape.as_ref().and_then(|shape| shape.first_row(&rows));
+    let header = match (given, shape.as_ref().zip(first_row)) {
+        (Some(Header::Line(_)), _) => Some(0).filter(|_| !rows.is_empty()),
+        (Some(Header::None), _) => None,
+        (None, Some((shape, first_row))) => best_header(shape, &rows[..first_row]),
+        (None, None) => lone_header(&rows)?,
+    };
+
+    let is_data = |row: &Row| match &shape {
+        Some(shape) => {
+            shape.has_key(row)
+                || !row.has_hash && starts_as_data(row, shape.key, shape.has_values(row))
+        }
+        None => !row.has_hash && starts_as_data(row, 0, false),
+    };
+    let start = match header {
+        Some(header) => (header + 1..rows.len()).find(|&index| is_data(&rows[index])),
+        // With no header to mark the start, any rows that look like data and adjoin it are data.
+        None => first_row
+            .map(|first| first - rows[..first].iter().rev().take_while(|row| is_data(row)).count()),
+    };
+    let start = start.unwrap_or(rows.len());
+    let first_line =
+        rows.get(start).map_or(rows.last().map_or(1, |row| row.line + 1), |row| row.line);
+    let mut sample = rows.split_off(start);
+    if sample.iter().any(&is_data) {
+        sample.retain(is_data);
+    }
+    sample.truncate(SAMPLE_ROWS);
+
+    let unit_rows = rows.split_off(header.map_or(rows.len(), |header| header + 1));
+    let header = header.and_then(|_| rows.pop());
+    let columns = match &header {
+        Some(header) => Columns::of(header)?,
+        None => Columns::numbered(usual_length(&sample)),
+    };
+    let titles = rows.iter().map(|row| row.label().to_owned()).collect();
+    let header_line = header.map(|header| header.line);
+    Ok(Layout { columns, header_line, titles, unit_rows, first_line, sample, separator: None })
+}
+
+pub(super) fn is_blank(row: &Row) -> bool {
+    row.cells().all(|cell| cell.bytes().all(|byte| b"-=_+|:*`".contains(&byte)))
+}
+
+/// Whether a row under the header is data, though its time may be wrong, rather than units.
+pub(super) fn starts_as_data(row: &Row, key: usize, has_values: bool) -> bool {
+    let time = row.get(key);
+    let has_time =
+        time.starts_with(|c: char| c.is_ascii_digit()) && !words::is_width_and_type(time);
+    has_time || has_values && !words::is_summary(row.label()) && !words::is_unit(time)
+}
+
+fn best_header(shape: &Shape, above: &[Row]) -> Option<usize> {
+    let candidates =
+        above.iter().enumerate().rev().filter_map(|(index, row)| Some((index, shape.rank(row)?)));
+    // Among equals the nearest wins, and the last maximum is the one that is returned.
+    let nearest: Vec<_> = candidates.take(MAX_ROWS_UNDER_HEADER).collect();
+    let best = nearest.into_iter().rev().max_by_key(|(_, rank)| *rank).map(|(index, _)| index);
+    // Columns may be named by numbers, such as depths, under a name for the time that is unknown.
+    let is_wordy = |row: &Row| {
+        !row.has_hash
+            && row.width() >= shape.numeric.len()
+            && !row.get(shape.key).contains(|c: char| c.is_ascii_digit())
+    };
+    best.or_else(|| above.iter().position(is_wordy))
+}
+
+/// The header of a file in which nothing looks like data.
+fn lone_header(rows: &[Row]) -> Result<Option<usize>> {
+    let is_header = |row: &Row| row.width() > 1 && header_cells(row).any(words::is_time_word);
+    let text: Vec<_> = (0..rows.len()).filter(|&index| !rows[index].has_hash).collect();
+    match (text.iter().copied().find(|&index| is_header(&rows[index])), &text[..]) {
+        (Some(header), _) => Ok(Some(header)),
+        (None, []) => Ok(None),
+        (None, &[only]) if rows[only].width() > 1 && !rows[only].label().starts_with('<') => {
+            Ok(Some(only))
+        }
+        (None, &[first, ..]) => Err(Error::File(format!(
+            "found no table of times and numbers; line {} starts with {}",
+            rows[first].line,
+            crate::error::Quoted(rows[first].label())
+        ))),
+    }
+}
+
+/// The commonest number of cells.
+pub(super) fn usual_length(rows: &[Row]) -> usize {
+    let mut counts: HashMap<usize, usize> = HashMap::new();
+    rows.iter().for_each(|row| *counts.entry(row.len()).or_default() += 1);
+    let widest = rows.iter().filter(|row| row.is_padded).map(Row::len).max();
+    widest
+        .or(counts
+            .into_iter()
+            .max_by_key(|&(length, count)| (count, length))
+            .map(|(length, _)| length))
+        .unwrap_or(0)
+}

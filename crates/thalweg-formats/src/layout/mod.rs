@@ -1,0 +1,80 @@
+//! The fourth stage: where in a file the table is, and what its columns are called.
+
+mod body;
+mod columns;
+mod header;
+mod open;
+pub(crate) mod words;
+
+pub(crate) use self::{
+    body::{Body, unreadable_time},
+    columns::Columns,
+    open::open,
+};
+use crate::{
+    number,
+    table::{CellKind, Row, Separator},
+    time,
+};
+
+/// How many rows of data are kept for finding the time's columns.
+const SAMPLE_ROWS: usize = 200;
+
+#[derive(Default)]
+pub(crate) struct Layout {
+    pub(crate) columns: Columns,
+    /// The line of the header, unless the file has none.
+    pub(crate) header_line: Option<u64>,
+    /// The first cell of each row above the header.
+    pub(crate) titles: Vec<String>,
+    /// The rows between the header and the data.
+    pub(crate) unit_rows: Vec<Row>,
+    /// The line that the data starts on.
+    pub(crate) first_line: u64,
+    /// The first rows of data. There are none only if the file has none.
+    pub(crate) sample: Vec<Row>,
+    /// What parts the cells, if the file is delimited text.
+    pub(crate) separator: Option<Separator>,
+}
+
+impl Layout {
+    /// Whether the first columns' names start with these, in any case.
+    pub(crate) fn starts_with(&self, names: &[&str]) -> bool {
+        let own = self.columns.names();
+        own.len() >= names.len()
+            && own.iter().zip(names).all(|(own, name)| words::folded(own).starts_with(name))
+    }
+}
+
+/// What a cell looks like, before anything is known of its column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Look {
+    Blank,
+    Number,
+    Date,
+    Clock,
+    Text,
+}
+
+impl Look {
+    fn of(row: &Row, column: usize) -> Self {
+        let cell = row.get(column);
+        if number::is_missing(cell) {
+            Self::Blank
+        } else if !cell.bytes().any(|byte| byte.is_ascii_digit()) {
+            Self::Text
+        } else if row.kind(column) == CellKind::Number || number::spelling(cell).is_some() {
+            Self::Number
+        } else if time::is_date(cell) {
+            Self::Date
+        } else if time::is_clock(cell) {
+            Self::Clock
+        } else {
+            Self::Text
+        }
+    }
+
+    fn is_data(self) -> bool {
+        matches!(self, Self::Number | Self::Date | Self::Clock)
+    }
+}

@@ -1,0 +1,191 @@
+//! From a file's content to its table and layout: choosing the sheet, or the separator.
+
+use std::collections::HashMap;
+
+use super::{Columns, Layout, Look, SAMPLE_ROWS, header, words};
+use crate::{
+    Delimiter, Error, Header, Options,
+    bytes::{Content, Spool},
+    error::{Quoted, Result, listed},
+    notes::Notes,
+    table::{Delimited, Head, JsonLines, Row, Separator, Table, Workbook},
+    text::Text,
+};
+
+type Opened = (Box<dyn Table>, Layout);
+
+pub(crate) fn open(content: Content<'_>, options: &Options, notes: &mut Notes) -> Result<Opened> {
+    let (table, layout) = match content {
+        Content::Workbook(file) => open_workbook(file, options, notes)?,
+        Content::Text(bytes) => {
+            let mut text = Text::decode(bytes, options.encoding.as_deref(), notes)?;
+            let head = Head::of(&mut text, 1)?;
+            let first = head.first_text();
+            if head.is_binary() {
+                return Err(Error::File("the file is not text, gzip or xlsx".into()));
+            } else if first.starts_with('{') {
+                return open_json_lines(text, notes);
+            } else if first == "["
+                || first.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with('{'))
+            {
+                let advice = "give one object a line, as `jq -c '.[]'` writes them";
+                return Err(Error::File(format!("the file is a JSON array; {advice}")));
+            }
+            open_delimited(text, head, options, notes)?
+        }
+    };
+    let reason =
+        if options.header.is_some() { "--header" } else { "it best names the columns below" };
+    match layout.header_line {
+        Some(line) => notes.found("header", format!("line {line}"), reason),
+        None if options.header.is_some() => notes.found("header", "none", reason),
+        None if layout.sample.is_empty() => {}
+        None => notes
+            .warn("found no header, so columns are named by position; --header N says where it is"),
+    }
+    Ok((table, layout))
+}
+
+fn first_line(options: &Options) -> u64 {
+    if let Some(Header::Line(line)) = options.header { line.get() } else { 1 }
+}
+
+fn open_json_lines(text: Text, notes: &mut Notes) -> Result<Opened> {
+    notes.found("table", "JSON Lines", "its first line starts an object");
+    let mut table = JsonLines::open(text)?;
+    let mut sample = table.sample(1)?;
+    sample.retain(|row| row.width() > 0);
+    sample.truncate(SAMPLE_ROWS);
+    let layout =
+        Layout { columns: Columns::of(&table.header)?, first_line: 1, sample, ..Layout::default() };
+    Ok((Box::new(table), layout))
+}
+
+fn open_workbook(file: Spool, options: &Options, notes: &mut Notes) -> Result<Opened> {
+    let mut book = Workbook::open(file)?;
+    let sheets = book.sheets();
+    let all = || listed(sheets.iter().map(|(name, _)| name));
+    let mut layout_of = |sheet: &str| {
+        book.sheet = sheet.to_owned();
+        header::detect(book.sample(first_line(options))?, options.header)
+    };
+    let (sheet, reason) = if let Some(wanted) = &options.sheet {
+        let by = |same: &dyn Fn(&str) -> bool| sheets.iter().find(|(name, _)| same(name));
+        let found = by(&|name| name == wanted)
+            .or_else(|| by(&|name| words::folded(name) == words::folded(wanted)))
+            .or_else(|| sheets.get(wanted.parse::<usize>().ok()?.checked_sub(1)?));
+        let unknown = || {
+            Error::Option(format!(
+                "--sheet: no sheet is {}; the file has {}",
+                Quoted(wanted),
+                all()
+            ))
+        };
+        (&found.ok_or_else(unknown)?.0, "--sheet")
+    } else {
+        let visible: Vec<_> =
+            sheets.iter().filter(|(_, is_visible)| *is_visible).map(|(name, _)| name).collect();
+        let mut tables = visible.clone();
+        tables.retain(|sheet| layout_of(sheet).is_ok_and(|layout| holds_series(&layout)));
+        match (&tables[..], &visible[..]) {
+            (&[only], _) | ([], &[only]) => (only, "no other sheet holds times and numbers"),
+            ([], _) => {
+                return Err(Error::File(format!(
+                    "no sheet holds times and numbers; name one with --sheet: {}",
+                    all()
+                )));
+            }
+            _ => {
+                return Err(Error::File(format!(
+                    "several sheets hold tables; name one with --sheet: {}",
+                    listed(tables)
+                )));
+            }
+        }
+    };
+    notes.found("sheet", Quoted(sheet).to_string(), reason);
+    let layout = layout_of(sheet)?;
+    Ok((Box::new(book), layout))
+}
+
+fn holds_series(layout: &Layout) -> bool {
+    let has = |look| {
+        layout.sample.iter().any(|row| (0..row.len()).any(|column| Look::of(row, column) == look))
+    };
+    has(Look::Number)
+        && (has(Look::Date) || layout.columns.names().iter().any(|name| words::is_time_word(name)))
+}
+
+fn open_delimited(
+    mut text: Text,
+    mut head: Head,
+    options: &Options,
+    notes: &mut Notes,
+) -> Result<Opened> {
+    let declared = head.first_text().trim_matches('"').strip_prefix("sep=").and_then(|mark| {
+        match mark.chars().next() {
+            Some(mark) => mark.to_string().parse().ok(),
+            None => Some(Delimiter::Tab),
+        }
+    });
+    let first_line = first_line(options);
+    if first_line > 1 {
+        head = Head::of(&mut text, first_line)?;
+    }
+    let (delimiter, reason) = match (options.delimiter, declared) {
+        (Some(delimiter), _) => (delimiter, "--delimiter"),
+        (_, Some(delimiter)) => (delimiter, "its sep= line"),
+        _ => (guess_delimiter(&head), "it parts the most times and numbers"),
+    };
+
+    // Of the ways to split on spaces, take the first that gives each cell a name.
+    let layout_by = |&separator: &Separator| {
+        let mut rows = head.rows(separator);
+        if delimiter == Delimiter::Spaces {
+            rows.iter_mut().for_each(drop_lone_hash);
+        }
+        Ok(Layout { separator: Some(separator), ..header::detect(rows, options.header)? })
+    };
+    let mut layouts: Vec<Result<Layout>> = Separator::of(delimiter).iter().map(layout_by).collect();
+    let fits = |layout: &Layout| {
+        let length = header::usual_length(&layout.sample);
+        length == layout.columns.names().len()
+            && (layout.header_line.is_some() || options.header.is_some())
+    };
+    let best = layouts.iter().position(|layout| layout.as_ref().is_ok_and(fits)).unwrap_or(0);
+    let layout = layouts.swap_remove(best)?;
+    let separator = Separator::of(delimiter)[best];
+    notes.found("delimiter", separator.to_string(), reason);
+    Ok((Box::new(Delimited { text, separator, width: layout.columns.names().len() }), layout))
+}
+
+/// Between spaces, the `#` of `# time stage` would pass for the name of a column.
+fn drop_lone_hash(row: &mut Row) {
+    if row.has_hash && row.get(0) == "#" {
+        let mut joined = Row::default();
+        joined.start(row.line, false);
+        joined.has_hash = true;
+        joined.push(&format!("# {}", row.get(1)), row.kind(0));
+        row.cells().skip(2).for_each(|cell| joined.push(cell, row.kind(0)));
+        *row = joined;
+    }
+}
+
+fn guess_delimiter(head: &Head) -> Delimiter {
+    use Delimiter::{Comma, Pipe, Semicolon, Spaces, Tab};
+    let merit = |&delimiter: &Delimiter| {
+        let rows = head.rows(Separator::of(delimiter)[0]);
+        // The bytes in times and numbers, in the rows of whichever length has the most.
+        let mut by_length: HashMap<usize, usize> = HashMap::new();
+        for row in rows.iter().filter(|row| !row.has_hash && row.len() > 1) {
+            let data = (0..row.len()).filter(|&column| Look::of(row, column).is_data());
+            *by_length.entry(row.len()).or_default() +=
+                data.map(|column| row.get(column).len()).sum::<usize>();
+        }
+        let data = by_length.into_values().max().unwrap_or(0);
+        let cells: usize = rows.iter().filter(|row| !row.has_hash).map(Row::len).sum();
+        // Spaces also split what other delimiters do, and occur in any text.
+        if delimiter == Spaces { (data * 4 / 5, 0) } else { (data, cells) }
+    };
+    [Spaces, Comma, Pipe, Semicolon, Tab].into_iter().max_by_key(merit).unwrap_or(Comma)
+}

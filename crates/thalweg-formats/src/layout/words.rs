@@ -1,0 +1,116 @@
+//! What the words in headers and footers usually mean.
+
+use unicode_normalization::UnicodeNormalization;
+
+/// A name as it is kept: in one Unicode form, with single spaces between its words.
+pub(crate) fn tidied(name: &str) -> String {
+    let words =
+        name.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join(" ").nfc().collect()
+}
+
+/// A name as it is compared: without case, spacing or the differences between Unicode's forms.
+pub(crate) fn folded(name: &str) -> String {
+    // Through upper case, so that "ß" meets "SS" and "µ" its Greek twin.
+    let letters = name.nfkc().filter(|c| !c.is_whitespace());
+    letters.flat_map(char::to_uppercase).flat_map(char::to_lowercase).nfkc().collect()
+}
+
+fn words(text: &str) -> impl Iterator<Item = String> {
+    text.split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .map(str::to_lowercase)
+}
+
+/// Whether `name` is one for a date or a time.
+pub(crate) fn is_time_word(name: &str) -> bool {
+    const STEMS: [&str; 6] = ["date", "time", "datum", "zeit", "stamp", "fecha"];
+    const WHOLE: [&str; 22] = [
+        "ts", "dt", "epoch", "unix", "when", "period", "day", "month", "year", "yy", "yyyy", "yr",
+        "hour", "tag", "monat", "jahr", "jour", "heure", "hora", "tijd", "tid", "dato",
+    ];
+    name.len() <= 60
+        && words(name).any(|word| {
+            WHOLE.contains(&&*word)
+                || STEMS.iter().any(|stem| word.starts_with(stem) || word.ends_with(stem))
+        })
+}
+
+/// Whether `name` is one for the number of the row. `NO` is a gas, and an index may be a price.
+pub(crate) fn is_row_counter(name: &str) -> bool {
+    const NAMES: [&str; 16] = [
+        "#",
+        "record",
+        "recno",
+        "recordno",
+        "recordno.",
+        "recordnumber",
+        "record_number",
+        "row",
+        "rowno",
+        "rownum",
+        "rownumber",
+        "row_number",
+        "no.",
+        "nr",
+        "nr.",
+        "unnamed:0",
+    ];
+    NAMES.contains(&&*folded(name))
+}
+
+/// Whether `label` starts a row that sums up the others.
+pub(super) fn is_summary(label: &str) -> bool {
+    const WORDS: [&str; 27] = [
+        "total",
+        "totals",
+        "subtotal",
+        "sum",
+        "mean",
+        "average",
+        "avg",
+        "median",
+        "min",
+        "minimum",
+        "max",
+        "maximum",
+        "count",
+        "std",
+        "stdev",
+        "stddev",
+        "deviation",
+        "rows",
+        "records",
+        "summe",
+        "gesamt",
+        "mittel",
+        "mittelwert",
+        "anzahl",
+        "moyenne",
+        "somme",
+        "promedio",
+    ];
+    words(label).any(|word| WORDS.contains(&&*word))
+}
+
+/// Whether `cell` gives a unit or a format, as the row under a header does.
+pub(super) fn is_unit(cell: &str) -> bool {
+    const UNITS: [&str; 30] = [
+        "m", "cm", "mm", "km", "ft", "in", "s", "c", "f", "k", "v", "volts", "pa", "hpa", "kpa",
+        "mbar", "kg", "degc", "degf", "cfs", "ppm", "ntu", "utc", "ts", "rn", "unit", "units",
+        "yr", "mo", "-",
+    ];
+    let lower = cell.to_lowercase();
+    UNITS.contains(&&*lower)
+        || is_width_and_type(cell)
+        || cell.starts_with(['[', '(', '°', '%'])
+        || cell.contains('/') && cell.len() <= 6
+        || lower.starts_with(['y', 'd', 'm', 'h'])
+            && ["-mm", "/mm", ".mm", "/dd", ":mm"].iter().any(|part| lower.contains(part))
+            && !is_time_word(&lower.replace('y', ""))
+}
+
+/// Whether `cell` describes its column as `14n` does: fourteen wide, and numeric.
+pub(super) fn is_width_and_type(cell: &str) -> bool {
+    cell.strip_suffix(['s', 'n', 'd']).is_some_and(|width| width.parse::<u8>().is_ok())
+}

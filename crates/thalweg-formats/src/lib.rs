@@ -1,0 +1,55 @@
+//! Reads time series from files as people really have them.
+//!
+//! ```
+//! use thalweg_formats::{Options, Reader, Window};
+//!
+//! let file = "Weir gauge, downloaded in March
+//! Datum;Pegel
+//! 13.03.2026 00:00;1,20
+//! 13.03.2026 01:00;1,22
+//! ";
+//! let mut options = Options::default();
+//! options.zone = Some("Europe/Berlin".parse()?);
+//! let parsed = Reader::new("weir", options).read(file.as_bytes())?;
+//!
+//! let pass = parsed.into_pass(Window::File)?;
+//! assert_eq!(pass.series[0].name, "weir/Pegel");
+//! assert_eq!(pass.series[0].readings[0].time.to_string(), "2026-03-12 23:00:00 UTC");
+//! assert_eq!(pass.series[0].readings[0].value, 1.2);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! The worst fault is a silent misread. Where a file can be read in two ways, the [`Error`] says so
+//! and names the option that settles it. Where it can be read in one, [`Parsed::findings`] says
+//! what was decided and why.
+//!
+//! Every file goes through one pipeline. A vendor's format is only a few lines of description.
+//!
+//! | Stage | Decides |
+//! |---|---|
+//! | Bytes | Compressed or not; a workbook or text |
+//! | Text | The encoding and the line endings |
+//! | Table | Delimited text, JSON Lines or a sheet, as rows of cells |
+//! | Layout | The header, the rows of data, and the columns that hold the time |
+//! | Readings | From all rows: the order of dates, each column's decimal mark, and what is a series |
+
+mod bytes;
+mod error;
+mod layout;
+mod notes;
+mod number;
+mod options;
+mod parsed;
+mod reader;
+mod readings;
+mod table;
+mod text;
+mod time;
+mod vendor;
+
+pub use error::Error;
+pub use notes::Finding;
+pub use options::{DateOrder, Decimal, Delimiter, Duplicates, Header, Options};
+pub use parsed::{Parsed, PreviewRow, Series, Window};
+pub use reader::Reader;
+pub use time::{Zone, parse_period};

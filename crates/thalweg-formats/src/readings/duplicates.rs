@@ -1,0 +1,69 @@
+//! Putting a series in order, and settling rows that share an instant.
+
+use thalweg_ingest::Reading;
+
+use crate::{
+    Duplicates, Error, Series,
+    error::{Quoted, Result},
+};
+
+/// What may explain two readings at one instant.
+pub(super) struct Hints<'a> {
+    pub(super) lacks_zone: bool,
+    pub(super) site_column: Option<&'a str>,
+}
+
+/// On entry each replicate is the reading's line, and NaN stands for a row without a value.
+pub(super) fn settle(series: &mut Series, policy: Duplicates, hints: &Hints<'_>) -> Result<()> {
+    let readings = &mut series.readings;
+    readings.sort_unstable_by_key(|reading| (reading.time, reading.replicate));
+    for same_time in readings.chunk_by_mut(|a, b| a.time == b.time) {
+        let kept = match policy {
+            Duplicates::Replicate => {
+                (0..).zip(same_time).for_each(|(replicate, reading)| reading.replicate = replicate);
+                continue;
+            }
+            Duplicates::Last => same_time.len() - 1,
+            Duplicates::First => 0,
+            Duplicates::Error => {
+                let first = &same_time[0];
+                let differs = |other: &&Reading| {
+                    other.value != first.value || other.qualifier != first.qualifier
+                };
+                if let Some(other) = same_time[1..].iter().find(differs) {
+                    return Err(conflict(&series.name, first, other, hints));
+                }
+                0
+            }
+        };
+        for (index, reading) in same_time.iter_mut().enumerate() {
+            reading.replicate = 0;
+            if index != kept {
+                reading.value = f64::NAN;
+            }
+        }
+    }
+    readings.retain(|reading| !reading.value.is_nan());
+    series.dropped_times.sort_unstable();
+    series.dropped_times.dedup();
+    Ok(())
+}
+
+fn conflict(series: &str, first: &Reading, other: &Reading, hints: &Hints<'_>) -> Error {
+    let mut problem = format!(
+        "{} already has another reading at {:?}, from line {}",
+        Quoted(series),
+        first.time,
+        first.replicate
+    );
+    if let Some(column) = hints.site_column {
+        problem += &format!("; if the rows are of different sites, give --site {}", Quoted(column));
+    }
+    if hints.lacks_zone {
+        problem += "; if the clocks went back, give --zone, such as --zone Europe/Berlin";
+    }
+    Error::at(
+        other.replicate.into(),
+        problem + "; to allow it, give --duplicates first, last or replicate",
+    )
+}

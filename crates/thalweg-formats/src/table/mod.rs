@@ -1,0 +1,41 @@
+//! The third stage: every kind of file as rows of cells.
+
+mod delimited;
+mod jsonl;
+mod row;
+mod split;
+mod workbook;
+
+pub(crate) use self::{
+    delimited::{Delimited, Head},
+    jsonl::JsonLines,
+    row::{CellKind, Row, trim},
+    split::Separator,
+    workbook::Workbook,
+};
+use crate::error::Result;
+
+/// The layout is worked out from this many rows, comments aside.
+const SAMPLE_ROWS: usize = 1000;
+/// Or from this much text, if that comes first.
+const SAMPLE_BYTES: usize = 4 << 20;
+
+/// Rows that can be read more than once.
+pub(crate) trait Table {
+    /// Shows `visit` each row from `first_line` on, until it returns `false`.
+    fn scan(&mut self, first_line: u64, visit: &mut dyn FnMut(&Row) -> Result<bool>) -> Result<()>;
+
+    /// About how many lines there are, for showing progress.
+    fn lines(&self) -> u64;
+
+    /// The first rows from `first_line` on.
+    fn sample(&mut self, first_line: u64) -> Result<Vec<Row>> {
+        let (mut rows, mut bytes) = (Vec::new(), 0);
+        self.scan(first_line, &mut |row| {
+            rows.push(row.clone());
+            bytes += row.len() + row.cells().map(str::len).sum::<usize>();
+            Ok(rows.len() < SAMPLE_ROWS && bytes < SAMPLE_BYTES)
+        })?;
+        Ok(rows)
+    }
+}

@@ -1,0 +1,97 @@
+use std::ops::Range;
+
+/// One row. Its buffers are used again for the next.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Row {
+    /// The line that it starts on.
+    pub(crate) line: u64,
+    /// Whether the cells beyond its end are blank, as in a sheet, rather than lacking.
+    pub(crate) is_padded: bool,
+    /// Whether it starts with a `#` that is not in quotes.
+    pub(crate) has_hash: bool,
+    pub(super) text: String,
+    pub(super) spans: Vec<(Range<usize>, CellKind)>,
+}
+
+/// What the file itself says that a cell is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum CellKind {
+    /// It does not say.
+    Text,
+    /// A number, here written with a decimal point and no grouping.
+    Number,
+    /// A date or a time, here written as in ISO 8601.
+    Time,
+    /// The row ended before this cell.
+    Lacking,
+}
+
+impl Row {
+    pub(crate) fn start(&mut self, line: u64, is_padded: bool) {
+        (self.line, self.is_padded, self.has_hash) = (line, is_padded, false);
+        self.text.clear();
+        self.spans.clear();
+    }
+
+    pub(crate) fn push(&mut self, cell: &str, kind: CellKind) {
+        self.set(self.len(), cell, kind);
+    }
+
+    /// Sets a cell. Any before it that were not set are blank.
+    pub(super) fn set(&mut self, column: usize, cell: &str, kind: CellKind) {
+        self.spans.resize(self.len().max(column + 1), (0..0, CellKind::Text));
+        let start = self.text.len();
+        self.text.push_str(trim(cell));
+        self.spans[column] = (start..self.text.len(), kind);
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.spans.len()
+    }
+
+    /// The number of cells up to the last that is not blank.
+    pub(crate) fn width(&self) -> usize {
+        self.spans.iter().rposition(|(span, _)| !span.is_empty()).map_or(0, |last| last + 1)
+    }
+
+    /// The text of a cell, without padding. It is empty if the cell is lacking.
+    #[inline]
+    pub(crate) fn get(&self, column: usize) -> &str {
+        self.spans.get(column).map_or("", |(span, _)| &self.text[span.clone()])
+    }
+
+    #[inline]
+    pub(crate) fn kind(&self, column: usize) -> CellKind {
+        let beyond = if self.is_padded { CellKind::Text } else { CellKind::Lacking };
+        self.spans.get(column).map_or(beyond, |(_, kind)| *kind)
+    }
+
+    pub(crate) fn cells(&self) -> impl Iterator<Item = &str> {
+        (0..self.len()).map(|column| self.get(column))
+    }
+
+    /// The first cell that is not blank.
+    pub(crate) fn label(&self) -> &str {
+        self.cells().find(|cell| !cell.is_empty()).unwrap_or_default()
+    }
+}
+
+/// Removes padding, which includes what loggers and old editors leave at the end of a file.
+#[inline]
+pub(crate) fn trim(cell: &str) -> &str {
+    &cell[trimmed(cell)]
+}
+
+#[inline]
+pub(super) fn trimmed(cell: &str) -> Range<usize> {
+    if let [first, .., last] | [first @ last] = cell.as_bytes()
+        && first.is_ascii_graphic()
+        && last.is_ascii_graphic()
+    {
+        return 0..cell.len();
+    }
+    let is_padding =
+        |c: char| c.is_whitespace() || matches!(c, '\0' | '\x1A' | '\u{FEFF}' | '\u{200B}');
+    let end = cell.trim_end_matches(is_padding).len();
+    end - cell[..end].trim_start_matches(is_padding).len()..end
+}

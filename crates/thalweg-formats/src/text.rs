@@ -1,0 +1,187 @@
+//! The second stage: any encoding and line ending into UTF-8 with `\n`.
+
+use std::io::{BufRead, BufReader, Read, Seek, Write};
+
+use encoding_rs::{Decoder, Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use thalweg_wire::limits::MAX_LINE_BYTES;
+
+use crate::{
+    Error,
+    bytes::{Bytes, Spool, spool},
+    error::{Quoted, Result},
+    notes::Notes,
+};
+
+const BLOCK_BYTES: usize = 256 << 10;
+
+/// A whole file as valid UTF-8, in which every line ends with `\n` and none is over the limit.
+pub(crate) struct Text {
+    spool: Spool,
+    /// How many lines it has.
+    pub(crate) lines: u64,
+}
+
+impl Text {
+    pub(crate) fn decode(
+        mut bytes: Bytes<'_>,
+        named: Option<&str>,
+        notes: &mut Notes,
+    ) -> Result<Self> {
+        let (encoding, reason) = choose_encoding(bytes.head(), named)?;
+        let mut decoder = (encoding != UTF_8).then(|| encoding.new_decoder_without_bom_handling());
+        let mut sink = Sink { text: Self { spool: spool(), lines: 0 }, ..Sink::default() };
+        let mut block = Vec::with_capacity(BLOCK_BYTES);
+        loop {
+            block.clear();
+            let is_last = bytes.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut block)? == 0;
+            match &mut decoder {
+                Some(decoder) => sink.push(transcode(decoder, &block, is_last).as_bytes())?,
+                None => sink.push(&block)?,
+            }
+            if is_last {
+                break;
+            }
+        }
+        if !sink.pending.is_empty() {
+            sink.push(b"\n")?;
+        }
+        match sink.first_legacy_line {
+            Some(line) => {
+                notes.found("encoding", "Windows-1252", format!("line {line} is not UTF-8"))
+            }
+            None => notes.found("encoding", encoding.name(), reason),
+        }
+        Ok(sink.text)
+    }
+
+    /// Reads the lines from the start.
+    pub(crate) fn read(&mut self) -> Result<Lines<'_>> {
+        self.spool.rewind()?;
+        Ok(Lines::new(BufReader::with_capacity(BLOCK_BYTES, &mut self.spool), 0))
+    }
+}
+
+impl Default for Text {
+    fn default() -> Self {
+        Self { spool: spool(), lines: 0 }
+    }
+}
+
+/// Numbered lines.
+pub(crate) struct Lines<'a> {
+    input: Box<dyn BufRead + 'a>,
+    /// The number of the last line read.
+    pub(crate) number: u64,
+}
+
+impl<'a> Lines<'a> {
+    pub(crate) fn new(input: impl BufRead + 'a, lines_before: u64) -> Self {
+        Self { input: Box::new(input), number: lines_before }
+    }
+
+    /// Appends the next line to `text`, without its ending. Returns `false` at the end.
+    #[inline]
+    pub(crate) fn append_to(&mut self, text: &mut String) -> Result<bool> {
+        if self.input.read_line(text)? == 0 {
+            return Ok(false);
+        }
+        text.pop();
+        self.number += 1;
+        Ok(true)
+    }
+
+    /// Passes over lines until the next is the one numbered `line`.
+    pub(crate) fn skip_to(&mut self, line: u64) -> Result<()> {
+        while self.number + 1 < line && self.input.skip_until(b'\n')? > 0 {
+            self.number += 1;
+        }
+        Ok(())
+    }
+}
+
+fn choose_encoding(head: &[u8], named: Option<&str>) -> Result<(&'static Encoding, &'static str)> {
+    if let Some((encoding, _)) = Encoding::for_bom(head) {
+        return Ok((encoding, "its byte order mark"));
+    }
+    if let Some(name) = named {
+        let unknown = || Error::Option(format!("--encoding: {} is not an encoding", Quoted(name)));
+        return Ok((
+            Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(unknown)?,
+            "--encoding",
+        ));
+    }
+    // A table is mostly digits and delimiters, whose other byte in UTF-16 is zero.
+    let pairs =
+        |zero: usize| head.chunks_exact(2).filter(|p| p[zero] == 0 && p[1 - zero] != 0).count();
+    Ok(match (pairs(1) > head.len() / 4, pairs(0) > head.len() / 4) {
+        (true, _) => (UTF_16LE, "every other byte is zero"),
+        (_, true) => (UTF_16BE, "every other byte is zero"),
+        _ => (UTF_8, "every line is valid in it"),
+    })
+}
+
+fn transcode(decoder: &mut Decoder, block: &[u8], is_last: bool) -> String {
+    let mut text = String::with_capacity(decoder.max_utf8_buffer_length(block.len()).unwrap_or(0));
+    _ = decoder.decode_to_string(block, &mut text, is_last);
+    text
+}
+
+/// Takes bytes that should be UTF-8, and keeps whole lines.
+#[derive(Default)]
+struct Sink {
+    text: Text,
+    /// The start of a line whose end has not come yet.
+    pending: Vec<u8>,
+    after_return: bool,
+    first_legacy_line: Option<u64>,
+}
+
+impl Sink {
+    fn push(&mut self, mut bytes: &[u8]) -> Result<()> {
+        while !bytes.is_empty() {
+            if std::mem::take(&mut self.after_return) {
+                bytes = bytes.strip_prefix(b"\n").unwrap_or(bytes);
+            }
+            let end = memchr::memchr(b'\r', bytes);
+            self.pending.extend_from_slice(&bytes[..end.unwrap_or(bytes.len())]);
+            let Some(end) = end else { break };
+            self.pending.push(b'\n');
+            self.after_return = true;
+            bytes = &bytes[end + 1..];
+        }
+
+        let (first_line, mut whole) = (self.text.lines + 1, 0);
+        for end in memchr::memchr_iter(b'\n', &self.pending) {
+            self.text.lines += 1;
+            check_length(self.text.lines, end - whole)?;
+            whole = end + 1;
+        }
+        check_length(self.text.lines + 1, self.pending.len() - whole)?;
+        let mut lines = &self.pending[..whole];
+        if first_line == 1 {
+            lines = lines.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(lines);
+        }
+        if std::str::from_utf8(lines).is_ok() {
+            self.text.spool.write_all(lines)?;
+        } else {
+            // Decided line by line, so that one damaged byte does not garble a UTF-8 header.
+            let mut mended = String::new();
+            for (number, line) in (first_line..).zip(lines.split_inclusive(|&byte| byte == b'\n')) {
+                if let Ok(line) = std::str::from_utf8(line) {
+                    mended += line;
+                } else {
+                    mended += &WINDOWS_1252.decode_without_bom_handling(line).0;
+                    self.first_legacy_line.get_or_insert(number);
+                }
+            }
+            self.text.spool.write_all(mended.as_bytes())?;
+        }
+        self.pending.drain(..whole);
+        Ok(())
+    }
+}
+
+pub(crate) fn check_length(line: u64, bytes: usize) -> Result<()> {
+    thalweg_wire::limits::check("the line", bytes, MAX_LINE_BYTES, "bytes")
+        .map_err(|error| Error::at(line, error.to_string()))
+}

@@ -1,0 +1,194 @@
+//! Which columns hold the time, and how their cells make one.
+
+use std::fmt::Write;
+
+use super::{
+    Scheme, Stamp, Zone,
+    date::full_year,
+    format::{Format, parse_with},
+    is_clock, is_date, is_date_and_time,
+    stamp::Abbreviations,
+    zone::parse_offset,
+};
+use crate::{
+    DateOrder, Error, Options,
+    error::{Quoted, Result, listed},
+    layout::{Layout, words},
+    notes::Notes,
+    table::{CellKind, Row},
+    vendor::Vendor,
+};
+
+/// What a column gives to the time. They are joined in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Role {
+    /// A date, or the whole time.
+    Date,
+    Year,
+    Month,
+    Day,
+    DayOfYear,
+    /// A time of day, such as `13:30`.
+    Clock,
+    /// `1330`, and `30` for half past midnight.
+    HourMinute,
+    Hour,
+    Minute,
+    Second,
+    /// `PM`, a zone, or whatever else a pattern expects next.
+    Suffix,
+}
+
+pub(crate) struct TimeColumns {
+    parts: Vec<(usize, Role)>,
+    format: Option<Format>,
+    zones: &'static Abbreviations,
+    /// The header and units of those columns, which may give the order of dates or the zone.
+    captions: Vec<String>,
+}
+
+mod find;
+
+impl TimeColumns {
+    pub(crate) fn new(
+        layout: &Layout,
+        options: &Options,
+        vendor: &Vendor,
+        notes: &mut Notes,
+    ) -> Result<Self> {
+        let format = options.time_format.as_deref().map(Format::new).transpose()?;
+        let finder = find::Finder { layout, format: format.as_ref(), zones: vendor.zones };
+        let (parts, reason) = match &options.time {
+            Some(wanted) => (finder.named(wanted)?, "--time"),
+            None => finder.unaided().ok_or_else(|| no_time_column(layout))?,
+        };
+        notes.found(
+            "time",
+            listed(parts.iter().map(|(column, _)| layout.columns.name(*column))),
+            reason,
+        );
+        let captions = parts.iter().flat_map(|&(column, _)| {
+            let units = layout.unit_rows.iter().map(move |row| row.get(column));
+            [layout.columns.name(column)].into_iter().chain(units).map(str::to_owned)
+        });
+        Ok(Self { captions: captions.collect(), parts, format, zones: vendor.zones })
+    }
+
+    pub(crate) fn columns(&self) -> impl Iterator<Item = usize> {
+        self.parts.iter().map(|(column, _)| *column)
+    }
+
+    /// The scheme, if an option gives it.
+    pub(crate) fn given_scheme(&self) -> Option<Scheme> {
+        self.format.as_ref().map(|format| match format {
+            Format::Scheme(scheme) => *scheme,
+            Format::Pattern(_) => Scheme::Evident,
+        })
+    }
+
+    /// The order of dates that a caption such as `Date (MM/DD/YYYY)` states.
+    pub(crate) fn captioned_order(&self) -> Option<DateOrder> {
+        self.captions.iter().find_map(|caption| {
+            let caption = caption.to_lowercase();
+            let first = |marks: &[&str]| marks.iter().filter_map(|mark| caption.find(mark)).min();
+            let (day, month, year) =
+                (first(&["dd", "tt"])?, first(&["mm"])?, first(&["yy", "jj", "aa"])?);
+            match (day < month, month < year) {
+                (true, true) => Some(DateOrder::Dmy),
+                (false, true) if day < year => Some(DateOrder::Mdy),
+                (false, false) => Some(DateOrder::Ymd),
+                _ => None,
+            }
+        })
+    }
+
+    pub(crate) fn captioned_zone(&self) -> Option<Zone> {
+        self.captions.iter().find_map(|caption| Zone::in_header(caption))
+    }
+
+    /// A row's time as the file has it, for messages.
+    pub(crate) fn text_of(&self, row: &Row) -> String {
+        self.columns().map(|column| row.get(column)).collect::<Vec<_>>().join(" ").trim().to_owned()
+    }
+
+    pub(crate) fn reader(&self) -> TimeReader<'_> {
+        TimeReader { of: self, joined: String::new() }
+    }
+}
+
+fn no_time_column(layout: &Layout) -> Error {
+    let names = layout.columns.names();
+    let named = names.iter().position(|name| words::is_time_word(name));
+    match named.zip(layout.sample.first()) {
+        Some((column, row)) => {
+            let (cell, name) = (Quoted(row.get(column)), Quoted(&names[column]));
+            Error::at(
+                row.line,
+                format!(
+                    "cannot read {cell} in column {name} as a time; give --time-format, or another column with --time"
+                ),
+            )
+        }
+        None => {
+            Error::File(format!("no column holds times; name one with --time: {}", listed(names)))
+        }
+    }
+}
+
+/// Reads the times of rows.
+pub(crate) struct TimeReader<'a> {
+    of: &'a TimeColumns,
+    joined: String,
+}
+
+impl TimeReader<'_> {
+    #[inline]
+    pub(crate) fn read(&mut self, row: &Row) -> Option<Stamp> {
+        let TimeColumns { parts, format, zones, .. } = self.of;
+        match (format, &parts[..]) {
+            // A spreadsheet's date cell has no format of its own to parse.
+            (Some(Format::Pattern(pattern)), _) if row.kind(parts[0].0) != CellKind::Time => {
+                parse_with(pattern, &self.of.text_of(row))
+            }
+            (_, [(only, _)]) => Stamp::parse(row.get(*only), zones),
+            _ => {
+                self.joined.clear();
+                for &(column, role) in parts {
+                    (row.kind(column) != CellKind::Lacking).then_some(())?;
+                    join(&mut self.joined, row.get(column), role)?;
+                }
+                Stamp::parse(self.joined.trim_end(), zones)
+            }
+        }
+    }
+}
+
+/// Adds a cell to `text` in the spelling of ISO 8601.
+fn join(text: &mut String, cell: &str, role: Role) -> Option<()> {
+    let number = || cell.strip_suffix(".0").unwrap_or(cell).parse::<u32>().ok();
+    if matches!(role, Role::Clock | Role::HourMinute | Role::Hour) {
+        // A date column may carry a midnight that the time beside it overrides.
+        let date =
+            [" 00:00:00", "T00:00:00", " 00:00"].iter().find_map(|end| text.strip_suffix(end));
+        text.truncate(date.map_or(text.len(), str::len));
+    }
+    match role {
+        Role::Date => text.write_str(cell),
+        Role::Year if cell.len() <= 2 => write!(text, "{}", full_year(number()?)),
+        Role::Year => write!(text, "{:04}", number()?),
+        Role::Month if number().is_none() => write!(text, "-{cell}"),
+        Role::Month | Role::Day => write!(text, "-{:02}", number().filter(|&n| n <= 31)?),
+        Role::DayOfYear => write!(text, "-{:03}", number()?),
+        Role::Clock if cell.is_empty() => return None,
+        Role::HourMinute => write!(text, " {:02}:{:02}", number()? / 100, number()? % 100),
+        Role::Hour => write!(text, " {:02}:00", number()?),
+        Role::Minute => {
+            text.truncate(text.strip_suffix(":00")?.len());
+            write!(text, ":{:02}", number()?)
+        }
+        Role::Second if cell.len() == 1 || cell.find('.') == Some(1) => write!(text, ":0{cell}"),
+        Role::Second => write!(text, ":{cell}"),
+        Role::Clock | Role::Suffix => write!(text, " {cell}"),
+    }
+    .ok()
+}

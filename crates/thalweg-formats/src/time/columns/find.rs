@@ -1,0 +1,264 @@
+//! Finding the columns of the time from their names and their first cells.
+
+use super::{
+    Abbreviations, Format, Layout, Result, Role, Scheme, Stamp, is_clock, is_date,
+    is_date_and_time, parse_offset, parse_with, words,
+};
+
+/// Names of the columns that hold one number of a time. `mm` is either, by where it stands.
+const PART_NAMES: [(Role, &[&str]); 8] = [
+    (Role::Year, &["year", "yr", "yy", "yyyy", "jahr", "année", "año"]),
+    (Role::Month, &["month", "mon", "mo", "mm", "monat", "mois", "mes"]),
+    (Role::Day, &["day", "dy", "dd", "da", "tag", "jour", "día", "dia"]),
+    (Role::DayOfYear, &["doy", "dayofyear", "day_of_year", "jday", "julianday"]),
+    (Role::HourMinute, &["hhmm", "hrmn", "hourminute", "hour_minute"]),
+    (Role::Hour, &["hour", "hr", "hh", "stunde", "heure", "hora", "time"]),
+    (Role::Minute, &["minute", "min", "mn", "mi", "mm"]),
+    (Role::Second, &["second", "sec", "ss"]),
+];
+
+type Parts = Vec<(usize, Role)>;
+
+pub(super) struct Finder<'a> {
+    pub(super) layout: &'a Layout,
+    pub(super) format: Option<&'a Format>,
+    pub(super) zones: &'static Abbreviations,
+}
+
+impl Finder<'_> {
+    /// The columns that `--time` names, with what each gives.
+    pub(super) fn named(&self, wanted: &str) -> Result<Parts> {
+        let names = &self.layout.columns;
+        // A header may hold a comma itself.
+        let columns = match names.find("--time", wanted) {
+            Ok(column) => vec![column],
+            Err(_) => {
+                wanted.split(',').map(|one| names.find("--time", one)).collect::<Result<_>>()?
+            }
+        };
+        let mut parts = Parts::new();
+        for &column in &columns {
+            let role = match self.format {
+                Some(Format::Pattern(_)) if !parts.is_empty() => Role::Suffix,
+                Some(Format::Pattern(_)) => Role::Date,
+                _ if columns.len() == 1 => Role::Date,
+                _ => self.role_after(&parts, column),
+            };
+            parts.push((column, role));
+        }
+        parts.sort_by_key(|(_, role)| *role);
+        self.add_zone(&mut parts);
+        Ok(parts)
+    }
+
+    fn role_after(&self, earlier: &Parts, column: usize) -> Role {
+        let has = |role| earlier.iter().any(|(_, taken)| *taken == role);
+        let by_name = PART_NAMES
+            .iter()
+            .map(|(role, _)| *role)
+            .find(|&role| !has(role) && self.is_named(column, role));
+        let role = match (by_name, earlier.last()) {
+            _ if self.mostly(column, is_clock) => Role::Clock,
+            _ if self.mostly(column, is_date) || self.largest(column) > 9999 => Role::Date,
+            (Some(role), _) => role,
+            (_, None) => Role::Year,
+            (_, Some((_, Role::Year))) if self.largest(column) > 12 => Role::DayOfYear,
+            (_, Some((_, Role::Year))) => Role::Month,
+            _ if !self.mostly(column, |cell| cell.parse::<f64>().is_ok()) => Role::Suffix,
+            (_, Some((_, Role::Month))) => Role::Day,
+            (_, Some((_, Role::Date | Role::Day | Role::DayOfYear))) => Role::Hour,
+            (_, Some((_, Role::Hour))) => Role::Minute,
+            (_, Some(_)) => Role::Second,
+        };
+        self.refined(column, role)
+    }
+
+    fn refined(&self, column: usize, role: Role) -> Role {
+        let is_long = self.cells(column).any(|cell| cell.len() > 2 && !cell.contains('.'));
+        if role == Role::Hour && is_long { Role::HourMinute } else { role }
+    }
+
+    pub(super) fn unaided(&self) -> Option<(Parts, &'static str)> {
+        let (mut parts, reason) = match (self.best_whole_column(), self.calendar_parts()) {
+            (Some(column), parts)
+                if parts.len() < 2 || self.mostly(column, |cell| self.is_text_time(cell)) =>
+            {
+                (vec![(column, Role::Date)], "its cells read as times")
+            }
+            (_, parts) if !parts.is_empty() => (parts, "their names"),
+            _ => return None,
+        };
+        let has_clock = |cell: &str| match self.format {
+            Some(Format::Pattern(pattern)) => parse_with(pattern, cell).is_some(),
+            _ => {
+                is_date_and_time(cell) && !cell.ends_with("00:00:00")
+                    || cell.len() > 8 && !is_date(cell)
+            }
+        };
+        let (last, role) = parts[parts.len() - 1];
+        if matches!(role, Role::Day | Role::DayOfYear)
+            || role == Role::Date && !self.cells(last).any(has_clock)
+        {
+            self.add_time_of_day(&mut parts);
+        }
+        self.add_zone(&mut parts);
+        Some((parts, reason))
+    }
+
+    /// The column that is likeliest to hold the date, or the whole time.
+    fn best_whole_column(&self) -> Option<usize> {
+        let is_named = |column| words::is_time_word(self.layout.columns.name(column));
+        let is_number_time = |cell: &str| {
+            Stamp::parse(cell, &[]).is_some_and(|stamp| match self.format {
+                Some(Format::Scheme(scheme)) => scheme.resolve(stamp).is_some(),
+                _ => Scheme::fits_some_number(stamp),
+            })
+        };
+        // A number is taken for a time only under a name for one, or if it is long and comes first.
+        let may_be_number =
+            |column| is_named(column) || column == 0 && self.largest(0) >= 10_000_000;
+        let candidates: Vec<_> = (self.columns())
+            .filter(|&column| {
+                self.mostly(column, |cell| self.is_text_time(cell))
+                    || may_be_number(column) && self.mostly(column, is_number_time)
+            })
+            .collect();
+        // The date of the download, say, is the same in every row.
+        let varies =
+            |column| self.cells(column).any(|cell| Some(cell) != self.cells(column).next());
+        let has_clock_beside = |column| self.mostly(column + 1, is_clock);
+        let rank = |&column: &usize| {
+            let is_text = self.mostly(column, |cell| self.is_text_time(cell));
+            let is_precise = is_text || self.largest(column) >= 10_000_000;
+            (!(varies(column) || has_clock_beside(column)), !is_precise, !is_named(column))
+        };
+        let best = candidates.iter().copied().min_by_key(rank)?;
+        // Given both a date and that date with its time, take the latter.
+        let extends = |&column: &usize| {
+            let rows = &self.layout.sample;
+            rows.iter().all(|row| row.get(column).starts_with(row.get(best)))
+                && rows.iter().any(|row| row.get(column) != row.get(best))
+        };
+        Some(candidates.iter().copied().find(extends).unwrap_or(best))
+    }
+
+    fn is_text_time(&self, cell: &str) -> bool {
+        is_date(cell)
+            || matches!(self.format, Some(Format::Pattern(pattern)) if parse_with(pattern, cell).is_some())
+    }
+
+    /// Columns named as the year, then the month and day or the day of the year.
+    fn calendar_parts(&self) -> Parts {
+        let mut parts = Parts::new();
+        let Some(year) = self.part(Role::Year, 9999, |_| true) else { return parts };
+        parts.push(year);
+        // Further off, "mm" is likelier to be rain.
+        let near = |column: usize| column.abs_diff(year.0) <= 2;
+        if let Some(month) = self.part(Role::Month, 12, near) {
+            parts.push(month);
+            parts.extend(self.part(Role::Day, 31, near));
+        } else {
+            let day = self.part(Role::Day, 366, near).map(|(column, _)| (column, Role::DayOfYear));
+            parts.extend(self.part(Role::DayOfYear, 366, |_| true).or(day));
+        }
+        parts
+    }
+
+    fn add_time_of_day(&self, parts: &mut Parts) {
+        let last = parts.iter().map(|(column, _)| *column).max().unwrap_or(0);
+        let name = |column| self.layout.columns.name(column);
+        // A column of clock times that is named otherwise may be the sunrise.
+        let is_time = |&column: &usize| {
+            let is_unnamed = name(column).starts_with("column ") && column == last + 1;
+            self.mostly(column, is_clock) && (is_unnamed || words::is_time_word(name(column)))
+        };
+        if let Some(column) =
+            self.columns().filter(is_time).min_by_key(|column| column.abs_diff(last))
+        {
+            parts.push((column, Role::Clock));
+            if self.mostly(column + 1, |cell| ["am", "pm"].contains(&&*cell.to_lowercase())) {
+                parts.push((column + 1, Role::Suffix));
+            }
+            return;
+        }
+        let anywhere =
+            |role| self.part(role, 2400, |column| parts.iter().all(|part| part.0 != column));
+        let Some((hour, role)) = anywhere(Role::HourMinute).or_else(|| anywhere(Role::Hour)) else {
+            return;
+        };
+        let role = self.refined(hour, role);
+        parts.push((hour, role));
+        if role == Role::Hour
+            && let Some(minute) = self.part(Role::Minute, 59, |column| column == hour + 1)
+        {
+            parts.push(minute);
+            parts.extend(self.part(Role::Second, 60, |column| column == hour + 2));
+        }
+    }
+
+    /// Adds a column of zones, if the times have a clock and no zone of their own.
+    fn add_zone(&self, parts: &mut Parts) {
+        let is_zone = |&column: &usize| {
+            let name = words::folded(self.layout.columns.name(column));
+            ["tz", "tz_cd", "timezone", "time_zone", "utc_offset"].contains(&&*name)
+                && self.mostly(column, |cell| parse_offset(cell, self.zones).is_some())
+        };
+        let is_local = |cell: &str| {
+            matches!(
+                Stamp::parse(cell, &[]),
+                Some(Stamp::Calendar { clock: Some(_), offset: None, .. })
+            )
+        };
+        let (last, role) = parts[parts.len() - 1];
+        let needs_zone = match role {
+            Role::Date => self.mostly(last, is_local),
+            _ => (Role::Clock..Role::Suffix).contains(&role),
+        };
+        if needs_zone && !matches!(self.format, Some(Format::Pattern(_))) {
+            parts.extend(self.columns().find(is_zone).map(|column| (column, Role::Suffix)));
+        }
+    }
+
+    /// The first column that is named for `role`, is `allowed`, and holds whole numbers up to `most`.
+    fn part(
+        &self,
+        role: Role,
+        most: u64,
+        allowed: impl Fn(usize) -> bool,
+    ) -> Option<(usize, Role)> {
+        let fits = |cell: &str| match cell.strip_suffix(".0").unwrap_or(cell).parse::<u64>() {
+            Ok(number) => number <= most,
+            Err(_) if role == Role::Second => cell.parse::<f64>().is_ok(),
+            Err(_) => role == Role::Month && is_date(&format!("{cell} 2000")),
+        };
+        let found =
+            self.columns().find(|&c| allowed(c) && self.is_named(c, role) && self.mostly(c, fits));
+        found.map(|column| (column, role))
+    }
+
+    fn is_named(&self, column: usize, role: Role) -> bool {
+        // Without units in brackets, or the number that tells a repeated name apart.
+        let name = words::folded(self.layout.columns.name(column));
+        let name = name.split(['(', '[']).next().unwrap_or_default();
+        PART_NAMES.iter().any(|(of, names)| *of == role && names.contains(&name))
+    }
+
+    fn columns(&self) -> std::ops::Range<usize> {
+        0..self.layout.columns.names().len()
+    }
+
+    fn cells(&self, column: usize) -> impl Iterator<Item = &str> {
+        self.layout.sample.iter().map(move |row| row.get(column))
+    }
+
+    /// Whether at least half of a column's first cells pass `test`.
+    fn mostly(&self, column: usize, test: impl Fn(&str) -> bool) -> bool {
+        let passing = self.cells(column).filter(|cell| test(cell)).count();
+        passing > 0 && passing * 2 >= self.layout.sample.len()
+    }
+
+    fn largest(&self, column: usize) -> u64 {
+        let whole = |cell: &str| cell.split('.').next()?.parse().ok();
+        self.cells(column).filter_map(whole).max().unwrap_or(0)
+    }
+}

@@ -1,0 +1,62 @@
+//! Times, from cells to instants.
+//!
+//! A row's cells are joined into one text (`columns`), which is parsed as far as it speaks for
+//! itself (`stamp`). What only the whole column can tell, such as whether the day comes first, is
+//! its `scheme`. Last comes the `zone`, and for an hour that it has twice, the `repeated` rule.
+
+mod columns;
+mod date;
+mod format;
+mod repeated;
+mod scheme;
+mod stamp;
+mod zone;
+
+use chrono::{DateTime, Months, NaiveDateTime, TimeDelta, Utc};
+use thalweg_ingest::Span;
+
+pub use self::zone::Zone;
+pub(crate) use self::{
+    columns::TimeColumns,
+    repeated::Sequence,
+    scheme::{Moment, Scheme, SchemeSurvey},
+    stamp::{Stamp, is_clock, is_date, is_date_and_time},
+    zone::Local,
+};
+use crate::{Error, error::Quoted};
+
+/// The period that a time stands for as written: `2026` is a year, `2026-03` a month, `2026-03-01`
+/// a day, and `2026-03-01T12:00` a microsecond. It is in `zone` unless it states its own.
+///
+/// The year must come first, since one date cannot show the order of day and month.
+pub fn parse_period(text: &str, zone: Zone) -> Result<Span, Error> {
+    let unreadable = || {
+        Error::Option(format!(
+            "{} is not a time such as 2026-03-01 or 2026-03-01T12:00Z",
+            Quoted(text)
+        ))
+    };
+    let is_year = text.len() == 4 && text.bytes().all(|byte| byte.is_ascii_digit());
+    let stamp = Stamp::parse(&if is_year { format!("{text}-01") } else { text.to_owned() }, &[]);
+    let instant = |time: NaiveDateTime, has_clock| -> Option<DateTime<Utc>> {
+        match zone.resolve(time, has_clock) {
+            Local::Once(instant) | Local::Twice(instant, _) => Some(instant),
+            Local::Never => None,
+        }
+    };
+    let span =
+        match stamp.and_then(|stamp| Scheme::Evident.resolve(stamp)).ok_or_else(unreadable)? {
+            Moment::Instant(time) => Some(Span::covering(time, time)),
+            Moment::Local(time) => instant(time, true).map(|time| Span::covering(time, time)),
+            Moment::Day(start) => {
+                let end = match text.split(|c: char| !c.is_alphanumeric()).count() {
+                    1 => start.checked_add_months(Months::new(12)),
+                    2 => start.checked_add_months(Months::new(1)),
+                    _ => start.checked_add_signed(TimeDelta::days(1)),
+                };
+                let end = end.and_then(|end| instant(end, false));
+                instant(start, false).zip(end).map(|(from, to)| Span::new(from, to))
+            }
+        };
+    span.ok_or_else(|| Error::Option(format!("{} does not exist in {zone}", Quoted(text))))
+}

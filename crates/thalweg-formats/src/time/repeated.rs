@@ -1,0 +1,73 @@
+//! The hour that comes twice when clocks go back. Only the order of rows tells the two apart.
+
+use std::collections::HashMap;
+
+use chrono::{DateTime, TimeDelta, Utc};
+
+/// The times of one site's rows, in the order of the file. A time that comes twice counts as its
+/// first occurrence.
+#[derive(Default)]
+pub(crate) struct Sequence {
+    previous: Option<DateTime<Utc>>,
+    ascents: u64,
+    descents: u64,
+    /// The earliest and latest of the times that come once.
+    bounds: Option<(DateTime<Utc>, DateTime<Utc>)>,
+}
+
+impl Sequence {
+    /// Takes a time that comes once.
+    #[inline]
+    pub(crate) fn push(&mut self, time: DateTime<Utc>) {
+        if let Some(previous) = self.previous.replace(time) {
+            self.ascents += u64::from(time > previous);
+            self.descents += u64::from(time < previous);
+        }
+        let (earliest, latest) = self.bounds.unwrap_or((time, time));
+        self.bounds = Some((earliest.min(time), latest.max(time)));
+    }
+
+    /// For the rows of one repeated hour, in the order of the file, whether each is of its second
+    /// occurrence. `None` if their order does not tell.
+    pub(crate) fn second_occurrences(&self, times: &[DateTime<Utc>]) -> Option<Vec<bool>> {
+        let (mut ascents, mut descents) = (self.ascents, self.descents);
+        if ascents.min(descents) * 4 > ascents.max(descents) {
+            return None;
+        } else if ascents + descents == 0 {
+            ascents = times.windows(2).filter(|pair| pair[0] < pair[1]).count() as u64;
+            descents = times.windows(2).filter(|pair| pair[0] > pair[1]).count() as u64;
+        }
+        if ascents >= descents {
+            return self.split(times);
+        }
+        let mut is_second = self.split(&times.iter().rev().copied().collect::<Vec<_>>())?;
+        is_second.reverse();
+        Some(is_second)
+    }
+
+    /// The same, for rows in the order of time.
+    fn split(&self, times: &[DateTime<Utc>]) -> Option<Vec<bool>> {
+        let steps = |back: fn(&DateTime<Utc>, &DateTime<Utc>) -> bool| -> Vec<usize> {
+            (1..times.len()).filter(|&at| back(&times[at], &times[at - 1])).collect()
+        };
+        let from = |turn: usize| Some((0..times.len()).map(|at| at >= turn).collect());
+        match (&steps(PartialOrd::lt)[..], &steps(PartialOrd::le)[..]) {
+            ([turn], _) | ([], [turn]) => from(*turn),
+            // The hour is there once. If the rows start in it and go on, they start in the second.
+            (_, []) => {
+                let start = *times.first()?;
+                let goes_on = self.bounds.is_some_and(|(first, _)| {
+                    (start..start + TimeDelta::hours(3)).contains(&first)
+                });
+                from(if goes_on { 0 } else { times.len() })
+            }
+            // Sorted by the clock: 02:00, 02:00, 02:15, 02:15.
+            ([], _) => {
+                let mut seen = HashMap::new();
+                let occurrence = |time| *seen.entry(time).and_modify(|n| *n += 1).or_insert(0);
+                times.iter().map(occurrence).map(|n| (n < 2).then_some(n == 1)).collect()
+            }
+            _ => None,
+        }
+    }
+}

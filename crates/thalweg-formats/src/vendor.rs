@@ -1,0 +1,84 @@
+//! What some makers' files mean but do not say. The general rules find their tables.
+
+use crate::layout::Layout;
+
+pub(crate) struct Vendor {
+    pub(crate) name: &'static str,
+    /// What it is known by, in words and as a test.
+    pub(crate) known_by: (&'static str, fn(&Layout) -> bool),
+    pub(crate) site_column: Option<&'static str>,
+    /// A column whose name ends in this holds codes. It qualifies the column without the ending.
+    pub(crate) qualifier_suffix: Option<&'static str>,
+    /// Whether times that state no zone are UTC by definition.
+    pub(crate) is_utc: bool,
+    /// Its own meanings for abbreviations of zones, in hours east.
+    pub(crate) zones: &'static [(&'static str, i32)],
+    /// Marks for "no reading", each with the columns in which it is one. None named means all.
+    pub(crate) missing: &'static [(&'static str, &'static [&'static str])],
+}
+
+const PLAIN: Vendor = Vendor {
+    name: "plain table",
+    known_by: ("no maker's conventions were recognised", |_| true),
+    site_column: None,
+    qualifier_suffix: None,
+    is_utc: false,
+    zones: &[],
+    missing: &[],
+};
+
+static VENDORS: [Vendor; 4] = [
+    Vendor {
+        name: "Campbell TOA5",
+        known_by: ("it starts with TOA5", |layout| {
+            layout.titles.first().is_some_and(|t| t == "TOA5")
+        }),
+        ..PLAIN
+    },
+    Vendor {
+        name: "Onset HOBO",
+        known_by: ("its header starts with # and Date", |layout| {
+            layout.starts_with(&["#", "date"])
+        }),
+        ..PLAIN
+    },
+    Vendor {
+        name: "USGS RDB",
+        known_by: ("its header starts with agency_cd and site_no", |layout| {
+            layout.starts_with(&["agency_cd", "site_no"])
+        }),
+        site_column: Some("site_no"),
+        qualifier_suffix: Some("_cd"),
+        zones: &[("AST", -4), ("ADT", -3), ("CST", -6), ("GST", 10), ("SST", -11)],
+        ..PLAIN
+    },
+    Vendor {
+        name: "NOAA NDBC",
+        known_by: ("its header starts with YY MM DD hh", |layout| {
+            layout.starts_with(&["yy", "mm", "dd", "hh"])
+        }),
+        is_utc: true,
+        // 99 is a real wind direction, and 999 a real pressure.
+        missing: &[
+            ("MM", &[]),
+            ("99", &["WSPD", "GST", "WVHT", "DPD", "APD", "VIS", "PTDY", "TIDE"]),
+            ("999", &["WDIR", "WD", "MWD", "GDR", "ATMP", "WTMP", "DEWP"]),
+            ("9999", &["PRES", "BAR", "GTIME"]),
+        ],
+        ..PLAIN
+    },
+];
+
+impl Vendor {
+    pub(crate) fn of(layout: &Layout) -> &'static Self {
+        VENDORS.iter().find(|vendor| (vendor.known_by.1)(layout)).unwrap_or(&PLAIN)
+    }
+
+    pub(crate) fn marks_for(&self, column: &str) -> impl Iterator<Item = &'static str> {
+        let applies = move |names: &[&str]| names.iter().any(|n| n.eq_ignore_ascii_case(column));
+        self.missing
+            .iter()
+            .filter(move |(_, of)| of.is_empty() || applies(of))
+            .map(|(mark, _)| *mark)
+    }
+}

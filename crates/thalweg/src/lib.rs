@@ -1,0 +1,48 @@
+//! A durable change log and the layers around it, for data that gets corrected after the fact.
+//!
+//! This crate gathers the layers, and [`open`]s a database by its path or URL. Each layer is also a
+//! crate of its own, for a program that needs only that one.
+//!
+//! ```
+//! use thalweg::formats::{Options, Reader, Window};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("thalweg.db").display().to_string();
+//! # futures::executor::block_on(async {
+//! let target = thalweg::open(&path).await?.target();
+//! let reader = Reader::new("weir", Options::default());
+//!
+//! let monday = reader.read("time,stage\n2026-03-01T12:00Z,1.31\n".as_bytes())?;
+//! target.submit(&monday.into_pass(Window::File)?).await?;
+//!
+//! let tuesday = reader.read("time,stage\n2026-03-01T12:00Z,1.29\n".as_bytes())?;
+//! assert_eq!(target.submit(&tuesday.into_pass(Window::File)?).await?.counts.changed, 1);
+//! # Ok::<(), Box<dyn std::error::Error>>(()) })?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | Module | Feature | What it does |
+//! |---|---|---|
+//! | [`wire`] | | Serialisable types, names, patterns and limits |
+//! | [`log`] | | Events in named streams, with followers and consumers |
+//! | [`store`] | | Rows that commit together with their events |
+//! | `ingest` | `ingest` | Converges stored readings on a source |
+//! | `formats` | `formats` | Reads files into readings |
+//! | `sqlite` | `sqlite` | The embedded engine |
+//!
+//! All features are on by default.
+
+mod database;
+#[cfg(feature = "sqlite")]
+mod views;
+
+pub use database::{Database, OpenError, open, open_existing};
+#[cfg(feature = "formats")]
+pub use thalweg_formats as formats;
+#[cfg(feature = "ingest")]
+pub use thalweg_ingest as ingest;
+pub use thalweg_log as log;
+#[cfg(feature = "sqlite")]
+pub use thalweg_sqlite as sqlite;
+pub use thalweg_store as store;
+pub use thalweg_wire as wire;

@@ -1,0 +1,102 @@
+//! The rule of the workspace: a crate depends only on lower floors, and a layer on no engine.
+
+use anyhow::{Result, ensure};
+use cargo_metadata::{DependencyKind, MetadataCommand};
+use xshell::Shell;
+
+/// From the ground up.
+const FLOORS: [&[&str]; 7] = [
+    &["thalweg-wire"],
+    &["thalweg-log"],
+    &["thalweg-store"],
+    &["thalweg-ingest", "thalweg-sqlite", "thalweg-testkit"],
+    &["thalweg-formats"],
+    &["thalweg"],
+    &["thalweg-cli"],
+];
+
+/// Only the facade may choose an engine.
+const ENGINES: [&str; 1] = ["thalweg-sqlite"];
+const FACADE: &str = "thalweg";
+
+/// Whoever takes one of these gets no database, network or runtime with it.
+const LAYERS: [&str; 5] =
+    ["thalweg-wire", "thalweg-log", "thalweg-store", "thalweg-ingest", "thalweg-formats"];
+const HEAVY: [&str; 7] =
+    ["rusqlite", "tokio", "tokio-postgres", "async-nats", "axum", "reqwest", "rustls"];
+
+pub(crate) struct Crate {
+    pub(crate) name: String,
+    folder: String,
+    /// Each with whether it is optional. Those for development only are left out.
+    dependencies: Vec<(String, bool)>,
+}
+
+/// The packages in `crates/`.
+pub(crate) fn crates(shell: &Shell) -> Result<Vec<Crate>> {
+    let metadata = MetadataCommand::new().current_dir(shell.current_dir()).no_deps().exec()?;
+    let home = metadata.workspace_root.join("crates");
+    let describe = |package: cargo_metadata::Package| {
+        let folder = package.manifest_path.parent()?.strip_prefix(&home).ok()?.to_string();
+        let used =
+            package.dependencies.into_iter().filter(|d| d.kind != DependencyKind::Development);
+        let dependencies = used.map(|dependency| (dependency.name, dependency.optional)).collect();
+        Some(Crate { name: package.name.to_string(), folder, dependencies })
+    };
+    Ok(metadata.packages.into_iter().filter_map(describe).collect())
+}
+
+pub(crate) fn check(crates: &[Crate]) -> Result<()> {
+    let faults: Vec<_> = crates.iter().flat_map(faults).collect();
+    ensure!(faults.is_empty(), "{}", faults.join("\n"));
+    Ok(())
+}
+
+fn faults(Crate { name, folder, dependencies }: &Crate) -> Vec<String> {
+    let floor_of = |name: &str| FLOORS.iter().position(|floor| floor.contains(&name));
+    let Some(floor) = floor_of(name) else {
+        return vec![format!("{name} has no floor; give it one in xtask/src/floors.rs")];
+    };
+    let misplaced = (folder != name).then(|| format!("{name} belongs in crates/{name}"));
+    let fault = |(other, is_optional): &(String, bool)| {
+        let why = if floor_of(other).is_some_and(|theirs| theirs >= floor) {
+            "which is not on a lower floor"
+        } else if ENGINES.contains(&&**other) && name != FACADE {
+            "and only the facade may choose an engine"
+        } else if LAYERS.contains(&&**name)
+            && HEAVY.contains(&&**other)
+            && !(other == "tokio" && *is_optional)
+        {
+            "which is too heavy for a layer"
+        } else {
+            return None;
+        };
+        Some(format!("{name} depends on {other}, {why}"))
+    };
+    misplaced.into_iter().chain(dependencies.iter().filter_map(fault)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fault(name: &str, dependency: &str, is_optional: bool) -> Option<String> {
+        let dependencies = vec![(dependency.to_owned(), is_optional)];
+        faults(&Crate { name: name.into(), folder: name.into(), dependencies }).pop()
+    }
+
+    #[test]
+    fn each_way_of_breaking_the_rule_is_caught() {
+        assert_eq!(fault("thalweg-store", "thalweg-log", false), None);
+        assert_eq!(fault("thalweg-log", "tokio", true), None);
+        for (name, dependency, cause) in [
+            ("thalweg-log", "thalweg-store", "not on a lower floor"),
+            ("thalweg-sqlite", "thalweg-ingest", "not on a lower floor"),
+            ("thalweg-formats", "thalweg-sqlite", "only the facade"),
+            ("thalweg-log", "tokio", "too heavy"),
+            ("thalweg-new", "serde", "has no floor"),
+        ] {
+            assert!(fault(name, dependency, false).unwrap().contains(cause));
+        }
+    }
+}
