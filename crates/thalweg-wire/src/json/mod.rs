@@ -1,5 +1,7 @@
 //! JSON as Thalweg stores it: valid, compact, and within a size and a depth.
 
+mod quick;
+
 use std::{borrow::Cow, io};
 
 use serde::{Serialize, de::IgnoredAny};
@@ -26,6 +28,9 @@ impl Kind {
     /// Nothing else changes: not the order of keys, the spelling of numbers, or escapes.
     pub fn validate(self, json: &[u8]) -> Result<Cow<'_, str>, Error> {
         let text = std::str::from_utf8(json).map_err(|error| Error::Codec(error.to_string()))?;
+        if json.len() <= self.max_bytes && quick::is_plainly_fine(json) {
+            return Ok(Cow::Borrowed(text));
+        }
         // Size and depth come first because they are cheaper to find than a syntax error.
         let compact = self.compact(text)?;
         serde_json::from_str::<IgnoredAny>(text)?;
@@ -43,14 +48,12 @@ impl Kind {
         serde_json::to_writer(writer, value)
             .map_err(|error| if error.is_io() { self.too_large() } else { error.into() })?;
         let text = std::str::from_utf8(buffer).map_err(|error| Error::Codec(error.to_string()))?;
-        // A `RawValue` inside `value` may have brought whitespace with it.
-        self.compact(text)
+        // It may be too deep, and a `RawValue` inside `value` may have brought whitespace with it.
+        if quick::is_plainly_fine(text.as_bytes()) { Ok(Cow::Borrowed(text)) } else { self.compact(text) }
     }
 
     fn compact(self, text: &str) -> Result<Cow<'_, str>, Error> {
-        if text.len() <= self.max_bytes && is_plainly_compact(text) {
-            return Ok(Cow::Borrowed(text));
-        }
+
         let compact = strip_whitespace(text, limits::MAX_JSON_DEPTH)?;
         if compact.len() > self.max_bytes {
             return Err(self.too_large());
@@ -63,15 +66,6 @@ impl Kind {
     }
 }
 
-/// Whether `text` has no whitespace at all, and too few brackets to be too deep.
-fn is_plainly_compact(text: &str) -> bool {
-    let (mut spaces, mut brackets) = (0_u32, 0_u32);
-    for byte in text.bytes() {
-        spaces += u32::from(byte <= b' ');
-        brackets += u32::from(byte | 0x20 == b'{');
-    }
-    spaces == 0 && brackets as usize <= limits::MAX_JSON_DEPTH
-}
 
 /// Removes whitespace outside strings, and refuses nesting beyond `max_depth`.
 pub(crate) fn strip_whitespace(text: &str, max_depth: usize) -> Result<Cow<'_, str>, Error> {
