@@ -19,6 +19,8 @@ pub(crate) struct Text {
     spool: Spool,
     /// How many lines it has.
     pub(crate) lines: u64,
+    /// Whether the file stopped without ending its last line.
+    pub(crate) ends_abruptly: bool,
 }
 
 impl Text {
@@ -29,7 +31,7 @@ impl Text {
     ) -> Result<Self> {
         let (encoding, reason) = choose_encoding(bytes.head(), named)?;
         let mut decoder = (encoding != UTF_8).then(|| encoding.new_decoder_without_bom_handling());
-        let mut sink = Sink { text: Self { spool: spool(), lines: 0 }, ..Sink::default() };
+        let mut sink = Sink::default();
         let mut block = Vec::with_capacity(BLOCK_BYTES);
         loop {
             block.clear();
@@ -43,6 +45,7 @@ impl Text {
             }
         }
         if !sink.pending.is_empty() {
+            sink.text.ends_abruptly = true;
             sink.push(b"\n")?;
         }
         match sink.first_legacy_line {
@@ -63,7 +66,7 @@ impl Text {
 
 impl Default for Text {
     fn default() -> Self {
-        Self { spool: spool(), lines: 0 }
+        Self { spool: spool(), lines: 0, ends_abruptly: false }
     }
 }
 

@@ -16,8 +16,15 @@ const BATCH: usize = 1000;
 const RUNS: usize = 5;
 
 fn main() -> Result<()> {
+    println!("payloads   chunks/s  row per event/s  ratio");
+    compare("telemetry", telemetry)?;
+    compare("traced", traced)
+}
+
+fn compare(name: &str, payload: fn(u64) -> String) -> Result<()> {
     let payloads: Vec<_> = (0..EVENTS as u64).map(payload).collect();
-    let ways: [fn(&Path, &[String]) -> Result<i64>; 2] = [in_chunks, row_per_event];
+    assert!(payloads.iter().all(|payload| payload.len() == 100));
+    let ways = [in_chunks, row_per_event];
     let mut rates = [Vec::new(), Vec::new()];
     for _ in 0..RUNS {
         for (append, rates) in ways.iter().zip(&mut rates) {
@@ -31,39 +38,47 @@ fn main() -> Result<()> {
         rates.sort_by(f64::total_cmp);
         rates[RUNS / 2]
     });
-    println!("chunks         {chunks:9.0} events/s");
-    println!("row per event  {rows:9.0} events/s");
-    println!("ratio          {:9.2}", chunks / rows);
+    println!("{name:9} {chunks:9.0} {rows:16.0} {:6.2}", chunks / rows);
     Ok(())
 }
 
-/// 100 bytes of JSON, a third of them unlike any other event's.
-fn payload(n: u64) -> String {
+/// Ten gauges reporting in turn: a counter, a site and a random value.
+fn telemetry(n: u64) -> String {
+    let (site, stage) = (n % 10, n.wrapping_mul(0x9E37_79B9_7F4A_7C15) % 9000 + 1000);
+    format!(
+        r#"{{"id":"{n:09}","site":"gauge-{site:03}","stage_mm":{stage},"sensor":"pressure-gauge2","status":"approved"}}"#
+    )
+}
+
+/// The same with a random site and a random 64-bit trace id, which compresses less.
+fn traced(n: u64) -> String {
     let noise = n.wrapping_mul(0x9E37_79B9_7F4A_7C15);
     let (site, stage) = (noise % 1000, noise % 9000 + 1000);
-    let json = format!(
-        r#"{{"id":"{n:09}","site":"gauge-{site:03}","stage_mm":{stage},"trace":"{noise:016x}","status":"provisional"}}"#
-    );
-    assert_eq!(json.len(), 103);
-    json.replace("provisional", "approved")
+    format!(
+        r#"{{"id":"{n:09}","site":"gauge-{site:03}","stage_mm":{stage},"trace":"{noise:016x}","status":"approved"}}"#
+    )
+}
+
+fn batch(payloads: &[String]) -> Result<Batch> {
+    let mut batch = Batch::new();
+    for payload in payloads {
+        batch.push(Event::from_json("gauges", payload)?)?;
+    }
+    Ok(batch)
 }
 
 fn in_chunks(path: &Path, payloads: &[String]) -> Result<i64> {
     let store = SqliteStore::open(path)?;
     futures::executor::block_on(async {
         for payloads in payloads.chunks(BATCH) {
-            let mut batch = Batch::new();
-            for payload in payloads {
-                batch.push(Event::from_json("gauges", payload)?)?;
-            }
-            store.append(batch).await?;
+            store.append(batch(payloads)?).await?;
         }
         Ok(store.head().await?)
     })
 }
 
-/// The plain layout, with the same settings and the index that reading one stream needs.
-/// It is spared the validation of its JSON.
+/// The plain layout, with the same batches, the same settings, and the index that reading one
+/// stream needs. It is spared the hand-over to a writer thread.
 fn row_per_event(path: &Path, payloads: &[String]) -> Result<i64> {
     let mut db = Connection::open(path)?;
     db.execute_batch(
@@ -79,8 +94,8 @@ fn row_per_event(path: &Path, payloads: &[String]) -> Result<i64> {
         let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let mut insert = transaction
             .prepare_cached("INSERT INTO events (stream, payload, created_at) VALUES (1, ?, ?)")?;
-        for payload in payloads {
-            insert.execute(params![payload.as_bytes(), 1_772_323_200])?;
+        for event in batch(payloads)?.events() {
+            insert.execute(params![event.payload, 1_772_323_200])?;
         }
         drop(insert);
         transaction.commit()?;

@@ -52,7 +52,7 @@ impl SqliteStore {
             let path = prepared.path;
             let (news, bell) = (Arc::<News>::default(), Arc::new(Bell::beside(&path)));
             let readers = Readers::start(&path, &options)?;
-            let writer = Writer::start(prepared.db, &options, news.clone(), bell.clone())?;
+            let writer = Writer::start(prepared.db, &path, &options, news.clone(), bell.clone())?;
             let watcher = OnceLock::new();
             Ok(Self(Arc::new(Shared { path, options, news, bell, watcher, readers, writer })))
         };

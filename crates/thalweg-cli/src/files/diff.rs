@@ -119,8 +119,8 @@ impl<'a> Summary<'a> {
         match self.report.counts.touched().saturating_sub(limit as u64) {
             0 => say!(""),
             more => say!(
-                "and {} more; --limit or --format csv shows them\n",
-                counted(more, "difference")
+                "and {}; --limit or --format csv shows all\n",
+                counted(more, "more difference")
             ),
         }?;
         report::print_series(self.report)?;

@@ -16,6 +16,7 @@ pub(crate) struct Body<'a> {
     pub(crate) table: &'a mut dyn Table,
     pub(crate) layout: &'a Layout,
     pub(crate) time: &'a TimeColumns,
+    pub(crate) site: Option<usize>,
     /// The header's columns, and then those that only later headers have.
     pub(crate) columns: Columns,
 }
@@ -32,14 +33,18 @@ impl Body<'_> {
         let width = self.layout.columns.names().len();
         let mut walk = Walk::new(self.layout, self.time, &mut self.columns, width);
         let (mut times, mut rearranged) = (self.time.reader(), Row::default());
-        self.table.scan(self.layout.first_line, &mut |raw| {
+        // Rows that were taken for units are looked at again, now that the time's columns are known.
+        let first_line =
+            self.layout.unit_rows.first().map_or(self.layout.first_line, |row| row.line);
+        self.table.scan(first_line, &mut |raw| {
             if raw.line % PROGRESS_LINES == 0 {
                 progress((raw.line as f64 / lines as f64).min(1.0));
             }
             let row = walk.arrange(raw, &mut rearranged);
             match times.read(row) {
-                Some(stamp) if !row.has_hash || walk.hash_is_text(row) => {
+                Some(stamp) if !row.has_hash || self.site == Some(0) || walk.hash_is_text(row) => {
                     walk.check_data(raw)?;
+                    walk.check_whole_time(raw, row)?;
                     visit(row, stamp, walk.columns)?;
                 }
                 _ => walk.pass_over(raw, row)?,
@@ -74,6 +79,8 @@ struct Walk<'a> {
     last_line: u64,
     is_apart: bool,
     aside: Option<Aside>,
+    /// The length of the shortest time so far.
+    shortest_time: Option<usize>,
 }
 
 impl<'a> Walk<'a> {
@@ -83,17 +90,18 @@ impl<'a> Walk<'a> {
         columns: &'a mut Columns,
         width: usize,
     ) -> Self {
-        let (places, aside, last_line) = (None, None, layout.first_line);
+        let has_more_columns = columns.names().len() > width;
         Self {
             layout,
             time,
             columns,
-            places,
+            places: has_more_columns.then(|| (0..width).map(Some).collect()),
             width,
             is_under_header: false,
-            last_line,
+            last_line: layout.first_line,
             is_apart: false,
-            aside,
+            aside: None,
+            shortest_time: None,
         }
     }
 
@@ -133,8 +141,30 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
+    /// `2026-03-14` cut short is `2026-03-1`, and still a date.
+    #[inline]
+    fn check_whole_time(&mut self, raw: &Row, row: &Row) -> Result<()> {
+        let length = self.time.columns().map(|column| row.get(column).len()).sum();
+        if self.shortest_time.is_some_and(|shortest| length < shortest)
+            && (raw.is_unended || raw.len() < self.width && !raw.is_padded)
+            && self
+                .time
+                .columns()
+                .any(|column| column + 1 == row.len() || row.kind(column + 1) == CellKind::Lacking)
+        {
+            let time = self.time.text_of(row);
+            return Err(Error::at(
+                row.line,
+                format!("the row stops inside its time, at {}", Quoted(&time)),
+            ));
+        }
+        self.shortest_time =
+            Some(self.shortest_time.map_or(length, |shortest| shortest.min(length)));
+        Ok(())
+    }
+
     fn pass_over(&mut self, raw: &Row, row: &Row) -> Result<()> {
-        if header::is_blank(raw) {
+        if raw.line < self.layout.first_line || header::is_blank(raw) {
             return Ok(());
         }
         self.is_apart |= raw.line > std::mem::replace(&mut self.last_line, raw.line) + 1;
@@ -151,10 +181,12 @@ impl<'a> Walk<'a> {
         let has_digits = row.get(key).contains(|c: char| c.is_ascii_digit());
         // Every object in JSON Lines is a record, and only there is the header on no line.
         let is_record = row.is_padded && self.layout.header_line.is_none();
+        let is_remark = !has_digits && (self.is_apart || row.get(key).contains(':'));
         let is_text = !is_record
             && (is_summary
                 || is_title
-                || !header::starts_as_data(row, key, has_values && (has_digits || !self.is_apart)));
+                || is_remark
+                || !header::starts_as_data(row, key, has_values));
         let (layout, time) = (self.layout, self.time);
         let unreadable = || unreadable_time(row, layout, time);
         let aside = self.aside.get_or_insert_with(|| Aside {

@@ -6,14 +6,14 @@
 use std::collections::HashMap;
 
 use super::{Columns, Layout, Look, SAMPLE_ROWS, columns::header_cells, words};
-use crate::{Error, Header, error::Result, table::Row};
+use crate::{Error, Header, error::Result, table::Row, time};
 
 /// The most rows that may lie between a header and its data, blank ones aside.
 const MAX_ROWS_UNDER_HEADER: usize = 8;
 
 /// What most rows of data look like.
 struct Shape {
-    /// The column of dates, or failing that, the first column of numbers.
+    /// The column of dates, or failing that, the column of numbers that is likeliest the time.
     key: usize,
     key_look: Look,
     /// Whether each column is mostly numbers.
@@ -24,8 +24,9 @@ impl Shape {
     fn of(rows: &[Row]) -> Option<Self> {
         let looks =
             |row: &Row| (0..row.width()).map(|column| Look::of(row, column)).collect::<Vec<_>>();
+        let rows: Vec<_> = rows.iter().filter(|row| !row.has_hash).collect();
         let weight = |looks: &[Look]| looks.iter().filter(|look| look.is_data()).count();
-        let mut data: Vec<_> = rows.iter().filter(|row| !row.has_hash).map(looks).collect();
+        let mut data: Vec<_> = rows.iter().copied().map(looks).collect();
         // A title's "Serial, 1234" has one such cell, and a row of data seldom has so few.
         let least = if data.iter().any(|looks| weight(looks) > 1) { 2 } else { 1 };
         data.retain(|looks| weight(looks) >= least && looks.len() > 1 || looks == &[Look::Date]);
@@ -38,8 +39,19 @@ impl Shape {
             *votes.entry((key, date.is_some())).or_default() +=
                 weight(looks) * if date.is_some() { 4 } else { 1 };
         }
-        let ((key, is_date), _) =
+        let ((mut key, is_date), _) =
             votes.into_iter().max_by_key(|&((key, is_date), votes)| (votes, is_date, !key))?;
+        if !is_date {
+            // A column of values may have gaps, where one of times has none.
+            let times = |column: &usize| {
+                rows.iter().filter(|row| time::is_number_time(row.get(*column))).count()
+            };
+            let columns = (0..data.iter().map(Vec::len).max()?.min(64)).rev();
+            key = columns
+                .max_by_key(times)
+                .filter(|column| times(column) * 2 > data.len())
+                .unwrap_or(key);
+        }
         let key_look = if is_date { Look::Date } else { Look::Number };
         data.retain(|looks| looks.get(key) == Some(&key_look));
 

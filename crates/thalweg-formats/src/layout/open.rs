@@ -138,7 +138,7 @@ fn open_delimited(
         _ => (guess_delimiter(&head), "it parts the most times and numbers"),
     };
 
-    // Of the ways to split on spaces, take the first that gives each cell a name.
+    // Of the ways to split on spaces, take one that gives each cell a name and leaves the least text.
     let layout_by = |&separator: &Separator| {
         let mut rows = head.rows(separator);
         if delimiter == Delimiter::Spaces {
@@ -152,7 +152,21 @@ fn open_delimited(
         length == layout.columns.names().len()
             && (layout.header_line.is_some() || options.header.is_some())
     };
-    let best = layouts.iter().position(|layout| layout.as_ref().is_ok_and(fits)).unwrap_or(0);
+    let texts = |layout: &Layout| {
+        let in_row = |row: &Row| {
+            (0..row.len()).filter(|&column| Look::of(row, column) == Look::Text).count()
+        };
+        layout.sample.iter().map(in_row).sum::<usize>()
+    };
+    let fitting = layouts
+        .iter()
+        .enumerate()
+        .filter_map(|(index, layout)| Some((index, layout.as_ref().ok().filter(|l| fits(l))?)));
+    // Wide gaps are the surest sign, since single spaces can fit by chance.
+    let rank = |&(index, layout): &(usize, &Layout)| {
+        (texts(layout), layout.separator != Some(Separator::WideSpaces), index)
+    };
+    let best = fitting.min_by_key(rank).map_or(0, |(index, _)| index);
     let layout = layouts.swap_remove(best)?;
     let separator = Separator::of(delimiter)[best];
     notes.found("delimiter", separator.to_string(), reason);
@@ -177,7 +191,18 @@ fn guess_delimiter(head: &Head) -> Delimiter {
         let rows = head.rows(Separator::of(delimiter)[0]);
         // The bytes in times and numbers, in the rows of whichever length has the most.
         let mut by_length: HashMap<usize, usize> = HashMap::new();
-        for row in rows.iter().filter(|row| !row.has_hash && row.len() > 1) {
+        // Text such as `12:00;1.5` shows that spaces have cut across another delimiter.
+        let is_miscut = |row: &Row| {
+            let is_delimited = |pair: &[u8]| b",;|".contains(&pair[0]) && pair[1].is_ascii_digit();
+            (0..row.len()).any(|c| {
+                row.get(c).as_bytes().windows(2).any(is_delimited) && Look::of(row, c) == Look::Text
+            })
+        };
+        let counts = |row: &&Row| {
+            let has_number = (0..row.len()).any(|column| Look::of(row, column) == Look::Number);
+            !row.has_hash && row.len() > 1 && has_number && !(delimiter == Spaces && is_miscut(row))
+        };
+        for row in rows.iter().filter(counts) {
             let data = (0..row.len()).filter(|&column| Look::of(row, column).is_data());
             *by_length.entry(row.len()).or_default() +=
                 data.map(|column| row.get(column).len()).sum::<usize>();
@@ -185,7 +210,15 @@ fn guess_delimiter(head: &Head) -> Delimiter {
         let data = by_length.into_values().max().unwrap_or(0);
         let cells: usize = rows.iter().filter(|row| !row.has_hash).map(Row::len).sum();
         // Spaces also split what other delimiters do, and occur in any text.
-        if delimiter == Spaces { (data * 4 / 5, 0) } else { (data, cells) }
+        // A comma that parts no row of names may be a decimal mark.
+        let is_names = |row: &Row| {
+            row.len() > 1 && (0..row.len()).all(|column| !Look::of(row, column).is_data())
+        };
+        match delimiter {
+            Spaces => (data * 4 / 5, 0),
+            Comma if !rows.iter().any(is_names) => (data * 2 / 3, cells),
+            _ => (data, cells),
+        }
     };
     [Spaces, Comma, Pipe, Semicolon, Tab].into_iter().max_by_key(merit).unwrap_or(Comma)
 }

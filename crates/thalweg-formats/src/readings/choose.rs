@@ -7,7 +7,7 @@ use super::{
     survey::{Profile, Survey},
 };
 use crate::{
-    Decimal, Error,
+    Decimal, Error, Options,
     error::{Quoted, Result, listed},
     layout::{Body, Columns, words},
     notes::Notes,
@@ -39,15 +39,12 @@ impl Selection {
         notes: &mut Notes,
     ) -> Result<Self> {
         let (columns, options) = (&body.columns, context.options);
-        let find = |flag, wanted: &Option<String>| {
-            wanted.as_deref().map(|w| columns.find(flag, w)).transpose()
-        };
-        let site = find("--site", &options.site)?.or_else(|| columns.named(vendor.site_column?));
-        let qualifier = find("--qualifier", &options.qualifier)?;
-        if let Some(site) = site {
-            let reason = if options.site.is_some() { "--site" } else { "the convention" };
-            notes.found("site", Quoted(columns.name(site)).to_string(), reason);
-        }
+        let site = body.site;
+        let qualifier = options
+            .qualifier
+            .as_deref()
+            .map(|wanted| columns.find("--qualifier", wanted))
+            .transpose()?;
         let taken: Vec<_> = body.time.columns().chain(site).chain(qualifier).collect();
         let known = Known::new(context, site.is_some());
 
@@ -109,6 +106,20 @@ impl Selection {
             likely_site: likely_site.map(|column| columns.name(column).to_owned()),
         })
     }
+}
+
+/// The column that names the site, if the file has one.
+pub(super) fn site(
+    columns: &Columns,
+    options: &Options,
+    vendor: &Vendor,
+    notes: &mut Notes,
+) -> Result<Option<usize>> {
+    let (site, reason) = match &options.site {
+        Some(wanted) => (Some(columns.find("--site", wanted)?), "--site"),
+        None => (vendor.site_column.and_then(|name| columns.named(name)), "the convention"),
+    };
+    Ok(site.inspect(|&site| notes.found("site", Quoted(columns.name(site)).to_string(), reason)))
 }
 
 /// Reads `COL` or `COL=NAME`. A header may hold `=` itself.

@@ -31,6 +31,9 @@ const PREVIEW_ROWS: usize = 5;
 
 type Instant = DateTime<Utc>;
 
+/// A row in an hour that comes twice, with both the instants that it may mean.
+type Deferred = (Row, [Instant; 2]);
+
 pub(super) struct Extraction<'a> {
     source: &'a str,
     policy: Duplicates,
@@ -53,8 +56,8 @@ pub(super) struct Extraction<'a> {
     rows: u64,
     /// The earliest and latest instants, each with its line.
     bounds: Option<[(Instant, u64); 2]>,
-    /// Rows in an hour that comes twice, with both their instants, by site and day.
-    deferred: BTreeMap<(usize, i64), Vec<(Row, [Instant; 2])>>,
+    /// By site and day.
+    deferred: BTreeMap<(usize, i64), Vec<Deferred>>,
     preview: Vec<PreviewRow>,
     oddities: Oddities,
 }

@@ -43,7 +43,8 @@ pub(crate) fn read(
     notes.found("convention", vendor.name, vendor.known_by.0);
     let time = TimeColumns::new(layout, options, vendor, notes)?;
     let marks = Marks::new(&layout.columns, options, vendor)?;
-    let mut body = Body { table, layout, time: &time, columns: layout.columns.clone() };
+    let site = choose::site(&layout.columns, options, vendor, notes)?;
+    let mut body = Body { table, layout, time: &time, site, columns: layout.columns.clone() };
 
     let mut survey = Survey::default();
     let footer = body.walk(&|done| progress(done * 0.4), |row, stamp, columns| {

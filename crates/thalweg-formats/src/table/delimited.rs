@@ -78,6 +78,7 @@ pub(crate) struct Delimited {
 
 impl Table for Delimited {
     fn scan(&mut self, first_line: u64, visit: &mut dyn FnMut(&Row) -> Result<bool>) -> Result<()> {
+        let unended = self.text.ends_abruptly.then_some(self.text.lines);
         let mut lines = self.text.read()?;
         lines.skip_to(first_line)?;
         let (mut row, mut columns) = (Row::default(), Vec::new());
@@ -85,6 +86,7 @@ impl Table for Delimited {
             if !matches!(self.separator, Separator::Byte(_)) && !row.has_hash {
                 realign(&mut row, self.width, &mut columns)?;
             }
+            row.is_unended = Some(lines.number) == unended;
             if !visit(&row)? {
                 break;
             }

@@ -9,6 +9,8 @@ pub(crate) struct Row {
     pub(crate) is_padded: bool,
     /// Whether it starts with a `#` that is not in quotes.
     pub(crate) has_hash: bool,
+    /// Whether the file stops in it, so that its last cell may be incomplete.
+    pub(crate) is_unended: bool,
     pub(super) text: String,
     pub(super) spans: Vec<(Range<usize>, CellKind)>,
 }

@@ -102,7 +102,7 @@ fn parts(text: &str) -> Option<([Part; 3], usize)> {
     let (mut parts, mut count) = ([Part::Short(0); 3], 0);
     let mut rest = text;
     // Grouped digits, as in -1 234, must not pass for a date.
-    if text.starts_with(SEPARATORS) || text.len() > 40 {
+    if text.starts_with(SEPARATORS) || text.ends_with(['-', '/']) || text.len() > 40 {
         return None;
     }
     while !rest.is_empty() {

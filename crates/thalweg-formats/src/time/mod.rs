@@ -20,7 +20,7 @@ pub(crate) use self::{
     columns::TimeColumns,
     repeated::Sequence,
     scheme::{Moment, Scheme, SchemeSurvey},
-    stamp::{Stamp, is_clock, is_date, is_date_and_time},
+    stamp::{Stamp, is_clock, is_date, is_date_and_time, is_number_time},
     zone::Local,
 };
 use crate::{Error, error::Quoted};

@@ -39,6 +39,11 @@ pub(crate) fn is_date(text: &str) -> bool {
     matches!(Stamp::parse(text, &[]), Some(Stamp::Calendar { .. }))
 }
 
+/// Whether `text` is a bare number that could be a time.
+pub(crate) fn is_number_time(text: &str) -> bool {
+    number(text).is_some_and(super::Scheme::fits_some_number)
+}
+
 pub(crate) fn is_date_and_time(text: &str) -> bool {
     matches!(Stamp::parse(text, &[]), Some(Stamp::Calendar { clock: Some(_), .. }))
 }
@@ -63,6 +68,10 @@ fn year_first(text: &str, zones: &Abbreviations) -> Option<Stamp> {
     let date = Date::Known(NaiveDate::from_ymd_opt(year as i32, month, digits(&mut rest, 2)?)?);
     if rest.is_empty() {
         return is_dashed.then_some(Stamp::Calendar { date, clock: None, offset: None });
+    }
+    // After a space, a bare `12` is as likely the next cell as the hour.
+    if rest.starts_with(' ') && rest.trim_ascii_start().len() <= 2 {
+        return None;
     }
     let (micros, zone) = clock(rest.strip_prefix(['T', 't', ' ', '_'])?.trim_ascii_start())?;
     let offset = if zone.is_empty() { None } else { Some(parse_offset(zone, zones)?) };

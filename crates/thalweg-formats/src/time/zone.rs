@@ -128,10 +128,15 @@ pub(super) fn parse_offset(text: &str, own: &Abbreviations) -> Option<i32> {
     let Some(mut rest) = signed.strip_prefix(['+', '-', '\u{2212}']) else {
         return Some(hours? * 3600);
     };
-    if !name.is_empty() && hours != Some(0) {
+    let run = rest.bytes().take_while(u8::is_ascii_digit).count();
+    // Only after `UTC` or `GMT` may the hours be a single digit.
+    if if name.is_empty() {
+        rest.len() < 2
+    } else {
+        hours != Some(0) || name.starts_with(['Z', 'z'])
+    } {
         return None;
     }
-    let run = rest.bytes().take_while(u8::is_ascii_digit).count();
     let hours = digits(&mut rest, 2 - run % 2)?;
     let minutes = if skip(&mut rest, ':') || run > 2 { digits(&mut rest, 2)? } else { 0 };
     let east = (hours * 3600 + minutes * 60) as i32;

@@ -1,4 +1,5 @@
 use std::{
+    path::Path,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -8,11 +9,11 @@ use futures::channel::oneshot;
 use rusqlite::Connection;
 use thalweg_log::{AppendError, Error, StorageErrorKind, engine::Clock};
 
-use super::{Bell, News, Workers, stopped};
+use super::{Bell, News, Workers, checkpointer::Checkpointer, stopped};
 use crate::{
     Options,
     error::{Fault, Result},
-    open::retry_while_busy,
+    open::{connect, retry_while_busy},
     transaction::Writes,
 };
 
@@ -25,13 +26,15 @@ pub(crate) struct Writer(Workers<Box<dyn Job>>);
 impl Writer {
     pub(crate) fn start(
         db: Connection,
+        path: &Path,
         options: &Options,
         news: Arc<News>,
         bell: Arc<Bell>,
     ) -> Result<Self> {
         db.busy_timeout(Duration::ZERO)?;
         let (clock, lock_timeout) = (options.clock.clone(), options.lock_timeout);
-        let committer = Committer { db, clock, lock_timeout, news, bell };
+        let checkpointer = Checkpointer::start(connect(path, options, false)?)?;
+        let committer = Committer { checkpointer, db, clock, lock_timeout, news, bell };
         let mut workers = Workers::new(crossbeam_channel::unbounded());
         workers.spawn("thalweg-writer", move |jobs| {
             while let Ok(first) = jobs.recv() {
@@ -88,6 +91,7 @@ impl<F: FnMut(&mut Writes<'_>) -> Result<T> + Send, T: Send> Job for Call<F, T> 
 }
 
 struct Committer {
+    checkpointer: Checkpointer,
     db: Connection,
     clock: Clock,
     lock_timeout: Duration,
@@ -129,6 +133,7 @@ impl Committer {
         if self.db.total_changes() != changes_before {
             self.news.head.raise(head.unwrap_or(0));
             self.bell.ring();
+            self.checkpointer.nudge();
         }
         Ok(())
     }

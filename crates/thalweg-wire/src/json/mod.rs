@@ -49,11 +49,14 @@ impl Kind {
             .map_err(|error| if error.is_io() { self.too_large() } else { error.into() })?;
         let text = std::str::from_utf8(buffer).map_err(|error| Error::Codec(error.to_string()))?;
         // It may be too deep, and a `RawValue` inside `value` may have brought whitespace with it.
-        if quick::is_plainly_fine(text.as_bytes()) { Ok(Cow::Borrowed(text)) } else { self.compact(text) }
+        if quick::is_plainly_fine(text.as_bytes()) {
+            Ok(Cow::Borrowed(text))
+        } else {
+            self.compact(text)
+        }
     }
 
     fn compact(self, text: &str) -> Result<Cow<'_, str>, Error> {
-
         let compact = strip_whitespace(text, limits::MAX_JSON_DEPTH)?;
         if compact.len() > self.max_bytes {
             return Err(self.too_large());
@@ -65,7 +68,6 @@ impl Kind {
         Error::OverLimit { what: self.what, limit: self.max_bytes as u64, unit: "bytes" }
     }
 }
-
 
 /// Removes whitespace outside strings, and refuses nesting beyond `max_depth`.
 pub(crate) fn strip_whitespace(text: &str, max_depth: usize) -> Result<Cow<'_, str>, Error> {

@@ -49,7 +49,7 @@ fn key(text: &[u8]) -> Option<&[u8]> {
 }
 
 /// A string whose opening quote has been taken.
-#[inline]
+#[inline(always)]
 fn string(mut rest: &[u8]) -> Option<&[u8]> {
     loop {
         rest = match &rest[plain_length(rest)..] {
@@ -88,7 +88,9 @@ fn number(text: &[u8]) -> Option<&[u8]> {
         rest = digits(fraction)?;
     }
     match rest {
-        [b'e' | b'E', b'+' | b'-', exponent @ ..] | [b'e' | b'E', exponent @ ..] => digits(exponent),
+        [b'e' | b'E', b'+' | b'-', exponent @ ..] | [b'e' | b'E', exponent @ ..] => {
+            digits(exponent)
+        }
         _ => Some(rest),
     }
 }
@@ -112,7 +114,8 @@ mod tests {
 
     #[test]
     fn it_agrees_with_serde_json_on_every_short_text() {
-        const PIECES: [&str; 13] = ["[", "]", "{", "}", ",", ":", "\"\"", "0", "1", "-", ".", "e", " "];
+        const PIECES: [&str; 13] =
+            ["[", "]", "{", "}", ",", ":", "\"\"", "0", "1", "-", ".", "e", " "];
         for length in 0..=5 {
             for code in 0..PIECES.len().pow(length) {
                 let piece = |place| PIECES[code / PIECES.len().pow(place) % PIECES.len()];

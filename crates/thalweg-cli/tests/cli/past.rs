@@ -1,0 +1,85 @@
+use crate::*;
+
+fn values(folder: &Folder, words: &str) -> String {
+    fields(&folder.ok(&format!("export --format jsonl {words}")), &["value"])
+}
+
+#[test]
+fn export_selects_by_series_time_and_pass() {
+    let folder = Folder::with_two_passes();
+    assert_eq!(values(&folder, "--series weir/stage"), "0.84; 0.9; 1.0");
+    assert_eq!(values(&folder, "--source weir --series w* --as-of 1"), "0.84; 2.91; 7.2; 7.9");
+    assert_eq!(
+        values(&folder, "--source weir --series stage --from 2026-04-06T09:00 --to 2026-04-07"),
+        "0.9"
+    );
+    assert_eq!(values(&folder, "--as-of 2000-01-01"), "");
+    assert_eq!(values(&folder, "--as-of 2999-01-01"), values(&folder, "--as-of 2"));
+    folder.fails("export --as-of 3", 1, "no pass 3");
+    folder.ok("ingest monday.csv");
+    folder.fails("export --as-of 1", 1, "needs --source");
+}
+
+#[test]
+fn wide_has_a_row_for_each_instant() {
+    assert_eq!(
+        Folder::with_two_passes().ok("export --wide"),
+        "time,weir/stage,weir/water\n2026-04-06T06:00:00Z,0.84,\n2026-04-06T09:00:00Z,0.9,7.9\n2026-04-07T06:00:00Z,1,8\n"
+    );
+}
+
+#[test]
+fn text_that_a_spreadsheet_would_run_stays_text() {
+    let folder = Folder::new();
+    folder
+        .pipe("ingest - --source =cmd --qualifier 3", "time,v,q\n2026-04-06,-1e-9,\"@SUM(1,2)\"\n");
+    let long = folder.ok("export");
+    assert_eq!(long.lines().nth(1).unwrap(), "'=cmd/v,2026-04-06T00:00:00Z,-1e-9,,\"'@SUM(1,2)\"");
+    assert!(folder.ok("export --wide").starts_with("time,'=cmd/v\n"));
+    assert_eq!(
+        folder.ok("export --format jsonl"),
+        "{\"series\":\"=cmd/v\",\"time\":\"2026-04-06T00:00:00Z\",\"value\":-1e-9,\"qualifier\":\"@SUM(1,2)\"}\n"
+    );
+}
+
+#[test]
+fn history_tells_what_it_said_before_and_revert_adds_to_it() {
+    let folder = Folder::with_two_passes();
+    assert_eq!(
+        fields(&folder.ok("revert weir --to 1 --json"), &["pass", "new", "changed", "withdrawn"]),
+        "3 1 1 2"
+    );
+    assert_eq!(values(&folder, "--source weir"), values(&folder, "--as-of 1"));
+    let history = folder.ok("history weir/water 2026-04-06T06:00Z --json");
+    assert_eq!(
+        fields(&history, &["change", "value", "pass", "file"]),
+        "new 7.2 1 monday.csv; withdrawn null 2 tuesday.csv; new 7.2 3 revert to pass 1"
+    );
+    assert_eq!(
+        fields(&folder.ok("history weir/stage 2026-04-06 --json"), &["change", "value"]),
+        "new 0.84; new 2.91; changed 0.9; changed 2.91"
+    );
+    folder.fails("history weir/depth", 1, "weir/stage");
+    folder.fails("revert weir --to 9", 1, "no applied pass 9");
+}
+
+#[test]
+fn revert_passes_the_guards_that_the_same_file_would_not() {
+    let folder = Folder::with_two_passes();
+    folder.pipe("ingest - --source weir", "time,depth\n2026-05-01,3\n");
+    assert_eq!(
+        fields(&folder.ok("revert weir --to 2 --json"), &["status", "withdrawn"]),
+        "applied 1"
+    );
+}
+
+#[test]
+fn passes_lists_refusals_and_an_old_copy_is_warned_of() {
+    let folder = Folder::with_two_passes();
+    folder.pipe("ingest - --source weir", "");
+    assert!(folder.run("ingest monday.csv --source weir").err.contains("the content of pass 1"));
+    assert_eq!(
+        fields(&folder.ok("passes weir --json"), &["pass", "status", "file"]),
+        "1 applied monday.csv; 2 applied tuesday.csv; 3 refused standard input; 4 applied monday.csv"
+    );
+}

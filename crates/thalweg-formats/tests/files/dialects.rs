@@ -1,0 +1,189 @@
+//! Any table, written in any dialect, reads back the same. Any bytes at all give an answer.
+
+use chrono::{DateTime, TimeDelta, Utc};
+use proptest::{
+    collection::{btree_set, vec},
+    option,
+    prelude::*,
+    sample::{Index, select},
+};
+
+use crate::{encodings::gzip, *};
+
+const NAMES: [&str; 3] = ["stage", "Débit", "air_°C"];
+
+/// Minutes from the first row, and hundredths in each column.
+type Table = Vec<(i64, Vec<Option<i32>>)>;
+
+#[derive(Clone, Debug)]
+struct Dialect {
+    delimiter: &'static str,
+    /// The decimal mark and the mark between thousands.
+    marks: (&'static str, &'static str),
+    time: &'static str,
+    missing: &'static str,
+    above: &'static str,
+    has_units: bool,
+    footer: &'static str,
+    ending: &'static str,
+    encoding: &'static str,
+    quotes_all: bool,
+    is_trailing: bool,
+    is_reversed: bool,
+    time_is_last: bool,
+}
+
+fn dialect() -> impl Strategy<Value = Dialect> {
+    let text = (
+        select(&[",", ";", "\t", "|", " ; ", "   "][..]),
+        select(&[(".", ""), (",", ""), (".", ","), (",", "."), (",", "\u{A0}")][..]),
+        select(
+            &[
+                "%FT%TZ",
+                "%F %R",
+                "%d.%m.%Y %R",
+                "%-m/%-d/%Y %-I:%M %p",
+                "%d %b %Y %T",
+                "%s",
+                "%Y%m%d%H%M",
+            ][..],
+        ),
+        select(&["", "NA", "-"][..]),
+        select(
+            &["", "Weir gauge\n\n", "# a, b; c\n#\n", "Station: 17\nSaved 2026-04-01, 12:00\n"][..],
+        ),
+        select(&["", "\n", "End of data\n"][..]),
+        select(&["\n", "\r\n", "\r"][..]),
+        select(&["utf-8", "bom", "utf-16", "1252", "gzip"][..]),
+    );
+    (text, any::<[bool; 5]>()).prop_map(|(text, flags)| {
+        let (delimiter, marks, time, missing, above, footer, ending, encoding) = text;
+        let [has_units, quotes_all, is_trailing, is_reversed, time_is_last] = flags;
+        let missing = if delimiter == "   " && missing.is_empty() { "NaN" } else { missing };
+        Dialect {
+            delimiter,
+            marks,
+            time,
+            missing,
+            above,
+            has_units,
+            footer,
+            ending,
+            encoding,
+            quotes_all,
+            is_trailing,
+            is_reversed,
+            time_is_last,
+        }
+    })
+}
+
+/// The first row is whole, and on a day that cannot be a month.
+fn table() -> impl Strategy<Value = Table> {
+    (1..=NAMES.len(), btree_set(1..90_000_i64, 0..6)).prop_flat_map(|(width, minutes)| {
+        let value = prop_oneof![-999..999_i32, any::<i32>()];
+        let rest = vec(vec(option::weighted(0.8, value.clone()), width), minutes.len());
+        (vec(value.prop_map(Some), width), rest).prop_map(move |(first, rest)| {
+            [(0, first)].into_iter().chain(minutes.iter().copied().zip(rest)).collect()
+        })
+    })
+}
+
+fn instant(minutes: i64) -> DateTime<Utc> {
+    "2026-03-13T00:00:00Z".parse::<DateTime<Utc>>().unwrap() + TimeDelta::minutes(minutes)
+}
+
+impl Dialect {
+    fn number(&self, hundredths: i32) -> String {
+        let whole = (hundredths.unsigned_abs() / 100).to_string();
+        let groups: Vec<_> =
+            whole.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+        let (sign, fraction) =
+            (if hundredths < 0 { "-" } else { "" }, hundredths.unsigned_abs() % 100);
+        format!("{sign}{}{}{fraction:02}", groups.join(self.marks.1), self.marks.0)
+    }
+
+    fn line(&self, time: String, values: impl Iterator<Item = String>) -> String {
+        let mut cells: Vec<_> = values.collect();
+        cells.insert(if self.time_is_last { cells.len() } else { 0 }, time);
+        for cell in cells.iter_mut().filter(|cell| self.quotes_all || cell.contains(self.delimiter))
+        {
+            *cell = format!("\"{cell}\"");
+        }
+        cells.join(self.delimiter) + if self.is_trailing { self.delimiter } else { "" } + "\n"
+    }
+
+    fn write(&self, table: &Table) -> Vec<u8> {
+        let names = &NAMES[..table[0].1.len()];
+        let mut text = self.above.to_owned()
+            + &self.line("time".into(), names.iter().map(|name| name.to_string()));
+        if self.has_units {
+            text += &self.line("UTC".into(), names.iter().map(|_| "m3/s".into()));
+        }
+        let row = |(minutes, values): &(i64, Vec<Option<i32>>)| {
+            let values =
+                values.iter().map(|value| value.map_or(self.missing.into(), |v| self.number(v)));
+            self.line(instant(*minutes).format(self.time).to_string(), values)
+        };
+        text.extend(if self.is_reversed {
+            table.iter().rev().map(row).collect::<Vec<_>>()
+        } else {
+            table.iter().map(row).collect()
+        });
+        let text = (text + self.footer).replace('\n', self.ending);
+        match self.encoding {
+            "bom" => format!("\u{FEFF}{text}").into_bytes(),
+            "utf-16" => {
+                format!("\u{FEFF}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+            }
+            "1252" => encoding_rs::WINDOWS_1252.encode(&text).0.into_owned(),
+            "gzip" => gzip(text.as_bytes()),
+            _ => text.into_bytes(),
+        }
+    }
+}
+
+/// Whatever is read must be fit to store.
+fn assert_sound(file: &[u8]) {
+    if let Ok(parsed) = parse(file, json!({"zone": "Europe/Berlin"})) {
+        parsed.into_pass(thalweg_formats::Window::File).unwrap().stamp().unwrap();
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 1000, ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_table_in_any_dialect_reads_back_the_same(table in table(), dialect in dialect()) {
+        let file = dialect.write(&table);
+        let shown = String::from_utf8_lossy(&file);
+        let mut parsed = parse(&file, json!({})).map_err(|error| TestCaseError::fail(format!("{error}\n{shown}")))?;
+        parsed.series.sort_by_key(|series| NAMES.iter().position(|name| series.name.ends_with(name)));
+        prop_assert_eq!(parsed.series.len(), table[0].1.len(), "{}", shown);
+        for (column, series) in parsed.series.iter().enumerate() {
+            let written = table.iter().filter_map(|(at, values)| Some((instant(*at), f64::from(values[column]?) / 100.0)));
+            let read: Vec<_> = series.readings.iter().map(|reading| (reading.time, reading.value)).collect();
+            prop_assert_eq!((&series.name[2..], read), (NAMES[column], written.collect()), "{}", shown);
+            prop_assert!(series.dropped_times.is_empty());
+        }
+    }
+
+    #[test]
+    fn arbitrary_bytes_never_panic(
+        bytes in vec(any::<u8>(), 0..200),
+        text in "([0-9]{1,4}|[-/.,;:#\"{} \t\n]|time|year|Mar|T|PM|é|日){0,40}",
+    ) {
+        assert_sound(&bytes);
+        assert_sound(text.as_bytes());
+    }
+
+    #[test]
+    fn damaged_files_never_panic(table in table(), dialect in dialect(), damage in vec(any::<(Index, Index)>(), 1..4)) {
+        let mut file = dialect.write(&table);
+        for (to, from) in damage {
+            let (to, from) = (to.index(file.len()), from.index(file.len()));
+            file[to] = file[from];
+        }
+        assert_sound(&file);
+    }
+}

@@ -1,0 +1,77 @@
+//! Each trap that real files hold, as a small file of our own.
+#![cfg(test)]
+
+mod dialects;
+mod encodings;
+mod memory;
+mod numbers;
+mod sheets;
+mod tables;
+mod times;
+mod vendors;
+mod zones;
+
+use serde_json::{Value, json};
+use thalweg_formats::{Error, Options, Parsed, Reader};
+
+/// What most of the files here say, in one way or another.
+const PLAIN: &str = "stage: 03-13T00:00=1.5 03-14T00:00=2.5";
+
+fn options(json: Value) -> Options {
+    serde_json::from_value(json).unwrap()
+}
+
+fn parse(file: impl AsRef<[u8]>, with: Value) -> Result<Parsed, Error> {
+    Reader::new("s", options(with)).read(file.as_ref())
+}
+
+/// Each series as `name: time=value`, with `#replicate`, `(qualifier)` and `time=?` where dropped.
+/// The year 2026 and seconds of zero are left out.
+fn summary(parsed: &Parsed) -> String {
+    let time = |time: chrono::DateTime<chrono::Utc>| {
+        format!("{time:?}").trim_start_matches("2026-").replace(":00Z", "").replace('Z', "")
+    };
+    let series = parsed.series.iter().map(|series| {
+        let mut text = format!("{}:", &series.name[2..]);
+        for reading in &series.readings {
+            let replicate = Some(reading.replicate).filter(|&n| n > 0).map(|n| format!("#{n}"));
+            let qualifier = reading.qualifier.as_ref().map(|text| format!("({text})"));
+            let [replicate, qualifier] = [replicate, qualifier].map(Option::unwrap_or_default);
+            text += &format!(" {}{replicate}={}{qualifier}", time(reading.time), reading.value);
+        }
+        series
+            .dropped_times
+            .iter()
+            .fold(text, |text, &dropped| format!("{text} {}=?", time(dropped)))
+    });
+    series.collect::<Vec<_>>().join("; ")
+}
+
+/// The summary of a file, or its error.
+fn read_with(file: impl AsRef<[u8]>, with: Value) -> String {
+    parse(file, with).map_or_else(|error| format!("error: {error}"), |parsed| summary(&parsed))
+}
+
+fn read(file: impl AsRef<[u8]>) -> String {
+    read_with(file, json!({}))
+}
+
+fn warnings(file: &str) -> Vec<String> {
+    parse(file, json!({})).unwrap().warnings
+}
+
+/// Checks many files at once, so that one run shows every failure.
+#[track_caller]
+fn assert_all_read<'a>(cases: impl IntoIterator<Item = (&'a str, &'a str)>) {
+    let wrong = cases.into_iter().filter(|(file, expected)| read(file) != *expected);
+    let wrong: Vec<_> = wrong.map(|(file, _)| format!("{file:?}\n  gave {}", read(file))).collect();
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[track_caller]
+fn assert_error(outcome: String, parts: &[&str]) {
+    assert!(
+        outcome.starts_with("error: ") && parts.iter().all(|part| outcome.contains(part)),
+        "{outcome}"
+    );
+}

@@ -1,0 +1,73 @@
+//! What a source keeps from one file for the next.
+
+use futures::executor::block_on;
+use thalweg_formats::Window;
+use thalweg_ingest::{StoreTarget, Target};
+use thalweg_store::MemoryStore;
+
+use crate::*;
+
+struct Source(StoreTarget<MemoryStore>);
+
+impl Source {
+    fn after(file: &str, with: Value) -> Self {
+        let source = Self(StoreTarget::new(MemoryStore::new()));
+        source.ingest(file, with);
+        source
+    }
+
+    fn reader(&self, with: Value) -> Reader {
+        block_on(Reader::new("s", options(with)).recall(&self.0)).unwrap()
+    }
+
+    fn ingest(&self, file: &str, with: Value) -> Parsed {
+        let parsed = self.reader(with).read(file.as_bytes()).unwrap();
+        block_on(self.0.submit(&parsed.clone().into_pass(Window::File).unwrap())).unwrap();
+        parsed
+    }
+}
+
+#[test]
+fn options_are_remembered_and_replaced_one_by_one() {
+    let file = "time,site,v\n2026-03-13,a,-1\n2026-03-14,a,-2\n";
+    let source = Source::after(file, json!({"site": "site", "missing": ["-1"], "tolerance": 0.5}));
+    let again = source.ingest(file, json!({}));
+    assert_eq!((summary(&again), again.warnings.len()), ("a/v: 03-14T00:00=-2".into(), 0));
+    assert_eq!(again.into_pass(Window::File).unwrap().tolerance, 0.5);
+
+    let replaced = source.ingest(file, json!({"missing": ["-2"]}));
+    assert_eq!(
+        replaced.warnings,
+        [r#"the source's remembered options change: --missing="-1" is replaced by --missing="-2""#]
+    );
+    assert_eq!(summary(&source.ingest(file, json!({}))), "a/v: 03-13T00:00=-1");
+    let afresh = source.reader(json!({})).forget_options().read(file.as_bytes()).unwrap();
+    assert_eq!(summary(&afresh), "v: 03-13T00:00=-1 03-14T00:00=-2");
+}
+
+#[test]
+fn the_order_of_dates_is_remembered_until_a_file_shows_another() {
+    let source = Source::after("time,v\n13/01/2026,1\n", json!({}));
+    source.ingest("time,v\n2026-01-20,1\n", json!({}));
+    assert_eq!(summary(&source.ingest("time,v\n01/02/2026,1\n", json!({}))), "v: 02-01T00:00=1");
+    let contrary = source.ingest("time,v\n02/14/2026,1\n", json!({}));
+    assert!(contrary.warnings[0].ends_with("earlier files were day, month, year"));
+
+    let learnt_nothing = Source::after("time,v\n01/01/2026,1\n", json!({}));
+    assert!(learnt_nothing.reader(json!({})).read("time,v\n01/02/2026,1\n".as_bytes()).is_err());
+}
+
+#[test]
+fn a_resaved_header_feeds_the_same_series_and_an_exact_match_wins() {
+    let source = Source::after("time,Cond µS/cm,Débit,T,t\n2026-03-13,1,2,3,4\n", json!({}));
+    let resaved =
+        source.ingest("TIME,t,COND  μS / CM,De\u{301}bit ,Ｔ\n2026-03-13,4,1,2,3\n", json!({}));
+    assert_eq!(resaved.columns, ["t", "Cond µS/cm", "Débit", "T"]);
+}
+
+#[test]
+fn a_known_series_that_turns_to_text_is_dropped_and_not_absent() {
+    let source = Source::after("time,a,b\n2026-03-13,1,2\n", json!({}));
+    let broken = source.ingest("time,a,b\n2026-03-13,1,ERR\n", json!({}));
+    assert_eq!(summary(&broken), "a: 03-13T00:00=1; b: 03-13T00:00=?");
+}

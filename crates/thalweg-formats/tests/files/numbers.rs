@@ -1,0 +1,78 @@
+use crate::*;
+
+fn column(delimiter: char, cells: &[&str], with: Value) -> String {
+    let rows =
+        (1..).zip(cells).map(|(day, cell)| format!("2026-03-{day:02}{delimiter}\"{cell}\"\n"));
+    let outcome = read_with(format!("time{delimiter}v\n{}", rows.collect::<String>()), with);
+    if outcome.starts_with("error") {
+        return outcome;
+    }
+    outcome
+        .split(' ')
+        .filter_map(|word| Some(word.split_once('=')?.1))
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+#[test]
+fn the_decimal_mark_is_decided_from_the_whole_column() {
+    for (delimiter, cells, values) in [
+        (';', &["1.234", "11.677,50"][..], "1234 11677.5"),
+        (';', &["1.234", "0.5"], "1.234 0.5"),
+        (',', &["1,234", "1,234.5"], "1234 1234.5"),
+        (',', &["1,234", "987"], "1234 987"),
+        (',', &["1.234", "2.345"], "1.234 2.345"),
+        (';', &["1,234", "2,345"], "1.234 2.345"),
+        (';', &["1 234,5", "−2", "+3e2"], "1234.5 -2 300"),
+        (',', &["1.5", "2.5", "3,5"], "1.5 2.5 ?"),
+    ] {
+        assert_eq!(column(delimiter, cells, json!({})), values, "{cells:?}");
+    }
+    let late = format!("time;v\n{}2026-03-02;0,5\n", "2026-03-01;1.234\n".repeat(3000));
+    assert_eq!(read(late), "v: 03-01T00:00=1234 03-02T00:00=0.5");
+    assert_eq!(read("time;a;b\n2026-03-01;1.234;0,5\n"), "a: 03-01T00:00=1234; b: 03-01T00:00=0.5");
+}
+
+#[test]
+fn a_mark_that_no_row_explains_is_asked_about() {
+    for (delimiter, cells) in
+        [(';', ["1.234", "987"]), (',', ["1,234", "2,345"]), (';', ["1.5", "2,5"])]
+    {
+        assert_error(column(delimiter, &cells, json!({})), &["line ", "--decimal"]);
+    }
+    assert_eq!(column(';', &["1.234", "987"], json!({"decimal": "comma"})), "1234 987");
+}
+
+#[test]
+fn missing_cells_are_no_reading_and_other_text_is_dropped() {
+    let cells = ["1", "", "NA", "nan", "NULL", "-", "--", "—", "ERR", "ERR", "ERR", "2", "inf"];
+    assert_eq!(column(',', &cells, json!({})), "1 2 ? ? ? ?");
+    assert_eq!(column(',', &["1", "-999.0", "x"], json!({"missing": ["-999", "v=X"]})), "1");
+    let file = "time,a,b\n2026-03-01,99,99\n";
+    assert_eq!(read_with(file, json!({"missing": ["2=99"]})), "b: 03-01T00:00=99");
+    let dropped = warnings("time,v\n2026-03-01,1\n2026-03-02,<0.1\n");
+    assert_eq!(
+        dropped,
+        ["line 3, column \"v\": \"<0.1\" is not a number; any stored reading is kept"]
+    );
+}
+
+#[test]
+fn an_undeclared_marker_is_stored_and_warned_of_unless_it_is_among_the_values() {
+    let file = "time,co2,air\n2026-03-01,410.2,-12.5\n2026-03-02,-999.99,-9.99\n2026-03-03,411,3\n";
+    assert!(read(file).contains("=-999.99"));
+    assert_eq!(
+        warnings(file),
+        [
+            "line 3, column \"co2\": -999.99 is stored as a value; if it means no reading, give --missing=-999.99"
+        ]
+    );
+}
+
+#[test]
+fn counters_dates_and_remarks_are_not_series() {
+    let file = "#,RECORD,time,until,NO,remark\n1,7,2026-03-01,2026-03-02,5,dry\n2,8,2026-03-02,2026-03-03,6,wet\n3,9,2026-03-03,2026-03-04,7,3\n";
+    assert_eq!(read(file), "NO: 03-01T00:00=5 03-02T00:00=6 03-03T00:00=7");
+    assert!(warnings(file)[0].starts_with("column \"remark\" is not taken"));
+    assert_error(read("time,stage\n2026-03-01,1.5 m\n"), &["no column holds numbers"]);
+}

@@ -1,0 +1,67 @@
+use rust_xlsxwriter::{ExcelDateTime, Format, Workbook, Worksheet};
+
+use crate::*;
+
+fn date(sheet: &mut Worksheet, row: u32, column: u16, text: &str) {
+    let format = Format::new().set_num_format("dd/mm/yy hh:mm");
+    sheet
+        .write_datetime_with_format(
+            row,
+            column,
+            ExcelDateTime::parse_from_str(text).unwrap(),
+            &format,
+        )
+        .unwrap();
+}
+
+/// A table that starts at B3, under a title.
+fn gauge(name: &str, stage: f64) -> Worksheet {
+    let mut sheet = Worksheet::new();
+    sheet.set_name(name).unwrap().write(0, 0, "Weir gauge").unwrap();
+    sheet.write_row(2, 1, ["Date", "Time", "stage", "flow"]).unwrap();
+    for (row, clock) in [(3, "06:10:00"), (4, "23:59:59")] {
+        date(&mut sheet, row, 1, "2026-01-02");
+        date(&mut sheet, row, 2, clock);
+        sheet.write(row, 3, stage).unwrap();
+    }
+    sheet.write(3, 4, "0,5").unwrap();
+    sheet.write_row(5, 1, ["Total", "", "9"]).unwrap();
+    sheet
+}
+
+fn book(sheets: impl IntoIterator<Item = Worksheet>) -> Vec<u8> {
+    let mut book = Workbook::new();
+    sheets.into_iter().for_each(|sheet| book.push_worksheet(sheet));
+    book.save_to_buffer().unwrap()
+}
+
+const GAUGE: &str = "stage: 01-02T06:10=1.234 01-02T23:59:59=1.234; flow: 01-02T06:10=0.5";
+
+#[test]
+fn date_and_number_cells_mean_what_they_hold_whatever_the_options() {
+    let file = book([gauge("Weir", 1.234)]);
+    assert_eq!(read(&file), GAUGE);
+    assert_eq!(
+        read_with(&file, json!({"time_format": "%m/%d/%y %H:%M", "decimal": "comma"})),
+        GAUGE
+    );
+}
+
+#[test]
+fn the_only_sheet_with_a_table_is_taken_and_several_are_asked_about() {
+    let mut notes = Worksheet::new();
+    notes.write_column(0, 0, ["Read me", "Stage is in metres"]).unwrap();
+    assert_eq!(read(book([notes, gauge("Weir", 1.234)])), GAUGE);
+
+    let two = book([gauge("Lock", 7.0), gauge("Weir", 1.234)]);
+    assert_error(read(&two), &["--sheet", "\"Lock\", \"Weir\""]);
+    assert_eq!(read_with(&two, json!({"sheet": "weir"})), GAUGE);
+    assert_eq!(read_with(&two, json!({"sheet": "2"})), GAUGE);
+    assert_error(read_with(&two, json!({"sheet": "Dam"})), &["no sheet is \"Dam\""]);
+}
+
+#[test]
+fn a_workbook_that_is_cut_short_is_an_error() {
+    let file = book([gauge("Weir", 1.0)]);
+    assert_error(read(&file[..file.len() / 2]), &["damaged or cut short"]);
+}

@@ -1,0 +1,137 @@
+use crate::*;
+
+fn times_with(cells: &[&str], with: Value) -> String {
+    let rows: String = cells.iter().map(|cell| format!("{cell};1\n")).collect();
+    read_with(format!("time;v\n{rows}"), with).replace("v: ", "").replace("=1", "")
+}
+
+fn times(cells: &[&str]) -> String {
+    times_with(cells, json!({}))
+}
+
+#[test]
+fn common_spellings_of_one_time() {
+    for cell in [
+        "2026-03-13T14:05:00Z",
+        "2026-03-13 15:05+01:00",
+        "2026-03-13 10:05:00 -0400",
+        "2026-03-13T19:35:00+05:30[Asia/Kolkata]",
+        "2026-03-13 14:05 UTC",
+        "2026-03-13 09:05 EST",
+        "2026/3/13 14:05",
+        "20260313T140500Z",
+        "202603131405",
+        "20260313140500",
+        "13.03.2026 14:05",
+        "3/13/2026 2:05 PM",
+        "03/13/26 02:05:00 p.m.",
+        "13-Mar-26 14:05",
+        "13MAR2026 14:05",
+        "13. März 2026, 14:05",
+        "March 13th, 2026 at 2:05pm",
+        "Fri, 13 Mar 2026 14:05:00 GMT",
+        "Fri Mar 13 14:05:00 UTC 2026",
+        "14:05 13/03/2026",
+        "1773410700",
+        "1773410700.0",
+        "1773410700000",
+        "1773410700000000000",
+    ] {
+        assert_eq!(times(&[cell]), "03-13T14:05", "{cell}");
+    }
+}
+
+#[test]
+fn periods_start_at_their_first_instant_and_the_day_ends_at_24() {
+    for (cell, instant) in [
+        ("1958-03", "1958-03-01T00:00"),
+        ("Mar 2026", "03-01T00:00"),
+        ("2026-Q2", "04-01T00:00"),
+        ("2026M03", "03-01T00:00"),
+        ("202603", "03-01T00:00"),
+        ("1958", "1958-01-01T00:00"),
+        ("2026-060", "03-01T00:00"),
+        ("0001-01-01", "0001-01-01T00:00"),
+        ("2026-02-28 24:00", "03-01T00:00"),
+        ("2026-03-13 12:00 AM", "03-13T00:00"),
+        ("2026-03-13 12 PM", "03-13T12:00"),
+        ("2026-03-13T00:00:01.1234569", "03-13T00:00:01.123456"),
+        ("1773360000.25", "03-13T00:00:00.250"),
+    ] {
+        assert_eq!(times(&[cell]), instant, "{cell}");
+    }
+    for cell in
+        ["2026-03-13 24:01", "2026-03-13 13:00 PM", "2026-03-13 10:00 IST", "1958.208", "60"]
+    {
+        assert_error(times(&[cell]), &["line 2:"]);
+    }
+    assert_error(times(&["9999-12-31 24:00"]), &["line 2:", "years 1 to 9999"]);
+}
+
+#[test]
+fn the_order_of_dates_comes_from_the_whole_column() {
+    assert_eq!(times(&["01/02/2026", "13/02/2026"]), "02-01T00:00 02-13T00:00");
+    assert_eq!(times(&["01/02/2026", "01/13/2026"]), "01-02T00:00 01-13T00:00");
+    assert_eq!(times(&["01/02/26 23:00", "01/03/26 00:00"]), "01-02T23:00 01-03T00:00");
+    assert_eq!(times(&["26-01-30 23:30", "26-01-31 00:00"]), "01-30T23:30 01-31T00:00");
+    assert_eq!(times(&["30.01.26", "31.01.26", "01.02.26"]), "01-30T00:00 01-31T00:00 02-01T00:00");
+    assert_eq!(times(&["01/01/2026"]), "01-01T00:00");
+    assert_eq!(read("Date (MM/DD/YYYY),v\n01/02/2026,1\n"), "v: 01-02T00:00=1");
+    assert_error(times(&["13/01/2026", "14/01/2026", "01/15/2026"]), &["line 4:"]);
+}
+
+#[test]
+fn an_order_that_no_row_shows_is_asked_for() {
+    let cells = ["01/02/2026", "01/03/2026"];
+    assert_error(times(&cells), &["line 2:", "--time-format dmy", "--time-format mdy"]);
+    assert_eq!(times_with(&cells, json!({"time_format": "dmy"})), "02-01T00:00 03-01T00:00");
+    assert_eq!(times_with(&cells, json!({"time_format": "%m/%d/%Y"})), "01-02T00:00 01-03T00:00");
+}
+
+#[test]
+fn a_format_reads_what_nothing_else_does() {
+    for (cell, format, instant) in [
+        ("13|03|26 24:00", "%d|%m|%y %H:%M", "03-14T00:00"),
+        ("2026-W11", "%G-W%V", "03-09T00:00"),
+        ("Mar-26", "%b-%y", "03-01T00:00"),
+        ("260313 14h", "%y%m%d %Hh", "03-13T14:00"),
+        ("46094.586806", "excel", "03-13T14:05"),
+        ("-60", "unix", "1969-12-31T23:59"),
+    ] {
+        let given = json!({"time_format": format, "delimiter": "semicolon"});
+        assert_eq!(times_with(&[cell], given), instant, "{cell}");
+    }
+    assert_error(times(&["46094.5"]), &["--time-format"]);
+    assert_error(times_with(&["13/03/26"], json!({"time_format": "%d/%m/%Y"})), &["line 2:"]);
+    assert_error(times_with(&["2026-03-13"], json!({"time_format": "DD/MM"})), &["--time-format"]);
+}
+
+#[test]
+fn a_time_may_be_spread_over_columns() {
+    assert_all_read(
+        [
+            "Date,Time,v\n2026/03/13,14:05:00,1\n",
+            "Time,v,Date\n2:05 PM,1,13.03.2026\n",
+            "date,time,v\n2026-03-13 00:00:00,14:05,1\n",
+            "date,time,v\n20260313,1405,1\n",
+            "date,hour,minute,v\n2026-03-13,14,5,1\n",
+            "day,month,year,hour,min,v\n13,3,2026,14,5,1\n",
+            "Year,DOY,HHMM,v\n2026,72,1405,1\n",
+            "date,timestamp,v\n2026-03-13,2026-03-13 14:05,1\n",
+            "datetime,tz,v\n2026-03-13 15:05,CET,1\n",
+        ]
+        .map(|file| (file, "v: 03-13T14:05=1")),
+    );
+    let unnamed = read_with("a,b,c,d,v\n2026,3,13,14:05,1\n", json!({"time": "1,2,3,4"}));
+    assert_eq!(unnamed, "v: 03-13T14:05=1");
+}
+
+#[test]
+fn columns_that_only_look_like_part_of_the_time_are_not() {
+    assert_all_read([
+        ("date,sunrise,v\n2026-03-13,06:42,1\n", "v: 03-13T00:00=1"),
+        ("year,month,day,min,mm\n2026,3,13,4,7\n", "min: 03-13T00:00=4; mm: 03-13T00:00=7"),
+        ("fetched,date,stage\n2026-04-01,2026-03-13,1.5\n2026-04-01,2026-03-14,2.5\n", PLAIN),
+    ]);
+    assert_error(read("depth,flow\n2001,1\n2002,2\n"), &["--time"]);
+}
