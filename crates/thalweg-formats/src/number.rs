@@ -1,5 +1,7 @@
 //! Numbers as they are written, and the cells that stand for none.
 
+use unicode_normalization::UnicodeNormalization;
+
 use crate::Decimal;
 
 /// What a number's spelling says about its column's decimal mark.
@@ -59,8 +61,11 @@ pub(crate) fn parse(cell: &str, decimal: Decimal) -> Option<f64> {
 /// The number as Rust spells it, if its marks are where they may be.
 fn respell(cell: &str, decimal: Decimal) -> Option<String> {
     const MINUS: [char; 3] = ['-', '\u{2212}', '\u{2013}'];
+    if cell.contains(|c| ('０'..='９').contains(&c)) {
+        return respell(&cell.nfkc().collect::<String>(), decimal);
+    }
     let (mark, other) = if decimal == Decimal::Point { ('.', ',') } else { (',', '.') };
-    let (sign, rest) = match cell.strip_prefix(MINUS) {
+    let (sign, rest) = match cell.strip_prefix(MINUS).or_else(|| cell.strip_suffix(MINUS)) {
         Some(rest) => ("-", rest),
         None => ("", cell.strip_prefix('+').unwrap_or(cell)),
     };
@@ -134,6 +139,9 @@ mod tests {
             ("1'234.5", Some(1234.5), None),
             ("1,5E−3", None, Some(0.0015)),
             (",5", None, Some(0.5)),
+            ("4.5-", Some(-4.5), None),
+            ("－１．５", Some(-1.5), None),
+            ("(4.5)", None, None),
             ("12,34.5", None, None),
             ("1 2", None, None),
             ("1e999", None, None),

@@ -182,7 +182,15 @@ pub(super) fn detect(mut rows: Vec<Row>, given: Option<Header>) -> Result<Layout
         None => first_row
             .map(|first| first - rows[..first].iter().rev().take_while(|row| is_data(row)).count()),
     };
-    let start = start.unwrap_or(rows.len());
+    // A file is empty only if nothing under its header could be data, however unreadable.
+    let has_digits =
+        |cell: &str| cell.contains(|c: char| c.is_ascii_digit()) && !words::is_unit(cell);
+    let may_be_data = |&index: &usize| {
+        !rows[index].has_hash
+            && rows[index].cells().any(has_digits)
+            && !words::is_summary(rows[index].label())
+    };
+    let start = start.or_else(|| (header? + 1..rows.len()).find(may_be_data)).unwrap_or(rows.len());
     let first_line =
         rows.get(start).map_or(rows.last().map_or(1, |row| row.line + 1), |row| row.line);
     let mut sample = rows.split_off(start);

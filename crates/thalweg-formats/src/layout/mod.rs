@@ -61,7 +61,7 @@ impl Look {
         let cell = row.get(column);
         if number::is_missing(cell) {
             Self::Blank
-        } else if !cell.bytes().any(|byte| byte.is_ascii_digit()) {
+        } else if !cell.contains(char::is_numeric) {
             Self::Text
         } else if row.kind(column) == CellKind::Number || number::spelling(cell).is_some() {
             Self::Number

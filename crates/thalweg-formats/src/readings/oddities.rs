@@ -66,7 +66,9 @@ impl Oddities {
             notes.warn(format!("and {} more such warnings", self.unlisted));
         }
         for Column { name, range: (least, greatest), markers } in self.columns {
-            // Among values on both sides of it, -9.99 is just a cold day.
+            // Among or just beside other values, -9.99 is only a cold day.
+            let margin = ((greatest - least) / 10.0).max(0.0);
+            let (least, greatest) = (least - margin, greatest + margin);
             for (marker, count, line) in
                 markers.into_iter().filter(|(m, ..)| !(least..=greatest).contains(m))
             {

@@ -37,9 +37,9 @@ impl Head {
         Ok(head)
     }
 
-    /// The first line that is not blank.
+    /// The first line that is neither blank nor a comment.
     pub(crate) fn first_text(&self) -> &str {
-        self.text.lines().map(super::trim).find(|line| !line.is_empty()).unwrap_or_default()
+        self.text.lines().map(super::trim).find(|line| !super::is_remark(line)).unwrap_or_default()
     }
 
     /// Whether it holds control characters at a rate that no text does.

@@ -75,10 +75,7 @@ fn each_object(
     let mut line = String::new();
     while lines.append_to(&mut line)? {
         let object = trim(&line);
-        if !object.is_empty()
-            && !object.starts_with('#')
-            && !visit(lines.number, &without_nan(object))?
-        {
+        if !super::is_remark(object) && !visit(lines.number, &without_nan(object))? {
             break;
         }
         line.clear();

@@ -20,6 +20,11 @@ const SAMPLE_ROWS: usize = 1000;
 /// Or from this much text, if that comes first.
 const SAMPLE_BYTES: usize = 4 << 20;
 
+/// Whether a line is blank, a comment, or the fence around text that was pasted from a page.
+fn is_remark(line: &str) -> bool {
+    line.is_empty() || ["#", "//", "```"].iter().any(|start| line.starts_with(start))
+}
+
 /// Rows that can be read more than once.
 pub(crate) trait Table {
     /// Shows `visit` each row from `first_line` on, until it returns `false`.

@@ -122,10 +122,14 @@ fn no_time_column(layout: &Layout) -> Error {
     match named.zip(layout.sample.first()) {
         Some((column, row)) => {
             let (cell, name) = (Quoted(row.get(column)), Quoted(&names[column]));
+            let is_serial =
+                row.get(column).parse().is_ok_and(|days: f64| (10_000.0..80_000.0).contains(&days));
+            let format =
+                if is_serial { " excel if it is a spreadsheet's count of days" } else { "" };
             Error::at(
                 row.line,
                 format!(
-                    "cannot read {cell} in column {name} as a time; give --time-format, or another column with --time"
+                    "cannot read {cell} in column {name} as a time; give --time-format{format}, or another column with --time"
                 ),
             )
         }

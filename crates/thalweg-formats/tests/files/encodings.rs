@@ -83,6 +83,7 @@ fn json_lines_are_a_table_of_their_keys() {
     assert_eq!(read(file), "wind.speed: 03-13T00:00=1.234; rain: 03-14T00:00=0.5 03-15T00:00=?");
     let first = "{\"time\": \"2026-03-13\", \"stage\": 1}\n";
     assert_error(read(format!("{first}{{\"time\": \"2026-03-14\", \"st")), &["line 2", "JSON"]);
+    assert_eq!(read(format!("# exported\n```json\n{first}```\n")), "stage: 03-13T00:00=1");
     assert_error(read(format!("{first}{{\"note\": \"restarted\"}}")), &["line 2", "no time"]);
     assert_error(read(format!("{first}{{\"time\": 1, \"time\": 2}}")), &["line 2", "twice"]);
 }

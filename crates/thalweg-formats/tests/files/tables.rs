@@ -54,6 +54,7 @@ fn a_row_that_may_be_data_is_never_passed_over() {
     assert_error(read(format!("time,stage\n{first}logger restarted\n{second}")), &["line 3:"]);
     assert_error(read(format!("time,stage\n{first}{second}2026-03-")), &["line 4:"]);
     assert_error(read("time,stage\nweek 1,1.5\n"), &["line 2:", "--time-format"]);
+    assert_error(read("time,stage\nweek 1,1.5 m\n"), &["line 2:"]);
 }
 
 #[test]

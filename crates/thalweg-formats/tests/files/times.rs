@@ -101,7 +101,7 @@ fn a_format_reads_what_nothing_else_does() {
         let given = json!({"time_format": format, "delimiter": "semicolon"});
         assert_eq!(times_with(&[cell], given), instant, "{cell}");
     }
-    assert_error(times(&["46094.5"]), &["--time-format"]);
+    assert_error(times(&["46094.5"]), &["--time-format excel"]);
     assert_error(times_with(&["13/03/26"], json!({"time_format": "%d/%m/%Y"})), &["line 2:"]);
     assert_error(times_with(&["2026-03-13"], json!({"time_format": "DD/MM"})), &["--time-format"]);
 }
