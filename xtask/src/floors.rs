@@ -7,7 +7,7 @@ use xshell::Shell;
 /// From the ground up.
 const FLOORS: [&[&str]; 7] = [
     &["thalweg-wire"],
-    &["thalweg-log"],
+    &["thalweg-log", "thalweg-feed"],
     &["thalweg-store"],
     &["thalweg-ingest", "thalweg-sqlite", "thalweg-testkit"],
     &["thalweg-formats"],
@@ -20,8 +20,14 @@ const ENGINES: [&str; 1] = ["thalweg-sqlite"];
 const FACADE: &str = "thalweg";
 
 /// Whoever takes one of these gets no database, network or runtime with it.
-const LAYERS: [&str; 5] =
-    ["thalweg-wire", "thalweg-log", "thalweg-store", "thalweg-ingest", "thalweg-formats"];
+const LAYERS: &[&str] = &[
+    "thalweg-wire",
+    "thalweg-log",
+    "thalweg-feed",
+    "thalweg-store",
+    "thalweg-ingest",
+    "thalweg-formats",
+];
 const HEAVY: [&str; 7] =
     ["rusqlite", "tokio", "tokio-postgres", "async-nats", "axum", "reqwest", "rustls"];
 

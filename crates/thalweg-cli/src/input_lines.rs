@@ -23,14 +23,18 @@ impl InputLines {
         }
     }
 
-    /// The number of the first line in the last group.
-    pub(crate) fn group_start(&self) -> u64 {
-        self.group_start
+    /// Says where the input stands when the last group could not be stored.
+    pub(crate) fn failed_to_store(&self, error: impl Into<anyhow::Error>) -> anyhow::Error {
+        error.into().context(format!("from line {}", self.group_start))
     }
 
-    /// Gives `take` each line of the next group that is not blank. Returns whether more may follow.
+    /// Gives `take` each line of the next group that is not blank, with its number. Returns whether
+    /// more may follow.
     /// The caller must store what was taken even after an error, which says that it has.
-    pub(crate) fn read_group(&mut self, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<bool> {
+    pub(crate) fn read_group(
+        &mut self,
+        mut take: impl FnMut(u64, &[u8]) -> Result<()>,
+    ) -> Result<bool> {
         self.group_start = self.lines_read + 1;
         let mut line = Vec::new();
         loop {
@@ -49,7 +53,7 @@ impl InputLines {
                 let text = line.strip_suffix(b"\n").unwrap_or(&line);
                 let text = text.strip_suffix(b"\r").unwrap_or(text);
                 let text = text.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(text);
-                if text.trim_ascii().is_empty() { Ok(()) } else { take(text) }
+                if text.trim_ascii().is_empty() { Ok(()) } else { take(self.lines_read, text) }
             };
             attempt().with_context(|| match self.lines_read {
                 1 => "line 1".to_owned(),

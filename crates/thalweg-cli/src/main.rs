@@ -1,6 +1,7 @@
 //! The `thalweg` command: arguments in, text out.
 
 mod events;
+mod feeds;
 mod files;
 mod input_lines;
 mod output;
@@ -65,6 +66,11 @@ enum Command {
     Consumer(events::Consumer),
     /// Remove old events
     Trim(events::Trim),
+    /// Push work, count it, and look after dead letters
+    #[command(subcommand)]
+    Feed(feeds::Feed),
+    /// Run a command for each unit of a feed
+    Work(feeds::Work),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -77,7 +83,7 @@ enum Exit {
     Failed,
 }
 
-#[tokio::main(flavor = "current_thread")]
+#[tokio::main(worker_threads = 2)]
 async fn main() -> ExitCode {
     let Cli { global, command } = Cli::parse();
     let exit = match run(command, &global).await {
@@ -108,6 +114,8 @@ async fn run(command: Command, global: &Global) -> Result<Exit> {
         Command::Streams(streams) => streams.run(global).await?,
         Command::Consumer(consumer) => consumer.run(global).await?,
         Command::Trim(trim) => trim.run(global).await?,
+        Command::Feed(feed) => feed.run(global).await?,
+        Command::Work(work) => work.run(global).await?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "thalweg", &mut script);

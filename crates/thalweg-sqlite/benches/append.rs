@@ -1,6 +1,6 @@
 //! Chunks against one SQLite row per event, at equal durability.
 //!
-//! `cargo bench -p thalweg-sqlite` appends a million 100-byte events in synced batches of 1,000,
+//! `cargo bench -p thalweg-sqlite --bench append` appends a million 100-byte events in synced batches of 1,000,
 //! five times each way in turn, and prints the medians.
 
 use std::{error::Error, path::Path, time::Instant};

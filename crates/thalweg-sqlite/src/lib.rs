@@ -1,5 +1,5 @@
-//! Thalweg's embedded engine: a durable [`Log`](thalweg_log::Log) and
-//! [`Store`](thalweg_store::Store) in one SQLite file.
+//! Thalweg's embedded engine: a durable [`Log`](thalweg_log::Log), [`Store`](thalweg_store::Store)
+//! and [`Queue`](thalweg_feed::Queue) in one SQLite file.
 //!
 //! ```
 //! use thalweg_log::{Log, LogExt, Read};
@@ -22,7 +22,8 @@
 //! - A confirmed write survives a power failure, unless [`Options::sync`] is turned off.
 //! - Any number of processes on one machine may read, write and follow the same file. It must be on
 //!   a local disk: SQLite's write-ahead log does not work over a network share.
-//! - An event can commit together with an application's own rows: see [`SqliteStore::append_in`].
+//! - Events and units of work can commit together with an application's own rows: see
+//!   [`SqliteStore::append_in`] and [`SqliteStore::push_in`].
 //!
 //! The work is done on the engine's own threads, so calls never block and any runtime will do.
 //! Writes that arrive while one is being synced share the next sync.
@@ -33,6 +34,7 @@
 mod error;
 mod log;
 mod open;
+mod queue;
 mod rows;
 mod store;
 mod threads;

@@ -21,23 +21,23 @@ use crate::{
     transaction::Writes,
 };
 
-/// A [`Store`], and so a [`Log`], in an SQLite file.
+/// A [`Log`], a [`Store`] and a [`Queue`](thalweg_feed::Queue) with the key `sqlite`, in one file.
 ///
 /// Clones share the file's connections and threads. Dropping the last one finishes the writes that
 /// were begun and closes the file.
 #[derive(Clone)]
-pub struct SqliteStore(Arc<Shared>);
+pub struct SqliteStore(pub(crate) Arc<Shared>);
 
-struct Shared {
+pub(crate) struct Shared {
     path: PathBuf,
-    options: Options,
-    news: Arc<News>,
+    pub(crate) options: Options,
+    pub(crate) news: Arc<News>,
     bell: Arc<Bell>,
     /// Started when someone first waits.
     watcher: OnceLock<Result<Watcher>>,
-    readers: Readers,
+    pub(crate) readers: Readers,
     /// Last to drop, since the last connection to close empties the write-ahead log.
-    writer: Writer,
+    pub(crate) writer: Writer,
 }
 
 impl SqliteStore {
@@ -95,7 +95,7 @@ impl SqliteStore {
         self.write_in(transaction, |writes| log::append(writes, batch)).map_err(|fault| fault.0)
     }
 
-    fn write_in<T>(
+    pub(crate) fn write_in<T>(
         &self,
         db: &Transaction<'_>,
         work: impl FnOnce(&mut Writes<'_>) -> Result<T>,
@@ -129,7 +129,7 @@ impl SqliteStore {
         result
     }
 
-    fn watch(&self) -> Result<&News, Error> {
+    pub(crate) fn watch(&self) -> Result<&News, Error> {
         let Shared { path, options, news, bell, watcher, .. } = &*self.0;
         match watcher.get_or_init(|| Watcher::start(path, options, news.clone(), bell)) {
             Ok(_) => Ok(news),

@@ -1,5 +1,7 @@
-//! Conformance suites for Thalweg's storage contracts. Every engine in the project passes them, and
-//! one of your own can run them from its `tests/` folder:
+//! Tools for tests: a [feed that a test scripts](scripted_feed), and conformance suites.
+//!
+//! Every engine in the project passes [`log_suite!`], [`store_suite!`] and [`queue_suite!`], and one
+//! of your own can run them from its `tests/` folder:
 //!
 //! ```
 //! use thalweg_log::MemoryLog;
@@ -30,8 +32,12 @@ mod engine;
 #[doc(hidden)]
 pub mod log;
 #[doc(hidden)]
+pub mod queue;
+#[doc(hidden)]
 pub mod run;
+mod scripted;
 #[doc(hidden)]
 pub mod store;
 
 pub use engine::{Engine, TestClock};
+pub use scripted::{Call, FeedScript, Method, ScriptedFeed, scripted_feed};

@@ -1,6 +1,7 @@
 //! The suites, run on the memory engines.
 #![cfg(test)]
 
+use thalweg_feed::MemoryQueue;
 use thalweg_store::MemoryStore;
 use thalweg_testkit::{Engine, TestClock};
 
@@ -20,3 +21,19 @@ impl Engine for Memory {
 
 thalweg_testkit::log_suite!(Memory);
 thalweg_testkit::store_suite!(Memory);
+
+struct Feeds(MemoryQueue);
+
+impl Engine for Feeds {
+    type Handle = MemoryQueue;
+
+    async fn create(clock: TestClock) -> Self {
+        Self(MemoryQueue::with_clock(move || clock.now()))
+    }
+
+    async fn open(&self) -> MemoryQueue {
+        self.0.clone()
+    }
+}
+
+thalweg_testkit::queue_suite!(Feeds);

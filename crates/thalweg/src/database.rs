@@ -1,5 +1,6 @@
 use std::{fmt, sync::Arc};
 
+use thalweg_feed::{MemoryQueue, Queue};
 use thalweg_log::Log;
 use thalweg_store::{MemoryStore, Store};
 
@@ -21,13 +22,13 @@ pub async fn open_existing(url: &str) -> Result<Database, OpenError> {
 #[cfg_attr(not(feature = "sqlite"), allow(unused_variables))]
 fn connect(url: &str, create: bool) -> Result<Database, OpenError> {
     match url.split_once("://").unwrap_or(("sqlite", url)) {
-        ("memory", _) => Ok(Database::new(MemoryStore::new())),
+        ("memory", _) => Ok(Database::new(MemoryStore::new(), MemoryQueue::new())),
         #[cfg(feature = "sqlite")]
         ("sqlite", path) => {
             use crate::views::{READINGS, SQLITE_READINGS};
             let options = thalweg_sqlite::Options::new().create(create);
             match options.view(READINGS, SQLITE_READINGS).open(path) {
-                Ok(store) => Ok(Database::new(store)),
+                Ok(store) => Ok(Database::new(store.clone(), store)),
                 Err(thalweg_sqlite::OpenError::NotFound { .. }) => {
                     Err(OpenError::NotFound(path.into()))
                 }
@@ -59,11 +60,17 @@ pub enum OpenError {
 #[derive(Clone)]
 pub struct Database {
     store: Arc<dyn Store>,
+    queue: Arc<dyn Queue>,
 }
 
 impl Database {
-    fn new(store: impl Store + 'static) -> Self {
-        Self { store: Arc::new(store) }
+    fn new(store: impl Store + 'static, queue: impl Queue + 'static) -> Self {
+        Self { store: Arc::new(store), queue: Arc::new(queue) }
+    }
+
+    /// Its feeds of work.
+    pub fn queue(&self) -> Arc<dyn Queue> {
+        self.queue.clone()
     }
 
     /// Its log.

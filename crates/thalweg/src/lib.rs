@@ -26,6 +26,7 @@
 //! | [`wire`] | | Serialisable types, names, patterns and limits |
 //! | [`log`] | | Events in named streams, with followers and consumers |
 //! | [`store`] | | Rows that commit together with their events |
+//! | [`feed`] | `tokio` for its workers | Leased work, with retries and dead letters |
 //! | `ingest` | `ingest` | Converges stored readings on a source |
 //! | `formats` | `formats` | Reads files into readings |
 //! | `sqlite` | `sqlite` | The embedded engine |
@@ -37,6 +38,7 @@ mod database;
 mod views;
 
 pub use database::{Database, OpenError, open, open_existing};
+pub use thalweg_feed as feed;
 #[cfg(feature = "formats")]
 pub use thalweg_formats as formats;
 #[cfg(feature = "ingest")]

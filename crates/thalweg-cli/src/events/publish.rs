@@ -1,6 +1,6 @@
 use std::io::{self, BufWriter, Write};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
 use thalweg::log::{Batch, Event, Log};
 
@@ -52,11 +52,10 @@ impl Publish {
         let mut lines = InputLines::new();
         loop {
             let mut batch = Batch::new();
-            let has_more = lines.read_group(|line| Ok(batch.push(self.event(line)?).map(drop)?));
+            let has_more =
+                lines.read_group(|_, line| Ok(batch.push(self.event(line)?).map(drop)?));
             if !batch.is_empty() {
-                append(&*log, batch)
-                    .await
-                    .with_context(|| format!("from line {}", lines.group_start()))?;
+                append(&*log, batch).await.map_err(|error| lines.failed_to_store(error))?;
             }
             if !has_more? {
                 return Ok(());

@@ -27,12 +27,17 @@ pub(crate) fn say_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
     Ok(say!("{}", serde_json::to_string(value)?)?)
 }
 
+/// Writes a line to standard error, where it does not mix with a command's results.
+pub(crate) fn tell(news: impl Display) {
+    _ = writeln!(io::stderr(), "{}", printable(&news.to_string()));
+}
+
 pub(crate) fn warn(warning: impl Display) {
-    _ = writeln!(io::stderr(), "warning: {}", printable(&warning.to_string()));
+    tell(format_args!("warning: {warning}"));
 }
 
 pub(crate) fn fail(error: &anyhow::Error) -> Exit {
-    _ = writeln!(io::stderr(), "error: {}", printable(&format!("{error:#}")));
+    tell(format_args!("error: {error:#}"));
     Exit::Failed
 }
 

@@ -32,17 +32,19 @@ pub(crate) struct Meta {
     pub(crate) head: i64,
     created_at: i64,
     trims: i64,
+    pub(crate) feed_news: i64,
 }
 
 impl Meta {
     pub(crate) fn load(db: &Connection) -> Result<Self> {
-        let sql = "SELECT tag, head, created_at, trims FROM thalweg_meta";
+        let sql = "SELECT tag, head, created_at, trims, feed_news FROM thalweg_meta";
         Ok(db.prepare_cached(sql)?.query_row([], |row| {
             Ok(Self {
                 tag: Tag(row.get(0)?),
                 head: row.get(1)?,
                 created_at: row.get(2)?,
                 trims: row.get(3)?,
+                feed_news: row.get(4)?,
             })
         })?)
     }

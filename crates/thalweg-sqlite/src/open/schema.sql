@@ -7,7 +7,9 @@ CREATE TABLE thalweg_meta (
     tag        INTEGER NOT NULL,           -- The log's own tag.
     head       INTEGER NOT NULL DEFAULT 0, -- Kept here so that it survives trimming everything.
     created_at INTEGER NOT NULL DEFAULT 0, -- The time of the newest event.
-    trims      INTEGER NOT NULL DEFAULT 0
+    trims      INTEGER NOT NULL DEFAULT 0,
+    last_unit  INTEGER NOT NULL DEFAULT 0, -- A row id would be given again once the feed was empty.
+    feed_news  INTEGER NOT NULL DEFAULT 0  -- Rises when there may be more to claim.
 );
 
 -- Appending changes nothing here: a stream's end is read from its last chunk.
@@ -71,3 +73,28 @@ CREATE TABLE thalweg_partition_rows (
 CREATE VIEW thalweg_rows (table_name, scope, key, value) AS
 SELECT table_name, scope, key, value
 FROM thalweg_partitions CROSS JOIN thalweg_partition_rows ON partition_id = id;
+
+CREATE TABLE thalweg_feeds (
+    id   INTEGER PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE
+);
+
+CREATE TABLE thalweg_units (
+    number    INTEGER PRIMARY KEY,
+    id        TEXT NOT NULL,
+    reason    TEXT,    -- Why it was last buried,
+    buried_at INTEGER, -- and when.
+    body      BLOB NOT NULL
+);
+
+-- Apart from the bodies, so that a claim or a renewal does not write a body again.
+CREATE TABLE thalweg_unit_states (
+    number   INTEGER PRIMARY KEY,
+    feed     INTEGER NOT NULL,
+    stage    INTEGER NOT NULL, -- `thalweg_feed::engine::Stage`.
+    due_ms   INTEGER NOT NULL,
+    attempts INTEGER NOT NULL,
+    fence    INTEGER NOT NULL
+);
+-- Whatever a claim wants is at the start of a range of this, however many units wait.
+CREATE INDEX thalweg_unit_states_by_stage ON thalweg_unit_states (feed, stage, due_ms);

@@ -28,13 +28,17 @@ const SECOND_LOOKS: (Duration, Duration) = (Duration::from_millis(1), Duration::
 #[derive(Debug, Default)]
 pub(crate) struct News {
     pub(crate) head: Watermark,
+    pub(crate) feeds: Watermark,
 }
 
 impl News {
     fn refresh(&self, db: &Connection) {
-        let before = self.head.get();
+        let (head, feeds) = (self.head.get(), self.feeds.get());
         // If the store cannot be read, wake everyone, so that their own reads report why.
-        self.head.observe(before, Meta::load(db).map_or(before + 1, |meta| meta.head));
+        let stored =
+            Meta::load(db).map_or((head + 1, feeds + 1), |meta| (meta.head, meta.feed_news));
+        self.head.observe(head, stored.0);
+        self.feeds.observe(feeds, stored.1);
     }
 }
 

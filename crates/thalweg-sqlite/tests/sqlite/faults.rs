@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use futures::{FutureExt, future::join_all};
+use thalweg_feed::{Claim, Queue, Unit, Verdict};
 use thalweg_log::{AppendError, Error, Log, LogExt, Pattern, Read, StorageErrorKind};
 use thalweg_sqlite::Options;
 
@@ -79,4 +80,23 @@ async fn a_damaged_chunk_is_an_error_that_names_its_offset() {
     let Err(Error::Storage(error)) = store.read(Read::new(Pattern::all())).await else { panic!() };
     assert_eq!(error.kind, StorageErrorKind::Damaged);
     assert!(error.message.contains("offset 1"), "{error}");
+}
+
+#[tokio::test]
+async fn live_work_is_not_rescued_when_the_lock_was_held_past_its_lease() {
+    let file = File::new();
+    let (worker, rival, long_pass) = (file.store(), file.store(), file.connect());
+    let (lease, claim) = (Duration::from_secs(30), Claim::new(1, Duration::from_secs(30), 10));
+    worker.push("jobs", vec![Unit::new("a", vec![]).into()]).await.unwrap();
+    let ticket = worker.claim("jobs", claim).await.unwrap().leases[0].ticket;
+
+    for _ in 0..10 {
+        long_pass.execute_batch("BEGIN IMMEDIATE").unwrap();
+        let mut rescue = rival.claim("jobs", claim);
+        let mut renewal = worker.settle("jobs", vec![(ticket, Verdict::Renew(lease))]);
+        assert!((&mut rescue).now_or_never().is_none() && (&mut renewal).now_or_never().is_none());
+        file.clock.advance(3 * lease);
+        long_pass.execute_batch("COMMIT").unwrap();
+        assert_eq!((rescue.await.unwrap().leases, renewal.await), (vec![], Ok(vec![])));
+    }
 }

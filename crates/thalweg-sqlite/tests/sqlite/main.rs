@@ -60,3 +60,4 @@ fn one_event(stream: &str) -> Batch {
 
 thalweg_testkit::log_suite!(File);
 thalweg_testkit::store_suite!(File);
+thalweg_testkit::queue_suite!(File);

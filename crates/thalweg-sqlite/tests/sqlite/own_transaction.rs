@@ -1,5 +1,8 @@
+use std::time::Duration;
+
 use futures::{FutureExt, TryStreamExt};
 use rusqlite::Connection;
+use thalweg_feed::{Claim, Queue, Unit};
 use thalweg_log::{Event, Log, LogExt, Pattern, Start};
 
 use crate::{File, one_event};
@@ -63,4 +66,22 @@ fn a_transaction_that_cannot_hold_the_event_is_refused() {
     ended.execute_batch("ROLLBACK").unwrap();
     let error = store.append_in(&ended, &one_event("a")).unwrap_err();
     assert_eq!(error.to_string(), "the transaction has already ended");
+}
+
+#[tokio::test]
+async fn units_commit_or_vanish_with_the_transaction_and_wake_a_claimant() {
+    let file = File::new();
+    let (store, mut db) = (file.store(), file.connect());
+    let claim = Claim::new(9, Duration::from_secs(30), 10);
+    let news = store.claim("jobs", claim).await.unwrap().news;
+    for (id, commits) in [("abandoned", false), ("placed", true)] {
+        let transaction = db.transaction().unwrap();
+        store.push_in(&transaction, "jobs", &[Unit::new(id, vec![]).into()]).unwrap();
+        if commits {
+            transaction.commit().unwrap();
+        }
+    }
+    store.wait_for_news("jobs", news).await.unwrap();
+    let leases = store.claim("jobs", claim).await.unwrap().leases;
+    assert_eq!(leases.iter().map(|lease| &*lease.unit.id).collect::<Vec<_>>(), ["placed"]);
 }

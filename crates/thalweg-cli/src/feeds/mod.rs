@@ -1,0 +1,8 @@
+//! The commands on feeds of work.
+
+mod child;
+mod feed;
+mod signals;
+mod work;
+
+pub(crate) use self::{feed::Feed, work::Work};

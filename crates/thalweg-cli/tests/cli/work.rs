@@ -1,0 +1,168 @@
+#![cfg(unix)]
+
+use std::{
+    collections::BTreeSet,
+    io::{BufRead, BufReader},
+    process::Child,
+};
+
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
+
+use crate::*;
+
+impl Folder {
+    /// A worker on the feed `jobs` that runs `script` with the unit's body in `$n`.
+    fn worker(&self, flags: &str, script: &str) -> Command {
+        let mut command = self.command(&format!("work jobs {flags} -- sh -c"));
+        command.arg(format!("read n; {script}"));
+        command
+    }
+
+    fn depth(&self) -> String {
+        fields(&self.ok("feed depth jobs --json"), &["ready", "delayed", "in_flight", "dead"])
+    }
+}
+
+/// Waits until a line that starts so has been written to the worker's standard error.
+fn await_line(lines: &mut impl BufRead, start: &str) {
+    assert!(
+        lines.lines().any(|line| line.unwrap().starts_with(start)),
+        "no line starts with {start}"
+    );
+}
+
+fn signal(child: &Child, signal: Signal) {
+    kill(Pid::from_raw(child.id() as i32), signal).unwrap();
+}
+
+#[test]
+fn failures_are_retried_then_buried_with_the_end_of_their_output() {
+    let folder = Folder::new();
+    assert_eq!(folder.pipe("feed push jobs", "$(good)\n\nbad\n").out, "pushed 2 units\n");
+    folder.pipe("feed push jobs --delay 200ms", "late\n");
+    let script = r#"echo "$n $THALWEG_ATTEMPT"; [ "$n" != bad ] || { seq 9999 >&2; printf 'no\0 good' >&2; exit 7; }"#;
+    let output =
+        folder.worker("--until-empty --attempt-cap 2 --backoff 10ms", script).output().unwrap();
+    let ran: BTreeSet<_> = std::str::from_utf8(&output.stdout).unwrap().lines().collect();
+    assert_eq!(
+        (output.status.code(), ran),
+        (Some(0), ["$(good) 1", "bad 1", "bad 2", "late 1"].into())
+    );
+
+    let dead = &objects(&folder.ok("feed dead jobs --json"))[0];
+    assert_eq!(
+        (&dead["id"], &dead["body"], &dead["attempts"]),
+        (&"line 3".into(), &"bad".into(), &2.into())
+    );
+    assert!(dead["reason"].as_str().unwrap().ends_with("9999\nno? good (exit status: 7)"));
+    assert_eq!(folder.ok("feed purge jobs 99"), "purged 0 dead letters\n");
+    assert_eq!(folder.ok("feed redrive jobs"), "redrove 1 dead letter\n");
+    assert_eq!(fields(&folder.ok("feed list --json"), &["feed", "ready", "dead"]), "jobs 1 0");
+    folder.ok("work jobs --until-empty --attempt-cap 1 --handler-timeout 50ms -- sleep 600");
+    assert_eq!(
+        (folder.ok("feed purge jobs"), folder.depth()),
+        ("purged 1 dead letter\n".into(), "0 0 0 0".into())
+    );
+}
+
+#[test]
+fn a_command_that_cannot_start_stops_the_worker_and_costs_no_attempt() {
+    let folder = Folder::new();
+    folder.pipe("feed push jobs", "a\nb\n");
+    folder.fails(
+        "work jobs --attempt-cap 1 --concurrency 2 -- ./no-such-tool",
+        1,
+        "cannot start ./no-such-tool",
+    );
+    folder.fails("work jobs --drain-timeout 5s -- true", 2, "--drain-timeout is 5s");
+    assert_eq!(
+        folder.worker("--until-empty", "echo $THALWEG_ATTEMPT").output().unwrap().stdout,
+        b"1\n1\n"
+    );
+}
+
+#[test]
+fn one_signal_lets_the_command_finish_and_a_second_does_not() {
+    let folder = Folder::new();
+    folder.pipe("feed push jobs", "a\nb\nc\n");
+    assert!(Command::new("mkfifo").arg(folder.0.path().join("go")).status().unwrap().success());
+    for (first, second, code, depth) in [
+        (Signal::SIGTERM, None, 0, "2 0 0 0"),
+        (Signal::SIGINT, Some(Signal::SIGINT), 1, "1 0 1 0"),
+    ] {
+        let mut worker =
+            folder.worker("--lease 1h", "echo started >&2; cat go; true").spawn().unwrap();
+        let mut said = BufReader::new(worker.stderr.take().unwrap());
+        await_line(&mut said, "started");
+        signal(&worker, first);
+        await_line(&mut said, "stopping");
+        match second {
+            Some(second) => signal(&worker, second),
+            None => folder.write("go", ""),
+        }
+        // This ends only when all that holds the output has, so it also shows that `cat` was killed.
+        assert_eq!(worker.wait_with_output().unwrap().status.code(), Some(code));
+        assert_eq!(folder.depth(), depth);
+    }
+}
+
+#[test]
+fn a_unit_that_kills_its_worker_has_exactly_the_cap_and_harms_no_other() {
+    let folder = Folder::new();
+    folder.pipe("feed push jobs", "a\npoison\nb\nc\n");
+    let (flags, script) = (
+        "--until-empty --concurrency 4 --attempt-cap 3 --lease 200ms",
+        "echo $n; [ $n != poison ] || kill -9 $PPID",
+    );
+    let mut ran = String::new();
+    loop {
+        let output = folder.worker(flags, script).output().unwrap();
+        ran += std::str::from_utf8(&output.stdout).unwrap();
+        if output.status.success() {
+            break;
+        }
+    }
+    assert_eq!(ran.matches("poison").count(), 3);
+    assert_eq!(
+        (fields(&folder.ok("feed dead jobs --json"), &["body"]), folder.depth()),
+        ("poison".into(), "0 0 0 1".into())
+    );
+}
+
+#[test]
+fn four_workers_killed_at_random_lose_none_of_10_000_units() {
+    let folder = Folder::new();
+    folder.pipe("feed push jobs", &(0..10_000).map(|n| format!("{n}\n")).collect::<String>());
+    let (done_lines, output) = std::io::pipe().unwrap();
+    let start = || {
+        // A worker that is killed before it writes the body leaves a command with an empty one.
+        let script = "case $n in ''|*777) exit 1;; esac; echo $n";
+        let mut command =
+            folder.worker("--until-empty --concurrency 2 --lease 500ms --backoff 1ms", script);
+        command.stdout(output.try_clone().unwrap()).stderr(Stdio::null()).spawn().unwrap()
+    };
+    let mut workers = [(); 4].map(|()| start());
+    let mut done_lines =
+        BufReader::new(done_lines).lines().map(|line| line.unwrap().parse::<u32>().unwrap());
+    let (mut done, mut random) = (BTreeSet::new(), fastrand::Rng::with_seed(1));
+    for _ in 0..30 {
+        done.extend(done_lines.by_ref().take(random.usize(1..300)));
+        let victim = &mut workers[random.usize(..4)];
+        victim.kill().unwrap();
+        victim.wait().unwrap();
+        *victim = start();
+    }
+    drop(output);
+    done.extend(done_lines);
+    assert!(workers.iter_mut().all(|worker| worker.wait().unwrap().success()));
+
+    let dead = objects(&folder.ok("feed dead jobs --json"));
+    let dead: Vec<u32> =
+        dead.iter().map(|letter| letter["body"].as_str().unwrap().parse().unwrap()).collect();
+    assert_eq!(dead, (777..10_000).step_by(1000).collect::<Vec<_>>());
+    assert!(done.into_iter().eq((0..10_000).filter(|n| !dead.contains(n))));
+    assert_eq!(folder.depth(), "0 0 0 10");
+}

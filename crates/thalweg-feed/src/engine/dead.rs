@@ -1,0 +1,73 @@
+use super::{MAX_ANSWER_BYTES, Shelf, Stage, State};
+use crate::{DeadLetter, DeadLetters};
+
+const PAGE: usize = 1000;
+
+/// Does [`Queue::dead_letters`](crate::Queue::dead_letters).
+pub fn dead_letters<S: Shelf>(
+    shelf: &S,
+    after: i64,
+    limit: usize,
+) -> Result<Vec<DeadLetter>, S::Error> {
+    let (mut letters, mut bytes) = (Vec::new(), 0);
+    for (number, State { attempts, .. }) in shelf.dead_after(after, limit.min(PAGE))? {
+        let (unit, burial) = shelf.unit(number)?;
+        let burial = burial.unwrap_or_default();
+        bytes += unit.body.len();
+        letters.push(DeadLetter {
+            number,
+            unit,
+            reason: burial.reason,
+            attempts,
+            buried_at: burial.at,
+        });
+        if bytes >= MAX_ANSWER_BYTES {
+            break;
+        }
+    }
+    Ok(letters)
+}
+
+/// Does [`Queue::redrive`](crate::Queue::redrive).
+pub fn redrive<S: Shelf>(shelf: &mut S, which: &DeadLetters) -> Result<u64, S::Error> {
+    let count = exhume(shelf, which, |shelf, number, state| {
+        shelf.save(number, State { attempts: 0, ..state.at(Stage::Ready) }, None)
+    })?;
+    if count > 0 {
+        shelf.announce()?;
+    }
+    Ok(count)
+}
+
+/// Does [`Queue::purge`](crate::Queue::purge).
+pub fn purge<S: Shelf>(shelf: &mut S, which: &DeadLetters) -> Result<u64, S::Error> {
+    exhume(shelf, which, |shelf, number, _| shelf.remove(number))
+}
+
+/// Has `take` each chosen dead letter out of that stage.
+fn exhume<S: Shelf>(
+    shelf: &mut S,
+    which: &DeadLetters,
+    take: impl Fn(&mut S, i64, State) -> Result<(), S::Error>,
+) -> Result<u64, S::Error> {
+    let mut count = 0;
+    match which {
+        DeadLetters::Numbered(numbers) => {
+            for &number in numbers {
+                if let Some(state) = shelf.state(number)?.filter(|state| state.stage == Stage::Dead)
+                {
+                    take(shelf, number, state)?;
+                    count += 1;
+                }
+            }
+        }
+        DeadLetters::All => {
+            while let Some(page) = Some(shelf.dead_after(0, PAGE)?).filter(|page| !page.is_empty())
+            {
+                count += page.len() as u64;
+                page.into_iter().try_for_each(|(number, state)| take(shelf, number, state))?;
+            }
+        }
+    }
+    Ok(count)
+}

@@ -1,0 +1,54 @@
+//! The rules of a queue, for those who write an engine.
+//!
+//! An engine keeps one feed's units on a [`Shelf`], and calls these functions inside one transaction.
+//! Each touches only the units that it is about, so its cost does not grow with the backlog.
+
+mod claim;
+mod dead;
+mod settle;
+mod shelf;
+
+use std::time::Duration;
+
+use thalweg_wire::{check_name, limits};
+
+pub use self::{
+    claim::claim,
+    dead::{dead_letters, purge, redrive},
+    settle::settle,
+    shelf::{Burial, Shelf, Stage, State},
+};
+use crate::{Depth, FeedError, Push};
+
+/// An answer takes no more units once their bodies come to this.
+const MAX_ANSWER_BYTES: usize = 16 << 20;
+
+/// Refuses a feed's name or units that are not acceptable.
+pub fn check_push(feed: &str, units: &[Push]) -> Result<(), FeedError> {
+    check_name("feed name", feed)?;
+    units.iter().try_for_each(|push| push.unit.check())?;
+    let bytes = units.iter().map(|push| push.unit.id.len() + push.unit.body.len()).sum();
+    Ok(limits::check("the push", bytes, limits::MAX_APPEND_BYTES, "bytes")?)
+}
+
+/// Counts a feed's units.
+pub fn depth<S: Shelf>(shelf: &S, now_ms: i64) -> Result<Depth, S::Error> {
+    let mut depth = Depth::default();
+    for stage in Stage::ALL {
+        let count = shelf.count(stage, i64::MAX)?;
+        match stage {
+            Stage::Ready | Stage::Suspect => depth.ready += count,
+            Stage::Delayed => {
+                let due = shelf.count(stage, now_ms)?;
+                (depth.ready, depth.delayed) = (depth.ready + due, count - due);
+            }
+            Stage::Dead => depth.dead = count,
+            _ => depth.in_flight += count,
+        }
+    }
+    Ok(depth)
+}
+
+fn after(now_ms: i64, wait: Duration) -> i64 {
+    now_ms.saturating_add(i64::try_from(wait.as_nanos().div_ceil(1_000_000)).unwrap_or(i64::MAX))
+}

@@ -1,0 +1,324 @@
+//! What a pump has been asked, and what it should ask the queue next.
+
+use std::{mem, time::Duration};
+
+use thalweg_wire::limits::MAX_APPEND_BYTES;
+use tokio::time::Instant;
+
+use super::holdings::Holdings;
+use crate::{
+    Claim, Claimed, Confirmation, Delivery, DepthOf, DepthReading, FeedError, FeedErrorKind,
+    FeedSection, FeedWaker, Pending, Push, Receipt, Settler, Ticket, Unit, Verdict,
+};
+
+const MAX_WAITING_CALLS: usize = 10_000;
+const MAX_WAITING_BYTES: usize = MAX_APPEND_BYTES / 2;
+/// After an error that may pass, the pause doubles from the first of these to the second.
+const PAUSES: (Duration, Duration) = (Duration::from_millis(50), Duration::from_secs(2));
+
+pub(super) struct State {
+    section: FeedSection,
+    phase: Phase,
+    holdings: Holdings,
+    /// Whether what is held was leased alone.
+    is_alone: bool,
+    /// When to claim next, news aside. `None` is now.
+    claim_at: Option<Instant>,
+    news: Option<i64>,
+    verdicts: Vec<(Ticket, Verdict)>,
+    pushes: Vec<(Push, Settler<()>)>,
+    push_bytes: usize,
+    depths: Vec<(DepthOf, Settler<u64>)>,
+    /// After a failure: how long the pause is, and when it ends.
+    pause: Option<(Duration, Instant)>,
+    waker: Option<FeedWaker>,
+    should_wake: bool,
+}
+
+enum Phase {
+    NotReceiving,
+    Receiving,
+    Stopping,
+    Closing(Instant, Settler<()>),
+    /// Closed, or failed for good. Every call gets this error.
+    Ended(FeedError),
+}
+
+/// The calls of one round, apart from its claim.
+#[derive(Default)]
+pub(super) struct Outgoing {
+    pub(super) verdicts: Vec<(Ticket, Verdict)>,
+    pub(super) pushes: Vec<(Push, Settler<()>)>,
+    pub(super) depths: Vec<(DepthOf, Settler<u64>)>,
+}
+
+/// What to wait for before the next round, besides a call.
+pub(super) struct Rest {
+    pub(super) until: Option<Instant>,
+    pub(super) news: Option<i64>,
+}
+
+/// The feed's side.
+impl State {
+    pub(super) fn new(section: &FeedSection) -> Self {
+        Self {
+            section: section.clone(),
+            phase: Phase::NotReceiving,
+            holdings: Holdings::new(section.lease),
+            is_alone: false,
+            claim_at: None,
+            news: None,
+            verdicts: Vec::new(),
+            pushes: Vec::new(),
+            push_bytes: 0,
+            depths: Vec::new(),
+            pause: None,
+            waker: None,
+            should_wake: false,
+        }
+    }
+
+    /// The waker, if it is to be signalled once the state is unlocked.
+    pub(super) fn take_wake(&mut self) -> Option<FeedWaker> {
+        mem::take(&mut self.should_wake).then(|| self.waker.clone()).flatten()
+    }
+
+    pub(super) fn set_waker(&mut self, waker: FeedWaker) {
+        self.start_receiving();
+        (self.waker, self.should_wake) = (Some(waker), self.holdings.has_buffered());
+    }
+
+    pub(super) fn start_receiving(&mut self) {
+        if matches!(self.phase, Phase::NotReceiving) {
+            self.phase = Phase::Receiving;
+        }
+    }
+
+    pub(super) fn receive(&mut self, max: usize, now: Instant) -> Result<Vec<Delivery>, FeedError> {
+        self.check_open()?;
+        let deliveries = self.holdings.deliver(max, now);
+        self.should_wake = !deliveries.is_empty() && self.holdings.has_buffered();
+        Ok(deliveries)
+    }
+
+    pub(super) fn renew(&mut self, receipt: Receipt, now: Instant) -> Result<(), FeedError> {
+        self.check_open()?;
+        self.holdings.renew(receipt, now).then_some(()).ok_or_else(FeedError::gone)
+    }
+
+    /// `verdict` is given the section and the unit's attempt.
+    pub(super) fn settle(
+        &mut self,
+        receipt: Receipt,
+        now: Instant,
+        verdict: impl FnOnce(&FeedSection, u32) -> Verdict,
+    ) -> Result<(), FeedError> {
+        self.check_open()?;
+        let held = self.holdings.take(receipt, now).ok_or_else(FeedError::gone)?;
+        self.verdicts.push((held.ticket, verdict(&self.section, held.attempt)));
+        Ok(())
+    }
+
+    pub(super) fn publish(&mut self, unit: Unit) -> Confirmation {
+        let bytes = self.push_bytes + unit.id.len() + unit.body.len();
+        let has_room = self.pushes.len() < MAX_WAITING_CALLS && bytes <= MAX_WAITING_BYTES;
+        if let Err(error) = unit.check().and_then(|()| self.check_room(has_room)) {
+            return Pending::settled(Err(error));
+        }
+        let (settler, confirmation) = Pending::channel();
+        self.pushes.push((unit.into(), settler));
+        self.push_bytes = bytes;
+        confirmation
+    }
+
+    pub(super) fn read_depth(&mut self, of: DepthOf) -> DepthReading {
+        if let Err(error) = self.check_room(self.depths.len() < MAX_WAITING_CALLS) {
+            return Pending::settled(Err(error));
+        }
+        let (settler, reading) = Pending::channel();
+        self.depths.push((of, settler));
+        reading
+    }
+
+    pub(super) fn stop_receiving(&mut self) {
+        if matches!(self.phase, Phase::NotReceiving | Phase::Receiving) {
+            self.phase = Phase::Stopping;
+            self.verdicts.extend(self.holdings.release(false));
+        }
+    }
+
+    pub(super) fn close(&mut self, now: Instant, within: Duration) -> Confirmation {
+        if let Err(error) = self.check_open() {
+            return Pending::settled(Err(error));
+        }
+        let (settler, confirmation) = Pending::channel();
+        self.phase = Phase::Closing(now + within.min(Duration::from_hours(24)), settler);
+        self.verdicts.extend(self.holdings.release(true));
+        confirmation
+    }
+
+    fn check_open(&self) -> Result<(), FeedError> {
+        match &self.phase {
+            Phase::Ended(error) => Err(error.clone()),
+            Phase::Closing(..) => Err(closed()),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_room(&self, has_room: bool) -> Result<(), FeedError> {
+        self.check_open()?;
+        let full = || {
+            FeedError::new(
+                FeedErrorKind::Retryable,
+                "the feed's buffer is full; wait for earlier calls",
+            )
+        };
+        has_room.then_some(()).ok_or_else(full)
+    }
+}
+
+/// The task's side.
+impl State {
+    pub(super) fn outgoing(&mut self, now: Instant) -> Outgoing {
+        if self.is_paused(now) {
+            return Outgoing::default();
+        }
+        let held = self.holdings.len();
+        self.verdicts.extend(self.holdings.review(now));
+        if held > 0 && self.holdings.len() == 0
+            || !self.verdicts.is_empty()
+            || !self.pushes.is_empty()
+        {
+            // What this round does may make units ready, or make us fit to take one alone.
+            self.claim_at = None;
+        }
+        self.push_bytes = 0;
+        Outgoing {
+            verdicts: mem::take(&mut self.verdicts),
+            pushes: mem::take(&mut self.pushes),
+            depths: mem::take(&mut self.depths),
+        }
+    }
+
+    pub(super) fn settled(
+        &mut self,
+        verdicts: Vec<(Ticket, Verdict)>,
+        answer: Result<Vec<Ticket>, FeedError>,
+        now: Instant,
+    ) {
+        match answer {
+            Ok(stale) => {
+                self.pause = None;
+                self.holdings.lose(stale);
+            }
+            Err(error) => {
+                // Sending them again is safe: any that did take effect are stale the second time.
+                // Of a unit's renewals only the last matters, so an outage does not pile them up.
+                let mut renewed = std::collections::HashSet::new();
+                let mut again: Vec<_> = verdicts.into_iter().rev().collect();
+                again.retain(|(ticket, verdict)| {
+                    !matches!(verdict, Verdict::Renew(_)) || renewed.insert(*ticket)
+                });
+                self.verdicts.splice(..0, again.into_iter().rev());
+                self.failed(error, now);
+            }
+        }
+    }
+
+    pub(super) fn next_claim(&mut self, now: Instant) -> Option<Claim> {
+        let FeedSection { max_held, lease, attempt_cap, .. } = self.section;
+        let is_due = !self.is_paused(now) && self.claim_at.is_none_or(|at| at <= now);
+        // Until its verdicts are stored, the queue still has us holding those units.
+        (is_due && self.has_room() && self.verdicts.is_empty()).then(|| {
+            Claim::new(max_held - self.holdings.len(), lease, attempt_cap)
+                .idle(self.holdings.len() == 0)
+        })
+    }
+
+    pub(super) fn claimed(
+        &mut self,
+        asked_at: Instant,
+        answer: Result<Claimed, FeedError>,
+        now: Instant,
+    ) {
+        let claimed = match answer {
+            Ok(claimed) => claimed,
+            Err(error) => return self.failed(error, now),
+        };
+        (self.pause, self.news, self.is_alone) = (None, Some(claimed.news), claimed.is_alone);
+        if claimed.leases.is_empty() {
+            // At least once a lease, in case news is lost or the queue's clock jumps.
+            let wait = claimed.next_due.unwrap_or(Duration::MAX);
+            self.claim_at = Some(now + wait.clamp(Duration::from_millis(1), self.section.lease));
+            return;
+        }
+        self.claim_at = None;
+        claimed.leases.into_iter().for_each(|lease| self.holdings.add(lease, asked_at));
+        match self.phase {
+            Phase::Receiving => self.should_wake = true,
+            _ => self.verdicts.extend(self.holdings.release(false)),
+        }
+    }
+
+    pub(super) fn heard_news(&mut self) {
+        (self.claim_at, self.news) = (None, None);
+    }
+
+    pub(super) fn failed(&mut self, error: FeedError, now: Instant) {
+        if error.kind == FeedErrorKind::Retryable {
+            let pause = self.pause.map_or(PAUSES.0, |(pause, _)| (pause * 2).min(PAUSES.1));
+            self.pause = Some((pause, now + pause));
+        } else {
+            let error = FeedError::new(FeedErrorKind::Fatal, error.reason);
+            self.end(Err(error.clone()), error);
+            self.should_wake = true;
+        }
+    }
+
+    /// Ends a round. Returns `None` once the pump is done.
+    pub(super) fn rest(&mut self, now: Instant) -> Option<Rest> {
+        let has_calls =
+            !(self.verdicts.is_empty() && self.pushes.is_empty() && self.depths.is_empty());
+        match self.phase {
+            Phase::Closing(..) if !has_calls => self.end(Ok(()), closed()),
+            Phase::Closing(deadline, _) if now >= deadline => {
+                let reason = "the queue did not answer in time, so units will come again";
+                self.end(Err(FeedError::new(FeedErrorKind::Retryable, reason)), closed());
+            }
+            _ => {}
+        }
+        if matches!(self.phase, Phase::Ended(_)) {
+            return None;
+        } else if self.is_paused(now) {
+            return Some(Rest { until: self.pause.map(|(_, until)| until), news: None });
+        }
+        let claim_at = self.has_room().then(|| self.claim_at.unwrap_or(now));
+        let until = [has_calls.then_some(now), claim_at, self.holdings.next_review()]
+            .into_iter()
+            .flatten()
+            .min();
+        Some(Rest { until, news: self.news.filter(|_| self.has_room()) })
+    }
+
+    fn has_room(&self) -> bool {
+        let most = if self.is_alone { 1 } else { self.section.max_held };
+        matches!(self.phase, Phase::Receiving) && self.holdings.len() < most
+    }
+
+    fn is_paused(&self, now: Instant) -> bool {
+        self.pause.is_some_and(|(_, until)| now < until)
+    }
+
+    fn end(&mut self, closing: Result<(), FeedError>, from_now_on: FeedError) {
+        if let Phase::Closing(_, settler) = mem::replace(&mut self.phase, Phase::Ended(from_now_on))
+        {
+            settler.settle(closing);
+        }
+        self.holdings.release(true);
+        (self.verdicts, self.pushes, self.depths) = Default::default();
+    }
+}
+
+fn closed() -> FeedError {
+    FeedError::new(FeedErrorKind::Fatal, "the feed is closed")
+}

@@ -1,0 +1,136 @@
+//! Carrying a pump's calls to its queue.
+
+use std::sync::Arc;
+
+use futures::{FutureExt, future::OptionFuture};
+use parking_lot::Mutex;
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep_until},
+};
+
+use super::state::{Outgoing, Rest, State};
+use crate::{Depth, DepthOf, FeedError, FeedSection, Meter, Queue, Verdict};
+
+pub(super) struct Shared<Q> {
+    pub(super) queue: Q,
+    pub(super) feed: String,
+    pub(super) kick: Notify,
+    pub(super) meter: Mutex<Option<Meter>>,
+    state: Mutex<State>,
+    /// Held through each round, so that rounds never overlap.
+    turn: tokio::sync::Mutex<()>,
+}
+
+impl<Q: Queue> Shared<Q> {
+    pub(super) fn new(queue: Q, feed: String, section: &FeedSection) -> Self {
+        let (kick, meter, turn) = Default::default();
+        Self { queue, feed, kick, meter, state: Mutex::new(State::new(section)), turn }
+    }
+
+    pub(super) fn with_state<T>(&self, change: impl FnOnce(&mut State, Instant) -> T) -> T {
+        let mut state = self.state.lock();
+        let answer = change(&mut state, Instant::now());
+        let waker = state.take_wake();
+        drop(state);
+        waker.inspect(|waker| waker.wake());
+        answer
+    }
+
+    pub(super) async fn run(self: Arc<Self>) {
+        loop {
+            let turn = self.turn.lock().await;
+            let Some(Rest { until, news }) = self.round().await else { return };
+            drop(turn);
+            if until.is_some_and(|until| until <= Instant::now()) {
+                // A timer would round this up to a millisecond.
+                tokio::task::yield_now().await;
+                continue;
+            }
+            let news =
+                OptionFuture::from(news.map(|news| self.queue.wait_for_news(&self.feed, news)));
+            tokio::select! {
+                () = self.kick.notified() => {}
+                Some(()) = OptionFuture::from(until.map(sleep_until)) => {}
+                Some(heard) = news => self.with_state(|state, now| match heard {
+                    Ok(()) => state.heard_news(),
+                    Err(error) => state.failed(error, now),
+                }),
+            }
+        }
+    }
+
+    /// Does a round at once, for a queue that never waits. If one is under way, the task follows up.
+    pub(super) fn work_now(&self) {
+        if let Ok(_turn) = self.turn.try_lock() {
+            self.with_state(|state, _| state.heard_news());
+            self.round().now_or_never();
+        }
+    }
+
+    /// Verdicts go first, so that the depth and the claim that follow reflect them.
+    async fn round(&self) -> Option<Rest> {
+        let Outgoing { verdicts, pushes, depths } = self.with_state(State::outgoing);
+        if !verdicts.is_empty() {
+            let answer = self.call("settle", self.queue.settle(&self.feed, verdicts.clone())).await;
+            if let Ok(stale) = &answer {
+                let buried = verdicts.iter().filter(|(ticket, verdict)| {
+                    matches!(verdict, Verdict::Bury(_)) && !stale.contains(ticket)
+                });
+                self.count_buried(buried.count() as u64);
+            }
+            self.with_state(|state, now| state.settled(verdicts, answer, now));
+        }
+        if !pushes.is_empty() {
+            let (units, settlers): (_, Vec<_>) = pushes.into_iter().unzip();
+            let answer = self.call("push", self.queue.push(&self.feed, units)).await;
+            settlers.into_iter().for_each(|settler| settler.settle(answer.clone()));
+        }
+        if !depths.is_empty() {
+            let answer = self.call("depth", self.queue.depth(&self.feed)).await;
+            for (of, settler) in depths {
+                settler.settle(answer.clone().map(|Depth { ready, delayed, in_flight, dead }| {
+                    match of {
+                        DepthOf::Feed => ready + delayed + in_flight,
+                        DepthOf::DeadLetters => dead,
+                    }
+                }));
+            }
+        }
+        if let Some(claim) = self.with_state(State::next_claim) {
+            let asked_at = Instant::now();
+            let answer = self.call("claim", self.queue.claim(&self.feed, claim)).await;
+            self.count_buried(answer.as_ref().map_or(0, |claimed| claimed.buried));
+            self.with_state(|state, now| state.claimed(asked_at, answer, now));
+        }
+        self.with_state(State::rest)
+    }
+
+    async fn call<T>(
+        &self,
+        name: &'static str,
+        call: impl Future<Output = Result<T, FeedError>>,
+    ) -> Result<T, FeedError> {
+        let start = Instant::now();
+        let answer = call.await;
+        if let Err(error) = &answer {
+            tracing::warn!(feed = self.feed, call = name, %error, "the queue failed");
+        }
+        if let Some(meter) = self.meter.lock().as_ref().map(|meter| meter.with("call", name)) {
+            meter.histogram("thalweg_feed_queue_seconds").record(start.elapsed());
+            if let Err(error) = &answer {
+                meter
+                    .with("kind", error.kind.to_string())
+                    .counter("thalweg_feed_queue_errors_total")
+                    .increment(1);
+            }
+        }
+        answer
+    }
+
+    fn count_buried(&self, count: u64) {
+        if let Some(meter) = self.meter.lock().as_ref().filter(|_| count > 0) {
+            meter.counter("thalweg_feed_buried_total").increment(count);
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! The engine as a [`Queue`].
+
+mod shelf;
+
+use async_trait::async_trait;
+use rusqlite::Transaction;
+use thalweg_feed::{
+    Claim, Claimed, DeadLetter, DeadLetters, Depth, FeedError, FeedErrorKind, Push, Queue, Ticket,
+    Verdict, engine,
+};
+use thalweg_log::{AppendError, Error, StorageErrorKind};
+
+use self::shelf::SqlShelf;
+use crate::{SqliteStore, error::Result, log::Meta, transaction::Writes};
+
+impl SqliteStore {
+    /// Pushes inside the application's own transaction on the same file, so that its rows and the
+    /// units commit or vanish together. All that [`append_in`](Self::append_in) says holds here too.
+    pub fn push_in(
+        &self,
+        transaction: &Transaction<'_>,
+        feed: &str,
+        units: &[Push],
+    ) -> Result<(), FeedError> {
+        engine::check_push(feed, units)?;
+        let pushed =
+            self.write_in(transaction, |writes| shelf::push(writes.db, feed, units, writes.now_ms));
+        pushed.map_err(|fault| feed_error(fault.0.into()))
+    }
+
+    async fn write_feed<T: Send + 'static>(
+        &self,
+        feed: &str,
+        mut work: impl FnMut(&Writes<'_>, &str) -> Result<T> + Send + 'static,
+    ) -> Result<T, FeedError> {
+        let feed = feed.to_owned();
+        let written = self
+            .0
+            .writer
+            .write(move |writes| Ok((work(writes, &feed)?, Meta::load(writes.db)?.feed_news)));
+        let (done, news) = written.await.map_err(feed_error)?;
+        self.0.news.feeds.raise(news);
+        Ok(done)
+    }
+
+    async fn read_feed<T: Send + 'static>(
+        &self,
+        feed: &str,
+        query: impl FnOnce(&SqlShelf<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T, FeedError> {
+        let feed = feed.to_owned();
+        self.0
+            .readers
+            .read(move |db| query(&SqlShelf::open(db, &feed)?))
+            .await
+            .map_err(|error| feed_error(error.into()))
+    }
+}
+
+fn feed_error(error: AppendError) -> FeedError {
+    let kind = match &error {
+        AppendError::Unknown(_) => FeedErrorKind::Retryable,
+        AppendError::Refused(Error::Storage(storage)) => match storage.kind {
+            StorageErrorKind::Unavailable | StorageErrorKind::Full => FeedErrorKind::Retryable,
+            _ => FeedErrorKind::Fatal,
+        },
+        AppendError::Refused(_) => FeedErrorKind::Refused,
+    };
+    FeedError::new(kind, error.to_string())
+}
+
+#[async_trait]
+impl Queue for SqliteStore {
+    fn backend(&self) -> &str {
+        "sqlite"
+    }
+
+    async fn push(&self, feed: &str, units: Vec<Push>) -> Result<(), FeedError> {
+        engine::check_push(feed, &units)?;
+        self.write_feed(feed, move |writes, feed| {
+            shelf::push(writes.db, feed, &units, writes.now_ms)
+        })
+        .await
+    }
+
+    async fn claim(&self, feed: &str, claim: Claim) -> Result<Claimed, FeedError> {
+        let work = move |writes: &Writes<'_>, feed: &str| {
+            let mut claimed =
+                engine::claim(&mut SqlShelf::open(writes.db, feed)?, &claim, writes.now_ms)?;
+            claimed.news = Meta::load(writes.db)?.feed_news;
+            Ok(claimed)
+        };
+        self.write_feed(feed, work).await
+    }
+
+    async fn settle(
+        &self,
+        feed: &str,
+        verdicts: Vec<(Ticket, Verdict)>,
+    ) -> Result<Vec<Ticket>, FeedError> {
+        self.write_feed(feed, move |writes, feed| {
+            engine::settle(&mut SqlShelf::open(writes.db, feed)?, &verdicts, writes.now_ms)
+        })
+        .await
+    }
+
+    async fn wait_for_news(&self, _feed: &str, news: i64) -> Result<(), FeedError> {
+        self.watch().map_err(|error| feed_error(error.into()))?.feeds.wait_past(news).await;
+        Ok(())
+    }
+
+    async fn depth(&self, feed: &str) -> Result<Depth, FeedError> {
+        let clock = self.0.options.clock.clone();
+        self.read_feed(feed, move |shelf| engine::depth(shelf, clock.millis())).await
+    }
+
+    async fn feeds(&self) -> Result<Vec<String>, FeedError> {
+        let names = self.0.readers.read(|db| {
+            let mut statement =
+                db.prepare_cached("SELECT name FROM thalweg_feeds ORDER BY name")?;
+            Ok(statement.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
+        });
+        names.await.map_err(|error| feed_error(error.into()))
+    }
+
+    async fn dead_letters(
+        &self,
+        feed: &str,
+        after: i64,
+        limit: usize,
+    ) -> Result<Vec<DeadLetter>, FeedError> {
+        self.read_feed(feed, move |shelf| engine::dead_letters(shelf, after, limit)).await
+    }
+
+    async fn redrive(&self, feed: &str, which: DeadLetters) -> Result<u64, FeedError> {
+        self.write_feed(feed, move |writes, feed| {
+            engine::redrive(&mut SqlShelf::open(writes.db, feed)?, &which)
+        })
+        .await
+    }
+
+    async fn purge(&self, feed: &str, which: DeadLetters) -> Result<u64, FeedError> {
+        self.write_feed(feed, move |writes, feed| {
+            engine::purge(&mut SqlShelf::open(writes.db, feed)?, &which)
+        })
+        .await
+    }
+}

@@ -1,0 +1,47 @@
+//! The suite for `Queue`.
+
+pub mod model;
+pub mod rules;
+
+use std::time::Duration;
+
+use thalweg_feed::{Claim, Push, Unit};
+
+/// Makes a module `queue` of tests for an [`Engine`](crate::Engine) whose handle is a
+/// [`Queue`](thalweg_feed::Queue).
+#[macro_export]
+macro_rules! queue_suite {
+    ($engine:ty) => {
+        $crate::suite!(
+            queue,
+            $engine,
+            [
+                units_come_oldest_first_and_only_from_their_feed,
+                a_bad_push_stores_nothing,
+                a_delayed_unit_waits_for_its_time,
+                an_old_ticket_can_do_nothing,
+                a_number_is_not_given_again_once_the_feed_is_empty,
+                a_unit_that_kills_its_worker_is_buried_alone_at_the_cap,
+                handing_back_costs_no_attempt,
+                renewed_work_is_never_rescued,
+                a_renewal_that_was_held_up_with_the_claim_still_wins,
+                any_reason_can_be_stored,
+                dead_letters_are_listed_redriven_and_purged,
+                racing_claimants_never_share_a_unit,
+                a_waiting_claimant_hears_of_a_push_from_elsewhere,
+            ]
+        );
+    };
+}
+
+const FEED: &str = "jobs";
+const LEASE: Duration = Duration::from_secs(30);
+const CAP: u32 = 3;
+
+fn claim(max: usize) -> Claim {
+    Claim::new(max, LEASE, CAP)
+}
+
+fn units(ids: &[&str]) -> Vec<Push> {
+    ids.iter().map(|id| Unit::new(*id, id.as_bytes().to_vec()).into()).collect()
+}
