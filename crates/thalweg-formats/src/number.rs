@@ -101,7 +101,7 @@ fn respell(cell: &str, decimal: Decimal) -> Option<String> {
 pub(crate) fn is_missing(cell: &str) -> bool {
     !cell.ends_with(|c: char| c.is_ascii_digit())
         && (cell.chars().all(|c| matches!(c, '-' | '\u{2013}' | '\u{2014}' | '\u{2212}'))
-            || ["NA", "N/A", "NaN", "-NaN", "null"]
+            || [".", "NA", "N/A", "NaN", "-NaN", "null"]
                 .iter()
                 .any(|mark| cell.eq_ignore_ascii_case(mark)))
 }

@@ -42,7 +42,7 @@ impl Body<'_> {
             }
             let row = walk.arrange(raw, &mut rearranged);
             match times.read(row) {
-                Some(stamp) if !row.has_hash || self.site == Some(0) || walk.hash_is_text(row) => {
+                Some(stamp) if !row.has_hash || self.site == Some(0) || walk.hash_is_text() => {
                     walk.check_data(raw)?;
                     walk.check_whole_time(raw, row)?;
                     visit(row, stamp, walk.columns)?;
@@ -119,11 +119,8 @@ impl<'a> Walk<'a> {
     }
 
     /// Whether a row that starts with `#` and has a time is data, as with a site called `#3`.
-    fn hash_is_text(&self, row: &Row) -> bool {
-        let is_error_cell = row.get(0) == "#N/A" || row.get(0).ends_with(['!', '?']);
-        let first_is_number =
-            self.layout.sample.first().is_some_and(|first| Look::of(first, 0) == Look::Number);
-        is_error_cell || !first_is_number
+    fn hash_is_text(&self) -> bool {
+        self.layout.sample.first().is_none_or(|first| Look::of(first, 0) != Look::Number)
     }
 
     #[inline]
@@ -176,7 +173,7 @@ impl<'a> Walk<'a> {
         if raw.has_hash || self.is_under_header && !header::starts_as_data(row, key, has_values) {
             return Ok(());
         }
-        let is_summary = words::is_summary(row.label());
+        let is_summary = words::is_summary(row.label()) && row.kind(key) != CellKind::Time;
         let is_title = self.layout.titles.iter().any(|title| title == raw.label());
         let has_digits = row.get(key).contains(|c: char| c.is_ascii_digit());
         // Every object in JSON Lines is a record, and only there is the header on no line.

@@ -118,6 +118,8 @@ impl Shape {
             && (named < all || names.len() < 2);
         if is_too_narrow
             || self.has_key(row)
+            // As in "Release date, 17-01-2024", which would rename the series with each release.
+            || names.len() == 2 && Look::of(row, 1) == Look::Date
             || !names_time && (self.has_values(row) || Look::of(row, self.key).is_data())
             || is_comment && !(names_time && names.len() >= self.numeric.len())
         {

@@ -69,6 +69,8 @@ impl Look {
             Self::Date
         } else if time::is_clock(cell) {
             Self::Clock
+        } else if row.kind(column) == CellKind::Time {
+            Self::Date
         } else {
             Self::Text
         }

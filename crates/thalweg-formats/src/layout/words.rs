@@ -24,7 +24,7 @@ fn words(text: &str) -> impl Iterator<Item = String> {
 
 /// Whether `name` is one for a date or a time.
 pub(crate) fn is_time_word(name: &str) -> bool {
-    const STEMS: [&str; 6] = ["date", "time", "datum", "zeit", "stamp", "fecha"];
+    const STEMS: [&str; 7] = ["yyyymm", "date", "time", "datum", "zeit", "stamp", "fecha"];
     const WHOLE: [&str; 22] = [
         "ts", "dt", "epoch", "unix", "when", "period", "day", "month", "year", "yy", "yyyy", "yr",
         "hour", "tag", "monat", "jahr", "jour", "heure", "hora", "tijd", "tid", "dato",
@@ -34,6 +34,26 @@ pub(crate) fn is_time_word(name: &str) -> bool {
             WHOLE.contains(&&*word)
                 || STEMS.iter().any(|stem| word.starts_with(stem) || word.ends_with(stem))
         })
+}
+
+/// Whether `name` is the plain one for a row's own date or time, with no word of what else it is of.
+pub(crate) fn is_plain_time_word(name: &str) -> bool {
+    const NAMES: [&str; 7] = ["date", "time", "datetime", "timestamp", "datum", "zeit", "uhrzeit"];
+    NAMES.contains(&&*folded(name))
+}
+
+/// Whether `name` is for when something happened within the row's period, as `Time of max` is.
+pub(crate) fn is_time_of_something(name: &str) -> bool {
+    const THINGS: [&str; 10] =
+        ["max", "min", "peak", "gust", "high", "low", "sunrise", "sunset", "maximum", "minimum"];
+    words(name.split(['(', '[']).next().unwrap_or(name)).any(|word| THINGS.contains(&&*word))
+}
+
+/// Whether `name` is one for where a row's readings were taken.
+pub(crate) fn is_site_word(name: &str) -> bool {
+    words(name).any(|word| {
+        ["site", "station", "sensor", "location"].iter().any(|stem| word.starts_with(stem))
+    })
 }
 
 /// Whether `name` is one for the number of the row. `NO` is a gas, and an index may be a price.

@@ -92,14 +92,24 @@ impl Selection {
         }
 
         let may_be_site = |&column: &usize| {
-            let is_named = ["site", "station", "sensor", "location", "id"]
-                .iter()
-                .any(|word| words::folded(columns.name(column)).contains(word));
+            let is_named = words::is_site_word(columns.name(column));
             !taken.contains(&column)
                 && (survey.columns[column].distinct_texts.len() > 1
                     || is_named && survey.columns[column].distinct_texts.is_empty())
         };
         let likely_site = (0..survey.columns.len()).find(may_be_site).filter(|_| site.is_none());
+        if let Some(column) =
+            likely_site.filter(|&column| survey.columns[column].distinct_texts.len() > 1)
+            && words::is_site_word(columns.name(column))
+        {
+            let name = Quoted(columns.name(column));
+            notes.warn(format!("column {name} names several places, whose rows feed the same series; --site {name} parts them"));
+        }
+        if let Some(value) =
+            values.iter().find(|value| words::is_plain_time_word(columns.name(value.column)))
+        {
+            notes.warn(format!("column {} is taken as a series; if it is part of the time, give --time and --time-format", Quoted(&value.name)));
+        }
         Ok(Self {
             site,
             values,

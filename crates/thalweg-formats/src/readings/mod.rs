@@ -8,6 +8,8 @@ mod marks;
 mod oddities;
 mod survey;
 
+use chrono::Datelike;
+
 use self::{choose::Selection, extract::Extraction, marks::Marks, survey::Survey};
 use crate::{
     DateOrder, Options, Parsed, Zone,
@@ -84,6 +86,11 @@ pub(crate) fn read(
         notes.warn("the file states no zone, so its times are taken as UTC; --zone gives another");
     }
     extraction.finish(&hints, parsed, notes)?;
+    if parsed.span().is_some_and(|span| {
+        (1969..2000).contains(&span.from.year()) && (2050..2069).contains(&span.to.year())
+    }) {
+        notes.warn("the times run from the 1900s to after 2050; note that years of two digits mean 1969 to 2068");
+    }
     Ok(Scheme::order(scheme)
         .filter(|&order| survey.times.shows(order) || time.captioned_order() == Some(order)))
 }

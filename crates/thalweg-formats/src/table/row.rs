@@ -7,7 +7,7 @@ pub(crate) struct Row {
     pub(crate) line: u64,
     /// Whether the cells beyond its end are blank, as in a sheet, rather than lacking.
     pub(crate) is_padded: bool,
-    /// Whether it starts with a `#` that is not in quotes.
+    /// Whether it starts with a `#` that is neither in quotes nor a spreadsheet's error.
     pub(crate) has_hash: bool,
     /// Whether the file stops in it, so that its last cell may be incomplete.
     pub(crate) is_unended: bool,
@@ -45,6 +45,18 @@ impl Row {
         let start = self.text.len();
         self.text.push_str(trim(cell));
         self.spans[column] = (start..self.text.len(), kind);
+    }
+
+    /// A row that starts with `#N/A`, or with the `####` of a narrow column, is broken data.
+    pub(super) fn unmark_error_cell(&mut self) {
+        const ERRORS: [&str; 8] =
+            ["#N/A", "#NV", "#VALUE!", "#WERT!", "#REF!", "#DIV/0!", "#NUM!", "#NAME?"];
+        if self.has_hash {
+            let is_narrow = self.get(0).len() > 2 && self.get(0).bytes().all(|byte| byte == b'#');
+            let has_value =
+                self.cells().skip(1).any(|cell| crate::number::spelling(cell).is_some());
+            self.has_hash = !(ERRORS.contains(&self.get(0)) || is_narrow && has_value);
+        }
     }
 
     pub(crate) fn len(&self) -> usize {

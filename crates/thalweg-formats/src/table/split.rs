@@ -88,6 +88,7 @@ pub(super) fn read_row(
     if separator == Separator::SpacesOutsideTimes {
         join_times(row);
     }
+    row.unmark_error_cell();
     Ok(true)
 }
 

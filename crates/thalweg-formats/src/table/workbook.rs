@@ -72,6 +72,7 @@ impl Table for Workbook {
                 return Err(damaged("a cell lies beyond the last column"));
             }
             if line != row.line {
+                row.unmark_error_cell();
                 if row.line != 0 && !visit(&row)? {
                     return Ok(());
                 }
@@ -82,6 +83,7 @@ impl Table for Workbook {
             row.set(column as usize, &text, kind);
         }
         if row.line != 0 {
+            row.unmark_error_cell();
             visit(&row)?;
         }
         Ok(())
@@ -115,6 +117,6 @@ fn time_text(cell: &ExcelDateTime) -> String {
         Some(time) if days <= 1.0 => time.time().to_string(),
         Some(time) if time.time() == NaiveTime::MIN => time.date().to_string(),
         Some(time) => time.to_string(),
-        None => format!("day {days}"),
+        None => format!("day {days}, outside the years that a date cell can hold"),
     }
 }

@@ -7,7 +7,7 @@ use super::{
     date::full_year,
     format::{Format, parse_with},
     is_clock, is_date, is_date_and_time,
-    stamp::Abbreviations,
+    stamp::{Abbreviations, without_dummy_date, without_midnight},
     zone::parse_offset,
 };
 use crate::{
@@ -25,6 +25,9 @@ enum Role {
     /// A date, or the whole time.
     Date,
     Year,
+    Quarter,
+    /// Only a pattern can read it, since weeks are numbered in several ways.
+    Week,
     Month,
     Day,
     DayOfYear,
@@ -35,6 +38,9 @@ enum Role {
     Hour,
     Minute,
     Second,
+    Millisecond,
+    /// Of a second, such as `0.25`.
+    Fraction,
     /// `PM`, a zone, or whatever else a pattern expects next.
     Suffix,
 }
@@ -124,8 +130,11 @@ fn no_time_column(layout: &Layout) -> Error {
             let (cell, name) = (Quoted(row.get(column)), Quoted(&names[column]));
             let is_serial =
                 row.get(column).parse().is_ok_and(|days: f64| (10_000.0..80_000.0).contains(&days));
-            let format =
-                if is_serial { " excel if it is a spreadsheet's count of days" } else { "" };
+            let format = if is_serial {
+                " excel if it is a spreadsheet's count of days"
+            } else {
+                " with a pattern such as \"%b-%y\" or \"%d/%m/%Y %H:%M\""
+            };
             Error::at(
                 row.line,
                 format!(
@@ -172,14 +181,17 @@ fn join(text: &mut String, cell: &str, role: Role) -> Option<()> {
     let number = || cell.strip_suffix(".0").unwrap_or(cell).parse::<u32>().ok();
     if matches!(role, Role::Clock | Role::HourMinute | Role::Hour) {
         // A date column may carry a midnight that the time beside it overrides.
-        let date =
-            [" 00:00:00", "T00:00:00", " 00:00"].iter().find_map(|end| text.strip_suffix(end));
-        text.truncate(date.map_or(text.len(), str::len));
+        text.truncate(without_midnight(text).len());
     }
     match role {
         Role::Date => text.write_str(cell),
         Role::Year if cell.len() <= 2 => write!(text, "{}", full_year(number()?)),
         Role::Year => write!(text, "{:04}", number()?),
+        Role::Quarter => write!(text, "-Q{}", cell.trim_start_matches(['Q', 'q'])),
+        Role::Week => return None,
+        Role::Millisecond | Role::Fraction if cell.parse() == Ok(0.0) => Ok(()),
+        Role::Millisecond => write!(text, ".{:03}", number().filter(|&n| n < 1000)?),
+        Role::Fraction => write!(text, ".{}", cell.strip_prefix("0.").or(cell.strip_prefix("0,"))?),
         Role::Month if number().is_none() => write!(text, "-{cell}"),
         Role::Month | Role::Day => write!(text, "-{:02}", number().filter(|&n| n <= 31)?),
         Role::DayOfYear => write!(text, "-{:03}", number()?),
@@ -192,7 +204,7 @@ fn join(text: &mut String, cell: &str, role: Role) -> Option<()> {
         }
         Role::Second if cell.len() == 1 || cell.find('.') == Some(1) => write!(text, ":0{cell}"),
         Role::Second => write!(text, ":{cell}"),
-        Role::Clock | Role::Suffix => write!(text, " {cell}"),
+        Role::Clock | Role::Suffix => write!(text, " {}", without_dummy_date(cell)),
     }
     .ok()
 }

@@ -220,10 +220,11 @@ impl SchemeSurvey {
             let (line, text) = nearest
                 .and_then(|t| t.first_misfit.as_ref())
                 .map_or((line, example), |(l, t)| (l, t));
-            return Err(Error::at(
-                *line,
-                format!("cannot read {} as a time; if it is one, give --time-format", Quoted(text)),
-            ));
+            let problem = match nearest.is_some_and(|tally| tally.fits > 0) {
+                true => "in the way that the other rows' times are written",
+                false => "as a time; if it is one, give --time-format",
+            };
+            return Err(Error::at(*line, format!("cannot read {} {problem}", Quoted(text))));
         };
         let pick = |fitting: &[(Scheme, &Tally)], order: Option<DateOrder>| {
             order.map(Scheme::Order).filter(|scheme| fitting.iter().any(|(fits, _)| fits == scheme))

@@ -30,7 +30,13 @@ pub(super) type Abbreviations = [(&'static str, i32)];
 impl Stamp {
     #[inline]
     pub(crate) fn parse(text: &str, zones: &Abbreviations) -> Option<Self> {
-        year_first(text, zones).or_else(|| number(text)).or_else(|| any_order(text, zones))
+        year_first(text, zones).or_else(|| number(text)).or_else(|| any_order(text, zones)).or_else(
+            || {
+                // An interval counts as its start.
+                let (start, end) = text.split_once(" - ")?;
+                any_order(end, zones).and(any_order(start, zones))
+            },
+        )
     }
 }
 
@@ -46,6 +52,23 @@ pub(crate) fn is_number_time(text: &str) -> bool {
 
 pub(crate) fn is_date_and_time(text: &str) -> bool {
     matches!(Stamp::parse(text, &[]), Some(Stamp::Calendar { clock: Some(_), .. }))
+}
+
+/// A time of day without the date that databases and spreadsheets put before one that has none.
+pub(super) fn without_dummy_date(text: &str) -> &str {
+    const DUMMIES: [&str; 6] =
+        ["1899-12-30", "1899-12-31", "1900-01-01", "12/30/1899", "30/12/1899", "30.12.1899"];
+    DUMMIES
+        .iter()
+        .find_map(|date| text.strip_prefix(date)?.strip_prefix([' ', 'T']))
+        .unwrap_or(text)
+}
+
+/// The date of a time that is at midnight, which a column of dates may carry.
+pub(super) fn without_midnight(text: &str) -> &str {
+    const MIDNIGHTS: [&str; 6] =
+        [" 00:00:00", "T00:00:00", " 00:00", " 0:00:00", " 0:00", " 12:00:00 AM"];
+    MIDNIGHTS.iter().find_map(|midnight| text.strip_suffix(midnight)).unwrap_or(text)
 }
 
 /// Whether `text` is a time of day alone.
@@ -141,6 +164,7 @@ fn clock(text: &str) -> Option<(i64, &str)> {
         return None;
     }
     rest = rest.trim_start();
+    rest = rest.strip_prefix("Uhr").unwrap_or(rest);
     if let Some((is_pm, after)) = half_of_day(rest) {
         hour = (hour <= 12).then_some(hour % 12)? + if is_pm { 12 } else { 0 };
         rest = after.trim_start();

@@ -37,6 +37,19 @@ const ABBREVIATIONS: &Abbreviations = &[
     ("HST", -10),
 ];
 
+/// Winter and summer time named together, and a zone that keeps them.
+const PAIRS: [(&str, Tz); 9] = [
+    ("GMT/BST", Tz::Europe__London),
+    ("WET/WEST", Tz::Europe__Lisbon),
+    ("CET/CEST", Tz::Europe__Berlin),
+    ("MEZ/MESZ", Tz::Europe__Berlin),
+    ("EET/EEST", Tz::Europe__Athens),
+    ("EST/EDT", Tz::America__New_York),
+    ("CST/CDT", Tz::America__Chicago),
+    ("MST/MDT", Tz::America__Denver),
+    ("PST/PDT", Tz::America__Los_Angeles),
+];
+
 /// A time zone: a name such as `Europe/Berlin`, or a fixed offset such as `UTC` or `-04:00`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Zone(Rule);
@@ -61,8 +74,28 @@ impl Zone {
 
     /// The zone that a header names, as in `Date Time, GMT-04:00` or `time_utc`.
     pub(crate) fn in_header(header: &str) -> Option<Self> {
+        let compact = header.to_uppercase().replace(' ', "").replace(['\u{2013}', '\u{2212}'], "-");
+        if let Some((_, zone)) = PAIRS.iter().find(|(pair, _)| compact.contains(pair)) {
+            return Some(Self(Rule::Named(*zone)));
+        }
+        let signed = ["UTC+", "UTC-", "GMT+", "GMT-"]
+            .iter()
+            .find_map(|start| Some(&compact[compact.find(start)?..]));
+        if let Some(signed) =
+            signed.filter(|signed| signed[4..].starts_with(|c: char| c.is_ascii_digit()))
+        {
+            let digits = signed[4..].find(|c: char| !c.is_ascii_digit() && !":.".contains(c));
+            let offset = &signed[..digits.map_or(signed.len(), |end| 4 + end)];
+            return offset
+                .replace(".5", ":30")
+                .replace(".75", ":45")
+                .trim_end_matches(".0")
+                .parse()
+                .ok();
+        }
         let starts = header.char_indices().filter(|&(at, c)| {
-            !c.is_whitespace() && !header[..at].ends_with(|before: char| before.is_alphanumeric())
+            !c.is_whitespace()
+                && !header[..at].ends_with(|before: char| before.is_alphanumeric() || before == '/')
         });
         starts.take(64).find_map(|(at, _)| {
             let rest = &header[at..];

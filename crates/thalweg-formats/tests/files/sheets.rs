@@ -61,6 +61,15 @@ fn the_only_sheet_with_a_table_is_taken_and_several_are_asked_about() {
 }
 
 #[test]
+fn a_date_cell_before_1900_is_an_error_and_not_a_header() {
+    let mut sheet = Worksheet::new();
+    sheet.write_row(0, 0, ["Date", "v"]).unwrap().write_column(1, 1, [1, 2]).unwrap();
+    sheet.write_with_format(1, 0, -362, &Format::new().set_num_format("yyyy-mm-dd")).unwrap();
+    date(&mut sheet, 2, 0, "1901-02-02");
+    assert_error(read(book([sheet])), &["line 2:", "outside the years"]);
+}
+
+#[test]
 fn a_workbook_that_is_cut_short_is_an_error() {
     let file = book([gauge("Weir", 1.0)]);
     assert_error(read(&file[..file.len() / 2]), &["damaged or cut short"]);

@@ -46,7 +46,15 @@ fn the_table_is_found_among_titles_comments_units_and_footers() {
 #[test]
 fn a_row_that_may_be_data_is_never_passed_over() {
     let (first, second) = ("2026-03-13,1.5\n", "2026-03-14,2.5\n");
-    for bad in ["2026-03-3?,9\n", "oops,9\n", ",9\n", "2026-02-30,9\n", "2026-03-3?,\n"] {
+    for bad in [
+        "2026-03-3?,9\n",
+        "oops,9\n",
+        "#VALUE!,9\n",
+        "########,9\n",
+        ",9\n",
+        "2026-02-30,9\n",
+        "2026-03-3?,\n",
+    ] {
         assert_error(read(format!("time,stage\n{bad}{first}{second}")), &["line 2:"]);
         assert_error(read(format!("time,stage\n{first}{bad}{second}")), &["line 3:"]);
         assert_error(read(format!("time,stage\n{first}{second}{bad}")), &["line 4:"]);
@@ -116,6 +124,10 @@ fn the_header_can_be_given_or_be_absent() {
     assert_eq!(read_with(bare, given), "stage: 03-01T00:00=1.5 04-01T00:00=2.5");
     assert_eq!(read(bare), "level: 03-01T00:00=1.5 04-01T00:00=2.5");
     assert_eq!(read("2026-03-13,1.5\n"), "column 2: 03-13T00:00=1.5");
+    assert_eq!(
+        read("Title,Prices\nRelease date,17-01-2026\n2024,1\n2025,2\n").split(':').next(),
+        Some("error")
+    );
     let two = "time,old\n\ntime,stage\n2026-03-13,1.5\n";
     assert_eq!(read_with(two, json!({"header": "1"})), "old: 03-13T00:00=1.5");
     assert_error(read_with(two, json!({"header": "2"})), &["nothing on line 2"]);
@@ -137,6 +149,9 @@ fn sites_keep_their_zeros_and_cannot_reach_a_neighbour() {
         "007/q: 03-13T00:00=1; 7/q: 03-13T00:00=2; a%2Fb/q: 03-13T00:00=3; #3/q: 03-13T00:00=4; É/q: 03-13T00:00=5 03-14T00:00=6"
     );
     assert_error(read(file), &["line 3:", "--site \"site\""]);
+    assert!(
+        warnings("site,time,q\na,2026-03-13,1\nb,2026-03-14,2\n")[0].contains("--site \"site\"")
+    );
     assert_error(
         read_with("site,time,q\n,2026-03-13,1\n", json!({"site": "1"})),
         &["line 2:", "site"],

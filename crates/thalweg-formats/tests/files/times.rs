@@ -118,10 +118,23 @@ fn a_time_may_be_spread_over_columns() {
             "day,month,year,hour,min,v\n13,3,2026,14,5,1\n",
             "Year,DOY,HHMM,v\n2026,72,1405,1\n",
             "date,timestamp,v\n2026-03-13,2026-03-13 14:05,1\n",
+            "Date,Time,v\n2026-03-13,1899-12-30 14:05:00,1\n",
+            "Date,Time,v\n3/13/2026 0:00,14:05 Uhr,1\n",
+            "period,v\n13.03.2026 14:05 - 13.03.2026 15:05,1\n",
             "datetime,tz,v\n2026-03-13 15:05,CET,1\n",
         ]
         .map(|file| (file, "v: 03-13T14:05=1")),
     );
+    assert_all_read([
+        ("Year,Quarter,v\n2026,2,1\n", "v: 04-01T00:00=1"),
+        (
+            "Date,Time,ms,v\n2026/03/13,14:05:00,0,1\n2026/03/13,14:05:00,50,2\n",
+            "v: 03-13T14:05=1 03-13T14:05:00.050=2",
+        ),
+        ("Date,Time,Time (Fract. Sec),v\n2026/03/13,14:05:00,0.5,1\n", "v: 03-13T14:05:00.500=1"),
+        ("# v,YYYYMMDD\n1,20260313\n", "v: 03-13T00:00=1"),
+    ]);
+    assert_error(read_with("Year,Week,v\n2026,2,1\n", json!({"time": "1,2"})), &["line 2:"]);
     let unnamed = read_with("a,b,c,d,v\n2026,3,13,14:05,1\n", json!({"time": "1,2,3,4"}));
     assert_eq!(unnamed, "v: 03-13T14:05=1");
 }
@@ -130,6 +143,8 @@ fn a_time_may_be_spread_over_columns() {
 fn columns_that_only_look_like_part_of_the_time_are_not() {
     assert_all_read([
         ("date,sunrise,v\n2026-03-13,06:42,1\n", "v: 03-13T00:00=1"),
+        ("date,v,Time of max\n2026-03-13,1,14:30\n", "v: 03-13T00:00=1"),
+        ("valid_date,date,stage\n2026-04-01,2026-03-13,1.5\n2026-04-02,2026-03-14,2.5\n", PLAIN),
         ("year,month,day,min,mm\n2026,3,13,4,7\n", "min: 03-13T00:00=4; mm: 03-13T00:00=7"),
         ("fetched,date,stage\n2026-04-01,2026-03-13,1.5\n2026-04-01,2026-03-14,2.5\n", PLAIN),
     ]);

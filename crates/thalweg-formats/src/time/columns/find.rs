@@ -2,12 +2,16 @@
 
 use super::{
     Abbreviations, Format, Layout, Result, Role, Scheme, Stamp, is_clock, is_date,
-    is_date_and_time, parse_offset, parse_with, words,
+    is_date_and_time, parse_offset, parse_with, without_dummy_date, without_midnight, words,
 };
 
 /// Names of the columns that hold one number of a time. `mm` is either, by where it stands.
-const PART_NAMES: [(Role, &[&str]); 8] = [
+const PART_NAMES: [(Role, &[&str]); 12] = [
     (Role::Year, &["year", "yr", "yy", "yyyy", "jahr", "année", "año"]),
+    (Role::Quarter, &["quarter", "qtr", "quartal", "trimestre"]),
+    (Role::Week, &["week", "wk", "woche", "kw", "semaine", "semana"]),
+    (Role::Millisecond, &["ms", "msec", "millisecond", "milliseconds"]),
+    (Role::Fraction, &["time(fract.sec)", "fraction"]),
     (Role::Month, &["month", "mon", "mo", "mm", "monat", "mois", "mes"]),
     (Role::Day, &["day", "dy", "dd", "da", "tag", "jour", "día", "dia"]),
     (Role::DayOfYear, &["doy", "dayofyear", "day_of_year", "jday", "julianday"]),
@@ -18,6 +22,10 @@ const PART_NAMES: [(Role, &[&str]); 8] = [
 ];
 
 type Parts = Vec<(usize, Role)>;
+
+fn is_time_of_day(cell: &str) -> bool {
+    is_clock(without_dummy_date(cell))
+}
 
 pub(super) struct Finder<'a> {
     pub(super) layout: &'a Layout,
@@ -58,7 +66,8 @@ impl Finder<'_> {
             .map(|(role, _)| *role)
             .find(|&role| !has(role) && self.is_named(column, role));
         let role = match (by_name, earlier.last()) {
-            _ if self.mostly(column, is_clock) => Role::Clock,
+            _ if self.mostly(column, is_time_of_day) => Role::Clock,
+            _ if self.is_named(column, Role::Fraction) => Role::Fraction,
             _ if self.mostly(column, is_date) || self.largest(column) > 9999 => Role::Date,
             (Some(role), _) => role,
             (_, None) => Role::Year,
@@ -90,10 +99,7 @@ impl Finder<'_> {
         };
         let has_clock = |cell: &str| match self.format {
             Some(Format::Pattern(pattern)) => parse_with(pattern, cell).is_some(),
-            _ => {
-                is_date_and_time(cell) && !cell.ends_with("00:00:00")
-                    || cell.len() > 8 && !is_date(cell)
-            }
+            _ => is_date_and_time(without_midnight(cell)) || cell.len() > 8 && !is_date(cell),
         };
         let (last, role) = parts[parts.len() - 1];
         if matches!(role, Role::Day | Role::DayOfYear)
@@ -119,18 +125,23 @@ impl Finder<'_> {
             |column| is_named(column) || column == 0 && self.largest(0) >= 10_000_000;
         let candidates: Vec<_> = (self.columns())
             .filter(|&column| {
-                self.mostly(column, |cell| self.is_text_time(cell))
+                self.mostly(column, |cell| self.is_text_time(cell) && !is_time_of_day(cell))
                     || may_be_number(column) && self.mostly(column, is_number_time)
             })
             .collect();
         // The date of the download, say, is the same in every row.
         let varies =
             |column| self.cells(column).any(|cell| Some(cell) != self.cells(column).next());
-        let has_clock_beside = |column| self.mostly(column + 1, is_clock);
+        let has_clock_beside = |column| self.mostly(column + 1, is_time_of_day);
         let rank = |&column: &usize| {
             let is_text = self.mostly(column, |cell| self.is_text_time(cell));
             let is_precise = is_text || self.largest(column) >= 10_000_000;
-            (!(varies(column) || has_clock_beside(column)), !is_precise, !is_named(column))
+            (
+                !(varies(column) || has_clock_beside(column)),
+                !is_precise,
+                !words::is_plain_time_word(self.layout.columns.name(column)),
+                !is_named(column),
+            )
         };
         let best = candidates.iter().copied().min_by_key(rank)?;
         // Given both a date and that date with its time, take the latter.
@@ -157,6 +168,10 @@ impl Finder<'_> {
         if let Some(month) = self.part(Role::Month, 12, near) {
             parts.push(month);
             parts.extend(self.part(Role::Day, 31, near));
+        } else if let Some(period) =
+            self.part(Role::Quarter, 4, near).or_else(|| self.part(Role::Week, 53, near))
+        {
+            parts.push(period);
         } else {
             let day = self.part(Role::Day, 366, near).map(|(column, _)| (column, Role::DayOfYear));
             parts.extend(self.part(Role::DayOfYear, 366, |_| true).or(day));
@@ -170,7 +185,9 @@ impl Finder<'_> {
         // A column of clock times that is named otherwise may be the sunrise.
         let is_time = |&column: &usize| {
             let is_unnamed = name(column).starts_with("column ") && column == last + 1;
-            self.mostly(column, is_clock) && (is_unnamed || words::is_time_word(name(column)))
+            let is_named =
+                words::is_time_word(name(column)) && !words::is_time_of_something(name(column));
+            self.mostly(column, is_time_of_day) && (is_unnamed || is_named)
         };
         if let Some(column) =
             self.columns().filter(is_time).min_by_key(|column| column.abs_diff(last))
@@ -178,6 +195,10 @@ impl Finder<'_> {
             parts.push((column, Role::Clock));
             if self.mostly(column + 1, |cell| ["am", "pm"].contains(&&*cell.to_lowercase())) {
                 parts.push((column + 1, Role::Suffix));
+            } else if self.mostly(column, |cell| cell.matches(':').count() == 2 && cell.len() <= 8)
+            {
+                let beside = |role| self.part(role, 999, |other| other == column + 1);
+                parts.extend(beside(Role::Millisecond).or_else(|| beside(Role::Fraction)));
             }
             return;
         }
@@ -228,7 +249,7 @@ impl Finder<'_> {
     ) -> Option<(usize, Role)> {
         let fits = |cell: &str| match cell.strip_suffix(".0").unwrap_or(cell).parse::<u64>() {
             Ok(number) => number <= most,
-            Err(_) if role == Role::Second => cell.parse::<f64>().is_ok(),
+            Err(_) if matches!(role, Role::Second | Role::Fraction) => cell.parse::<f64>().is_ok(),
             Err(_) => role == Role::Month && is_date(&format!("{cell} 2000")),
         };
         let found =
@@ -239,8 +260,10 @@ impl Finder<'_> {
     fn is_named(&self, column: usize, role: Role) -> bool {
         // Without units in brackets, or the number that tells a repeated name apart.
         let name = words::folded(self.layout.columns.name(column));
-        let name = name.split(['(', '[']).next().unwrap_or_default();
-        PART_NAMES.iter().any(|(of, names)| *of == role && names.contains(&name))
+        let bare = name.split(['(', '[']).next().unwrap_or_default();
+        PART_NAMES
+            .iter()
+            .any(|(of, names)| *of == role && (names.contains(&bare) || names.contains(&&*name)))
     }
 
     fn columns(&self) -> std::ops::Range<usize> {
