@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod ingesting;
+mod sync;
 
 use tempfile::TempDir;
 use thalweg::{

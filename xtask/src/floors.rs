@@ -9,8 +9,8 @@ const FLOORS: [&[&str]; 7] = [
     &["thalweg-wire"],
     &["thalweg-log", "thalweg-feed"],
     &["thalweg-store"],
-    &["thalweg-ingest", "thalweg-sqlite", "thalweg-testkit"],
-    &["thalweg-formats"],
+    &["thalweg-ingest", "thalweg-sync", "thalweg-sqlite", "thalweg-testkit"],
+    &["thalweg-formats", "thalweg-replica"],
     &["thalweg"],
     &["thalweg-cli"],
 ];
@@ -26,6 +26,7 @@ const LAYERS: &[&str] = &[
     "thalweg-feed",
     "thalweg-store",
     "thalweg-ingest",
+    "thalweg-sync",
     "thalweg-formats",
 ];
 const HEAVY: [&str; 7] =

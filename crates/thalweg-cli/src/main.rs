@@ -6,6 +6,7 @@ mod files;
 mod input_lines;
 mod output;
 mod readings;
+mod replicas;
 
 use std::{io, process::ExitCode};
 
@@ -71,6 +72,12 @@ enum Command {
     Feed(feeds::Feed),
     /// Run a command for each unit of a feed
     Work(feeds::Work),
+    /// Bring a replica up to date with the store
+    Pull(replicas::Pull),
+    /// Show how far a replica's subscriptions have caught up
+    Catchup(replicas::Catchup),
+    /// Remove a subscription from a replica, and the rows that no other needs
+    Forget(replicas::Forget),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -116,6 +123,9 @@ async fn run(command: Command, global: &Global) -> Result<Exit> {
         Command::Trim(trim) => trim.run(global).await?,
         Command::Feed(feed) => feed.run(global).await?,
         Command::Work(work) => work.run(global).await?,
+        Command::Pull(pull) => pull.run(global).await?,
+        Command::Catchup(catchup) => catchup.run()?,
+        Command::Forget(forget) => forget.run()?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "thalweg", &mut script);

@@ -46,6 +46,13 @@ pub struct SeriesInfo {
     pub digest: Option<String>,
 }
 
+impl SeriesInfo {
+    /// A series with this many readings, and no digest.
+    pub fn new(name: String, readings: u64) -> Self {
+        Self { name, readings, digest: None }
+    }
+}
+
 /// A source as the store has it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]

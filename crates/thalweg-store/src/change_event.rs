@@ -2,7 +2,7 @@ use std::{borrow::Cow, fmt};
 
 use serde::{Deserialize, Deserializer, de};
 use serde_json::value::RawValue;
-use thalweg_log::{Error, StreamEvent, engine::EventRef};
+use thalweg_log::{Error, engine::EventRef};
 use thalweg_wire::RESERVED_PREFIX;
 
 use crate::Changes;
@@ -29,8 +29,8 @@ pub struct ChangeEvent<'a> {
 
 impl<'a> ChangeEvent<'a> {
     /// Reads the payload of an event from a change stream.
-    pub fn parse(event: &'a StreamEvent) -> Result<Self, Error> {
-        Ok(serde_json::from_slice(&event.payload).map_err(thalweg_wire::Error::from)?)
+    pub fn parse(payload: &'a [u8]) -> Result<Self, Error> {
+        Ok(serde_json::from_slice(payload).map_err(thalweg_wire::Error::from)?)
     }
 
     /// The scope of the rows.

@@ -31,6 +31,12 @@ pub const MAX_FILE_BYTES: u64 = 4 << 30;
 /// Bytes in one line of a file to ingest.
 pub const MAX_LINE_BYTES: usize = MIB;
 
+/// Subscriptions of one replica to one table.
+pub const MAX_SUBSCRIPTIONS: usize = 256;
+
+/// Patterns in one subscription.
+pub const MAX_SUBSCRIPTION_SCOPES: usize = 1024;
+
 /// The years, in UTC, that a reading may fall in.
 pub const YEARS: std::ops::RangeInclusive<i32> = 1..=9999;
 

@@ -32,6 +32,12 @@ fn connect(url: &str, create: bool) -> Result<Database, OpenError> {
                 Err(thalweg_sqlite::OpenError::NotFound { .. }) => {
                     Err(OpenError::NotFound(path.into()))
                 }
+                #[cfg(feature = "replica")]
+                Err(thalweg_sqlite::OpenError::Foreign { .. })
+                    if crate::open_existing_replica(path).is_ok() =>
+                {
+                    Err(OpenError::Replica(path.into()))
+                }
                 Err(error) => Err(OpenError::Engine(error.into())),
             }
         }
@@ -46,6 +52,10 @@ pub enum OpenError {
     /// There is no store at this place.
     #[error("there is no store at {0}")]
     NotFound(String),
+
+    /// The file at this path is a replica.
+    #[error("{0} is a replica, which holds only rows; this needs the store that it copies")]
+    Replica(String),
 
     /// No engine in this build serves URLs with this scheme.
     #[error("no engine for {0}:// is built in; give the path of an SQLite file")]

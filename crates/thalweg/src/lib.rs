@@ -29,22 +29,36 @@
 //! | [`feed`] | `tokio` for its workers | Leased work, with retries and dead letters |
 //! | `ingest` | `ingest` | Converges stored readings on a source |
 //! | `formats` | `formats` | Reads files into readings |
+//! | `sync` | `sync` | Answers replicas' pulls |
+//! | `replica` | `replica` | A scoped copy that knows how far it has caught up |
 //! | `sqlite` | `sqlite` | The embedded engine |
 //!
 //! All features are on by default.
 
 mod database;
-#[cfg(feature = "sqlite")]
+#[cfg(feature = "replica")]
+mod replica_readings;
+#[cfg(feature = "replica")]
+mod replicas;
+#[cfg(any(feature = "replica", feature = "sqlite"))]
 mod views;
 
 pub use database::{Database, OpenError, open, open_existing};
+#[cfg(feature = "replica")]
+pub use replica_readings::replica_readings;
+#[cfg(feature = "replica")]
+pub use replicas::{open_existing_replica, open_replica};
 pub use thalweg_feed as feed;
 #[cfg(feature = "formats")]
 pub use thalweg_formats as formats;
 #[cfg(feature = "ingest")]
 pub use thalweg_ingest as ingest;
 pub use thalweg_log as log;
+#[cfg(feature = "replica")]
+pub use thalweg_replica as replica;
 #[cfg(feature = "sqlite")]
 pub use thalweg_sqlite as sqlite;
 pub use thalweg_store as store;
+#[cfg(feature = "sync")]
+pub use thalweg_sync as sync;
 pub use thalweg_wire as wire;

@@ -7,7 +7,7 @@ const STEPS: u64 = 1000;
 const PATIENCE: Duration = Duration::from_millis(400);
 
 /// A bar on standard error, if that is a terminal and the work is long. Dropping it clears it.
-pub(crate) struct Progress(ProgressBar);
+pub(crate) struct Progress(ProgressBar, Instant);
 
 impl Progress {
     pub(crate) fn start(doing: String) -> Self {
@@ -22,12 +22,24 @@ impl Progress {
                 };
             }
         };
-        let style = ProgressStyle::with_template("{line}").expect("the template is valid");
+        let style = ProgressStyle::with_template("{line}{msg}").expect("the template is valid");
         let bar = ProgressBar::new(STEPS).with_style(style.with_key("line", line));
         if !bar.is_hidden() {
             bar.enable_steady_tick(Duration::from_millis(100));
         }
-        Self(bar)
+        Self(bar, started)
+    }
+
+    /// Shows how much is done, for work whose end is not known.
+    pub(crate) fn note(&self, done: String) {
+        if self.1.elapsed() >= PATIENCE {
+            self.0.set_message(format!(", {done}"));
+        }
+    }
+
+    /// Hides the bar while `print` writes.
+    pub(crate) fn suspend(&self, print: impl FnOnce()) {
+        self.0.suspend(print);
     }
 
     /// Takes the share that is done, from 0 to 1. Until it is called, only the time shows.

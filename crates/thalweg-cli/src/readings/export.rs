@@ -1,14 +1,16 @@
 use std::{
     cmp::Reverse,
     collections::{BinaryHeap, HashMap},
+    sync::Arc,
 };
 
 use anyhow::{Result, bail};
 use clap::{Args, ValueEnum};
 use futures::TryStreamExt;
 use thalweg::{
-    formats,
+    OpenError, formats,
     ingest::{self, Pattern, Query, Span, Target, Version, View, source_of},
+    wire::SubscriptionCatchup,
 };
 
 use super::{passes_of, period};
@@ -73,7 +75,13 @@ impl Export {
         if span.from >= span.to {
             crate::usage_error("--from must come before --to, which is the first time left out");
         }
-        let target = global.open().await?.target();
+        let target = match global.open().await {
+            Ok(database) => database.target(),
+            Err(error) => match error.downcast::<OpenError>()? {
+                OpenError::Replica(path) => self.replica(&path)?,
+                error => return Err(error.into()),
+            },
+        };
         let names = self.names(&*target).await?;
         if names.is_empty() && (self.source.is_some() || self.series.is_some()) {
             output::warn("no series matches");
@@ -89,6 +97,25 @@ impl Export {
             true => write_wide(&*target, queries, format).await,
             false => write_long(&*target, queries, format).await,
         }
+    }
+
+    fn replica(&self, path: &str) -> Result<Arc<dyn Target>> {
+        if self.as_of.is_some() {
+            bail!("a replica keeps no history, so --as-of needs the store that it copies");
+        }
+        let snapshot = thalweg::open_existing_replica(path)?.snapshot()?;
+        for subscription in
+            snapshot.subscriptions()?.iter().filter(|one| one.table() == ingest::READINGS_TABLE)
+        {
+            if let SubscriptionCatchup::Known { id, bootstrap_complete: false, .. } =
+                subscription.catchup()
+            {
+                output::warn(format_args!(
+                    "subscription {id:?} is not caught up, so readings may be old or missing"
+                ));
+            }
+        }
+        Ok(thalweg::replica_readings(snapshot))
     }
 
     async fn names(&self, target: &dyn Target) -> Result<Vec<String>> {

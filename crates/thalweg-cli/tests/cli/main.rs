@@ -5,6 +5,7 @@ mod events;
 mod ingest;
 mod past;
 mod readme;
+mod replicas;
 mod work;
 
 use std::{

@@ -10,14 +10,25 @@ use thalweg_store::{RowPage, Scan, Store};
 use super::{HISTORY_TABLE, READINGS_TABLE, damaged, records, row};
 use crate::{Error, Query, Span, Version, VersionPage, View, normalise::widened, source_of};
 
+/// For reading current readings out of any copy of the table `readings`, such as a replica.
+impl Query {
+    /// The rows that hold the next page. It has an inclusive start and an end.
+    pub fn scan(&self) -> Scan {
+        // A current row comes after its own history, whose keys go on past a space.
+        let from = self.after.as_deref().and_then(|after| after.split(' ').next());
+        scan(READINGS_TABLE, self, from.unwrap_or_default())
+    }
+
+    /// The page of current readings in the answer to that scan.
+    pub fn page_of(&self, rows: &RowPage) -> Result<VersionPage, Error> {
+        let next = rows.rows.last().filter(|_| rows.has_more).map(|(key, _)| format!("{key}!"));
+        Ok(VersionPage { versions: parse(READINGS_TABLE, self, rows)?, next })
+    }
+}
+
 pub(super) async fn page(store: &impl Store, query: &Query) -> Result<VersionPage, Error> {
     let after = query.after.as_deref().unwrap_or_default();
-    // A current row comes after its own history, whose keys go on past a space.
-    let current_from = after.split(' ').next().unwrap_or_default();
-    let current = store.scan(scan(READINGS_TABLE, query, current_from)).await?;
-    let mut versions = parse(READINGS_TABLE, query, &current)?;
-    let mut next =
-        current.rows.last().filter(|_| current.has_more).map(|(key, _)| format!("{key}!"));
+    let VersionPage { mut versions, mut next } = query.page_of(&store.scan(query.scan()).await?)?;
 
     // History is read second, so that a reading superseded in between is found twice, not never.
     if needs_history(store, query).await? {

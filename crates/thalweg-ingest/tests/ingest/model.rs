@@ -124,7 +124,7 @@ async fn assert_events_rebuild_rows(store: &MemoryStore) {
     let mut rebuilt: BTreeMap<String, BTreeMap<String, String>> = BTreeMap::new();
     let stream = Pattern::new(change_stream(READINGS_TABLE)).unwrap();
     for event in store.read(Read::new(stream)).await.unwrap().events {
-        let changes = ChangeEvent::parse(&event).unwrap();
+        let changes = ChangeEvent::parse(&event.payload).unwrap();
         let rows = rebuilt.entry(changes.scope().to_owned()).or_default();
         for (key, value) in changes.rows() {
             match value {

@@ -50,7 +50,7 @@ async fn replay(store: &impl Store, table: &str) -> Vec<Table> {
     let (mut rows, mut states) = (Table::new(), Vec::new());
     for event in read_all(store, &change_stream(table), Start::After(0)).await {
         assert!(event.payload.len() <= 1 << 20);
-        let changes = ChangeEvent::parse(&event).unwrap();
+        let changes = ChangeEvent::parse(&event.payload).unwrap();
         for (key, value) in changes.rows() {
             let place = (changes.scope().to_owned(), key.to_owned());
             match value {

@@ -1,0 +1,60 @@
+use std::path::PathBuf;
+
+use thalweg_sync::PullError;
+
+/// Why a call on a replica failed. The replica is as it was.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// There is no replica, and [`Options::create`](crate::Options::create) is off.
+    #[error("there is no replica at {0}")]
+    NotFound(PathBuf),
+
+    /// The file holds something else.
+    #[error("{0} is not a Thalweg replica")]
+    Foreign(PathBuf),
+
+    /// The replica was written by a later Thalweg.
+    #[error("{path} has format {found}, and this Thalweg reads up to {supported}; upgrade Thalweg")]
+    NewerFormat {
+        /// The replica.
+        path: PathBuf,
+        /// Its format version.
+        found: i64,
+        /// The latest that this code knows.
+        supported: i64,
+    },
+
+    /// A name breaks the rule for names, or there are too many subscriptions.
+    #[error(transparent)]
+    Invalid(#[from] thalweg_wire::Error),
+
+    /// The id is that of a subscription to another table.
+    #[error("subscription {id:?} is to table {table:?}; use another id, or forget it first")]
+    OtherTable {
+        /// The subscription.
+        id: String,
+        /// Its table.
+        table: String,
+    },
+
+    /// A subscription's record cannot be what Thalweg wrote.
+    #[error("the record of subscription {0:?} is damaged; forget it and subscribe again")]
+    DamagedRecord(String),
+
+    /// The server gave no usable answer. Trying again may help.
+    #[error("cannot pull: {0}")]
+    Pull(PullError),
+
+    /// SQLite or the file system failed.
+    #[error("the replica's database failed: {0}")]
+    Storage(String),
+}
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Storage(error.to_string())
+    }
+}

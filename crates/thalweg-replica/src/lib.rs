@@ -1,0 +1,50 @@
+//! A copy, in one SQLite file, of the part of a store that a device may see. It works offline, and can
+//! tell "there are no rows" from "not caught up yet".
+//!
+//! ```
+//! use thalweg_replica::Replica;
+//! use thalweg_store::{Commit, MemoryStore, Store};
+//! use thalweg_sync::{Server, Table};
+//! use thalweg_wire::SubscriptionCatchup;
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("laptop.db");
+//! # futures::executor::block_on(async {
+//! # let (store, mut commit) = (MemoryStore::new(), Commit::new());
+//! # Table::<f64>::new("dams").put(&mut commit, "north/aare", "weir", &4.5)?;
+//! # store.commit(commit).await?;
+//! let replica = Replica::open(&path)?;
+//! replica.subscribe("north", "dams", vec!["north/*".parse()?])?;
+//! replica.puller(Server::open_to_all(store).for_caller("laptop")).sync(|_| {}).await?;
+//!
+//! // The count and the state come from one moment, whatever is being pulled meanwhile.
+//! let snapshot = replica.snapshot()?;
+//! let sql = "SELECT count(*) FROM thalweg_rows WHERE table_name = 'dams'";
+//! assert_eq!(snapshot.connection().query_one(sql, [], |row| row.get(0)), Ok(1));
+//! assert!(matches!(snapshot.catchup("north")?, SubscriptionCatchup::Known { bootstrap_complete: true, .. }));
+//! # Ok::<(), Box<dyn std::error::Error>>(()) })?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Rows are in the view `thalweg_rows(table_name, scope, key, value)`.
+//!
+//! # Guarantees
+//!
+//! - Rows and their subscription's record commit together, so a kill resumes from the last page.
+//! - A reader never sees part of a commit to a table, or part of a bootstrap.
+//! - Subscriptions may overlap. They share rows, and forgetting one keeps what another needs.
+//! - Memory does not grow with the table: one page is held at a time.
+
+mod error;
+mod open;
+mod puller;
+mod records;
+mod replica;
+mod rows;
+
+pub use error::Error;
+pub use open::Options;
+pub use puller::{Puller, Update};
+pub use replica::{Replica, Snapshot};
+/// The version of `rusqlite` that [`Snapshot::connection`] is of.
+pub use rusqlite;

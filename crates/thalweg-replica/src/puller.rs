@@ -1,0 +1,221 @@
+use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
+
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use futures::{
+    FutureExt, Stream,
+    future::{BoxFuture, select_all},
+};
+use thalweg_sync::{Catchup, Reply, Request, Subscription, Transport};
+
+use crate::{Error, Replica, error::Result, records, rows::Rows};
+
+/// How long a follower asks the server to wait for news.
+const WAIT: Duration = Duration::from_secs(20);
+/// How often [`Puller::sync`] tries again before it gives up.
+const SYNC_RETRIES: usize = 4;
+
+/// Pulls every active subscription of a replica, one page at a time.
+///
+/// Dropping any of its futures is safe: a page is stored whole or not at all.
+pub struct Puller {
+    replica: Replica,
+    transport: Arc<dyn Transport>,
+    max_bytes: usize,
+    sleep: Arc<dyn Fn(Duration) -> BoxFuture<'static, ()> + Send + Sync>,
+    tables: BTreeMap<String, Catchup>,
+}
+
+/// What one page did.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Update {
+    /// The table that it was of, unless there was nothing to pull.
+    pub table: Option<String>,
+    /// How many rows and changes it brought.
+    pub rows: u64,
+    /// Whether readers now see other rows. It is the signal to query again.
+    pub is_changed: bool,
+    /// The subscriptions that were reset, were revoked or failed, each with its reason's code.
+    pub notices: Vec<(String, String)>,
+    /// Whether every active subscription now has all that the server had when this run began.
+    pub is_caught_up: bool,
+}
+
+type Tables = BTreeMap<String, Vec<Subscription>>;
+
+impl Puller {
+    pub(crate) fn new(replica: Replica, transport: Arc<dyn Transport>) -> Self {
+        let sleep = Arc::new(|delay| futures_timer::Delay::new(delay).boxed());
+        Self { replica, transport, max_bytes: 1 << 20, sleep, tables: BTreeMap::new() }
+    }
+
+    /// Sets the size of a page, which is a mebibyte by default.
+    #[must_use]
+    pub fn page_bytes(mut self, bytes: usize) -> Self {
+        self.max_bytes = bytes;
+        self
+    }
+
+    /// Backs off with a runtime's own timer, such as `tokio::time::sleep`, so that tests can pause it.
+    #[must_use]
+    pub fn sleep_with<F: Future<Output = ()> + Send + 'static>(
+        mut self,
+        sleep: impl Fn(Duration) -> F + Send + Sync + 'static,
+    ) -> Self {
+        self.sleep = Arc::new(move |delay| sleep(delay).boxed());
+        self
+    }
+
+    /// Pulls until the replica has all that the server has now, and shows `progress` each page.
+    /// A pull that fails is tried four more times, over a few seconds.
+    ///
+    /// It also succeeds if subscriptions end up revoked or failed, which their records then say.
+    pub async fn sync(&mut self, mut progress: impl FnMut(&Update)) -> Result<()> {
+        self.tables.clear();
+        let mut delays = delays().take(SYNC_RETRIES);
+        loop {
+            match self.step().await {
+                Ok(update) => {
+                    progress(&update);
+                    if update.is_caught_up {
+                        return Ok(());
+                    }
+                    delays = self::delays().take(SYNC_RETRIES);
+                }
+                Err(error @ Error::Pull(_)) => (self.sleep)(delays.next().ok_or(error)?).await,
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// Catches up, and then pulls each change as it happens.
+    ///
+    /// After [`Error::Pull`] the stream backs off and goes on. It ends only after another error.
+    pub fn follow(self) -> impl Stream<Item = Result<Update>> + Send + use<> {
+        futures::stream::unfold(Some((self, None::<ExponentialBackoff>)), |state| async move {
+            let (mut puller, mut backoff) = state?;
+            if let Some(delay) = backoff.as_mut().and_then(Iterator::next) {
+                (puller.sleep)(delay).await;
+            }
+            let update = puller.pull(true).await;
+            let next = match &update {
+                Ok(_) => Some((puller, None)),
+                Err(Error::Pull(_)) => Some((puller, backoff.or_else(|| Some(delays())))),
+                Err(_) => None,
+            };
+            Some((update, next))
+        })
+    }
+
+    /// Pulls and stores one page, without waiting for news or trying again.
+    pub async fn step(&mut self) -> Result<Update> {
+        self.pull(false).await
+    }
+
+    async fn pull(&mut self, may_wait: bool) -> Result<Update> {
+        let subscribed = self.replica.0.subscribed.listen();
+        let tables = self.load().await?;
+        let behind = self.first_behind(&tables);
+        // Once caught up, every table is asked at once, and the first to have news is taken.
+        let asked = tables
+            .iter()
+            .filter(|(table, _)| behind.as_ref().is_none_or(|behind| behind == *table));
+        let request = |(table, subscriptions): (&String, &Vec<Subscription>)| {
+            let mut request =
+                self.tables.get(table).cloned().unwrap_or_default().request(subscriptions)?;
+            (request.nonce, request.max_bytes) = (fastrand::u32(..), self.max_bytes);
+            request.wait_ms =
+                if may_wait && behind.is_none() { WAIT.as_millis() as u64 } else { 0 };
+            let transport = self.transport.clone();
+            Some(async move { Some((transport.pull(&request).await, request)) }.boxed())
+        };
+        let mut answers: Vec<_> = asked.filter_map(request).collect();
+        // So that a table with constant news does not keep the others from being heard.
+        fastrand::shuffle(&mut answers);
+        if answers.is_empty() {
+            answers.push(if may_wait {
+                (self.sleep)(WAIT).map(|()| None).boxed()
+            } else {
+                async { None }.boxed()
+            });
+        }
+        if may_wait && behind.is_none() {
+            answers.push(subscribed.map(|()| None).boxed());
+        }
+
+        let mut update = Update::default();
+        if let (Some((reply, request)), ..) = select_all(answers).await {
+            let asked_for = tables[&request.table].clone();
+            update = self.store(asked_for, request, reply.map_err(Error::Pull)?).await?;
+        }
+        let tables = self.load().await?;
+        update.is_caught_up = self.first_behind(&tables).is_none();
+        Ok(update)
+    }
+
+    fn first_behind(&self, tables: &Tables) -> Option<String> {
+        let is_behind = |table, subscriptions: &Vec<_>| {
+            !self.tables.get(table).cloned().unwrap_or_default().is_caught_up(subscriptions)
+        };
+        tables
+            .iter()
+            .find(|(table, subscriptions)| is_behind(*table, subscriptions))
+            .map(|(table, _)| table.clone())
+    }
+
+    async fn load(&self) -> Result<Tables> {
+        let (replica, mut tables) = (self.replica.clone(), Tables::new());
+        for subscription in blocking::unblock(move || records::all(&replica.0.db.lock())).await? {
+            tables.entry(subscription.table().to_owned()).or_default().push(subscription);
+        }
+        Ok(tables)
+    }
+
+    async fn store(
+        &mut self,
+        asked_for: Vec<Subscription>,
+        request: Request,
+        reply: Reply,
+    ) -> Result<Update> {
+        let (replica, table) = (self.replica.clone(), request.table.clone());
+        let mut catchup = self.tables.get(&table).cloned().unwrap_or_default();
+        let work = move |db: &rusqlite::Connection| {
+            let mut update = Update { table: Some(request.table.clone()), ..Update::default() };
+            let mut subscriptions = records::of_table(db, &request.table)?;
+            // Otherwise another puller has got ahead, or a subscription changed, and the reply is void.
+            if subscriptions == asked_for {
+                let step =
+                    catchup.apply(&mut subscriptions, &request, reply).map_err(Error::Pull)?;
+                let mut rows = Rows::new(db, &request.table);
+                step.effects
+                    .into_iter()
+                    .try_for_each(|effect| rows.carry_out(effect, &subscriptions))?;
+                rows.tidy(&asked_for, &subscriptions)?;
+                let mut changed =
+                    subscriptions.iter().zip(&asked_for).filter(|(now, before)| now != before);
+                changed.try_for_each(|(now, _)| records::save(db, now))?;
+                (update.rows, update.is_changed, update.notices) =
+                    (rows.received, rows.is_changed, step.notices);
+            }
+            Ok((update, catchup))
+        };
+        let (update, catchup) = blocking::unblock(move || replica.write(work)).await?;
+        self.tables.insert(table, catchup);
+        Ok(update)
+    }
+}
+
+/// From a quarter of a second up to half a minute, each stretched at random.
+fn delays() -> ExponentialBackoff {
+    let backoff = ExponentialBuilder::new().with_jitter().without_max_times();
+    backoff
+        .with_min_delay(Duration::from_millis(250))
+        .with_max_delay(Duration::from_secs(30))
+        .build()
+}
+
+impl fmt::Debug for Puller {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Puller").field("replica", &self.replica).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,135 @@
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use event_listener::Event;
+use parking_lot::Mutex;
+use rusqlite::{Connection, OpenFlags, OptionalExtension, TransactionBehavior};
+use thalweg_sync::{Subscription, Transport};
+use thalweg_wire::{Pattern, SubscriptionCatchup, check_name, limits};
+
+use crate::{Error, Options, Puller, error::Result, open::connect, records, rows::Rows};
+
+/// A replica's file. Clones share it, and other processes may read it or pull into it meanwhile.
+///
+/// Its own methods block while SQLite works. Those of its [`Puller`] do not.
+#[derive(Clone, Debug)]
+pub struct Replica(pub(crate) Arc<Shared>);
+
+#[derive(Debug)]
+pub(crate) struct Shared {
+    pub(crate) db: Mutex<Connection>,
+    path: PathBuf,
+    /// Ends a follower's wait, so that it takes up a new subscription at once.
+    pub(crate) subscribed: Event,
+}
+
+impl Replica {
+    /// Opens the replica at `path` with the default [`Options`], creating it if need be.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Options::new().open(path)
+    }
+
+    pub(crate) fn new(db: Connection, path: PathBuf) -> Self {
+        Self(Arc::new(Shared { db: Mutex::new(db), path, subscribed: Event::new() }))
+    }
+
+    /// Asks for the rows of `table` in `scopes`, from the next pull on.
+    ///
+    /// With an id that it has already, the subscription goes on from where it was. It starts anew if
+    /// it was revoked or failed, or now asks for more.
+    pub fn subscribe(&self, id: &str, table: &str, scopes: Vec<Pattern>) -> Result<()> {
+        check_name("subscription id", id)?;
+        self.write(|db| {
+            let before = records::of_table(db, table)?;
+            let subscription = match records::find(db, id)? {
+                Some(other) if other.table() != table => {
+                    return Err(Error::OtherTable { id: id.into(), table: other.table().into() });
+                }
+                Some(mut known) => {
+                    known.resubscribe(scopes);
+                    known
+                }
+                None => {
+                    limits::check(
+                        "the table",
+                        before.len() + 1,
+                        limits::MAX_SUBSCRIPTIONS,
+                        "subscriptions",
+                    )?;
+                    Subscription::new(id, table, scopes)
+                }
+            };
+            records::save(db, &subscription)?;
+            Rows::new(db, table).tidy(&before, &records::of_table(db, table)?)
+        })?;
+        self.0.subscribed.notify(usize::MAX);
+        Ok(())
+    }
+
+    /// Removes a subscription, and the rows that no other needs. Returns whether there was one.
+    /// This works even if its record is damaged.
+    pub fn forget(&self, id: &str) -> Result<bool> {
+        self.write(|db| {
+            let sql = "DELETE FROM thalweg_subscriptions WHERE id = ? RETURNING table_name";
+            let Some(table) = db.query_one(sql, [id], |row| row.get::<_, String>(0)).optional()?
+            else {
+                return Ok(false);
+            };
+            match records::of_table(db, &table) {
+                // What a damaged one needs is not known. The rows go when it is forgotten in its turn.
+                Err(Error::DamagedRecord(_)) => {}
+                others => Rows::new(db, &table).sweep(&others?)?,
+            }
+            Ok(true)
+        })
+    }
+
+    /// Begins a read transaction. Drop it soon: while it lives, the file's log cannot start again.
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        let db = connect(&self.0.path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        // The moment is fixed by the first read, not by BEGIN.
+        db.execute_batch("BEGIN")?;
+        db.query_one("SELECT format FROM thalweg_replica", [], |_| Ok(()))?;
+        Ok(Snapshot { db })
+    }
+
+    /// What pulls into this replica over `transport`.
+    pub fn puller(&self, transport: Arc<dyn Transport>) -> Puller {
+        Puller::new(self.clone(), transport)
+    }
+
+    /// Runs `work` in a transaction that commits only if it succeeds.
+    pub(crate) fn write<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let mut db = self.0.db.lock();
+        let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let done = work(&transaction)?;
+        transaction.commit()?;
+        Ok(done)
+    }
+}
+
+/// A replica at one moment: its rows, and how far each subscription had come.
+#[derive(Debug)]
+pub struct Snapshot {
+    db: Connection,
+}
+
+impl Snapshot {
+    /// For your own queries. It is read-only, and inside the snapshot's transaction.
+    pub fn connection(&self) -> &Connection {
+        &self.db
+    }
+
+    /// How far a subscription has caught up, from its stored record.
+    pub fn catchup(&self, id: &str) -> Result<SubscriptionCatchup> {
+        let known = records::find(&self.db, id)?.map(|subscription| subscription.catchup());
+        Ok(known.unwrap_or_else(|| SubscriptionCatchup::Unknown { id: id.to_owned() }))
+    }
+
+    /// Every subscription, by id.
+    pub fn subscriptions(&self) -> Result<Vec<Subscription>> {
+        records::all(&self.db)
+    }
+}

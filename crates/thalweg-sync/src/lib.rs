@@ -1,0 +1,51 @@
+//! Keeps scoped copies of a store's tables, which always know how far they have caught up.
+//!
+//! A [`Server`] answers pulls from any [`Store`](thalweg_store::Store), as far as an [`Authorizer`]
+//! allows. [`Catchup`] is the other side: it decides what to ask and what an answer means, and does no
+//! I/O. `thalweg-replica` runs it on an SQLite file.
+//!
+//! ```
+//! use thalweg_store::{Commit, MemoryStore, Store};
+//! use thalweg_sync::{Catchup, Server, Subscription, Table, Transport};
+//! use thalweg_wire::Pattern;
+//!
+//! # futures::executor::block_on(async {
+//! let store = MemoryStore::new();
+//! let mut commit = Commit::new();
+//! Table::<f64>::new("dams").put(&mut commit, "north/aare", "weir", &4.5)?;
+//! store.commit(commit).await?;
+//!
+//! // Each caller may see the scopes under its own name.
+//! let server = Server::new(store, |caller: &str, _table: &str| Pattern::new(format!("{caller}/*")).into_iter().collect());
+//! let transport = server.for_caller("north");
+//!
+//! let mut subscriptions = vec![Subscription::new("all", "dams", vec![Pattern::all()])];
+//! let mut catchup = Catchup::default();
+//! while !catchup.is_caught_up(&subscriptions) {
+//!     let request = catchup.request(&subscriptions).unwrap();
+//!     let reply = transport.pull(&request).await?;
+//!     catchup.apply(&mut subscriptions, &request, reply)?; // Returns what to do to the rows.
+//! }
+//! assert_eq!(subscriptions[0].effective_scopes(), ["north/*".parse()?]);
+//! # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+//! ```
+//!
+//! # Guarantees
+//!
+//! - While a subscription says `bootstrap_complete`, its rows are exactly the server's at its cursor.
+//! - A reader never sees part of a commit to a table.
+//! - The server keeps nothing about its clients, trusts nothing that they send, and authorises every
+//!   page.
+
+mod catchup;
+mod protocol;
+mod scopes;
+mod server;
+mod subscription;
+mod table;
+
+pub use catchup::{Catchup, Effect, Step};
+pub use protocol::{Ask, Body, Cursor, Grant, Position, PullError, Reply, Request, Transport};
+pub use server::{Authorizer, Server};
+pub use subscription::Subscription;
+pub use table::Table;

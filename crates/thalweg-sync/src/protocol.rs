@@ -1,0 +1,129 @@
+//! What passes between a replica and a server. All of it is JSON.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use thalweg_log::Tag;
+use thalweg_wire::Pattern;
+
+/// The way to a server, as one caller. [`Server::for_caller`](crate::Server::for_caller) is one
+/// within the process.
+#[async_trait]
+pub trait Transport: Send + Sync {
+    /// Asks for one page. Pulling changes nothing on the server, so it can be dropped or repeated.
+    async fn pull(&self, request: &Request) -> Result<Reply, PullError>;
+}
+
+#[async_trait]
+impl<T: Transport + ?Sized> Transport for Arc<T> {
+    async fn pull(&self, request: &Request) -> Result<Reply, PullError> {
+        (**self).pull(request).await
+    }
+}
+
+/// There is no answer for now: the server is out of reach, or its store or authorizer failed.
+/// It says nothing about access, so a replica changes nothing and asks again.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct PullError(pub String);
+
+impl From<thalweg_log::Error> for PullError {
+    fn from(error: thalweg_log::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
+/// A request for one page of one table.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Request {
+    /// Comes back in the reply, so that an old reply cannot pass for this one's.
+    pub nonce: u32,
+    /// The table.
+    pub table: String,
+    /// Every active subscription to the table, so that each pull tells of a change in access to any.
+    pub asks: Vec<Ask>,
+    /// Where the page begins. `None` starts a bootstrap.
+    pub from: Option<Position>,
+    /// The offset at which changes are to stop, if before the head.
+    pub until: Option<i64>,
+    /// The most bytes of rows in the page, up to 16 MiB. One run of rows comes whatever its size.
+    pub max_bytes: usize,
+    /// How long to wait if there is no news, in milliseconds, up to a minute.
+    pub wait_ms: u64,
+}
+
+/// One subscription's part in a [`Request`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ask {
+    /// The scopes that it wants.
+    pub scopes: Vec<Pattern>,
+    /// The scopes that it was last granted. A difference is news, and ends a wait.
+    pub granted: Vec<Pattern>,
+    /// Whether the page is for it.
+    pub is_served: bool,
+}
+
+/// A place in a table's history.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cursor {
+    /// An offset in the log.
+    pub offset: i64,
+    /// The tag of the table's last change at that offset, which another history does not share.
+    pub tag: Tag,
+}
+
+/// How far pulling has come.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Position {
+    /// The changes up to here have been pulled, or came before the bootstrap began.
+    pub cursor: Cursor,
+    /// The server's own note, for as long as the rows so far may be of no state that it has had.
+    pub resume: Option<String>,
+}
+
+/// The answer to a [`Request`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Reply {
+    /// The request's.
+    pub nonce: u32,
+    /// One for each ask.
+    pub grants: Vec<Grant>,
+    /// The log's last offset.
+    pub head: i64,
+    /// What comes of the position.
+    pub body: Body,
+}
+
+/// What one subscription may have now.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Grant {
+    /// The scopes that it both wants and may see. With none, it is revoked.
+    Scopes(Vec<Pattern>),
+    /// It can never be served, for the reason with this code.
+    Failed(String),
+}
+
+/// The substance of a [`Reply`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Body {
+    /// No subscription that was to be served may have anything.
+    Nothing,
+    /// The position is of no use, for the reason with this code. Bootstrap again.
+    Reset(String),
+    /// Rows, or changes to them.
+    Page {
+        /// Each as [`ChangeEvent`](thalweg_store::ChangeEvent) reads it, in the order to apply them.
+        changes: Vec<Box<RawValue>>,
+        /// Where the next page begins.
+        next: Position,
+        /// Whether it ends between commits. If not, it lies wholly inside one, or is a page of a
+        /// bootstrap's rows.
+        is_whole: bool,
+    },
+}

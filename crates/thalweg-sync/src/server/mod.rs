@@ -1,0 +1,228 @@
+//! Answering pulls.
+
+mod bootstrap;
+mod replay;
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use futures::future::{Either, select};
+use futures_timer::Delay;
+use thalweg_log::Error;
+use thalweg_store::{Changes, Store, change_stream};
+use thalweg_wire::{Pattern, RESERVED_PREFIX, limits};
+
+use self::bootstrap::Token;
+use crate::{Ask, Body, Cursor, Grant, Position, PullError, Reply, Request, Transport, scopes};
+
+const MAX_PAGE_BYTES: usize = 16 << 20;
+const MAX_WAIT: Duration = Duration::from_secs(60);
+
+/// Says what a caller may see. A closure from the caller and the table to patterns is one.
+#[async_trait]
+pub trait Authorizer: Send + Sync {
+    /// The scopes of `table` that `caller` may see. It is asked for every page.
+    ///
+    /// Return none only to revoke, since the caller then deletes its rows. If it cannot be known
+    /// for now, return an error.
+    async fn scopes(&self, caller: &str, table: &str) -> Result<Vec<Pattern>, PullError>;
+}
+
+#[async_trait]
+impl<F: Fn(&str, &str) -> Vec<Pattern> + Send + Sync> Authorizer for F {
+    async fn scopes(&self, caller: &str, table: &str) -> Result<Vec<Pattern>, PullError> {
+        Ok(self(caller, table))
+    }
+}
+
+/// Answers pulls from a store. It keeps no state, so any number can serve the same one.
+#[derive(Clone)]
+pub struct Server {
+    store: Arc<dyn Store>,
+    authorizer: Arc<dyn Authorizer>,
+}
+
+impl Server {
+    /// A server on which `authorizer` decides who sees what.
+    pub fn new(store: impl Store + 'static, authorizer: impl Authorizer + 'static) -> Self {
+        Self { store: Arc::new(store), authorizer: Arc::new(authorizer) }
+    }
+
+    /// A server on which every caller sees every table that is not private.
+    pub fn open_to_all(store: impl Store + 'static) -> Self {
+        Self::new(store, |_: &str, _: &str| vec![Pattern::all()])
+    }
+
+    /// This server as a transport within the process.
+    pub fn for_caller(&self, caller: impl Into<String>) -> Arc<dyn Transport> {
+        Arc::new(Local { server: self.clone(), caller: caller.into() })
+    }
+
+    /// Answers one request from `caller`, whose identity must already be established.
+    pub async fn pull(&self, caller: &str, request: &Request) -> Result<Reply, PullError> {
+        let mut from = request.from.clone();
+        let mut patience = None;
+        loop {
+            let reply = self.answer(caller, request, from.as_ref()).await?;
+            let is_known = |(grant, ask): (&Grant, &Ask)| matches!(grant, Grant::Scopes(now) if *now == ask.granted);
+            let is_quiet =
+                request.wait_ms > 0 && reply.grants.iter().zip(&request.asks).all(is_known);
+            match &reply.body {
+                Body::Page {
+                    changes,
+                    next: next @ Position { resume: None, cursor },
+                    is_whole: true,
+                } if is_quiet && changes.is_empty() && cursor.offset == reply.head => {
+                    from = Some(next.clone());
+                }
+                _ => return Ok(reply),
+            }
+            let patience = patience.get_or_insert_with(|| {
+                Delay::new(Duration::from_millis(request.wait_ms).min(MAX_WAIT))
+            });
+            match select(patience, self.store.wait_past(reply.head)).await {
+                Either::Left(_) => return self.answer(caller, request, from.as_ref()).await,
+                Either::Right((woken, _)) => woken?,
+            }
+        }
+    }
+
+    async fn answer(
+        &self,
+        caller: &str,
+        request: &Request,
+        from: Option<&Position>,
+    ) -> Result<Reply, PullError> {
+        let grants = self.grants(caller, request).await?;
+        let served = request.asks.iter().zip(&grants).filter(|(ask, _)| ask.is_served);
+        let scopes = scopes::union(served.flat_map(|(_, grant)| match grant {
+            Grant::Scopes(scopes) => scopes.clone(),
+            Grant::Failed(_) => Vec::new(),
+        }));
+        let mut reply = Reply { nonce: request.nonce, grants, head: 0, body: Body::Nothing };
+        if scopes.is_empty() {
+            return Ok(reply);
+        }
+        let (store, max_bytes) = (&*self.store, request.max_bytes.min(MAX_PAGE_BYTES));
+        let view = View {
+            store,
+            table: &request.table,
+            stream: change_stream(&request.table),
+            scopes,
+            max_bytes,
+        };
+        reply.head = store.head().await?;
+        reply.body = match view.page(from, request.until, reply.head).await {
+            Ok(Some(page)) => page,
+            Ok(None) => Body::Reset("history_changed".into()),
+            Err(Error::Trimmed { .. }) => Body::Reset("cursor_expired".into()),
+            Err(error) => return Err(error.into()),
+        };
+        Ok(reply)
+    }
+
+    async fn grants(
+        &self,
+        caller: &str,
+        Request { table, asks, .. }: &Request,
+    ) -> Result<Vec<Grant>, PullError> {
+        let all_fail = |code: &str| Ok(vec![Grant::Failed(code.into()); asks.len()]);
+        if table.starts_with(RESERVED_PREFIX) {
+            return all_fail("private_table");
+        } else if Changes::new(table, "any").is_err() {
+            return all_fail("invalid_table");
+        } else if asks.len() > limits::MAX_SUBSCRIPTIONS {
+            return all_fail("too_many_subscriptions");
+        }
+        let allowed = self.authorizer.scopes(caller, table).await?;
+        let grant = |ask: &Ask| match ask.scopes.len() {
+            0 => Grant::Failed("no_scopes".into()),
+            count if count > limits::MAX_SUBSCRIPTION_SCOPES => {
+                Grant::Failed("too_many_scopes".into())
+            }
+            _ => Grant::Scopes(scopes::overlap(&ask.scopes, &allowed)),
+        };
+        Ok(asks.iter().map(grant).collect())
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server").finish_non_exhaustive()
+    }
+}
+
+struct Local {
+    server: Server,
+    caller: String,
+}
+
+#[async_trait]
+impl Transport for Local {
+    async fn pull(&self, request: &Request) -> Result<Reply, PullError> {
+        self.server.pull(&self.caller, request).await
+    }
+}
+
+/// The part of a table that one page may draw on.
+struct View<'a> {
+    store: &'a dyn Store,
+    table: &'a str,
+    stream: String,
+    /// In order, and without overlap.
+    scopes: Vec<Pattern>,
+    max_bytes: usize,
+}
+
+impl View<'_> {
+    /// The page, or `None` if `from` is not of this store's history.
+    async fn page(
+        &self,
+        from: Option<&Position>,
+        until: Option<i64>,
+        head: i64,
+    ) -> Result<Option<Body>, Error> {
+        let now = self.cursor_at(head).await?;
+        let token = match from.map(|from| from.resume.as_deref()) {
+            None => Some(Token::start(now)),
+            Some(None) => None,
+            Some(Some(text)) => match serde_json::from_str::<Token>(text) {
+                Ok(token) => Some(token),
+                Err(_) => return Ok(None),
+            },
+        };
+        let cursor = from.map_or(now, |from| from.cursor);
+        for claimed in [Some(cursor), token.as_ref().map(|token| token.seen)].into_iter().flatten()
+        {
+            if !(0..=head).contains(&claimed.offset)
+                || self.cursor_at(claimed.offset).await? != claimed
+            {
+                return Ok(None);
+            }
+        }
+        let page = match token {
+            Some(token) if !token.is_scanned => self.rows(cursor, token).await?,
+            // A cursor that is past `until` may be inside a commit, and must go on to its end.
+            token => {
+                self.changes(
+                    cursor,
+                    token,
+                    until
+                        .filter(|&until| until > cursor.offset)
+                        .map_or(head, |until| until.min(head)),
+                )
+                .await?
+            }
+        };
+        // Had the store been restored meanwhile, the page could mix two histories.
+        Ok((self.cursor_at(head).await? == now).then_some(page))
+    }
+
+    async fn cursor_at(&self, offset: i64) -> Result<Cursor, Error> {
+        Ok(Cursor { offset, tag: self.store.tag_at(&self.stream, offset).await? })
+    }
+}
+
+fn raw(json: Vec<u8>) -> Result<Box<serde_json::value::RawValue>, Error> {
+    Ok(serde_json::from_slice(&json).map_err(thalweg_wire::Error::from)?)
+}

@@ -1,0 +1,17 @@
+//! Replicas with the view `readings`.
+
+use std::path::Path;
+
+use thalweg_replica::{Error, Options, Replica};
+
+use crate::views::{READINGS, SQLITE_READINGS};
+
+/// Opens a replica that has the view `readings`, creating it if there is none.
+pub fn open_replica(path: impl AsRef<Path>) -> Result<Replica, Error> {
+    Options::new().view(READINGS, SQLITE_READINGS).open(path)
+}
+
+/// The same, but fails rather than create anything.
+pub fn open_existing_replica(path: impl AsRef<Path>) -> Result<Replica, Error> {
+    Options::new().create(false).view(READINGS, SQLITE_READINGS).open(path)
+}

@@ -1,0 +1,234 @@
+//! A real store and a real replica, with a link between them that a test can upset.
+
+mod rules;
+mod simulation;
+
+use std::{collections::BTreeMap, fs, sync::Arc};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use thalweg::{
+    log::{Log, Pattern, Trim},
+    replica::{Puller, Replica, Snapshot},
+    sqlite::{self, SqliteStore},
+    store::{ChangeEvent, Commit, Store},
+    sync::{Authorizer, Body, PullError, Reply, Request, Server, Table, Transport},
+    wire::SubscriptionCatchup,
+};
+
+use crate::Site;
+
+const TABLE: &str = "things";
+
+/// Values by scope and key.
+type Rows = BTreeMap<(String, String), i64>;
+
+fn patterns(texts: &[&str]) -> Vec<Pattern> {
+    texts.iter().map(|text| text.parse().unwrap()).collect()
+}
+
+fn matches(patterns: &[Pattern], scope: &str) -> bool {
+    patterns.iter().any(|pattern| pattern.matches(scope))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Fault {
+    LostReply,
+    RepeatedReply,
+    AuthorizerDown,
+}
+
+#[derive(Default)]
+struct Link {
+    store: Mutex<Option<SqliteStore>>,
+    allowed: Mutex<Vec<Pattern>>,
+    /// One for each of the next pulls.
+    faults: Mutex<Vec<Fault>>,
+    last_reply: Mutex<Option<Reply>>,
+}
+
+struct Answer(Option<Vec<Pattern>>);
+
+#[async_trait]
+impl Authorizer for Answer {
+    async fn scopes(&self, _: &str, _: &str) -> Result<Vec<Pattern>, PullError> {
+        self.0.clone().ok_or(PullError("the directory is down".into()))
+    }
+}
+
+#[async_trait]
+impl Transport for Link {
+    async fn pull(&self, request: &Request) -> Result<Reply, PullError> {
+        let (fault, allowed) = (self.faults.lock().pop(), self.allowed.lock().clone());
+        let answer = Answer(Some(allowed.clone()).filter(|_| fault != Some(Fault::AuthorizerDown)));
+        let server = Server::new(self.store.lock().clone().unwrap(), answer);
+        let reply = server.pull("laptop", &through_json(request)).await?;
+        if let Body::Page { changes, .. } = &reply.body {
+            for json in changes {
+                let event = ChangeEvent::parse(json.get().as_bytes()).unwrap();
+                assert!(matches(&allowed, event.scope()), "a forbidden row was sent");
+            }
+        }
+        let reply: Reply = serde_json::from_str(&serde_json::to_string(&reply).unwrap()).unwrap();
+        match (fault, self.last_reply.lock().replace(reply.clone())) {
+            (Some(Fault::LostReply), _) => Err(PullError("no route to host".into())),
+            (Some(Fault::RepeatedReply), Some(old)) => Ok(old),
+            _ => Ok(reply),
+        }
+    }
+}
+
+fn through_json(request: &Request) -> Request {
+    serde_json::from_value(serde_json::to_value(request).unwrap()).unwrap()
+}
+
+/// Both ends, and every state that the table has had.
+struct World {
+    site: Site,
+    link: Arc<Link>,
+    replica: Replica,
+    /// The rows from each offset on. Each restore starts another history, and the last is the store's.
+    histories: Vec<BTreeMap<i64, Rows>>,
+    backup: Option<BTreeMap<i64, Rows>>,
+    /// Each write has a value of its own, so that no two states are alike by chance.
+    writes: i64,
+}
+
+impl World {
+    fn new() -> Self {
+        let site = Site::new();
+        let replica = Replica::open(site.path("replica.db")).unwrap();
+        let histories = vec![[(0, Rows::new())].into()];
+        let world =
+            Self { site, link: Arc::default(), replica, histories, backup: None, writes: 0 };
+        world.with_store_closed(|| {});
+        world.allow(&["*"]);
+        world
+    }
+
+    fn store(&self) -> SqliteStore {
+        self.link.store.lock().clone().unwrap()
+    }
+
+    fn with_store_closed(&self, work: impl FnOnce()) {
+        *self.link.store.lock() = None;
+        work();
+        *self.link.store.lock() =
+            Some(sqlite::Options::new().sync(false).open(self.site.path("store.db")).unwrap());
+    }
+
+    fn allow(&self, scopes: &[&str]) {
+        *self.link.allowed.lock() = patterns(scopes);
+    }
+
+    fn subscribe(&self, id: &str, scopes: &[&str]) {
+        self.replica.subscribe(id, TABLE, patterns(scopes)).unwrap();
+    }
+
+    /// One whose pages hold a single row, or a single scope's part of a commit.
+    fn puller(&self) -> Puller {
+        self.replica.puller(self.link.clone()).page_bytes(1)
+    }
+
+    async fn sync(&self) {
+        self.puller().sync(|_| {}).await.unwrap();
+    }
+
+    /// Commits rows, each a key with the scope that it leaves and the scope that it is put in.
+    async fn write(&mut self, rows: &[(&str, Option<&str>, Option<&str>)]) {
+        let (table, mut commit, mut after) =
+            (Table::<i64>::new(TABLE), Commit::new(), self.server_rows().clone());
+        for &(key, from, to) in rows {
+            self.writes += 1;
+            match (from, to) {
+                (Some(from), Some(to)) => table.move_row(&mut commit, from, to, key, &self.writes),
+                (Some(from), None) => table.delete(&mut commit, from, key),
+                (None, Some(to)) => table.put(&mut commit, to, key, &self.writes),
+                (None, None) => Ok(()),
+            }
+            .unwrap();
+            from.map(|from| after.remove(&(from.into(), key.into())));
+            after.extend(to.map(|to| ((to.into(), key.into()), self.writes)));
+        }
+        let offsets = self.store().commit(commit).await.unwrap().offsets;
+        // No state is known at the offsets inside a commit, so a cursor there fails any check.
+        let history = self.histories.last_mut().unwrap();
+        history.extend(
+            offsets.clone().map(|offset| (offset, [((String::new(), String::new()), 0)].into())),
+        );
+        history.extend(offsets.last().map(|end| (end, after)));
+    }
+
+    async fn put(&mut self, scope: &str, key: &str) {
+        self.write(&[(key, None, Some(scope))]).await;
+    }
+
+    async fn trim(&self) {
+        self.store().trim(Trim::through(Pattern::all(), i64::MAX)).await.unwrap();
+    }
+
+    fn back_up(&mut self) {
+        self.with_store_closed(|| {
+            _ = fs::copy(self.site.path("store.db"), self.site.path("backup.db")).unwrap()
+        });
+        self.backup = self.histories.last().cloned();
+    }
+
+    fn restore(&mut self) {
+        if let Some(history) = self.backup.clone() {
+            self.with_store_closed(|| {
+                _ = fs::copy(self.site.path("backup.db"), self.site.path("store.db")).unwrap()
+            });
+            self.histories.push(history);
+        }
+    }
+
+    fn server_rows(&self) -> &Rows {
+        self.histories.last().unwrap().values().next_back().unwrap()
+    }
+
+    fn replica_rows(&self) -> Rows {
+        rows_in(&self.replica.snapshot().unwrap())
+    }
+
+    /// Status, cursor, the three flags and the reason, as text.
+    fn state(&self, id: &str) -> String {
+        match self.replica.snapshot().unwrap().catchup(id).unwrap() {
+            SubscriptionCatchup::Unknown { .. } => "unknown".into(),
+            SubscriptionCatchup::Known {
+                status,
+                cursor,
+                has_resume_token,
+                bootstrap_complete,
+                known_pending_pages,
+                reason_code,
+                ..
+            } => {
+                let flags = [
+                    (has_resume_token, " token"),
+                    (bootstrap_complete, " complete"),
+                    (known_pending_pages, " pending"),
+                ];
+                let flags: String =
+                    flags.iter().filter(|(is_set, _)| *is_set).map(|(_, word)| *word).collect();
+                format!("{status} {cursor}{flags} {}", reason_code.unwrap_or_default())
+                    .trim_end()
+                    .into()
+            }
+        }
+    }
+}
+
+fn rows_in(snapshot: &Snapshot) -> Rows {
+    let sql = "SELECT scope, key, CAST(value AS INTEGER) FROM thalweg_rows WHERE table_name = ?";
+    let mut statement = snapshot.connection().prepare(sql).unwrap();
+    let rows = statement.query_map([TABLE], |row| Ok(((row.get(0)?, row.get(1)?), row.get(2)?)));
+    rows.unwrap().map(Result::unwrap).collect()
+}
+
+fn within(rows: &Rows, scopes: &[Pattern]) -> Rows {
+    rows.iter()
+        .filter(|((scope, _), _)| matches(scopes, scope))
+        .map(|(id, value)| (id.clone(), *value))
+        .collect()
+}
