@@ -7,9 +7,9 @@ use xshell::Shell;
 /// From the ground up.
 const FLOORS: [&[&str]; 7] = [
     &["thalweg-wire"],
-    &["thalweg-log", "thalweg-feed"],
+    &["thalweg-log", "thalweg-feed", "thalweg-tap"],
     &["thalweg-store"],
-    &["thalweg-ingest", "thalweg-sync", "thalweg-sqlite", "thalweg-testkit"],
+    &["thalweg-bus", "thalweg-ingest", "thalweg-sync", "thalweg-sqlite", "thalweg-testkit"],
     &["thalweg-formats", "thalweg-replica"],
     &["thalweg"],
     &["thalweg-cli"],
@@ -24,6 +24,8 @@ const LAYERS: &[&str] = &[
     "thalweg-wire",
     "thalweg-log",
     "thalweg-feed",
+    "thalweg-tap",
+    "thalweg-bus",
     "thalweg-store",
     "thalweg-ingest",
     "thalweg-sync",

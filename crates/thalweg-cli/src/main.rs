@@ -7,6 +7,7 @@ mod input_lines;
 mod output;
 mod readings;
 mod replicas;
+mod routes;
 
 use std::{io, process::ExitCode};
 
@@ -70,8 +71,17 @@ enum Command {
     /// Push work, count it, and look after dead letters
     #[command(subcommand)]
     Feed(feeds::Feed),
-    /// Run a command for each unit of a feed
+    /// Run a command for each unit of a feed, and run the routes into that feed
     Work(feeds::Work),
+    /// Turn events into work
+    #[command(subcommand)]
+    Route(routes::Route),
+    /// Hold or divert some of what a route copies
+    #[command(subcommand)]
+    Rule(routes::Rule),
+    /// List, release or drop the units that rules hold
+    #[command(subcommand)]
+    Held(routes::Held),
     /// Bring a replica up to date with the store
     Pull(replicas::Pull),
     /// Show how far a replica's subscriptions have caught up
@@ -123,6 +133,9 @@ async fn run(command: Command, global: &Global) -> Result<Exit> {
         Command::Trim(trim) => trim.run(global).await?,
         Command::Feed(feed) => feed.run(global).await?,
         Command::Work(work) => work.run(global).await?,
+        Command::Route(route) => route.run(global).await?,
+        Command::Rule(rule) => rule.run(global).await?,
+        Command::Held(held) => held.run(global).await?,
         Command::Pull(pull) => pull.run(global).await?,
         Command::Catchup(catchup) => catchup.run()?,
         Command::Forget(forget) => forget.run()?,

@@ -37,6 +37,12 @@ pub const MAX_SUBSCRIPTIONS: usize = 256;
 /// Patterns in one subscription.
 pub const MAX_SUBSCRIPTION_SCOPES: usize = 1024;
 
+/// Taps that are live on one hook.
+pub const MAX_TAPS: usize = 256;
+
+/// Messages in one tap's ring.
+pub const MAX_TAP_CAPACITY: usize = 65_536;
+
 /// The years, in UTC, that a reading may fall in.
 pub const YEARS: std::ops::RangeInclusive<i32> = 1..=9999;
 

@@ -83,6 +83,12 @@ impl Database {
         self.queue.clone()
     }
 
+    /// Its routes from the log into those feeds.
+    #[cfg(feature = "bus")]
+    pub fn routes(&self) -> thalweg_bus::Routes {
+        thalweg_bus::Routes::new(self.store(), self.queue())
+    }
+
     /// Its log.
     pub fn log(&self) -> Arc<dyn Log> {
         self.store.clone()

@@ -29,6 +29,7 @@
 //! | [`feed`] | `tokio` for its workers | Leased work, with retries and dead letters |
 //! | `ingest` | `ingest` | Converges stored readings on a source |
 //! | `formats` | `formats` | Reads files into readings |
+//! | `bus`, `tap` | `bus` | Live fan-out, routes into feeds, and watching it without payloads |
 //! | `sync` | `sync` | Answers replicas' pulls |
 //! | `replica` | `replica` | A scoped copy that knows how far it has caught up |
 //! | `sqlite` | `sqlite` | The embedded engine |
@@ -48,6 +49,8 @@ pub use database::{Database, OpenError, open, open_existing};
 pub use replica_readings::replica_readings;
 #[cfg(feature = "replica")]
 pub use replicas::{open_existing_replica, open_replica};
+#[cfg(feature = "bus")]
+pub use thalweg_bus as bus;
 pub use thalweg_feed as feed;
 #[cfg(feature = "formats")]
 pub use thalweg_formats as formats;
@@ -61,4 +64,6 @@ pub use thalweg_sqlite as sqlite;
 pub use thalweg_store as store;
 #[cfg(feature = "sync")]
 pub use thalweg_sync as sync;
+#[cfg(feature = "bus")]
+pub use thalweg_tap as tap;
 pub use thalweg_wire as wire;

@@ -2,9 +2,14 @@ use std::{ffi::OsString, sync::Arc, time::Duration};
 
 use anyhow::{Result, bail};
 use clap::Args;
-use futures::channel::oneshot;
+use futures::{FutureExt, channel::oneshot, future::Shared};
 use humantime::parse_duration;
-use thalweg::feed::{FeedSection, Pipeline, PipelineError, Pump, SettingError, Summary};
+use thalweg::{
+    Database,
+    bus::Router,
+    feed::{Depth, FeedSection, Pipeline, PipelineError, Pump, SettingError, Summary},
+    log::Pattern,
+};
 
 use super::{child, signals::Signals};
 use crate::{Global, output};
@@ -47,22 +52,14 @@ pub(crate) struct Work {
     command: Vec<OsString>,
 }
 
+type Stop = Shared<oneshot::Receiver<()>>;
+
 impl Work {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
         let mut signals = Signals::listen()?;
-        let mut section = self.section();
-        section.check().unwrap_or_else(|error| refuse(error));
-        let queue = global.open_or_create().await?.queue();
-        section.backend = queue.backend().to_owned();
-        let feed = Arc::new(Pump::start(queue, &self.feed, &section)?);
+        self.section().check().unwrap_or_else(|error| refuse(error));
+        let database = global.open_or_create().await?;
 
-        let command: Arc<[OsString]> = self.command.into();
-        let mut pipeline = Pipeline::new(&self.feed, section, move |delivery| {
-            child::run(command.clone(), delivery)
-        });
-        if self.until_empty {
-            pipeline = pipeline.until_empty();
-        }
         let (stop, stopped) = oneshot::channel();
         let two_signals = async {
             signals.next().await;
@@ -70,20 +67,66 @@ impl Work {
             _ = stop.send(());
             signals.next().await;
         };
-        let Summary { done, failed, handed_back, lost, .. } = tokio::select! {
-            ended = pipeline.run(feed, async { _ = stopped.await }) => match ended {
-                Err(PipelineError::Setting(error)) => refuse(error),
-                ended => ended?,
-            },
+        let [done, failed, left] = tokio::select! {
+            counts = self.work(&database, stopped.shared()) => counts?,
             () = two_signals => bail!("stopped at once; unfinished units will be delivered again"),
         };
-        if !global.quiet || done + failed + handed_back + lost > 0 {
+        if !global.quiet || done + failed + left > 0 {
             output::tell(format_args!(
-                "{done} done, {failed} failed, {} left for another worker",
-                handed_back + lost
+                "{done} done, {failed} failed, {left} left for another worker"
             ));
         }
         Ok(())
+    }
+
+    /// Returns how many deliveries were done, failed, and left unfinished.
+    async fn work(&self, database: &Database, stop: Stop) -> Result<[u64; 3]> {
+        let router = database.routes().router(Pattern::new(&self.feed)?);
+        let mut counts = [0; 3];
+        loop {
+            if self.until_empty {
+                // Asked after each shift too, since commands may publish what a route then copies.
+                router.catch_up().await?;
+                let Depth { ready, delayed, in_flight, .. } =
+                    database.queue().depth(&self.feed).await?;
+                if ready + delayed + in_flight == 0 {
+                    return Ok(counts);
+                }
+            }
+            let Summary { done, failed, handed_back, lost, .. } =
+                self.shift(database, &router, stop.clone()).await?;
+            counts = [counts[0] + done, counts[1] + failed, counts[2] + handed_back + lost];
+            if stop.peek().is_some() {
+                return Ok(counts);
+            }
+        }
+    }
+
+    /// Runs the pipeline once, and the routes beside it.
+    async fn shift(&self, database: &Database, router: &Router, stop: Stop) -> Result<Summary> {
+        let (queue, mut section) = (database.queue(), self.section());
+        section.backend = queue.backend().to_owned();
+        let feed = Arc::new(Pump::start(queue, &self.feed, &section)?);
+        let command: Arc<[OsString]> = self.command.clone().into();
+        let mut pipeline = Pipeline::new(&self.feed, section, move |delivery| {
+            child::run(command.clone(), delivery)
+        });
+        if self.until_empty {
+            pipeline = pipeline.until_empty();
+        }
+
+        let (is_working, has_ended) = oneshot::channel::<()>();
+        let working = pipeline.run(feed, stop.map(drop)).inspect(|_| drop(is_working));
+        let mut last_error = None;
+        let routing = router.run(has_ended.map(drop), |error| {
+            if last_error.replace(error.clone()).as_ref() != Some(&error) {
+                output::warn(error);
+            }
+        });
+        match tokio::join!(working, routing).0 {
+            Err(PipelineError::Setting(error)) => refuse(error),
+            ended => Ok(ended?),
+        }
     }
 
     fn section(&self) -> FeedSection {

@@ -6,6 +6,7 @@ mod ingest;
 mod past;
 mod readme;
 mod replicas;
+mod routes;
 mod work;
 
 use std::{

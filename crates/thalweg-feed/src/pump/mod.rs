@@ -26,7 +26,8 @@ use crate::{
 ///
 /// Up to 10,000 publishes or 32 MiB wait to be sent; beyond that a publish is `Retryable`.
 ///
-/// Dropping it closes it, but nothing waits for that: call [`Feed::close`] to be sure.
+/// If it is dropped without [`Feed::close`], its task still sends what is queued, though nothing waits
+/// for that. Units that were received are left to lapse, since their handlers may still be running.
 ///
 /// With [metrics attached](Feed::attach_metrics) it counts `thalweg_feed_buried_total` and
 /// `thalweg_feed_queue_errors_total`, times `thalweg_feed_queue_seconds`, and with
@@ -186,7 +187,7 @@ fn after_failure(section: &FeedSection, attempt: u32, reason: &str) -> Verdict {
 
 impl<Q: Queue + 'static> Drop for Pump<Q> {
     fn drop(&mut self) {
-        drop(self.close(crate::STOP_RESERVE));
+        self.tell(State::abandon);
     }
 }
 

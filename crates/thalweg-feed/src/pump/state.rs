@@ -157,6 +157,13 @@ impl State {
         confirmation
     }
 
+    /// Closes without handing back what was received.
+    pub(super) fn abandon(&mut self, now: Instant) {
+        self.stop_receiving();
+        self.holdings.release(true);
+        drop(self.close(now, crate::STOP_RESERVE));
+    }
+
     fn check_open(&self) -> Result<(), FeedError> {
         match &self.phase {
             Phase::Ended(error) => Err(error.clone()),

@@ -149,6 +149,17 @@ async fn an_old_receipt_has_no_effect_on_the_same_workers_new_delivery() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_dropped_pump_sends_its_verdicts_and_leaves_received_units_to_lapse() {
+    let queue = Flaky::with_units(3, 0).await;
+    let feed = queue.pump(&memory(|_| {}));
+    let (done, _unfinished) = (next(&*feed).await, next(&*feed).await);
+    feed.acknowledge(done.receipt).unwrap();
+    drop(feed);
+    sleep(seconds(1)).await;
+    assert_eq!(queue.counts().await, [1, 0, 1, 0]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_lapsed_unit_is_held_alone() {
     let feed = MemoryFeed::new();
     for id in ["a", "b"] {

@@ -1,0 +1,95 @@
+//! The one task that follows the log, and offers each event to the inboxes.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use futures_timer::Delay;
+use thalweg_log::{Error, Pattern, Read, StreamEvent};
+use thalweg_tap::{Action, Facts, Outcome, Trace};
+
+use crate::{Route, bus::Shared, routes, subscriber::Seat};
+
+const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(250);
+
+/// The subscribers, and how far they have been offered events. Both change under one lock, so that a
+/// subscriber can step from the log back into its inbox without a gap.
+pub(crate) struct Audience {
+    pub(crate) offered: i64,
+    pub(crate) seats: BTreeMap<u64, Seat>,
+    pub(crate) joined: u64,
+}
+
+impl Audience {
+    pub(crate) fn at(offered: i64) -> Self {
+        Self { offered, seats: BTreeMap::new(), joined: 0 }
+    }
+
+    fn offer(&mut self, event: &Arc<StreamEvent>, trace: &mut Trace) -> Outcome {
+        self.offered = event.offset;
+        let mut outcome = Outcome::Nobody;
+        for seat in self.seats.values_mut().filter(|seat| seat.pattern.matches(&event.stream)) {
+            if seat.offer(event) {
+                outcome = Outcome::Delivered;
+                seat.station.iter().for_each(|station| trace.reached(station));
+            } else if outcome == Outcome::Nobody {
+                outcome = Outcome::Unaccepted;
+            }
+        }
+        outcome
+    }
+}
+
+pub(crate) async fn run(shared: Arc<Shared>) {
+    loop {
+        let offered = shared.audience.lock().offered;
+        let Err(error) = next_page(&shared, offered).await else { continue };
+        // Each subscriber now reads for itself, and so meets the error only if it is its own too.
+        let resume = if let Error::Trimmed { floor, .. } = error { floor } else { offered };
+        {
+            let mut audience = shared.audience.lock();
+            audience.seats.values_mut().for_each(|seat| seat.fall_behind(offered));
+            audience.offered = resume;
+        }
+        if resume == offered {
+            Delay::new(PAUSE_AFTER_ERROR).await;
+        }
+    }
+}
+
+async fn next_page(shared: &Shared, offered: i64) -> Result<(), Error> {
+    shared.store.wait_past(offered).await?;
+    let page = shared.store.read(Read::new(Pattern::all()).after(offered)).await?;
+    // A tap that opens later starts with the next page, where it can be told the truth.
+    let is_tapped = shared.hook.is_live();
+    let mut routes = Vec::new();
+    if is_tapped {
+        shared.origins.landed().await;
+        routes = routes::stored(&*shared.store).await?.0;
+    }
+    let mut origins = shared.origins.take_through(page.next.offset);
+
+    for event in page.events.into_iter().map(Arc::new) {
+        let (sender, trace) = origins.remove(&event.offset).unzip();
+        let mut trace = trace.unwrap_or_else(|| shared.hook.begin());
+        let outcome = shared.audience.lock().offer(&event, &mut trace);
+        if is_tapped {
+            trace.hop("offered");
+            let facts = facts(&event, outcome, &routes);
+            shared
+                .hook
+                .finish(trace, || sender.as_ref().map_or(facts, |sender| sender.sent(facts)));
+        }
+    }
+    Ok(())
+}
+
+fn facts<'a>(event: &'a StreamEvent, outcome: Outcome, routes: &'a [Route]) -> Facts<'a> {
+    let (mut held, mut diverted) = (false, None);
+    for rule in routes.iter().filter_map(|route| route.rule_for(event)) {
+        match &rule.action {
+            Action::Hold => held = true,
+            Action::Divert(feed) => diverted = diverted.or(Some(feed.as_str())),
+        }
+    }
+    let facts = Facts::new(&event.stream, event.payload.len() as u64, outcome);
+    facts.admitted(event.offset).parent(event.parent).ruled(held, diverted)
+}

@@ -1,0 +1,43 @@
+//! Live delivery of a log's events to subscribers in this process, and routes from the log into feeds
+//! of work.
+//!
+//! ```
+//! use thalweg_bus::{Bus, Inbox};
+//! use thalweg_store::MemoryStore;
+//! use thalweg_tap::Filter;
+//!
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let bus = Bus::start(MemoryStore::new(), "shop", tokio::spawn).await?;
+//! let mut tap = bus.hook().tap(Filter::default(), 1024)?;
+//!
+//! let packing = bus.connect().with_station("packing")?;
+//! let mut orders = packing.subscribe("orders/*".parse()?, Inbox::default()).await?;
+//! bus.connect().publish("orders/new", "rope").await?;
+//!
+//! assert_eq!(orders.next().await?.payload_as::<String>()?, "rope");
+//! assert_eq!(tap.next().await.messages[0].to_stations, Some(vec!["packing".into()]));
+//! # Ok(()) }
+//! ```
+//!
+//! # Guarantees
+//!
+//! - A subscriber gets every matching event once, in the order of offsets, whoever published it.
+//! - A slow subscriber never slows a publisher. Its [`Inbox`] refuses, and it reads from the log until
+//!   it has caught up.
+//! - A [`Route`] copies each event into its feed at least once, and trimming does not pass it.
+//! - Rules touch only what a route copies: never the log, its readers or replicas.
+
+mod bus;
+mod connection;
+mod error;
+mod fan_out;
+mod origins;
+mod routes;
+mod subscriber;
+
+pub use bus::Bus;
+pub use connection::{Connection, Message};
+pub use error::Error;
+pub use routes::{Held, Route, Router, Routes};
+pub use subscriber::{Inbox, Subscriber};
+pub use thalweg_tap::{Action, Rule};

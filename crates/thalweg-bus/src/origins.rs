@@ -1,0 +1,89 @@
+//! Who published which offset.
+//!
+//! Events are fanned out from the log, which does not record connections, and may show an event before
+//! its publisher has heard the offset. So publishes are noted while in flight, and with a tap live the
+//! fan-out waits for those that began before it read.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use event_listener::Event;
+use parking_lot::Mutex;
+use thalweg_tap::{Facts, Trace};
+
+#[derive(Debug)]
+pub(crate) struct Sender {
+    pub(crate) id: String,
+    pub(crate) station: Option<String>,
+}
+
+impl Sender {
+    pub(crate) fn sent<'a>(&'a self, facts: Facts<'a>) -> Facts<'a> {
+        facts.from(&self.id, self.station.as_deref())
+    }
+}
+
+pub(crate) type ByOffset = BTreeMap<i64, (Arc<Sender>, Trace)>;
+
+#[derive(Default)]
+pub(crate) struct Origins {
+    state: Mutex<State>,
+    landed: Event,
+}
+
+#[derive(Default)]
+struct State {
+    begun: u64,
+    in_flight: BTreeSet<u64>,
+    stored: ByOffset,
+}
+
+/// One publish, until it is dropped.
+pub(crate) struct InFlight<'a> {
+    origins: &'a Origins,
+    number: u64,
+}
+
+impl Origins {
+    pub(crate) fn begin(&self) -> InFlight<'_> {
+        let mut state = self.state.lock();
+        state.begun += 1;
+        let number = state.begun;
+        state.in_flight.insert(number);
+        InFlight { origins: self, number }
+    }
+
+    /// Waits for the publishes that are in flight now.
+    pub(crate) async fn landed(&self) {
+        let begun = self.state.lock().begun;
+        loop {
+            let landed = self.landed.listen();
+            if self.state.lock().in_flight.first().is_none_or(|&oldest| oldest > begun) {
+                return;
+            }
+            landed.await;
+        }
+    }
+
+    /// Takes the origins of the events up to `offset`.
+    pub(crate) fn take_through(&self, offset: i64) -> ByOffset {
+        let stored = &mut self.state.lock().stored;
+        let later = stored.split_off(&(offset + 1));
+        std::mem::replace(stored, later)
+    }
+}
+
+impl InFlight<'_> {
+    pub(crate) fn stored(self, offset: i64, sender: Arc<Sender>, trace: Trace) {
+        self.origins.state.lock().stored.insert(offset, (sender, trace));
+    }
+}
+
+impl Drop for InFlight<'_> {
+    fn drop(&mut self) {
+        self.origins.state.lock().in_flight.remove(&self.number);
+        self.origins.landed.notify(1);
+    }
+}

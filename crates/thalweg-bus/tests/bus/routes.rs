@@ -1,0 +1,151 @@
+use std::time::Duration;
+
+use thalweg_feed::{Claim, MemoryQueue, Queue, Unit};
+use thalweg_log::Event;
+
+use crate::*;
+
+async fn routed(store: &MemoryStore) -> (Routes, MemoryQueue) {
+    let queue = MemoryQueue::new();
+    let routes = Routes::new(store.clone(), queue.clone());
+    routes.add(Route::new("r", pattern("a*"), "jobs"), Start::Oldest).await.unwrap();
+    (routes, queue)
+}
+
+async fn take(queue: &MemoryQueue, feed: &str) -> Vec<Unit> {
+    let leases =
+        queue.claim(feed, Claim::new(10_000, Duration::from_secs(60), 1)).await.unwrap().leases;
+    leases.into_iter().map(|lease| lease.unit).collect()
+}
+
+async fn ids(queue: &MemoryQueue, feed: &str) -> Vec<String> {
+    take(queue, feed).await.into_iter().map(|unit| unit.id).collect()
+}
+
+#[tokio::test]
+async fn a_route_resumes_from_its_offset_and_trimming_waits_for_it() {
+    let store = MemoryStore::new();
+    store.publish("a/early", &[1]).await.unwrap();
+    let (routes, queue) = routed(&store).await;
+    store.publish("b", &2).await.unwrap();
+    assert_eq!(
+        store.trim(Trim::through(Pattern::all(), 9)).await.unwrap().held_by,
+        ["route/r".to_owned()].into()
+    );
+    routes.router(pattern("other")).catch_up().await.unwrap();
+    assert_eq!(take(&queue, "jobs").await, []);
+    routes.router(pattern("jobs")).catch_up().await.unwrap();
+    assert_eq!(take(&queue, "jobs").await, [Unit::new("a/early@1", b"[1]".to_vec())]);
+
+    let (routes, queue) = routed(&store).await;
+    store.publish(&"a".repeat(512), &3).await.unwrap();
+    routes.router(Pattern::all()).catch_up().await.unwrap();
+    assert_eq!(ids(&queue, "jobs").await, ["a".repeat(510) + "@3"]);
+    assert!(matches!(
+        routes.add(Route::new("r", pattern("b"), "jobs"), Start::Oldest).await,
+        Err(Error::Exists(_))
+    ));
+    routes.remove("r").await.unwrap();
+    assert_eq!(
+        (store.consumers(&Pattern::all()).await, routes.list().await),
+        (Ok(vec![]), Ok(vec![]))
+    );
+}
+
+#[tokio::test]
+async fn the_first_matching_rule_holds_or_diverts_and_the_tap_agrees() {
+    let (bus, store) = bus().await;
+    let ((routes, queue), mut tap) = (routed(&store).await, tap(&bus));
+    let (mut large, mut vip) =
+        (Rule::new("large", Action::Hold), Rule::new("vip", Action::Divert("express".into())));
+    (large.min_size, vip.key, vip.subject) = (Some(5), Some(pattern("vip*")), pattern("a"));
+    routes.add_rule("r", large).await.unwrap();
+    routes.add_rule("r", vip).await.unwrap();
+    let largest = "\"é".repeat((1 << 20) / 4 - 1);
+    for (stream, key, value) in [
+        ("a", "x", ""),
+        ("a", "vip-1", ""),
+        ("a", "vip-1", &*largest),
+        ("ab", "vip", ""),
+        ("a", "x", "123"),
+        ("b", "x", "123"),
+    ] {
+        store.publish_event(Event::new(stream, value).unwrap().with_key(key)).await.unwrap();
+    }
+    let verdicts: Vec<_> =
+        tapped(&mut tap, 6).await.into_iter().map(|m| (m.held, m.diverted)).collect();
+    assert_eq!(
+        verdicts,
+        [
+            (false, None),
+            (false, Some("express".into())),
+            (true, None),
+            (false, None),
+            (true, None),
+            (false, None)
+        ]
+    );
+    routes.router(pattern("express")).catch_up().await.unwrap();
+    assert_eq!(
+        (ids(&queue, "jobs").await, ids(&queue, "express").await),
+        (vec!["a@1".into(), "ab@4".into()], vec!["a@2".into()])
+    );
+
+    // What is held outlives the log and the route.
+    assert_eq!(store.trim(Trim::through(Pattern::all(), 9)).await.unwrap().events, 6);
+    routes.remove("r").await.unwrap();
+    let held = routes.held(&routes.holders().await.unwrap()[0], 0).await.unwrap();
+    assert_eq!(
+        held.iter().map(|unit| (unit.offset, &*unit.rule)).collect::<Vec<_>>(),
+        [(3, "large"), (5, "large")]
+    );
+    routes.release("r", 3).await.unwrap();
+    routes.drop_held("r", 5).await.unwrap();
+    assert!(
+        take(&queue, "jobs").await == [Unit::new("a@3", serde_json::to_vec(&largest).unwrap())]
+    );
+    assert!(matches!(routes.release("r", 3).await, Err(Error::NotFound(_))));
+    assert_eq!(routes.held("r", 0).await, Ok(vec![]));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn routers_take_turns_and_copy_nothing_twice() {
+    let store = MemoryStore::new();
+    let (routes, queue) = routed(&store).await;
+    for n in 0..5000 {
+        store.publish("a", &n).await.unwrap();
+    }
+    let routers = [(); 4]
+        .map(|()| routes.router(Pattern::all()))
+        .map(|router| tokio::spawn(async move { router.catch_up().await }));
+    assert!(
+        futures::future::join_all(routers).await.into_iter().all(|ended| ended.unwrap().is_ok())
+    );
+    assert!(
+        ids(&queue, "jobs").await.into_iter().eq((1..=5000).map(|offset| format!("a@{offset}")))
+    );
+}
+
+#[tokio::test]
+async fn a_running_router_takes_up_changes_and_one_broken_route_stops_no_other() {
+    let store = MemoryStore::new();
+    let (routes, queue) = routed(&store).await;
+    store.publish("a", &0).await.unwrap();
+    store.trim(Trim::through(Pattern::all(), 9).force(true)).await.unwrap();
+    let (router, (failed, mut failures)) =
+        (routes.router(Pattern::all()), futures::channel::mpsc::unbounded());
+    tokio::spawn(async move {
+        router
+            .run(std::future::pending(), |error| _ = failed.unbounded_send(error.to_string()))
+            .await
+    });
+    let failure = futures::StreamExt::next(&mut failures).await.unwrap();
+    assert!(failure.starts_with("route \"r\": cannot resume"), "{failure}");
+
+    routes.add(Route::new("s", pattern("b"), "more"), Start::Oldest).await.unwrap();
+    routes.add_rule("s", Rule::new("all", Action::Hold)).await.unwrap();
+    routes.remove_rule("s", "all").await.unwrap();
+    store.publish("b", &0).await.unwrap();
+    queue.wait_for_news("more", 0).await.unwrap();
+    assert_eq!(ids(&queue, "more").await, ["b@2"]);
+}

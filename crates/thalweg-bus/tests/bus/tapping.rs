@@ -1,0 +1,84 @@
+use proptest::prelude::*;
+use thalweg_tap::Outcome;
+
+use crate::*;
+
+#[tokio::test]
+async fn the_tap_says_who_sent_each_message_and_who_took_it() {
+    let (bus, store) = bus().await;
+    let mut tap = tap(&bus);
+    let till = bus.connect().with_station("till").unwrap();
+    let subscribe = async |station: Option<&str>, streams, inbox| {
+        let connection =
+            station.into_iter().try_fold(bus.connect(), Connection::with_station).unwrap();
+        connection.subscribe(pattern(streams), inbox).await.unwrap()
+    };
+    let _subscribers = [
+        subscribe(Some("packing"), "orders", Inbox::default()).await,
+        subscribe(Some("audit"), "orders", ONE_SLOT).await,
+        subscribe(Some("packing"), "orders", Inbox::default()).await,
+        subscribe(None, "nameless", Inbox::default()).await,
+        subscribe(Some("tiny"), "large", Inbox { max_messages: 9, max_bytes: 2 }).await,
+    ];
+    till.publish("thalweg/rows/a", &1).await.unwrap_err();
+    till.publish("orders", &1).await.unwrap();
+    till.send(Message::new("orders", "[ 2 ]").with_parent(1)).await.unwrap();
+    bus.connect().publish("nameless", &3).await.unwrap();
+    till.publish("large", &444).await.unwrap();
+    store.publish("elsewhere", &5).await.unwrap();
+
+    let messages = tapped(&mut tap, 6).await;
+    let line = |m: &TapMessage| {
+        format!(
+            "{} {} {} {:?} {} {:?} {:?} {:?}",
+            m.id, m.subject, m.size, m.outcome, m.from, m.from_station, m.to_stations, m.reply_to
+        )
+    };
+    assert_eq!(
+        messages.iter().map(line).collect::<Vec<_>>(),
+        [
+            r#"d:x1 thalweg/rows/a 1 Refused c1 Some("till") Some([]) None"#,
+            r#"d:1 orders 1 Delivered c1 Some("till") Some(["packing", "audit"]) None"#,
+            r#"d:2 orders 3 Delivered c1 Some("till") Some(["packing"]) Some("d:1")"#,
+            r#"d:3 nameless 1 Delivered c7 None Some([]) None"#,
+            r#"d:4 large 3 Unaccepted c1 Some("till") Some([]) None"#,
+            r#"d:5 elsewhere 1 Nobody thalweg.d None Some([]) None"#,
+        ]
+    );
+    let hops = |m: &TapMessage| m.hops.iter().map(|hop| &*hop.node).collect::<Vec<_>>().join(" ");
+    assert_eq!([hops(&messages[1]), hops(&messages[5])], ["checked stored offered", "offered"]);
+    assert!(
+        messages[1].hops.is_sorted_by_key(|hop| hop.at_us)
+            && messages.iter().all(|m| m.to == "d" && m.t > 0)
+    );
+}
+
+#[tokio::test]
+async fn a_tap_that_opens_mid_publish_knows_the_sender_but_not_the_stations() {
+    let (bus, _) = bus().await;
+    let connection = bus.connect().with_station("till").unwrap();
+    let _subscriber = connection.subscribe(Pattern::all(), Inbox::default()).await.unwrap();
+    connection.publish("a", &0).await.unwrap();
+    let message = tapped(&mut tap(&bus), 1).await.remove(0);
+    assert_eq!(
+        (&*message.from, message.outcome, message.to_stations, message.hops),
+        ("c1", Outcome::Delivered, None, vec![])
+    );
+}
+
+proptest! {
+    #[test]
+    fn no_byte_of_a_payload_reaches_a_tap(secret in "[Ж-Я]{1,8}", frame in r#"(""|\{"":1\}|\["\]|\{\}|"\\u"|\[\]|)"#) {
+        tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+            let (bus, _) = bus().await;
+            let mut tap = tap(&bus);
+            // Valid or not, by where the secret lands in its frame.
+            let json = format!("{}{secret}{}", &frame[..frame.len() / 2], &frame[frame.len() / 2..]);
+            _ = bus.connect().send(Message::new("a", &json).with_key(&secret)).await;
+            let unserialisable = std::collections::BTreeMap::from([([&secret], &secret)]);
+            bus.connect().publish("a", &unserialisable).await.unwrap_err();
+            let shown = serde_json::to_string(&tapped(&mut tap, 2).await).unwrap();
+            assert!(shown.is_ascii() && !shown.contains('\\'), "{shown}");
+        });
+    }
+}

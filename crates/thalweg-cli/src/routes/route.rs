@@ -1,0 +1,68 @@
+use std::collections::HashMap;
+
+use anyhow::Result;
+use clap::Subcommand;
+use thalweg::{
+    Database, bus,
+    log::{Pattern, Start},
+};
+
+use crate::{
+    Global,
+    output::{Format, FormatArgs, Listing},
+};
+
+#[derive(Subcommand)]
+pub(crate) enum Route {
+    /// Have each matching event copied into a feed, by the workers of that feed
+    Add {
+        name: String,
+        /// The streams: a name, or a prefix and *
+        pattern: Pattern,
+        feed: String,
+        /// Begin after this offset [default: the oldest event kept]
+        #[arg(long, value_name = "OFFSET")]
+        after: Option<i64>,
+    },
+    /// List routes, with how many events each has yet to copy
+    List(FormatArgs),
+    /// Remove a route and its rules
+    Remove { name: String },
+}
+
+impl Route {
+    pub(crate) async fn run(self, global: &Global) -> Result<()> {
+        match self {
+            Self::Add { name, pattern, feed, after } => {
+                let routes = global.open_or_create().await?.routes();
+                Ok(routes
+                    .add(
+                        bus::Route::new(name, pattern, feed),
+                        after.map_or(Start::Oldest, Start::After),
+                    )
+                    .await?)
+            }
+            Self::List(format) => list(&global.open().await?, format.get()).await,
+            Self::Remove { name } => Ok(global.open().await?.routes().remove(&name).await?),
+        }
+    }
+}
+
+async fn list(database: &Database, format: Format) -> Result<()> {
+    let consumers = database.log().consumers(&Pattern::all()).await?;
+    let consumers: HashMap<_, _> =
+        consumers.iter().map(|consumer| (&consumer.name, consumer)).collect();
+    let mut listing = Listing::new(format, &["name", "pattern", "feed", "offset", "lag", "rules"])?;
+    for route in database.routes().list().await? {
+        let consumer = consumers.get(&route.consumer());
+        listing.row(&[
+            (&route.name).into(),
+            route.pattern.as_str().into(),
+            (&route.feed).into(),
+            consumer.map(|consumer| consumer.cursor.offset).into(),
+            consumer.map(|consumer| consumer.lag).into(),
+            (route.rules.len() as u64).into(),
+        ])?;
+    }
+    Ok(listing.finish()?)
+}

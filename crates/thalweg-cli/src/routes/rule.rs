@@ -1,0 +1,107 @@
+use anyhow::Result;
+use clap::{ArgGroup, Args, Subcommand};
+use thalweg::{
+    bus::{self, Action},
+    log::Pattern,
+};
+
+use crate::{
+    Global,
+    output::{FormatArgs, Listing},
+};
+
+#[derive(Subcommand)]
+pub(crate) enum Rule {
+    /// Add a rule after a route's others. The first that matches an event decides
+    Add(Add),
+    /// List rules, in the order that they are tried
+    List {
+        /// Only this route's
+        route: Option<String>,
+        #[command(flatten)]
+        format: FormatArgs,
+    },
+    /// Remove a rule. What it has held stays held
+    Remove { route: String, name: String },
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("action").required(true))]
+pub(crate) struct Add {
+    route: String,
+    name: String,
+
+    /// Park the unit until it is released or dropped
+    #[arg(long, group = "action")]
+    hold: bool,
+
+    /// Send the unit to this feed instead
+    #[arg(long, value_name = "FEED", group = "action")]
+    divert: Option<String>,
+
+    /// Only events of these streams
+    #[arg(long, value_name = "PATTERN", default_value = "*")]
+    subject: Pattern,
+
+    /// Only events with a key that matches
+    #[arg(long, value_name = "PATTERN")]
+    key: Option<Pattern>,
+
+    /// Only payloads of at least this size
+    #[arg(long, value_name = "BYTES")]
+    min_size: Option<u64>,
+
+    /// Only payloads of at most this size
+    #[arg(long, value_name = "BYTES")]
+    max_size: Option<u64>,
+}
+
+impl Rule {
+    pub(crate) async fn run(self, global: &Global) -> Result<()> {
+        let routes = global.open().await?.routes();
+        let (only, format) = match self {
+            Self::Add(add) => {
+                if add.min_size.zip(add.max_size).is_some_and(|(least, most)| least > most) {
+                    crate::usage_error(
+                        "--min-size is above --max-size, so the rule would match nothing",
+                    );
+                }
+                let mut rule =
+                    bus::Rule::new(add.name, add.divert.map_or(Action::Hold, Action::Divert));
+                (rule.subject, rule.key, rule.min_size, rule.max_size) =
+                    (add.subject, add.key, add.min_size, add.max_size);
+                return Ok(routes.add_rule(&add.route, rule).await?);
+            }
+            Self::Remove { route, name } => return Ok(routes.remove_rule(&route, &name).await?),
+            Self::List { route, format } => (route, format.get()),
+        };
+        let mut listing = Listing::new(
+            format,
+            &["route", "name", "action", "feed", "subject", "key", "min_size", "max_size"],
+        )?;
+        for route in routes
+            .list()
+            .await?
+            .iter()
+            .filter(|route| only.as_ref().is_none_or(|only| *only == route.name))
+        {
+            for rule in &route.rules {
+                let (action, feed) = match &rule.action {
+                    Action::Hold => ("hold", None),
+                    Action::Divert(feed) => ("divert", Some(feed)),
+                };
+                listing.row(&[
+                    (&route.name).into(),
+                    (&rule.name).into(),
+                    action.into(),
+                    feed.into(),
+                    rule.subject.as_str().into(),
+                    rule.key.as_ref().map(Pattern::as_str).into(),
+                    rule.min_size.into(),
+                    rule.max_size.into(),
+                ])?;
+            }
+        }
+        Ok(listing.finish()?)
+    }
+}

@@ -1,0 +1,134 @@
+//! What a message system tells the hook.
+
+use std::time::{Instant, SystemTime, UNIX_EPOCH};
+
+use thalweg_wire::{Hop, Outcome, TapMessage, limits::MAX_NAME_BYTES};
+
+/// A message's path, from [`Hook::begin`](crate::Hook::begin). It records nothing if no tap was live
+/// then, and the message is reported with its stations "not known".
+#[derive(Debug, Default)]
+pub struct Trace(Option<Box<Recording>>);
+
+#[derive(Debug)]
+struct Recording {
+    began: Instant,
+    unix_ms: u64,
+    hops: Vec<Hop>,
+    stations: Vec<String>,
+}
+
+impl Trace {
+    pub(crate) fn recording() -> Self {
+        Self(Some(Box::new(Recording {
+            began: Instant::now(),
+            unix_ms: unix_ms(),
+            hops: Vec::new(),
+            stations: Vec::new(),
+        })))
+    }
+
+    /// Notes that the message is at `node` now.
+    #[inline]
+    pub fn hop(&mut self, node: &str) {
+        if let Some(recording) = &mut self.0 {
+            recording.hops.push(Hop {
+                node: node.to_owned(),
+                at_us: recording.began.elapsed().as_micros() as u64,
+            });
+        }
+    }
+
+    /// Notes that a station's inbox has accepted the message. A station counts once.
+    #[inline]
+    pub fn reached(&mut self, station: &str) {
+        if let Some(recording) =
+            self.0.as_mut().filter(|r| !r.stations.iter().any(|seen| seen == station))
+        {
+            recording.stations.push(station.to_owned());
+        }
+    }
+
+    pub(crate) fn stations(&self) -> &[String] {
+        self.0.as_ref().map_or(&[], |recording| &recording.stations)
+    }
+}
+
+/// What became of one message. It starts as the node's own, not admitted, and under no rule.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Facts<'a> {
+    pub(crate) subject: &'a str,
+    size: u64,
+    pub(crate) outcome: Outcome,
+    offset: Option<i64>,
+    connection: Option<&'a str>,
+    pub(crate) station: Option<&'a str>,
+    parent: Option<i64>,
+    held: bool,
+    diverted: Option<&'a str>,
+}
+
+impl<'a> Facts<'a> {
+    /// A message to `subject` whose payload has `size` bytes.
+    pub fn new(subject: &'a str, size: u64, outcome: Outcome) -> Self {
+        Self {
+            subject,
+            size,
+            outcome,
+            offset: None,
+            connection: None,
+            station: None,
+            parent: None,
+            held: false,
+            diverted: None,
+        }
+    }
+
+    /// It was admitted, at this offset.
+    pub fn admitted(self, offset: i64) -> Self {
+        Self { offset: Some(offset), ..self }
+    }
+
+    /// It came from this connection, which may have a station.
+    pub fn from(self, connection: &'a str, station: Option<&'a str>) -> Self {
+        Self { connection: Some(connection), station, ..self }
+    }
+
+    /// It may name the offset of its cause.
+    pub fn parent(self, parent: Option<i64>) -> Self {
+        Self { parent, ..self }
+    }
+
+    /// Whether a rule held it, and the feed that one diverted it to.
+    pub fn ruled(self, held: bool, diverted: Option<&'a str>) -> Self {
+        Self { held, diverted, ..self }
+    }
+
+    pub(crate) fn message(&self, trace: &Trace, device: &str, observation: u64) -> TapMessage {
+        let recording = trace.0.as_deref();
+        // A refused message's subject may be why it was refused.
+        let subject = &self.subject[..self.subject.floor_char_boundary(MAX_NAME_BYTES)];
+        TapMessage {
+            id: self.offset.map_or_else(
+                || format!("{device}:x{observation}"),
+                |offset| format!("{device}:{offset}"),
+            ),
+            subject: subject.replace(char::is_control, "?"),
+            size: self.size,
+            outcome: self.outcome,
+            t: recording.map_or_else(unix_ms, |recording| recording.unix_ms),
+            from: self.connection.map_or_else(|| format!("thalweg.{device}"), str::to_owned),
+            from_station: self.station.map(str::to_owned),
+            to: device.to_owned(),
+            to_stations: recording.map(|recording| recording.stations.clone()),
+            hops: recording.map(|recording| recording.hops.clone()).unwrap_or_default(),
+            reply_to: self.parent.map(|parent| format!("{device}:{parent}")),
+            held: self.held,
+            diverted: self.diverted.map(str::to_owned),
+        }
+    }
+}
+
+fn unix_ms() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
+}

@@ -1,0 +1,94 @@
+use std::sync::Arc;
+
+use thalweg::{
+    bus::{Bus, Inbox, Route},
+    feed::{Delivery, FeedSection, Pipeline, Pump},
+    formats::Options,
+    ingest::{Pattern, SeriesChanged},
+    log::Start,
+    sqlite::rusqlite::Connection,
+    sync::Server,
+    tap::{Filter, Outcome},
+};
+
+use crate::{Site, ingest};
+
+#[tokio::test]
+async fn a_revised_file_reaches_the_worker_the_replica_and_the_tap() {
+    let site = Site::new();
+    let (node, cron) = (site.open().await, site.open().await);
+    ingest(
+        &cron,
+        Options::default(),
+        "time,stage\n2026-03-01,1.2\n2026-03-02,9.9\n2026-03-03,1.4\n",
+    )
+    .await;
+
+    let news: Pattern = "ingest/*".parse().unwrap();
+    let from_now = Start::After(node.log().head().await.unwrap());
+    node.routes().add(Route::new("recompute", news.clone(), "jobs"), from_now).await.unwrap();
+    let replica = thalweg::open_replica(site.path("laptop.db")).unwrap();
+    replica.subscribe("all", "readings", vec![Pattern::all()]).unwrap();
+    let mut puller = replica.puller(Server::open_to_all(node.store()).for_caller("laptop"));
+    puller.sync(|_| {}).await.unwrap();
+    let bus = Bus::start(node.store(), "node", tokio::spawn).await.unwrap();
+    let mut tap = bus.hook().tap(Filter::default().subject(news.clone()), 16).unwrap();
+    let mut dashboard = bus
+        .connect()
+        .with_station("dashboard")
+        .unwrap()
+        .subscribe(news, Inbox::default())
+        .await
+        .unwrap();
+
+    ingest(
+        &cron,
+        Options::default(),
+        "time,stage\n2026-03-01,1.2\n2026-03-02,1.3\n2026-03-03,1.4\n",
+    )
+    .await;
+
+    node.routes().router(Pattern::all()).catch_up().await.unwrap();
+    let (section, (ranges, recomputed)) = (FeedSection::new("sqlite"), std::sync::mpsc::channel());
+    let feed = Arc::new(Pump::start(node.queue(), "jobs", &section).unwrap());
+    let worker = Pipeline::new("recompute", section, move |delivery: Delivery| {
+        let ranges = ranges.clone();
+        async move {
+            Ok(ranges.send(
+                serde_json::from_slice::<SeriesChanged>(&delivery.unit.body)?.touched.to_string(),
+            )?)
+        }
+    });
+    worker.until_empty().run(feed, std::future::pending()).await.unwrap();
+    assert_eq!(
+        recomputed.try_iter().collect::<Vec<_>>(),
+        ["2026-03-02T00:00:00Z..2026-03-02T00:00:00.000001Z"]
+    );
+
+    puller.sync(|_| {}).await.unwrap();
+    let sql = "SELECT group_concat(value, ' ' ORDER BY time) FROM readings";
+    let values: String =
+        replica.snapshot().unwrap().connection().query_one(sql, [], |row| row.get(0)).unwrap();
+    assert_eq!(values, "1.2 1.3 1.4");
+
+    let message = tap.next().await.messages.remove(0);
+    assert_eq!(
+        (message.outcome, &*message.from, message.to_stations),
+        (Outcome::Delivered, "thalweg.node", Some(vec!["dashboard".into()]))
+    );
+    assert_eq!(message.id, format!("node:{}", dashboard.next().await.unwrap().offset));
+}
+
+#[tokio::test]
+async fn a_commit_of_unknown_outcome_is_unresolved_to_the_tap() {
+    let site = Site::new();
+    let bus = Bus::start(site.open().await.store(), "node", tokio::spawn).await.unwrap();
+    let mut tap = bus.hook().tap(Filter::default(), 16).unwrap();
+    // A deferred foreign key makes COMMIT itself fail.
+    let trap = "CREATE TABLE trap (id INTEGER PRIMARY KEY, other REFERENCES trap DEFERRABLE INITIALLY DEFERRED);
+                CREATE TRIGGER sabotage AFTER INSERT ON thalweg_chunks BEGIN INSERT INTO trap VALUES (1, 2); END";
+    Connection::open(site.path("store.db")).unwrap().execute_batch(trap).unwrap();
+    bus.connect().publish("a", &0).await.unwrap_err();
+    let message = tap.drain().messages.remove(0);
+    assert_eq!((&*message.id, message.outcome), ("node:x1", Outcome::Unresolved));
+}
