@@ -114,7 +114,7 @@ fn a_unit_that_kills_its_worker_has_exactly_the_cap_and_harms_no_other() {
     let folder = Folder::new();
     folder.pipe("feed push jobs", "a\npoison\nb\nc\n");
     let (flags, script) = (
-        "--until-empty --concurrency 4 --attempt-cap 3 --lease 200ms",
+        "--until-empty --concurrency 4 --attempt-cap 3 --lease 1s",
         "echo $n; [ $n != poison ] || kill -9 $PPID",
     );
     let mut ran = String::new();

@@ -131,7 +131,11 @@ impl<'a> Walk<'a> {
         if raw.len() > self.width && raw.width() > self.width {
             return Err(Error::at(
                 raw.line,
-                format!("{} values under {} names", raw.width(), self.width),
+                format!(
+                    "{} values under {} names, so it is not known which value is whose; the header must name every column",
+                    raw.width(),
+                    self.width
+                ),
             ));
         }
         (self.is_under_header, self.is_apart, self.last_line) = (false, false, raw.line);

@@ -18,6 +18,8 @@ use crate::{
 pub(super) struct Selection {
     pub(super) site: Option<usize>,
     pub(super) values: Vec<Value>,
+    /// For each column, which of the values it gives.
+    pub(super) values_by_column: Vec<Vec<usize>>,
     /// A column that may be what tells apart rows of one instant.
     pub(super) likely_site: Option<String>,
 }
@@ -110,8 +112,14 @@ impl Selection {
         {
             notes.warn(format!("column {} is taken as a series; if it is part of the time, give --time and --time-format", Quoted(&value.name)));
         }
+        let mut values_by_column = vec![Vec::new(); columns.names().len()];
+        values
+            .iter()
+            .enumerate()
+            .for_each(|(index, value)| values_by_column[value.column].push(index));
         Ok(Self {
             site,
+            values_by_column,
             values,
             likely_site: likely_site.map(|column| columns.name(column).to_owned()),
         })

@@ -186,9 +186,19 @@ impl<'a> Extraction<'a> {
         let here = (time, row.line);
         self.bounds =
             Some(self.bounds.map_or([here; 2], |[first, last]| [first.min(here), last.max(here)]));
-        let mut shown = (self.preview.len() < PREVIEW_ROWS).then(Vec::new);
+        let Selection { values, values_by_column, .. } = self.selection;
+        let mut shown = (self.preview.len() < PREVIEW_ROWS).then(|| vec![None; values.len()]);
 
-        for (index, value) in self.selection.values.iter().enumerate() {
+        // Of a sparse row only the cells that it has, unless the blank ones hold a replicate's place.
+        let filled = row.filled().filter(|_| self.policy != Duplicates::Replicate);
+        let some = filled
+            .into_iter()
+            .flatten()
+            .filter_map(|&column| values_by_column.get(column))
+            .flatten()
+            .copied();
+        for index in some.chain(0..if filled.is_some() { 0 } else { values.len() }) {
+            let value = &values[index];
             let cell = read_cell(row, value, &self.marks[index]);
             let mut reading = Reading::new(time, f64::NAN).with_replicate(row.line as u32);
             match cell {
@@ -208,9 +218,9 @@ impl<'a> Extraction<'a> {
                 }
                 Cell::Missing => {}
             }
-            shown
-                .iter_mut()
-                .for_each(|shown| shown.push(Some(reading.value).filter(|v| !v.is_nan())));
+            if let (Some(shown), Cell::Value(number)) = (&mut shown, &cell) {
+                shown[index] = Some(*number);
+            }
             // Replicates are numbered by row, so a row without a value still holds its place.
             if matches!(cell, Cell::Value(_)) || self.policy == Duplicates::Replicate {
                 self.series_of(site, index, row.line)?.readings.push(reading);

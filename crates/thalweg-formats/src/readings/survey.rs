@@ -63,10 +63,14 @@ impl Survey {
             self.columns
                 .push(Profile::new(marks.of(column, columns), time.columns().any(|c| c == column)));
         }
-        for (column, profile) in self.columns.iter_mut().enumerate().take(row.len()) {
-            if !profile.is_time {
+        let observe = |column: usize| {
+            if let Some(profile) = self.columns.get_mut(column).filter(|profile| !profile.is_time) {
                 profile.observe(row.line, row.get(column), row.kind(column));
             }
+        };
+        match row.filled() {
+            Some(filled) => filled.iter().copied().for_each(observe),
+            None => (0..row.len()).for_each(observe),
         }
     }
 }

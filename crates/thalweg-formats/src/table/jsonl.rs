@@ -42,7 +42,7 @@ impl Table for JsonLines {
     fn scan(&mut self, first_line: u64, visit: &mut dyn FnMut(&Row) -> Result<bool>) -> Result<()> {
         let (mut row, mut path) = (Row::default(), String::new());
         each_object(&mut self.text, first_line, |line, object| {
-            row.start(line, true);
+            row.start_sparse(line);
             each_value(line, object, &mut path, 1, &mut |key, json| {
                 let column = self.columns[key];
                 if !row.get(column).is_empty() {

@@ -13,6 +13,8 @@ pub(crate) struct Row {
     pub(crate) is_unended: bool,
     pub(super) text: String,
     pub(super) spans: Vec<(Range<usize>, CellKind)>,
+    /// In a sparse row, the columns that were set.
+    filled: Option<Vec<usize>>,
 }
 
 /// What the file itself says that a cell is.
@@ -33,6 +35,21 @@ impl Row {
         (self.line, self.is_padded, self.has_hash) = (line, is_padded, false);
         self.text.clear();
         self.spans.clear();
+        self.filled = None;
+    }
+
+    /// Starts a padded row that may set only a few of very many columns, at a cost of only those.
+    pub(super) fn start_sparse(&mut self, line: u64) {
+        (self.line, self.is_padded, self.has_hash) = (line, true, false);
+        self.text.clear();
+        for column in self.filled.get_or_insert_default().drain(..) {
+            self.spans[column] = (0..0, CellKind::Text);
+        }
+    }
+
+    /// If the row is sparse, the only columns that may not be blank.
+    pub(crate) fn filled(&self) -> Option<&[usize]> {
+        self.filled.as_deref()
     }
 
     pub(crate) fn push(&mut self, cell: &str, kind: CellKind) {
@@ -42,9 +59,17 @@ impl Row {
     /// Sets a cell. Any before it that were not set are blank.
     pub(super) fn set(&mut self, column: usize, cell: &str, kind: CellKind) {
         self.spans.resize(self.len().max(column + 1), (0..0, CellKind::Text));
+        if let Some(filled) = &mut self.filled
+            && self.spans[column].0.is_empty()
+            && !trim(cell).is_empty()
+        {
+            filled.push(column);
+        }
         let start = self.text.len();
         self.text.push_str(trim(cell));
-        self.spans[column] = (start..self.text.len(), kind);
+        // An empty span must not point into text that the next row may not have.
+        let span = Some(start..self.text.len()).filter(|span| !span.is_empty());
+        self.spans[column] = (span.unwrap_or(0..0), kind);
     }
 
     /// A row that starts with `#N/A`, or with the `####` of a narrow column, is broken data.

@@ -76,7 +76,7 @@ impl Table for Workbook {
                 if row.line != 0 && !visit(&row)? {
                     return Ok(());
                 }
-                row.start(line, true);
+                row.start_sparse(line);
             }
             let (text, kind) = text_of(cell.get_value());
             row.has_hash |= column == 0 && text.starts_with('#');

@@ -75,6 +75,14 @@ fn what_is_not_a_table_is_named() {
 }
 
 #[test]
+fn json_lines_that_each_have_a_key_of_their_own_leave_nothing_in_the_next_row() {
+    let line = |n| format!("{{\"time\":\"2026-03-13\",\"note\":\"\",\"k{n}\":{n}}}\n");
+    let parsed = parse((0..5000).map(line).collect::<String>(), json!({})).unwrap();
+    let read = parsed.series.iter().map(|series| (series.readings.len(), series.readings[0].value));
+    assert!(read.eq((0..5000).map(|n| (1, f64::from(n)))));
+}
+
+#[test]
 fn json_lines_are_a_table_of_their_keys() {
     let file = r#"{"at": "2026-03-13", "wind": {"speed": 1.234}, "note": "NaN here", "rain": null}
 

@@ -77,7 +77,7 @@ impl Options {
     }
 
     /// How long a write waits for another process's write before it is refused. Two minutes by
-    /// default, which outlasts the largest pass.
+    /// default, since a large pass is one write.
     pub fn lock_timeout(mut self, timeout: Duration) -> Self {
         self.lock_timeout = timeout;
         self
