@@ -10,8 +10,8 @@ use crate::{Route, bus::Shared, routes, subscriber::Seat};
 
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(250);
 
-/// The subscribers, and how far they have been offered events. Both change under one lock, so that a
-/// subscriber can step from the log back into its inbox without a gap.
+/// The subscribers, and how far they have been offered events. Both change under one lock, so that
+/// a subscriber can step from the log back into its inbox without a gap.
 pub(crate) struct Audience {
     pub(crate) offered: i64,
     pub(crate) seats: BTreeMap<u64, Seat>,

@@ -1,5 +1,5 @@
-//! Live delivery of a log's events to subscribers in this process, and routes from the log into feeds
-//! of work.
+//! Live delivery of a log's events to subscribers in this process, and routes from the log into
+//! feeds of work.
 //!
 //! ```
 //! use thalweg_bus::{Bus, Inbox};
@@ -22,8 +22,8 @@
 //! # Guarantees
 //!
 //! - A subscriber gets every matching event once, in the order of offsets, whoever published it.
-//! - A slow subscriber never slows a publisher. Its [`Inbox`] refuses, and it reads from the log until
-//!   it has caught up.
+//! - A slow subscriber never slows a publisher. Its [`Inbox`] refuses, and it reads from the log
+//!   until it has caught up.
 //! - A [`Route`] copies each event into its feed at least once, and trimming does not pass it.
 //! - Rules touch only what a route copies: never the log, its readers or replicas.
 

@@ -1,8 +1,8 @@
 //! Who published which offset.
 //!
-//! Events are fanned out from the log, which does not record connections, and may show an event before
-//! its publisher has heard the offset. So publishes are noted while in flight, and with a tap live the
-//! fan-out waits for those that began before it read.
+//! Events are fanned out from the log, which does not record connections, and may show an event
+//! before its publisher has heard the offset. So publishes are noted while in flight, and with a
+//! tap live the fan-out waits for those that began before it read.
 
 use std::{
     collections::{BTreeMap, BTreeSet},

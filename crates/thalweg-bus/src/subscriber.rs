@@ -35,7 +35,8 @@ pub(crate) struct Seat {
     bytes: usize,
     /// The subscriber has everything up to here from the log, or wants none of it.
     has_through: i64,
-    /// Where it must go on from in the log. Until it has, the inbox takes nothing, or there would be a gap.
+    /// Where it must go on from in the log. Until it has, the inbox takes nothing, or there would
+    /// be a gap.
     behind: Option<Start>,
     waker: Option<Waker>,
 }
@@ -111,7 +112,8 @@ impl Subscriber {
 
     /// Waits for the next event. Dropping the future loses none.
     ///
-    /// It fails only if it has fallen behind and the log fails it, as when what it missed was trimmed.
+    /// It fails only if it has fallen behind and the log fails it, as when what it missed was
+    /// trimmed.
     pub async fn next(&mut self) -> Result<Arc<StreamEvent>, Error> {
         loop {
             if let Some(event) = self.page.next() {

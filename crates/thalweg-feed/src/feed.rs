@@ -7,8 +7,8 @@ pub const STOP_RESERVE: Duration = Duration::from_secs(5);
 
 /// One feed of work, as a worker sees it. **No method ever waits.**
 ///
-/// `Ok` from a call that settles a unit means that the call was accepted. Should it then be lost, the
-/// unit comes again: delivery is at least once.
+/// `Ok` from a call that settles a unit means that the call was accepted. Should it then be lost,
+/// the unit comes again: delivery is at least once.
 pub trait Feed: Send + Sync {
     /// The backend's key, such as `memory`. A pipeline starts only if its section names the same.
     fn backend(&self) -> &str;

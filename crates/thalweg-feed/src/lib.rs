@@ -36,8 +36,8 @@
 //!
 //! # Guarantees
 //!
-//! - Delivery is at least once. A unit is acknowledged only after its handler has succeeded and what
-//!   it produced is committed.
+//! - Delivery is at least once. A unit is acknowledged only after its handler has succeeded and
+//!   what it produced is committed.
 //! - Receipts are fenced. Once a unit has a new holder, the old receipt can do nothing to it.
 //! - A unit that kills its worker reaches the cap too, and takes no other unit with it: see
 //!   [`Queue::claim`].

@@ -17,8 +17,8 @@ pub trait Queue: Send + Sync {
 
     /// Leases units, oldest first. Each claim of a unit counts as an attempt.
     ///
-    /// A lease that has run out is first only marked overdue, for [`Claim::grace`], so that a renewal
-    /// which was held up along with the claim still wins. After that it has lapsed.
+    /// A lease that has run out is first only marked overdue, for [`Claim::grace`], so that a
+    /// renewal which was held up along with the claim still wins. After that it has lapsed.
     ///
     /// Any of the units that a dead worker held may have killed it. So a lapsed unit is next leased
     /// *alone*, to a claimant that holds nothing else, and only a lapse while alone can bury it.

@@ -25,8 +25,8 @@ pub struct FeedSection {
     /// The most handlers that run at once. 8 by default.
     #[serde(default = "number::<8, _>")]
     pub concurrency: usize,
-    /// The delay after a first failure. It doubles with each, and is cut at random by up to a half.
-    /// 1 s by default.
+    /// The delay after a first failure. It doubles with each, and is cut at random by up to a
+    /// half. 1 s by default.
     #[serde(default = "millis::<1000>", with = "text")]
     pub backoff: Duration,
     /// Where the doubling ends, unless `backoff` is longer. 10 minutes by default.
@@ -105,7 +105,8 @@ impl FeedSection {
         }
         if feed.hands_back() && self.drain_timeout <= STOP_RESERVE {
             let problem = format!(
-                "is {:?}, and must be longer than the {STOP_RESERVE:?} that a stop keeps for handing back",
+                "is {:?}, and must be longer than the {STOP_RESERVE:?} that a stop keeps for \
+                 handing back",
                 self.drain_timeout
             );
             return Err(SettingError { setting: "drain_timeout", problem });

@@ -92,8 +92,8 @@ impl Driver {
         Self { target, backoff, sleep }.retries(4, Duration::from_millis(500))
     }
 
-    /// Sets how often a fetch, and then a submission, is tried again. The delay doubles each time up
-    /// to a minute, and is stretched at random to as much as twice that.
+    /// Sets how often a fetch, and then a submission, is tried again. The delay doubles each time
+    /// up to a minute, and is stretched at random to as much as twice that.
     #[must_use]
     pub fn retries(mut self, times: usize, first_delay: Duration) -> Self {
         self.backoff = self.backoff.with_max_times(times).with_min_delay(first_delay);

@@ -11,7 +11,8 @@ pub struct Pass {
     /// The source's name, which holds no `/`.
     pub source: String,
     /// The span for which the pass speaks for the whole source. A series that the source has had
-    /// and the pass lacks counts as an empty payload over it. With `None` such series are left alone.
+    /// and the pass lacks counts as an empty payload over it. With `None` such series are left
+    /// alone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub window: Option<Span>,
     /// The series that are sent.

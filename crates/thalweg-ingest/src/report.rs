@@ -12,8 +12,8 @@ pub struct Report {
     pub status: Status,
     /// The source's name.
     pub source: String,
-    /// Its number. Applied and refused passes are numbered from 1 for each source. One that changes
-    /// nothing, and a dry run, leave no record and have no number.
+    /// Its number. Applied and refused passes are numbered from 1 for each source. One that
+    /// changes nothing, and a dry run, leave no record and have no number.
     pub pass: Option<u64>,
     /// The span for which it spoke for the whole source.
     pub window: Option<Span>,

@@ -35,8 +35,8 @@ pub enum Error {
 
     /// Events that the reader has not seen were trimmed.
     #[error(
-        "cannot resume after offset {after}: stream {stream:?} is trimmed to its floor, \
-         offset {floor}; resume after the floor, or start from the oldest event kept"
+        "cannot resume after offset {after}: stream {stream:?} is trimmed to its floor, offset \
+         {floor}; resume after the floor, or start from the oldest event kept"
     )]
     Trimmed {
         /// The stream that lost them. If several did, the one with the highest floor.

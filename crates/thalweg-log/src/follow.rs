@@ -10,7 +10,8 @@ use thalweg_wire::{Pattern, StreamEvent};
 
 use crate::{Error, Log, Page, Read, Start};
 
-/// A [`Stream`] of events with no gap and no repeat, from [`LogExt::follow`](crate::LogExt::follow).
+/// A [`Stream`] of events with no gap and no repeat, from
+/// [`LogExt::follow`](crate::LogExt::follow).
 ///
 /// Replaying and following live are the same loop: read a page, and wait if it was the last. It
 /// holds one page at a time, so a slow follower costs publishers nothing.

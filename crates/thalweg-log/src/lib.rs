@@ -26,9 +26,10 @@
 //!
 //! - All streams share one sequence of offsets, from 1. Once an offset is visible, no lower one
 //!   appears later, and none is ever given twice.
-//! - A [`Batch`] is stored whole or not at all, and an [`AppendError`] says whether it is known which.
-//! - A reader never skips in silence. If trimming removes an event that it has yet to read, its next
-//!   read is [`Error::Trimmed`].
+//! - A [`Batch`] is stored whole or not at all, and an [`AppendError`] says whether it is known
+//!   which.
+//! - A reader never skips in silence. If trimming removes an event that it has yet to read, its
+//!   next read is [`Error::Trimmed`].
 
 mod batch;
 mod consumer;

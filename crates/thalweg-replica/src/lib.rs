@@ -1,5 +1,5 @@
-//! A copy, in one SQLite file, of the part of a store that a device may see. It works offline, and can
-//! tell "there are no rows" from "not caught up yet".
+//! A copy, in one SQLite file, of the part of a store that a device may see. It works offline, and
+//! can tell "there are no rows" from "not caught up yet".
 //!
 //! ```
 //! use thalweg_replica::Replica;

@@ -51,7 +51,9 @@ impl Options {
         if !is_replica(&db, given)? && !self.create {
             return Err(Error::NotFound(given.into()));
         }
-        db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 67108864")?;
+        db.execute_batch(
+            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 67108864",
+        )?;
         // SQLite does not wait for the lock here, and two first starts can race.
         for tries_left in (0..1000).rev() {
             match db.pragma_update(None, "journal_mode", "wal") {

@@ -56,7 +56,8 @@ impl Puller {
         self
     }
 
-    /// Backs off with a runtime's own timer, such as `tokio::time::sleep`, so that tests can pause it.
+    /// Backs off with a runtime's own timer, such as `tokio::time::sleep`, so that tests can pause
+    /// it.
     #[must_use]
     pub fn sleep_with<F: Future<Output = ()> + Send + 'static>(
         mut self,
@@ -182,7 +183,8 @@ impl Puller {
         let work = move |db: &rusqlite::Connection| {
             let mut update = Update { table: Some(request.table.clone()), ..Update::default() };
             let mut subscriptions = records::of_table(db, &request.table)?;
-            // Otherwise another puller has got ahead, or a subscription changed, and the reply is void.
+            // Otherwise another puller has got ahead, or a subscription changed, and the reply is
+            // void.
             if subscriptions == asked_for {
                 let step =
                     catchup.apply(&mut subscriptions, &request, reply).map_err(Error::Pull)?;

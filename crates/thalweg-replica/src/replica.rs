@@ -37,8 +37,8 @@ impl Replica {
 
     /// Asks for the rows of `table` in `scopes`, from the next pull on.
     ///
-    /// With an id that it has already, the subscription goes on from where it was. It starts anew if
-    /// it was revoked or failed, or now asks for more.
+    /// With an id that it has already, the subscription goes on from where it was. It starts anew
+    /// if it was revoked or failed, or now asks for more.
     pub fn subscribe(&self, id: &str, table: &str, scopes: Vec<Pattern>) -> Result<()> {
         check_name("subscription id", id)?;
         self.write(|db| {
@@ -78,7 +78,8 @@ impl Replica {
                 return Ok(false);
             };
             match records::of_table(db, &table) {
-                // What a damaged one needs is not known. The rows go when it is forgotten in its turn.
+                // What a damaged one needs is not known. The rows go when it is forgotten in its
+                // turn.
                 Err(Error::DamagedRecord(_)) => {}
                 others => Rows::new(db, &table).sweep(&others?)?,
             }

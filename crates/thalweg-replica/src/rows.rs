@@ -70,7 +70,8 @@ impl<'a> Rows<'a> {
                     if owner == id { !holds(scope) } else { owner == VISIBLE && holds(scope) }
                 })?;
                 self.is_changed = true;
-                let sql = "UPDATE thalweg_partitions SET staged_for = '' WHERE table_name = ? AND staged_for = ?";
+                let sql = "UPDATE thalweg_partitions SET staged_for = '' WHERE table_name = ? AND \
+                           staged_for = ?";
                 self.execute(sql, [self.table, &id])
             }
         }
@@ -132,7 +133,8 @@ impl<'a> Rows<'a> {
 
     fn write(&mut self, owner: &str, event: &ChangeEvent<'_>) -> Result<()> {
         let (db, name) = (self.db, [self.table, owner, event.scope()]);
-        let find = "SELECT id FROM thalweg_partitions WHERE table_name = ? AND staged_for = ? AND scope = ?";
+        let find = "SELECT id FROM thalweg_partitions WHERE table_name = ? AND staged_for = ? AND \
+                    scope = ?";
         let partition: i64 =
             match db.prepare_cached(find)?.query_row(name, |row| row.get(0)).optional()? {
                 Some(partition) => partition,

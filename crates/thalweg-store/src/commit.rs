@@ -134,7 +134,8 @@ impl Commit {
 
     /// For engines: hands `write` every event that the commit appends, in order.
     ///
-    /// Change events are derived from the rows one at a time, so a large commit is never held twice.
+    /// Change events are derived from the rows one at a time, so a large commit is never held
+    /// twice.
     pub fn write_events<E>(
         &self,
         mut write: impl FnMut(EventRef<'_>) -> Result<(), E>,

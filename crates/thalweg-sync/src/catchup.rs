@@ -1,8 +1,8 @@
 //! The replica's side, as a state machine over the subscriptions of one table.
 //!
-//! Subscriptions share rows, so those that are live must all be at one cursor: they advance together.
-//! One that bootstraps is staged apart. When its rows are of a state that the server had, whichever
-//! of it and the live ones is behind pulls up to the other, and then it joins them.
+//! Subscriptions share rows, so those that are live must all be at one cursor: they advance
+//! together. One that bootstraps is staged apart. When its rows are of a state that the server had,
+//! whichever of it and the live ones is behind pulls up to the other, and then it joins them.
 
 use serde_json::value::RawValue;
 use thalweg_wire::Pattern;
@@ -19,7 +19,8 @@ pub struct Catchup {
     /// The head when this run first heard from the server. A fixed goal, so that a run ends even
     /// under constant writes.
     goal: Option<i64>,
-    /// Whether the live subscriptions are owed a pull, so that a long bootstrap does not stall them.
+    /// Whether the live subscriptions are owed a pull, so that a long bootstrap does not stall
+    /// them.
     is_live_turn: bool,
     /// The head at the last such pull. No more are owed until it moves.
     live_head: Option<i64>,
@@ -103,7 +104,8 @@ impl Catchup {
         newcomer(subscriptions).is_none() && live_cursors(subscriptions).is_none_or(has_reached)
     }
 
-    /// What to ask next, unless no subscription is active. It asks for a mebibyte and does not wait.
+    /// What to ask next, unless no subscription is active. It asks for a mebibyte and does not
+    /// wait.
     pub fn request(&self, subscriptions: &[Subscription]) -> Option<Request> {
         let live = live_cursors(subscriptions);
         let of_live = |until| {

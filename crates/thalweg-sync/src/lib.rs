@@ -1,8 +1,8 @@
 //! Keeps scoped copies of a store's tables, which always know how far they have caught up.
 //!
 //! A [`Server`] answers pulls from any [`Store`](thalweg_store::Store), as far as an [`Authorizer`]
-//! allows. [`Catchup`] is the other side: it decides what to ask and what an answer means, and does no
-//! I/O. `thalweg-replica` runs it on an SQLite file.
+//! allows. [`Catchup`] is the other side: it decides what to ask and what an answer means, and does
+//! no I/O. `thalweg-replica` runs it on an SQLite file.
 //!
 //! ```
 //! use thalweg_store::{Commit, MemoryStore, Store};
@@ -32,10 +32,11 @@
 //!
 //! # Guarantees
 //!
-//! - While a subscription says `bootstrap_complete`, its rows are exactly the server's at its cursor.
+//! - While a subscription says `bootstrap_complete`, its rows are exactly the server's at its
+//!   cursor.
 //! - A reader never sees part of a commit to a table.
-//! - The server keeps nothing about its clients, trusts nothing that they send, and authorises every
-//!   page.
+//! - The server keeps nothing about its clients, trusts nothing that they send, and authorises
+//!   every page.
 
 mod catchup;
 mod protocol;

@@ -43,7 +43,8 @@ pub struct Request {
     pub nonce: u32,
     /// The table.
     pub table: String,
-    /// Every active subscription to the table, so that each pull tells of a change in access to any.
+    /// Every active subscription to the table, so that each pull tells of a change in access to
+    /// any.
     pub asks: Vec<Ask>,
     /// Where the page begins. `None` starts a bootstrap.
     pub from: Option<Position>,
@@ -118,7 +119,8 @@ pub enum Body {
     Reset(String),
     /// Rows, or changes to them.
     Page {
-        /// Each as [`ChangeEvent`](thalweg_store::ChangeEvent) reads it, in the order to apply them.
+        /// Each as [`ChangeEvent`](thalweg_store::ChangeEvent) reads it, in the order to apply
+        /// them.
         changes: Vec<Box<RawValue>>,
         /// Where the next page begins.
         next: Position,

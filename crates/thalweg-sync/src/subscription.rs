@@ -88,7 +88,8 @@ impl Subscription {
         matches!(self.phase, Phase::Live { cursor, fetched } if cursor != fetched)
     }
 
-    /// Subscribes again. One that was revoked or failed starts anew, as does one that now wants more.
+    /// Subscribes again. One that was revoked or failed starts anew, as does one that now wants
+    /// more.
     pub fn resubscribe(&mut self, scopes: Vec<Pattern>) {
         if !self.is_active() {
             (self.phase, self.reason_code) = (Phase::Fresh, None);

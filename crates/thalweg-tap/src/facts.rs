@@ -4,8 +4,8 @@ use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
 use thalweg_wire::{Hop, Outcome, TapMessage, limits::MAX_NAME_BYTES};
 
-/// A message's path, from [`Hook::begin`](crate::Hook::begin). It records nothing if no tap was live
-/// then, and the message is reported with its stations "not known".
+/// A message's path, from [`Hook::begin`](crate::Hook::begin). It records nothing if no tap was
+/// live then, and the message is reported with its stations "not known".
 #[derive(Debug, Default)]
 pub struct Trace(Option<Box<Recording>>);
 

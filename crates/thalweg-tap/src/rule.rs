@@ -1,8 +1,8 @@
 use serde::{Deserialize, Serialize};
 use thalweg_wire::Pattern;
 
-/// What to do with the messages that meet some conditions. It sees a message's subject, key and size,
-/// so its verdict is the same wherever it is asked.
+/// What to do with the messages that meet some conditions. It sees a message's subject, key and
+/// size, so its verdict is the same wherever it is asked.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Rule {

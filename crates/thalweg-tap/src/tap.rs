@@ -122,7 +122,8 @@ impl Tap {
             sampled_out: ring.sampled_out.swap(0, Relaxed),
             dropped: ring.dropped.swap(0, Relaxed),
         };
-        // The rate stays the same between drains, so that a batch has one. As many again would now fit.
+        // The rate stays the same between drains, so that a batch has one. As many again would now
+        // fit.
         ring.one_in.store(batch.seen().div_ceil(ring.messages.capacity() as u64).max(1), Relaxed);
         ring.offered.store(0, Relaxed);
         batch

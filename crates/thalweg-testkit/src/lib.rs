@@ -1,7 +1,7 @@
 //! Tools for tests: a [feed that a test scripts](scripted_feed), and conformance suites.
 //!
-//! Every engine in the project passes [`log_suite!`], [`store_suite!`] and [`queue_suite!`], and one
-//! of your own can run them from its `tests/` folder:
+//! Every engine in the project passes [`log_suite!`], [`store_suite!`] and [`queue_suite!`], and
+//! one of your own can run them from its `tests/` folder:
 //!
 //! ```
 //! use thalweg_log::MemoryLog;

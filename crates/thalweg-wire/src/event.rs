@@ -6,8 +6,9 @@ use crate::Error;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct StreamEvent {
-    /// Its place in the log. All streams share one counter, which starts at 1 and follows the order
-    /// of publishing. An offset is never given twice, and none turns up below one already seen.
+    /// Its place in the log. All streams share one counter, which starts at 1 and follows the
+    /// order of publishing. An offset is never given twice, and none turns up below one
+    /// already seen.
     pub offset: i64,
     /// The stream that it was published to.
     pub stream: String,

@@ -18,7 +18,8 @@ pub struct SourceWindow {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dropped_times: Vec<DateTime<Utc>>,
     /// The sender's fingerprint of the window and its readings. The store never interprets it: it
-    /// keeps it from a clean pass and hands it back, so that the sender can skip unchanged content.
+    /// keeps it from a clean pass and hands it back, so that the sender can skip unchanged
+    /// content.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub content_digest: Option<String>,
 }

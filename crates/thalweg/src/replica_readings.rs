@@ -46,10 +46,15 @@ impl Target for ReplicaReadings {
         self.query(|db| {
             let mut counts = db.prepare(
                 "SELECT scope, count(*) FROM thalweg_rows
-                 WHERE table_name = ? AND scope >= ? AND scope < CAST(? AS TEXT) GROUP BY scope ORDER BY scope",
+                 WHERE table_name = ? AND scope >= ? AND scope < CAST(? AS TEXT)
+                 GROUP BY scope ORDER BY scope",
             )?;
-            let info = |row: &rusqlite::Row<'_>| Ok(SeriesInfo::new(row.get(0)?, row.get::<_, i64>(1)? as u64));
-            counts.query_map(params![READINGS_TABLE, pattern.stem(), pattern.end()], info)?.collect()
+            let info = |row: &rusqlite::Row<'_>| {
+                Ok(SeriesInfo::new(row.get(0)?, row.get::<_, i64>(1)? as u64))
+            };
+            counts
+                .query_map(params![READINGS_TABLE, pattern.stem(), pattern.end()], info)?
+                .collect()
         })
     }
 
@@ -63,12 +68,14 @@ impl Target for ReplicaReadings {
         };
         self.query(|db| {
             let mut statement = db.prepare_cached(
-                "SELECT key, value FROM thalweg_rows WHERE table_name = ? AND scope = ? AND key >= ? AND key < ? ORDER BY key",
+                "SELECT key, value FROM thalweg_rows
+                 WHERE table_name = ? AND scope = ? AND key >= ? AND key < ? ORDER BY key",
             )?;
             let mut rows = statement.query([&scan.table, &scan.scope, from, before])?;
             while let Some(row) = rows.next()?
                 && page.offer(&scan, row.get_ref(0)?.as_str()?, row.get_ref(1)?.as_str()?)
-            {}
+            {
+            }
             Ok(())
         })?;
         query.page_of(&page)

@@ -63,14 +63,16 @@ impl Routes {
         Ok(partitions.into_iter().map(|partition| partition.scope).collect())
     }
 
-    /// A page of the units that a route holds, after the offset `after`. There are none only at the end.
+    /// A page of the units that a route holds, after the offset `after`. There are none only at the
+    /// end.
     pub async fn held(&self, route: &str, after: i64) -> Result<Vec<Held>, Error> {
         Ok(values(&*self.store, Scan::new(TABLE, route).after(key(after.max(0))).max_rows(1000))
             .await?
             .0)
     }
 
-    /// Sends a held unit on to its feed. If this is cut short, the unit may be both sent and still held.
+    /// Sends a held unit on to its feed. If this is cut short, the unit may be both sent and still
+    /// held.
     pub async fn release(&self, route: &str, offset: i64) -> Result<(), Error> {
         // The body first: if the record is there afterwards, so was all of the body.
         let (body, _) = values::<String>(&*self.store, parts(route, offset)).await?;

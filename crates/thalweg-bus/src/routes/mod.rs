@@ -90,7 +90,8 @@ impl Routes {
         Ok(stored(&*self.store).await?.0)
     }
 
-    /// Adds a route that copies from `start` on. If one has that name, pattern and feed, it stays as it is.
+    /// Adds a route that copies from `start` on. If one has that name, pattern and feed, it stays
+    /// as it is.
     pub async fn add(&self, route: Route, start: Start) -> Result<(), Error> {
         route.check()?;
         let keep_if_same =

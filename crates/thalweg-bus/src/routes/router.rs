@@ -27,8 +27,8 @@ const YIELD: Duration = Duration::from_millis(50);
 
 /// Copies events along routes, from [`Routes::router`].
 ///
-/// Any number may run, in any processes. They take turns by the page, so an event is copied twice only
-/// if one of them dies or stalls in its turn.
+/// Any number may run, in any processes. They take turns by the page, so an event is copied twice
+/// only if one of them dies or stalls in its turn.
 #[derive(Clone, Debug)]
 pub struct Router {
     routes: Routes,

@@ -23,7 +23,8 @@ pub(crate) struct Publish {
     #[arg(long, value_name = "OFFSET")]
     parent: Option<i64>,
 
-    /// Makes it safe to repeat: for 24 hours the same key stores nothing, and prints the first offset
+    /// Makes it safe to repeat: for 24 hours the same key stores nothing, and prints the first
+    /// offset
     #[arg(long, value_name = "KEY", requires = "json")]
     idempotency_key: Option<String>,
 

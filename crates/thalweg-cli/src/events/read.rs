@@ -11,7 +11,8 @@ pub(crate) struct Read {
     /// The streams: a name, or a prefix and *
     pattern: Pattern,
 
-    /// Begin after this offset. It is an error if later events were trimmed [default: the oldest kept]
+    /// Begin after this offset. It is an error if later events were trimmed [default: the oldest
+    /// kept]
     #[arg(long, value_name = "OFFSET", value_parser = clap::value_parser!(i64).range(0..))]
     after: Option<i64>,
 
@@ -47,7 +48,8 @@ impl Read {
                 serde_json::to_writer(&mut out, event).map_err(io::Error::from)?;
                 out.write_all(b"\n")?;
             }
-            // Printed first and recorded second, so that an event may come twice but never not at all.
+            // Printed first and recorded second, so that an event may come twice but never not at
+            // all.
             out.flush()?;
             if let Some((consumer, last)) = consumer.as_ref().zip(page.events.last()) {
                 consumer.commit(last.offset).await?;

@@ -16,7 +16,8 @@ use tokio::{
 
 /// How much of the end of a command's error output is kept as the reason.
 const TAIL_BYTES: usize = 2 << 10;
-/// How long to go on reading that output after the command ends. What it left running may hold it open.
+/// How long to go on reading that output after the command ends. What it left running may hold it
+/// open.
 const LINGER: Duration = Duration::from_millis(100);
 
 pub(super) async fn run(

@@ -5,9 +5,8 @@ use thalweg::{
 };
 
 #[derive(Args)]
-#[command(
-    next_help_heading = "Reading the file (a source remembers these; COL is a header, or a position from 1)"
-)]
+#[command(next_help_heading = "Reading the file (a source remembers these; COL is a header, or a \
+                               position from 1)")]
 pub(super) struct ReadArgs {
     /// The column of the time, or several, as in 1,2
     #[arg(long, value_name = "COL[,COL]")]
@@ -37,7 +36,8 @@ pub(super) struct ReadArgs {
     #[arg(long, value_name = "[COL=]MARK", allow_hyphen_values = true)]
     missing: Vec<String>,
 
-    /// What to do with two readings at one instant: error, first, last or replicate [default: error]
+    /// What to do with two readings at one instant: error, first, last or replicate [default:
+    /// error]
     #[arg(long, value_name = "RULE")]
     duplicates: Option<Duplicates>,
 

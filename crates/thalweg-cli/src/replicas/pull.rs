@@ -24,7 +24,8 @@ pub(crate) struct Pull {
     #[arg(long)]
     table: Option<String>,
 
-    /// The scopes wanted, which for readings are series; may be repeated [default: as before, or *]
+    /// The scopes wanted, which for readings are series; may be repeated [default: as before, or
+    /// *]
     #[arg(long, value_name = "PATTERN")]
     scope: Vec<Pattern>,
 

@@ -6,8 +6,8 @@ use crate::*;
 fn the_first_command_of_the_readme_prints_what_it_shows() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let readme = fs::read_to_string(root.join("README.md")).unwrap();
-    let (_, session) = readme.split_once("$ cargo run -q -- ").unwrap();
-    let (words, shown) = session.split_once("```").unwrap().0.split_once('\n').unwrap();
+    let (_, example) = readme.split_once("$ cargo run -q -- ").unwrap();
+    let (words, shown) = example.split_once("```").unwrap().0.split_once('\n').unwrap();
 
     let folder = Folder::new();
     let mut command = folder.command(words);

@@ -1,7 +1,8 @@
 //! The rules of a queue, for those who write an engine.
 //!
-//! An engine keeps one feed's units on a [`Shelf`], and calls these functions inside one transaction.
-//! Each touches only the units that it is about, so its cost does not grow with the backlog.
+//! An engine keeps one feed's units on a [`Shelf`], and calls these functions inside one
+//! transaction. Each touches only the units that it is about, so its cost does not grow with the
+//! backlog.
 
 mod claim;
 mod dead;

@@ -42,8 +42,8 @@ impl Stage {
 pub struct State {
     /// Its stage.
     pub stage: Stage,
-    /// When its delay, lease or grace ends, in Unix milliseconds. Zero in the stages that have none,
-    /// so that a clock set back cannot hide a unit that is ready.
+    /// When its delay, lease or grace ends, in Unix milliseconds. Zero in the stages that have
+    /// none, so that a clock set back cannot hide a unit that is ready.
     pub due_ms: i64,
     /// Its attempts so far, less those handed back.
     pub attempts: u32,

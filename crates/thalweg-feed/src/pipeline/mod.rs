@@ -49,8 +49,8 @@ impl Pipeline<()> {
 
 impl<T: Send + 'static> Pipeline<T> {
     /// A pipeline for a sink that writes in batches. What handlers produce is gathered for the
-    /// section's `commit_interval`, or until `max_held` leaves no room, and is given to `commit`, one
-    /// batch at a time. The units are done when that succeeds, and all fail if it fails.
+    /// section's `commit_interval`, or until `max_held` leaves no room, and is given to `commit`,
+    /// one batch at a time. The units are done when that succeeds, and all fail if it fails.
     pub fn with_commit<F, C>(
         name: &str,
         section: FeedSection,

@@ -1,4 +1,5 @@
-//! A [`Feed`] of any [`Queue`]. `state` decides and does no I/O; `task` does the I/O and decides nothing.
+//! A [`Feed`] of any [`Queue`]. `state` decides and does no I/O; `task` does the I/O and decides
+//! nothing.
 
 mod holdings;
 mod state;
@@ -26,8 +27,9 @@ use crate::{
 ///
 /// Up to 10,000 publishes or 32 MiB wait to be sent; beyond that a publish is `Retryable`.
 ///
-/// If it is dropped without [`Feed::close`], its task still sends what is queued, though nothing waits
-/// for that. Units that were received are left to lapse, since their handlers may still be running.
+/// If it is dropped without [`Feed::close`], its task still sends what is queued, though nothing
+/// waits for that. Units that were received are left to lapse, since their handlers may still be
+/// running.
 ///
 /// With [metrics attached](Feed::attach_metrics) it counts `thalweg_feed_buried_total` and
 /// `thalweg_feed_queue_errors_total`, times `thalweg_feed_queue_seconds`, and with

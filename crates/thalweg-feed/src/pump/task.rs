@@ -60,7 +60,8 @@ impl<Q: Queue> Shared<Q> {
         }
     }
 
-    /// Does a round at once, for a queue that never waits. If one is under way, the task follows up.
+    /// Does a round at once, for a queue that never waits. If one is under way, the task follows
+    /// up.
     pub(super) fn work_now(&self) {
         if let Ok(_turn) = self.turn.try_lock() {
             self.with_state(|state, _| state.heard_news());

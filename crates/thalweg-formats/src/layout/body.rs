@@ -33,7 +33,8 @@ impl Body<'_> {
         let width = self.layout.columns.names().len();
         let mut walk = Walk::new(self.layout, self.time, &mut self.columns, width);
         let (mut times, mut rearranged) = (self.time.reader(), Row::default());
-        // Rows that were taken for units are looked at again, now that the time's columns are known.
+        // Rows that were taken for units are looked at again, now that the time's columns are
+        // known.
         let first_line =
             self.layout.unit_rows.first().map_or(self.layout.first_line, |row| row.line);
         self.table.scan(first_line, &mut |raw| {
@@ -58,8 +59,8 @@ impl Body<'_> {
     }
 }
 
-/// Rows without a time since the last row of data. They are harmless at the end of the file or above
-/// a repeated header, but between rows of data they may be data gone wrong.
+/// Rows without a time since the last row of data. They are harmless at the end of the file or
+/// above a repeated header, but between rows of data they may be data gone wrong.
 struct Aside {
     line: u64,
     if_data_follows: Error,
@@ -132,7 +133,8 @@ impl<'a> Walk<'a> {
             return Err(Error::at(
                 raw.line,
                 format!(
-                    "{} values under {} names, so it is not known which value is whose; the header must name every column",
+                    "{} values under {} names, so it is not known which value is whose; the \
+                     header must name every column",
                     raw.width(),
                     self.width
                 ),

@@ -138,7 +138,8 @@ fn open_delimited(
         _ => (guess_delimiter(&head), "it parts the most times and numbers"),
     };
 
-    // Of the ways to split on spaces, take one that gives each cell a name and leaves the least text.
+    // Of the ways to split on spaces, take one that gives each cell a name and leaves the least
+    // text.
     let layout_by = |&separator: &Separator| {
         let mut rows = head.rows(separator);
         if delimiter == Delimiter::Spaces {

@@ -36,7 +36,8 @@ pub(crate) fn is_time_word(name: &str) -> bool {
         })
 }
 
-/// Whether `name` is the plain one for a row's own date or time, with no word of what else it is of.
+/// Whether `name` is the plain one for a row's own date or time, with no word of what else it is
+/// of.
 pub(crate) fn is_plain_time_word(name: &str) -> bool {
     const NAMES: [&str; 7] = ["date", "time", "datetime", "timestamp", "datum", "zeit", "uhrzeit"];
     NAMES.contains(&&*folded(name))

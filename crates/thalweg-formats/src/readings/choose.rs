@@ -93,37 +93,47 @@ impl Selection {
             notes.found("decimal comma", listed(with_commas), reason);
         }
 
-        let may_be_site = |&column: &usize| {
-            let is_named = words::is_site_word(columns.name(column));
-            !taken.contains(&column)
-                && (survey.columns[column].distinct_texts.len() > 1
-                    || is_named && survey.columns[column].distinct_texts.is_empty())
-        };
-        let likely_site = (0..survey.columns.len()).find(may_be_site).filter(|_| site.is_none());
-        if let Some(column) =
-            likely_site.filter(|&column| survey.columns[column].distinct_texts.len() > 1)
-            && words::is_site_word(columns.name(column))
-        {
-            let name = Quoted(columns.name(column));
-            notes.warn(format!("column {name} names several places, whose rows feed the same series; --site {name} parts them"));
-        }
+        let likely_site =
+            site.is_none().then(|| likely_site(columns, survey, &taken, notes)).flatten();
         if let Some(value) =
             values.iter().find(|value| words::is_plain_time_word(columns.name(value.column)))
         {
-            notes.warn(format!("column {} is taken as a series; if it is part of the time, give --time and --time-format", Quoted(&value.name)));
+            notes.warn(format!(
+                "column {} is taken as a series; if it is part of the time, give --time and \
+                 --time-format",
+                Quoted(&value.name)
+            ));
         }
         let mut values_by_column = vec![Vec::new(); columns.names().len()];
         values
             .iter()
             .enumerate()
             .for_each(|(index, value)| values_by_column[value.column].push(index));
-        Ok(Self {
-            site,
-            values_by_column,
-            values,
-            likely_site: likely_site.map(|column| columns.name(column).to_owned()),
-        })
+        Ok(Self { site, values_by_column, values, likely_site })
     }
+}
+
+/// The name of a column that may tell sites apart, in a file that is read as having none.
+fn likely_site(
+    columns: &Columns,
+    survey: &Survey,
+    taken: &[usize],
+    notes: &mut Notes,
+) -> Option<String> {
+    let kinds_of_text = |column: usize| survey.columns[column].distinct_texts.len();
+    let is_named = |column| words::is_site_word(columns.name(column));
+    let column =
+        (0..survey.columns.len()).filter(|column| !taken.contains(column)).find(|&column| {
+            kinds_of_text(column) > 1 || is_named(column) && kinds_of_text(column) == 0
+        })?;
+    if is_named(column) && kinds_of_text(column) > 1 {
+        let name = Quoted(columns.name(column));
+        notes.warn(format!(
+            "column {name} names several places, whose rows feed the same series; --site {name} \
+             parts them"
+        ));
+    }
+    Some(columns.name(column).to_owned())
 }
 
 /// The column that names the site, if the file has one.
@@ -184,7 +194,10 @@ fn numeric_columns(
                 && !crate::time::is_date(text);
             if profile.numbers > 0 || has_units {
                 let (name, text) = (Quoted(name), Quoted(text));
-                notes.warn(format!("column {name} is not taken as a series: it is mostly text, such as {text} on line {line}"));
+                notes.warn(format!(
+                    "column {name} is not taken as a series: it is mostly text, such as {text} on \
+                     line {line}"
+                ));
             }
             "it holds text"
         } else {
@@ -244,7 +257,8 @@ impl<'a> Known<'a> {
                 _ => {
                     let (name, free) = (Quoted(name), listed(free));
                     return Err(Error::File(format!(
-                        "column {name} could be any of the series {free}; say which with --value COL=NAME"
+                        "column {name} could be any of the series {free}; say which with --value \
+                         COL=NAME"
                     )));
                 }
             }
@@ -269,7 +283,8 @@ fn decimal_of(
     let Profile { only, either: [points, commas], has_hundreds, .. } = profile;
     let example = [&only[1], commas, points].into_iter().find_map(|cells| cells.first.as_ref());
     let is_split_by = |byte| separator == Some(Separator::Byte(byte));
-    // With nothing else to go on, `1.234` and `1,234` are settled only where one reading is far the likelier.
+    // With nothing else to go on, `1.234` and `1,234` are settled only where one reading is far the
+    // likelier.
     let by_custom = match (points.count > 0, commas.count > 0) {
         _ if only[1].count > 0 => None,
         (false, false) => Some(Decimal::Point),
@@ -285,7 +300,13 @@ fn decimal_of(
         (None, None) => Ok(Decimal::Point),
         (None, Some((line, cell))) => elsewhere.or(by_custom).ok_or_else(|| {
             let (cell, name) = (Quoted(cell), Quoted(name));
-            Error::at(*line, format!("no row shows what the mark in {cell} means in column {name}; give --decimal point or --decimal comma"))
+            Error::at(
+                *line,
+                format!(
+                    "no row shows what the mark in {cell} means in column {name}; give --decimal \
+                     point or --decimal comma"
+                ),
+            )
         }),
     }
 }

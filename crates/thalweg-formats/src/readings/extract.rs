@@ -134,7 +134,8 @@ impl<'a> Extraction<'a> {
             }
             Local::Twice(first, second) => {
                 let day = second.timestamp().div_euclid(86_400);
-                // An hour can straddle midnight in UTC, and no zone repeats hours on two days running.
+                // An hour can straddle midnight in UTC, and no zone repeats hours on two days
+                // running.
                 let day = [day - 1, day + 1]
                     .into_iter()
                     .find(|&d| self.deferred.contains_key(&(site, d)))
@@ -145,7 +146,8 @@ impl<'a> Extraction<'a> {
             Local::Never => Err(Error::at(
                 row.line,
                 format!(
-                    "the clocks of {} skipped this time; for a logger that keeps one offset all year, give that as --zone",
+                    "the clocks of {} skipped this time; for a logger that keeps one offset all \
+                     year, give that as --zone",
                     self.zone
                 ),
             )),
@@ -189,7 +191,8 @@ impl<'a> Extraction<'a> {
         let Selection { values, values_by_column, .. } = self.selection;
         let mut shown = (self.preview.len() < PREVIEW_ROWS).then(|| vec![None; values.len()]);
 
-        // Of a sparse row only the cells that it has, unless the blank ones hold a replicate's place.
+        // Of a sparse row only the cells that it has, unless the blank ones hold a replicate's
+        // place.
         let filled = row.filled().filter(|_| self.policy != Duplicates::Replicate);
         let some = filled
             .into_iter()
@@ -281,12 +284,24 @@ impl<'a> Extraction<'a> {
         for ((site, _), rows) in std::mem::take(&mut self.deferred) {
             let (line, zone) = (rows[0].0.line, self.zone);
             let times: Vec<_> = rows.iter().map(|(_, [first, _])| *first).collect();
-            let is_second = self.sites[site].sequence.second_occurrences(&times).ok_or_else(|| {
-                Error::at(line, format!("this time comes twice in {zone}, and the order of the rows does not show which is meant"))
-            })?;
+            let is_second =
+                self.sites[site].sequence.second_occurrences(&times).ok_or_else(|| {
+                    Error::at(
+                        line,
+                        format!(
+                            "this time comes twice in {zone}, and the order of the rows does not \
+                             show which is meant"
+                        ),
+                    )
+                })?;
             if is_second.iter().all(|&which| which == is_second[0]) {
                 let which = if is_second[0] { "second" } else { "first" };
-                self.oddities.note(|| format!("line {line}: this hour comes twice in {zone} but once in the file, and is taken as the {which}"));
+                self.oddities.note(|| {
+                    format!(
+                        "line {line}: this hour comes twice in {zone} but once in the file, and \
+                         is taken as the {which}"
+                    )
+                });
             }
             for ((row, instants), is_second) in rows.iter().zip(is_second) {
                 self.take_values(row, site, instants[usize::from(is_second)])?;

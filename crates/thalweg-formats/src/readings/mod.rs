@@ -89,7 +89,10 @@ pub(crate) fn read(
     if parsed.span().is_some_and(|span| {
         (1969..2000).contains(&span.from.year()) && (2050..2069).contains(&span.to.year())
     }) {
-        notes.warn("the times run from the 1900s to after 2050; note that years of two digits mean 1969 to 2068");
+        notes.warn(
+            "the times run from the 1900s to after 2050; note that years of two digits mean 1969 \
+             to 2068",
+        );
     }
     Ok(Scheme::order(scheme)
         .filter(|&order| survey.times.shows(order) || time.captioned_order() == Some(order)))

@@ -73,7 +73,8 @@ impl Oddities {
                 markers.into_iter().filter(|(m, ..)| !(least..=greatest).contains(m))
             {
                 notes.warn(format!(
-                    "line {line}, column {}: {marker} is stored as a value{}; if it means no reading, give --missing={marker}",
+                    "line {line}, column {}: {marker} is stored as a value{}; if it means no \
+                     reading, give --missing={marker}",
                     Quoted(&name),
                     if count > 1 { format!(", {count} times in all") } else { String::new() },
                 ));

@@ -11,7 +11,8 @@ use crate::{
     text::Text,
 };
 
-/// One JSON object a line. Each key is a column, and a nested one is named by its path: `wind.speed`.
+/// One JSON object a line. Each key is a column, and a nested one is named by its path:
+/// `wind.speed`.
 pub(crate) struct JsonLines {
     text: Text,
     columns: HashMap<String, usize>,

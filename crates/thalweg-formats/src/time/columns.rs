@@ -138,7 +138,8 @@ fn no_time_column(layout: &Layout) -> Error {
             Error::at(
                 row.line,
                 format!(
-                    "cannot read {cell} in column {name} as a time; give --time-format{format}, or another column with --time"
+                    "cannot read {cell} in column {name} as a time; give --time-format{format}, \
+                     or another column with --time"
                 ),
             )
         }

@@ -21,13 +21,15 @@ impl Format {
     pub(super) fn new(text: &str) -> Result<Self> {
         let pattern =
             || StrftimeItems::new(text).parse_to_owned().ok().filter(|_| text.contains('%'));
-        Scheme::named(text).map(Self::Scheme).or_else(|| pattern().map(Self::Pattern)).ok_or_else(|| {
-            Error::Option(format!(
-                "--time-format: {} is neither a pattern such as \"%d/%m/%Y %H:%M\" nor one of dmy, \
-                 mdy, ymd, unix, unix-ms, unix-us, unix-ns and excel",
-                Quoted(text)
-            ))
-        })
+        Scheme::named(text).map(Self::Scheme).or_else(|| pattern().map(Self::Pattern)).ok_or_else(
+            || {
+                Error::Option(format!(
+                    "--time-format: {} is neither a pattern such as \"%d/%m/%Y %H:%M\" nor one of \
+                     dmy, mdy, ymd, unix, unix-ms, unix-us, unix-ns and excel",
+                    Quoted(text)
+                ))
+            },
+        )
     }
 }
 

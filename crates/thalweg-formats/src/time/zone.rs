@@ -6,7 +6,8 @@ use chrono_tz::Tz;
 use super::stamp::{Abbreviations, digits, skip};
 use crate::{Error, error::Quoted, options::serde_as_text};
 
-/// Abbreviations that mean one thing only, in hours east. `CST`, `BST` and `IST` are not among them.
+/// Abbreviations that mean one thing only, in hours east. `CST`, `BST` and `IST` are not among
+/// them.
 const ABBREVIATIONS: &Abbreviations = &[
     ("Z", 0),
     ("UT", 0),

@@ -92,7 +92,8 @@ async fn attempt(
         && let Some(older) = records::pass_with_content(store, &pass.source, digest).await?
     {
         report.warnings.push(format!(
-            "this is the content of pass {older}, which a later pass superseded; is it an old copy?"
+            "this is the content of pass {older}, which a later pass superseded; is it an old \
+             copy?"
         ));
     }
     if pass.dry_run {

@@ -16,7 +16,8 @@ use crate::{
     plan::{Edit, Plan},
 };
 
-/// The commit, which is empty if there is nothing new to record, and the pass's number if it has one.
+/// The commit, which is empty if there is nothing new to record, and the pass's number if it has
+/// one.
 pub(super) fn commit(
     pass: &Pass,
     snapshot: &Snapshot,

@@ -15,7 +15,8 @@ use crate::{SqliteStore, error::Result, log::Meta, transaction::Writes};
 
 impl SqliteStore {
     /// Pushes inside the application's own transaction on the same file, so that its rows and the
-    /// units commit or vanish together. All that [`append_in`](Self::append_in) says holds here too.
+    /// units commit or vanish together. All that [`append_in`](Self::append_in) says holds here
+    /// too.
     pub fn push_in(
         &self,
         transaction: &Transaction<'_>,

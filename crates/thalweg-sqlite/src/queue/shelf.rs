@@ -27,7 +27,8 @@ impl<'db> SqlShelf<'db> {
         limit: usize,
     ) -> Result<Vec<(i64, State)>> {
         let sql = format!(
-            "SELECT number, stage, due_ms, attempts, fence FROM thalweg_unit_states WHERE feed = ? AND {clauses}"
+            "SELECT number, stage, due_ms, attempts, fence FROM thalweg_unit_states
+             WHERE feed = ? AND {clauses}"
         );
         let numbered = |row: &Row<'_>| {
             let stage = Stage::ALL.get(usize::from(row.get::<_, u8>(1)?));

@@ -20,8 +20,8 @@ use thalweg_log::engine::Watermark;
 use super::Workers;
 use crate::{Options, error::Result, log::Meta, open::connect};
 
-/// A ring from inside an application's transaction comes before its commit. So each ring is followed
-/// by looks at doubling intervals, from the first of these to the second.
+/// A ring from inside an application's transaction comes before its commit. So each ring is
+/// followed by looks at doubling intervals, from the first of these to the second.
 const SECOND_LOOKS: (Duration, Duration) = (Duration::from_millis(1), Duration::from_secs(1));
 
 /// What this process knows to be committed.

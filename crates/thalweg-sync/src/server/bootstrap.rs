@@ -1,8 +1,8 @@
 //! The pages of rows with which a subscription begins.
 //!
-//! Each page is read at a later moment than the one before, so together they may be of no state that
-//! the table ever had. Replaying the changes from the pin mends that, but only once the replay has
-//! passed the last of those moments. The token carries that moment, and lives until then.
+//! Each page is read at a later moment than the one before, so together they may be of no state
+//! that the table ever had. Replaying the changes from the pin mends that, but only once the replay
+//! has passed the last of those moments. The token carries that moment, and lives until then.
 
 use serde::{Deserialize, Serialize};
 use thalweg_log::Error;

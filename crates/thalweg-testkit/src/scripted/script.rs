@@ -18,7 +18,8 @@ impl FeedScript {
         self.make_ready(unit, 1)
     }
 
-    /// Delivers a unit again, under a new receipt, whatever became of the old one. That is now stale.
+    /// Delivers a unit again, under a new receipt, whatever became of the old one. That is now
+    /// stale.
     pub fn redeliver(&self, receipt: Receipt) -> Receipt {
         let Delivery { unit, deliveries, .. } = self.withdraw(receipt);
         self.make_ready(unit, deliveries + 1)

@@ -37,7 +37,8 @@ impl Kind {
         Ok(compact)
     }
 
-    /// Serialises `value` into `buffer`, which is cleared first, and stops as soon as it is too big.
+    /// Serialises `value` into `buffer`, which is cleared first, and stops as soon as it is too
+    /// big.
     pub fn encode<'b, T: Serialize + ?Sized>(
         self,
         value: &T,

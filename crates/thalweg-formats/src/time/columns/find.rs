@@ -240,7 +240,8 @@ impl Finder<'_> {
         }
     }
 
-    /// The first column that is named for `role`, is `allowed`, and holds whole numbers up to `most`.
+    /// The first column that is named for `role`, is `allowed`, and holds whole numbers up to
+    /// `most`.
     fn part(
         &self,
         role: Role,
