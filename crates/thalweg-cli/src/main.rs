@@ -9,7 +9,7 @@ mod readings;
 mod replicas;
 mod routes;
 
-use std::{io, process::ExitCode};
+use std::{io, process::ExitCode, time::Duration};
 
 use anyhow::Result;
 use clap::{Args, CommandFactory, Parser, Subcommand};
@@ -100,10 +100,17 @@ enum Exit {
     Failed,
 }
 
-#[tokio::main(worker_threads = 2)]
-async fn main() -> ExitCode {
+fn main() -> ExitCode {
     let Cli { global, command } = Cli::parse();
-    let exit = match run(command, &global).await {
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    let outcome = runtime.map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(run(command, &global));
+        // Long enough to kill commands and close the store, but not to wait out another's lock.
+        runtime.shutdown_timeout(Duration::from_millis(500));
+        outcome
+    });
+    let exit = match outcome {
         Ok(exit) => exit,
         // Whoever was reading, such as `head`, has seen enough.
         Err(error) if output::is_broken_pipe(&error) => Exit::Done,

@@ -1,5 +1,5 @@
 use serde::Serialize;
-use thalweg_wire::Pattern;
+use thalweg_wire::{Pattern, RESERVED_PREFIX};
 
 use crate::{AppendError, Batch, Consumer, ConsumerChange, Error, Event, Follow, Log, Start};
 
@@ -43,6 +43,11 @@ pub trait LogExt: Log {
         Self: Clone,
     {
         async move {
+            if name.starts_with(RESERVED_PREFIX) {
+                let problem = format!("consumers under {RESERVED_PREFIX:?} are Thalweg's own");
+                let (what, name) = ("consumer name", name.to_owned());
+                return Err(thalweg_wire::Error::InvalidName { what, name, problem }.into());
+            }
             let create = ConsumerChange::Create { pattern, start: Start::Oldest, pinned: false };
             self.update_consumer(name, create).await?;
             Ok(Consumer::new(self.clone(), name))

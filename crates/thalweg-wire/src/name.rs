@@ -1,6 +1,6 @@
 use crate::{Error, limits::MAX_NAME_BYTES};
 
-/// Streams and tables whose names start with this belong to Thalweg itself.
+/// Streams, tables and consumers whose names start with this belong to Thalweg itself.
 pub const RESERVED_PREFIX: &str = "thalweg/";
 
 /// Checks the rule for every name and key: 1 to 512 bytes, and no control characters.

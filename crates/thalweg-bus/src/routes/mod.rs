@@ -14,10 +14,10 @@ use std::{fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use thalweg_feed::Queue;
-use thalweg_log::{ConsumerChange, Pattern, Start, StreamEvent};
+use thalweg_log::{ConsumerChange, Pattern, Read, Start, StreamEvent};
 use thalweg_store::{Changes, CommitError, Revision, Scan, Store};
 use thalweg_tap::{Action, Rule};
-use thalweg_wire::check_name;
+use thalweg_wire::{RESERVED_PREFIX, check_name};
 
 pub use self::{held::Held, router::Router};
 use crate::Error;
@@ -48,7 +48,7 @@ impl Route {
 
     /// The name of the pinned consumer that holds its offset.
     pub fn consumer(&self) -> String {
-        format!("route/{}", self.name)
+        format!("{RESERVED_PREFIX}routes/{}", self.name)
     }
 
     pub(crate) fn rule_for(&self, event: &StreamEvent) -> Option<&Rule> {
@@ -102,6 +102,8 @@ impl Routes {
         if let Some(known) = self.list().await?.iter().find(|known| known.name == route.name) {
             keep_if_same(known)?;
         } else {
+            // Fails if events after `start` are trimmed already.
+            self.store.read(Read::new(route.pattern.clone()).start(start).max_events(1)).await?;
             // What a removal that was cut short may have left.
             self.store.update_consumer(&route.consumer(), ConsumerChange::Remove).await?;
         }

@@ -30,7 +30,7 @@ async fn a_route_resumes_from_its_offset_and_trimming_waits_for_it() {
     store.publish("b", &2).await.unwrap();
     assert_eq!(
         store.trim(Trim::through(Pattern::all(), 9)).await.unwrap().held_by,
-        ["route/r".to_owned()].into()
+        ["thalweg/routes/r".to_owned()].into()
     );
     routes.router(pattern("other")).catch_up().await.unwrap();
     assert_eq!(take(&queue, "jobs").await, []);

@@ -1,6 +1,7 @@
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Subcommand;
 use thalweg::log::{ConsumerChange, ConsumerInfo, Log, Pattern, Start};
+use thalweg::wire::RESERVED_PREFIX;
 
 use crate::{
     Global,
@@ -38,6 +39,11 @@ impl Consumer {
             Self::Unpin { name } => (name, ConsumerChange::Pin(false)),
             Self::Remove { name } => (name, ConsumerChange::Remove),
         };
+        if name.starts_with(RESERVED_PREFIX) && !matches!(change, ConsumerChange::Reset(_)) {
+            bail!(
+                "consumer {name:?} is a route's, and can only be reset; `thalweg route remove` ends it"
+            );
+        }
         Ok(log.update_consumer(&name, change).await?)
     }
 }

@@ -1,12 +1,6 @@
 //! Running the command for one unit.
 
-use std::{
-    ffi::OsString,
-    io::{self, Write},
-    process::Stdio,
-    sync::Arc,
-    time::Duration,
-};
+use std::{ffi::OsString, process::Stdio, sync::Arc, time::Duration};
 
 use thalweg::feed::{Delivery, Failure};
 use tokio::{
@@ -63,13 +57,14 @@ pub(super) async fn run(
 
 /// Copies a command's error output to our own, and keeps its end.
 async fn pass_on(stderr: &mut Option<ChildStderr>, tail: &mut Vec<u8>) {
-    let mut buffer = vec![0; 8 << 10];
+    let (mut buffer, mut own) = (vec![0; 64 << 10], tokio::io::stderr());
     while let Some(pipe) = stderr
         && let Ok(read @ 1..) = pipe.read(&mut buffer).await
     {
-        _ = io::stderr().write_all(&buffer[..read]);
         tail.extend_from_slice(&buffer[..read]);
         tail.drain(..tail.len().saturating_sub(TAIL_BYTES));
+        // Not the blocking one: a stalled reader must hold up this command, and not the leases.
+        _ = own.write_all(&buffer[..read]).await.and(own.flush().await);
     }
 }
 

@@ -68,6 +68,14 @@ impl Feed {
             _ => global.open().await?,
         };
         let queue = database.queue();
+        if let Self::Depth { feed, .. }
+        | Self::Dead { feed, .. }
+        | Self::Redrive(Choice { feed, .. })
+        | Self::Purge(Choice { feed, .. }) = &self
+            && !queue.feeds().await?.contains(feed)
+        {
+            crate::output::warn(format_args!("nothing has ever been pushed to feed {feed:?}"));
+        }
         let (verb, count, noun) = match self {
             Self::List(format) => return depths(&*queue, queue.feeds().await?, format.get()).await,
             Self::Depth { feed, format } => return depths(&*queue, vec![feed], format.get()).await,

@@ -6,9 +6,9 @@ use futures::{FutureExt, channel::oneshot, future::Shared};
 use humantime::parse_duration;
 use thalweg::{
     Database,
-    bus::Router,
-    feed::{Depth, FeedSection, Pipeline, PipelineError, Pump, SettingError, Summary},
-    log::Pattern,
+    bus::{self, Router},
+    feed::{Depth, FeedSection, Pipeline, Pump, Queue, SettingError, Summary},
+    log::{self, Pattern},
 };
 
 use super::{child, signals::Signals};
@@ -59,11 +59,16 @@ impl Work {
         let mut signals = Signals::listen()?;
         self.section().check().unwrap_or_else(|error| refuse(error));
         let database = global.open_or_create().await?;
+        let (section, feed) = self.pump(&database)?;
+        section.check_for(&feed).unwrap_or_else(|error| refuse(error));
 
         let (stop, stopped) = oneshot::channel();
         let two_signals = async {
             signals.next().await;
-            output::tell("stopping once the running commands end; signal again to stop at once");
+            // On a thread, so that the stop goes ahead even if nobody is reading.
+            std::thread::spawn(|| {
+                output::tell("stopping once the running commands end; signal again to stop at once")
+            });
             _ = stop.send(());
             signals.next().await;
         };
@@ -86,11 +91,11 @@ impl Work {
         loop {
             if self.until_empty {
                 // Asked after each shift too, since commands may publish what a route then copies.
-                router.catch_up().await?;
+                let routed = router.catch_up().await;
                 let Depth { ready, delayed, in_flight, .. } =
                     database.queue().depth(&self.feed).await?;
                 if ready + delayed + in_flight == 0 {
-                    return Ok(counts);
+                    return routed.map(|()| counts).map_err(with_advice);
                 }
             }
             let Summary { done, failed, handed_back, lost, .. } =
@@ -104,9 +109,7 @@ impl Work {
 
     /// Runs the pipeline once, and the routes beside it.
     async fn shift(&self, database: &Database, router: &Router, stop: Stop) -> Result<Summary> {
-        let (queue, mut section) = (database.queue(), self.section());
-        section.backend = queue.backend().to_owned();
-        let feed = Arc::new(Pump::start(queue, &self.feed, &section)?);
+        let (section, feed) = self.pump(database)?;
         let command: Arc<[OsString]> = self.command.clone().into();
         let mut pipeline = Pipeline::new(&self.feed, section, move |delivery| {
             child::run(command.clone(), delivery)
@@ -116,17 +119,21 @@ impl Work {
         }
 
         let (is_working, has_ended) = oneshot::channel::<()>();
-        let working = pipeline.run(feed, stop.map(drop)).inspect(|_| drop(is_working));
+        let working = pipeline.run(Arc::new(feed), stop.map(drop)).inspect(|_| drop(is_working));
         let mut last_error = None;
         let routing = router.run(has_ended.map(drop), |error| {
             if last_error.replace(error.clone()).as_ref() != Some(&error) {
-                output::warn(error);
+                output::warn(with_advice(error));
             }
         });
-        match tokio::join!(working, routing).0 {
-            Err(PipelineError::Setting(error)) => refuse(error),
-            ended => Ok(ended?),
-        }
+        Ok(tokio::join!(working, routing).0?)
+    }
+
+    fn pump(&self, database: &Database) -> Result<(FeedSection, Pump<Arc<dyn Queue>>)> {
+        let (queue, mut section) = (database.queue(), self.section());
+        section.backend = queue.backend().to_owned();
+        let feed = Pump::start(queue, &self.feed, &section)?;
+        Ok((section, feed))
     }
 
     fn section(&self) -> FeedSection {
@@ -139,6 +146,18 @@ impl Work {
         section.handler_timeout = self.handler_timeout;
         section.drain_timeout = self.drain_timeout;
         section
+    }
+}
+
+fn with_advice(error: bus::Error) -> anyhow::Error {
+    match &error {
+        bus::Error::Route { route, cause }
+            if matches!(**cause, bus::Error::Log(log::Error::Trimmed { .. })) =>
+        {
+            let consumer = bus::Route::new(route, Pattern::all(), "").consumer();
+            anyhow::anyhow!("{error} with `thalweg consumer reset {consumer}`")
+        }
+        _ => error.into(),
     }
 }
 

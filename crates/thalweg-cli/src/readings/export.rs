@@ -104,9 +104,12 @@ impl Export {
             bail!("a replica keeps no history, so --as-of needs the store that it copies");
         }
         let snapshot = thalweg::open_existing_replica(path)?.snapshot()?;
-        for subscription in
-            snapshot.subscriptions()?.iter().filter(|one| one.table() == ingest::READINGS_TABLE)
-        {
+        let mut subscriptions = snapshot.subscriptions()?;
+        subscriptions.retain(|one| one.table() == ingest::READINGS_TABLE);
+        if subscriptions.is_empty() {
+            output::warn("the replica has no subscription to readings");
+        }
+        for subscription in subscriptions {
             if let SubscriptionCatchup::Known { id, bootstrap_complete: false, .. } =
                 subscription.catchup()
             {

@@ -58,8 +58,14 @@ impl Pull {
             if let SubscriptionCatchup::Known { status, reason_code: Some(reason), .. } =
                 snapshot.catchup(&id)?
             {
-                bail!("subscription {id:?} is {status}: {reason}");
+                bail!("subscription {id:?} has stopped, as {status}: {reason}");
             }
+        }
+        let sql = "SELECT 1 FROM thalweg_rows";
+        if !global.quiet && !snapshot.connection().prepare(sql)?.exists([])? {
+            output::warn(
+                "no rows match so far; a scope is a whole name, or a prefix and a final *",
+            );
         }
         drop(snapshot);
         if !global.quiet || rows > 0 {
@@ -110,6 +116,8 @@ impl Pull {
 
 fn tell_notices(update: &Update) {
     for (id, reason) in &update.notices {
-        output::warn(format_args!("subscription {id:?} cannot go on from where it was: {reason}"));
+        let is_reset = ["cursor_expired", "history_changed", "scopes_changed"].contains(&&**reason);
+        let what = if is_reset { "starts afresh" } else { "stops" };
+        output::warn(format_args!("subscription {id:?} {what}: {reason}"));
     }
 }

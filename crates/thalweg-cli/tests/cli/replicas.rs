@@ -38,7 +38,7 @@ fn stores_and_replicas_are_not_taken_for_each_other() {
     folder.ok("ingest monday.csv");
     folder.fails("pull thalweg.db", 1, "not a Thalweg replica");
     folder.fails("pull monday.csv", 1, "not a Thalweg replica");
-    folder.fails("pull laptop.db --table thalweg/history", 1, "failed: private_table");
+    folder.fails("pull laptop.db --table thalweg/history", 1, "as failed: private_table");
     folder.fails("--db laptop.db ingest monday.csv", 1, "is a replica");
     folder.fails("--db laptop.db export --as-of 1", 1, "keeps no history");
     folder.fails("forget laptop.db nobody", 1, "no subscription");

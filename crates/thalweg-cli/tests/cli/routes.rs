@@ -31,6 +31,24 @@ fn a_pass_becomes_work_with_no_server() {
 }
 
 #[test]
+fn a_routes_place_is_its_own_and_a_forced_trim_says_how_to_go_on() {
+    let folder = Folder::new();
+    folder.ok("route add r a jobs");
+    folder.ok("publish a 1");
+    folder.fails("read a --consumer thalweg/routes/r", 1, "Thalweg's own");
+    folder.fails("consumer remove thalweg/routes/r", 1, "route remove");
+    folder.ok("trim a --through 1 --force");
+    folder.fails("route add late a jobs --after 0", 1, "floor");
+
+    folder.pipe("feed push jobs", "other");
+    let outcome = folder.run("work jobs --until-empty -- cat");
+    assert_eq!((outcome.code, &*outcome.out), (1, "other"));
+    assert!(outcome.err.contains("`thalweg consumer reset thalweg/routes/r`"));
+    folder.ok("consumer reset thalweg/routes/r");
+    folder.ok("work jobs --until-empty -- cat");
+}
+
+#[test]
 fn until_empty_also_works_off_what_its_commands_publish() {
     let folder = Folder::new();
     folder.ok("route add again steps jobs");

@@ -77,11 +77,23 @@ fn a_command_that_cannot_start_stops_the_worker_and_costs_no_attempt() {
         1,
         "cannot start ./no-such-tool",
     );
-    folder.fails("work jobs --drain-timeout 5s -- true", 2, "--drain-timeout is 5s");
+    folder.fails("work idle --until-empty --drain-timeout 5s -- true", 2, "--drain-timeout is 5s");
     assert_eq!(
         folder.worker("--until-empty", "echo $THALWEG_ATTEMPT").output().unwrap().stdout,
         b"1\n1\n"
     );
+}
+
+#[test]
+fn error_output_that_nobody_reads_holds_up_only_its_command() {
+    let folder = Folder::new();
+    folder.pipe("feed push jobs", "chatty\nquiet\n");
+    let script = "[ $n = quiet ] || yes >&2; echo $n";
+    let mut worker = folder.worker("--attempt-cap 1 --handler-timeout 1s", script).spawn().unwrap();
+    let first = BufReader::new(worker.stdout.take().unwrap()).lines().next();
+    worker.kill().unwrap();
+    worker.wait().unwrap();
+    assert_eq!(first.unwrap().unwrap(), "quiet");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Opening a file: the options, the connections, and the schema.
 
+mod anchor;
 mod connection;
 mod schema;
 
@@ -11,6 +12,7 @@ use std::{
 use thalweg_log::engine::Clock;
 
 pub(crate) use self::{
+    anchor::Anchor,
     connection::{connect, retry_while_busy},
     schema::prepare,
 };

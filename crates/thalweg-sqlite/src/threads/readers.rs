@@ -5,9 +5,13 @@ use rusqlite::Connection;
 use thalweg_log::Error;
 
 use super::{Workers, stopped};
-use crate::{Options, error::Result, open::connect};
+use crate::{
+    Options,
+    error::Result,
+    open::{Anchor, connect},
+};
 
-type Query = Box<dyn FnOnce(&Connection) + Send>;
+type Query = Box<dyn FnOnce(Result<&Connection>) + Send>;
 
 /// Runs each query in a snapshot of its own. No snapshot outlives its query, so a slow caller
 /// cannot hold up a checkpoint.
@@ -17,9 +21,9 @@ impl Readers {
     pub(crate) fn start(path: &Path, options: &Options) -> Result<Self> {
         let mut workers = Workers::<Query>::new(crossbeam_channel::unbounded());
         for _ in 0..thread::available_parallelism().map_or(2, NonZero::get).clamp(2, 4) {
-            let db = connect(path, options, false)?;
+            let (db, anchor) = (connect(path, options, false)?, Anchor::at(path)?);
             workers.spawn("thalweg-reader", move |queries| {
-                queries.into_iter().for_each(|query| query(&db));
+                queries.into_iter().for_each(|query| query(anchor.check().map(|()| &db)));
             })?;
         }
         Ok(Self(workers.started()))
@@ -32,7 +36,7 @@ impl Readers {
         let (reply, answer) = oneshot::channel();
         let sent = self.0.send(Box::new(move |db| {
             if !reply.is_canceled() {
-                _ = reply.send(in_snapshot(db, query));
+                _ = reply.send(db.and_then(|db| in_snapshot(db, query)));
             }
         }));
         sent.map_err(|fault| fault.0)?;

@@ -18,7 +18,12 @@ use rusqlite::Connection;
 use thalweg_log::engine::Watermark;
 
 use super::Workers;
-use crate::{Options, error::Result, log::Meta, open::connect};
+use crate::{
+    Options,
+    error::Result,
+    log::Meta,
+    open::{Anchor, connect},
+};
 
 /// A ring from inside an application's transaction comes before its commit. So each ring is
 /// followed by looks at doubling intervals, from the first of these to the second.
@@ -32,11 +37,11 @@ pub(crate) struct News {
 }
 
 impl News {
-    fn refresh(&self, db: &Connection) {
+    fn refresh(&self, db: &Connection, anchor: &Anchor) {
         let (head, feeds) = (self.head.get(), self.feeds.get());
         // If the store cannot be read, wake everyone, so that their own reads report why.
-        let stored =
-            Meta::load(db).map_or((head + 1, feeds + 1), |meta| (meta.head, meta.feed_news));
+        let meta = anchor.check().and_then(|()| Meta::load(db));
+        let stored = meta.map_or((head + 1, feeds + 1), |meta| (meta.head, meta.feed_news));
         self.head.observe(head, stored.0);
         self.feeds.observe(feeds, stored.1);
     }
@@ -84,7 +89,7 @@ impl Watcher {
         news: Arc<News>,
         bell: &Bell,
     ) -> Result<Self> {
-        let db = connect(path, options, false)?;
+        let (db, anchor) = (connect(path, options, false)?, Anchor::at(path)?);
         let poll_interval = options.poll_interval;
         let (ring, rings) = crossbeam_channel::bounded(1);
         let watch = watch(bell, move || _ = ring.try_send(Signal::Rang));
@@ -93,7 +98,7 @@ impl Watcher {
             let rings = if watch.is_some() { rings } else { crossbeam_channel::never() };
             let mut wait = poll_interval;
             loop {
-                news.refresh(&db);
+                news.refresh(&db, &anchor);
                 wait = match next_signal(&rings, &stop, wait.min(poll_interval)) {
                     Ok(Signal::Rang) => SECOND_LOOKS.0,
                     Err(RecvTimeoutError::Timeout) if wait < SECOND_LOOKS.1 => wait * 2,

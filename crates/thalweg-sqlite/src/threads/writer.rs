@@ -13,7 +13,7 @@ use super::{Bell, News, Workers, checkpointer::Checkpointer, stopped};
 use crate::{
     Options,
     error::{Fault, Result},
-    open::{connect, retry_while_busy},
+    open::{Anchor, connect, retry_while_busy},
     transaction::Writes,
 };
 
@@ -34,7 +34,15 @@ impl Writer {
         db.busy_timeout(Duration::ZERO)?;
         let (clock, lock_timeout) = (options.clock.clone(), options.lock_timeout);
         let checkpointer = Checkpointer::start(connect(path, options, false)?)?;
-        let committer = Committer { checkpointer, db, clock, lock_timeout, news, bell };
+        let committer = Committer {
+            anchor: Anchor::at(path)?,
+            checkpointer,
+            db,
+            clock,
+            lock_timeout,
+            news,
+            bell,
+        };
         let mut workers = Workers::new(crossbeam_channel::unbounded());
         workers.spawn("thalweg-writer", move |jobs| {
             while let Ok(first) = jobs.recv() {
@@ -91,6 +99,7 @@ impl<F: FnMut(&mut Writes<'_>) -> Result<T> + Send, T: Send> Job for Call<F, T> 
 }
 
 struct Committer {
+    anchor: Anchor,
     checkpointer: Checkpointer,
     db: Connection,
     clock: Clock,
@@ -145,6 +154,7 @@ impl Committer {
     ) -> Result<Option<i64>> {
         // IMMEDIATE, because SQLite does not wait when a transaction that has read wants to write.
         retry_while_busy(group[0].queued(), self.lock_timeout, || self.execute("BEGIN IMMEDIATE"))?;
+        self.anchor.check()?;
         group.extend(waiting.into_iter().flat_map(Receiver::try_iter).take(MAX_GROUP - 1));
         let mut writes = Writes::new(&self.db, &self.clock);
         group.iter_mut().try_for_each(|job| job.run(&mut writes))?;

@@ -71,6 +71,23 @@ async fn a_failure_during_commit_is_of_unknown_outcome() {
     assert_eq!(store.publish("a", &0).await, Ok(1));
 }
 
+#[cfg(unix)]
+#[tokio::test]
+async fn a_store_whose_file_is_replaced_confirms_nothing_and_tells_its_followers() {
+    use futures::TryStreamExt;
+    let (file, other) = (File::new(), File::new());
+    let store = file.store();
+    store.publish("a", &0).await.unwrap();
+    store.wait_past(0).await.unwrap();
+    let mut follower = store.follow(Pattern::all(), thalweg_log::Start::Oldest);
+    follower.try_next().await.unwrap();
+    drop(other.store());
+    std::fs::rename(other.path(), file.path()).unwrap();
+
+    assert!(follower.try_next().await.unwrap_err().to_string().contains("removed or replaced"));
+    assert!(matches!(store.publish("a", &0).await, Err(AppendError::Refused(_))));
+}
+
 #[tokio::test]
 async fn a_damaged_chunk_is_an_error_that_names_its_offset() {
     let file = File::new();

@@ -11,7 +11,8 @@ use thalweg_store::{ChangeEvent, Scan, Store, change_stream};
 use crate::log::read_all;
 
 /// Makes a module `store` of tests for an [`Engine`](crate::Engine) whose handle is a
-/// [`Store`](thalweg_store::Store). A store is a log too, so run [`log_suite!`] beside it.
+/// [`Store`](thalweg_store::Store). A store is a log too, so run [`log_suite!`](crate::log_suite)
+/// beside it.
 #[macro_export]
 macro_rules! store_suite {
     ($engine:ty) => {
