@@ -151,7 +151,7 @@ fn assert_sound(file: &[u8]) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 1000, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig::with_cases(ProptestConfig::default().cases * 4))]
 
     #[test]
     fn any_table_in_any_dialect_reads_back_the_same(table in table(), dialect in dialect()) {
