@@ -16,7 +16,7 @@ const BATCH: usize = 1000;
 const RUNS: usize = 5;
 
 fn main() -> Result<()> {
-    println!("payloads   chunks/s  row per event/s  ratio");
+    println!("events/s  in chunks    row per event  ratio");
     compare("telemetry", telemetry)?;
     compare("traced", traced)
 }
