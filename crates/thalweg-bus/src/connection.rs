@@ -79,8 +79,9 @@ impl Connection {
     ) -> impl Future<Output = Result<i64, AppendError>> + Send {
         let json = serde_json::to_vec(value);
         async move {
-            let Err(error) = json else {
-                return self.send(Message::new(stream, json.as_deref().unwrap_or_default())).await;
+            let error = match json {
+                Ok(json) => return self.send(Message::new(stream, &json)).await,
+                Err(error) => error,
             };
             let hook = self.bus.hook();
             hook.finish(hook.begin(), || self.sender.sent(Facts::new(stream, 0, Outcome::Refused)));

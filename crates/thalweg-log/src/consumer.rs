@@ -1,9 +1,9 @@
 use serde::{Deserialize, Serialize};
 use thalweg_wire::Pattern;
 
-use crate::{Cursor, Error, Follow, Log, Start};
+use crate::{Cursor, Error, Follow, Log, LogExt, Start};
 
-/// A reader whose place is stored in the log, from [`LogExt::consumer`](crate::LogExt::consumer).
+/// A reader whose place is stored in the log, from [`LogExt::consumer`].
 ///
 /// Delivery is at least once: events after the last [`commit`](Self::commit) come again. Handles
 /// with the same name share a place, and do not divide the events between them.
@@ -20,9 +20,7 @@ impl<L: Log> Consumer<L> {
 
     /// Its stored place and its lag.
     pub async fn info(&self) -> Result<ConsumerInfo, Error> {
-        let matching = self.log.consumers(&Pattern::new(&self.name)?).await?;
-        let found = matching.into_iter().find(|consumer| consumer.name == self.name);
-        found.ok_or_else(|| Error::UnknownConsumer { name: self.name.clone() })
+        self.log.consumer_info(&self.name).await
     }
 
     /// Follows its pattern from its stored place.

@@ -1,7 +1,9 @@
 use serde::Serialize;
 use thalweg_wire::{Pattern, RESERVED_PREFIX};
 
-use crate::{AppendError, Batch, Consumer, ConsumerChange, Error, Event, Follow, Log, Start};
+use crate::{
+    AppendError, Batch, Consumer, ConsumerChange, ConsumerInfo, Error, Event, Follow, Log, Start,
+};
 
 /// Conveniences on every [`Log`].
 ///
@@ -51,6 +53,18 @@ pub trait LogExt: Log {
             let create = ConsumerChange::Create { pattern, start: Start::Oldest, pinned: false };
             self.update_consumer(name, create).await?;
             Ok(Consumer::new(self.clone(), name))
+        }
+    }
+
+    /// The stored place and the lag of the consumer with exactly this name, which must exist.
+    fn consumer_info(
+        &self,
+        name: &str,
+    ) -> impl Future<Output = Result<ConsumerInfo, Error>> + Send {
+        async move {
+            let matching = self.consumers(&Pattern::new(name)?).await?;
+            let found = matching.into_iter().find(|consumer| consumer.name == name);
+            found.ok_or_else(|| Error::UnknownConsumer { name: name.to_owned() })
         }
     }
 }

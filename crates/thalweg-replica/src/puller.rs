@@ -117,16 +117,15 @@ impl Puller {
         let subscribed = self.replica.0.subscribed.listen();
         let tables = self.load().await?;
         let behind = self.first_behind(&tables);
+        let waits = may_wait && behind.is_none();
         // Once caught up, every table is asked at once, and the first to have news is taken.
         let asked = tables
             .iter()
             .filter(|(table, _)| behind.as_ref().is_none_or(|behind| behind == *table));
         let request = |(table, subscriptions): (&String, &Vec<Subscription>)| {
-            let mut request =
-                self.tables.get(table).cloned().unwrap_or_default().request(subscriptions)?;
+            let mut request = self.catchup(table).request(subscriptions)?;
             (request.nonce, request.max_bytes) = (fastrand::u32(..), self.max_bytes);
-            request.wait_ms =
-                if may_wait && behind.is_none() { WAIT.as_millis() as u64 } else { 0 };
+            request.wait_ms = if waits { WAIT.as_millis() as u64 } else { 0 };
             let transport = self.transport.clone();
             Some(async move { Some((transport.pull(&request).await, request)) }.boxed())
         };
@@ -140,7 +139,7 @@ impl Puller {
                 async { None }.boxed()
             });
         }
-        if may_wait && behind.is_none() {
+        if waits {
             answers.push(subscribed.map(|()| None).boxed());
         }
 
@@ -154,13 +153,14 @@ impl Puller {
         Ok(update)
     }
 
+    fn catchup(&self, table: &str) -> Catchup {
+        self.tables.get(table).cloned().unwrap_or_default()
+    }
+
     fn first_behind(&self, tables: &Tables) -> Option<String> {
-        let is_behind = |table, subscriptions: &Vec<_>| {
-            !self.tables.get(table).cloned().unwrap_or_default().is_caught_up(subscriptions)
-        };
         tables
             .iter()
-            .find(|(table, subscriptions)| is_behind(*table, subscriptions))
+            .find(|(table, subscriptions)| !self.catchup(table).is_caught_up(subscriptions))
             .map(|(table, _)| table.clone())
     }
 
@@ -179,7 +179,7 @@ impl Puller {
         reply: Reply,
     ) -> Result<Update> {
         let (replica, table) = (self.replica.clone(), request.table.clone());
-        let mut catchup = self.tables.get(&table).cloned().unwrap_or_default();
+        let mut catchup = self.catchup(&table);
         let work = move |db: &rusqlite::Connection| {
             let mut update = Update { table: Some(request.table.clone()), ..Update::default() };
             let mut subscriptions = records::of_table(db, &request.table)?;

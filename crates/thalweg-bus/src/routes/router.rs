@@ -9,7 +9,7 @@ use std::{
 use futures::future::{Either, select};
 use futures_timer::Delay;
 use thalweg_feed::{Push, Unit};
-use thalweg_log::{ConsumerChange, Pattern, Read, StreamEvent};
+use thalweg_log::{ConsumerChange, LogExt, Pattern, Read, StreamEvent};
 use thalweg_store::{Changes, Commit, CommitError, Scan};
 use thalweg_tap::Action;
 use thalweg_wire::limits::MAX_NAME_BYTES;
@@ -145,13 +145,8 @@ impl Router {
     }
 
     async fn uncopied(&self, route: &Route) -> Result<Vec<StreamEvent>, Error> {
-        let (store, name) = (&self.routes.store, route.consumer());
-        let consumer = store
-            .consumers(&Pattern::new(&name)?)
-            .await?
-            .into_iter()
-            .find(|consumer| consumer.name == name);
-        let cursor = consumer.ok_or(thalweg_log::Error::UnknownConsumer { name })?.cursor;
+        let store = &self.routes.store;
+        let cursor = store.consumer_info(&route.consumer()).await?.cursor;
         Ok(store.read(Read::new(route.pattern.clone()).start(cursor)).await?.events)
     }
 

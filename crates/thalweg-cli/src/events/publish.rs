@@ -76,11 +76,11 @@ impl Publish {
 async fn append(log: &dyn Log, batch: Batch) -> Result<()> {
     let mut offsets = log.append(batch).await?.offsets;
     let mut out = BufWriter::new(io::stdout().lock());
-    match offsets.try_for_each(|offset| writeln!(out, "{offset}")).and_then(|()| out.flush()) {
+    let printed =
+        offsets.try_for_each(|offset| writeln!(out, "{offset}")).and_then(|()| out.flush());
+    match printed.map_err(Into::into) {
         // The rest of the input is still to be published, whether or not anyone reads the offsets.
-        Err(error) => {
-            Some(error.into()).filter(|error| !output::is_broken_pipe(error)).map_or(Ok(()), Err)
-        }
-        Ok(()) => Ok(()),
+        Err(error) if output::is_broken_pipe(&error) => Ok(()),
+        printed => printed,
     }
 }
