@@ -29,9 +29,10 @@ async fn a_revised_file_reaches_the_worker_the_replica_and_the_tap() {
     node.routes().add(Route::new("recompute", news.clone(), "jobs"), from_now).await.unwrap();
     let replica = thalweg::open_replica(site.path("laptop.db")).unwrap();
     replica.subscribe("all", "readings", vec![Pattern::all()]).unwrap();
-    let mut puller = replica.puller(Server::open_to_all(node.store()).for_caller("laptop"));
+    let mut puller =
+        replica.puller(Server::open_to_all(node.store().unwrap()).for_caller("laptop"));
     puller.sync(|_| {}).await.unwrap();
-    let bus = Bus::start(node.store(), "node", tokio::spawn).await.unwrap();
+    let bus = Bus::start(node.store().unwrap(), "node", tokio::spawn).await.unwrap();
     let mut tap = bus.hook().tap(Filter::default().subject(news.clone()), 16).unwrap();
     let mut dashboard = bus
         .connect()
@@ -48,7 +49,7 @@ async fn a_revised_file_reaches_the_worker_the_replica_and_the_tap() {
     )
     .await;
 
-    node.routes().router(Pattern::all()).catch_up().await.unwrap();
+    node.routes().catch_up(&Pattern::all()).await.unwrap();
     let (section, (ranges, recomputed)) = (FeedSection::new("sqlite"), std::sync::mpsc::channel());
     let feed = Arc::new(Pump::start(node.queue(), "jobs", &section).unwrap());
     let worker = Pipeline::new("recompute", section, move |delivery: Delivery| {
@@ -82,7 +83,7 @@ async fn a_revised_file_reaches_the_worker_the_replica_and_the_tap() {
 #[tokio::test]
 async fn a_commit_of_unknown_outcome_is_unresolved_to_the_tap() {
     let site = Site::new();
-    let bus = Bus::start(site.open().await.store(), "node", tokio::spawn).await.unwrap();
+    let bus = Bus::start(site.open().await.store().unwrap(), "node", tokio::spawn).await.unwrap();
     let mut tap = bus.hook().tap(Filter::default(), 16).unwrap();
     // A deferred foreign key makes COMMIT itself fail.
     let trap = "CREATE TABLE trap (id INTEGER PRIMARY KEY, other REFERENCES trap DEFERRABLE INITIALLY DEFERRED);

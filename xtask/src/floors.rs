@@ -5,12 +5,13 @@ use cargo_metadata::{DependencyKind, MetadataCommand};
 use xshell::Shell;
 
 /// From the ground up.
-const FLOORS: [&[&str]; 7] = [
+const FLOORS: [&[&str]; 8] = [
     &["thalweg-wire"],
     &["thalweg-log", "thalweg-feed", "thalweg-tap"],
     &["thalweg-store"],
     &["thalweg-bus", "thalweg-ingest", "thalweg-sync", "thalweg-sqlite", "thalweg-testkit"],
-    &["thalweg-formats", "thalweg-replica"],
+    &["thalweg-formats", "thalweg-replica", "thalweg-api"],
+    &["thalweg-server", "thalweg-client"],
     &["thalweg"],
     &["thalweg-cli"],
 ];
@@ -30,6 +31,7 @@ const LAYERS: &[&str] = &[
     "thalweg-ingest",
     "thalweg-sync",
     "thalweg-formats",
+    "thalweg-api",
 ];
 const HEAVY: [&str; 7] =
     ["rusqlite", "tokio", "tokio-postgres", "async-nats", "axum", "reqwest", "rustls"];

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use serde::Serialize;
-use thalweg_log::{AppendError, Error, Event, LogExt, Pattern, Start};
+use thalweg_log::{AppendError, Appended, Batch, Error, Event, Pattern, Read, Start};
 use thalweg_tap::{Facts, Outcome};
 use thalweg_wire::check_name;
 
@@ -40,7 +40,8 @@ impl<'a> Message<'a> {
         Self { parent: Some(offset), ..self }
     }
 
-    fn event(&self) -> Result<Event<'a>, Error> {
+    /// The event that it is, if it is acceptable.
+    pub fn event(&self) -> Result<Event<'a>, Error> {
         let event =
             self.key.into_iter().fold(Event::from_json(self.stream, self.json)?, Event::with_key);
         Ok(self.parent.into_iter().fold(event, Event::with_parent))
@@ -83,40 +84,51 @@ impl Connection {
                 Ok(json) => return self.send(Message::new(stream, &json)).await,
                 Err(error) => error,
             };
-            let hook = self.bus.hook();
-            hook.finish(hook.begin(), || self.sender.sent(Facts::new(stream, 0, Outcome::Refused)));
+            self.refuse(Message::new(stream, ""));
             Err(Error::Invalid(error.into()).into())
         }
     }
 
     /// Publishes a message that has a key, a parent or ready-made JSON.
     pub async fn send(&self, message: Message<'_>) -> Result<i64, AppendError> {
+        let mut batch = Batch::new();
+        let pushed = message.event().and_then(|event| batch.push(event));
+        pushed.inspect_err(|_| self.refuse(message))?;
+        Ok(self.append(batch).await?.offsets.start)
+    }
+
+    /// Publishes a batch whole. A tap hears nothing of one that is a repeat.
+    pub async fn append(&self, batch: Batch) -> Result<Appended, AppendError> {
         let shared = &self.bus.shared;
         let mut trace = shared.hook.begin();
+        let outlines: Vec<_> = (batch.events().take_while(|_| shared.hook.is_live()))
+            .map(|event| (event.stream.to_owned(), event.payload.len() as u64, event.parent))
+            .collect();
         let in_flight = shared.origins.begin();
-        let appending = async {
-            let appending = shared.store.publish_event(message.event()?);
-            trace.hop("checked");
-            appending.await
-        };
-        let appended = appending.await;
-        match &appended {
-            Ok(offset) => {
-                trace.hop("stored");
-                in_flight.stored(*offset, self.sender.clone(), trace);
+        trace.hop("checked");
+        let appended = shared.store.append(batch).await;
+        let outcome = match &appended {
+            Ok(Appended { offsets, repeated, .. }) => {
+                if !repeated && !offsets.is_empty() {
+                    trace.hop("stored");
+                    in_flight.stored(offsets, self.sender.clone(), trace);
+                }
+                return appended;
             }
-            Err(error) => shared.hook.finish(trace, || {
-                let outcome = if matches!(error, AppendError::Unknown(_)) {
-                    Outcome::Unresolved
-                } else {
-                    Outcome::Refused
-                };
-                self.sender
-                    .sent(Facts::new(message.stream, message.json.len() as u64, outcome))
-                    .parent(message.parent)
-            }),
+            Err(AppendError::Unknown(_)) => Outcome::Unresolved,
+            Err(AppendError::Refused(_)) => Outcome::Refused,
+        };
+        for (stream, size, parent) in &outlines {
+            let facts = Facts::new(stream, *size, outcome).parent(*parent);
+            shared.hook.finish(trace.clone(), || self.sender.sent(facts));
         }
         appended
+    }
+
+    /// Tells the taps of a message that the caller has itself refused to publish.
+    pub fn refuse(&self, Message { stream, json, parent, .. }: Message<'_>) {
+        let facts = Facts::new(stream, json.len() as u64, Outcome::Refused).parent(parent);
+        self.bus.hook().finish(self.bus.hook().begin(), || self.sender.sent(facts));
     }
 
     /// Subscribes to the matching events that are published from now on.
@@ -126,6 +138,12 @@ impl Connection {
 
     /// Subscribes to the matching events from `start` on, reading the earlier ones from the log.
     pub fn subscribe_from(&self, pattern: Pattern, start: Start, inbox: Inbox) -> Subscriber {
-        Subscriber::new(self.bus.clone(), self.sender.station.clone(), pattern, start, inbox)
+        let read = Read::new(pattern).start(start);
+        self.subscribe_to(read.max_events(inbox.max_messages).max_bytes(inbox.max_bytes))
+    }
+
+    /// Subscribes to all that `read` selects, with an inbox the size of its page.
+    pub fn subscribe_to(&self, read: Read) -> Subscriber {
+        Subscriber::new(self.bus.clone(), self.sender.station.clone(), read)
     }
 }

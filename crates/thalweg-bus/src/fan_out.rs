@@ -26,7 +26,7 @@ impl Audience {
     fn offer(&mut self, event: &Arc<StreamEvent>, trace: &mut Trace) -> Outcome {
         self.offered = event.offset;
         let mut outcome = Outcome::Nobody;
-        for seat in self.seats.values_mut().filter(|seat| seat.pattern.matches(&event.stream)) {
+        for seat in self.seats.values_mut().filter(|seat| seat.read.selects(&event.stream)) {
             if seat.offer(event) {
                 outcome = Outcome::Delivered;
                 seat.station.iter().for_each(|station| trace.reached(station));
@@ -57,6 +57,9 @@ pub(crate) async fn run(shared: Arc<Shared>) {
 
 async fn next_page(shared: &Shared, offered: i64) -> Result<(), Error> {
     shared.store.wait_past(offered).await?;
+    if skip_unwatched(shared).await? {
+        return Ok(());
+    }
     let page = shared.store.read(Read::new(Pattern::all()).after(offered)).await?;
     // A tap that opens later starts with the next page, where it can be told the truth.
     let is_tapped = shared.hook.is_live();
@@ -65,21 +68,35 @@ async fn next_page(shared: &Shared, offered: i64) -> Result<(), Error> {
         shared.origins.landed().await;
         routes = routes::stored(&*shared.store).await?.0;
     }
-    let mut origins = shared.origins.take_through(page.next.offset);
+    let origins = shared.origins.take_through(page.next.offset);
 
     for event in page.events.into_iter().map(Arc::new) {
-        let (sender, trace) = origins.remove(&event.offset).unzip();
+        let (sender, trace) = origins.of(event.offset).unzip();
         let mut trace = trace.unwrap_or_else(|| shared.hook.begin());
         let outcome = shared.audience.lock().offer(&event, &mut trace);
         if is_tapped {
             trace.hop("offered");
             let facts = facts(&event, outcome, &routes);
-            shared
-                .hook
-                .finish(trace, || sender.as_ref().map_or(facts, |sender| sender.sent(facts)));
+            shared.hook.finish(trace, || sender.map_or(facts, |sender| sender.sent(facts)));
         }
     }
     Ok(())
+}
+
+/// With no subscriber and no tap, the events need not be read at all.
+async fn skip_unwatched(shared: &Shared) -> Result<bool, Error> {
+    let is_unwatched = |audience: &Audience| audience.seats.is_empty() && !shared.hook.is_live();
+    if !is_unwatched(&shared.audience.lock()) {
+        return Ok(false);
+    }
+    let head = shared.store.head().await?;
+    let mut audience = shared.audience.lock();
+    let skips = is_unwatched(&audience);
+    if skips {
+        audience.offered = head;
+        shared.origins.take_through(head);
+    }
+    Ok(skips)
 }
 
 fn facts<'a>(event: &'a StreamEvent, outcome: Outcome, routes: &'a [Route]) -> Facts<'a> {

@@ -38,6 +38,6 @@ mod subscriber;
 pub use bus::Bus;
 pub use connection::{Connection, Message};
 pub use error::Error;
-pub use routes::{Held, Route, Router, Routes};
+pub use routes::{Held, Route, Router, Routes, StoreRoutes};
 pub use subscriber::{Inbox, Subscriber};
 pub use thalweg_tap::{Action, Rule};

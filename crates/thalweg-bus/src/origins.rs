@@ -6,6 +6,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    ops::Range,
     sync::Arc,
 };
 
@@ -25,7 +26,16 @@ impl Sender {
     }
 }
 
-pub(crate) type ByOffset = BTreeMap<i64, (Arc<Sender>, Trace)>;
+/// Appends, by their last offsets, each with its first.
+#[derive(Default)]
+pub(crate) struct ByOffset(BTreeMap<i64, (i64, Arc<Sender>, Trace)>);
+
+impl ByOffset {
+    pub(crate) fn of(&self, offset: i64) -> Option<(&Sender, Trace)> {
+        let (_, (first, sender, trace)) = self.0.range(offset..).next()?;
+        (*first <= offset).then(|| (&**sender, trace.clone()))
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct Origins {
@@ -69,15 +79,18 @@ impl Origins {
 
     /// Takes the origins of the events up to `offset`.
     pub(crate) fn take_through(&self, offset: i64) -> ByOffset {
-        let stored = &mut self.state.lock().stored;
+        let stored = &mut self.state.lock().stored.0;
         let later = stored.split_off(&(offset + 1));
-        std::mem::replace(stored, later)
+        let mut taken = std::mem::replace(stored, later);
+        // An append may go on into the next page.
+        taken.extend(stored.first_key_value().map(|(last, origin)| (*last, origin.clone())));
+        ByOffset(taken)
     }
 }
 
 impl InFlight<'_> {
-    pub(crate) fn stored(self, offset: i64, sender: Arc<Sender>, trace: Trace) {
-        self.origins.state.lock().stored.insert(offset, (sender, trace));
+    pub(crate) fn stored(self, offsets: &Range<i64>, sender: Arc<Sender>, trace: Trace) {
+        self.origins.state.lock().stored.0.insert(offsets.end - 1, (offsets.start, sender, trace));
     }
 }
 

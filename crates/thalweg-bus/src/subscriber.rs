@@ -7,7 +7,7 @@ use std::{
 };
 
 use futures::Stream;
-use thalweg_log::{Cursor, Error, Pattern, Read, Start, StreamEvent};
+use thalweg_log::{Cursor, Error, Read, Start, StreamEvent};
 
 use crate::Bus;
 
@@ -28,9 +28,9 @@ impl Default for Inbox {
 
 /// The bus's side of a subscriber.
 pub(crate) struct Seat {
-    pub(crate) pattern: Pattern,
+    /// What it wants, in pages no larger than its inbox.
+    pub(crate) read: Read,
     pub(crate) station: Option<String>,
-    limits: Inbox,
     waiting: VecDeque<Arc<StreamEvent>>,
     bytes: usize,
     /// The subscriber has everything up to here from the log, or wants none of it.
@@ -46,8 +46,8 @@ impl Seat {
     pub(crate) fn offer(&mut self, event: &Arc<StreamEvent>) -> bool {
         if event.offset <= self.has_through {
             return true;
-        } else if self.waiting.len() >= self.limits.max_messages
-            || self.bytes + event.payload.len() > self.limits.max_bytes
+        } else if self.waiting.len() >= self.read.max_events
+            || self.bytes + event.payload.len() > self.read.max_bytes
         {
             self.fall_behind(event.offset - 1);
         } else if self.behind.is_none() {
@@ -56,6 +56,10 @@ impl Seat {
             self.waker.take().into_iter().for_each(Waker::wake);
         }
         self.behind.is_none()
+    }
+
+    fn take(&mut self) -> Option<Arc<StreamEvent>> {
+        self.waiting.pop_front().inspect(|event| self.bytes -= event.payload.len())
     }
 
     /// The inbox has had everything up to `offset`, and will get no more.
@@ -81,24 +85,11 @@ pub struct Subscriber {
 }
 
 impl Subscriber {
-    pub(crate) fn new(
-        bus: Bus,
-        station: Option<String>,
-        pattern: Pattern,
-        start: Start,
-        limits: Inbox,
-    ) -> Self {
+    pub(crate) fn new(bus: Bus, station: Option<String>, read: Read) -> Self {
+        let start = read.start;
         let (waiting, behind) = (VecDeque::new(), Some(start));
-        let mut seat = Seat {
-            pattern,
-            station,
-            limits,
-            waiting,
-            bytes: 0,
-            has_through: 0,
-            behind,
-            waker: None,
-        };
+        let mut seat =
+            Seat { read, station, waiting, bytes: 0, has_through: 0, behind, waker: None };
         let mut audience = bus.shared.audience.lock();
         if let Start::After(offset) = start {
             seat.has_read(Cursor { offset, trims_before: 0 }, audience.offered);
@@ -120,17 +111,9 @@ impl Subscriber {
                 return Ok(Arc::new(event));
             }
             let from_inbox = poll_fn(|cx| {
-                self.with_seat(|seat, _| match (seat.waiting.pop_front(), seat.behind) {
-                    (Some(event), _) => {
-                        seat.bytes -= event.payload.len();
-                        Poll::Ready(Ok(event))
-                    }
-                    (None, Some(start)) => {
-                        let read = Read::new(seat.pattern.clone()).start(start);
-                        Poll::Ready(Err(read
-                            .max_events(seat.limits.max_messages)
-                            .max_bytes(seat.limits.max_bytes)))
-                    }
+                self.with_seat(|seat, _| match (seat.take(), seat.behind) {
+                    (Some(event), _) => Poll::Ready(Ok(event)),
+                    (None, Some(start)) => Poll::Ready(Err(seat.read.clone().start(start))),
                     (None, None) => {
                         seat.waker = Some(cx.waker().clone());
                         Poll::Pending
@@ -144,6 +127,11 @@ impl Subscriber {
             self.with_seat(|seat, offered| seat.has_read(page.next, offered));
             self.page = page.events.into_iter();
         }
+    }
+
+    /// The next event, if it is already at hand.
+    pub fn try_next(&mut self) -> Option<Arc<StreamEvent>> {
+        self.page.next().map(Arc::new).or_else(|| self.with_seat(|seat, _| seat.take()))
     }
 
     /// The same events as a stream, which ends after an error.

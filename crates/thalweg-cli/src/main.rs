@@ -8,6 +8,8 @@ mod output;
 mod readings;
 mod replicas;
 mod routes;
+mod serving;
+mod signals;
 
 use std::{io, process::ExitCode, time::Duration};
 
@@ -26,13 +28,19 @@ struct Cli {
     command: Command,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Global options")]
 struct Global {
-    /// The store. Only a command that writes creates it
-    #[arg(long, global = true, env = "THALWEG_DB", default_value = "thalweg.db")]
-    #[arg(value_name = "PATH", hide_env_values = true)]
-    db: String,
+    /// The store: a file, or a server's URL, whose token is read from THALWEG_TOKEN. Only a command
+    /// that writes creates it [default: thalweg.db]
+    #[arg(
+        long,
+        global = true,
+        env = "THALWEG_DB",
+        value_name = "PATH|URL",
+        hide_env_values = true
+    )]
+    db: Option<String>,
 
     /// For cron: say nothing of a pass that changed nothing, or of a source that is in order
     #[arg(long, short, global = true)]
@@ -55,6 +63,8 @@ enum Command {
     Passes(readings::Passes),
     /// Show each source's last pass, its age, and any refusal that stands
     Status(readings::Status),
+    /// Show what a source's refused pass would change, or let it through
+    Approve(readings::Approve),
     /// Bring a source back to an earlier state, as a new pass
     Revert(readings::Revert),
     /// Add events to a stream
@@ -88,6 +98,13 @@ enum Command {
     Catchup(replicas::Catchup),
     /// Remove a subscription from a replica, and the rows that no other needs
     Forget(replicas::Forget),
+    /// Serve the store over HTTP, with a web console
+    Serve(serving::Serve),
+    /// Make, change and revoke the tokens that a server asks for
+    #[command(subcommand)]
+    Token(serving::Token),
+    /// Watch what becomes of each message on a server, without payloads
+    Tap(serving::Tap),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -102,8 +119,13 @@ enum Exit {
 
 fn main() -> ExitCode {
     let Cli { global, command } = Cli::parse();
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    let is_server = matches!(command, Command::Serve(_));
+    if !is_server {
+        runtime.worker_threads(2);
+    }
+    output::show_logs(is_server && !global.quiet);
+    let runtime = runtime.enable_all().build();
     let outcome = runtime.map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(run(command, &global));
         // Long enough to kill commands and close the store, but not to wait out another's lock.
@@ -127,6 +149,7 @@ async fn run(command: Command, global: &Global) -> Result<Exit> {
     match command {
         Command::Ingest(ingest) => return ingest.run(global).await,
         Command::Revert(revert) => return revert.run(global).await,
+        Command::Approve(approve) => return approve.run(global).await,
         Command::Inspect(inspect) => inspect.run(global).await?,
         Command::Diff(diff) => diff.run(global).await?,
         Command::Export(export) => export.run(global).await?,
@@ -146,6 +169,9 @@ async fn run(command: Command, global: &Global) -> Result<Exit> {
         Command::Pull(pull) => pull.run(global).await?,
         Command::Catchup(catchup) => catchup.run()?,
         Command::Forget(forget) => forget.run()?,
+        Command::Serve(serve) => serve.run(global).await?,
+        Command::Token(token) => token.run(global).await?,
+        Command::Tap(tap) => tap.run(global).await?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "thalweg", &mut script);
@@ -156,12 +182,19 @@ async fn run(command: Command, global: &Global) -> Result<Exit> {
 }
 
 impl Global {
+    async fn connect(&self, create: bool) -> Result<Database, OpenError> {
+        // There is no flag for the token, since other users can see a command's arguments.
+        let token = std::env::var("THALWEG_TOKEN").ok().filter(|token| !token.trim().is_empty());
+        let options = token.into_iter().fold(thalweg::Options::new(), thalweg::Options::token);
+        options.create(create).open(self.db.as_deref().unwrap_or("thalweg.db")).await
+    }
+
     async fn open_or_create(&self) -> Result<Database> {
-        Ok(thalweg::open(&self.db).await?)
+        Ok(self.connect(true).await?)
     }
 
     async fn open(&self) -> Result<Database> {
-        thalweg::open_existing(&self.db).await.map_err(|error| match error {
+        self.connect(false).await.map_err(|error| match error {
             OpenError::NotFound(_) => anyhow::anyhow!("{error}; --db or THALWEG_DB names another"),
             error => error.into(),
         })
@@ -169,7 +202,7 @@ impl Global {
 
     /// For a command that only asks what would happen, a store that is not there is an empty one.
     async fn open_or_imagine(&self) -> Result<Database> {
-        match thalweg::open_existing(&self.db).await {
+        match self.connect(false).await {
             Err(OpenError::NotFound(_)) => Ok(thalweg::open("memory://").await?),
             opened => Ok(opened?),
         }

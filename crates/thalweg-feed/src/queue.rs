@@ -143,6 +143,7 @@ pub struct Lease {
 
 /// One claim of one unit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Ticket {
     /// The unit's number, which no other unit ever has.
     pub number: i64,
@@ -168,6 +169,7 @@ pub enum Verdict {
 
 /// A feed's units, by state.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Depth {
     /// Waiting for a worker.
     pub ready: u64,

@@ -36,6 +36,7 @@
 mod bytes;
 mod error;
 mod layout;
+mod naming;
 mod notes;
 mod number;
 mod options;
@@ -48,6 +49,7 @@ mod time;
 mod vendor;
 
 pub use error::Error;
+pub use naming::{default_source, label_of};
 pub use notes::Finding;
 pub use options::{DateOrder, Decimal, Delimiter, Duplicates, Header, Options};
 pub use parsed::{Parsed, PreviewRow, Series, Window};

@@ -57,6 +57,29 @@ impl Options {
         flags
     }
 
+    /// Sets the option that a field's name stands for, such as `time_format`, from the text that
+    /// its flag would take. Each `value` and `missing` is added to those before.
+    pub fn set(&mut self, name: &str, text: &str) -> Result<(), Error> {
+        let mut all = serde_json::json!(self);
+        let not_a_number = |_| Error::Option(format!("{} is not a number", Quoted(text)));
+        match all.get_mut(name) {
+            Some(Value::Array(list)) => list.push(text.into()),
+            Some(value) if name == "tolerance" => {
+                *value = Value::Number(text.parse().map_err(not_a_number)?)
+            }
+            Some(value) => *value = text.into(),
+            None => return Err(Error::Option(format!("{} is not an option", Quoted(name)))),
+        }
+        *self = serde_json::from_value(all).map_err(|error| Error::Option(error.to_string()))?;
+        Ok(())
+    }
+
+    /// The names that [`set`](Self::set) takes.
+    pub fn names() -> Vec<String> {
+        let all = serde_json::json!(Self::default());
+        all.as_object().into_iter().flat_map(|all| all.keys().cloned()).collect()
+    }
+
     /// These options, with `earlier` ones filling in those that are not set.
     pub(crate) fn over(&self, earlier: &Self) -> Self {
         let mut merged = earlier.to_map();

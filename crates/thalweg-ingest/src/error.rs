@@ -113,6 +113,18 @@ pub enum Error {
         pass: u64,
     },
 
+    /// The source's last pass was not refused, so there is nothing to review or approve.
+    #[error("source {of:?} has no refused pass that still stands")]
+    NoRefusal {
+        /// The source.
+        of: String,
+    },
+    /// The [bookmark](crate::StoreTarget::submit_with) is not at the revision that it expects.
+    #[error("another sender has moved the bookmark of source {of:?}")]
+    Overtaken {
+        /// The source.
+        of: String,
+    },
     /// Other passes of the same source kept committing first.
     #[error("source {of:?} is being changed by other passes all the time; try again")]
     Contended {

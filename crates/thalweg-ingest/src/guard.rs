@@ -17,6 +17,7 @@ const MAX_REASONS: usize = 10;
 ///
 /// There is no guard on changed values: real sources revise years of them at once.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Guard {
@@ -38,7 +39,8 @@ impl Guard {
         Self { max_loss_percent, min_loss }
     }
 
-    pub(crate) fn check(&self) -> Result<(), Error> {
+    /// Refuses settings that are out of range.
+    pub fn check(&self) -> Result<(), Error> {
         if (0.0..=100.0).contains(&self.max_loss_percent) {
             return Ok(());
         }

@@ -6,6 +6,7 @@ use crate::{Error, Guard, Reading, Span, digest, normalise};
 
 /// One atomic ingest of a source.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Pass {
     /// The source's name, which holds no `/`.
@@ -97,6 +98,7 @@ impl Pass {
 
 /// What a pass says of one series.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Payload {
     /// The series, by its full [name](crate::series_name).
@@ -138,6 +140,7 @@ impl Payload {
 /// A series that a pass covers without sending it. If the store's digest turns out to be another,
 /// the pass fails with [`Error::StaleDigests`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Skipped {
     /// The series.
     pub name: String,

@@ -79,6 +79,7 @@ impl Query {
 
 /// A reading as one pass wrote it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Version {
     /// The reading.
@@ -93,6 +94,7 @@ pub struct Version {
 
 /// The answer to a [`Query`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct VersionPage {
     /// The versions. There may be none even though pages follow.

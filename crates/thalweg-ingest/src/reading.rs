@@ -6,6 +6,7 @@ use thalweg_wire::{SourceWindow, limits::YEARS};
 
 /// One value of a series. Its time and replicate identify it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Reading {
     /// Its instant, in the years 1 to 9999. Anything finer than a microsecond is dropped.
@@ -53,6 +54,7 @@ impl Reading {
 
 /// The instants from `from` up to, but not including, `to`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Span {
     /// The first instant inside.
     pub from: DateTime<Utc>,

@@ -6,6 +6,7 @@ use crate::{Reading, Span};
 
 /// What a pass did. For a refused pass or a dry run, the counts say what it would have done.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Report {
     /// How it ended.
@@ -38,6 +39,7 @@ pub struct Report {
 
 /// How a pass ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     /// Readings were added, changed or withdrawn.
@@ -60,6 +62,7 @@ impl fmt::Display for Status {
 
 /// Readings, by what a pass made of them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Counts {
     /// Sent and not stored before, or withdrawn earlier and now back.
     pub new: u64,
@@ -99,6 +102,7 @@ impl Sum for Counts {
 
 /// What a pass did to one series.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct SeriesReport {
     /// The series.
@@ -119,6 +123,7 @@ pub struct SeriesReport {
 
 /// One reading before and after a pass.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(tag = "change", rename_all = "snake_case")]
 pub enum Difference {
     /// It was not stored.

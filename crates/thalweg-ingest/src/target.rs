@@ -30,10 +30,18 @@ pub trait Target: Send + Sync {
         after: u64,
         limit: usize,
     ) -> Result<Vec<PassRecord>, Error>;
+
+    /// What a source's [standing refusal](SourceInfo::refused) would do, as a dry run that lists up
+    /// to `max_differences` of each series. Its content is kept until a later pass supersedes it.
+    async fn review(&self, source: &str, max_differences: usize) -> Result<Report, Error>;
+
+    /// Submits that kept pass again, with the token from its refusal or its review.
+    async fn approve(&self, source: &str, token: &str) -> Result<Report, Error>;
 }
 
 /// A series as the store has it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct SeriesInfo {
     /// Its name.
@@ -55,6 +63,7 @@ impl SeriesInfo {
 
 /// A source as the store has it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct SourceInfo {
     /// Its name.
@@ -72,6 +81,7 @@ pub struct SourceInfo {
 
 /// What is kept of a pass that was applied or refused.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct PassRecord {
     /// Its number.

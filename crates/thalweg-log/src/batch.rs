@@ -92,6 +92,16 @@ impl Batch {
         Ok(self)
     }
 
+    /// Its [idempotency key](Self::idempotency_key), if it has one.
+    pub fn key(&self) -> Option<&str> {
+        self.idempotency_key.as_deref()
+    }
+
+    /// Each stream and offset that it [expects](Self::expect_last).
+    pub fn expectations(&self) -> impl Iterator<Item = (&str, i64)> {
+        self.expected.iter().map(|(stream, offset)| (stream.as_str(), *offset))
+    }
+
     /// The number of events.
     pub fn len(&self) -> usize {
         self.entries.len()

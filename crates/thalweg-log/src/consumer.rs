@@ -55,6 +55,7 @@ impl<L: Log> Consumer<L> {
 
 /// A consumer as the log has it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct ConsumerInfo {
     /// Its name.
@@ -71,6 +72,7 @@ pub struct ConsumerInfo {
 
 /// What [`Log::update_consumer`] can do. [`Consumer`] has a method for each.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ConsumerChange {
@@ -79,8 +81,10 @@ pub enum ConsumerChange {
         /// The streams that it reads.
         pattern: Pattern,
         /// Its first place.
+        #[serde(default)]
         start: Start,
         /// Whether it is pinned from the start.
+        #[serde(default)]
         pinned: bool,
     },
     /// Moves it forward to this offset.

@@ -127,6 +127,8 @@ pub enum StorageErrorKind {
     Full,
     /// What is stored cannot be what Thalweg wrote.
     Damaged,
+    /// A server does not know the caller, or does not let it do this.
+    Denied,
     /// Anything else.
     Other,
 }

@@ -5,10 +5,10 @@ use std::{
     vec,
 };
 
-use futures::{Stream, StreamExt, stream::BoxStream};
+use futures::{Stream, StreamExt, TryStreamExt, stream::BoxStream};
 use thalweg_wire::{Pattern, StreamEvent};
 
-use crate::{Error, Log, Page, Read, Start};
+use crate::{Error, Log, Read, Start};
 
 /// A [`Stream`] of events with no gap and no repeat, from
 /// [`LogExt::follow`](crate::LogExt::follow).
@@ -18,12 +18,15 @@ use crate::{Error, Log, Page, Read, Start};
 ///
 /// It ends only after yielding an error. Dropping a pending `next()` loses no event.
 pub struct Follow {
-    pages: BoxStream<'static, Result<Page, Error>>,
+    pages: BoxStream<'static, Result<Vec<StreamEvent>, Error>>,
     events: vec::IntoIter<StreamEvent>,
 }
 
 impl Follow {
     pub(crate) fn new(log: impl Log + 'static, pattern: Pattern, start: Start) -> Self {
+        if let Some(pushed) = log.pushed(&pattern, start) {
+            return pushed;
+        }
         let first = (log, Read::new(pattern).start(start), None);
         let pages = futures::stream::try_unfold(first, |(log, read, caught_up_at)| async move {
             if let Some(offset) = caught_up_at {
@@ -31,9 +34,22 @@ impl Follow {
             }
             let page = log.read(read.clone()).await?;
             let next = (log, read.start(page.next), page.is_last().then_some(page.next.offset));
-            Ok(Some((page, next)))
+            Ok(Some((page.events, next)))
         });
+        Self::of_pages(pages)
+    }
+
+    /// For [`Log::pushed`]: the events of `pages`, which must end only after an error.
+    pub fn of_pages(
+        pages: impl Stream<Item = Result<Vec<StreamEvent>, Error>> + Send + 'static,
+    ) -> Self {
         Self { pages: pages.fuse().boxed(), events: Vec::new().into_iter() }
+    }
+
+    /// Waits for the next event, and takes with it those that are already at hand.
+    pub async fn next_page(&mut self) -> Result<Vec<StreamEvent>, Error> {
+        let first = self.try_next().await?;
+        Ok(first.into_iter().chain(&mut self.events).collect())
     }
 }
 
@@ -46,7 +62,7 @@ impl Stream for Follow {
                 return Poll::Ready(Some(Ok(event)));
             }
             match ready!(self.pages.poll_next_unpin(cx)) {
-                Some(page) => self.events = page?.events.into_iter(),
+                Some(page) => self.events = page?.into_iter(),
                 None => return Poll::Ready(None),
             }
         }

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use thalweg_wire::Pattern;
 
 use crate::{
-    AppendError, Appended, Batch, ConsumerChange, ConsumerInfo, Error, Page, Read, Trim, Trimmed,
+    AppendError, Appended, Batch, ConsumerChange, ConsumerInfo, Error, Follow, Page, Read, Start,
+    Trim, Trimmed,
 };
 
 /// What an engine provides. [`LogExt`](crate::LogExt) builds publishing, following and consumers
@@ -46,10 +47,17 @@ pub trait Log: Send + Sync {
 
     /// Removes old events.
     async fn trim(&self, trim: Trim) -> Result<Trimmed, Error>;
+
+    /// For a log that can have events pushed to it, such as a server's: what
+    /// [`LogExt::follow`](crate::LogExt::follow) is to use in place of reading and waiting.
+    fn pushed(&self, _pattern: &Pattern, _start: Start) -> Option<Follow> {
+        None
+    }
 }
 
 /// A stream's size and bounds.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct StreamInfo {
     /// Its name.
@@ -74,8 +82,25 @@ impl StreamInfo {
 }
 
 /// A random number that marks one commit. See [`Log::tag_at`].
+///
+/// In JSON it is hexadecimal text, since many readers keep only 53 bits of a number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct Tag(pub i64);
+
+impl From<Tag> for String {
+    fn from(tag: Tag) -> Self {
+        format!("{:016x}", tag.0)
+    }
+}
+
+impl TryFrom<String> for Tag {
+    type Error = std::num::ParseIntError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        u64::from_str_radix(&text, 16).map(|bits| Self(bits as i64))
+    }
+}
 
 #[async_trait]
 impl<L: Log + ?Sized> Log for Arc<L> {
@@ -113,5 +138,9 @@ impl<L: Log + ?Sized> Log for Arc<L> {
 
     async fn trim(&self, trim: Trim) -> Result<Trimmed, Error> {
         (**self).trim(trim).await
+    }
+
+    fn pushed(&self, pattern: &Pattern, start: Start) -> Option<Follow> {
+        (**self).pushed(pattern, start)
     }
 }

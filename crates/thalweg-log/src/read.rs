@@ -1,8 +1,9 @@
 use serde::{Deserialize, Serialize};
-use thalweg_wire::{Pattern, StreamEvent};
+use thalweg_wire::{Pattern, RESERVED_PREFIX, StreamEvent};
 
 /// Where reading begins.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Start {
     /// At the oldest event that is still kept, whatever was trimmed before.
@@ -27,6 +28,7 @@ impl From<Cursor> for Start {
 /// [`Start::Oldest`] can be below one stream's floor without having lost anything that it was
 /// promised. The cursor tells trims that came before the reader from those that overtook it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Cursor {
     /// Every matching event up to this offset has been read.
     pub offset: i64,
@@ -46,12 +48,27 @@ pub struct Read {
     pub max_events: usize,
     /// The most bytes of payloads, keys and stream names to return.
     pub max_bytes: usize,
+    /// Whether to pass over the streams under `thalweg/`, as if the pattern did not match them.
+    pub skips_reserved: bool,
 }
 
 impl Read {
     /// Up to 1,000 events or 4 MiB, from the oldest kept.
     pub fn new(pattern: Pattern) -> Self {
-        Self { pattern, start: Start::Oldest, max_events: 1000, max_bytes: 4 << 20 }
+        Self {
+            pattern,
+            start: Start::Oldest,
+            max_events: 1000,
+            max_bytes: 4 << 20,
+            skips_reserved: false,
+        }
+    }
+
+    /// Whether it is after the events of `stream`.
+    #[inline]
+    pub fn selects(&self, stream: &str) -> bool {
+        self.pattern.matches(stream)
+            && !(self.skips_reserved && stream.starts_with(RESERVED_PREFIX))
     }
 
     /// Begins at `start`.
@@ -84,6 +101,7 @@ impl Read {
 
 /// Events in the order of their offsets, from one snapshot of the log.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Page {
     /// The events. There are none only if the reader has caught up.

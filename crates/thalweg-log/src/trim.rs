@@ -48,6 +48,7 @@ impl Trim {
 
 /// What a [`Trim`] did.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Trimmed {
     /// How many events it removed.

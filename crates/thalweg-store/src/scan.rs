@@ -1,6 +1,7 @@
 use std::{fmt, ops::Bound};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use thalweg_log::Error;
 use thalweg_wire::Pattern;
 
 use crate::Rows;
@@ -96,6 +97,12 @@ impl Scan {
         self
     }
 
+    /// Lifts both bounds on the page, so that all rows come from one snapshot.
+    #[must_use]
+    pub fn whole(self) -> Self {
+        self.max_rows(usize::MAX).max_bytes(usize::MAX)
+    }
+
     /// The request for the page after `page`, if there is one.
     pub fn next(self, page: &RowPage) -> Option<Self> {
         let (last, _) = page.rows.last().filter(|_| page.has_more)?;
@@ -121,6 +128,12 @@ impl RowPage {
     /// An empty page, for an engine to fill.
     pub fn new(revision: Revision, head: i64) -> Self {
         Self { rows: Rows::default(), has_more: false, revision, head }
+    }
+
+    /// Decodes every row's value.
+    pub fn values<T: DeserializeOwned>(&self) -> Result<Vec<T>, Error> {
+        let values = self.rows.iter().map(|(_, json)| serde_json::from_str(json));
+        Ok(values.collect::<Result<_, _>>().map_err(thalweg_wire::Error::from)?)
     }
 
     /// Offers the next row of `scan`. Returns `false` if it does not fit, and the page is done.

@@ -37,6 +37,7 @@ impl From<thalweg_log::Error> for PullError {
 
 /// A request for one page of one table.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = SyncRequest))]
 #[non_exhaustive]
 pub struct Request {
     /// Comes back in the reply, so that an old reply cannot pass for this one's.
@@ -58,6 +59,7 @@ pub struct Request {
 
 /// One subscription's part in a [`Request`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = SyncAsk))]
 pub struct Ask {
     /// The scopes that it wants.
     pub scopes: Vec<Pattern>,
@@ -69,15 +71,18 @@ pub struct Ask {
 
 /// A place in a table's history.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = SyncCursor))]
 pub struct Cursor {
     /// An offset in the log.
     pub offset: i64,
     /// The tag of the table's last change at that offset, which another history does not share.
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
     pub tag: Tag,
 }
 
 /// How far pulling has come.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = SyncPosition))]
 pub struct Position {
     /// The changes up to here have been pulled, or came before the bootstrap began.
     pub cursor: Cursor,
@@ -87,6 +92,7 @@ pub struct Position {
 
 /// The answer to a [`Request`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = SyncReply))]
 #[non_exhaustive]
 pub struct Reply {
     /// The request's.
@@ -99,8 +105,17 @@ pub struct Reply {
     pub body: Body,
 }
 
+impl Reply {
+    /// The answer to a caller who may see nothing, which revokes each subscription asked about.
+    pub fn revoking(request: &Request) -> Self {
+        let grants = vec![Grant::Scopes(Vec::new()); request.asks.len()];
+        Self { nonce: request.nonce, grants, head: 0, body: Body::Nothing }
+    }
+}
+
 /// What one subscription may have now.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = SyncGrant))]
 #[serde(rename_all = "snake_case")]
 pub enum Grant {
     /// The scopes that it both wants and may see. With none, it is revoked.
@@ -111,6 +126,7 @@ pub enum Grant {
 
 /// The substance of a [`Reply`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = SyncBody))]
 #[serde(rename_all = "snake_case")]
 pub enum Body {
     /// No subscription that was to be served may have anything.
@@ -121,6 +137,7 @@ pub enum Body {
     Page {
         /// Each as [`ChangeEvent`](thalweg_store::ChangeEvent) reads it, in the order to apply
         /// them.
+        #[cfg_attr(feature = "openapi", schema(value_type = Vec<Object>))]
         changes: Vec<Box<RawValue>>,
         /// Where the next page begins.
         next: Position,

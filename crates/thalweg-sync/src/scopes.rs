@@ -2,15 +2,10 @@
 
 use thalweg_wire::Pattern;
 
-/// Whether `outer` matches every name that `inner` does.
-fn covers(outer: &Pattern, inner: &Pattern) -> bool {
-    if outer.is_exact() { outer == inner } else { inner.stem().starts_with(outer.stem()) }
-}
-
 /// Whether every scope in `inner` is in `outer`.
 pub(crate) fn includes(outer: &[Pattern], inner: &[Pattern]) -> bool {
     // No number of narrower patterns adds up to a prefix, so one at a time is enough.
-    inner.iter().all(|inner| outer.iter().any(|outer| covers(outer, inner)))
+    inner.iter().all(|inner| outer.iter().any(|outer| outer.covers(inner)))
 }
 
 pub(crate) fn contains(scopes: &[Pattern], scope: &str) -> bool {
@@ -21,7 +16,7 @@ pub(crate) fn contains(scopes: &[Pattern], scope: &str) -> bool {
 pub(crate) fn union(patterns: impl IntoIterator<Item = Pattern>) -> Vec<Pattern> {
     let mut patterns: Vec<_> = patterns.into_iter().collect();
     patterns.sort_by(|a, b| (a.stem(), a.is_exact()).cmp(&(b.stem(), b.is_exact())));
-    patterns.dedup_by(|later, kept| covers(kept, later));
+    patterns.dedup_by(|later, kept| kept.covers(later));
     patterns
 }
 
@@ -30,7 +25,7 @@ pub(crate) fn overlap(a: &[Pattern], b: &[Pattern]) -> Vec<Pattern> {
     let within = |inner: &[Pattern], outer: &[Pattern]| -> Vec<Pattern> {
         inner
             .iter()
-            .filter(|inner| outer.iter().any(|outer| covers(outer, inner)))
+            .filter(|inner| outer.iter().any(|outer| outer.covers(inner)))
             .cloned()
             .collect()
     };

@@ -47,8 +47,7 @@ impl<T: Serialize + DeserializeOwned> Table<T> {
         key: &str,
     ) -> Result<(Option<T>, Revision), Error> {
         let page = store.scan(Scan::new(&self.name, scope).only(key)).await?;
-        let row = page.rows.last().map(|(_, json)| serde_json::from_str(json)).transpose();
-        Ok((row.map_err(thalweg_wire::Error::from)?, page.revision))
+        Ok((page.values()?.pop(), page.revision))
     }
 
     /// Makes the commit a conflict unless `scope` is still at `revision`.

@@ -6,10 +6,10 @@ use thalweg_wire::{Hop, Outcome, TapMessage, limits::MAX_NAME_BYTES};
 
 /// A message's path, from [`Hook::begin`](crate::Hook::begin). It records nothing if no tap was
 /// live then, and the message is reported with its stations "not known".
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Trace(Option<Box<Recording>>);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Recording {
     began: Instant,
     unix_ms: u64,

@@ -4,6 +4,7 @@ use thalweg_wire::Pattern;
 /// What to do with the messages that meet some conditions. It sees a message's subject, key and
 /// size, so its verdict is the same wherever it is asked.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Rule {
     /// Its name.
@@ -11,6 +12,7 @@ pub struct Rule {
     /// What becomes of a message that it matches.
     pub action: Action,
     /// The subjects that it is about.
+    #[serde(default = "Pattern::all")]
     pub subject: Pattern,
     /// If set, it is only about messages that have a key, and one that matches.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -25,6 +27,7 @@ pub struct Rule {
 
 /// What a [`Rule`] does.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = RuleAction))]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
     /// Parks the message until someone releases or drops it.

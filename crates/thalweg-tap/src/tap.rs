@@ -13,10 +13,14 @@ use crate::{Facts, Hook, Trace};
 /// Which messages a tap is about. By default, all.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[must_use]
+#[non_exhaustive]
 pub struct Filter {
-    subject: Option<Pattern>,
-    outcomes: Vec<Outcome>,
-    station: Option<String>,
+    /// The subjects, if not all.
+    pub subject: Option<Pattern>,
+    /// The outcomes, or none for all.
+    pub outcomes: Vec<Outcome>,
+    /// The station that sent or took them, if not any.
+    pub station: Option<String>,
 }
 
 impl Filter {
@@ -48,6 +52,7 @@ impl Filter {
 /// What has passed a tap's filter since it was last drained. Each such message is counted in one
 /// batch, in one of three ways: kept, sampled out, or dropped.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct TapBatch {
     /// Those that were kept, oldest first.
@@ -58,6 +63,13 @@ pub struct TapBatch {
     pub sampled_out: u64,
     /// How many were to be kept, but found the ring full.
     pub dropped: u64,
+}
+
+impl Default for TapBatch {
+    /// A batch that accounts for nothing.
+    fn default() -> Self {
+        Self { messages: Vec::new(), one_in: 1, sampled_out: 0, dropped: 0 }
+    }
 }
 
 impl TapBatch {

@@ -27,6 +27,9 @@ pub enum Error {
         /// What the limit counts, such as "bytes".
         unit: &'static str,
     },
+    /// The input is unacceptable for this other reason, which may be a server's.
+    #[error("{0}")]
+    Rejected(String),
 }
 
 impl From<serde_json::Error> for Error {

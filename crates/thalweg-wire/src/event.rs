@@ -4,6 +4,7 @@ use crate::Error;
 
 /// One entry of the log.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct StreamEvent {
     /// Its place in the log. All streams share one counter, which starts at 1 and follows the
@@ -18,6 +19,7 @@ pub struct StreamEvent {
     /// The published value as compact JSON, byte for byte as stored. In the event's own JSON it is
     /// embedded as JSON.
     #[serde(with = "embedded")]
+    #[cfg_attr(feature = "openapi", schema(value_type = serde_json::Value))]
     pub payload: Vec<u8>,
     /// When it was published, in Unix seconds by the engine's clock. A later offset never has an
     /// earlier time.

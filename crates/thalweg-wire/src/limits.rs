@@ -43,6 +43,18 @@ pub const MAX_TAPS: usize = 256;
 /// Messages in one tap's ring.
 pub const MAX_TAP_CAPACITY: usize = 65_536;
 
+/// Bytes in the HTTP body of a pass or a file.
+pub const MAX_INGEST_BODY_BYTES: usize = 256 * MIB;
+
+/// Bytes in the HTTP body of an append or a push: the largest of those, and room to spell it.
+pub const MAX_BATCH_BODY_BYTES: usize = 2 * MAX_APPEND_BYTES;
+
+/// Bytes in any other HTTP body.
+pub const MAX_BODY_BYTES: usize = 64 * MIB;
+
+/// Grants in one token.
+pub const MAX_GRANTS: usize = 256;
+
 /// The years, in UTC, that a reading may fall in.
 pub const YEARS: std::ops::RangeInclusive<i32> = 1..=9999;
 

@@ -16,6 +16,7 @@ use crate::{Error, check_name};
 /// # Ok::<(), thalweg_wire::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(try_from = "String", into = "String")]
 pub struct Pattern(String);
 
@@ -47,6 +48,11 @@ impl Pattern {
     /// Whether `name` is among the names that this stands for.
     pub fn matches(&self, name: &str) -> bool {
         if self.is_exact() { name == self.0 } else { name.starts_with(self.stem()) }
+    }
+
+    /// Whether this matches every name that `other` does.
+    pub fn covers(&self, other: &Self) -> bool {
+        if self.is_exact() { self == other } else { other.stem().starts_with(self.stem()) }
     }
 
     /// The pattern without its final `*`. No matching name sorts before it.

@@ -1,7 +1,12 @@
-use serde::{Deserialize, Serialize};
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize, de::value};
+
+use crate::Error;
 
 /// What a tap reports about one message. There is no field for the payload, so none can leak.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct TapMessage {
     /// `<device>:<offset>` for a message that was admitted, and otherwise `<device>:x<n>`, where
     /// `n` counts observations.
@@ -41,6 +46,7 @@ pub struct TapMessage {
 
 /// What became of a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
     /// At least one subscriber took it.
@@ -55,8 +61,24 @@ pub enum Outcome {
     Unresolved,
 }
 
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl FromStr for Outcome {
+    type Err = Error;
+
+    fn from_str(word: &str) -> Result<Self, Error> {
+        let outcome = Self::deserialize(value::StrDeserializer::<value::Error>::new(word));
+        outcome.map_err(|error| Error::Rejected(error.to_string()))
+    }
+}
+
 /// One measured step on a message's path.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Hop {
     /// Where the message was.
     pub node: String,

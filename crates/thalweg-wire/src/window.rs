@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 /// The store converges on the claim. It adds what is new, replaces what changed, withdraws what is
 /// gone, and touches nothing outside the window.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct SourceWindow {
     /// The first instant inside the window.
     pub from: DateTime<Utc>,

@@ -1,81 +1,48 @@
 use std::{fmt, sync::Arc};
 
-use thalweg_feed::{MemoryQueue, Queue};
+use thalweg_feed::Queue;
 use thalweg_log::Log;
-use thalweg_store::{MemoryStore, Store};
-
-/// Opens a database, creating it if there is none.
-///
-/// | `url` | Engine |
-/// |---|---|
-/// | A path, or `sqlite://` and a path | An SQLite file, with the view `readings` |
-/// | `memory://` | A new store in memory |
-pub async fn open(url: &str) -> Result<Database, OpenError> {
-    connect(url, true)
-}
-
-/// The same, but fails with [`OpenError::NotFound`] rather than create anything.
-pub async fn open_existing(url: &str) -> Result<Database, OpenError> {
-    connect(url, false)
-}
-
-#[cfg_attr(not(feature = "sqlite"), allow(unused_variables))]
-fn connect(url: &str, create: bool) -> Result<Database, OpenError> {
-    match url.split_once("://").unwrap_or(("sqlite", url)) {
-        ("memory", _) => Ok(Database::new(MemoryStore::new(), MemoryQueue::new())),
-        #[cfg(feature = "sqlite")]
-        ("sqlite", path) => {
-            use crate::views::{READINGS, SQLITE_READINGS};
-            let options = thalweg_sqlite::Options::new().create(create);
-            match options.view(READINGS, SQLITE_READINGS).open(path) {
-                Ok(store) => Ok(Database::new(store.clone(), store)),
-                Err(thalweg_sqlite::OpenError::NotFound { .. }) => {
-                    Err(OpenError::NotFound(path.into()))
-                }
-                #[cfg(feature = "replica")]
-                Err(thalweg_sqlite::OpenError::Foreign { .. })
-                    if crate::open_existing_replica(path).is_ok() =>
-                {
-                    Err(OpenError::Replica(path.into()))
-                }
-                Err(error) => Err(OpenError::Engine(error.into())),
-            }
-        }
-        (scheme, _) => Err(OpenError::UnknownScheme(scheme.into())),
-    }
-}
-
-/// Why a database could not be opened.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum OpenError {
-    /// There is no store at this place.
-    #[error("there is no store at {0}")]
-    NotFound(String),
-
-    /// The file at this path is a replica.
-    #[error("{0} is a replica, which holds only rows; this needs the store that it copies")]
-    Replica(String),
-
-    /// No engine in this build serves URLs with this scheme.
-    #[error("no engine for {0}:// is built in; give the path of an SQLite file")]
-    UnknownScheme(String),
-
-    /// The engine's own error.
-    #[error(transparent)]
-    Engine(Box<dyn std::error::Error + Send + Sync>),
-}
+use thalweg_store::Store;
 
 /// An open database, as each layer sees it. Clones share the engine.
 #[derive(Clone)]
 pub struct Database {
-    store: Arc<dyn Store>,
+    place: Place,
     queue: Arc<dyn Queue>,
 }
 
+#[derive(Clone)]
+enum Place {
+    Local(Arc<dyn Store>),
+    #[cfg(feature = "client")]
+    Remote(Arc<thalweg_client::Client>),
+}
+
+/// A layer: built on the store, or else the server's client, which is all of them.
+macro_rules! layer {
+    ($database:ident, $store:ident => $local:expr) => {
+        match $database.place.clone() {
+            Place::Local($store) => $local,
+            #[cfg(feature = "client")]
+            Place::Remote(client) => client,
+        }
+    };
+}
+
 impl Database {
-    fn new(store: impl Store + 'static, queue: impl Queue + 'static) -> Self {
-        Self { store: Arc::new(store), queue: Arc::new(queue) }
+    pub(crate) fn local(store: impl Store + 'static, queue: impl Queue + 'static) -> Self {
+        Self { place: Place::Local(Arc::new(store)), queue: Arc::new(queue) }
+    }
+
+    #[cfg(feature = "client")]
+    pub(crate) fn remote(client: thalweg_client::Client) -> Self {
+        let client = Arc::new(client);
+        Self { place: Place::Remote(client.clone()), queue: client }
+    }
+
+    /// Its log.
+    pub fn log(&self) -> Arc<dyn Log> {
+        layer!(self, store => store)
     }
 
     /// Its feeds of work.
@@ -85,24 +52,50 @@ impl Database {
 
     /// Its routes from the log into those feeds.
     #[cfg(feature = "bus")]
-    pub fn routes(&self) -> thalweg_bus::Routes {
-        thalweg_bus::Routes::new(self.store(), self.queue())
+    pub fn routes(&self) -> Arc<dyn thalweg_bus::Routes> {
+        layer!(self, store => Arc::new(thalweg_bus::StoreRoutes::new(store, self.queue())))
     }
 
-    /// Its log.
-    pub fn log(&self) -> Arc<dyn Log> {
-        self.store.clone()
-    }
-
-    /// Its rows and its log.
-    pub fn store(&self) -> Arc<dyn Store> {
-        self.store.clone()
+    /// What runs the routes into the matching feeds. A server has none, since it runs its own.
+    #[cfg(feature = "bus")]
+    pub fn router(&self, feeds: thalweg_wire::Pattern) -> Option<thalweg_bus::Router> {
+        Some(thalweg_bus::StoreRoutes::new(self.store()?, self.queue()).router(feeds))
     }
 
     /// Where its passes go, and its readings come from.
     #[cfg(feature = "ingest")]
     pub fn target(&self) -> Arc<dyn thalweg_ingest::Target> {
-        Arc::new(thalweg_ingest::StoreTarget::new(self.store()))
+        layer!(self, store => Arc::new(thalweg_ingest::StoreTarget::new(store)))
+    }
+
+    /// What a replica pulls from. It sees all of a store, and of a server what its token grants.
+    #[cfg(feature = "sync")]
+    pub fn transport(&self) -> Arc<dyn thalweg_sync::Transport> {
+        layer!(self, store => thalweg_sync::Server::open_to_all(store).for_caller(""))
+    }
+
+    /// The tokens that its servers ask for.
+    #[cfg(feature = "server")]
+    pub fn tokens(&self) -> Arc<dyn thalweg_server::Tokens> {
+        layer!(self, store => Arc::new(thalweg_server::StoreTokens::new(store)))
+    }
+
+    /// Its rows and its log, unless it is a server, which keeps rows to itself.
+    pub fn store(&self) -> Option<Arc<dyn Store>> {
+        match &self.place {
+            Place::Local(store) => Some(store.clone()),
+            #[cfg(feature = "client")]
+            Place::Remote(_) => None,
+        }
+    }
+
+    /// The client, if it is a server.
+    #[cfg(feature = "client")]
+    pub fn client(&self) -> Option<&thalweg_client::Client> {
+        match &self.place {
+            Place::Local(_) => None,
+            Place::Remote(client) => Some(client),
+        }
     }
 }
 

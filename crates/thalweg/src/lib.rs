@@ -32,11 +32,14 @@
 //! | `bus`, `tap` | `bus` | Live fan-out, routes into feeds, and watching it without payloads |
 //! | `sync` | `sync` | Answers replicas' pulls |
 //! | `replica` | `replica` | A scoped copy that knows how far it has caught up |
+//! | `server` | `server` | The HTTP API, its tokens and the console |
+//! | `client` | `client` | A server behind the same traits |
 //! | `sqlite` | `sqlite` | The embedded engine |
 //!
 //! All features are on by default.
 
 mod database;
+mod open;
 #[cfg(feature = "replica")]
 mod replica_readings;
 #[cfg(feature = "replica")]
@@ -44,13 +47,16 @@ mod replicas;
 #[cfg(any(feature = "replica", feature = "sqlite"))]
 mod views;
 
-pub use database::{Database, OpenError, open, open_existing};
+pub use database::Database;
+pub use open::{OpenError, Options, open};
 #[cfg(feature = "replica")]
 pub use replica_readings::replica_readings;
 #[cfg(feature = "replica")]
 pub use replicas::{open_existing_replica, open_replica};
 #[cfg(feature = "bus")]
 pub use thalweg_bus as bus;
+#[cfg(feature = "client")]
+pub use thalweg_client as client;
 pub use thalweg_feed as feed;
 #[cfg(feature = "formats")]
 pub use thalweg_formats as formats;
@@ -59,6 +65,8 @@ pub use thalweg_ingest as ingest;
 pub use thalweg_log as log;
 #[cfg(feature = "replica")]
 pub use thalweg_replica as replica;
+#[cfg(feature = "server")]
+pub use thalweg_server as server;
 #[cfg(feature = "sqlite")]
 pub use thalweg_sqlite as sqlite;
 pub use thalweg_store as store;

@@ -88,4 +88,12 @@ impl Target for ReplicaReadings {
     async fn passes(&self, _: &str, _: u64, _: usize) -> Result<Vec<PassRecord>, Error> {
         Err(only_current())
     }
+
+    async fn review(&self, _: &str, _: usize) -> Result<Report, Error> {
+        Err(only_current())
+    }
+
+    async fn approve(&self, _: &str, _: &str) -> Result<Report, Error> {
+        Err(only_current())
+    }
 }

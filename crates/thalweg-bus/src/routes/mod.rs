@@ -9,25 +9,22 @@
 
 mod held;
 mod router;
+mod stored;
 
-use std::{fmt, sync::Arc};
-
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use thalweg_feed::Queue;
-use thalweg_log::{ConsumerChange, Pattern, Read, Start, StreamEvent};
-use thalweg_store::{Changes, CommitError, Revision, Scan, Store};
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use thalweg_log::{Pattern, Start, StreamEvent};
 use thalweg_tap::{Action, Rule};
 use thalweg_wire::{RESERVED_PREFIX, check_name};
 
-pub use self::{held::Held, router::Router};
+pub(crate) use self::stored::stored;
+pub use self::{held::Held, router::Router, stored::StoreRoutes};
 use crate::Error;
-
-const TABLE: &str = "thalweg/routes";
-const SCOPE: &str = "all";
 
 /// Copies the events that match a pattern into a feed. A unit's id is `<stream>@<offset>`, and its
 /// body is the event's payload.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Route {
     /// Its name.
@@ -71,134 +68,41 @@ impl Route {
     }
 }
 
-/// The routes of a store, their rules and the units that those hold. They are stored, so a change
-/// reaches every process that runs them.
-#[derive(Clone)]
-pub struct Routes {
-    store: Arc<dyn Store>,
-    queue: Arc<dyn Queue>,
-}
-
-impl Routes {
-    /// The routes of `store`, into the feeds of `queue`.
-    pub fn new(store: impl Store + 'static, queue: impl Queue + 'static) -> Self {
-        Self { store: Arc::new(store), queue: Arc::new(queue) }
-    }
-
+/// Routes, their rules and the units that those hold. [`StoreRoutes`] has them on a store in this
+/// process. Every argument and answer can cross a network.
+#[async_trait]
+pub trait Routes: Send + Sync {
     /// Every route, by name.
-    pub async fn list(&self) -> Result<Vec<Route>, Error> {
-        Ok(stored(&*self.store).await?.0)
-    }
+    async fn list(&self) -> Result<Vec<Route>, Error>;
 
     /// Adds a route that copies from `start` on. If one has that name, pattern and feed, it stays
     /// as it is.
-    pub async fn add(&self, route: Route, start: Start) -> Result<(), Error> {
-        route.check()?;
-        let keep_if_same =
-            |known: &Route| match (&known.pattern, &known.feed) == (&route.pattern, &route.feed) {
-                true => Ok(known.clone()),
-                false => Err(Error::Exists(format!("route {:?}", route.name))),
-            };
-        if let Some(known) = self.list().await?.iter().find(|known| known.name == route.name) {
-            keep_if_same(known)?;
-        } else {
-            // Fails if events after `start` are trimmed already.
-            self.store.read(Read::new(route.pattern.clone()).start(start).max_events(1)).await?;
-            // What a removal that was cut short may have left.
-            self.store.update_consumer(&route.consumer(), ConsumerChange::Remove).await?;
-        }
-        // The pin comes first, so that no trim can pass a route that exists.
-        let create = ConsumerChange::Create { pattern: route.pattern.clone(), start, pinned: true };
-        self.store.update_consumer(&route.consumer(), create).await?;
-        self.update(&route.name, |known| {
-            known.as_ref().map_or(Ok(route.clone()), keep_if_same).map(Some)
-        })
-        .await
-        .map(drop)
-    }
+    async fn add(&self, route: Route, start: Start) -> Result<(), Error>;
 
     /// Removes a route and its pin. The units that it holds can still be released.
-    pub async fn remove(&self, name: &str) -> Result<(), Error> {
-        let removed =
-            found(name, self.update(name, |known| found(name, known).map(|_| None)).await?)?;
-        Ok(self.store.update_consumer(&removed.consumer(), ConsumerChange::Remove).await?)
-    }
+    async fn remove(&self, name: &str) -> Result<(), Error>;
 
     /// Adds a rule after a route's others. It applies to the events that are yet to be copied.
-    pub async fn add_rule(&self, route: &str, rule: Rule) -> Result<(), Error> {
-        let add = |known| {
-            let mut known = found(route, known)?;
-            match known.rules.iter().find(|other| other.name == rule.name) {
-                Some(other) if *other != rule => {
-                    return Err(Error::Exists(format!("rule {:?}", rule.name)));
-                }
-                Some(_) => {}
-                None => known.rules.push(rule.clone()),
-            }
-            known.check().map(|()| Some(known))
-        };
-        self.update(route, add).await.map(drop)
-    }
+    async fn add_rule(&self, route: &str, rule: Rule) -> Result<(), Error>;
 
     /// Removes a rule. The units that it has held stay held.
-    pub async fn remove_rule(&self, route: &str, rule: &str) -> Result<(), Error> {
-        let remove = |known| {
-            let mut known = found(route, known)?;
-            let index = known.rules.iter().position(|other| other.name == rule);
-            known.rules.remove(
-                index
-                    .ok_or_else(|| Error::NotFound(format!("rule {rule:?} on route {route:?}")))?,
-            );
-            Ok(Some(known))
-        };
-        self.update(route, remove).await.map(drop)
-    }
+    async fn remove_rule(&self, route: &str, rule: &str) -> Result<(), Error>;
 
-    /// Replaces a route with what `change` makes of it, and returns what it was.
-    async fn update(
-        &self,
-        name: &str,
-        change: impl Fn(Option<Route>) -> Result<Option<Route>, Error>,
-    ) -> Result<Option<Route>, Error> {
-        loop {
-            let (routes, revision) = stored(&*self.store).await?;
-            let before = routes.into_iter().find(|route| route.name == name);
-            let mut changes = Changes::new(TABLE, SCOPE)?;
-            match change(before.clone())? {
-                Some(route) => changes.expect(revision).put(name, &route),
-                None => changes.expect(revision).delete(name),
-            }?;
-            match self.store.commit(changes.into()).await {
-                Err(CommitError::Conflict { .. }) => {}
-                committed => return Ok(committed.map(|_| before)?),
-            }
-        }
-    }
-}
+    /// Copies all that is in the log now along the routes that lead, or may divert, into the
+    /// matching feeds. A route that fails does not keep the others from that.
+    async fn catch_up(&self, feeds: &Pattern) -> Result<(), Error>;
 
-impl fmt::Debug for Routes {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Routes").finish_non_exhaustive()
-    }
-}
+    /// The names of the routes that have ever held a unit, removed ones too.
+    async fn holders(&self) -> Result<Vec<String>, Error>;
 
-fn found(name: &str, route: Option<Route>) -> Result<Route, Error> {
-    route.ok_or_else(|| Error::NotFound(format!("route {name:?}")))
-}
+    /// A page of the units that a route holds, after the offset `after`. There are none only at the
+    /// end.
+    async fn held(&self, route: &str, after: i64) -> Result<Vec<Held>, Error>;
 
-pub(crate) async fn stored(
-    store: &dyn Store,
-) -> Result<(Vec<Route>, Revision), thalweg_log::Error> {
-    values(store, Scan::new(TABLE, SCOPE).max_rows(usize::MAX).max_bytes(usize::MAX)).await
-}
+    /// Sends a held unit on to its feed. If this is cut short, the unit may be both sent and still
+    /// held.
+    async fn release(&self, route: &str, offset: i64) -> Result<(), Error>;
 
-/// The values in one page of rows, and their partition's revision.
-async fn values<T: DeserializeOwned>(
-    store: &dyn Store,
-    scan: Scan,
-) -> Result<(Vec<T>, Revision), thalweg_log::Error> {
-    let page = store.scan(scan).await?;
-    let values: Result<_, _> =
-        page.rows.iter().map(|(_, json)| serde_json::from_str(json)).collect();
-    Ok((values.map_err(thalweg_wire::Error::from)?, page.revision))
+    /// Deletes a held unit. Its event stays in the log.
+    async fn drop_held(&self, route: &str, offset: i64) -> Result<(), Error>;
 }

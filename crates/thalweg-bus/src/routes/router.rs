@@ -1,37 +1,33 @@
 //! Running routes.
 
-use std::{
-    collections::BTreeMap,
-    pin::pin,
-    time::{Duration, SystemTime, UNIX_EPOCH},
-};
+use std::{collections::BTreeMap, pin::pin, time::Duration};
 
 use futures::future::{Either, select};
 use futures_timer::Delay;
 use thalweg_feed::{Push, Unit};
-use thalweg_log::{ConsumerChange, LogExt, Pattern, Read, StreamEvent};
+use thalweg_log::{ConsumerChange, LogExt, Pattern, Read, StreamEvent, engine::Clock};
 use thalweg_store::{Changes, Commit, CommitError, Scan};
 use thalweg_tap::Action;
 use thalweg_wire::limits::MAX_NAME_BYTES;
 
-use super::{Held, Route, Routes, held::park, values};
+use super::{Held, Route, Routes, StoreRoutes, held::park};
 use crate::Error;
 
 const TURNS: &str = "thalweg/route-turns";
 /// How long others wait for a router that has died while copying a page.
-const TURN_SECONDS: u64 = 10;
+const TURN_SECONDS: i64 = 10;
 /// How often a changed route is looked for, or a failed one tried again, when no event comes.
 const RELOAD: Duration = Duration::from_secs(1);
 /// How often a route that another router is copying is looked at.
 const YIELD: Duration = Duration::from_millis(50);
 
-/// Copies events along routes, from [`Routes::router`].
+/// Copies events along routes, from [`StoreRoutes::router`].
 ///
 /// Any number may run, in any processes. They take turns by the page, so an event is copied twice
 /// only if one of them dies or stalls in its turn.
 #[derive(Clone, Debug)]
 pub struct Router {
-    routes: Routes,
+    routes: StoreRoutes,
     feeds: Pattern,
 }
 
@@ -43,7 +39,7 @@ enum Left {
     MorePages,
 }
 
-impl Routes {
+impl StoreRoutes {
     /// What runs the routes that lead, or may divert, into the matching feeds.
     pub fn router(&self, feeds: Pattern) -> Router {
         Router { routes: self.clone(), feeds }
@@ -51,8 +47,7 @@ impl Routes {
 }
 
 impl Router {
-    /// Copies all that is in the log now. A route that fails does not keep the others from that.
-    pub async fn catch_up(&self) -> Result<(), Error> {
+    pub(super) async fn catch_up(&self) -> Result<(), Error> {
         let head = self.routes.store.head().await?;
         loop {
             let (left, error) = self.round(head).await?;
@@ -120,12 +115,13 @@ impl Router {
     async fn take_turn(&self, route: &Route, head: i64) -> Result<Left, Error> {
         let store = &*self.routes.store;
         // Read before the events, so that the turn is won only if nobody has copied them since.
-        let (turn, revision) = values::<u64>(store, Scan::new(TURNS, &route.name)).await?;
+        let turn = store.scan(Scan::new(TURNS, &route.name)).await?;
+        let (turn, revision) = (turn.values::<i64>()?, turn.revision);
         let events = self.uncopied(route).await?;
         if events.first().is_none_or(|first| first.offset > head) {
             return Ok(Left::Nothing);
         }
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+        let now = Clock::default().seconds();
         // One that ends further off than a turn lasts is from before the clock was set back.
         if turn.iter().any(|until| (now..=now + 2 * TURN_SECONDS).contains(until)) {
             return Ok(Left::AnothersTurn);
@@ -152,7 +148,7 @@ impl Router {
 
     /// The offset is recorded last, so a failure before that copies the page again.
     async fn copy(&self, route: &Route, events: Vec<StreamEvent>) -> Result<(), Error> {
-        let Routes { store, queue } = &self.routes;
+        let StoreRoutes { store, queue } = &self.routes;
         let (mut by_feed, mut parked, mut last) =
             (BTreeMap::<&str, Vec<Push>>::new(), Commit::new(), 0);
         for event in events {

@@ -5,9 +5,9 @@ use thalweg_log::Event;
 
 use crate::*;
 
-async fn routed(store: &MemoryStore) -> (Routes, MemoryQueue) {
+async fn routed(store: &MemoryStore) -> (StoreRoutes, MemoryQueue) {
     let queue = MemoryQueue::new();
-    let routes = Routes::new(store.clone(), queue.clone());
+    let routes = StoreRoutes::new(store.clone(), queue.clone());
     routes.add(Route::new("r", pattern("a*"), "jobs"), Start::Oldest).await.unwrap();
     (routes, queue)
 }
@@ -32,14 +32,14 @@ async fn a_route_resumes_from_its_offset_and_trimming_waits_for_it() {
         store.trim(Trim::through(Pattern::all(), 9)).await.unwrap().held_by,
         ["thalweg/routes/r".to_owned()].into()
     );
-    routes.router(pattern("other")).catch_up().await.unwrap();
+    routes.catch_up(&pattern("other")).await.unwrap();
     assert_eq!(take(&queue, "jobs").await, []);
-    routes.router(pattern("jobs")).catch_up().await.unwrap();
+    routes.catch_up(&pattern("jobs")).await.unwrap();
     assert_eq!(take(&queue, "jobs").await, [Unit::new("a/early@1", b"[1]".to_vec())]);
 
     let (routes, queue) = routed(&store).await;
     store.publish(&"a".repeat(512), &3).await.unwrap();
-    routes.router(Pattern::all()).catch_up().await.unwrap();
+    routes.catch_up(&Pattern::all()).await.unwrap();
     assert_eq!(ids(&queue, "jobs").await, ["a".repeat(510) + "@3"]);
     assert!(matches!(
         routes.add(Route::new("r", pattern("b"), "jobs"), Start::Oldest).await,
@@ -85,7 +85,7 @@ async fn the_first_matching_rule_holds_or_diverts_and_the_tap_agrees() {
             (false, None)
         ]
     );
-    routes.router(pattern("express")).catch_up().await.unwrap();
+    routes.catch_up(&pattern("express")).await.unwrap();
     assert_eq!(
         (ids(&queue, "jobs").await, ids(&queue, "express").await),
         (vec!["a@1".into(), "ab@4".into()], vec!["a@2".into()])
@@ -116,8 +116,8 @@ async fn routers_take_turns_and_copy_nothing_twice() {
         store.publish("a", &n).await.unwrap();
     }
     let routers = [(); 4]
-        .map(|()| routes.router(Pattern::all()))
-        .map(|router| tokio::spawn(async move { router.catch_up().await }));
+        .map(|()| routes.clone())
+        .map(|routes| tokio::spawn(async move { routes.catch_up(&Pattern::all()).await }));
     assert!(
         futures::future::join_all(routers).await.into_iter().all(|ended| ended.unwrap().is_ok())
     );

@@ -82,3 +82,21 @@ proptest! {
         });
     }
 }
+
+#[tokio::test]
+async fn each_event_of_a_batch_has_its_sender_across_pages_and_a_repeat_is_not_seen() {
+    let (bus, store) = bus().await;
+    let mut tap = bus.hook().tap(Filter::default(), 4096).unwrap();
+    let (till, mut batch) =
+        (bus.connect().with_station("till").unwrap(), thalweg_log::Batch::new());
+    (0..1500).for_each(|n| _ = batch.push(thalweg_log::Event::new("a", &n).unwrap()).unwrap());
+    batch.idempotency_key("once").unwrap();
+    store.publish("before", &0).await.unwrap();
+    till.append(batch.clone()).await.unwrap();
+    assert!(till.append(batch).await.unwrap().repeated);
+    store.publish("after", &0).await.unwrap();
+
+    let messages = tapped(&mut tap, 1502).await;
+    assert_eq!(messages.len(), 1502);
+    assert!(messages.iter().all(|one| one.from_station.is_some() == (one.subject == "a")));
+}

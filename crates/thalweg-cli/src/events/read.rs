@@ -42,24 +42,30 @@ impl Read {
 
         let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
         let mut left = self.limit.unwrap_or(usize::MAX);
+        let mut following = self.follow.then(|| log.follow(read.pattern.clone(), read.start));
         while left > 0 {
-            let page = log.read(read.clone().max_events(left.min(4096))).await?;
-            for event in &page.events {
+            let mut events = match &mut following {
+                Some(following) => following.next_page().await?,
+                None => {
+                    let page = log.read(read.clone().max_events(left.min(4096))).await?;
+                    read = read.start(page.next);
+                    if page.is_last() {
+                        left = page.events.len();
+                    }
+                    page.events
+                }
+            };
+            events.truncate(left);
+            left -= events.len();
+            for event in &events {
                 serde_json::to_writer(&mut out, event).map_err(io::Error::from)?;
                 out.write_all(b"\n")?;
             }
             // Printed first and recorded second, so that an event may come twice but never not at
             // all.
             out.flush()?;
-            if let Some((consumer, last)) = consumer.as_ref().zip(page.events.last()) {
+            if let Some((consumer, last)) = consumer.as_ref().zip(events.last()) {
                 consumer.commit(last.offset).await?;
-            }
-            left -= page.events.len();
-            read = read.start(page.next);
-            match page.is_last() {
-                true if self.follow && left > 0 => log.wait_past(page.next.offset).await?,
-                true => break,
-                false => {}
             }
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 mod child;
 mod feed;
-mod signals;
+
 mod work;
 
 pub(crate) use self::{feed::Feed, work::Work};

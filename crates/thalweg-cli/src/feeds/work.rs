@@ -2,17 +2,20 @@ use std::{ffi::OsString, sync::Arc, time::Duration};
 
 use anyhow::{Result, bail};
 use clap::Args;
-use futures::{FutureExt, channel::oneshot, future::Shared};
+use futures::{
+    FutureExt,
+    channel::oneshot,
+    future::{OptionFuture, Shared},
+};
 use humantime::parse_duration;
 use thalweg::{
-    Database,
-    bus::{self, Router},
+    Database, bus,
     feed::{Depth, FeedSection, Pipeline, Pump, Queue, SettingError, Summary},
     log::{self, Pattern},
 };
 
-use super::{child, signals::Signals};
-use crate::{Global, output};
+use super::child;
+use crate::{Global, output, signals::Signals};
 
 #[derive(Args)]
 pub(crate) struct Work {
@@ -86,12 +89,12 @@ impl Work {
 
     /// Returns how many deliveries were done, failed, and left unfinished.
     async fn work(&self, database: &Database, stop: Stop) -> Result<[u64; 3]> {
-        let router = database.routes().router(Pattern::new(&self.feed)?);
+        let feed = Pattern::new(&self.feed)?;
         let mut counts = [0; 3];
         loop {
             if self.until_empty {
                 // Asked after each shift too, since commands may publish what a route then copies.
-                let routed = router.catch_up().await;
+                let routed = database.routes().catch_up(&feed).await;
                 let Depth { ready, delayed, in_flight, .. } =
                     database.queue().depth(&self.feed).await?;
                 if ready + delayed + in_flight == 0 {
@@ -99,7 +102,7 @@ impl Work {
                 }
             }
             let Summary { done, failed, handed_back, lost, .. } =
-                self.shift(database, &router, stop.clone()).await?;
+                self.shift(database, database.router(feed.clone()), stop.clone()).await?;
             counts = [counts[0] + done, counts[1] + failed, counts[2] + handed_back + lost];
             if stop.peek().is_some() {
                 return Ok(counts);
@@ -108,7 +111,12 @@ impl Work {
     }
 
     /// Runs the pipeline once, and the routes beside it.
-    async fn shift(&self, database: &Database, router: &Router, stop: Stop) -> Result<Summary> {
+    async fn shift(
+        &self,
+        database: &Database,
+        router: Option<bus::Router>,
+        stop: Stop,
+    ) -> Result<Summary> {
         let (section, feed) = self.pump(database)?;
         let command: Arc<[OsString]> = self.command.clone().into();
         let mut pipeline = Pipeline::new(&self.feed, section, move |delivery| {
@@ -121,11 +129,14 @@ impl Work {
         let (is_working, has_ended) = oneshot::channel::<()>();
         let working = pipeline.run(Arc::new(feed), stop.map(drop)).inspect(|_| drop(is_working));
         let mut last_error = None;
-        let routing = router.run(has_ended.map(drop), |error| {
+        let report = |error: bus::Error| {
             if last_error.replace(error.clone()).as_ref() != Some(&error) {
                 output::warn(with_advice(error));
             }
-        });
+        };
+        let routing = OptionFuture::from(
+            router.as_ref().map(|router| router.run(has_ended.map(drop), report)),
+        );
         Ok(tokio::join!(working, routing).0?)
     }
 

@@ -6,13 +6,13 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use thalweg::{
-    formats::{Parsed, Reader},
+    formats::{self, Parsed, Reader},
     ingest::{self, Target},
     wire::limits::MAX_FILE_BYTES,
 };
 
 use super::options::ReadArgs;
-use crate::output::{Progress, printable};
+use crate::output::Progress;
 
 /// A file that is open, and the source that it is of.
 pub(super) struct Input {
@@ -40,10 +40,8 @@ pub(super) fn require_source(path: &Path, source: Option<&str>) {
 
 impl Input {
     pub(super) fn open(path: &Path, source: Option<&str>) -> Result<Self> {
-        let name = path.file_name().filter(|_| !is_stdin(path)).map(|name| name.to_string_lossy());
-        let mut label = printable(name.as_deref().unwrap_or("standard input"));
-        label.truncate(label.floor_char_boundary(thalweg::wire::limits::MAX_NAME_BYTES));
-        let source = source.map_or_else(|| stem(&label), str::to_owned);
+        let label = if is_stdin(path) { shown(path) } else { formats::label_of(path) };
+        let source = source.map_or_else(|| formats::default_source(&label), str::to_owned);
         ingest::check_source(&source).context("give another --source")?;
         if is_stdin(path) {
             return Ok(Self { source, label, bytes: Box::new(io::stdin()) });
@@ -67,13 +65,4 @@ impl Input {
         let progress = Progress::start(format!("reading {}", self.label));
         Ok(reader.read_with_progress(&mut self.bytes, |done| progress.set(done))?)
     }
-}
-
-/// `weir` for both `weir.csv` and `weir.csv.gz`.
-fn stem(name: &str) -> String {
-    let mut path = Path::new(name);
-    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
-        path = Path::new(path.file_stem().unwrap_or_default());
-    }
-    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }

@@ -36,6 +36,17 @@ pub(crate) fn warn(warning: impl Display) {
     tell(format_args!("warning: {warning}"));
 }
 
+/// Sends what the layers log to standard error: their warnings, and with `all` their news too.
+pub(crate) fn show_logs(all: bool) {
+    let level = if all { tracing::Level::INFO } else { tracing::Level::WARN };
+    tracing_subscriber::fmt()
+        .with_writer(io::stderr)
+        .with_target(false)
+        .with_max_level(level)
+        .log_internal_errors(false)
+        .init();
+}
+
 pub(crate) fn fail(error: &anyhow::Error) -> Exit {
     tell(format_args!("error: {error:#}"));
     Exit::Failed

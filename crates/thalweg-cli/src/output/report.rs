@@ -48,13 +48,20 @@ fn print_text(report: &Report, label: &str) -> io::Result<()> {
     }
     let Counts { new, .. } = report.counts;
     let touched = report.counts.touched();
-    if (new + 1..=FEW_DIFFERENCES as u64).contains(&touched) {
+    let has_differences = report.series.iter().any(|series| !series.differences.is_empty());
+    if has_differences && (new + 1..=FEW_DIFFERENCES as u64).contains(&touched) {
         print_differences(report, Format::Table, FEW_DIFFERENCES)?;
         say!("")?;
     }
     if let Some(token) = &report.approve {
         report.reasons.iter().try_for_each(|reason| say!("refused: {reason}"))?;
-        say!("No reading was changed. If the source is right, repeat with --approve {token}\n")?;
+        say!(
+            "No reading was changed. If the source is right, {}\n",
+            match report.dry_run {
+                true => format!("its approval token is {token}"),
+                false => format!("repeat with --approve {token}"),
+            }
+        )?;
     }
     Ok(())
 }

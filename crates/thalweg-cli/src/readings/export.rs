@@ -140,8 +140,7 @@ impl Export {
         target: &dyn Target,
         names: &'n [String],
     ) -> Result<HashMap<&'n str, View>> {
-        let mut views: HashMap<_, _> =
-            names.iter().map(|name| (source_of(name), View::Current)).collect();
+        let mut views: HashMap<_, _> = names.iter().map(|name| (source_of(name), None)).collect();
         if matches!(self.as_of, Some(AsOf::Pass(_))) && views.len() > 1 {
             bail!("each source numbers its own passes, so --as-of PASS needs --source");
         }
@@ -164,9 +163,15 @@ impl Export {
                         .partition_point(|pass| pass.at < period.to) as u64,
                 ),
             };
-            *view = pass.map_or(View::Current, View::AsOf);
+            *view = Some(pass.map_or(View::Current, View::AsOf));
         }
-        Ok(views)
+        let settled = |(source, view): (&'n str, Option<View>)| match view {
+            None if self.as_of.is_some() => bail!(
+                "--as-of needs the passes of source {source:?}, and so the grant read:{source}/*"
+            ),
+            view => Ok((source, view.unwrap_or_default())),
+        };
+        views.into_iter().map(settled).collect()
     }
 }
 

@@ -42,7 +42,10 @@ impl History {
                 ),
             }
         }
-        let passes = passes_of(&*target, source_of(&self.series)).await?;
+        // A token for only some series of a source is not shown its passes.
+        let source = source_of(&self.series);
+        let is_shown = !target.sources(&Pattern::new(source)?).await?.is_empty();
+        let passes = if is_shown { passes_of(&*target, source).await? } else { Vec::new() };
         let columns = ["time", "replicate", "change", "value", "qualifier", "pass", "file", "date"];
         let mut rows = Rows { listing: Listing::new(self.format.get(), &columns)?, passes };
 

@@ -1,5 +1,6 @@
 //! The commands on stored readings and their past.
 
+mod approve;
 mod export;
 mod history;
 mod passes;
@@ -13,7 +14,8 @@ use thalweg::{
 };
 
 pub(crate) use self::{
-    export::Export, history::History, passes::Passes, revert::Revert, status::Status,
+    approve::Approve, export::Export, history::History, passes::Passes, revert::Revert,
+    status::Status,
 };
 
 /// A time on the command line, which is UTC unless it says otherwise.

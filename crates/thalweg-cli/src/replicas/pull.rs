@@ -6,7 +6,6 @@ use futures::StreamExt;
 use thalweg::{
     ingest::READINGS_TABLE,
     replica::{Error, Replica, Update},
-    sync::Server,
     wire::{Pattern, SubscriptionCatchup},
 };
 
@@ -40,7 +39,7 @@ pub(crate) struct Pull {
 
 impl Pull {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
-        let transport = Server::open_to_all(global.open().await?.store()).for_caller("");
+        let transport = global.open().await?.transport();
         let replica = thalweg::open_replica(&self.replica)?;
         let ids = self.subscribe(&replica)?;
         let mut puller = replica.puller(transport);
@@ -53,14 +52,8 @@ impl Pull {
         };
         puller.sync(each_page).await?;
         drop(progress);
+        check_running(&replica, &ids)?;
         let snapshot = replica.snapshot()?;
-        for id in ids {
-            if let SubscriptionCatchup::Known { status, reason_code: Some(reason), .. } =
-                snapshot.catchup(&id)?
-            {
-                bail!("subscription {id:?} has stopped, as {status}: {reason}");
-            }
-        }
         let sql = "SELECT 1 FROM thalweg_rows";
         if !global.quiet && !snapshot.connection().prepare(sql)?.exists([])? {
             output::warn(
@@ -81,6 +74,9 @@ impl Pull {
                     tell_notices(&update);
                     if update.rows > 0 {
                         say!("pulled {}", counted(update.rows, "row"))?;
+                    }
+                    if !update.notices.is_empty() {
+                        check_running(&replica, &ids)?;
                     }
                 }
                 Err(error @ Error::Pull(_)) => output::warn(format_args!("{error}; trying again")),
@@ -112,6 +108,19 @@ impl Pull {
         replica.subscribe(id, table, scopes)?;
         Ok(vec![id.to_owned()])
     }
+}
+
+fn check_running(replica: &Replica, ids: &[String]) -> Result<()> {
+    let snapshot = replica.snapshot()?;
+    for id in ids {
+        if let SubscriptionCatchup::Known { status, reason_code: Some(reason), .. } =
+            snapshot.catchup(id)?
+            && status != "active"
+        {
+            bail!("subscription {id:?} has stopped, as {status}: {reason}");
+        }
+    }
+    Ok(())
 }
 
 fn tell_notices(update: &Update) {

@@ -39,12 +39,12 @@ impl Held {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
         let routes = global.open().await?.routes();
         let (Choice { route, mut offsets, all }, releases) = match self {
-            Self::List { route, format } => return list(&routes, route, format.get()).await,
+            Self::List { route, format } => return list(&*routes, route, format.get()).await,
             Self::Release(choice) => (choice, true),
             Self::Drop(choice) => (choice, false),
         };
         if all {
-            each_held(&routes, &route, |held| {
+            each_held(&*routes, &route, |held| {
                 offsets.push(held.offset);
                 Ok(())
             })
@@ -65,7 +65,7 @@ impl Held {
     }
 }
 
-async fn list(routes: &Routes, only: Option<String>, format: Format) -> Result<()> {
+async fn list(routes: &dyn Routes, only: Option<String>, format: Format) -> Result<()> {
     let mut listing = Listing::new(format, &["route", "offset", "id", "size", "rule", "feed"])?;
     for route in routes
         .holders()
@@ -89,7 +89,7 @@ async fn list(routes: &Routes, only: Option<String>, format: Format) -> Result<(
 }
 
 async fn each_held(
-    routes: &Routes,
+    routes: &dyn Routes,
     route: &str,
     mut visit: impl FnMut(&bus::Held) -> Result<()>,
 ) -> Result<()> {

@@ -16,7 +16,7 @@ use thalweg_wire::{check_name, limits};
 pub use self::{
     claim::claim,
     dead::{dead_letters, purge, redrive},
-    settle::settle,
+    settle::{settle, storable},
     shelf::{Burial, Shelf, Stage, State},
 };
 use crate::{Depth, FeedError, Push};

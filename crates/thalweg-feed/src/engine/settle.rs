@@ -46,6 +46,6 @@ pub fn settle<S: Shelf>(
 }
 
 /// A reason that no engine can refuse, since refusing it would wedge the unit.
-fn storable(reason: &str) -> String {
+pub fn storable(reason: &str) -> String {
     reason[..reason.floor_char_boundary(MAX_REASON_BYTES)].replace('\0', "?")
 }

@@ -7,6 +7,7 @@
 //! | `thalweg/sources` | source | `source` | its last passes and its settings |
 //! | `thalweg/series` | source | series | its size and its digest |
 //! | `thalweg/passes` | source | number | the pass's record |
+//! | `thalweg/refused` | source | part | a piece of the standing refusal's pass, as JSON |
 //! | `thalweg/contents` | source | a pass's digest | the last pass applied with it |
 
 mod read;
@@ -19,7 +20,7 @@ use std::{fmt, time::SystemTime};
 
 use async_trait::async_trait;
 use thalweg_log::engine::Clock;
-use thalweg_store::Store;
+use thalweg_store::{Changes, Store};
 use thalweg_wire::Pattern;
 
 use crate::{Error, Pass, PassRecord, Query, Report, SeriesInfo, SourceInfo, Target, VersionPage};
@@ -47,6 +48,13 @@ impl<S: Store> StoreTarget<S> {
         self.clock = Clock::new(now);
         self
     }
+
+    /// Submits a pass, and commits `bookmark` with whatever comes of it: rows in which a sender
+    /// notes how far it has come. If they [expect](Changes::expect) another revision, nothing is
+    /// applied and it is [`Error::Overtaken`], so that senders who race cannot go back in time.
+    pub async fn submit_with(&self, pass: &Pass, bookmark: &Changes) -> Result<Report, Error> {
+        submit::submit(&self.store, &self.clock, pass, Some(bookmark)).await
+    }
 }
 
 impl<S> fmt::Debug for StoreTarget<S> {
@@ -58,7 +66,7 @@ impl<S> fmt::Debug for StoreTarget<S> {
 #[async_trait]
 impl<S: Store> Target for StoreTarget<S> {
     async fn submit(&self, pass: &Pass) -> Result<Report, Error> {
-        submit::submit(&self.store, &self.clock, pass).await
+        submit::submit(&self.store, &self.clock, pass, None).await
     }
 
     async fn series(&self, pattern: &Pattern) -> Result<Vec<SeriesInfo>, Error> {
@@ -81,6 +89,17 @@ impl<S: Store> Target for StoreTarget<S> {
         limit: usize,
     ) -> Result<Vec<PassRecord>, Error> {
         records::passes(&self.store, source, after, limit).await
+    }
+
+    async fn review(&self, source: &str, max_differences: usize) -> Result<Report, Error> {
+        let kept = records::refused(&self.store, source).await?;
+        self.submit(&Pass { dry_run: true, approve: None, max_differences, ..kept }).await
+    }
+
+    async fn approve(&self, source: &str, token: &str) -> Result<Report, Error> {
+        let kept = records::refused(&self.store, source).await?;
+
+        self.submit(&Pass { approve: Some(token.to_owned()), max_differences: 0, ..kept }).await
     }
 }
 

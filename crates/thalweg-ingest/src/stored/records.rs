@@ -3,16 +3,18 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use thalweg_store::{Partitions, Revision, Scan, Store};
+use thalweg_store::{Partitions, Revision, Scan, Store, parts};
 use thalweg_wire::Pattern;
 
 use super::{READINGS_TABLE, damaged};
-use crate::{Error, PassRecord, SeriesInfo, SourceInfo, source_of};
+use crate::{Error, Pass, PassRecord, SeriesInfo, SourceInfo, source_of};
 
 pub(super) const SOURCES_TABLE: &str = "thalweg/sources";
 pub(super) const SOURCE_KEY: &str = "source";
 pub(super) const SERIES_TABLE: &str = "thalweg/series";
 pub(super) const PASSES_TABLE: &str = "thalweg/passes";
+pub(super) const REFUSED_TABLE: &str = "thalweg/refused";
+pub(super) const REFUSED_KEY: &str = "pass";
 pub(super) const CONTENTS_TABLE: &str = "thalweg/contents";
 
 /// A source's one row. Every commit of a pass expects and rewrites it, which puts them in order.
@@ -22,6 +24,8 @@ pub(super) struct SourceRecord {
     pub(super) passes: u64,
     /// Its time, in Unix milliseconds.
     pub(super) last_at_ms: i64,
+    /// The length of the standing refusal's JSON, or 0.
+    pub(super) refused_bytes: usize,
     pub(super) info: SourceInfo,
 }
 
@@ -128,6 +132,14 @@ pub(super) async fn passes(
     let scan = Scan::new(PASSES_TABLE, source).after(pass_key(after)).max_rows(limit);
     let page = store.scan(scan.clone()).await?;
     page.rows.iter().take(limit).map(|row| decode(&scan, row)).collect()
+}
+
+/// The pass of the refusal that stands.
+pub(super) async fn refused(store: &impl Store, source: &str) -> Result<Pass, Error> {
+    match &*parts::get(store, REFUSED_TABLE, source, REFUSED_KEY).await? {
+        "" => Err(Error::NoRefusal { of: source.to_owned() }),
+        json => serde_json::from_str(json).map_err(|_| damaged(REFUSED_TABLE, source, REFUSED_KEY)),
+    }
 }
 
 /// The last pass that was applied with this content.

@@ -6,7 +6,7 @@ use std::{
 };
 
 use thalweg_log::engine::Clock;
-use thalweg_store::{CommitError, Revision, Scan, Store};
+use thalweg_store::{Changes, CommitError, Revision, Scan, Store};
 
 use super::{
     READINGS_TABLE, damaged,
@@ -42,11 +42,12 @@ pub(super) async fn submit(
     store: &impl Store,
     clock: &Clock,
     pass: &Pass,
+    bookmark: Option<&Changes>,
 ) -> Result<Report, Error> {
     check_pass(pass)?;
     let payloads = pass.series.iter().map(normalised).collect::<Result<Vec<_>, _>>()?;
     for _ in 0..MAX_ROUNDS {
-        if let Some(report) = attempt(store, clock, pass, &payloads).await? {
+        if let Some(report) = attempt(store, clock, pass, &payloads, bookmark).await? {
             return Ok(report);
         }
     }
@@ -59,6 +60,7 @@ async fn attempt(
     clock: &Clock,
     pass: &Pass,
     sent: &[Cow<'_, Payload>],
+    bookmark: Option<&Changes>,
 ) -> Result<Option<Report>, Error> {
     let (source, source_revision) = records::source(store, &pass.source).await?;
     let series = records::series(store, &source_pattern(&pass.source)?).await?;
@@ -100,13 +102,21 @@ async fn attempt(
         return Ok(Some(report));
     }
 
-    let commit;
+    let mut commit;
     (commit, report.pass) = write::commit(pass, &snapshot, &plans, &report, objections, clock)?;
+    if let Some(bookmark) = bookmark {
+        commit.add(bookmark.clone());
+    }
     if commit.is_empty() {
         return Ok(Some(report));
     }
     match store.commit(commit).await {
         Ok(_) => Ok(Some(report)),
+        Err(CommitError::Conflict { table, .. })
+            if bookmark.is_some_and(|own| own.table() == table) =>
+        {
+            Err(Error::Overtaken { of: pass.source.clone() })
+        }
         Err(CommitError::Conflict { .. }) => Ok(None),
         Err(CommitError::Refused(error)) => Err(error.into()),
         Err(CommitError::Unknown(error)) => Err(Error::Unknown(error)),

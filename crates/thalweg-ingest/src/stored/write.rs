@@ -2,7 +2,7 @@
 
 use chrono::DateTime;
 use thalweg_log::{Event, engine::Clock};
-use thalweg_store::{Changes, Commit, Error};
+use thalweg_store::{Changes, Commit, Error, parts};
 
 use super::{
     HISTORY_TABLE, READINGS_TABLE,
@@ -54,12 +54,19 @@ pub(super) fn commit(
             _ => source.info.applied = Some(record),
         }
     }
-    if report.status != Status::Refused {
+    let mut kept = Changes::new(records::REFUSED_TABLE, &pass.source)?;
+    parts::delete(&mut kept, records::REFUSED_KEY, std::mem::take(&mut source.refused_bytes))?;
+    if report.status == Status::Refused {
+        let json = serde_json::to_string(pass).map_err(thalweg_wire::Error::from)?;
+        parts::put(&mut kept, records::REFUSED_KEY, &json)?;
+        source.refused_bytes = json.len();
+    } else {
         source.info.settings = pass.settings.clone().or(source.info.settings);
         for plan in plans {
             add_series(&mut commit, pass, plan, snapshot.of(&plan.payload.name), source.passes)?;
         }
     }
+    commit.add(kept);
     if let (Status::Applied, Some(digest)) = (report.status, &pass.content_digest) {
         commit.add(one_row(records::CONTENTS_TABLE, pass, digest, &source.passes)?);
     }

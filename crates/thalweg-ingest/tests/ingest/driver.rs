@@ -17,6 +17,13 @@ struct Watched {
 
 #[async_trait]
 impl Target for Watched {
+    async fn review(&self, _: &str, _: usize) -> Result<Report, Error> {
+        panic!("a driver never reviews")
+    }
+
+    async fn approve(&self, _: &str, _: &str) -> Result<Report, Error> {
+        panic!("a driver never approves")
+    }
     async fn submit(&self, pass: &Pass) -> Result<Report, Error> {
         self.sent.lock().push(pass.series.len());
         let other = self.slips_in_first.lock().take();

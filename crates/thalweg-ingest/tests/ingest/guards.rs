@@ -85,3 +85,39 @@ async fn a_refusal_is_recorded_once_and_stands_until_a_pass_is_accepted() {
     assert_eq!(standing().await, None);
     assert_eq!(target.passes("weir", 0, 9).await.unwrap().len(), 2);
 }
+
+#[tokio::test]
+async fn the_latest_refused_pass_is_kept_for_review_until_another_supersedes_it() {
+    use thalweg_store::{Scan, Store};
+    let (target, store) = target();
+    let long = |count| stage(hours(0, 20_000), (0..count).map(|n| (n, 0.1 * n as f64)));
+    target.submit(&long(20_000)).await.unwrap();
+    assert!(matches!(target.review("weir", 0).await, Err(Error::NoRefusal { .. })));
+    let earlier = target.submit(&long(15_000)).await.unwrap().approve.unwrap();
+    let token = target.submit(&long(10_000)).await.unwrap().approve.unwrap();
+
+    let review = target.review("weir", 2).await.unwrap();
+    assert_eq!((review.approve, review.counts.withdrawn), (Some(token.clone()), 10_000));
+    assert_eq!(review.series[0].differences.len(), 2);
+    assert_eq!(target.approve("weir", &earlier).await.unwrap().status, Status::Refused);
+    assert_eq!(
+        target.approve("weir", &token).await.unwrap().counts,
+        counts(0, 0, 10_000, 10_000, 0)
+    );
+
+    target.submit(&long(5_000)).await.unwrap();
+    assert_eq!(target.submit(&long(10_000)).await.unwrap().status, Status::Unchanged);
+    assert!(matches!(target.approve("weir", &token).await, Err(Error::NoRefusal { .. })));
+    assert!(store.scan(Scan::new("thalweg/refused", "weir")).await.unwrap().rows.is_empty());
+}
+
+#[tokio::test]
+async fn a_pass_whose_bookmark_was_moved_is_not_applied() {
+    let (target, _) = target();
+    let mut bookmark = thalweg_store::Changes::new("polls", "weir").unwrap();
+    bookmark.expect(Default::default()).put("page", &1).unwrap();
+    target.submit_with(&first(2), &bookmark).await.unwrap();
+
+    assert!(matches!(target.submit_with(&first(1), &bookmark).await, Err(Error::Overtaken { .. })));
+    assert_eq!(stored(&target, Query::new(STAGE)).await.len(), 2);
+}

@@ -82,7 +82,8 @@ impl State {
 
     pub(super) fn read(&self, read: &Read) -> Result<Page, Error> {
         let cursor = engine::resolve(read.start, self.trims);
-        let streams: Vec<_> = matching(&self.streams, &read.pattern).collect();
+        let streams: Vec<_> =
+            matching(&self.streams, &read.pattern).filter(|(name, _)| read.selects(name)).collect();
         engine::check_floors(cursor, streams.iter().map(|(name, stream)| (*name, stream.floor)))?;
 
         // Merge the streams by offset. Each entry is a stream's next unread event.

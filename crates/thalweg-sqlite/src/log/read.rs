@@ -5,7 +5,7 @@ use std::{
 
 use rusqlite::{Connection, OptionalExtension, params_from_iter};
 use thalweg_log::{
-    Cursor, Page, Pattern, Read,
+    Cursor, Page, Read,
     engine::{self, PageBuilder},
 };
 
@@ -23,25 +23,24 @@ pub(crate) fn read(db: &Connection, read: &Read) -> Result<Page> {
     let cursor = engine::resolve(read.start, meta.trims);
     let mut merge = Merge::new(PageBuilder::new(read, cursor, meta.head), cursor.offset);
     if cursor.offset < meta.head {
-        merge_chunks(db, &read.pattern, cursor, &mut merge)?;
+        merge_chunks(db, read, cursor, &mut merge)?;
     }
     Ok(merge.page.finish())
 }
 
-fn merge_chunks(
-    db: &Connection,
-    pattern: &Pattern,
-    cursor: Cursor,
-    merge: &mut Merge,
-) -> Result<()> {
-    let mut streams = Stream::first_matching(db, pattern, MAX_INDEXED_STREAMS as i64 + 1)?;
-    let mut arguments = vec![span_start(db, cursor.offset)?, cursor.offset];
-    let sql = if streams.is_empty() {
-        return Ok(());
-    } else if streams.len() > MAX_INDEXED_STREAMS || pattern.is_all() {
+fn merge_chunks(db: &Connection, read: &Read, cursor: Cursor, merge: &mut Merge) -> Result<()> {
+    let mut streams = Stream::first_matching(db, &read.pattern, MAX_INDEXED_STREAMS as i64 + 1)?;
+    let walks =
+        streams.len() > MAX_INDEXED_STREAMS || read.pattern.is_all() && !read.skips_reserved;
+    if walks {
         streams = Stream::trimmed_past(db, cursor.offset, cursor.trims_before)?;
-        streams.retain(|stream| pattern.matches(&stream.name));
+    }
+    streams.retain(|stream| read.selects(&stream.name));
+    let mut arguments = vec![span_start(db, cursor.offset)?, cursor.offset];
+    let sql = if walks {
         format!("{SELECT_CHUNKS} ORDER BY first")
+    } else if streams.is_empty() {
+        return Ok(());
     } else {
         // SQLite merges the arms of this union as it goes, without sorting.
         arguments.extend(streams.iter().map(|stream| stream.id));
@@ -59,7 +58,7 @@ fn merge_chunks(
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unknown) => {
                 let name = name_of(db, *unknown.key())?;
-                unknown.insert(pattern.matches(&name).then(|| name.into()))
+                unknown.insert(read.selects(&name).then(|| name.into()))
             }
         };
         let Some(stream) = name else { continue };

@@ -26,6 +26,7 @@ macro_rules! store_suite {
                 a_large_commit_marks_only_its_end,
                 a_scan_is_one_snapshot_with_the_head,
                 racing_increments_lose_no_update,
+                a_read_can_pass_over_change_events_and_their_trims,
             ]
         );
     };

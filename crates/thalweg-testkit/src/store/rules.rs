@@ -114,3 +114,28 @@ pub async fn racing_increments_lose_no_update<E: Engine<Handle: Store>>(rig: Rig
     join_all((0..30).map(|n| tokio::spawn(increment(stores[n % 2].clone())))).await;
     assert_eq!(scan_all(&stores[0], Scan::new("t", "s")).await, [("count".into(), "30".into())]);
 }
+
+pub async fn a_read_can_pass_over_change_events_and_their_trims<E: Engine<Handle: Store>>(
+    rig: Rig<E>,
+) {
+    use thalweg_log::{LogExt, Pattern, Read, Trim};
+    let store = rig.handle;
+    let mut changes = Changes::new("t", "s").unwrap();
+    changes.put("k", &1).unwrap();
+    // Once with few streams and once with many, which an engine may read in different ways.
+    for streams in [1, 40] {
+        let after = store.head().await.unwrap();
+        for stream in 0..streams {
+            store.commit(changes.clone().into()).await.unwrap();
+            store.publish(&format!("t{stream}"), &0).await.unwrap();
+        }
+        store.trim(Trim::through("thalweg/*".parse().unwrap(), after + 1)).await.unwrap();
+        for pattern in [Pattern::all(), "t*".parse().unwrap()] {
+            let mut read = Read::new(pattern).after(after);
+            read.skips_reserved = true;
+            let offsets =
+                store.read(read).await.unwrap().events.into_iter().map(|event| event.offset);
+            assert!(offsets.eq((1..=streams).map(|n| after + 2 * n)));
+        }
+    }
+}

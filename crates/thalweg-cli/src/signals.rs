@@ -1,7 +1,7 @@
 use std::io;
 
 /// Requests to stop: Ctrl-C, and where there is one, SIGTERM.
-pub(super) struct Signals {
+pub(crate) struct Signals {
     #[cfg(unix)]
     kinds: [tokio::signal::unix::Signal; 2],
 }
@@ -9,12 +9,12 @@ pub(super) struct Signals {
 #[cfg(unix)]
 impl Signals {
     /// From here on, a signal no longer ends the process by itself.
-    pub(super) fn listen() -> io::Result<Self> {
+    pub(crate) fn listen() -> io::Result<Self> {
         use tokio::signal::unix::{SignalKind, signal};
         Ok(Self { kinds: [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?] })
     }
 
-    pub(super) async fn next(&mut self) {
+    pub(crate) async fn next(&mut self) {
         let [interrupt, terminate] = &mut self.kinds;
         tokio::select! {
             _ = interrupt.recv() => {}
@@ -25,11 +25,11 @@ impl Signals {
 
 #[cfg(not(unix))]
 impl Signals {
-    pub(super) fn listen() -> io::Result<Self> {
+    pub(crate) fn listen() -> io::Result<Self> {
         Ok(Self {})
     }
 
-    pub(super) async fn next(&mut self) {
+    pub(crate) async fn next(&mut self) {
         _ = tokio::signal::ctrl_c().await;
     }
 }

@@ -1,0 +1,61 @@
+use serde::{Deserialize, Serialize};
+use thalweg_bus::Rule;
+use thalweg_log::{Pattern, Start};
+
+use crate::Grant;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct NewRoute {
+    pub name: String,
+    /// The streams to copy.
+    pub pattern: Pattern,
+    pub feed: String,
+    #[serde(default)]
+    pub rules: Vec<Rule>,
+    /// By default, at the oldest event kept.
+    #[serde(default)]
+    pub start: Start,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
+pub struct RouteQuery {
+    pub route: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
+pub struct RuleQuery {
+    pub route: String,
+    pub name: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
+pub struct HeldQuery {
+    pub route: String,
+    /// Begin after this offset.
+    pub after: Option<i64>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
+pub struct HeldUnit {
+    pub route: String,
+    pub offset: i64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct TokenRequest {
+    pub station: String,
+    #[cfg_attr(feature = "openapi", schema(value_type = Vec<String>, example = json!(["read:weir/*"])))]
+    pub grants: Vec<Grant>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
+pub struct TokenQuery {
+    pub id: String,
+}

@@ -1,0 +1,153 @@
+use std::{fmt, sync::Arc};
+
+use async_trait::async_trait;
+use thalweg_feed::Queue;
+use thalweg_log::{ConsumerChange, Pattern, Read, Start};
+use thalweg_store::{Changes, CommitError, Revision, Scan, Store};
+use thalweg_tap::Rule;
+
+use super::{Held, Route, Routes, held};
+use crate::Error;
+
+const TABLE: &str = "thalweg/routes";
+const SCOPE: &str = "all";
+
+/// The [`Routes`] that are kept in a store, so that a change reaches every process that runs them.
+#[derive(Clone)]
+pub struct StoreRoutes {
+    pub(super) store: Arc<dyn Store>,
+    pub(super) queue: Arc<dyn Queue>,
+}
+
+impl StoreRoutes {
+    /// The routes of `store`, into the feeds of `queue`.
+    pub fn new(store: impl Store + 'static, queue: impl Queue + 'static) -> Self {
+        Self { store: Arc::new(store), queue: Arc::new(queue) }
+    }
+
+    /// Replaces a route with what `change` makes of it, and returns what it was.
+    async fn update(
+        &self,
+        name: &str,
+        change: impl Fn(Option<Route>) -> Result<Option<Route>, Error>,
+    ) -> Result<Option<Route>, Error> {
+        loop {
+            let (routes, revision) = stored(&*self.store).await?;
+            let before = routes.into_iter().find(|route| route.name == name);
+            let mut changes = Changes::new(TABLE, SCOPE)?;
+            match change(before.clone())? {
+                Some(route) => changes.expect(revision).put(name, &route),
+                None => changes.expect(revision).delete(name),
+            }?;
+            match self.store.commit(changes.into()).await {
+                Err(CommitError::Conflict { .. }) => {}
+                committed => return Ok(committed.map(|_| before)?),
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Routes for StoreRoutes {
+    async fn list(&self) -> Result<Vec<Route>, Error> {
+        Ok(stored(&*self.store).await?.0)
+    }
+
+    async fn add(&self, route: Route, start: Start) -> Result<(), Error> {
+        route.check()?;
+        let keep_if_same =
+            |known: &Route| match (&known.pattern, &known.feed) == (&route.pattern, &route.feed) {
+                true => Ok(known.clone()),
+                false => Err(Error::Exists(format!("route {:?}", route.name))),
+            };
+        if let Some(known) = self.list().await?.iter().find(|known| known.name == route.name) {
+            keep_if_same(known)?;
+        } else {
+            // Fails if events after `start` are trimmed already.
+            self.store.read(Read::new(route.pattern.clone()).start(start).max_events(1)).await?;
+            // What a removal that was cut short may have left.
+            self.store.update_consumer(&route.consumer(), ConsumerChange::Remove).await?;
+        }
+        // The pin comes first, so that no trim can pass a route that exists.
+        let create = ConsumerChange::Create { pattern: route.pattern.clone(), start, pinned: true };
+        self.store.update_consumer(&route.consumer(), create).await?;
+        self.update(&route.name, |known| {
+            known.as_ref().map_or(Ok(route.clone()), keep_if_same).map(Some)
+        })
+        .await
+        .map(drop)
+    }
+
+    async fn remove(&self, name: &str) -> Result<(), Error> {
+        let removed =
+            found(name, self.update(name, |known| found(name, known).map(|_| None)).await?)?;
+        Ok(self.store.update_consumer(&removed.consumer(), ConsumerChange::Remove).await?)
+    }
+
+    async fn add_rule(&self, route: &str, rule: Rule) -> Result<(), Error> {
+        let add = |known| {
+            let mut known = found(route, known)?;
+            match known.rules.iter().find(|other| other.name == rule.name) {
+                Some(other) if *other != rule => {
+                    return Err(Error::Exists(format!("rule {:?}", rule.name)));
+                }
+                Some(_) => {}
+                None => known.rules.push(rule.clone()),
+            }
+            known.check().map(|()| Some(known))
+        };
+        self.update(route, add).await.map(drop)
+    }
+
+    async fn remove_rule(&self, route: &str, rule: &str) -> Result<(), Error> {
+        let remove = |known| {
+            let mut known = found(route, known)?;
+            let index = known.rules.iter().position(|other| other.name == rule);
+            known.rules.remove(
+                index
+                    .ok_or_else(|| Error::NotFound(format!("rule {rule:?} on route {route:?}")))?,
+            );
+            Ok(Some(known))
+        };
+        self.update(route, remove).await.map(drop)
+    }
+
+    async fn catch_up(&self, feeds: &Pattern) -> Result<(), Error> {
+        self.router(feeds.clone()).catch_up().await
+    }
+
+    async fn holders(&self) -> Result<Vec<String>, Error> {
+        held::holders(&*self.store).await
+    }
+
+    async fn held(&self, route: &str, after: i64) -> Result<Vec<Held>, Error> {
+        held::page(&*self.store, route, after).await
+    }
+
+    async fn release(&self, route: &str, offset: i64) -> Result<(), Error> {
+        let (held, unit) = held::unit(&*self.store, route, offset).await?;
+        self.queue.push(&held.feed, vec![unit.into()]).await?;
+        held::unpark(&*self.store, &held).await
+    }
+
+    async fn drop_held(&self, route: &str, offset: i64) -> Result<(), Error> {
+        held::unpark(&*self.store, &held::find(&*self.store, route, offset).await?).await
+    }
+}
+
+impl fmt::Debug for StoreRoutes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("StoreRoutes").finish_non_exhaustive()
+    }
+}
+
+fn found(name: &str, route: Option<Route>) -> Result<Route, Error> {
+    route.ok_or_else(|| Error::NotFound(format!("route {name:?}")))
+}
+
+pub(crate) async fn stored(
+    store: &dyn Store,
+) -> Result<(Vec<Route>, Revision), thalweg_log::Error> {
+    let page = store.scan(Scan::new(TABLE, SCOPE).whole()).await?;
+    Ok((page.values()?, page.revision))
+}

@@ -1,0 +1,76 @@
+use async_trait::async_trait;
+use futures::{StreamExt, stream};
+use serde::de::IgnoredAny;
+use thalweg_api::body::{
+    Append, Head, HeadQuery, Matching, Named, ReadQuery, Stored, StreamOffset, TrimRequest,
+};
+use thalweg_log::{
+    AppendError, Appended, Batch, ConsumerChange, ConsumerInfo, Error, Follow, Log, Page, Pattern,
+    Read, Start, StreamInfo, Tag, Trim, Trimmed,
+    engine::{Admission, random_tag},
+};
+use thalweg_wire::limits;
+
+use crate::{Client, call::WAIT_MS};
+
+#[async_trait]
+impl Log for Client {
+    async fn append(&self, batch: Batch) -> Result<Appended, AppendError> {
+        Admission::of(&batch)?;
+        let mut body = Append::try_from(&batch)?;
+        let has_own_key = body.idempotency_key.is_some();
+        if !has_own_key {
+            let random = || random_tag().map(String::from).map_err(Error::from);
+            body.idempotency_key = Some(random()? + &random()?);
+        }
+        let call = self.post("append", &()).body_within(limits::MAX_BATCH_BODY_BYTES, &body);
+        let stored: Stored = call.repeatable().json().await?;
+        // A repeat of our own making is none to the caller.
+        Ok(Stored { repeated: stored.repeated && has_own_key, ..stored }.into())
+    }
+
+    async fn read(&self, read: Read) -> Result<Page, Error> {
+        Ok(self.get("events", &ReadQuery::from(read)).json().await?)
+    }
+
+    async fn head(&self) -> Result<i64, Error> {
+        Ok(self.get("head", &()).json::<Head>().await?.head)
+    }
+
+    async fn wait_past(&self, offset: i64) -> Result<(), Error> {
+        let query = HeadQuery { past: Some(offset), wait_ms: WAIT_MS };
+        Ok(self.get("head", &query).json::<IgnoredAny>().await.map(drop)?)
+    }
+
+    async fn streams(&self, pattern: &Pattern) -> Result<Vec<StreamInfo>, Error> {
+        Ok(self.get("streams", &Matching { pattern: pattern.clone() }).json().await?)
+    }
+
+    async fn tag_at(&self, stream: &str, offset: i64) -> Result<Tag, Error> {
+        Ok(self.get("tag", &StreamOffset { stream: stream.to_owned(), offset }).json().await?)
+    }
+
+    async fn consumers(&self, names: &Pattern) -> Result<Vec<ConsumerInfo>, Error> {
+        Ok(self.get("consumers", &Matching { pattern: names.clone() }).json().await?)
+    }
+
+    async fn update_consumer(&self, name: &str, change: ConsumerChange) -> Result<(), Error> {
+        let call = self.post("consumers", &Named { name: name.to_owned() });
+        Ok(call.body(&change).repeatable().done().await?)
+    }
+
+    async fn trim(&self, trim: Trim) -> Result<Trimmed, Error> {
+        Ok(self.post("trim", &()).body(&TrimRequest::from(trim)).repeatable().json().await?)
+    }
+
+    fn pushed(&self, pattern: &Pattern, start: Start) -> Option<Follow> {
+        let query = ReadQuery::from(Read::new(pattern.clone()).start(start));
+        let pages = self.listen("follow", query).ready_chunks(1024).flat_map(|mut results| {
+            // Only the last can be an error, and the events before it must not be lost with it.
+            let error = results.pop_if(|last| last.is_err()).and_then(Result::err);
+            let events = Ok(results.into_iter().flatten().collect());
+            stream::iter([events].into_iter().chain(error.map(|problem| Err(problem.into()))))
+        });
+        Some(Follow::of_pages(pages))
+    }
+}

@@ -1,0 +1,167 @@
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    extract::FromRequestParts,
+    http::{header, request::Parts},
+};
+use thalweg_api::{Action, Code, Grant, Problem, body::MAX_WAIT};
+use thalweg_bus::Connection;
+use thalweg_ingest::source_pattern;
+use thalweg_store::Revision;
+use thalweg_wire::{Pattern, RESERVED_PREFIX};
+use tokio::time::sleep;
+
+use super::origin;
+use crate::{Server, app::App, http::Failure};
+
+/// Whoever made a request, with the grants that they had when it came.
+#[derive(Clone)]
+pub(crate) struct Caller {
+    pub(crate) app: Arc<App>,
+    /// There is none until the store has tokens.
+    pub(crate) station: Option<String>,
+    pub(crate) grants: Vec<Grant>,
+    secret: Option<String>,
+    revision: Revision,
+}
+
+impl FromRequestParts<Server> for Caller {
+    type Rejection = Failure;
+
+    async fn from_request_parts(request: &mut Parts, server: &Server) -> Result<Self, Failure> {
+        // Another scheme is for a proxy in front, and says nothing here.
+        let secret = request.headers.get(header::AUTHORIZATION).and_then(|value| {
+            let (scheme, secret) = value.to_str().ok()?.split_once(' ')?;
+            scheme.eq_ignore_ascii_case("bearer").then(|| secret.trim().to_owned())
+        });
+        let caller = Self::identify(server.app.clone(), secret).await?;
+        if caller.secret.is_none() && !origin::is_local(request) {
+            let detail = "this store has no token yet, so it serves only its own machine, and not \
+                          through a proxy; `thalweg token create` makes one";
+            return Err(Problem::new(Code::Unauthorized, detail).into());
+        }
+        Ok(caller)
+    }
+}
+
+impl Caller {
+    async fn identify(app: Arc<App>, secret: Option<String>) -> Result<Self, Problem> {
+        let tokens = app.roster.current().await?;
+        let (station, grants) = match &secret {
+            Some(secret) => tokens
+                .find(secret)
+                .map(|token| (Some(token.station.clone()), token.grants.clone()))?,
+            None if tokens.is_open() => (None, vec![Grant::new(Action::Admin, Pattern::all())]),
+            None => {
+                let detail =
+                    "this needs a token: send it as `Authorization: Bearer`, or set THALWEG_TOKEN";
+                return Err(Problem::new(Code::Unauthorized, detail));
+            }
+        };
+        Ok(Self { app, station, grants, secret, revision: tokens.revision })
+    }
+
+    /// The same caller, with the grants that they have now.
+    pub(crate) async fn again(&self) -> Result<Self, Problem> {
+        Self::identify(self.app.clone(), self.secret.clone()).await
+    }
+
+    pub(crate) async fn tokens_changed(&self) {
+        self.app.roster.changed_from(self.revision).await;
+    }
+
+    /// Waits for `news`, but not past the time given, a change to the tokens, or a stop.
+    pub(crate) async fn wait_for<T>(
+        &self,
+        news: impl Future<Output = T>,
+        wait_ms: Option<u64>,
+    ) -> Result<Option<T>, Problem> {
+        let _seat = self.app.seat()?;
+        Ok(tokio::select! {
+            biased;
+            news = news => Some(news),
+            () = sleep(wait_ms.map_or(MAX_WAIT, Duration::from_millis).min(MAX_WAIT)) => None,
+            () = self.tokens_changed() => None,
+            () = self.app.stopping.cancelled() => None,
+        })
+    }
+
+    /// A connection to the bus under their station's name.
+    pub(crate) fn connect(&self) -> Result<Connection, Problem> {
+        Ok(self
+            .station
+            .iter()
+            .try_fold(self.app.bus.connect(), |bus, name| bus.with_station(name))?)
+    }
+
+    /// The patterns on which they may do any of `actions`.
+    pub(crate) fn patterns<'a>(
+        &'a self,
+        actions: &'a [Action],
+    ) -> impl Iterator<Item = &'a Pattern> {
+        let is_wanted = |grant: &&Grant| actions.iter().any(|action| grant.allows(*action));
+        self.grants.iter().filter(is_wanted).map(Grant::pattern)
+    }
+
+    pub(crate) fn may(&self, actions: &[Action], name: &str) -> bool {
+        self.patterns(actions).any(|pattern| pattern.matches(name))
+    }
+
+    pub(crate) fn may_all(&self, action: Action, names: &Pattern) -> bool {
+        self.patterns(&[action]).any(|pattern| pattern.covers(names))
+    }
+
+    /// Whether they may read every series of a source.
+    pub(crate) fn reads_source(&self, source: &str) -> bool {
+        source_pattern(source).is_ok_and(|series| self.may_all(Action::Read, &series))
+    }
+
+    /// Change events hold the rows of every scope, so they are only for those who may sync all.
+    pub(crate) fn sees_reserved(&self) -> bool {
+        self.may_all(Action::Sync, &Pattern::all())
+    }
+
+    /// Needs one of `actions` on this name.
+    pub(crate) fn needs(&self, actions: &[Action], name: &str) -> Result<(), Problem> {
+        self.ensure(self.may(actions, name), actions, name)
+    }
+
+    /// Needs `action` on all that `names` matches.
+    pub(crate) fn needs_all(&self, action: Action, names: &Pattern) -> Result<(), Problem> {
+        self.ensure(self.may_all(action, names), &[action], names.as_str())
+    }
+
+    /// Needs one of `actions` on anything at all.
+    pub(crate) fn needs_some(&self, actions: &[Action]) -> Result<(), Problem> {
+        self.ensure(self.patterns(actions).next().is_some(), actions, "")
+    }
+
+    pub(crate) fn needs_admin(&self) -> Result<(), Problem> {
+        self.needs_all(Action::Admin, &Pattern::all())
+    }
+
+    /// Needs to read these streams, or at least those of them that are not reserved.
+    pub(crate) fn needs_streams(&self, streams: &Pattern) -> Result<(), Problem> {
+        self.needs_all(Action::Read, streams)?;
+        if streams.stem().starts_with(RESERVED_PREFIX) {
+            self.needs_all(Action::Sync, &Pattern::all())?;
+        }
+        Ok(())
+    }
+
+    fn ensure(&self, is_allowed: bool, actions: &[Action], name: &str) -> Result<(), Problem> {
+        if is_allowed {
+            return Ok(());
+        }
+        let name = &name[..name.floor_char_boundary(thalweg_wire::limits::MAX_NAME_BYTES)];
+        let grant = |action: &Action| {
+            if name.is_empty() { action.to_string() } else { format!("{action}:{name}") }
+        };
+        let needed: Vec<_> = actions.iter().map(grant).collect();
+        let held: Vec<_> = self.grants.iter().map(Grant::to_string).collect();
+        let held = if held.is_empty() { "none".to_owned() } else { held.join(", ") };
+        let detail =
+            format!("this needs the grant {}, and the token has {held}", needed.join(" or "));
+        Err(Problem::new(Code::Forbidden, detail))
+    }
+}

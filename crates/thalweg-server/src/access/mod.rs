@@ -1,0 +1,9 @@
+//! Who is asking, and what they may do.
+
+mod caller;
+pub(crate) mod origin;
+mod roster;
+mod tokens;
+
+pub use self::tokens::StoreTokens;
+pub(crate) use self::{caller::Caller, roster::Roster};

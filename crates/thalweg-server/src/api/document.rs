@@ -1,0 +1,37 @@
+//! What the OpenAPI document says beyond its routes.
+
+use serde_json::json;
+use thalweg_api::Problem;
+use utoipa::OpenApi;
+
+#[derive(OpenApi)]
+#[openapi(
+    info(
+        title = "Thalweg",
+        version = "1",
+        description = "A durable change log and the layers around it. Names go in the query, since \
+                       they may hold `/`. A pattern is a name, or a prefix and `*`. A list shows \
+                       only what its caller's grants cover."
+    ),
+    components(schemas(Problem))
+)]
+struct Base;
+
+/// Adds what every route has in common: its errors, and its token.
+pub(super) fn complete(routes: utoipa::openapi::OpenApi) -> String {
+    let mut document = json!(Base::openapi().merge_from(routes));
+    document["components"]["securitySchemes"] =
+        json!({ "token": { "type": "http", "scheme": "bearer" } });
+    document["security"] = json!([{ "token": [] }]);
+    let problem = json!({
+        "description": "An error, with a stable `code`",
+        "content": { "application/problem+json": { "schema": { "$ref": "#/components/schemas/Problem" } } },
+    });
+    let paths = document["paths"].as_object_mut().into_iter().flat_map(|paths| paths.values_mut());
+    for operation in
+        paths.filter_map(|path| path.as_object_mut()).flat_map(|path| path.values_mut())
+    {
+        operation["responses"]["default"] = problem.clone();
+    }
+    format!("{document:#}\n")
+}

@@ -1,0 +1,172 @@
+//! Feeds, for workers elsewhere.
+
+use thalweg_api::{
+    Action,
+    body::{
+        Choice, ClaimAnswer, ClaimRequest, Count, DeadLetterBody, DeadQuery, FeedInfo, FeedQuery,
+        NewsQuery, Settled, Settlement, UnitBody,
+    },
+};
+use thalweg_feed::{Depth, Push};
+use thalweg_wire::limits;
+use utoipa_axum::routes;
+
+use super::Routes;
+use crate::{
+    access::Caller,
+    http::{Answer, Incoming, Query, done, parse_json},
+};
+
+const PUSHING: [Action; 2] = [Action::Publish, Action::Work];
+
+pub(super) fn routes() -> Routes {
+    let counting = Routes::new().routes(routes!(feeds)).routes(routes!(depth));
+    let working = counting
+        .routes(routes!(push))
+        .routes(routes!(claim))
+        .routes(routes!(settle))
+        .routes(routes!(news));
+    working.routes(routes!(dead_letters)).routes(routes!(redrive)).routes(routes!(purge))
+}
+
+/// List feeds with their depths
+///
+/// Needs `publish` or `work`.
+#[utoipa::path(get, path = "/v1/feeds", tag = "feeds", responses((status = OK, body = Vec<FeedInfo>)))]
+async fn feeds(caller: Caller) -> Answer {
+    caller.needs_some(&PUSHING)?;
+    let (queue, mut feeds) = (&caller.app.queue, Vec::new());
+    for name in queue.feeds().await?.into_iter().filter(|name| caller.may(&PUSHING, name)) {
+        feeds.push(FeedInfo { depth: queue.depth(&name).await?, name });
+    }
+    caller.app.json(&feeds)
+}
+
+/// Count a feed's units
+///
+/// Needs `publish` or `work` on the feed.
+#[utoipa::path(get, path = "/v1/feeds/depth", tag = "feeds", params(FeedQuery), responses((status = OK, body = Depth)))]
+async fn depth(caller: Caller, Query(FeedQuery { feed }): Query<FeedQuery>) -> Answer {
+    caller.needs(&PUSHING, &feed)?;
+    caller.app.json(&caller.app.queue.depth(&feed).await?)
+}
+
+/// Push units, all or none
+///
+/// A unit that is pushed twice is delivered twice. Needs `publish` or `work` on the feed.
+#[utoipa::path(
+    post, path = "/v1/feeds/push", tag = "feeds", params(FeedQuery), request_body = Vec<UnitBody>,
+    responses((status = NO_CONTENT))
+)]
+async fn push(
+    caller: Caller,
+    Query(FeedQuery { feed }): Query<FeedQuery>,
+    body: Incoming,
+) -> Answer {
+    caller.needs(&PUSHING, &feed)?;
+    let body = body.bytes(limits::MAX_BATCH_BODY_BYTES).await?;
+    let units = parse_json::<Vec<UnitBody>>(&body)?.into_iter().map(Push::try_from);
+    caller.app.queue.push(&feed, units.collect::<Result<_, _>>()?).await?;
+    done()
+}
+
+/// Lease units, oldest first
+///
+/// Needs `work` on the feed.
+#[utoipa::path(
+    post, path = "/v1/feeds/claim", tag = "feeds", params(FeedQuery), request_body = ClaimRequest,
+    responses((status = OK, body = ClaimAnswer))
+)]
+async fn claim(
+    caller: Caller,
+    Query(FeedQuery { feed }): Query<FeedQuery>,
+    body: Incoming,
+) -> Answer {
+    caller.needs(&[Action::Work], &feed)?;
+    let claimed = caller.app.queue.claim(&feed, body.json::<ClaimRequest>().await?.into()).await?;
+    caller.app.json(&ClaimAnswer::from(claimed))
+}
+
+/// Say what is to become of leased units
+///
+/// Needs `work` on the feed.
+#[utoipa::path(
+    post, path = "/v1/feeds/settle", tag = "feeds", params(FeedQuery), request_body = Vec<Settlement>,
+    responses((status = OK, body = Settled))
+)]
+async fn settle(
+    caller: Caller,
+    Query(FeedQuery { feed }): Query<FeedQuery>,
+    body: Incoming,
+) -> Answer {
+    caller.needs(&[Action::Work], &feed)?;
+    let verdicts = body.json::<Vec<Settlement>>().await?.into_iter().map(Into::into).collect();
+    caller.app.json(&Settled { stale: caller.app.queue.settle(&feed, verdicts).await? })
+}
+
+/// Wait until there may be more to claim
+///
+/// Needs `work` on the feed.
+#[utoipa::path(get, path = "/v1/feeds/news", tag = "feeds", params(NewsQuery), responses((status = NO_CONTENT)))]
+async fn news(
+    caller: Caller,
+    Query(NewsQuery { feed, past, wait_ms }): Query<NewsQuery>,
+) -> Answer {
+    caller.needs(&[Action::Work], &feed)?;
+    caller.wait_for(caller.app.queue.wait_for_news(&feed, past), wait_ms).await?.transpose()?;
+    done()
+}
+
+/// List a feed's dead letters
+///
+/// Needs `work` on the feed.
+#[utoipa::path(get, path = "/v1/feeds/dead", tag = "feeds", params(DeadQuery), responses((status = OK, body = Vec<DeadLetterBody>)))]
+async fn dead_letters(
+    caller: Caller,
+    Query(DeadQuery { feed, after, limit }): Query<DeadQuery>,
+) -> Answer {
+    caller.needs(&[Action::Work], &feed)?;
+    let mut letters =
+        caller.app.queue.dead_letters(&feed, after.unwrap_or(0), limit.unwrap_or(100)).await?;
+    let (room, mut bytes) = (caller.app.outbound.page(usize::MAX), 0);
+    letters.retain(|letter| {
+        let fits = bytes < room.bytes;
+        bytes += letter.unit.body.len() + letter.reason.len();
+        fits
+    });
+    caller.app.json(&letters.into_iter().map(DeadLetterBody::from).collect::<Vec<_>>())
+}
+
+/// Make dead letters ready again
+///
+/// Needs `admin` on the feed.
+#[utoipa::path(
+    post, path = "/v1/feeds/redrive", tag = "feeds", params(FeedQuery), request_body = Choice,
+    responses((status = OK, body = Count))
+)]
+async fn redrive(
+    caller: Caller,
+    Query(FeedQuery { feed }): Query<FeedQuery>,
+    body: Incoming,
+) -> Answer {
+    caller.needs(&[Action::Admin], &feed)?;
+    let count = caller.app.queue.redrive(&feed, body.json::<Choice>().await?.into()).await?;
+    caller.app.json(&Count { count })
+}
+
+/// Delete dead letters
+///
+/// Needs `admin` on the feed.
+#[utoipa::path(
+    post, path = "/v1/feeds/purge", tag = "feeds", params(FeedQuery), request_body = Choice,
+    responses((status = OK, body = Count))
+)]
+async fn purge(
+    caller: Caller,
+    Query(FeedQuery { feed }): Query<FeedQuery>,
+    body: Incoming,
+) -> Answer {
+    caller.needs(&[Action::Admin], &feed)?;
+    let count = caller.app.queue.purge(&feed, body.json::<Choice>().await?.into()).await?;
+    caller.app.json(&Count { count })
+}

@@ -1,0 +1,57 @@
+//! Pages for replicas.
+
+use async_trait::async_trait;
+use thalweg_api::{Action, Code, Problem};
+use thalweg_sync::{Authorizer, PullError, Reply, Request};
+use thalweg_wire::Pattern;
+use utoipa_axum::routes;
+
+use super::Routes;
+use crate::{
+    access::Caller,
+    http::{Answer, Incoming},
+};
+
+/// A page that is waited for stays small, so that idle replicas tie up none of the budget.
+const AWAITED_PAGE_BYTES: usize = 64 << 10;
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(pull))
+}
+
+/// Pull a page for a replica, waiting for news if asked
+///
+/// Needs `sync`, whose patterns are the scopes that it may have. On the codes `forbidden` and
+/// `token_revoked` a replica deletes its rows, as it does when it is granted no scope.
+#[utoipa::path(post, path = "/v1/pull", tag = "sync", request_body = Request, responses((status = OK, body = Reply)))]
+async fn pull(caller: Caller, body: Incoming) -> Answer {
+    caller.needs_some(&[Action::Sync])?;
+    let mut request: Request = body.json().await?;
+    let server = thalweg_sync::Server::new(caller.app.store.clone(), Scopes(caller.clone()));
+    let answer = |reply: Result<Reply, PullError>| {
+        caller.app.json(&reply.map_err(|error| Problem::new(Code::Unavailable, error))?)
+    };
+    if request.wait_ms > 0 {
+        request.max_bytes = request.max_bytes.min(AWAITED_PAGE_BYTES);
+        if let Some(reply) = caller.wait_for(server.pull("", &request), None).await? {
+            return answer(reply);
+        }
+    }
+    let room = caller.app.outbound.page(request.max_bytes);
+    (request.wait_ms, request.max_bytes) = (0, room.bytes);
+    answer(server.pull("", &request).await)
+}
+
+/// Looks the caller up again each time, since a wait can outlast a grant.
+struct Scopes(Caller);
+
+#[async_trait]
+impl Authorizer for Scopes {
+    async fn scopes(&self, _caller: &str, _table: &str) -> Result<Vec<Pattern>, PullError> {
+        match self.0.again().await {
+            Ok(caller) => Ok(caller.patterns(&[Action::Sync]).cloned().collect()),
+            Err(problem) if problem.code == Code::TokenRevoked => Ok(Vec::new()),
+            Err(problem) => Err(PullError(problem.detail)),
+        }
+    }
+}

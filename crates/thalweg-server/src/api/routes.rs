@@ -1,0 +1,133 @@
+//! Routes from the log into feeds, their rules, and the units that those hold. A route can copy any
+//! stream into any feed, so all but one of these need `admin:*`.
+
+use thalweg_api::{
+    Action,
+    body::{HeldQuery, HeldUnit, Matching, Named, NewRoute, RouteQuery, RuleQuery},
+};
+use thalweg_bus::{Held, Route, Routes as _, Rule};
+use utoipa_axum::routes;
+
+use super::Routes;
+use crate::{
+    access::Caller,
+    http::{Answer, Incoming, Query, done},
+};
+
+pub(super) fn routes() -> Routes {
+    let routes = Routes::new()
+        .routes(routes!(list_routes, add_route, remove_route))
+        .routes(routes!(catch_up));
+    let rules = routes.routes(routes!(add_rule, remove_rule));
+    rules.routes(routes!(holders)).routes(routes!(held, drop_held)).routes(routes!(release))
+}
+
+/// List routes with their rules
+///
+/// Needs `admin:*`.
+#[utoipa::path(get, path = "/v1/routes", tag = "routes", responses((status = OK, body = Vec<Route>)))]
+async fn list_routes(caller: Caller) -> Answer {
+    caller.needs_admin()?;
+    caller.app.json(&caller.app.routes.list().await?)
+}
+
+/// Add a route
+///
+/// Needs `admin:*`.
+#[utoipa::path(post, path = "/v1/routes", tag = "routes", request_body = NewRoute, responses((status = NO_CONTENT)))]
+async fn add_route(caller: Caller, body: Incoming) -> Answer {
+    caller.needs_admin()?;
+    let NewRoute { name, pattern, feed, rules, start } = body.json().await?;
+    let mut route = Route::new(name, pattern, feed);
+    route.rules = rules;
+    caller.app.routes.add(route, start).await?;
+    done()
+}
+
+/// Remove a route
+///
+/// Needs `admin:*`.
+#[utoipa::path(delete, path = "/v1/routes", tag = "routes", params(Named), responses((status = NO_CONTENT)))]
+async fn remove_route(caller: Caller, Query(Named { name }): Query<Named>) -> Answer {
+    caller.needs_admin()?;
+    caller.app.routes.remove(&name).await?;
+    done()
+}
+
+/// Wait until the routes into some feeds have copied all that is in the log
+///
+/// Needs `work` on the pattern, which is of feeds.
+#[utoipa::path(post, path = "/v1/routes/catch-up", tag = "routes", params(Matching), responses((status = NO_CONTENT)))]
+async fn catch_up(caller: Caller, Query(Matching { pattern }): Query<Matching>) -> Answer {
+    caller.needs_all(Action::Work, &pattern)?;
+    // A task of its own, since one that was dropped in its turn would copy a page twice.
+    let routes = caller.app.routes.clone();
+    let copying = caller.app.at_work.spawn(async move { routes.catch_up(&pattern).await });
+    let unfinished = || {
+        thalweg_api::Problem::new(thalweg_api::Code::Unavailable, "the routes are still copying")
+    };
+    caller.wait_for(copying, None).await?.and_then(Result::ok).ok_or_else(unfinished)??;
+    done()
+}
+
+/// Add a rule after a route's others
+///
+/// Needs `admin:*`.
+#[utoipa::path(post, path = "/v1/rules", tag = "routes", params(RouteQuery), request_body = Rule, responses((status = NO_CONTENT)))]
+async fn add_rule(
+    caller: Caller,
+    Query(RouteQuery { route }): Query<RouteQuery>,
+    body: Incoming,
+) -> Answer {
+    caller.needs_admin()?;
+    caller.app.routes.add_rule(&route, body.json().await?).await?;
+    done()
+}
+
+/// Remove a rule
+///
+/// Needs `admin:*`.
+#[utoipa::path(delete, path = "/v1/rules", tag = "routes", params(RuleQuery), responses((status = NO_CONTENT)))]
+async fn remove_rule(caller: Caller, Query(RuleQuery { route, name }): Query<RuleQuery>) -> Answer {
+    caller.needs_admin()?;
+    caller.app.routes.remove_rule(&route, &name).await?;
+    done()
+}
+
+/// List the routes that have ever held a unit
+///
+/// Needs `admin:*`.
+#[utoipa::path(get, path = "/v1/held/routes", tag = "routes", responses((status = OK, body = Vec<String>)))]
+async fn holders(caller: Caller) -> Answer {
+    caller.needs_admin()?;
+    caller.app.json(&caller.app.routes.holders().await?)
+}
+
+/// List a page of the units that a route holds
+///
+/// Needs `admin:*`.
+#[utoipa::path(get, path = "/v1/held", tag = "routes", params(HeldQuery), responses((status = OK, body = Vec<Held>)))]
+async fn held(caller: Caller, Query(HeldQuery { route, after }): Query<HeldQuery>) -> Answer {
+    caller.needs_admin()?;
+    caller.app.json(&caller.app.routes.held(&route, after.unwrap_or(0)).await?)
+}
+
+/// Send a held unit on to its feed
+///
+/// Needs `admin:*`.
+#[utoipa::path(post, path = "/v1/held/release", tag = "routes", params(HeldUnit), responses((status = NO_CONTENT)))]
+async fn release(caller: Caller, Query(HeldUnit { route, offset }): Query<HeldUnit>) -> Answer {
+    caller.needs_admin()?;
+    caller.app.routes.release(&route, offset).await?;
+    done()
+}
+
+/// Delete a held unit
+///
+/// Needs `admin:*`.
+#[utoipa::path(delete, path = "/v1/held", tag = "routes", params(HeldUnit), responses((status = NO_CONTENT)))]
+async fn drop_held(caller: Caller, Query(HeldUnit { route, offset }): Query<HeldUnit>) -> Answer {
+    caller.needs_admin()?;
+    caller.app.routes.drop_held(&route, offset).await?;
+    done()
+}

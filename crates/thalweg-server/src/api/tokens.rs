@@ -1,0 +1,65 @@
+//! Making and revoking tokens.
+
+use thalweg_api::{
+    NewToken, Token, Tokens,
+    body::{TokenQuery, TokenRequest},
+};
+use utoipa_axum::routes;
+
+use super::Routes;
+use crate::{
+    StoreTokens,
+    access::Caller,
+    http::{Answer, Failure, Incoming, Query, done},
+};
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(list_tokens, create_token, set_grants, revoke_token))
+}
+
+fn tokens(caller: &Caller) -> Result<StoreTokens, Failure> {
+    caller.needs_admin()?;
+    Ok(StoreTokens::new(caller.app.store.clone()))
+}
+
+/// List tokens, without their secrets
+///
+/// Needs `admin:*`.
+#[utoipa::path(get, path = "/v1/tokens", tag = "access", responses((status = OK, body = Vec<Token>)))]
+async fn list_tokens(caller: Caller) -> Answer {
+    caller.app.json(&tokens(&caller)?.list().await?)
+}
+
+/// Make a token
+///
+/// Needs `admin:*`.
+#[utoipa::path(post, path = "/v1/tokens", tag = "access", request_body = TokenRequest, responses((status = OK, body = NewToken)))]
+async fn create_token(caller: Caller, body: Incoming) -> Answer {
+    let tokens = tokens(&caller)?;
+    let TokenRequest { station, grants } = body.json().await?;
+    caller.app.json(&tokens.create(&station, grants).await?)
+}
+
+/// Replace a token's grants
+///
+/// Needs `admin:*`.
+#[utoipa::path(put, path = "/v1/tokens", tag = "access", params(TokenQuery), request_body = Vec<String>, responses((status = NO_CONTENT)))]
+async fn set_grants(
+    caller: Caller,
+    Query(TokenQuery { id }): Query<TokenQuery>,
+    body: Incoming,
+) -> Answer {
+    tokens(&caller)?.set_grants(&id, body.json().await?).await?;
+    caller.app.roster.poll().await;
+    done()
+}
+
+/// Revoke a token
+///
+/// Needs `admin:*`.
+#[utoipa::path(delete, path = "/v1/tokens", tag = "access", params(TokenQuery), responses((status = NO_CONTENT)))]
+async fn revoke_token(caller: Caller, Query(TokenQuery { id }): Query<TokenQuery>) -> Answer {
+    tokens(&caller)?.revoke(&id).await?;
+    caller.app.roster.poll().await;
+    done()
+}

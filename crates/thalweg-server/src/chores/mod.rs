@@ -1,0 +1,67 @@
+//! What a server does without being asked. Each chore is safe for several servers to do at once.
+
+mod watch;
+
+use std::{sync::Arc, time::Duration};
+
+use thalweg_log::{Pattern, Trim};
+use tokio::time::sleep;
+
+pub(crate) use self::watch::{Trouble, Troubles};
+use crate::app::App;
+
+const TRIM_EVERY: Duration = Duration::from_secs(60);
+
+pub(crate) fn start(app: &Arc<App>) {
+    app.at_work.spawn(route(app.clone()));
+    app.at_work.spawn(upkeep(app.clone()));
+    for (streams, age) in &app.config.retention {
+        app.at_work.spawn(retain(app.clone(), Trim::older_than(streams.clone(), *age), *age));
+    }
+    for watched in &app.config.sources {
+        app.at_work.spawn(watch::run(app.clone(), watched.clone()));
+    }
+}
+
+/// Waits, and returns whether the server is still running.
+async fn rest(app: &App, time: Duration) -> bool {
+    app.stopping.run_until_cancelled(sleep(time)).await.is_some()
+}
+
+async fn route(app: Arc<App>) {
+    let mut last = None;
+    let report = |error: thalweg_bus::Error| {
+        if last.replace(error.clone()).as_ref() != Some(&error) {
+            tracing::warn!("{error}");
+        }
+    };
+    app.routes.router(Pattern::all()).run(app.stopping.cancelled(), report).await;
+}
+
+async fn upkeep(app: Arc<App>) {
+    while rest(&app, Duration::from_secs(1)).await {
+        app.metrics.upkeep();
+        app.roster.poll().await;
+    }
+}
+
+async fn retain(app: Arc<App>, trim: Trim, age: Duration) {
+    let mut holders = Default::default();
+    loop {
+        match app.store.trim(trim.clone()).await {
+            Ok(trimmed) => {
+                for name in trimmed.held_by.difference(&holders) {
+                    tracing::warn!(
+                        "retention of {} waits for pinned consumer {name:?}",
+                        trim.pattern
+                    );
+                }
+                holders = trimmed.held_by;
+            }
+            Err(error) => tracing::warn!("cannot trim {}: {error}", trim.pattern),
+        }
+        if !rest(&app, age.clamp(Duration::from_secs(1), TRIM_EVERY)).await {
+            return;
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! Ingesting files as they change.
+//!
+//! It polls, because a watch is told nothing on a network share. What each file last held is kept in
+//! the table `thalweg/watched`, by source, and commits with its pass. So neither a restart nor a
+//! second server replays an old file over a newer one.
+
+use std::{
+    collections::BTreeMap,
+    fs::File,
+    io::{self, Seek},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use parking_lot::Mutex;
+use serde::Serialize;
+use thalweg_api::{Code, Problem};
+use thalweg_formats::{default_source, label_of};
+use thalweg_ingest::Status;
+use thalweg_store::{Changes, Scan};
+use tokio::{task::spawn_blocking, time::Instant};
+use utoipa::ToSchema;
+
+use crate::{app::App, config::Watched};
+
+const TABLE: &str = "thalweg/watched";
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// How soon a file that failed is tried again, though it has not changed.
+const RETRY: Duration = Duration::from_mins(5);
+
+/// A watched file that could not be ingested.
+#[derive(Clone, PartialEq, Serialize, ToSchema)]
+#[schema(as = UnreadableFile)]
+pub(crate) struct Trouble {
+    pub(crate) source: String,
+    file: String,
+    error: String,
+}
+
+#[derive(Default)]
+pub(crate) struct Troubles(Mutex<BTreeMap<(String, PathBuf), Trouble>>);
+
+impl Troubles {
+    pub(crate) fn list(&self) -> Vec<Trouble> {
+        self.0.lock().values().cloned().collect()
+    }
+
+    fn set(&self, watched: &Watched, path: &Path, error: Option<String>) {
+        let (source, file) = (source_of(watched, path), label_of(path));
+        let key = (source.clone(), path.to_owned());
+        let Some(error) = error else { return drop(self.0.lock().remove(&key)) };
+        let trouble = Trouble { source, file, error };
+        if self.0.lock().insert(key, trouble.clone()).as_ref() != Some(&trouble) {
+            tracing::warn!("cannot ingest {path:?}: {}", trouble.error);
+        }
+    }
+}
+
+/// When a file was last written, and its length.
+type Stamp = (SystemTime, u64);
+
+struct Sighting {
+    stamp: Stamp,
+    /// When to read it, unless that is done.
+    due: Option<Instant>,
+}
+
+pub(super) async fn run(app: Arc<App>, watched: Watched) {
+    let (watched, mut files) = (Arc::new(watched), BTreeMap::<PathBuf, Sighting>::new());
+    let mut is_first_look = true;
+    loop {
+        let glob = watched.glob.clone();
+        let found = spawn_blocking(move || find(&glob)).await.unwrap_or_default();
+        if std::mem::take(&mut is_first_look) && found.is_empty() {
+            tracing::warn!("no file matches {:?} yet", watched.glob);
+        }
+        for (path, _) in files.extract_if(.., |path, seen| found.get(path) != Some(&seen.stamp)) {
+            app.troubles.set(&watched, &path, None);
+        }
+        for (path, stamp) in found {
+            files
+                .entry(path)
+                .or_insert(Sighting { stamp, due: Instant::now().checked_add(watched.settle) });
+        }
+        ingest_due(&app, &watched, &mut files).await;
+        if !super::rest(&app, LOOK_EVERY).await {
+            return;
+        }
+    }
+}
+
+/// Hidden files are passed over, since copying tools write under such names.
+fn find(glob: &str) -> BTreeMap<PathBuf, Stamp> {
+    let paths = glob::glob(glob).into_iter().flatten().flatten();
+    let is_visible = |path: &PathBuf| !label_of(path).starts_with('.') || path == Path::new(glob);
+    paths.filter(is_visible).filter_map(|path| stamp(&path).map(|stamp| (path, stamp))).collect()
+}
+
+fn stamp(path: &Path) -> Option<Stamp> {
+    let about = path.metadata().ok().filter(|about| about.is_file())?;
+    Some((about.modified().ok()?, about.len()))
+}
+
+/// Takes the oldest first, so that the newest has the last word.
+async fn ingest_due(
+    app: &Arc<App>,
+    watched: &Arc<Watched>,
+    files: &mut BTreeMap<PathBuf, Sighting>,
+) {
+    let now = Instant::now();
+    let mut due: Vec<_> =
+        files.iter_mut().filter(|(_, seen)| seen.due.is_some_and(|due| due <= now)).collect();
+    due.sort_by_key(|(_, seen)| seen.stamp.0);
+    for (path, seen) in due.into_iter().take_while(|_| !app.stopping.is_cancelled()) {
+        let job = (watched.clone(), path.clone(), seen.stamp);
+        let outcome = app.run_pass(async move |app| ingest(app, &job.0, &job.1, job.2).await).await;
+        app.troubles.set(watched, path, outcome.as_ref().err().map(Problem::to_string));
+        seen.due = match outcome {
+            Ok(()) => None,
+            // It may be the file's permissions, whose change does not show.
+            Err(problem) if problem.code == Code::NotFound => Some(now + RETRY),
+            Err(problem) if problem.status < 500 => None,
+            // The store failed. Later files wait, to keep the order.
+            Err(_) => return,
+        };
+    }
+}
+
+fn source_of(watched: &Watched, path: &Path) -> String {
+    watched.name.clone().unwrap_or_else(|| default_source(&label_of(path)))
+}
+
+/// This blocks.
+async fn ingest(app: &App, watched: &Watched, path: &Path, seen: Stamp) -> Result<(), Problem> {
+    let (source, key) = (source_of(watched, path), key_of(&watched.glob, path));
+    let (mut file, digest) =
+        open(watched, path).map_err(|error| Problem::new(Code::NotFound, error))?;
+    loop {
+        let known = app.store.scan(Scan::new(TABLE, &source).only(&key)).await?;
+        if known.values::<String>()?.contains(&digest) {
+            return Ok(());
+        }
+        file.rewind().map_err(|error| Problem::new(Code::NotFound, error))?;
+        let read = watched.recipe.read(&app.target, &source, &file).await;
+        if stamp(path) != Some(seen) {
+            // It has begun to grow again, and the next look will see that.
+            return Ok(());
+        }
+        let (mut read, mut bookmark) = (read?, Changes::new(TABLE, &source)?);
+        bookmark.expect(known.revision).put(&key, &digest)?;
+        read.pass.label = Some(label_of(path));
+        let report = match app.target.submit_with(&read.pass, &bookmark).await {
+            Err(thalweg_ingest::Error::Overtaken { .. }) => continue,
+            report => report?,
+        };
+        app.metrics.pass(&report);
+        read.warnings
+            .iter()
+            .chain(&report.warnings)
+            .for_each(|warning| tracing::warn!("{path:?}: {warning}"));
+        match report.status {
+            Status::Refused => {
+                tracing::warn!("{source}: refused {path:?}: {}", report.reasons.join("; "))
+            }
+            status => tracing::info!("{source}: {status} {path:?}"),
+        }
+        return Ok(());
+    }
+}
+
+/// The file, and a digest of it and of how it is to be read.
+fn open(watched: &Watched, path: &Path) -> io::Result<(File, String)> {
+    let (file, mut hasher) = (File::open(path)?, blake3::Hasher::new());
+    hasher.update(watched.recipe.as_given().as_bytes()).update_reader(&file)?;
+    Ok((file, hasher.finalize().to_string()))
+}
+
+/// Stands for the path from its first wildcard on, which is the same wherever the folder is mounted.
+fn key_of(glob: &str, path: &Path) -> String {
+    let folders = Path::new(glob).parent().into_iter().flatten();
+    let fixed =
+        folders.take_while(|folder| !folder.to_string_lossy().contains(['*', '?', '['])).count();
+    let rest: PathBuf = path.iter().skip(fixed).collect();
+    blake3::hash(rest.as_os_str().as_encoded_bytes()).to_hex()[..32].to_owned()
+}

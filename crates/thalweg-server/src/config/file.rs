@@ -1,0 +1,190 @@
+//! The shape of the TOML, and what is checked of it. Every mistake knows where it is.
+
+use std::{collections::BTreeMap, fmt::Display, num::NonZero, path::Path, time::Duration};
+
+use serde::Deserialize;
+use thalweg_bus::{Action, Route, Rule};
+use thalweg_wire::{Pattern, check_name};
+use toml::{Spanned, Value};
+
+use super::{Config, Watched};
+use crate::recipe::Recipe;
+
+const SETTLE: Duration = Duration::from_secs(5);
+
+pub(super) struct Mistake {
+    /// An offset in the text.
+    pub(super) at: usize,
+    pub(super) problem: String,
+}
+
+pub(super) fn line_at(text: &[u8], offset: usize) -> usize {
+    1 + text.iter().take(offset).filter(|&&byte| byte == b'\n').count()
+}
+
+fn mistake<T>(place: &Spanned<T>, problem: impl Display) -> Mistake {
+    Mistake { at: place.span().start, problem: problem.to_string() }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    db: Option<String>,
+    listen: Option<String>,
+    device: Option<Spanned<String>>,
+    #[serde(default)]
+    hosts: Vec<Spanned<String>>,
+    max_connections: Option<NonZero<u16>>,
+    #[serde(default)]
+    source: Vec<Spanned<SourceTable>>,
+    #[serde(default)]
+    route: Vec<RouteTable>,
+    #[serde(default)]
+    retention: Vec<RetentionTable>,
+}
+
+type SourceTable = BTreeMap<Spanned<String>, Value>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RouteTable {
+    name: Spanned<String>,
+    #[serde(alias = "pattern")]
+    streams: Pattern,
+    feed: Spanned<String>,
+    #[serde(default)]
+    rule: Vec<RuleTable>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RuleTable {
+    name: Spanned<String>,
+    #[serde(default)]
+    hold: bool,
+    divert: Option<Spanned<String>>,
+    #[serde(default = "Pattern::all")]
+    subject: Pattern,
+    key: Option<Pattern>,
+    min_size: Option<u64>,
+    max_size: Option<u64>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RetentionTable {
+    #[serde(alias = "pattern")]
+    streams: Pattern,
+    keep: Spanned<String>,
+}
+
+pub(super) fn parse(text: &str, folder: &Path) -> Result<Config, Mistake> {
+    let file: File = toml::from_str(text).map_err(|error| Mistake {
+        at: error.span().map_or(0, |span| span.start),
+        problem: error.message().to_owned(),
+    })?;
+    let usual = Config::default();
+    let beside =
+        |db: String| if db.contains("://") { db } else { folder.join(db).display().to_string() };
+    Ok(Config {
+        db: file.db.map(beside),
+        listen: file.listen.unwrap_or(usual.listen),
+        device: file.device.map_or(Ok(usual.device), |device| name("device id", device))?,
+        hosts: each(file.hosts, host)?,
+        max_connections: file.max_connections.unwrap_or(usual.max_connections),
+        sources: each(file.source, |table| source(&table, folder))?,
+        routes: each(file.route, route)?,
+        retention: each(file.retention, |RetentionTable { streams, keep }| {
+            let age = humantime::parse_duration(keep.get_ref());
+            Ok((streams, age.map_err(|error| mistake(&keep, format_args!("keep: {error}")))?))
+        })?,
+    })
+}
+
+fn each<T, U>(tables: Vec<T>, check: impl Fn(T) -> Result<U, Mistake>) -> Result<Vec<U>, Mistake> {
+    tables.into_iter().map(check).collect()
+}
+
+fn name(what: &'static str, name: Spanned<String>) -> Result<String, Mistake> {
+    check_name(what, name.get_ref()).map_err(|error| mistake(&name, error))?;
+    Ok(name.into_inner())
+}
+
+fn host(host: Spanned<String>) -> Result<String, Mistake> {
+    if host.get_ref().contains([':', '/', '*', ' ']) {
+        return Err(mistake(&host, "a host is one name, with no scheme, port or wildcard"));
+    }
+    name("host", host)
+}
+
+fn route(table: RouteTable) -> Result<Route, Mistake> {
+    let mut route =
+        Route::new(name("route name", table.name)?, table.streams, name("feed name", table.feed)?);
+    route.rules = each(table.rule, |table| {
+        let action = match (table.hold, table.divert) {
+            (true, None) => Action::Hold,
+            (false, Some(feed)) => Action::Divert(name("feed name", feed)?),
+            _ => return Err(mistake(&table.name, "a rule has either `hold = true` or `divert`")),
+        };
+        let mut rule = Rule::new(name("rule name", table.name)?, action);
+        (rule.subject, rule.key, rule.min_size, rule.max_size) =
+            (table.subject, table.key, table.min_size, table.max_size);
+        Ok(rule)
+    })?;
+    Ok(route)
+}
+
+fn source(table: &Spanned<SourceTable>, folder: &Path) -> Result<Watched, Mistake> {
+    let known = [["name", "path", "settle"].map(str::to_owned).to_vec(), Recipe::names()].concat();
+    let mut watched =
+        Watched { name: None, glob: String::new(), settle: SETTLE, recipe: Recipe::default() };
+    for (key, value) in table.get_ref() {
+        // As the flags are spelt, or as the other keys are.
+        let name = key.get_ref().replace('-', "_");
+        if !known.contains(&name) {
+            let known = known.join("`, `");
+            return Err(mistake(
+                key,
+                format_args!("unknown field `{key}`, expected one of `{known}`"),
+            ));
+        }
+        let values = match value {
+            Value::Array(values) if ["value", "missing"].contains(&&*name) => &values[..],
+            one => std::slice::from_ref(one),
+        };
+        for value in values {
+            set(&mut watched, &name, value, folder)
+                .map_err(|error| mistake(key, format_args!("{key}: {error}")))?;
+        }
+    }
+    if watched.glob.is_empty() {
+        return Err(mistake(table, "missing field `path`"));
+    }
+    Ok(watched)
+}
+
+fn set(
+    watched: &mut Watched,
+    name: &str,
+    value: &Value,
+    folder: &Path,
+) -> Result<(), Box<dyn std::error::Error>> {
+    let text = match value {
+        Value::String(text) => text.clone(),
+        Value::Integer(number) => number.to_string(),
+        Value::Float(number) => number.to_string(),
+        Value::Boolean(flag) => flag.to_string(),
+        other => return Err(format!("expected text or a number, not {}", other.type_str()).into()),
+    };
+    match name {
+        "name" => watched.name = thalweg_ingest::check_source(&text).map(|()| Some(text))?,
+        "settle" => watched.settle = humantime::parse_duration(&text)?,
+        "path" => {
+            glob::Pattern::new(&text)?;
+            let folder = glob::Pattern::escape(&folder.to_string_lossy());
+            watched.glob = Path::new(&folder).join(text).display().to_string();
+        }
+        _ => watched.recipe.set(name, &text)?,
+    }
+    Ok(())
+}

@@ -1,0 +1,113 @@
+//! The configuration, and its file.
+
+mod file;
+
+use std::{fmt, num::NonZero, path::Path, time::Duration};
+
+use thalweg_bus::Route;
+use thalweg_wire::Pattern;
+
+use crate::{Error, recipe::Recipe};
+
+/// How a server is set up. The default needs no file.
+///
+/// ```
+/// let config = thalweg_server::Config::parse(
+///     r#"
+///     hosts = ["thalweg.example.org"]
+///
+///     [[source]]
+///     name = "weir"
+///     path = "drop/weir-*.csv"
+///     zone = "Europe/Berlin"
+///
+///     [[route]]
+///     name = "recompute"
+///     streams = "ingest/*"
+///     feed = "jobs"
+///
+///     [[retention]]
+///     streams = "*"
+///     keep = "30d"
+///     "#,
+///     "/etc/thalweg/thalweg.toml",
+/// )?;
+/// # Ok::<(), thalweg_server::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Config {
+    /// The store's path or URL, for whoever opens it.
+    pub db: Option<String>,
+    /// The address, for whoever binds it. `127.0.0.1:7878` by default.
+    pub listen: String,
+    /// This server's id in what a tap shows. `local` by default.
+    pub device: String,
+    /// The names that it answers to, beside `localhost` and any IP address.
+    pub hosts: Vec<String>,
+    /// How many connections may be open. 2,048 by default.
+    pub max_connections: NonZero<u16>,
+    pub(crate) sources: Vec<Watched>,
+    pub(crate) routes: Vec<Route>,
+    pub(crate) retention: Vec<(Pattern, Duration)>,
+}
+
+/// Files to ingest whenever they change.
+#[derive(Clone)]
+pub(crate) struct Watched {
+    /// By default, each file's stem.
+    pub(crate) name: Option<String>,
+    pub(crate) glob: String,
+    /// How long a file must stay as it is.
+    pub(crate) settle: Duration,
+    pub(crate) recipe: Recipe,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            db: None,
+            listen: "127.0.0.1:7878".to_owned(),
+            device: "local".to_owned(),
+            hosts: Vec::new(),
+            max_connections: const { NonZero::new(2048).expect("it is not zero") },
+            sources: Vec::new(),
+            routes: Vec::new(),
+            retention: Vec::new(),
+        }
+    }
+}
+
+impl Config {
+    /// Reads a TOML file.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let bytes =
+            std::fs::read(path).map_err(|cause| Error::Unreadable { path: path.into(), cause })?;
+        match std::str::from_utf8(&bytes) {
+            Ok(text) => Self::parse(text, path),
+            Err(error) => Err(Error::Config {
+                path: path.into(),
+                line: file::line_at(&bytes, error.valid_up_to()),
+                problem: "the file is not UTF-8; save it as that".to_owned(),
+            }),
+        }
+    }
+
+    /// Reads the text of the file at `path`. Relative paths in it start from that file's folder.
+    pub fn parse(text: &str, path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        file::parse(text, path.parent().unwrap_or(path)).map_err(|file::Mistake { at, problem }| {
+            Error::Config { path: path.into(), line: file::line_at(text.as_bytes(), at), problem }
+        })
+    }
+}
+
+impl fmt::Debug for Config {
+    /// Leaves out the URL, which may hold a password.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Config")
+            .field("listen", &self.listen)
+            .field("device", &self.device)
+            .finish_non_exhaustive()
+    }
+}

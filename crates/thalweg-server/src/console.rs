@@ -1,0 +1,46 @@
+//! The console's files, which are built into the binary as they are.
+
+use axum::{
+    Router,
+    extract::OriginalUri,
+    http::header,
+    response::{Html, IntoResponse, Redirect, Response},
+    routing::get,
+};
+
+use crate::Server;
+
+macro_rules! files {
+    ($($name:literal,)*) => {
+        [$(($name, include_str!(concat!("../console/", $name))),)*]
+    };
+}
+
+const FILES: &[(&str, &str)] = &files! {
+    "style.css",
+};
+
+pub(crate) fn routes() -> Router<Server> {
+    FILES.iter().fold(Router::new().route("/", get(page)), |router, &(name, text)| {
+        let kind = match name.rsplit('.').next() {
+            Some("css") => "text/css; charset=utf-8",
+            Some("js") => "text/javascript; charset=utf-8",
+            Some("svg") => "image/svg+xml",
+            _ => "text/plain; charset=utf-8",
+        };
+        router.route(
+            &format!("/console/{name}"),
+            get(async move || ([(header::CONTENT_TYPE, kind)], text)),
+        )
+    })
+}
+
+async fn page(OriginalUri(uri): OriginalUri) -> Response {
+    match uri.path().rsplit('/').next() {
+        // The page's links are relative, so where it is mounted its path must end in a slash.
+        Some(last) if !last.is_empty() => {
+            Redirect::temporary(&format!("./{last}/")).into_response()
+        }
+        _ => Html(include_str!("../console/index.html")).into_response(),
+    }
+}

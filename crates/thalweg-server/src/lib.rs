@@ -1,0 +1,47 @@
+//! A store over HTTP: an API for any language, access control, and a web console. The server also
+//! runs the store's routes, and what its [`Config`] declares: watched files and retention.
+//!
+//! ```
+//! use thalweg_feed::MemoryQueue;
+//! use thalweg_server::{Config, Server};
+//! use thalweg_store::MemoryStore;
+//!
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let server = Server::start(MemoryStore::new(), MemoryQueue::new(), Config::default()).await?;
+//!
+//! // Either mount it in an application of your own,
+//! let application = axum::Router::<()>::new().nest_service("/thalweg", server.router());
+//!
+//! // or let it listen until told to stop.
+//! let listener = server.bind("127.0.0.1:0").await?;
+//! # let ctrl_c = async {};
+//! listener.serve(ctrl_c).await;
+//! # Ok(()) }
+//! ```
+//!
+//! # Guarantees
+//!
+//! - Until a store has its first token, only callers on loopback are served. From then on every
+//!   caller needs one, even if all are revoked.
+//! - A token is looked up afresh for each request, and before each part of an open stream.
+//! - A client that stops reading holds a bounded buffer, and slows no publisher.
+
+mod access;
+mod api;
+mod app;
+mod chores;
+mod config;
+mod console;
+mod error;
+mod http;
+mod listener;
+mod metrics;
+mod recipe;
+mod server;
+
+pub use access::StoreTokens;
+pub use config::Config;
+pub use error::Error;
+pub use listener::Listener;
+pub use server::Server;
+pub use thalweg_api::{Action, Code, Grant, NewToken, Problem, Token, Tokens};

@@ -1,0 +1,75 @@
+//! How a file becomes a pass: the options of `thalweg ingest`, from a query or the configuration.
+
+use std::{error::Error, io::Read};
+
+use thalweg_api::{Code, Problem};
+use thalweg_formats::{Finding, Options, Reader, Window, Zone};
+use thalweg_ingest::{Guard, Pass, Target};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Recipe {
+    options: Options,
+    /// As text, since its zone may be one that the source remembers.
+    window: Option<String>,
+    guard: Guard,
+    forget_options: bool,
+}
+
+pub(crate) struct ReadFile {
+    pub(crate) pass: Pass,
+    pub(crate) warnings: Vec<String>,
+    pub(crate) findings: Vec<Finding>,
+}
+
+impl Recipe {
+    pub(crate) fn names() -> Vec<String> {
+        let own = ["window", "max_loss", "min_loss", "forget_options"].map(str::to_owned);
+        Options::names().into_iter().chain(own).collect()
+    }
+
+    pub(crate) fn set(&mut self, name: &str, text: &str) -> Result<(), Box<dyn Error>> {
+        match name {
+            "window" => {
+                self.window = Window::parse(text, Zone::UTC).map(|_| Some(text.to_owned()))?
+            }
+            "max_loss" => self.guard.max_loss_percent = text.trim_end_matches('%').parse()?,
+            "min_loss" => self.guard.min_loss = text.parse()?,
+            "forget_options" => self.forget_options = text.parse()?,
+            _ => self.options.set(name, text)?,
+        }
+        Ok(self.guard.check()?)
+    }
+
+    /// The options that are set, in words that do not change when a later version adds others.
+    pub(crate) fn as_given(&self) -> String {
+        serde_json::json!([self.options.flags(), self.window]).to_string()
+    }
+
+    /// This blocks.
+    pub(crate) async fn read(
+        &self,
+        target: &impl Target,
+        source: &str,
+        file: impl Read,
+    ) -> Result<ReadFile, Problem> {
+        let mut reader = Reader::new(source, self.options.clone()).recall(target).await?;
+        if self.forget_options {
+            reader = reader.forget_options();
+        }
+        let mut parsed = reader.read(file).map_err(unreadable)?;
+        let (warnings, findings) =
+            (std::mem::take(&mut parsed.warnings), std::mem::take(&mut parsed.findings));
+        let window = Window::parse(self.window.as_deref().unwrap_or("file"), parsed.zone());
+        let mut pass = window.and_then(|window| parsed.into_pass(window)).map_err(unreadable)?;
+        pass.guard = self.guard;
+        pass.stamp()?;
+        Ok(ReadFile { pass, warnings, findings })
+    }
+}
+
+fn unreadable(error: thalweg_formats::Error) -> Problem {
+    match error {
+        thalweg_formats::Error::Limit(error) => error.into(),
+        _ => Problem::new(Code::UnreadableFile, error),
+    }
+}

@@ -1,0 +1,64 @@
+use std::{fmt, sync::Arc};
+
+use axum::Router;
+use thalweg_bus::Routes;
+use thalweg_feed::Queue;
+use thalweg_log::Start;
+use thalweg_store::Store;
+use tokio_util::sync::DropGuard;
+
+use crate::{Config, Error, Listener, Problem, api, app::App, chores};
+
+/// A running server. Clones share it, and its work goes on until [`stop`](Self::stop), or until they
+/// and its routers are dropped.
+#[derive(Clone)]
+pub struct Server {
+    pub(crate) app: Arc<App>,
+    _running: Arc<DropGuard>,
+}
+
+impl Server {
+    /// Adds the routes that `config` declares, and starts the server's work on the current tokio
+    /// runtime. Any number of servers may share a store.
+    pub async fn start(
+        store: impl Store + 'static,
+        queue: impl Queue + 'static,
+        config: Config,
+    ) -> Result<Self, Error> {
+        let app = Arc::new(App::new(Arc::new(store), Arc::new(queue), config).await?);
+        for route in &app.config.routes {
+            app.routes.add(route.clone(), Start::Oldest).await.map_err(Problem::from)?;
+            for rule in &route.rules {
+                app.routes.add_rule(&route.name, rule.clone()).await.map_err(Problem::from)?;
+            }
+        }
+        chores::start(&app);
+        Ok(Self { _running: Arc::new(app.stopping.clone().drop_guard()), app })
+    }
+
+    /// The API and the console, to mount under any path with `nest_service`.
+    ///
+    /// Bounding connections is then the application's part. A caller without a token is served only
+    /// if `ConnectInfo<SocketAddr>` shows it to be on loopback.
+    pub fn router(&self) -> Router {
+        api::router(self.clone())
+    }
+
+    /// Takes an address, such as `127.0.0.1:7878`. One beyond loopback needs a store with a token.
+    pub async fn bind(&self, address: &str) -> Result<Listener, Error> {
+        Listener::bind(self.clone(), address).await
+    }
+
+    /// Ends open streams and waits, and returns when the requests and passes under way are done.
+    pub async fn stop(&self) {
+        self.app.stopping.cancel();
+        self.app.at_work.close();
+        self.app.at_work.wait().await;
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,136 @@
+//! From a path or a URL to an engine.
+
+use std::fmt;
+
+use thalweg_feed::MemoryQueue;
+use thalweg_store::MemoryStore;
+
+use crate::Database;
+
+/// Opens a database with the default [`Options`], creating it if there is none.
+///
+/// | `url` | Engine |
+/// |---|---|
+/// | A path, or `sqlite://` and a path | An SQLite file, with the view `readings` |
+/// | `http://…` or `https://…` | A Thalweg server |
+/// | `memory://` | A new store in memory |
+pub async fn open(url: &str) -> Result<Database, OpenError> {
+    Options::new().open(url).await
+}
+
+/// How to open a database.
+#[derive(Clone)]
+#[must_use]
+pub struct Options {
+    create: bool,
+    token: Option<String>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { create: true, token: None }
+    }
+}
+
+impl Options {
+    /// The defaults, which [`open`] uses.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether to create a store if there is none, or else to fail with [`OpenError::NotFound`].
+    /// On by default.
+    pub fn create(mut self, create: bool) -> Self {
+        self.create = create;
+        self
+    }
+
+    /// The token to show, if the URL is a server's.
+    pub fn token(mut self, secret: impl Into<String>) -> Self {
+        self.token = Some(secret.into());
+        self
+    }
+
+    /// Opens the database at `url`, which is read as for [`open`].
+    pub async fn open(&self, url: &str) -> Result<Database, OpenError> {
+        let (scheme, _rest) = split(url)?;
+        match &*scheme.to_ascii_lowercase() {
+            "memory" => Ok(Database::local(MemoryStore::new(), MemoryQueue::new())),
+            #[cfg(feature = "sqlite")]
+            "sqlite" => self.sqlite(_rest),
+            #[cfg(feature = "client")]
+            "http" | "https" => {
+                let client = thalweg_client::Client::new(url).map_err(OpenError::engine)?;
+                let client =
+                    self.token.iter().try_fold(client, |client, secret| client.token(secret));
+                Ok(Database::remote(client.map_err(OpenError::engine)?))
+            }
+            _ => Err(OpenError::UnknownScheme(scheme.into())),
+        }
+    }
+
+    #[cfg(feature = "sqlite")]
+    fn sqlite(&self, path: &str) -> Result<Database, OpenError> {
+        use crate::views::{READINGS, SQLITE_READINGS};
+        let options = thalweg_sqlite::Options::new().create(self.create);
+        match options.view(READINGS, SQLITE_READINGS).open(path) {
+            Ok(store) => Ok(Database::local(store.clone(), store)),
+            Err(thalweg_sqlite::OpenError::NotFound { .. }) => {
+                Err(OpenError::NotFound(path.into()))
+            }
+            #[cfg(feature = "replica")]
+            Err(thalweg_sqlite::OpenError::Foreign { .. })
+                if crate::open_existing_replica(path).is_ok() =>
+            {
+                Err(OpenError::Replica(path.into()))
+            }
+            Err(error) => Err(OpenError::engine(error)),
+        }
+    }
+}
+
+/// The scheme and the rest. A mistyped URL must not be taken for a path: that would make a store
+/// named for it, and show any password in it.
+fn split(url: &str) -> Result<(&str, &str), OpenError> {
+    let is_word = |text: &str| text.len() > 1 && !text.contains(['/', '\\', '@']);
+    match url.split_once(':').filter(|(before, _)| is_word(before)) {
+        None => Ok(("sqlite", url)),
+        Some((scheme, rest)) => Ok((scheme, rest.strip_prefix("//").ok_or(OpenError::NotAUrl)?)),
+    }
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Options").field("create", &self.create).finish_non_exhaustive()
+    }
+}
+
+/// Why a database could not be opened. No error shows a password.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum OpenError {
+    /// There is no store at this place.
+    #[error("there is no store at {0}")]
+    NotFound(String),
+    /// The file at this path is a replica.
+    #[error("{0} is a replica, which holds only rows; this needs the store that it copies")]
+    Replica(String),
+    /// No engine in this build serves URLs with this scheme.
+    #[error("no engine for {0}:// is built in; give the path of an SQLite file")]
+    UnknownScheme(String),
+    /// It has a colon as a URL does, and is none.
+    #[error(
+        "the store's URL needs a scheme and ://, as in http://localhost:7878; if it is a path, begin it with ./"
+    )]
+    NotAUrl,
+    /// The engine's own error.
+    #[error(transparent)]
+    Engine(Box<dyn std::error::Error + Send + Sync>),
+}
+
+impl OpenError {
+    #[allow(dead_code, reason = "a build may have no engine that fails")]
+    fn engine(error: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self::Engine(error.into())
+    }
+}
