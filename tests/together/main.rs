@@ -2,7 +2,9 @@
 #![cfg(test)]
 
 mod everything;
+mod http;
 mod ingesting;
+mod proxy;
 mod sync;
 
 use tempfile::TempDir;

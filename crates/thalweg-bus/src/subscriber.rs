@@ -7,7 +7,7 @@ use std::{
 };
 
 use futures::Stream;
-use thalweg_log::{Cursor, Error, Read, Start, StreamEvent};
+use thalweg_log::{Cursor, Error, Read, Start, StreamEvent, engine};
 
 use crate::Bus;
 
@@ -34,7 +34,7 @@ pub(crate) struct Seat {
     waiting: VecDeque<Arc<StreamEvent>>,
     bytes: usize,
     /// The subscriber has everything up to here from the log, or wants none of it.
-    has_through: i64,
+    has_through: Cursor,
     /// Where it must go on from in the log. Until it has, the inbox takes nothing, or there would
     /// be a gap.
     behind: Option<Start>,
@@ -44,7 +44,7 @@ pub(crate) struct Seat {
 impl Seat {
     /// Returns whether the subscriber takes the event.
     pub(crate) fn offer(&mut self, event: &Arc<StreamEvent>) -> bool {
-        if event.offset <= self.has_through {
+        if event.offset <= self.has_through.offset {
             return true;
         } else if self.waiting.len() >= self.read.max_events
             || self.bytes + event.payload.len() > self.read.max_bytes
@@ -64,13 +64,14 @@ impl Seat {
 
     /// The inbox has had everything up to `offset`, and will get no more.
     pub(crate) fn fall_behind(&mut self, offset: i64) {
-        self.behind.get_or_insert(Start::After(offset.max(self.has_through)));
+        let offset = offset.max(self.has_through.offset);
+        self.behind.get_or_insert(Cursor { offset, ..self.has_through }.into());
         self.waker.take().into_iter().for_each(Waker::wake);
     }
 
     /// The subscriber has read the log up to `cursor`, and the bus has offered up to `offered`.
     fn has_read(&mut self, cursor: Cursor, offered: i64) {
-        self.has_through = cursor.offset;
+        self.has_through = cursor;
         self.behind = (cursor.offset < offered).then_some(cursor.into());
     }
 }
@@ -88,11 +89,18 @@ impl Subscriber {
     pub(crate) fn new(bus: Bus, station: Option<String>, read: Read) -> Self {
         let start = read.start;
         let (waiting, behind) = (VecDeque::new(), Some(start));
-        let mut seat =
-            Seat { read, station, waiting, bytes: 0, has_through: 0, behind, waker: None };
+        let mut seat = Seat {
+            read,
+            station,
+            waiting,
+            bytes: 0,
+            has_through: Cursor { offset: 0, trims_before: 0 },
+            behind,
+            waker: None,
+        };
         let mut audience = bus.shared.audience.lock();
-        if let Start::After(offset) = start {
-            seat.has_read(Cursor { offset, trims_before: 0 }, audience.offered);
+        if start != Start::Oldest {
+            seat.has_read(engine::resolve(start, 0), audience.offered);
         }
         audience.joined += 1;
         let number = audience.joined;

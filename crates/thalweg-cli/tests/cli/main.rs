@@ -7,6 +7,8 @@ mod past;
 mod readme;
 mod replicas;
 mod routes;
+#[cfg(unix)]
+mod serving;
 mod work;
 
 use std::{
@@ -57,7 +59,8 @@ impl Folder {
     /// `words` are parted by spaces.
     fn command(&self, words: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_thalweg"));
-        command.args(words.split(' ')).current_dir(self.0.path()).env_remove("THALWEG_DB");
+        command.args(words.split(' ')).current_dir(self.0.path());
+        command.env_remove("THALWEG_DB").env_remove("THALWEG_TOKEN");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

@@ -1,9 +1,12 @@
 //! The server itself.
 
+use std::time::Duration;
+
 use axum::{extract::State, http::header, response::IntoResponse};
 use serde::Serialize;
-use thalweg_api::Action;
+use thalweg_api::{Action, Code, Problem};
 use thalweg_wire::Pattern;
+use tokio::time::timeout;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
@@ -17,12 +20,14 @@ pub(super) fn routes() -> Routes {
 /// Whether the server can reach its store
 #[utoipa::path(get, path = "/healthz", tag = "server", security(()), responses((status = OK, body = String)))]
 async fn health(State(server): State<Server>) -> Answer {
-    // Anyone may ask, so why it failed is for the log alone.
-    server.app.store.head().await.map_err(|error| {
-        tracing::error!("the store cannot be read: {error}");
-        thalweg_api::Problem::new(thalweg_api::Code::Unavailable, "the health check failed")
-    })?;
-    Ok("ok\n".into_response())
+    let cause = match timeout(Duration::from_secs(5), server.app.store.head()).await {
+        Ok(Ok(_)) => return Ok("ok\n".into_response()),
+        Ok(Err(error)) => error.to_string(),
+        Err(error) => error.to_string(),
+    };
+    // Anyone may ask, so the cause is for the log alone.
+    tracing::error!("the store cannot be read: {cause}");
+    Err(Problem::new(Code::Unavailable, "the health check failed").into())
 }
 
 /// Metrics for Prometheus

@@ -1,0 +1,202 @@
+use std::{
+    io::{BufRead, BufReader, Lines, Read},
+    net::TcpStream,
+    process::{Child, ChildStderr},
+};
+
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
+
+use crate::*;
+
+/// A process that ends with the test.
+struct Running {
+    child: Child,
+    log: Lines<BufReader<ChildStderr>>,
+}
+
+impl Running {
+    fn start(mut command: Command) -> Self {
+        let mut child = command.spawn().unwrap();
+        Self { log: BufReader::new(child.stderr.take().unwrap()).lines(), child }
+    }
+
+    /// A server, and its address.
+    fn server(folder: &Folder, address: &str) -> (Self, String) {
+        let mut server = Self::start(folder.command(&format!("serve --listen {address}")));
+        let address = server.says("listening on http://");
+        (server, address)
+    }
+
+    /// What follows `words` in the next line of its log that has them.
+    fn says(&mut self, words: &str) -> String {
+        self.log.find_map(|line| Some(line.unwrap().split_once(words)?.1.to_owned())).unwrap()
+    }
+
+    fn end(&mut self, signal: Signal) -> Option<i32> {
+        kill(Pid::from_raw(self.child.id() as i32), signal).unwrap();
+        self.child.wait().unwrap().code()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
+
+#[test]
+fn commands_print_the_same_on_a_server_as_on_a_file() {
+    let (local, remote) = (Folder::new(), Folder::new());
+    let (_server, address) = Running::server(&remote, "127.0.0.1:0");
+    for words in [
+        "route add r ingest/* jobs",
+        "rule add r water --hold --key weir/water",
+        "ingest monday.csv --source weir",
+        "diff tuesday.csv --source weir",
+        "ingest tuesday.csv tuesday.csv --source weir",
+        "ingest - --source weir --window all",
+        "approve weir",
+        "revert weir --to 1",
+        "approve weir",
+        "export --wide --as-of 2",
+        "publish ../a%2F?b#c [1] --key k&=",
+        "streams",
+        "work jobs --until-empty -- cat",
+        "held list",
+        "held release r --all",
+        "held drop r 1",
+        "feed list",
+        "consumer list",
+        "route list",
+        "trim * --through 3",
+        "read * --after 0",
+        "pull replica.db --scope weir/stage",
+        "export --db replica.db",
+    ] {
+        let on_server = if words.contains("--db") {
+            words.to_owned()
+        } else {
+            format!("--db http://{address} {words}")
+        };
+        let [here, there] =
+            [local.pipe(words, "time,stage\n"), remote.pipe(&on_server, "time,stage\n")];
+        assert_eq!((here.code, here.out, here.err), (there.code, there.out, there.err), "{words}");
+    }
+}
+
+#[test]
+fn a_following_replica_survives_a_stop_and_a_kill_of_its_server_until_it_is_revoked() {
+    let folder = Folder::new();
+    let token = folder.ok("token create laptop --grant sync:weir/*");
+    let (mut server, address) = Running::server(&folder, "127.0.0.1:0");
+    let mut pull = folder.command(&format!("pull replica.db --follow --db http://{address}"));
+    pull.env("THALWEG_TOKEN", &token);
+    let mut replica = Running::start(pull);
+    let mut progress =
+        BufReader::new(replica.child.stdout.take().unwrap()).lines().map(Result::unwrap);
+    assert!(progress.next().unwrap().starts_with("caught up"));
+
+    for (signal, code, file) in
+        [(Signal::SIGTERM, Some(0), "monday.csv"), (Signal::SIGKILL, None, "tuesday.csv")]
+    {
+        assert_eq!(server.end(signal), code);
+        folder.ok(&format!("ingest {file} --source weir"));
+        server = Running::server(&folder, &address).0;
+        assert!(progress.next().unwrap().starts_with("pulled"));
+        assert_eq!(folder.ok("export --db replica.db"), folder.ok("export"));
+    }
+    assert_eq!(folder.ok("token revoke laptop"), "revoked 1 token\n");
+    replica.says("has stopped, as revoked");
+    assert_eq!(folder.ok("export --db replica.db").lines().count(), 1);
+}
+
+#[test]
+fn the_tap_prints_who_took_each_message_and_a_token_is_asked_for_by_name() {
+    let folder = Folder::new();
+    folder.fails("serve --listen 0.0.0.0:0", 1, "the store has no token");
+    let token = folder.ok("token create ops --grant admin");
+    let (_server, address) = Running::server(&folder, "127.0.0.1:0");
+    folder.fails(&format!("streams --db http://{address}"), 1, "THALWEG_TOKEN");
+    folder.fails(&format!("streams --db {address}"), 1, "needs a scheme");
+    folder.fails("tap", 1, "give its URL");
+    let start = |words: &str| {
+        let mut command = folder.command(&format!("{words} --db http://{address}"));
+        command.env("THALWEG_TOKEN", &token);
+        Running::start(command)
+    };
+    folder.ok("publish a 0");
+    let mut follower = start("read a --follow");
+    follower.child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    let mut tap = start("tap --json --limit 1");
+    tap.says("the tap is live");
+    assert!(start("publish a 1").child.wait().unwrap().success());
+
+    let printed = std::io::read_to_string(tap.child.stdout.take().unwrap()).unwrap();
+    assert_eq!(
+        fields(&printed, &["id", "outcome", "from_station", "to_stations"]),
+        "local:2 delivered ops [ops]"
+    );
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn five_hundred_clients_that_never_read_hold_no_more_as_the_log_grows() {
+    let folder = Folder::new();
+    let (server, address) = Running::server(&folder, "127.0.0.1:0");
+    let resident_mib = || -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", server.child.id())).unwrap();
+        status
+            .split_once("VmRSS:")
+            .unwrap()
+            .1
+            .split_whitespace()
+            .next()
+            .unwrap()
+            .parse::<u64>()
+            .unwrap()
+            >> 10
+    };
+    let stall = |_| {
+        let mut client = TcpStream::connect(&address).unwrap();
+        client.write_all(b"GET /v1/follow HTTP/1.1\r\nhost: localhost\r\n\r\n").unwrap();
+        client.peek(&mut [0]).unwrap();
+        client
+    };
+    let _stalled: Vec<_> = (0..500).map(stall).collect();
+    let mebibyte = format!("\"{}\"\n", "x".repeat(16 << 10)).repeat(64);
+    let after_publishing = |mebibytes| {
+        assert_eq!(
+            folder
+                .pipe(&format!("publish a --db http://{address}"), &mebibyte.repeat(mebibytes))
+                .code,
+            0
+        );
+        resident_mib()
+    };
+    let (full, later) = (after_publishing(16), after_publishing(48));
+    assert!(later < 300 && later < full + 24, "{full} MiB, and then {later}");
+}
+
+#[test]
+fn the_documented_configuration_and_calls_work() {
+    let (folder, root) =
+        (Folder::new(), std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."));
+    let blocks = |page: &str, language: &str| -> String {
+        let text = fs::read_to_string(root.join(page)).unwrap();
+        text.split("```").filter_map(|block| block.strip_prefix(language)).collect()
+    };
+    folder.write("thalweg.toml", &blocks("docs/server.md", "toml\n"));
+    let (_server, address) = Running::server(&folder, "127.0.0.1:0");
+    assert_eq!(fields(&folder.ok("rule list --json"), &["route", "feed"]), "recompute slow-jobs");
+
+    // Exit code 28 is that of a stream which --max-time has ended.
+    let strictly = "set -e; curl() { command curl -sS --noproxy '*' --fail-with-body \"$@\" || [ $? = 28 ]; }\n";
+    let script =
+        strictly.to_owned() + &blocks("docs/http.md", "sh\n").replace("127.0.0.1:7878", &address);
+    let output = Command::new("sh").args(["-c", &script]).current_dir(root).output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && printed.contains("id: 2\ndata: "), "{printed}");
+}

@@ -1,0 +1,123 @@
+use std::{
+    fs::File,
+    io::Write,
+    time::{Duration, SystemTime},
+};
+
+use thalweg::feed::Queue;
+use tokio::time::sleep;
+
+use super::*;
+use crate::Site;
+
+const WATCH: &str = "[[source]]\nname = 'weir'\npath = 'drop[1]/*.csv'\nzone = '+01:00'\n";
+
+impl Site {
+    fn config(&self, text: &str) -> Config {
+        std::fs::create_dir_all(self.path("drop1")).unwrap();
+        Config::parse(text, self.path("thalweg.toml")).unwrap()
+    }
+
+    fn add(&self, name: &str, text: &str, second: u64) {
+        let mut file = File::options()
+            .create(true)
+            .append(true)
+            .open(self.path(&format!("drop1/{name}")))
+            .unwrap();
+        file.write_all(text.as_bytes()).unwrap();
+        file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(second)).unwrap();
+    }
+}
+
+async fn labels_after(seconds: u64, node: &Node) -> Value {
+    sleep(Duration::from_secs(seconds)).await;
+    each(&node.ok("", "GET /v1/passes?source=weir").await, "label")
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_watched_file_is_read_once_it_has_stopped_growing() {
+    let site = Site::new();
+    let node = Node::on(MemoryStore::new(), MemoryQueue::new(), site.config(WATCH)).await;
+    site.add(".partial.csv", "time,v\n2020-01-01,1\n", 0);
+    for (piece, second) in ["time,v\n", "2026-03-01 12:00,1", "2\n"].into_iter().zip(1..) {
+        site.add("a.csv", piece, second);
+        assert_eq!(labels_after(4, &node).await, json!([]));
+    }
+    assert_eq!(labels_after(3, &node).await, json!(["a.csv"]));
+    let versions = &node.ok("", "GET /v1/readings?series=weir/v").await["versions"];
+    assert_eq!(*versions, json!([{ "time": "2026-03-01T11:00:00Z", "value": 12.0, "pass": 1 }]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn neither_a_second_server_nor_a_restart_replays_an_old_file() {
+    let (site, store) = (Site::new(), MemoryStore::new());
+    let start = async || Node::on(store.clone(), MemoryQueue::new(), site.config(WATCH)).await;
+    let [one, _other] = [start().await, start().await];
+    for (name, second) in [("c.csv", 1), ("b.csv", 2), ("a.csv", 3)] {
+        site.add(name, &format!("time,v\n2026-03-01,{second}\n"), second);
+    }
+    let oldest_first = json!(["c.csv", "b.csv", "a.csv"]);
+    assert_eq!(labels_after(9, &one).await, oldest_first);
+    site.add("c.csv", "", 4);
+    assert_eq!(labels_after(9, &start().await).await, oldest_first);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_unreadable_file_is_listed_until_it_is_mended_and_stops_no_other() {
+    let site = Site::new();
+    let node = Node::on(MemoryStore::new(), MemoryQueue::new(), site.config(WATCH)).await;
+    site.add("a.csv", "time,v\n01/02/2026,1\n", 1);
+    site.add("b.csv", "time,v\n2026-03-01,1\n", 2);
+    assert_eq!(labels_after(9, &node).await, json!(["b.csv"]));
+    assert_eq!(each(&node.ok("", "GET /v1/unreadable").await, "file"), json!(["a.csv"]));
+
+    site.add("a.csv", "13/02/2026,1\n", 3);
+    assert_eq!(labels_after(9, &node).await, json!(["b.csv", "a.csv"]));
+    assert_eq!(node.ok("", "GET /v1/unreadable").await, json!([]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn declared_routes_run_and_retention_trims_only_its_streams() {
+    let text = "[[route]]\nname = 'r'\nstreams = 'a'\nfeed = 'jobs'\n[[route.rule]]\nname = 'big'\ndivert = 'slow'\nmin_size = 2\n\
+                [[retention]]\nstreams = 'a'\nkeep = '1h'\n";
+    let began = tokio::time::Instant::now();
+    let store = MemoryStore::with_clock(move || SystemTime::UNIX_EPOCH + began.elapsed());
+    let node = Node::on(store, MemoryQueue::new(), Site::new().config(text)).await;
+    for (stream, payload) in [("a", 1), ("a", 22), ("b", 3)] {
+        node.store.publish(stream, &payload).await.unwrap();
+    }
+    for (minutes, kept) in [(59, [2, 1]), (3, [0, 1])] {
+        sleep(Duration::from_mins(minutes)).await;
+        assert_eq!(each(&node.ok("", "GET /v1/streams").await, "events"), json!(kept));
+    }
+    assert_eq!(node.queue.feeds().await.unwrap(), ["jobs", "slow"]);
+}
+
+#[test]
+fn a_mistake_in_the_configuration_points_at_its_line_and_shows_no_password() {
+    for (text, line, cause) in [
+        ("\nlisen = 'x'", 2, "unknown field `lisen`, expected one of `db`, `listen`"),
+        ("[[source]]\npath = 'a'\n\nzoen = 'UTC'", 4, "unknown field `zoen`"),
+        ("[[source]]\npath = 'a'\n[[source]]\npath = 'b'\nzone = 'Mars'", 5, "Mars"),
+        ("[[source]]\npath = 'a'\nmax-loss = 101", 3, "from 0 to 100"),
+        ("[[source]]\npath = 'a'\nsettle = 5", 3, "unit"),
+        ("\n[[source]]\nname = 'a'", 2, "missing field `path`"),
+        ("[[route]]\nname = 'r'\nstreams = 'a'\nfed = 'f'", 4, "unknown field `fed`"),
+        (
+            "[[route]]\nname = 'r'\nstreams = 'a'\nfeed = 'f'\n[[route.rule]]\nname = 'n'",
+            6,
+            "either",
+        ),
+        ("[[retention]]\nstreams = '*'\nkeep = 'long'", 3, "keep:"),
+        ("hosts = [\n'https://a.example']", 2, "no scheme"),
+        ("db = postgres://me:hunter2@host", 1, ""),
+        ("db = 'postgres://me:hunter2@host'\ndb = 'again'", 2, "duplicate"),
+    ] {
+        let error = Config::parse(text, "t.toml").unwrap_err().to_string();
+        assert!(
+            error.starts_with(&format!("t.toml, line {line}: ")) && error.contains(cause),
+            "{error}"
+        );
+        assert!(!error.contains("hunter2"), "{error}");
+    }
+}

@@ -1,0 +1,125 @@
+use std::time::Duration;
+
+use thalweg::{
+    feed::{FeedErrorKind, Queue, Unit},
+    log::{AppendError, Batch, Error, Event, Pattern, Start, StorageErrorKind},
+    replica::Replica,
+};
+use thalweg_testkit::{Engine, TestClock};
+
+use super::*;
+use crate::{Site, proxy::Proxy};
+
+struct Served(SocketAddr);
+
+impl Engine for Served {
+    type Handle = Client;
+
+    async fn create(clock: TestClock) -> Self {
+        let now = move || clock.now();
+        let (store, queue) = (MemoryStore::with_clock(now.clone()), MemoryQueue::with_clock(now));
+        Self(Node::on(store, queue, Config::default()).await.listen().await)
+    }
+
+    async fn open(&self) -> Client {
+        client_of(self.0)
+    }
+}
+
+thalweg_testkit::log_suite!(Served);
+thalweg_testkit::queue_suite!(Served);
+
+#[tokio::test]
+async fn an_append_whose_answer_is_lost_is_stored_once_and_a_push_is_not_sent_twice() {
+    let node = Node::new().await;
+    let proxy = Proxy::to(node.listen().await).await;
+    let (client, mut batch) = (client_of(proxy.address), Batch::new());
+    batch.push(Event::new("a", &1).unwrap()).unwrap().expect_last("a", 0).unwrap();
+    client.head().await.unwrap();
+
+    proxy.lose_answers_to("/v1/append", 2);
+    let appended = client.append(batch).await.unwrap();
+    assert_eq!((appended.offsets, appended.repeated, proxy.cuts_left()), (1..2, false, 0));
+
+    proxy.lose_answers_to("/v1/append", 1);
+    let in_doubt = client.clone().patience(Duration::ZERO).publish("a", &2).await;
+    assert!(matches!(in_doubt, Err(AppendError::Unknown(_))), "{in_doubt:?}");
+    assert_eq!(node.store.head().await, Ok(2));
+
+    proxy.lose_answers_to("/v1/feeds/push", 1);
+    let lost = client.push("jobs", vec![Unit::new("u", vec![]).into()]).await.unwrap_err();
+    assert_eq!(
+        (lost.kind, node.queue.depth("jobs").await.unwrap().ready),
+        (FeedErrorKind::Retryable, 1)
+    );
+}
+
+#[tokio::test]
+async fn a_refusal_arrives_even_while_a_large_body_is_being_sent_and_no_error_shows_a_secret() {
+    let node = Node::new().await;
+    let (address, token) = (node.listen().await, node.token("read").await);
+    let client = client_of(address).token(&token).unwrap();
+    let units = vec![Unit::new("u", vec![b'x'; 1 << 20]).into(); 16];
+    assert!(
+        client
+            .push("jobs", units)
+            .await
+            .unwrap_err()
+            .reason
+            .contains("needs the grant publish:jobs")
+    );
+    let denied = client.publish("a", &1).await;
+    assert!(
+        matches!(denied, Err(AppendError::Refused(Error::Storage(e))) if e.kind == StorageErrorKind::Denied)
+    );
+
+    let in_url = Client::new(&format!("http://me:{token}@{address}")).unwrap_err();
+    assert!(!format!("{client:?} {in_url:?}").contains(&token));
+}
+
+#[tokio::test]
+async fn a_follower_resumes_across_a_restart_with_no_gap_or_repeat() {
+    let first = Node::new().await;
+    let address = first.listen().await;
+    let mut events = client_of(address).follow(Pattern::all(), Start::Oldest);
+    first.store.publish("a", &1).await.unwrap();
+    assert_eq!(events.try_next().await.unwrap().unwrap().offset, 1);
+    first.server.stop().await;
+    while tokio::net::TcpStream::connect(address).await.is_ok() {}
+    first.store.publish("a", &2).await.unwrap();
+
+    let second = Node::on(first.store.clone(), MemoryQueue::new(), Config::default()).await;
+    tokio::spawn(
+        second.server.bind(&address.to_string()).await.unwrap().serve(std::future::pending()),
+    );
+    assert_eq!(events.try_next().await.unwrap().unwrap().offset, 2);
+}
+
+#[tokio::test]
+async fn a_changed_grant_narrows_and_then_revokes_a_waiting_replica_and_a_wrong_token_does_neither()
+{
+    let (node, site) = (Node::new().await, Site::new());
+    node.ok("", "POST /v1/files?source=weir time,a,b\n2026-01-01,1,2").await;
+    let (client, token) = (client_of(node.listen().await), node.token("sync").await);
+    let replica = Replica::open(site.path("replica.db")).unwrap();
+    replica.subscribe("all", "readings", vec![Pattern::all()]).unwrap();
+    let puller =
+        |token: &str| replica.puller(std::sync::Arc::new(client.clone().token(token).unwrap()));
+    let rows = || -> i64 {
+        let sql = "SELECT count(*) FROM thalweg_rows";
+        replica.snapshot().unwrap().connection().query_one(sql, [], |row| row.get(0)).unwrap()
+    };
+    let mut updates = Box::pin(puller(&token).follow());
+    let mut until = async |count| {
+        while rows() != count {
+            updates.try_next().await.unwrap();
+        }
+    };
+    until(2).await;
+    assert!(puller("mistyped").step().await.is_err() && rows() == 2);
+
+    tokio::join!(until(1), node.regrant(&token, "sync:weir/a"));
+    let tokens = node.tokens();
+    tokio::join!(until(0), tokens.revoke(id_of(&token))).1.unwrap();
+    assert_eq!(json!(replica.snapshot().unwrap().catchup("all").unwrap())["status"], "revoked");
+}

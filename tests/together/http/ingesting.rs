@@ -1,0 +1,60 @@
+use super::*;
+
+fn file(source_and_options: &str, values: &[f64]) -> String {
+    let rows = values.iter().zip(1..).map(|(value, day)| format!("2026-03-{day:02},{value}\n"));
+    format!("POST /v1/files?source={source_and_options} time,v\n{}", rows.collect::<String>())
+}
+
+#[tokio::test]
+async fn a_pass_as_json_is_compared_on_the_server_and_its_digest_is_listed() {
+    let node = Node::new().await;
+    let pass = |value: f64| {
+        let window = json!({ "from": "2026-03-01T00:00:00Z", "to": "2026-04-01T00:00:00Z", "source_rows_read": 1, "content_digest": format!("d{value}") });
+        let series = json!({ "name": "weir/v", "window": window, "readings": [{ "time": "2026-03-01T13:00:00+01:00", "value": value }] });
+        format!(
+            "POST /v1/passes {}",
+            json!({ "source": "weir", "series": [series], "max_differences": 9 })
+        )
+    };
+    let (logger, person) =
+        (node.token("ingest:weir").await, node.token("ingest:weir read:weir/*").await);
+    assert_eq!(node.ok(&logger, &pass(1.5)).await["new"], 1);
+    assert_eq!(
+        node.ok(&person, &pass(2.5)).await["series"][0]["differences"][0]["old"]["value"],
+        1.5
+    );
+
+    let blind = node.ok(&logger, &pass(3.5)).await;
+    assert!(blind["changed"] == 1 && !blind.to_string().contains("2.5"), "{blind}");
+    assert_eq!(
+        node.ok(&logger, "GET /v1/series").await,
+        json!([{ "name": "weir/v", "readings": 1, "digest": "d3.5" }])
+    );
+    let values = async |line| each(&node.ok(&person, line).await["versions"], "value");
+    assert_eq!(values("GET /v1/readings?series=weir/v&as_of=2").await, json!([2.5]));
+    assert_eq!(values("GET /v1/history?series=weir/v").await, json!([1.5, 2.5, 3.5]));
+}
+
+#[tokio::test]
+async fn a_refused_file_is_reviewed_and_approved_by_another_and_the_chart_marks_it() {
+    let node = Node::new().await;
+    let (logger, operator) = (node.token("ingest").await, node.token("approve read").await);
+    assert_eq!(node.ok(&logger, &file("weir&dry_run=true", &[1.0; 8])).await["pass"], Value::Null);
+    node.ok(&logger, &file("weir", &[1.0; 8])).await;
+    assert_eq!(node.ok(&logger, &file("weir&window=all", &[1.0, 4.0])).await["status"], "refused");
+
+    let review = node.ok(&operator, "GET /v1/refusal?source=weir").await;
+    assert_eq!(review["series"][0]["differences"].as_array().unwrap().len(), 7);
+    let approval =
+        format!("POST /v1/approve {}", json!({ "source": "weir", "token": review["approve"] }));
+    assert_eq!(node.ok(&operator, &approval).await["status"], "applied");
+    assert_eq!(node.fails(&operator, &approval).await, "404 no_refusal");
+
+    let chart = node.ok(&operator, "GET /v1/chart?series=weir/v&to=2026-03-04T00:00:00Z").await;
+    assert_eq!(each(&chart["points"], "value"), json!([1.0, 4.0]));
+    let marks = json!([
+        { "time": "2026-03-02T00:00:00Z", "pass": 3, "old": 1.0, "new": 4.0 },
+        { "time": "2026-03-03T00:00:00Z", "pass": 3, "old": 1.0 },
+    ]);
+    assert_eq!(chart["marks"], marks);
+}
