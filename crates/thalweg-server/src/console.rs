@@ -17,7 +17,37 @@ macro_rules! files {
 }
 
 const FILES: &[(&str, &str)] = &files! {
+    "address.js",
+    "api.js",
+    "chart.js",
+    "dom.js",
+    "format.js",
+    "icon.svg",
+    "main.js",
+    "options.js",
+    "pages/feed.js",
+    "pages/feeds.js",
+    "pages/held.js",
+    "pages/series.js",
+    "pages/sign-in.js",
+    "pages/source.js",
+    "pages/sources.js",
+    "pages/streams.js",
+    "pages/tap.js",
+    "panel.js",
+    "plot.js",
+    "report.js",
+    "sse.js",
     "style.css",
+    "table.js",
+    "tap-row.js",
+    "tasks.js",
+    "time-axis.js",
+    "upload.js",
+    "vendor/uPlot.LICENSE",
+    "vendor/uPlot.css",
+    "vendor/uPlot.js",
+    "widgets.js",
 };
 
 pub(crate) fn routes() -> Router<Server> {

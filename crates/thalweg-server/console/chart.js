@@ -1,0 +1,172 @@
+// @ts-check
+// Zooming and panning. The server thins each view, so the browser never holds more than a few
+// thousand points, however long the series is.
+
+import { remember } from "./address.js";
+import { get } from "./api.js";
+import { fill, h } from "./dom.js";
+import { counted, instantAt } from "./format.js";
+import { plot } from "./plot.js";
+import { latestOnly, pause } from "./tasks.js";
+import { around, bounds, millis, within } from "./time-axis.js";
+import { failure, muted, toolbar } from "./widgets.js";
+
+/** @typedef {import("./time-axis.js").View} View */
+
+/** How many periods the server thins a view to. */
+export const PERIODS = 1500;
+/** How long a view must stand before it is fetched, so that a held key sends one request. */
+const SETTLE_MS = 120;
+
+/**
+ * @param {Visit} visit Its query names the series, and may hold a view.
+ * @param {Api.Chart} whole The whole series, which is not empty.
+ * @param {(data: Api.Chart) => void} onData Called with each view's data.
+ */
+export function chart({ query, signal }, whole, onData) {
+  const name = query.get("name") ?? "";
+  const extent = around([...whole.points, ...whole.marks].map(({ time }) => millis(time)));
+  const nextView = latestOnly(signal);
+  let view = extent;
+
+  /** @param {View} wish */
+  async function show(wish) {
+    const wanted = nextView();
+    view = within(wish, extent);
+    const isWhole = view.from === extent.from && view.to === extent.to;
+    // Until the detail comes, the outline stands in for it.
+    const isCovered = view.from >= drawn.from && view.to <= drawn.to;
+    drawing.draw(view, isCovered ? undefined : whole);
+    if (!isCovered) drawn = extent;
+    element.setAttribute("aria-busy", "true");
+    try {
+      if (!isWhole) await pause(SETTLE_MS, wanted);
+      if (wanted.aborted) return;
+      remember({ name, ...(isWhole ? {} : bounds(view)) });
+      /** @type {Api.Chart} */
+      const data = isWhole
+        ? whole
+        : await get("chart", { series: name, width: PERIODS, ...bounds(view) }, wanted);
+      drawing.draw((drawn = view), data);
+      fill(caption, describe(data, isWhole ? undefined : view));
+      onData(data);
+    } catch (error) {
+      if (wanted.aborted) return;
+      fill(caption, failure(error));
+    }
+    element.removeAttribute("aria-busy");
+  }
+
+  /** @param {number} factor @param {number} centre */
+  const zoom = (factor, centre = (view.from + view.to) / 2) =>
+    show({
+      from: centre - (centre - view.from) * factor,
+      to: centre + (view.to - centre) * factor,
+    });
+  /** @param {number} share */
+  const pan = (share) =>
+    show({
+      from: view.from + share * (view.to - view.from),
+      to: view.to + share * (view.to - view.from),
+    });
+
+  /**
+   * Each with its text, its name and its keys.
+   * @type {[string, string, string[], () => unknown][]}
+   */
+  const moves = [
+    ["←", "Earlier", ["ArrowLeft"], () => pan(-0.25)],
+    ["→", "Later", ["ArrowRight"], () => pan(0.25)],
+    ["+", "Zoom in", ["+", "="], () => zoom(0.5)],
+    ["−", "Zoom out", ["-"], () => zoom(2)],
+    ["All", "Show all", ["0", "Home"], () => show(extent)],
+  ];
+
+  /** @param {KeyboardEvent} event */
+  function keydown(event) {
+    const move = moves.find(([, , keys]) => keys.includes(event.key));
+    if (!move || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    move[3]();
+  }
+
+  /**
+   * A pinch comes as this too. The wheel alone is left to scroll the page.
+   * @param {WheelEvent} event
+   */
+  function wheel(event) {
+    if (!event.ctrlKey && !event.metaKey) return;
+    event.preventDefault();
+    zoom(event.deltaY > 0 ? 1.25 : 0.8, drawing.timeAt(event));
+  }
+
+  const caption = h("div", { class: "caption", role: "status" });
+  const surface = h("div", {
+    class: "plot",
+    tabindex: 0,
+    role: "application",
+    "aria-label": `Chart of ${name}`,
+    "aria-describedby": "chart-keys",
+    wheel,
+    dblclick: () => show(extent),
+  });
+  const element = h(
+    "div",
+    { class: "chart", keydown },
+    toolbar(
+      caption,
+      h(
+        "div",
+        { class: "joined" },
+        moves.map(([text, label, , click]) =>
+          h("button", { type: "button", "aria-label": label, title: label, click }, text),
+        ),
+      ),
+    ),
+    surface,
+    h(
+      "div",
+      { class: "legend" },
+      h("span", { class: "key current" }, "Current"),
+      h("span", { class: "key changed" }, "Earlier value"),
+      h("span", { class: "key withdrawn" }, "Withdrawn"),
+      h(
+        "span",
+        { id: "chart-keys", class: "muted" },
+        "Drag to zoom. Keys: + and − zoom, ← and → pan, 0 shows all.",
+      ),
+    ),
+  );
+  const drawing = plot(surface, signal, show);
+  /** The view whose data is on the canvas. */
+  let drawn = extent;
+  drawing.draw(view, whole);
+
+  const [from, to] = ["from", "to"].map((end) => Date.parse(query.get(end) ?? ""));
+  show({ from: Number.isNaN(from) ? extent.from : from, to: Number.isNaN(to) ? extent.to : to });
+  return {
+    element,
+    /**
+     * Zooms in on an instant.
+     * @param {number} time
+     */
+    closeIn(time) {
+      const reach = (view.to - view.from) / 16;
+      return show({ from: time - reach, to: time + reach });
+    },
+  };
+}
+
+/** @param {Api.Chart} data @param {View} [view] */
+function describe({ readings, revisions, points }, view) {
+  /** @param {number} time */
+  const end = (time) =>
+    instantAt(view && view.to - view.from > 60_000 ? time - (time % 1000) : time);
+  return [
+    h("strong", {}, `${counted(readings, "reading")}, ${counted(revisions, "revision")}`),
+    muted(
+      view ? `${end(view.from)} to ${end(view.to)} UTC` : "The whole series, in UTC",
+      points.length < readings && ", thinned to its highs and lows",
+    ),
+  ];
+}

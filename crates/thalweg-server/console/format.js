@@ -1,0 +1,57 @@
+// @ts-check
+// Numbers and times as text. Every time is UTC.
+
+const GROUPED = new Intl.NumberFormat("en");
+
+/** @param {number} number */
+export const count = (number) => GROUPED.format(number);
+
+/** @param {number} number @param {string} one @param {string} many */
+export const counted = (number, one, many = `${one}s`) =>
+  `${count(number)} ${number === 1 ? one : many}`;
+
+/** @param {number} size */
+export function bytes(size) {
+  if (size < 1024) return `${size} B`;
+  return size < 1024 ** 2
+    ? `${(size / 1024).toFixed(1)} KiB`
+    : `${(size / 1024 ** 2).toFixed(1)} MiB`;
+}
+
+/**
+ * An instant with all its digits. A `Date` would lose the microseconds.
+ * @param {string} text RFC 3339.
+ */
+export const instant = (text) => text.replace("T", " ").replace(/(\.0+)?Z$/, "");
+
+/** @param {number} ms Since 1970. */
+export const instantAt = (ms) => instant(new Date(ms).toISOString());
+
+/**
+ * When something happened, to the second.
+ * @param {string} text RFC 3339.
+ */
+export const moment = (text) => instant(text).replace(/\.\d+$/, "");
+
+/**
+ * A pass's window.
+ * @param {Api.Span | null | undefined} span
+ */
+export function period(span) {
+  if (!span) return "none, so it only adds";
+  const from = span.from.startsWith("0001-01-01T00:00:00Z") ? "" : instant(span.from);
+  // The end of time is the year 10000, which is written with a sign.
+  const to = span.to.startsWith("+") ? "" : instant(span.to);
+  if (!to) return from ? `from ${from}` : "all time";
+  return `${from} up to ${to}`.trim();
+}
+
+/** @param {Api.Reading | undefined} reading */
+export function reading(reading) {
+  if (!reading) return "";
+  return reading.qualifier ? `${reading.value} (${reading.qualifier})` : String(reading.value);
+}
+
+/** @param {Api.Reading} reading */
+export const timeOf = ({ time, replicate }) =>
+  instant(time) + (replicate ? `, replicate ${replicate}` : "");

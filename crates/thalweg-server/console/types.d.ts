@@ -1,0 +1,189 @@
+// Types for the checker alone. This file is not served.
+
+/** What an element can hold. A string is always text, and the empty values are passed over. */
+type Content = Node | string | false | null | undefined | Content[];
+
+/** One stay on a page. `signal` fires when it is left. */
+interface Visit {
+  query: URLSearchParams;
+  signal: AbortSignal;
+  me: Api.Me;
+}
+
+/** The parts of the API's answers that the console reads. `/openapi.json` has them whole. */
+declare namespace Api {
+  interface Me {
+    station?: string;
+    grants: string[];
+    device: string;
+    version: string;
+  }
+  interface Problem {
+    status: number;
+    code: string;
+    detail: string;
+  }
+
+  type Status = "applied" | "unchanged" | "refused";
+  interface Span {
+    from: string;
+    to: string;
+  }
+  interface Counts {
+    new: number;
+    changed: number;
+    withdrawn: number;
+    unchanged: number;
+    retained: number;
+  }
+  interface Verdict extends Counts {
+    status: Status;
+    window?: Span | null;
+    reasons?: string[];
+    approve?: string;
+  }
+  interface Pass extends Verdict {
+    pass: number;
+    at: string;
+    label?: string;
+  }
+  interface Source {
+    name: string;
+    applied?: Pass;
+    refused?: Pass;
+  }
+  interface Unreadable {
+    source: string;
+    file: string;
+    error: string;
+  }
+  interface Series {
+    name: string;
+    readings: number;
+  }
+  interface Point {
+    time: string;
+    value: number;
+  }
+  interface Reading extends Point {
+    replicate?: number;
+    qualifier?: string;
+  }
+  interface Version extends Reading {
+    pass: number;
+    superseded_by?: number;
+  }
+  interface Difference {
+    change: "new" | "changed" | "withdrawn";
+    old?: Reading;
+    new?: Reading;
+  }
+  interface SeriesReport extends Counts {
+    name: string;
+    differences?: Difference[];
+  }
+  interface Finding {
+    topic: string;
+    choice: string;
+    reason: string;
+  }
+  interface Report extends Verdict {
+    source: string;
+    pass?: number | null;
+    series: SeriesReport[];
+    warnings: string[];
+    findings?: Finding[];
+  }
+  interface Mark {
+    time: string;
+    pass: number;
+    old: number;
+    new?: number;
+  }
+  interface Chart {
+    readings: number;
+    revisions: number;
+    points: Point[];
+    marks: Mark[];
+  }
+
+  interface Stream {
+    name: string;
+    events: number;
+    first?: number;
+    last: number;
+    floor: number;
+  }
+  interface Consumer {
+    name: string;
+    pattern: string;
+    cursor: { offset: number };
+    pinned: boolean;
+    lag: number;
+  }
+
+  interface Depth {
+    ready: number;
+    delayed: number;
+    in_flight: number;
+    dead: number;
+  }
+  interface Feed extends Depth {
+    name: string;
+  }
+  interface Unit {
+    id: string;
+    body?: string;
+    body_base64?: string;
+  }
+  interface DeadLetter {
+    number: number;
+    unit: Unit;
+    reason: string;
+    attempts: number;
+    buried_at: number;
+  }
+  interface Rule {
+    name: string;
+    action: "hold" | { divert: string };
+    subject?: string;
+    key?: string;
+    min_size?: number;
+    max_size?: number;
+  }
+  interface Route {
+    name: string;
+    pattern: string;
+    feed: string;
+    rules: Rule[];
+  }
+  interface Held {
+    route: string;
+    offset: number;
+    id: string;
+    rule: string;
+    feed: string;
+    size: number;
+  }
+
+  interface TapMessage {
+    id: string;
+    subject: string;
+    size: number;
+    outcome: string;
+    t: number;
+    from: string;
+    from_station?: string;
+    to_stations?: string[];
+    hops: { node: string; at_us: number }[];
+    reply_to?: string;
+    held: boolean;
+    diverted?: string;
+  }
+  interface TapBatch {
+    messages: TapMessage[];
+    one_in: number;
+    sampled_out: number;
+    dropped: number;
+  }
+}

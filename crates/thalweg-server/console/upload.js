@@ -1,0 +1,213 @@
+// @ts-check
+// Dropping a file, seeing what it would change, and applying it.
+
+import { post } from "./api.js";
+import { fill, h } from "./dom.js";
+import { bytes } from "./format.js";
+import { parseOptions } from "./options.js";
+import { MAX_DIFFERENCES, list, reportView, summary } from "./report.js";
+import { latestOnly } from "./tasks.js";
+import { button, failure, field, link, muted, notice, toolbar } from "./widgets.js";
+
+/**
+ * As `thalweg ingest` names a source by default.
+ * @param {string} name
+ */
+const stem = (name) => name.replace(/\.gz$/i, "").replace(/(.)\.[^.]*$/, "$1");
+
+/**
+ * @param {AbortSignal} signal
+ * @param {() => unknown} onPass Called when a file has been sent for good.
+ * @param {string} [fixedSource] Without it, the user names the source.
+ */
+export function upload(signal, onPass, fixedSource) {
+  /** @type {File | undefined} */
+  let file;
+  let isNamedByUser = fixedSource !== undefined;
+  const nextPreview = latestOnly(signal);
+
+  /** @type {HTMLInputElement} */
+  const picker = h("input", { type: "file", class: "unseen", change: () => choose(picker.files) });
+  const prompt = h("span");
+  const zone = h("label", { class: "drop" }, picker, prompt);
+  /** @type {HTMLInputElement} */
+  const source = h("input", {
+    name: "source",
+    required: true,
+    value: fixedSource,
+    readonly: isNamedByUser,
+    spellcheck: "false",
+    input: () => (isNamedByUser = source.value !== ""),
+  });
+  const options = h("input", {
+    name: "options",
+    placeholder: "--zone Europe/Berlin --time-format dmy",
+    spellcheck: "false",
+  });
+  const form = h(
+    "form",
+    { class: "fields", submit: preview, input: withdrawPreview },
+    field("Source", source),
+    field("Options, as for thalweg ingest", options),
+    h("button", {}, "Preview"),
+  );
+  const [verdict, details] = [h("div", { role: "status" }), h("div")];
+  const element = h(
+    "section",
+    { "aria-label": "Add a file" },
+    h("h2", {}, "Add a file"),
+    zone,
+    form,
+    verdict,
+    details,
+  );
+
+  /** What is applied must be what was previewed, so any edit takes the preview away. */
+  function withdrawPreview() {
+    fill(verdict);
+    fill(details);
+    return nextPreview();
+  }
+
+  /** @param {File} [chosen] */
+  function setFile(chosen) {
+    file = chosen;
+    // So that choosing the same file again is a change.
+    picker.value = "";
+    form.hidden = !file;
+    fill(
+      prompt,
+      file
+        ? [
+            h("strong", {}, file.name),
+            muted(`${bytes(file.size)}. Drop or choose another to replace it.`),
+          ]
+        : [
+            h("strong", {}, "Drop a file here, or choose one"),
+            muted("CSV, xlsx, JSON Lines or gzip. Nothing is stored until you apply it."),
+          ],
+    );
+    withdrawPreview();
+  }
+
+  /** @param {FileList | null | undefined} files */
+  function choose(files) {
+    if (!files?.length) return;
+    if (files.length > 1) return fill(verdict, notice("warn", "Drop one file at a time."));
+    setFile(files[0]);
+    if (file && !isNamedByUser) source.value = stem(file.name);
+    element.scrollIntoView({ block: "nearest" });
+    preview();
+  }
+
+  /** @param {Event} [event] */
+  async function preview(event) {
+    event?.preventDefault();
+    if (!file) return;
+    const wanted = withdrawPreview();
+    fill(verdict, h("p", { class: "loading" }, "Reading the file…"));
+    try {
+      const query = parseOptions(options.value);
+      query.set("source", source.value);
+      query.set("label", file.name);
+      query.set("max_differences", String(MAX_DIFFERENCES));
+      query.set("dry_run", "true");
+      // A copy, since the file on disk may change before it is applied.
+      const content = new Blob([await file.arrayBuffer()]);
+      /** @type {Api.Report} */
+      const report = await post("files", query, content);
+      if (!wanted.aborted) offer(report, query, content, wanted);
+    } catch (error) {
+      if (!wanted.aborted) fill(verdict, failure(error));
+    }
+  }
+
+  /**
+   * @param {Api.Report} report
+   * @param {URLSearchParams} query
+   * @param {Blob} content
+   * @param {AbortSignal} wanted
+   */
+  function offer(report, query, content, wanted) {
+    const trouble = h("div");
+    const apply = async () => {
+      query.set("dry_run", "false");
+      if (report.approve) query.set("approve", report.approve);
+      try {
+        /** @type {Api.Report} */
+        const done = await post("files", query, content);
+        await onPass();
+        if (!wanted.aborted) conclude(done);
+      } catch (error) {
+        fill(trouble, failure(error));
+      }
+    };
+    const isRefused = report.status === "refused";
+    const words = {
+      applied: "Preview: ",
+      unchanged: "This file would change nothing: ",
+      refused: "This file would be refused: ",
+    };
+    fill(
+      verdict,
+      notice(
+        isRefused ? "bad" : "plain",
+        h("strong", {}, words[report.status]),
+        `${summary(report)}.`,
+        list(report.reasons),
+      ),
+    );
+    fill(
+      details,
+      toolbar(
+        button(isRefused ? "Approve and apply" : "Apply", apply, {
+          kind: isRefused ? "danger" : "primary",
+        }),
+        button("Discard", close),
+      ),
+      trouble,
+      reportView(report),
+    );
+  }
+
+  function close() {
+    setFile();
+    picker.focus();
+  }
+
+  /** @param {Api.Report} report */
+  function conclude(report) {
+    close();
+    const outcome =
+      report.status === "unchanged"
+        ? "nothing changed."
+        : `pass ${report.pass} ${report.status}, with ${summary(report)}.`;
+    fill(
+      verdict,
+      notice(
+        report.status === "refused" ? "bad" : "good",
+        link("source", report.source),
+        `: ${outcome}`,
+        list(report.reasons),
+      ),
+    );
+  }
+
+  // The whole page takes a drop, and the zone lights up to say so.
+  addEventListener(
+    "dragover",
+    (event) => zone.classList.toggle("over", !!event.dataTransfer?.types.includes("Files")),
+    { signal },
+  );
+  addEventListener("dragleave", () => zone.classList.remove("over"), { signal });
+  addEventListener(
+    "drop",
+    (event) => {
+      zone.classList.remove("over");
+      choose(event.dataTransfer?.files);
+    },
+    { signal },
+  );
+  setFile();
+  return element;
+}
