@@ -1,0 +1,48 @@
+//! Tokens and grants.
+
+use serde_json::json;
+
+use crate::{Browser, Site, browser::ENTER, hourly};
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_token_is_asked_for_kept_for_the_tab_and_held_to_its_grants() {
+    let site = Site::new();
+    site.ingest("weir", &hourly(0..20));
+    site.ingest("weir", &hourly(0..2));
+    site.bury("jobs", &[("a", "")], "it failed");
+    let made = site.token("field-laptop", &["read:weir/*", "work:jobs", "tap:gauges/*"]);
+    let browser = Browser::open(&site, "feeds");
+    browser.expect_failure("status of 401");
+    browser.expect_failure("status of 403");
+    let sign_in = |secret: &str| browser.enter("[type=password]", &format!("{secret}{ENTER}"));
+    let is_signed_out =
+        || browser.until("all('.sign-in').length && !sessionStorage.length", json!([]));
+
+    sign_in("wrong");
+    browser.find("[role=alert]");
+    browser.screenshot("sign-in");
+    sign_in(&made.secret);
+    browser.sees("field-laptop");
+    browser.reload();
+    browser.sees_rows("Feeds", &["jobs | 0 | 0 | 0 | 1"]);
+    browser.find("[aria-label=Routes] [role=alert]");
+    let elsewhere = "return [location.hash, location.search, localStorage.length, document.cookie]";
+    assert_eq!(browser.run(elsewhere, json!([])), json!(["#/feeds", "", 0, ""]));
+
+    browser.click("Sources");
+    browser.click("weir");
+    browser.click("Approve");
+    browser.sees("Not allowed");
+    browser.sees_rows("Series", &["weir/stage_m | 20"]);
+
+    browser.click("Sign out");
+    is_signed_out();
+    sign_in(&made.secret);
+    browser.click("Tap");
+    browser.sees_live_tap();
+    assert_eq!(browser.run("return all('[name=pattern]')[0].value", json!([])), "gauges/*");
+    site.revoke(&made.token.id);
+    is_signed_out();
+    browser.sees("revoked");
+}
