@@ -5,7 +5,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
-use crate::floors;
+use crate::{browser, floors, tools::Tool};
 
 pub(crate) fn run(shell: &Shell) -> Result<()> {
     let crates = floors::crates(shell)?;
@@ -13,8 +13,10 @@ pub(crate) fn run(shell: &Shell) -> Result<()> {
         let arguments = arguments.split(' ');
         anyhow::Ok(cmd!(shell, "cargo {arguments...}").env("RUSTDOCFLAGS", "-D warnings").run()?)
     };
+    let mut skips = Skips::default();
     step("formatting", || cargo("fmt --all --check"))?;
     step("floors", || floors::check(&crates))?;
+    skips.step("console types", &browser::TYPESCRIPT, || browser::check_types(shell))?;
     step("clippy", || cargo("clippy --locked --workspace --all-targets -- -D warnings"))?;
     // Built together, a crate can lean on a feature that only its neighbour turns on.
     step("each crate alone", || {
@@ -23,8 +25,9 @@ pub(crate) fn run(shell: &Shell) -> Result<()> {
         crates.iter().map(|one| &one.name).try_for_each(alone)
     })?;
     step("tests and doctests", || cargo("test --locked --workspace"))?;
+    skips.step("browser tests", &browser::CHROMIUM, || browser::test(shell, &[]))?;
     step("documentation", || cargo("doc --locked --workspace --no-deps"))?;
-    eprintln!("all checks passed");
+    eprintln!("{}", skips.summary());
     Ok(())
 }
 
@@ -33,4 +36,28 @@ fn step(name: &str, check: impl FnOnce() -> Result<()>) -> Result<()> {
     check().with_context(|| format!("{name} failed"))?;
     eprintln!("{name}: passed in {} s", start.elapsed().as_secs());
     Ok(())
+}
+
+/// The steps that were passed over for want of a tool, each with its reason.
+#[derive(Default)]
+struct Skips(Vec<String>);
+
+impl Skips {
+    /// A step that is skipped if `tool` is missing. With `CI` set, it fails instead.
+    fn step(&mut self, name: &str, tool: &Tool, check: impl FnOnce() -> Result<()>) -> Result<()> {
+        match tool.require() {
+            Err(lack) if std::env::var_os("CI").is_none() => {
+                self.0.push(format!("{name}: {lack}"));
+                Ok(())
+            }
+            found => step(name, || found.and_then(|()| check())),
+        }
+    }
+
+    fn summary(&self) -> String {
+        if self.0.is_empty() {
+            return "all checks passed".to_owned();
+        }
+        format!("the checks that ran passed, and these were skipped:\n  {}", self.0.join("\n  "))
+    }
 }

@@ -1,7 +1,9 @@
 //! The project's own tasks, run as `cargo xtask <task>`.
 
+mod browser;
 mod ci;
 mod floors;
+mod tools;
 
 use std::{path::Path, process::ExitCode};
 
@@ -10,8 +12,9 @@ use xshell::Shell;
 
 const USAGE: &str = "usage: cargo xtask <task>
 
-  ci      run every check and test
-  floors  check that every dependency points down";
+  ci                 run every check and test
+  browser [NAME...]  test the console in headless Chromium
+  floors             check that every dependency points down";
 
 fn main() -> ExitCode {
     match run() {
@@ -31,6 +34,7 @@ fn run() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["ci"] => ci::run(&shell),
+        ["browser", ref filters @ ..] => browser::test(&shell, filters),
         ["floors"] => floors::check(&floors::crates(&shell)?),
         _ => bail!(USAGE),
     }
