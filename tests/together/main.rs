@@ -1,6 +1,7 @@
 //! The layers working together, through the facade and on a real file.
 #![cfg(test)]
 
+mod engines;
 mod everything;
 mod http;
 mod ingesting;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::tools::Tool;
+use crate::tools::{Tool, cargo};
 
 pub(crate) const CHROMIUM: Tool =
     Tool { programs: &["chromium", "chromedriver"], packages: "chromium chromium-driver" };
@@ -13,8 +13,7 @@ pub(crate) const TYPESCRIPT: Tool = Tool { programs: &["tsc"], packages: "node-t
 pub(crate) fn test(shell: &Shell, filters: &[&str]) -> Result<()> {
     CHROMIUM.require()?;
     // With `--workspace` the features are those of the other tests, so nothing is built twice.
-    cmd!(shell, "cargo test --locked --workspace --test browser -- --ignored {filters...}")
-        .run()?;
+    cargo(shell, "test --locked --workspace --test browser -- --ignored").args(filters).run()?;
     eprintln!("screenshots are in target/tmp/screenshots");
     Ok(())
 }

@@ -2,16 +2,18 @@
 
 use std::time::Instant;
 
-use anyhow::{Context, Result};
-use xshell::{Shell, cmd};
+use anyhow::{Context, Result, ensure};
+use xshell::Shell;
 
-use crate::{browser, floors, tools::Tool};
+use crate::{
+    browser, floors,
+    tools::{self, Tool},
+};
 
 pub(crate) fn run(shell: &Shell) -> Result<()> {
     let crates = floors::crates(shell)?;
     let cargo = |arguments: &str| {
-        let arguments = arguments.split(' ');
-        anyhow::Ok(cmd!(shell, "cargo {arguments...}").env("RUSTDOCFLAGS", "-D warnings").run()?)
+        anyhow::Ok(tools::cargo(shell, arguments).env("RUSTDOCFLAGS", "-D warnings").run()?)
     };
     let mut skips = Skips::default();
     step("formatting", || cargo("fmt --all --check"))?;
@@ -24,6 +26,8 @@ pub(crate) fn run(shell: &Shell) -> Result<()> {
             |name| cargo(&format!("check --locked --quiet --no-default-features -p {name}"));
         crates.iter().map(|one| &one.name).try_for_each(alone)
     })?;
+    skips.unless("the PostgreSQL suites", &tools::POSTGRES)?;
+    skips.unless("the NATS suites", &tools::NATS)?;
     step("tests and doctests", || cargo("test --locked --workspace"))?;
     skips.step("browser tests", &browser::CHROMIUM, || browser::test(shell, &[]))?;
     step("documentation", || cargo("doc --locked --workspace --no-deps"))?;
@@ -43,15 +47,16 @@ fn step(name: &str, check: impl FnOnce() -> Result<()>) -> Result<()> {
 struct Skips(Vec<String>);
 
 impl Skips {
-    /// A step that is skipped if `tool` is missing. With `CI` set, it fails instead.
+    /// Returns whether `tool` is there, and notes what is skipped if not. With `CI` set, that fails.
+    fn unless(&mut self, name: &str, tool: &Tool) -> Result<bool> {
+        let Err(lack) = tool.require() else { return Ok(true) };
+        ensure!(std::env::var_os("CI").is_none(), "{name}: {lack}");
+        self.0.push(format!("{name}: {lack}"));
+        Ok(false)
+    }
+
     fn step(&mut self, name: &str, tool: &Tool, check: impl FnOnce() -> Result<()>) -> Result<()> {
-        match tool.require() {
-            Err(lack) if std::env::var_os("CI").is_none() => {
-                self.0.push(format!("{name}: {lack}"));
-                Ok(())
-            }
-            found => step(name, || found.and_then(|()| check())),
-        }
+        if self.unless(name, tool)? { step(name, check) } else { Ok(()) }
     }
 
     fn summary(&self) -> String {

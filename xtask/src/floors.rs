@@ -8,8 +8,16 @@ use xshell::Shell;
 const FLOORS: [&[&str]; 8] = [
     &["thalweg-wire"],
     &["thalweg-log", "thalweg-feed", "thalweg-tap"],
-    &["thalweg-store"],
-    &["thalweg-bus", "thalweg-ingest", "thalweg-sync", "thalweg-sqlite", "thalweg-testkit"],
+    &["thalweg-store", "thalweg-dump"],
+    &[
+        "thalweg-bus",
+        "thalweg-ingest",
+        "thalweg-sync",
+        "thalweg-sqlite",
+        "thalweg-postgres",
+        "thalweg-nats",
+        "thalweg-testkit",
+    ],
     &["thalweg-formats", "thalweg-replica", "thalweg-api"],
     &["thalweg-server", "thalweg-client"],
     &["thalweg"],
@@ -17,7 +25,7 @@ const FLOORS: [&[&str]; 8] = [
 ];
 
 /// Only the facade may choose an engine.
-const ENGINES: [&str; 1] = ["thalweg-sqlite"];
+const ENGINES: [&str; 3] = ["thalweg-sqlite", "thalweg-postgres", "thalweg-nats"];
 const FACADE: &str = "thalweg";
 
 /// Whoever takes one of these gets no database, network or runtime with it.
@@ -32,6 +40,7 @@ const LAYERS: &[&str] = &[
     "thalweg-sync",
     "thalweg-formats",
     "thalweg-api",
+    "thalweg-dump",
 ];
 const HEAVY: [&str; 7] =
     ["rusqlite", "tokio", "tokio-postgres", "async-nats", "axum", "reqwest", "rustls"];

@@ -3,9 +3,13 @@
 use std::env;
 
 use anyhow::{Result, ensure};
+use xshell::{Cmd, Shell};
+
+pub(crate) const POSTGRES: Tool = Tool { programs: &["initdb"], packages: "postgresql" };
+pub(crate) const NATS: Tool = Tool { programs: &["nats-server"], packages: "nats-server" };
 
 pub(crate) struct Tool {
-    /// Each must be on `PATH`.
+    /// Each must be on `PATH`, or where Debian keeps servers.
     pub(crate) programs: &'static [&'static str],
     /// Debian's packages for them.
     pub(crate) packages: &'static str,
@@ -15,10 +19,10 @@ impl Tool {
     /// Fails by saying what is missing, and how to get it.
     pub(crate) fn require(&self) -> Result<()> {
         let missing: Vec<_> =
-            self.programs.iter().copied().filter(|name| !is_on_path(name)).collect();
+            self.programs.iter().copied().filter(|name| !is_installed(name)).collect();
         ensure!(
             missing.is_empty(),
-            "no {} on PATH; on Debian, run `sudo apt-get install {}`",
+            "{} is not installed; on Debian, run `sudo apt-get install {}`",
             missing.join(" or "),
             self.packages
         );
@@ -26,8 +30,19 @@ impl Tool {
     }
 }
 
-fn is_on_path(program: &str) -> bool {
+fn is_installed(program: &str) -> bool {
     let file = format!("{program}{}", env::consts::EXE_SUFFIX);
-    env::split_paths(&env::var_os("PATH").unwrap_or_default())
-        .any(|folder| folder.join(&file).is_file())
+    let versions = std::fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
+    let servers = versions.map(|version| version.path().join("bin")).chain(["/usr/sbin".into()]);
+    let path = env::var_os("PATH").unwrap_or_default();
+    env::split_paths(&path).chain(servers).any(|folder| folder.join(&file).is_file())
+}
+
+/// Cargo with these arguments, which are parted by spaces.
+pub(crate) fn cargo<'s>(shell: &'s Shell, arguments: &str) -> Cmd<'s> {
+    // What `cargo run` told us of our own package would make build scripts that watch it run again.
+    let own = env::vars()
+        .map(|(name, _)| name)
+        .filter(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"));
+    own.fold(shell.cmd("cargo").args(arguments.split(' ')), Cmd::env_remove)
 }

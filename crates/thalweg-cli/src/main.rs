@@ -1,5 +1,6 @@
 //! The `thalweg` command: arguments in, text out.
 
+mod copying;
 mod events;
 mod feeds;
 mod files;
@@ -28,11 +29,11 @@ struct Cli {
     command: Command,
 }
 
-#[derive(Args, Clone)]
+#[derive(Args)]
 #[command(next_help_heading = "Global options")]
 struct Global {
-    /// The store: a file, or a server's URL, whose token is read from THALWEG_TOKEN. Only a command
-    /// that writes creates it [default: thalweg.db]
+    /// The store: a file, a postgres:// URL, or a server's URL with its token in THALWEG_TOKEN. Only a
+    /// command that writes creates it [default: thalweg.db]
     #[arg(
         long,
         global = true,
@@ -42,6 +43,15 @@ struct Global {
     )]
     db: Option<String>,
 
+    /// Keep the feeds on NATS JetStream, and not in the store
+    #[arg(
+        long,
+        global = true,
+        env = "THALWEG_FEED_URL",
+        value_name = "URL",
+        hide_env_values = true
+    )]
+    feed_url: Option<String>,
     /// For cron: say nothing of a pass that changed nothing, or of a source that is in order
     #[arg(long, short, global = true)]
     quiet: bool,
@@ -105,6 +115,10 @@ enum Command {
     Token(serving::Token),
     /// Watch what becomes of each message on a server, without payloads
     Tap(serving::Tap),
+    /// Copy a whole store between SQLite and PostgreSQL, and verify the copy
+    Copy(copying::Copy),
+    /// Take a consistent copy of an SQLite store, even while it is in use
+    Backup(copying::Backup),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -172,6 +186,8 @@ async fn run(command: Command, global: &Global) -> Result<Exit> {
         Command::Serve(serve) => serve.run(global).await?,
         Command::Token(token) => token.run(global).await?,
         Command::Tap(tap) => tap.run(global).await?,
+        Command::Copy(copy) => copy.run(global).await?,
+        Command::Backup(backup) => backup.run(global).await?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "thalweg", &mut script);
@@ -182,11 +198,15 @@ async fn run(command: Command, global: &Global) -> Result<Exit> {
 }
 
 impl Global {
-    async fn connect(&self, create: bool) -> Result<Database, OpenError> {
+    fn options(&self) -> thalweg::Options {
         // There is no flag for the token, since other users can see a command's arguments.
         let token = std::env::var("THALWEG_TOKEN").ok().filter(|token| !token.trim().is_empty());
         let options = token.into_iter().fold(thalweg::Options::new(), thalweg::Options::token);
-        options.create(create).open(self.db.as_deref().unwrap_or("thalweg.db")).await
+        self.feed_url.iter().filter(|url| !url.is_empty()).fold(options, thalweg::Options::feed_url)
+    }
+
+    async fn connect(&self, create: bool) -> Result<Database, OpenError> {
+        self.options().create(create).open(self.db.as_deref().unwrap_or("thalweg.db")).await
     }
 
     async fn open_or_create(&self) -> Result<Database> {
@@ -203,7 +223,7 @@ impl Global {
     /// For a command that only asks what would happen, a store that is not there is an empty one.
     async fn open_or_imagine(&self) -> Result<Database> {
         match self.connect(false).await {
-            Err(OpenError::NotFound(_)) => Ok(thalweg::open("memory://").await?),
+            Err(OpenError::NotFound(_)) => Ok(self.options().open("memory://").await?),
             opened => Ok(opened?),
         }
     }

@@ -7,7 +7,8 @@ use thalweg_api::{
     },
 };
 use thalweg_feed::{
-    Claim, Claimed, DeadLetter, DeadLetters, Depth, FeedError, Push, Queue, Ticket, Verdict, engine,
+    Claim, Claimed, DeadLetter, DeadLetters, Depth, FeedError, Guarantees, Push, Queue, Ticket,
+    Verdict, engine,
 };
 use thalweg_wire::limits;
 
@@ -27,6 +28,10 @@ fn each<T, U: TryFrom<T, Error = Problem>>(items: Vec<T>) -> Result<Vec<U>, Prob
 impl Queue for Client {
     fn backend(&self) -> &str {
         "http"
+    }
+
+    async fn guarantees(&self) -> Result<Guarantees, FeedError> {
+        Ok(self.get("feeds/guarantees", &()).json().await?)
     }
 
     async fn push(&self, feed: &str, units: Vec<Push>) -> Result<(), FeedError> {

@@ -42,10 +42,13 @@
 //! - A unit that kills its worker reaches the cap too, and takes no other unit with it: see
 //!   [`Queue::claim`].
 //! - A graceful stop costs no unit an attempt.
+//!
+//! An engine on a broker may keep less than the last three, and says so in its [`Guarantees`].
 
 pub mod engine;
 mod error;
 mod feed;
+mod guarantees;
 mod memory;
 mod metered;
 mod pending;
@@ -59,6 +62,7 @@ mod unit;
 
 pub use error::{FeedError, FeedErrorKind};
 pub use feed::{DepthOf, Feed, FeedWaker, STOP_RESERVE};
+pub use guarantees::Guarantees;
 pub use memory::MemoryQueue;
 pub use metered::{FeedMetricsCtx, Meter, Metered};
 pub use pending::{Confirmation, DepthReading, Pending, Settler};

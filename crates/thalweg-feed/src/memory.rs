@@ -112,7 +112,9 @@ impl Queue for MemoryQueue {
     }
 
     async fn depth(&self, feed: &str) -> Result<Depth, FeedError> {
-        Ok(self.on(feed, |shelf, now_ms| engine::depth(shelf, now_ms)))
+        Ok(self.on(feed, |shelf, now_ms| {
+            engine::depth(now_ms, |stage, due_ms| shelf.count(stage, due_ms))
+        }))
     }
 
     async fn feeds(&self) -> Result<Vec<String>, FeedError> {
@@ -155,6 +157,10 @@ impl MemoryShelf {
         self.units.insert(self.last_number, (state, unit, None));
     }
 
+    fn count(&self, stage: Stage, due_ms: i64) -> Result<u64, Infallible> {
+        Ok(self.index.range((stage, 0, 0)..=(stage, due_ms, i64::MAX)).count() as u64)
+    }
+
     fn within(&self, places: RangeInclusive<Place>) -> impl Iterator<Item = (i64, State)> {
         self.index.range(places).map(|(_, _, number)| (*number, self.units[number].0))
     }
@@ -175,10 +181,6 @@ impl Shelf for MemoryShelf {
     fn dead_after(&self, after: i64, limit: usize) -> Result<Vec<(i64, State)>, Infallible> {
         let places = (Stage::Dead, 0, after.saturating_add(1))..=(Stage::Dead, 0, i64::MAX);
         Ok(self.within(places).take(limit).collect())
-    }
-
-    fn count(&self, stage: Stage, due_ms: i64) -> Result<u64, Infallible> {
-        Ok(self.index.range((stage, 0, 0)..=(stage, due_ms, i64::MAX)).count() as u64)
     }
 
     fn state(&self, number: i64) -> Result<Option<State>, Infallible> {

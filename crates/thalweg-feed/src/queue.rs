@@ -3,7 +3,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::{FeedError, Unit};
+use crate::{FeedError, Guarantees, Unit};
 
 /// What an engine provides: named feeds, each of which exists once something is pushed to it.
 /// `thalweg-testkit` checks an implementation against these rules.
@@ -11,6 +11,11 @@ use crate::{FeedError, Unit};
 pub trait Queue: Send + Sync {
     /// The backend's key, such as `sqlite`.
     fn backend(&self) -> &str;
+
+    /// Which of the rules below it keeps in full.
+    async fn guarantees(&self) -> Result<Guarantees, FeedError> {
+        Ok(Guarantees::FULL)
+    }
 
     /// Stores all the units or none. They may come to 64 MiB.
     async fn push(&self, feed: &str, units: Vec<Push>) -> Result<(), FeedError>;
@@ -209,6 +214,10 @@ pub enum DeadLetters {
 impl<Q: Queue + ?Sized> Queue for Arc<Q> {
     fn backend(&self) -> &str {
         (**self).backend()
+    }
+
+    async fn guarantees(&self) -> Result<Guarantees, FeedError> {
+        (**self).guarantees().await
     }
 
     async fn push(&self, feed: &str, units: Vec<Push>) -> Result<(), FeedError> {

@@ -3,7 +3,7 @@ use thalweg_wire::{check_name, limits};
 use crate::FeedError;
 
 /// A piece of work.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Unit {
     /// A label for people. It follows the rule for names, and need not be unique.
     pub id: String,

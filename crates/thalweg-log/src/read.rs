@@ -27,7 +27,7 @@ impl From<Cursor> for Start {
 /// An offset alone would not do. Streams are trimmed to different floors, so a reader that began at
 /// [`Start::Oldest`] can be below one stream's floor without having lost anything that it was
 /// promised. The cursor tells trims that came before the reader from those that overtook it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Cursor {
     /// Every matching event up to this offset has been read.

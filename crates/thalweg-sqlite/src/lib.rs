@@ -31,6 +31,7 @@
 //! While a store is open, do not open its file by other means than SQLite in the same process, not
 //! even to copy it. On Unix, closing that descriptor drops the process's locks.
 
+mod copying;
 mod error;
 mod log;
 mod open;

@@ -29,7 +29,7 @@ use crate::{
 pub struct SqliteStore(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
-    path: PathBuf,
+    pub(crate) path: PathBuf,
     pub(crate) options: Options,
     pub(crate) news: Arc<News>,
     bell: Arc<Bell>,

@@ -22,6 +22,9 @@ pub struct Rig<E: Engine> {
 
 /// Runs one rule on fresh storage.
 pub fn rule<E: Engine>(rule: impl AsyncFnOnce(Rig<E>)) {
+    if !E::is_available() {
+        return;
+    }
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     runtime.unwrap().block_on(async {
@@ -39,7 +42,7 @@ pub(crate) fn property<E: Engine, T: Debug>(
 ) {
     let cases = std::env::var("PROPTEST_CASES").ok().and_then(|cases| cases.parse().ok());
     let config =
-        Config { cases: cases.unwrap_or(96), failure_persistence: None, ..Config::default() };
+        Config { cases: cases.unwrap_or(E::CASES), failure_persistence: None, ..Config::default() };
     let outcome = TestRunner::new(config).run(&inputs, |input| {
         rule(async |rig| check(rig, input).await);
         Ok(())

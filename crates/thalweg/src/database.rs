@@ -1,14 +1,18 @@
 use std::{fmt, sync::Arc};
 
-use thalweg_feed::Queue;
+use thalweg_dump::Dump;
+use thalweg_feed::{MemoryQueue, Queue};
 use thalweg_log::Log;
-use thalweg_store::Store;
+use thalweg_store::{MemoryStore, Store};
 
 /// An open database, as each layer sees it. Clones share the engine.
 #[derive(Clone)]
 pub struct Database {
     place: Place,
     queue: Arc<dyn Queue>,
+    dump: Option<Arc<dyn Dump>>,
+    #[cfg(feature = "sqlite")]
+    file: Option<thalweg_sqlite::SqliteStore>,
 }
 
 #[derive(Clone)]
@@ -30,14 +34,39 @@ macro_rules! layer {
 }
 
 impl Database {
-    pub(crate) fn local(store: impl Store + 'static, queue: impl Queue + 'static) -> Self {
-        Self { place: Place::Local(Arc::new(store)), queue: Arc::new(queue) }
+    fn at(place: Place, queue: Arc<dyn Queue>) -> Self {
+        Self {
+            place,
+            queue,
+            dump: None,
+            #[cfg(feature = "sqlite")]
+            file: None,
+        }
+    }
+
+    pub(crate) fn in_memory() -> Self {
+        Self::at(Place::Local(Arc::new(MemoryStore::new())), Arc::new(MemoryQueue::new()))
+    }
+
+    #[cfg(any(feature = "postgres", feature = "sqlite"))]
+    pub(crate) fn on(engine: impl Store + Queue + Dump + 'static) -> Self {
+        let engine = Arc::new(engine);
+        Self { dump: Some(engine.clone()), ..Self::at(Place::Local(engine.clone()), engine) }
+    }
+
+    #[cfg(feature = "sqlite")]
+    pub(crate) fn on_file(file: thalweg_sqlite::SqliteStore) -> Self {
+        Self { file: Some(file.clone()), ..Self::on(file) }
     }
 
     #[cfg(feature = "client")]
     pub(crate) fn remote(client: thalweg_client::Client) -> Self {
         let client = Arc::new(client);
-        Self { place: Place::Remote(client.clone()), queue: client }
+        Self::at(Place::Remote(client.clone()), client)
+    }
+
+    pub(crate) fn with_queue(self, queue: Arc<dyn Queue>) -> Self {
+        Self { queue, ..self }
     }
 
     /// Its log.
@@ -87,6 +116,17 @@ impl Database {
             #[cfg(feature = "client")]
             Place::Remote(_) => None,
         }
+    }
+
+    /// What [`copy`](thalweg_dump::copy) takes, if it is in SQLite or PostgreSQL.
+    pub fn dump(&self) -> Option<&dyn Dump> {
+        self.dump.as_deref()
+    }
+
+    /// The engine, if it is an SQLite file.
+    #[cfg(feature = "sqlite")]
+    pub fn sqlite(&self) -> Option<&thalweg_sqlite::SqliteStore> {
+        self.file.as_ref()
     }
 
     /// The client, if it is a server.

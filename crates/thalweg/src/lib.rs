@@ -35,6 +35,8 @@
 //! | `server` | `server` | The HTTP API, its tokens and the console |
 //! | `client` | `client` | A server behind the same traits |
 //! | `sqlite` | `sqlite` | The embedded engine |
+//! | `postgres`, `nats` | `postgres`, `nats` | The engines beyond one machine |
+//! | [`dump`] | | Copying a whole store between engines |
 //!
 //! All features are on by default.
 
@@ -44,7 +46,7 @@ mod open;
 mod replica_readings;
 #[cfg(feature = "replica")]
 mod replicas;
-#[cfg(any(feature = "replica", feature = "sqlite"))]
+
 mod views;
 
 pub use database::Database;
@@ -57,12 +59,17 @@ pub use replicas::{open_existing_replica, open_replica};
 pub use thalweg_bus as bus;
 #[cfg(feature = "client")]
 pub use thalweg_client as client;
+pub use thalweg_dump as dump;
 pub use thalweg_feed as feed;
 #[cfg(feature = "formats")]
 pub use thalweg_formats as formats;
 #[cfg(feature = "ingest")]
 pub use thalweg_ingest as ingest;
 pub use thalweg_log as log;
+#[cfg(feature = "nats")]
+pub use thalweg_nats as nats;
+#[cfg(feature = "postgres")]
+pub use thalweg_postgres as postgres;
 #[cfg(feature = "replica")]
 pub use thalweg_replica as replica;
 #[cfg(feature = "server")]

@@ -1,9 +1,8 @@
 //! From a path or a URL to an engine.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
-use thalweg_feed::MemoryQueue;
-use thalweg_store::MemoryStore;
+use thalweg_feed::Queue;
 
 use crate::Database;
 
@@ -12,6 +11,7 @@ use crate::Database;
 /// | `url` | Engine |
 /// |---|---|
 /// | A path, or `sqlite://` and a path | An SQLite file, with the view `readings` |
+/// | `postgres://…` | A schema in PostgreSQL, with the same view |
 /// | `http://…` or `https://…` | A Thalweg server |
 /// | `memory://` | A new store in memory |
 pub async fn open(url: &str) -> Result<Database, OpenError> {
@@ -24,11 +24,12 @@ pub async fn open(url: &str) -> Result<Database, OpenError> {
 pub struct Options {
     create: bool,
     token: Option<String>,
+    feed_url: Option<String>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { create: true, token: None }
+        Self { create: true, token: None, feed_url: None }
     }
 }
 
@@ -51,13 +52,40 @@ impl Options {
         self
     }
 
+    /// Keeps the feeds on NATS JetStream, at a `nats://` or `tls://` URL, and not in the store.
+    pub fn feed_url(mut self, url: impl Into<String>) -> Self {
+        self.feed_url = Some(url.into());
+        self
+    }
+
     /// Opens the database at `url`, which is read as for [`open`].
     pub async fn open(&self, url: &str) -> Result<Database, OpenError> {
+        // First, so that a mistake in it creates no store.
+        let queue = self.queue().await?;
+        Ok(queue.into_iter().fold(self.store(url).await?, Database::with_queue))
+    }
+
+    async fn queue(&self) -> Result<Option<Arc<dyn Queue>>, OpenError> {
+        match &self.feed_url {
+            None => Ok(None),
+            #[cfg(feature = "nats")]
+            Some(url) => Ok(Some(Arc::new(
+                thalweg_nats::NatsQueue::connect(url).await.map_err(OpenError::engine)?,
+            ))),
+            #[cfg(not(feature = "nats"))]
+            Some(_) => Err(OpenError::UnknownScheme("nats".into())),
+        }
+    }
+
+    async fn store(&self, url: &str) -> Result<Database, OpenError> {
         let (scheme, _rest) = split(url)?;
         match &*scheme.to_ascii_lowercase() {
-            "memory" => Ok(Database::local(MemoryStore::new(), MemoryQueue::new())),
+            "memory" => Ok(Database::in_memory()),
             #[cfg(feature = "sqlite")]
             "sqlite" => self.sqlite(_rest),
+            #[cfg(feature = "postgres")]
+            "postgres" | "postgresql" => self.postgres(&format!("postgres://{_rest}")).await,
+            "nats" | "tls" => Err(OpenError::OnlyFeeds),
             #[cfg(feature = "client")]
             "http" | "https" => {
                 let client = thalweg_client::Client::new(url).map_err(OpenError::engine)?;
@@ -69,12 +97,23 @@ impl Options {
         }
     }
 
+    #[cfg(feature = "postgres")]
+    async fn postgres(&self, url: &str) -> Result<Database, OpenError> {
+        use crate::views::{POSTGRES_READINGS, READINGS};
+        let options = thalweg_postgres::Options::new().create(self.create);
+        match options.view(READINGS, POSTGRES_READINGS).open(url).await {
+            Ok(store) => Ok(Database::on(store)),
+            Err(thalweg_postgres::OpenError::NotFound { place }) => Err(OpenError::NotFound(place)),
+            Err(error) => Err(OpenError::engine(error)),
+        }
+    }
+
     #[cfg(feature = "sqlite")]
     fn sqlite(&self, path: &str) -> Result<Database, OpenError> {
         use crate::views::{READINGS, SQLITE_READINGS};
         let options = thalweg_sqlite::Options::new().create(self.create);
         match options.view(READINGS, SQLITE_READINGS).open(path) {
-            Ok(store) => Ok(Database::local(store.clone(), store)),
+            Ok(store) => Ok(Database::on_file(store)),
             Err(thalweg_sqlite::OpenError::NotFound { .. }) => {
                 Err(OpenError::NotFound(path.into()))
             }
@@ -116,8 +155,13 @@ pub enum OpenError {
     #[error("{0} is a replica, which holds only rows; this needs the store that it copies")]
     Replica(String),
     /// No engine in this build serves URLs with this scheme.
-    #[error("no engine for {0}:// is built in; give the path of an SQLite file")]
+    #[error(
+        "no engine for {0}:// is built in; give a file's path, or a postgres:// or http:// URL"
+    )]
     UnknownScheme(String),
+    /// The URL is of NATS, which can be no store.
+    #[error("NATS holds only feeds; give its URL with --feed-url")]
+    OnlyFeeds,
     /// It has a colon as a URL does, and is none.
     #[error(
         "the store's URL needs a scheme and ://, as in http://localhost:7878; if it is a path, begin it with ./"

@@ -96,7 +96,7 @@ async fn declared_routes_run_and_retention_trims_only_its_streams() {
 #[test]
 fn a_mistake_in_the_configuration_points_at_its_line_and_shows_no_password() {
     for (text, line, cause) in [
-        ("\nlisen = 'x'", 2, "unknown field `lisen`, expected one of `db`, `listen`"),
+        ("\nlisen = 'x'", 2, "unknown field `lisen`, expected one of `db`"),
         ("[[source]]\npath = 'a'\n\nzoen = 'UTC'", 4, "unknown field `zoen`"),
         ("[[source]]\npath = 'a'\n[[source]]\npath = 'b'\nzone = 'Mars'", 5, "Mars"),
         ("[[source]]\npath = 'a'\nmax-loss = 101", 3, "from 0 to 100"),

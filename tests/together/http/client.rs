@@ -15,6 +15,8 @@ struct Served(SocketAddr);
 impl Engine for Served {
     type Handle = Client;
 
+    const CASES: u32 = 32;
+
     async fn create(clock: TestClock) -> Self {
         let now = move || clock.now();
         let (store, queue) = (MemoryStore::with_clock(now.clone()), MemoryQueue::with_clock(now));

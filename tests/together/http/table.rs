@@ -50,6 +50,7 @@ const TABLE: &[(&str, &str, On)] = &[
     ("GET /v1/history?series=a/v", "read", Name),
     ("GET /v1/chart?series=a/v", "read", Name),
     ("GET /v1/feeds", "publish work", Anything),
+    ("GET /v1/feeds/guarantees", "publish work", Anything),
     ("GET /v1/feeds/depth?feed=a", "publish work", Name),
     (r#"POST /v1/feeds/push?feed=a [{"id":"u","body":"x"}]"#, "publish work", Name),
     ("POST /v1/feeds/claim?feed=a {}", "work", Name),

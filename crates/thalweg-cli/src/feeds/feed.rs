@@ -61,6 +61,7 @@ impl Choice {
 impl Feed {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
         let database = match &self {
+            _ if global.feed_url.is_some() => global.open_or_imagine().await?,
             Self::Push { feed, .. } => {
                 engine::check_push(feed, &[])?;
                 global.open_or_create().await?

@@ -30,7 +30,9 @@ impl Serve {
         config.max_connections = fit_file_limit(config.max_connections);
         let address = self.listen.unwrap_or_else(|| config.listen.clone());
 
-        let global = Global { db: global.db.clone().or(config.db.clone()), ..global.clone() };
+        let db = global.db.clone().or(config.db.clone());
+        let feed_url = global.feed_url.clone().or(config.feed_url.clone());
+        let global = Global { db, feed_url, quiet: global.quiet };
         let database = global.open_or_create().await?;
         let store = database
             .store()

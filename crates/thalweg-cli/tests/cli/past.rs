@@ -83,3 +83,21 @@ fn passes_lists_refusals_and_an_old_copy_is_warned_of() {
         "1 applied monday.csv; 2 applied tuesday.csv; 3 refused standard input; 4 applied monday.csv"
     );
 }
+
+#[test]
+fn a_copy_and_a_backup_export_the_same_and_neither_overwrites() {
+    let folder = Folder::with_two_passes();
+    assert!(folder.ok("copy thalweg.db copy.db").starts_with("copied and verified 8 events"));
+    assert_eq!(folder.ok("backup backup.db"), "backed up to backup.db\n");
+    for file in ["copy.db", "backup.db"] {
+        assert_eq!(
+            folder.ok(&format!("export --as-of 1 --db {file}")),
+            folder.ok("export --as-of 1")
+        );
+    }
+    folder.fails("copy thalweg.db backup.db", 1, "not empty");
+    folder.fails("copy thalweg.db thalweg.db", 1, "not empty");
+    folder.fails("backup copy.db", 1, "exists");
+    folder.fails("copy none.db new.db", 1, "no store at none.db");
+    assert!(!folder.has("new.db"));
+}

@@ -9,6 +9,8 @@ use nix::{
     unistd::Pid,
 };
 
+use thalweg_test_servers::{Nats, Postgres};
+
 use crate::*;
 
 /// A process that ends with the test.
@@ -49,8 +51,24 @@ impl Drop for Running {
 
 #[test]
 fn commands_print_the_same_on_a_server_as_on_a_file() {
-    let (local, remote) = (Folder::new(), Folder::new());
+    let remote = Folder::new();
     let (_server, address) = Running::server(&remote, "127.0.0.1:0");
+    compare_with_a_file(&remote, &format!("--db http://{address}"));
+}
+
+#[test]
+fn commands_print_the_same_on_postgres_and_nats_as_on_a_file() {
+    let Some(postgres) = Postgres::shared() else { return };
+    compare_with_a_file(&Folder::new(), &format!("--db {}", postgres.new_store()));
+    let Some(nats) = Nats::shared() else { return };
+    compare_with_a_file(
+        &Folder::new(),
+        &format!("--db {} --feed-url {}", postgres.new_store(), nats.new_queue()),
+    );
+}
+
+fn compare_with_a_file(remote: &Folder, flags: &str) {
+    let local = Folder::new();
     for words in [
         "route add r ingest/* jobs",
         "rule add r water --hold --key weir/water",
@@ -76,11 +94,8 @@ fn commands_print_the_same_on_a_server_as_on_a_file() {
         "pull replica.db --scope weir/stage",
         "export --db replica.db",
     ] {
-        let on_server = if words.contains("--db") {
-            words.to_owned()
-        } else {
-            format!("--db http://{address} {words}")
-        };
+        let on_server =
+            if words.contains("--db") { words.to_owned() } else { format!("{flags} {words}") };
         let [here, there] =
             [local.pipe(words, "time,stage\n"), remote.pipe(&on_server, "time,stage\n")];
         assert_eq!((here.code, here.out, here.err), (there.code, there.out, there.err), "{words}");

@@ -4,9 +4,10 @@ use super::{Burial, MAX_ANSWER_BYTES, Shelf, Stage};
 use crate::{Claim, Claimed, Lease, Ticket};
 
 /// The most units that one claim moves on from each timed stage. The next claim moves more.
-const MAX_MOVED: usize = 1000;
+pub const MAX_MOVED: usize = 1000;
 
-const TIMED: [Stage; 5] =
+/// The stages that end when their time comes.
+pub const TIMED: [Stage; 5] =
     [Stage::Delayed, Stage::Overdue, Stage::OverdueAlone, Stage::Held, Stage::HeldAlone];
 
 /// Does [`Queue::claim`](crate::Queue::claim), all but filling in the news.

@@ -14,7 +14,7 @@ use std::time::Duration;
 use thalweg_wire::{check_name, limits};
 
 pub use self::{
-    claim::claim,
+    claim::{MAX_MOVED, TIMED, claim},
     dead::{dead_letters, purge, redrive},
     settle::{settle, storable},
     shelf::{Burial, Shelf, Stage, State},
@@ -22,7 +22,7 @@ pub use self::{
 use crate::{Depth, FeedError, Push};
 
 /// An answer takes no more units once their bodies come to this.
-const MAX_ANSWER_BYTES: usize = 16 << 20;
+pub const MAX_ANSWER_BYTES: usize = 16 << 20;
 
 /// Refuses a feed's name or units that are not acceptable.
 pub fn check_push(feed: &str, units: &[Push]) -> Result<(), FeedError> {
@@ -32,15 +32,15 @@ pub fn check_push(feed: &str, units: &[Push]) -> Result<(), FeedError> {
     Ok(limits::check("the push", bytes, limits::MAX_APPEND_BYTES, "bytes")?)
 }
 
-/// Counts a feed's units.
-pub fn depth<S: Shelf>(shelf: &S, now_ms: i64) -> Result<Depth, S::Error> {
+/// Counts a feed's units, given how many in a stage are due by a time.
+pub fn depth<E>(now_ms: i64, count_due: impl Fn(Stage, i64) -> Result<u64, E>) -> Result<Depth, E> {
     let mut depth = Depth::default();
     for stage in Stage::ALL {
-        let count = shelf.count(stage, i64::MAX)?;
+        let count = count_due(stage, i64::MAX)?;
         match stage {
             Stage::Ready | Stage::Suspect => depth.ready += count,
             Stage::Delayed => {
-                let due = shelf.count(stage, now_ms)?;
+                let due = count_due(stage, now_ms)?;
                 (depth.ready, depth.delayed) = (depth.ready + due, count - due);
             }
             Stage::Dead => depth.dead = count,

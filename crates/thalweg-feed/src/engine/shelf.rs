@@ -3,7 +3,7 @@ use std::time::Duration;
 use crate::Unit;
 
 /// Where a unit is in its life. The numbers are stored, and do not change.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Stage {
     /// Waiting for any claim.
     Ready = 0,
@@ -38,7 +38,7 @@ impl Stage {
 }
 
 /// All that changes about a unit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct State {
     /// Its stage.
     pub stage: Stage,
@@ -75,7 +75,7 @@ impl State {
 }
 
 /// Why and when a unit was buried.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Burial {
     /// At most 4 KiB, and without NUL.
     pub reason: String,
@@ -98,9 +98,6 @@ pub trait Shelf {
 
     /// The first `limit` dead letters numbered above `after`.
     fn dead_after(&self, after: i64, limit: usize) -> Result<Vec<(i64, State)>, Self::Error>;
-
-    /// How many units in `stage` are due by `due_ms`.
-    fn count(&self, stage: Stage, due_ms: i64) -> Result<u64, Self::Error>;
 
     /// A unit's state, if this feed has it.
     fn state(&self, number: i64) -> Result<Option<State>, Self::Error>;

@@ -4,7 +4,7 @@ use super::resolve;
 use crate::{ConsumerChange, ConsumerInfo, Cursor, Error};
 
 /// What an engine stores of a consumer.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ConsumerRecord {
     /// Its name.
     pub name: String,

@@ -36,6 +36,13 @@ pub struct EventRef<'a> {
     pub payload: &'a [u8],
 }
 
+impl<'a> From<&'a StreamEvent> for EventRef<'a> {
+    fn from(event: &'a StreamEvent) -> Self {
+        let StreamEvent { stream, key, parent, payload, .. } = event;
+        Self { stream, key: key.as_deref(), parent: *parent, payload }
+    }
+}
+
 impl EventRef<'_> {
     /// The event as a reader gets it.
     #[inline]

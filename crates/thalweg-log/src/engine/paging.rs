@@ -10,7 +10,7 @@ pub fn resolve(start: Start, trims: i64) -> Cursor {
 }
 
 /// How far a stream is trimmed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Floor {
     /// The offset of the last event that it lost, or 0.
     pub offset: i64,

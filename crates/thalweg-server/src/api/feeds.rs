@@ -7,7 +7,7 @@ use thalweg_api::{
         NewsQuery, Settled, Settlement, UnitBody,
     },
 };
-use thalweg_feed::{Depth, Push};
+use thalweg_feed::{Depth, Guarantees, Push};
 use thalweg_wire::limits;
 use utoipa_axum::routes;
 
@@ -20,7 +20,8 @@ use crate::{
 const PUSHING: [Action; 2] = [Action::Publish, Action::Work];
 
 pub(super) fn routes() -> Routes {
-    let counting = Routes::new().routes(routes!(feeds)).routes(routes!(depth));
+    let counting =
+        Routes::new().routes(routes!(feeds)).routes(routes!(depth)).routes(routes!(guarantees));
     let working = counting
         .routes(routes!(push))
         .routes(routes!(claim))
@@ -40,6 +41,15 @@ async fn feeds(caller: Caller) -> Answer {
         feeds.push(FeedInfo { depth: queue.depth(&name).await?, name });
     }
     caller.app.json(&feeds)
+}
+
+/// Which rules the engine behind the feeds keeps in full
+///
+/// Needs `publish` or `work`.
+#[utoipa::path(get, path = "/v1/feeds/guarantees", tag = "feeds", responses((status = OK, body = Guarantees)))]
+async fn guarantees(caller: Caller) -> Answer {
+    caller.needs_some(&PUSHING)?;
+    caller.app.json(&caller.app.queue.guarantees().await?)
 }
 
 /// Count a feed's units

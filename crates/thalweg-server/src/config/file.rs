@@ -30,6 +30,7 @@ fn mistake<T>(place: &Spanned<T>, problem: impl Display) -> Mistake {
 #[serde(deny_unknown_fields)]
 struct File {
     db: Option<String>,
+    feed_url: Option<String>,
     listen: Option<String>,
     device: Option<Spanned<String>>,
     #[serde(default)]
@@ -84,10 +85,16 @@ pub(super) fn parse(text: &str, folder: &Path) -> Result<Config, Mistake> {
         problem: error.message().to_owned(),
     })?;
     let usual = Config::default();
-    let beside =
-        |db: String| if db.contains("://") { db } else { folder.join(db).display().to_string() };
+    let beside = |db: String| {
+        if db.split('/').next().is_some_and(|first| first.contains(':')) {
+            db
+        } else {
+            folder.join(db).display().to_string()
+        }
+    };
     Ok(Config {
         db: file.db.map(beside),
+        feed_url: file.feed_url,
         listen: file.listen.unwrap_or(usual.listen),
         device: file.device.map_or(Ok(usual.device), |device| name("device id", device))?,
         hosts: each(file.hosts, host)?,

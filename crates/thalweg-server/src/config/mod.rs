@@ -38,6 +38,8 @@ use crate::{Error, recipe::Recipe};
 pub struct Config {
     /// The store's path or URL, for whoever opens it.
     pub db: Option<String>,
+    /// The URL of NATS JetStream if the feeds are there, for whoever opens the store.
+    pub feed_url: Option<String>,
     /// The address, for whoever binds it. `127.0.0.1:7878` by default.
     pub listen: String,
     /// This server's id in what a tap shows. `local` by default.
@@ -66,6 +68,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             db: None,
+            feed_url: None,
             listen: "127.0.0.1:7878".to_owned(),
             device: "local".to_owned(),
             hosts: Vec::new(),
@@ -103,7 +106,7 @@ impl Config {
 }
 
 impl fmt::Debug for Config {
-    /// Leaves out the URL, which may hold a password.
+    /// Leaves out the URLs, which may hold passwords.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Config")
             .field("listen", &self.listen)

@@ -99,6 +99,16 @@ impl<'db> Appender<'db> {
         Ok(())
     }
 
+    /// For a load: gives the next event the offset, time and tag that it had.
+    pub(crate) fn resume_at(&mut self, offset: i64, created_at: i64, tag: Tag) -> Result<()> {
+        if (created_at, tag) != (self.stamp.created_at, self.stamp.tag) {
+            self.close_span()?;
+            self.stamp = Stamp { span: offset, created_at, tag };
+        }
+        self.head = offset - 1;
+        Ok(())
+    }
+
     /// Writes what is buffered, and returns the head.
     pub(crate) fn flush(&mut self) -> Result<i64> {
         if self.head > self.stored_head {

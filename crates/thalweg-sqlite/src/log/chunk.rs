@@ -84,7 +84,7 @@ pub(super) fn size_of_event(event: &EventRef<'_>) -> usize {
 }
 
 /// Reads a stored chunk, and trusts none of it.
-pub(super) struct Decoder<'a> {
+pub(crate) struct Decoder<'a> {
     data: Cow<'a, [u8]>,
     /// Where the next event goes on, after the difference of offsets that has been read.
     at: usize,
@@ -94,7 +94,7 @@ pub(super) struct Decoder<'a> {
 }
 
 impl<'a> Decoder<'a> {
-    pub(super) fn new(first: i64, last: i64, size: Option<i64>, data: &'a [u8]) -> Result<Self> {
+    pub(crate) fn new(first: i64, last: i64, size: Option<i64>, data: &'a [u8]) -> Result<Self> {
         let data = match size.map(usize::try_from) {
             None => Cow::Borrowed(data),
             Some(Ok(size @ ..=MAX_DECOMPRESSED_BYTES)) => {
@@ -120,7 +120,7 @@ impl<'a> Decoder<'a> {
 
     /// The next event and its offset, given the name of the chunk's stream.
     #[inline]
-    pub(super) fn next<'e>(&'e mut self, stream: &'e str) -> Result<Option<(i64, EventRef<'e>)>> {
+    pub(crate) fn next<'e>(&'e mut self, stream: &'e str) -> Result<Option<(i64, EventRef<'e>)>> {
         let Some(offset) = self.next_offset else { return Ok(None) };
         let mut rest = &self.data[self.at..];
         let event = take_event(&mut rest, stream).ok_or_else(|| undecodable(self.first))?;

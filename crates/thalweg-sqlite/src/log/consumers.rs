@@ -7,7 +7,7 @@ use crate::{
     transaction::Writes,
 };
 
-pub(super) fn records(db: &Connection, names: &Pattern) -> Result<Vec<ConsumerRecord>> {
+pub(crate) fn records(db: &Connection, names: &Pattern) -> Result<Vec<ConsumerRecord>> {
     records_between(db, names.stem(), &names.end())
 }
 

@@ -19,7 +19,8 @@ use thalweg_log::Tag;
 pub(crate) use self::{
     append::append,
     appender::Appender,
-    consumers::{consumers, update_consumer},
+    chunk::Decoder,
+    consumers::{consumers, records as consumer_records, update_consumer},
     read::read,
     streams::{streams, tag_at},
     trim::trim,

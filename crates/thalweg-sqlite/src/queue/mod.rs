@@ -11,6 +11,7 @@ use thalweg_feed::{
 use thalweg_log::{AppendError, Error, StorageErrorKind};
 
 use self::shelf::SqlShelf;
+pub(crate) use self::shelf::state_in;
 use crate::{SqliteStore, error::Result, log::Meta, transaction::Writes};
 
 impl SqliteStore {
@@ -112,7 +113,10 @@ impl Queue for SqliteStore {
 
     async fn depth(&self, feed: &str) -> Result<Depth, FeedError> {
         let clock = self.0.options.clock.clone();
-        self.read_feed(feed, move |shelf| engine::depth(shelf, clock.millis())).await
+        self.read_feed(feed, move |shelf| {
+            engine::depth(clock.millis(), |stage, due_ms| shelf.count(stage, due_ms))
+        })
+        .await
     }
 
     async fn feeds(&self) -> Result<Vec<String>, FeedError> {

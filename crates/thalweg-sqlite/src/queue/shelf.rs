@@ -20,6 +20,13 @@ impl<'db> SqlShelf<'db> {
         Ok(Self { db, feed: find.query_row([name], |row| row.get(0)).optional()?.unwrap_or(0) })
     }
 
+    pub(super) fn count(&self, stage: Stage, due_ms: i64) -> Result<u64> {
+        let sql =
+            "SELECT count(*) FROM thalweg_unit_states WHERE feed = ? AND stage = ? AND due_ms <= ?";
+        let mut count = self.db.prepare_cached(sql)?;
+        Ok(count.query_one([self.feed, stage as i64, due_ms], |row| row.get::<_, i64>(0))? as u64)
+    }
+
     fn select(
         &self,
         clauses: &str,
@@ -30,20 +37,20 @@ impl<'db> SqlShelf<'db> {
             "SELECT number, stage, due_ms, attempts, fence FROM thalweg_unit_states
              WHERE feed = ? AND {clauses}"
         );
-        let numbered = |row: &Row<'_>| {
-            let stage = Stage::ALL.get(usize::from(row.get::<_, u8>(1)?));
-            let stage = *stage.ok_or_else(|| Fault::damaged("a unit is in no known stage"))?;
-            Ok((
-                row.get(0)?,
-                State { stage, due_ms: row.get(2)?, attempts: row.get(3)?, fence: row.get(4)? },
-            ))
-        };
-        self.db.prepare_cached(&sql)?.query_and_then(arguments, numbered)?.take(limit).collect()
+        self.db.prepare_cached(&sql)?.query_and_then(arguments, state_in)?.take(limit).collect()
     }
 
     fn execute(&self, sql: &str, arguments: impl Params) -> Result<()> {
         Ok(self.db.prepare_cached(sql)?.execute(arguments).map(drop)?)
     }
+}
+
+/// Reads a row that begins with a unit's number, stage, due time, attempts and fence.
+pub(crate) fn state_in(row: &Row<'_>) -> Result<(i64, State)> {
+    let (number, stage, due_ms, attempts, fence): (_, u8, _, _, _) = row.try_into()?;
+    let stage = Stage::ALL.get(usize::from(stage));
+    let stage = *stage.ok_or_else(|| Fault::damaged("a unit is in no known stage"))?;
+    Ok((number, State { stage, due_ms, attempts, fence }))
 }
 
 pub(super) fn push(db: &Connection, name: &str, units: &[Push], now_ms: i64) -> Result<()> {
@@ -85,16 +92,6 @@ impl Shelf for SqlShelf<'_> {
             [self.feed, Stage::Dead as i64, after],
             limit,
         )
-    }
-
-    fn count(&self, stage: Stage, due_ms: i64) -> Result<u64> {
-        let sql =
-            "SELECT count(*) FROM thalweg_unit_states WHERE feed = ? AND stage = ? AND due_ms <= ?";
-        let count: i64 = self
-            .db
-            .prepare_cached(sql)?
-            .query_one([self.feed, stage as i64, due_ms], |row| row.get(0))?;
-        Ok(count as u64)
     }
 
     fn state(&self, number: i64) -> Result<Option<State>> {

@@ -1,5 +1,6 @@
 //! The suite for `Queue`.
 
+mod least;
 pub mod model;
 pub mod rules;
 
@@ -8,7 +9,8 @@ use std::time::Duration;
 use thalweg_feed::{Claim, Push, Unit};
 
 /// Makes a module `queue` of tests for an [`Engine`](crate::Engine) whose handle is a
-/// [`Queue`](thalweg_feed::Queue).
+/// [`Queue`](thalweg_feed::Queue). It is held to the [`Guarantees`](thalweg_feed::Guarantees) that it
+/// declares.
 #[macro_export]
 macro_rules! queue_suite {
     ($engine:ty) => {
@@ -29,6 +31,8 @@ macro_rules! queue_suite {
                 dead_letters_are_listed_redriven_and_purged,
                 racing_claimants_never_share_a_unit,
                 a_waiting_claimant_hears_of_a_push_from_elsewhere,
+                a_unit_that_always_lapses_is_buried_at_the_cap_and_its_tickets_go_stale,
+                a_delayed_or_failed_unit_comes_late_and_a_renewed_one_not_again,
             ]
         );
     };

@@ -13,7 +13,7 @@ use crate::{
 };
 
 #[derive(Clone, Debug)]
-enum Operation {
+pub(super) enum Operation {
     Push {
         delays: Vec<u64>,
     },
@@ -150,6 +150,14 @@ impl Model {
 /// Runs random operations, then works the feed off, and checks the ledger after each step.
 pub fn check<E: Engine<Handle: Queue>>() {
     run::property(operations(), async |mut rig: Rig<E>, operations: Vec<Operation>| {
+        let keeps = rig.guarantees().await;
+        if !(keeps.fences_tickets
+            && keeps.hands_back_free
+            && keeps.isolates_lapses
+            && keeps.keeps_exact_time)
+        {
+            return super::least::account_for_each_unit(rig, operations).await;
+        }
         let mut model = Model::default();
         for operation in operations {
             step(&mut rig, &mut model, operation).await;

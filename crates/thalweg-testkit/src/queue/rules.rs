@@ -5,9 +5,13 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use thalweg_feed::{
-    Claimed, DeadLetters, Depth, FeedErrorKind, Push, Queue, Ticket, Unit, Verdict,
+    Claimed, DeadLetters, Depth, FeedErrorKind, Guarantees, Push, Queue, Ticket, Unit, Verdict,
 };
 
+pub use super::least::{
+    a_delayed_or_failed_unit_comes_late_and_a_renewed_one_not_again,
+    a_unit_that_always_lapses_is_buried_at_the_cap_and_its_tickets_go_stale,
+};
 use super::{CAP, FEED, LEASE, claim, units};
 use crate::{Engine, run::Rig};
 
@@ -24,8 +28,12 @@ impl<E: Engine<Handle: Queue>> Rig<E> {
         self.handle.claim(FEED, claim(max)).await.unwrap()
     }
 
+    pub(super) async fn guarantees(&self) -> Guarantees {
+        self.handle.guarantees().await.unwrap()
+    }
+
     /// Returns whether the ticket was good.
-    async fn settle(&self, ticket: Ticket, verdict: Verdict) -> bool {
+    pub(super) async fn settle(&self, ticket: Ticket, verdict: Verdict) -> bool {
         self.handle.settle(FEED, vec![(ticket, verdict)]).await.unwrap().is_empty()
     }
 
@@ -74,11 +82,20 @@ pub async fn a_bad_push_stores_nothing<E: Engine<Handle: Queue>>(rig: Rig<E>) {
         assert!(error.kind == FeedErrorKind::Refused && error.reason.contains(cause), "{error}");
     }
     assert_eq!(rig.handle.feeds().await, Ok(vec![]));
-    rig.handle.push(FEED, vec![sized(1 << 20); 20]).await.unwrap();
+    let most = rig.guarantees().await.max_body_bytes;
+    let error = rig.handle.push(FEED, vec![sized(most + 1)]).await.unwrap_err();
+    assert!(
+        error.kind == FeedErrorKind::Refused && error.reason.contains(&most.to_string()),
+        "{error}"
+    );
+    rig.handle.push(FEED, vec![sized(most); 20]).await.unwrap();
     assert!((1..20).contains(&rig.claim(20).await.leases.len()), "a claim is bounded in bytes");
 }
 
 pub async fn a_delayed_unit_waits_for_its_time<E: Engine<Handle: Queue>>(rig: Rig<E>) {
+    if !rig.guarantees().await.keeps_exact_time {
+        return;
+    }
     let delayed = |id, delay| Push::delayed(Unit::new(id, vec![]), delay);
     let (minute, instant) = (Duration::from_secs(60), Duration::from_millis(1));
     rig.handle
@@ -97,6 +114,9 @@ pub async fn a_delayed_unit_waits_for_its_time<E: Engine<Handle: Queue>>(rig: Ri
 }
 
 pub async fn an_old_ticket_can_do_nothing<E: Engine<Handle: Queue>>(rig: Rig<E>) {
+    if !rig.guarantees().await.fences_tickets {
+        return;
+    }
     rig.push(&["a"]).await;
     let old = rig.claim(1).await.leases[0].ticket;
     rig.lapse().await;
@@ -126,6 +146,9 @@ pub async fn a_number_is_not_given_again_once_the_feed_is_empty<E: Engine<Handle
 pub async fn a_unit_that_kills_its_worker_is_buried_alone_at_the_cap<E: Engine<Handle: Queue>>(
     rig: Rig<E>,
 ) {
+    if !rig.guarantees().await.isolates_lapses {
+        return;
+    }
     rig.push(&["before", "poison", "after"]).await;
     let (mut poison_deliveries, mut done) = (0, Vec::new());
     while rig.depth().await[..3] != [0; 3] {
@@ -152,6 +175,14 @@ pub async fn a_unit_that_kills_its_worker_is_buried_alone_at_the_cap<E: Engine<H
 }
 
 pub async fn handing_back_costs_no_attempt<E: Engine<Handle: Queue>>(rig: Rig<E>) {
+    if !rig.guarantees().await.hands_back_free {
+        rig.push(&["a"]).await;
+        for attempt in 1..=CAP {
+            let lease = rig.claim(1).await.leases.remove(0);
+            assert!(lease.attempt == attempt && rig.settle(lease.ticket, Verdict::HandBack).await);
+        }
+        return assert_eq!(rig.claim(1).await.buried, 1);
+    }
     rig.push(&["a", "b"]).await;
     for _ in 0..20 {
         let lease = rig.claim(1).await.leases.remove(0);
@@ -174,6 +205,9 @@ pub async fn renewed_work_is_never_rescued<E: Engine<Handle: Queue>>(rig: Rig<E>
 pub async fn a_renewal_that_was_held_up_with_the_claim_still_wins<E: Engine<Handle: Queue>>(
     rig: Rig<E>,
 ) {
+    if !rig.guarantees().await.keeps_exact_time {
+        return;
+    }
     rig.push(&["a"]).await;
     let ticket = rig.claim(1).await.leases[0].ticket;
     rig.clock.advance(10 * LEASE);
@@ -184,7 +218,8 @@ pub async fn a_renewal_that_was_held_up_with_the_claim_still_wins<E: Engine<Hand
 }
 
 pub async fn any_reason_can_be_stored<E: Engine<Handle: Queue>>(rig: Rig<E>) {
-    rig.push(&["a"]).await;
+    let largest = Unit::new("é".repeat(256), vec![0; rig.guarantees().await.max_body_bytes]);
+    rig.handle.push(FEED, vec![largest.into()]).await.unwrap();
     let ticket = rig.claim(1).await.leases[0].ticket;
     assert!(rig.settle(ticket, Verdict::Bury(format!("\0{}", "é".repeat(5 << 20)))).await);
     let dead = rig.handle.dead_letters(FEED, 0, 9).await.unwrap().remove(0);
@@ -201,7 +236,9 @@ pub async fn dead_letters_are_listed_redriven_and_purged<E: Engine<Handle: Queue
     for lease in &leases[..3] {
         rig.settle(lease.ticket, Verdict::Bury(format!("bad {}", lease.unit.id))).await;
     }
-    let number = |index: usize| leases[index].ticket.number;
+    let letters = queue.dead_letters(FEED, 0, 9).await.unwrap();
+    let number =
+        |index: usize| letters.get(index).map_or(leases[index].ticket.number, |dead| dead.number);
     let second = queue.dead_letters(FEED, number(0), 1).await.unwrap();
     assert_eq!((second.len(), &*second[0].reason, second[0].attempts), (1, "bad b", 1));
 

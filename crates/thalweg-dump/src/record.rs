@@ -1,0 +1,82 @@
+use std::ops::Range;
+
+use thalweg_feed::{
+    Unit,
+    engine::{Burial, State},
+};
+use thalweg_log::{
+    StreamEvent, Tag,
+    engine::{ConsumerRecord, Floor},
+};
+
+/// One thing that a store holds. A dump gives them in the order of these variants, and names in the
+/// order of their bytes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Record {
+    /// The counters, once.
+    Head {
+        /// The log's own tag.
+        tag: Tag,
+        /// The last offset given out.
+        head: i64,
+        /// The time of the newest event.
+        created_at: i64,
+        /// How many trims the log has been through.
+        trims: i64,
+        /// The highest number given to a unit.
+        last_unit: i64,
+    },
+    /// Each stream, by name.
+    Stream {
+        /// Its name.
+        name: String,
+        /// How far it is trimmed.
+        floor: Floor,
+        /// The tag of the event at its floor.
+        floor_tag: Option<Tag>,
+    },
+    /// Each event with the tag of its commit, by offset.
+    Event(StreamEvent, Tag),
+    /// Each idempotency key, by key.
+    Key {
+        /// The key.
+        key: String,
+        /// The offsets of its batch.
+        offsets: Range<i64>,
+        /// When it was used, in Unix seconds.
+        used_at: i64,
+    },
+    /// Each consumer, by name.
+    Consumer(ConsumerRecord),
+    /// Each partition that has been written, by table and scope, and after each its rows.
+    Partition {
+        /// Its table.
+        table: String,
+        /// Its scope.
+        scope: String,
+        /// Its revision.
+        revision: i64,
+    },
+    /// A row of the last partition, by key.
+    Row {
+        /// Its key.
+        key: String,
+        /// Its JSON.
+        value: String,
+    },
+    /// Each feed, by name.
+    Feed(String),
+    /// Each unit, by number.
+    Unit {
+        /// Its feed.
+        feed: String,
+        /// Its number.
+        number: i64,
+        /// The unit.
+        unit: Unit,
+        /// Where it is in its life.
+        state: State,
+        /// Its latest burial.
+        burial: Option<Burial>,
+    },
+}

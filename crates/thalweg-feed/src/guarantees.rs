@@ -1,0 +1,49 @@
+use serde::{Deserialize, Serialize};
+
+/// Which of [`Queue`](crate::Queue)'s rules an engine keeps in full. Every engine delivers each
+/// confirmed unit at least once, and buries one that keeps failing. The conformance suite holds an
+/// engine to whatever it declares here.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Guarantees {
+    /// A stale ticket never has an effect, and a good one is good through any handle. Otherwise only
+    /// the handle that gave it takes it, until a deadline of its own. That narrows the race with the
+    /// next holder, and cannot close it.
+    pub fences_tickets: bool,
+    /// A push that fails has stored none of its units, or all.
+    pub pushes_whole: bool,
+    /// Handing a unit back costs it no attempt.
+    pub hands_back_free: bool,
+    /// A lapsed unit is next leased alone, so that one which kills its worker buries no other.
+    pub isolates_lapses: bool,
+    /// Each unit has its own lease with its grace, units come strictly oldest first, and delayed ones
+    /// are counted apart. Otherwise a server keeps the time, with one length of lease to a feed.
+    pub keeps_exact_time: bool,
+    /// The largest body that it takes.
+    pub max_body_bytes: usize,
+}
+
+impl Guarantees {
+    /// Every rule, as the memory and SQL engines keep them.
+    pub const FULL: Self = Self {
+        fences_tickets: true,
+        pushes_whole: true,
+        hands_back_free: true,
+        isolates_lapses: true,
+        keeps_exact_time: true,
+        max_body_bytes: thalweg_wire::limits::MAX_PAYLOAD_BYTES,
+    };
+
+    /// Only what every engine keeps, with bodies up to this size.
+    pub fn least(max_body_bytes: usize) -> Self {
+        Self {
+            fences_tickets: false,
+            pushes_whole: false,
+            hands_back_free: false,
+            isolates_lapses: false,
+            keeps_exact_time: false,
+            max_body_bytes: max_body_bytes.min(Self::FULL.max_body_bytes),
+        }
+    }
+}

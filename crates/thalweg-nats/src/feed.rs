@@ -1,0 +1,174 @@
+//! One feed on the server: its two streams, and publishing to them.
+
+use std::{fmt::Display, time::Duration};
+
+use async_nats::jetstream::{
+    ErrorCode,
+    context::{CreateStreamErrorKind, GetStreamErrorKind, PublishErrorKind},
+    stream::{Config, DiscardPolicy, RetentionPolicy, Stream},
+};
+use bytes::Bytes;
+use thalweg_feed::{FeedError, FeedErrorKind};
+use tokio::time::{Instant, sleep};
+
+use crate::{NatsQueue, message::Message};
+
+/// For how long a publish is repeated, which covers the election of a leader. It is well within the
+/// server's window for telling a repeat.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Nearly every failure here is of a server that is away for now.
+pub(crate) fn passing(cause: impl Display) -> FeedError {
+    FeedError::new(FeedErrorKind::Retryable, format!("NATS: {cause}"))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Part {
+    Units,
+    Dead,
+}
+
+pub(crate) struct Feed<'q> {
+    pub(crate) queue: &'q NatsQueue,
+    pub(crate) name: &'q str,
+    /// Stands for the name, which may hold anything and be longer than a stream's.
+    key: String,
+}
+
+impl<'q> Feed<'q> {
+    pub(crate) fn of(queue: &'q NatsQueue, name: &'q str) -> Self {
+        Self { queue, name, key: blake3::hash(name.as_bytes()).to_hex()[..24].to_owned() }
+    }
+
+    pub(crate) fn subject(&self, part: Part) -> String {
+        self.topic(if part == Part::Units { "units" } else { "dead" })
+    }
+
+    fn topic(&self, last: &str) -> String {
+        format!("{}.{}.{last}", self.queue.0.settings.prefix, self.key)
+    }
+
+    pub(crate) fn stream_name(&self, part: Part) -> String {
+        self.subject(part).replace('.', "_")
+    }
+
+    /// The stream, unless it was never needed.
+    pub(crate) async fn find(&self, part: Part) -> Result<Option<Stream>, FeedError> {
+        match self.queue.0.jetstream.get_stream(self.stream_name(part)).await {
+            Ok(stream) => Ok(Some(stream)),
+            Err(error) => match error.kind() {
+                GetStreamErrorKind::JetStream(error)
+                    if error.error_code() == ErrorCode::STREAM_NOT_FOUND =>
+                {
+                    Ok(None)
+                }
+                _ => Err(passing(error)),
+            },
+        }
+    }
+
+    async fn create(&self, part: Part) -> Result<(), FeedError> {
+        let config = Config {
+            name: self.stream_name(part),
+            description: Some(self.name.to_owned()),
+            subjects: vec![self.subject(part)],
+            retention: if part == Part::Units {
+                RetentionPolicy::WorkQueue
+            } else {
+                RetentionPolicy::Limits
+            },
+            // By default a full stream drops its oldest work, and confirms the new.
+            discard: DiscardPolicy::New,
+            num_replicas: self.queue.0.settings.replicas,
+            ..Config::default()
+        };
+        let Err(error) = self.queue.0.jetstream.create_stream(config).await else { return Ok(()) };
+        let may_pass = [
+            ErrorCode::CLUSTER_NOT_AVAILABLE,
+            ErrorCode::CLUSTER_NO_PEERS,
+            ErrorCode::INSUFFICIENT_RESOURCES,
+        ];
+        match error.kind() {
+            CreateStreamErrorKind::JetStream(cause)
+                if cause.error_code() == ErrorCode::STREAM_NAME_EXIST =>
+            {
+                Ok(())
+            }
+            CreateStreamErrorKind::JetStream(cause) if !may_pass.contains(&cause.error_code()) => {
+                Err(FeedError::new(
+                    FeedErrorKind::Fatal,
+                    format!("NATS cannot make the feed's stream: {cause}"),
+                ))
+            }
+            _ => Err(passing(error)),
+        }
+    }
+
+    /// Stores messages in order, making the stream if need be. Those that are not confirmed are sent
+    /// again, and the server passes over any that it has.
+    pub(crate) async fn publish(&self, part: Part, messages: &[Message]) -> Result<(), FeedError> {
+        let (mut rest, mut failing_since) = (messages, None);
+        while !rest.is_empty() {
+            let (confirmed, failure) = self.send(part, &rest[..rest.len().min(500)]).await;
+            rest = &rest[confirmed..];
+            let Some(mut failure) = failure else {
+                failing_since = None;
+                continue;
+            };
+            let is_first = failing_since.is_none();
+            if failure.0 == PublishErrorKind::StreamNotFound {
+                match self.create(part).await {
+                    Err(error) if error.kind != FeedErrorKind::Retryable => return Err(error),
+                    created => failure.1 = created.err().unwrap_or(failure.1),
+                }
+            }
+            // Any other refusal is the server's own word, such as that the stream is full.
+            let is_away = matches!(
+                failure.0,
+                PublishErrorKind::StreamNotFound
+                    | PublishErrorKind::TimedOut
+                    | PublishErrorKind::BrokenPipe
+            );
+            if !is_away || failing_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+                return Err(failure.1);
+            } else if !is_first {
+                sleep(Duration::from_millis(100)).await;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns how many were confirmed before the first failure.
+    async fn send(
+        &self,
+        part: Part,
+        messages: &[Message],
+    ) -> (usize, Option<(PublishErrorKind, FeedError)>) {
+        let mut acknowledgements = Vec::new();
+        for Message { headers, payload } in messages.iter().cloned() {
+            acknowledgements.push(
+                self.queue
+                    .0
+                    .jetstream
+                    .publish_with_headers(self.subject(part), headers, payload)
+                    .await,
+            );
+        }
+        for (confirmed, acknowledgement) in acknowledgements.into_iter().enumerate() {
+            if let Err(error) = async { acknowledgement?.await }.await {
+                return (confirmed, Some((error.kind(), passing(error))));
+            }
+        }
+        (messages.len(), None)
+    }
+
+    /// Tells waiting claimants to look again. They also do so on a timer.
+    pub(crate) async fn announce(&self) {
+        let client = &self.queue.0.client;
+        let told = async {
+            client.publish(self.topic("news"), Bytes::new()).await.is_ok()
+                && client.flush().await.is_ok()
+        };
+        _ = tokio::time::timeout(Duration::from_secs(1), told).await;
+    }
+}

@@ -1,0 +1,37 @@
+//! A [`Queue`](thalweg_feed::Queue) on NATS JetStream 2.9 and later, with the key `nats`.
+//!
+//! ```no_run
+//! use thalweg_feed::{Queue, Unit};
+//! use thalweg_nats::NatsQueue;
+//!
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let queue = NatsQueue::connect("nats://a.example.org,b.example.org,c.example.org?replicas=3").await?;
+//! queue.push("thumbnails", vec![Unit::new("weir.jpg", b"640".to_vec()).into()]).await?;
+//! # Ok(()) }
+//! ```
+//!
+//! # Guarantees
+//!
+//! Each confirmed unit is delivered at least once, and one that keeps failing is buried. Of the other
+//! rules it keeps only [`Guarantees::least`](thalweg_feed::Guarantees::least):
+//!
+//! - The server does not fence acknowledgements. A ticket is good only through the handle that gave
+//!   it, until a deadline kept there. A late verdict that slips past can remove a unit that another
+//!   worker holds.
+//! - The cap counts deliveries, so handing back costs an attempt, as does lapsing beside a unit that
+//!   killed its worker.
+//! - A feed has one length of lease, which is that of its latest claimant.
+//! - A push that fails may have stored some of its units.
+//! - The server syncs to disk every two minutes, unless it sets `sync_interval: always` (from 2.10).
+//!
+//! A feed is two streams, one for its units and one for its dead letters. It needs a tokio runtime.
+
+mod claim;
+mod dead;
+mod feed;
+mod message;
+mod queue;
+mod settle;
+mod url;
+
+pub use queue::{ConnectError, NatsQueue};

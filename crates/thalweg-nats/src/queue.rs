@@ -1,0 +1,230 @@
+use std::{
+    collections::HashMap,
+    fmt,
+    sync::Arc,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+
+use async_nats::jetstream::{self, consumer::PullConsumer, context::ConsumerInfoErrorKind};
+use async_trait::async_trait;
+use futures::{StreamExt, TryStreamExt};
+use parking_lot::Mutex;
+use thalweg_feed::{
+    Claim, Claimed, DeadLetter, DeadLetters, Depth, FeedError, FeedErrorKind, Guarantees, Push,
+    Queue, Ticket, Verdict, engine,
+};
+use tokio::{sync::watch, time::timeout};
+
+use crate::{
+    claim::CONSUMER,
+    feed::{Feed, Part, passing},
+    message::{HEADER_BYTES, Message},
+    settle::Held,
+    url::{Address, Settings},
+};
+
+/// The server does not say when a delay or a lease runs out, so those who wait look this often.
+const POLL: Duration = Duration::from_millis(500);
+/// How long an answer may take. A request to a leader that has died gets none.
+const TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Why a server could not be connected to. No error shows a password or a token.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ConnectError {
+    /// The URL, or a file that it names, cannot be used.
+    #[error("the NATS URL: {0}")]
+    Url(String),
+    /// The server is out of reach, refuses, or has no JetStream.
+    #[error("cannot use {place}: {cause}")]
+    Server {
+        /// The hosts.
+        place: String,
+        /// What went wrong.
+        cause: String,
+    },
+}
+
+/// Feeds on JetStream. Clones share a connection, and each other's tickets.
+#[derive(Clone)]
+pub struct NatsQueue(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub(crate) client: async_nats::Client,
+    pub(crate) jetstream: jetstream::Context,
+    pub(crate) settings: Settings,
+    pub(crate) consumers: Mutex<HashMap<String, PullConsumer>>,
+    pub(crate) held: Mutex<HashMap<(String, Ticket), Held>>,
+    /// How many announcements this handle has heard.
+    pub(crate) news: watch::Receiver<i64>,
+    now: Box<dyn Fn() -> SystemTime + Send + Sync>,
+}
+
+impl NatsQueue {
+    /// Connects to `nats://[USER:PASSWORD@ | TOKEN@]HOST[:PORT][,HOST…][?…]`, or with `tls://` only
+    /// over TLS. It then reconnects by itself, to any server of the cluster.
+    ///
+    /// | Parameter | Meaning |
+    /// |---|---|
+    /// | `replicas` | How many servers keep each new feed. 1 by default |
+    /// | `prefix` | What the names of its streams and subjects begin with. `thalweg` by default |
+    /// | `creds` | A credentials file |
+    /// | `tlsca`, `tlscert`, `tlskey` | The roots to trust, and the client's certificate and key |
+    pub async fn connect(url: &str) -> Result<Self, ConnectError> {
+        Self::connect_with_clock(url, SystemTime::now).await
+    }
+
+    /// For tests: the same, but asks `now` for the time. The server keeps its own.
+    pub async fn connect_with_clock(
+        url: &str,
+        now: impl Fn() -> SystemTime + Send + Sync + 'static,
+    ) -> Result<Self, ConnectError> {
+        let Address { servers, options, settings } =
+            Address::parse(url).await.map_err(ConnectError::Url)?;
+        let failed = |cause: &dyn fmt::Display| ConnectError::Server {
+            place: settings.place.clone(),
+            cause: cause.to_string(),
+        };
+        let client = options
+            .request_timeout(Some(TIMEOUT))
+            .connect(servers)
+            .await
+            .map_err(|error| failed(&error))?;
+        if !client.server_info().jetstream {
+            return Err(failed(&"JetStream is off; start the server with -js"));
+        }
+        let mut notices = client
+            .subscribe(format!("{}.*.news", settings.prefix))
+            .await
+            .map_err(|error| failed(&error))?;
+        let (heard, news) = watch::channel(0);
+        tokio::spawn(async move {
+            let mut notices = (&mut notices).take_until(Box::pin(heard.closed()));
+            while notices.next().await.is_some() {
+                heard.send_modify(|count| *count += 1);
+            }
+        });
+        let mut jetstream = jetstream::new(client.clone());
+        jetstream.set_timeout(TIMEOUT);
+        let (consumers, held) = Default::default();
+        Ok(Self(Arc::new(Shared {
+            client,
+            jetstream,
+            settings,
+            consumers,
+            held,
+            news,
+            now: Box::new(now),
+        })))
+    }
+
+    pub(crate) fn now_ms(&self) -> i64 {
+        (self.0.now)().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
+    }
+}
+
+impl fmt::Debug for NatsQueue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("NatsQueue").field("settings", &self.0.settings).finish_non_exhaustive()
+    }
+}
+
+#[async_trait]
+impl Queue for NatsQueue {
+    fn backend(&self) -> &str {
+        "nats"
+    }
+
+    async fn guarantees(&self) -> Result<Guarantees, FeedError> {
+        Ok(Guarantees::least(self.0.client.max_payload().saturating_sub(HEADER_BYTES)))
+    }
+
+    async fn push(&self, feed: &str, units: Vec<Push>) -> Result<(), FeedError> {
+        engine::check_push(feed, &units)?;
+        // The server would close the connection.
+        let most = self.guarantees().await?.max_body_bytes;
+        if units.iter().any(|push| push.unit.body.len() > most) {
+            let reason = format!(
+                "the unit's body is over the limit of {most} bytes that the NATS server's max_payload leaves"
+            );
+            return Err(FeedError::new(FeedErrorKind::Refused, reason));
+        }
+        let (feed, this_push, now_ms) = (Feed::of(self, feed), fastrand::u128(..), self.now_ms());
+        let message = |(index, Push { unit, delay, .. })| {
+            let message = Message::of(unit, &format!("{this_push:x}-{index}"));
+            if delay.is_zero() {
+                message
+            } else {
+                message.due_at(engine::State::pushed(now_ms, delay).due_ms)
+            }
+        };
+        feed.publish(Part::Units, &units.into_iter().enumerate().map(message).collect::<Vec<_>>())
+            .await?;
+        feed.announce().await;
+        Ok(())
+    }
+
+    async fn claim(&self, feed: &str, claim: Claim) -> Result<Claimed, FeedError> {
+        Feed::of(self, feed).claim(claim).await
+    }
+
+    async fn settle(
+        &self,
+        feed: &str,
+        verdicts: Vec<(Ticket, Verdict)>,
+    ) -> Result<Vec<Ticket>, FeedError> {
+        Feed::of(self, feed).settle(verdicts).await
+    }
+
+    async fn wait_for_news(&self, _feed: &str, news: i64) -> Result<(), FeedError> {
+        _ = timeout(POLL, self.0.news.clone().wait_for(|heard| *heard > news)).await;
+        Ok(())
+    }
+
+    /// Whatever has been delivered and is not done counts as in flight, delayed or not.
+    async fn depth(&self, feed: &str) -> Result<Depth, FeedError> {
+        let (feed, mut depth) = (Feed::of(self, feed), Depth::default());
+        let Some(units) = feed.find(Part::Units).await? else { return Ok(depth) };
+        match units.consumer_info(CONSUMER).await {
+            Ok(info) => {
+                (depth.ready, depth.in_flight) = (info.num_pending, info.num_ack_pending as u64)
+            }
+            Err(error) if error.kind() == ConsumerInfoErrorKind::NotFound => {
+                depth.ready = units.cached_info().state.messages
+            }
+            Err(error) => return Err(passing(error)),
+        }
+        depth.dead =
+            feed.find(Part::Dead).await?.map_or(0, |dead| dead.cached_info().state.messages);
+        Ok(depth)
+    }
+
+    async fn feeds(&self) -> Result<Vec<String>, FeedError> {
+        let streams: Vec<_> = self.0.jetstream.streams().try_collect().await.map_err(passing)?;
+        let name_of = |stream: jetstream::stream::Info| {
+            let is_ours =
+                |name: &String| Feed::of(self, name).stream_name(Part::Units) == stream.config.name;
+            stream.config.description.clone().filter(is_ours)
+        };
+        let mut names: Vec<_> = streams.into_iter().filter_map(name_of).collect();
+        names.sort_unstable();
+        Ok(names)
+    }
+
+    async fn dead_letters(
+        &self,
+        feed: &str,
+        after: i64,
+        limit: usize,
+    ) -> Result<Vec<DeadLetter>, FeedError> {
+        Feed::of(self, feed).dead_letters(after, limit).await
+    }
+
+    async fn redrive(&self, feed: &str, which: DeadLetters) -> Result<u64, FeedError> {
+        Feed::of(self, feed).exhume(which, true).await
+    }
+
+    async fn purge(&self, feed: &str, which: DeadLetters) -> Result<u64, FeedError> {
+        Feed::of(self, feed).exhume(which, false).await
+    }
+}

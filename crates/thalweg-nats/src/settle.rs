@@ -1,0 +1,95 @@
+//! Verdicts, each confirmed by the server.
+
+use async_nats::{Subject, jetstream::AckKind};
+use futures::{StreamExt, TryStreamExt, stream};
+use thalweg_feed::{FeedError, Ticket, Verdict};
+
+use crate::{
+    NatsQueue,
+    claim::after,
+    feed::{Feed, Part, passing},
+    message::Message,
+};
+
+/// A delivery that this handle has leased out.
+#[derive(Clone)]
+pub(crate) struct Held {
+    /// Where its verdict goes.
+    pub(crate) address: Subject,
+    pub(crate) attempt: u32,
+    pub(crate) lease_ms: i64,
+    /// Counted from before the server was asked, so it comes before the server's own deadline.
+    pub(crate) until_ms: i64,
+}
+
+/// As a request, since a plain acknowledgement is only queued.
+pub(crate) async fn reply(
+    queue: &NatsQueue,
+    address: &Subject,
+    kind: AckKind,
+) -> Result<(), FeedError> {
+    queue.0.client.request(address.clone(), kind.into()).await.map(drop).map_err(passing)
+}
+
+impl Feed<'_> {
+    pub(crate) async fn settle(
+        &self,
+        verdicts: Vec<(Ticket, Verdict)>,
+    ) -> Result<Vec<Ticket>, FeedError> {
+        let frees_any = verdicts
+            .iter()
+            .any(|(_, verdict)| matches!(verdict, Verdict::HandBack | Verdict::Retry(_)));
+        let settling = verdicts.into_iter().map(|(ticket, verdict)| async move {
+            self.settle_one(ticket, verdict).await.map(|was_good| (!was_good).then_some(ticket))
+        });
+        let stale: Vec<_> = stream::iter(settling).buffered(256).try_collect().await?;
+        if frees_any {
+            self.announce().await;
+        }
+        Ok(stale.into_iter().flatten().collect())
+    }
+
+    /// Returns whether the ticket was good. It stays so if this fails, and can be tried again.
+    async fn settle_one(&self, ticket: Ticket, verdict: Verdict) -> Result<bool, FeedError> {
+        let (key, now_ms) = ((self.name.to_owned(), ticket), self.queue.now_ms());
+        let held = self.queue.0.held.lock().get(&key).cloned();
+        let Some(held) = held.filter(|held| now_ms <= held.until_ms) else { return Ok(false) };
+        let send = |kind| reply(self.queue, &held.address, kind);
+        match &verdict {
+            Verdict::Renew(_) => {
+                send(AckKind::Progress).await?;
+                let until_ms = now_ms.saturating_add(held.lease_ms);
+                self.queue.0.held.lock().entry(key).and_modify(|held| held.until_ms = until_ms);
+                return Ok(true);
+            }
+            Verdict::Done => send(AckKind::Ack).await,
+            Verdict::Retry(wait) => send(after(*wait)).await,
+            Verdict::Bury(reason) => self.bury(ticket, &held, reason).await,
+            _ => send(AckKind::Nak(None)).await,
+        }?;
+        self.queue.0.held.lock().remove(&key);
+        Ok(true)
+    }
+
+    /// The dead letter is stored before the unit is let go, and only once if this is repeated.
+    pub(crate) async fn bury(
+        &self,
+        ticket: Ticket,
+        held: &Held,
+        reason: &str,
+    ) -> Result<(), FeedError> {
+        if let Some((_, message)) = self
+            .message_from(Part::Units, ticket.number)
+            .await?
+            .filter(|(number, _)| *number == ticket.number)
+        {
+            let letter = Message::of(message.unit(), &format!("unit-{}", ticket.number));
+            self.publish(
+                Part::Dead,
+                &[letter.buried(reason, held.attempt, self.queue.now_ms() / 1000)],
+            )
+            .await?;
+        }
+        reply(self.queue, &held.address, AckKind::Ack).await
+    }
+}

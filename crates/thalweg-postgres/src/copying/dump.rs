@@ -1,0 +1,71 @@
+use std::pin::pin;
+
+use futures::TryStreamExt;
+use thalweg_dump::{Error, Record, Sink};
+use thalweg_feed::{Unit, engine::Burial};
+use thalweg_log::{Tag, engine::Floor};
+use tokio_postgres::Row;
+
+use crate::{
+    error::{Fault, Result},
+    log::{consumer_in, event_in},
+    queue::state_in,
+    session::Session,
+};
+
+type Section = (&'static str, fn(&Row) -> Result<Record>);
+
+const SECTIONS: [Section; 8] = [
+    (
+        "SELECT tag, head, created_at, trims, last_value - (NOT is_called)::int
+         FROM thalweg.meta, thalweg.head, thalweg.unit_numbers",
+        |row| {
+            let (tag, head, created_at) = (Tag(row.get(0)), row.get(1), row.get(2));
+            Ok(Record::Head { tag, head, created_at, trims: row.get(3), last_unit: row.get(4) })
+        },
+    ),
+    ("SELECT name, floor, floor_trim, floor_tag FROM thalweg.streams ORDER BY name", |row| {
+        let floor = Floor { offset: row.get(1), trim: row.get(2) };
+        Ok(Record::Stream { name: row.get(0), floor, floor_tag: row.get::<_, Option<i64>>(3).map(Tag) })
+    }),
+    ("SELECT position, stream, payload, created_at, key, parent, tag FROM thalweg.events ORDER BY position", |row| {
+        Ok(Record::Event(event_in(row), Tag(row.get(6))))
+    }),
+    ("SELECT key, first, first + events, used_at FROM thalweg.idempotency ORDER BY key", |row| {
+        Ok(Record::Key { key: row.get(0), offsets: row.get(1)..row.get(2), used_at: row.get(3) })
+    }),
+    ("SELECT * FROM thalweg.consumers ORDER BY name", |row| consumer_in(row).map(Record::Consumer)),
+    (
+        // A partition's own line has a revision, and comes first since no key is empty.
+        "SELECT line.* FROM thalweg.partitions, LATERAL (
+            SELECT table_name AS first, scope AS second, revision AS its_revision, '' COLLATE \"C\" AS place
+            UNION ALL SELECT key, value, NULL, key FROM thalweg.partition_rows WHERE partition_id = id
+         ) AS line WHERE revision > 0 ORDER BY table_name, scope, place",
+        |row| {
+            Ok(match row.get(2) {
+                Some(revision) => Record::Partition { table: row.get(0), scope: row.get(1), revision },
+                None => Record::Row { key: row.get(0), value: row.get(1) },
+            })
+        },
+    ),
+    ("SELECT name FROM thalweg.feeds ORDER BY name", |row| Ok(Record::Feed(row.get(0)))),
+    (
+        "SELECT number, stage, due_ms, attempts, fence, feed, id, body, reason, buried_at
+         FROM thalweg.units ORDER BY number",
+        |row| {
+            let ((number, state), unit) = (state_in(row)?, Unit { id: row.get(6), body: row.get(7) });
+            let burial = row.get::<_, Option<String>>(8).zip(row.get(9)).map(|(reason, at)| Burial { reason, at });
+            Ok(Record::Unit { feed: row.get(5), number, unit, state, burial })
+        },
+    ),
+];
+
+pub(super) async fn dump(session: &mut Session<'_>, sink: &mut Sink) -> Result<(), Error> {
+    for (sql, record_in) in SECTIONS {
+        let mut rows = pin!(session.stream(sql).await?);
+        while let Some(row) = rows.try_next().await.map_err(Fault::from)? {
+            sink.push(record_in(&row)?).await?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,160 @@
+use std::error::Error as _;
+
+use deadpool_postgres::PoolError;
+use thalweg_feed::{FeedError, FeedErrorKind};
+use thalweg_log::{AppendError, Error, StorageError, StorageErrorKind};
+use tokio_postgres::error::Severity;
+
+/// Why a store could not be opened. No error shows a password.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum OpenError {
+    /// The URL, or a file that it names, cannot be used.
+    #[error("the PostgreSQL URL: {0}")]
+    Url(String),
+    /// There is no store, and [`Options::create`](crate::Options::create) is off.
+    #[error("there is no store at {place}")]
+    NotFound {
+        /// Where it was looked for.
+        place: String,
+    },
+    /// The schema holds another program's tables.
+    #[error("{place} holds another program's tables; name another schema with ?schema=")]
+    Foreign {
+        /// The schema.
+        place: String,
+    },
+    /// The store was written by a later Thalweg.
+    #[error(
+        "{place} has format {found}, and this Thalweg reads up to {supported}; upgrade Thalweg"
+    )]
+    NewerFormat {
+        /// The store.
+        place: String,
+        /// Its format version.
+        found: i64,
+        /// The latest that this code knows.
+        supported: i64,
+    },
+    /// The server is out of reach, refuses, or is not fit.
+    #[error("cannot open {place}: {cause}")]
+    Storage {
+        /// The store.
+        place: String,
+        /// What went wrong.
+        cause: StorageError,
+    },
+}
+
+/// Why a transaction failed.
+#[derive(Clone, Debug)]
+pub(crate) enum Fault {
+    /// Nothing was stored.
+    Refused(Error),
+    /// Nor here, and another connection may do better.
+    Lost(StorageError),
+    /// The connection was lost once `COMMIT` had been sent.
+    Unknown(StorageError),
+}
+
+pub(crate) type Result<T, E = Fault> = std::result::Result<T, E>;
+
+impl Fault {
+    pub(crate) fn new(kind: StorageErrorKind, message: impl Into<String>) -> Self {
+        Self::Refused(StorageError::new(kind, message).into())
+    }
+
+    pub(crate) fn damaged(what: impl std::fmt::Display) -> Self {
+        Self::new(StorageErrorKind::Damaged, format!("the store is damaged: {what}"))
+    }
+
+    pub(crate) fn into_storage(self) -> StorageError {
+        match Error::from(self) {
+            Error::Storage(error) => error,
+            other => StorageError::new(StorageErrorKind::Other, other.to_string()),
+        }
+    }
+}
+
+impl From<tokio_postgres::Error> for Fault {
+    fn from(error: tokio_postgres::Error) -> Self {
+        use StorageErrorKind::{Damaged, Denied, Full, Other, Unavailable};
+        let lost = |message| Self::Lost(StorageError::new(Unavailable, message));
+        let Some(refusal) = error.as_db_error() else {
+            let cause = error.source().map(|cause| format!(": {cause}")).unwrap_or_default();
+            let message = format!("PostgreSQL: {error}{cause}");
+            let is_network = error.is_closed()
+                || error.source().is_some_and(|cause| cause.is::<std::io::Error>());
+            return if is_network { lost(message) } else { Self::new(Other, message) };
+        };
+        let message = format!("PostgreSQL: {}", refusal.message());
+        match refusal.code().code() {
+            // A lost connection, a server that is stopping, starting or full, or one that is a standby.
+            "25006" | "25P03" | "53300" | "57P01" | "57P02" | "57P03" => lost(message),
+            code if code.starts_with("08") => lost(message),
+            _ if refusal.parsed_severity() == Some(Severity::Panic) => lost(message),
+            "55P03" => Self::new(
+                Unavailable,
+                "the store is locked by another transaction; try again when it has ended",
+            ),
+            "40001" | "40P01" | "57014" => Self::new(Unavailable, message),
+            "53100" => Self::new(Full, message),
+            "XX001" | "XX002" => Self::new(Damaged, message),
+            "28000" | "28P01" | "42501" => Self::new(Denied, message),
+            _ => Self::new(Other, message),
+        }
+    }
+}
+
+impl From<PoolError> for Fault {
+    fn from(error: PoolError) -> Self {
+        match error {
+            PoolError::Backend(error) => error.into(),
+            other => Self::new(
+                StorageErrorKind::Unavailable,
+                format!("no connection to PostgreSQL: {other}"),
+            ),
+        }
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Refused(error)
+    }
+}
+
+/// For a call that is safe to repeat, whose caller need not tell refused from unknown.
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Refused(error) => error,
+            Fault::Lost(error) | Fault::Unknown(error) => error.into(),
+        }
+    }
+}
+
+impl From<Fault> for AppendError {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Unknown(error) => Self::Unknown(error),
+            refused => Self::Refused(refused.into()),
+        }
+    }
+}
+
+impl From<Fault> for FeedError {
+    fn from(fault: Fault) -> Self {
+        let kind = match fault.clone().into_storage().kind {
+            StorageErrorKind::Unavailable | StorageErrorKind::Full => FeedErrorKind::Retryable,
+            _ => FeedErrorKind::Fatal,
+        };
+        Self::new(kind, AppendError::from(fault).to_string())
+    }
+}
+
+impl From<Fault> for thalweg_dump::Error {
+    fn from(fault: Fault) -> Self {
+        fault.into_storage().into()
+    }
+}

@@ -1,0 +1,44 @@
+//! Thalweg's engine for PostgreSQL 14 and later: a [`Log`](thalweg_log::Log), a
+//! [`Store`](thalweg_store::Store) and a [`Queue`](thalweg_feed::Queue) that any number of processes
+//! on any number of machines share.
+//!
+//! ```no_run
+//! use thalweg_log::LogExt;
+//! use thalweg_postgres::PostgresStore;
+//!
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let store = PostgresStore::open("postgres://thalweg@db.example.org/river?sslmode=verify-full").await?;
+//! let offset = store.publish("gauges/weir", &1.25).await?;
+//! # Ok(()) }
+//! ```
+//!
+//! # Guarantees
+//!
+//! - No follower skips an offset. Offsets come from one row, which a writer locks last and holds
+//!   until it commits. Appends that arrive meanwhile share the next commit.
+//! - A confirmed write is on the server's disk, even where `synchronous_commit` is off by default.
+//! - A call outlasts a restart of the server. Only one whose connection is lost during its `COMMIT`
+//!   fails at once, and says that its outcome is unknown.
+//! - Events and units can commit together with an application's own rows: see
+//!   [`PostgresStore::append_in`] and [`PostgresStore::push_in`].
+//!
+//! Everything lives in one schema, and it needs a tokio runtime.
+
+mod connect;
+mod copying;
+mod error;
+mod log;
+mod options;
+mod queue;
+mod rows;
+mod schema;
+mod session;
+mod store;
+mod text;
+mod waking;
+
+pub use error::OpenError;
+pub use options::Options;
+pub use store::PostgresStore;
+/// The version of `tokio-postgres` whose transactions this engine can join.
+pub use tokio_postgres;

@@ -1,0 +1,19 @@
+//! The log in SQL: one row for each event.
+
+mod append;
+mod consumers;
+mod read;
+mod streams;
+mod tail;
+mod trim;
+mod writer;
+
+pub(crate) use self::{
+    append::append,
+    consumers::{consumer_in, consumers, update_consumer},
+    read::{event_in, read},
+    streams::{streams, tag_at},
+    tail::Tail,
+    trim::trim,
+    writer::Writer,
+};

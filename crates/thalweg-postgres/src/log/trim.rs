@@ -1,0 +1,78 @@
+use thalweg_log::{
+    Trim, Trimmed,
+    engine::{Due, Pins},
+};
+
+use super::consumer_in;
+use crate::{
+    error::Result,
+    session::{Db, only, sql},
+    text,
+};
+
+/// An offset that parts the events created before `$1` from the rest. Time never runs backwards along
+/// the log, so a binary search finds it without an index on time.
+const LAST_CREATED_BEFORE: &str = "
+    WITH RECURSIVE search (low, high) AS (
+        SELECT 0::bigint, $2::bigint + 1
+        UNION ALL
+        SELECT CASE WHEN is_young THEN low ELSE middle END, CASE WHEN is_young THEN middle ELSE high END
+        FROM search, LATERAL (SELECT low + (high - low) / 2 AS middle) AS m, LATERAL (
+            SELECT (SELECT created_at >= $1 FROM thalweg.events WHERE position <= middle
+                    ORDER BY position DESC LIMIT 1) AS is_young) AS y
+        WHERE high - low > 1)
+    SELECT max(low) FROM search";
+
+/// It does not take the head, so publishers go on meanwhile.
+pub(crate) async fn trim(db: &Db, trim: &Trim) -> Result<Trimmed> {
+    let mut session = db.write().await?;
+    let [_, meta, consumers] = session
+        .run([
+            sql!("SELECT pg_advisory_xact_lock(hashtext($1), 0)", &db.schema),
+            sql!(
+                "SELECT head, trims + 1, thalweg.now_ms($1) / 1000 FROM thalweg.head, thalweg.meta",
+                db.clock()
+            ),
+            sql!("SELECT * FROM thalweg.consumers"),
+        ])
+        .await?;
+    let meta = only(&meta)?;
+    let (head, this_trim, due): (i64, i64, _) =
+        (meta.get(0), meta.get(1), Due::of(trim, meta.get(2)));
+    let pins = Pins::of(trim, consumers.iter().map(consumer_in).collect::<Result<Vec<_>>>()?);
+
+    let [old] = session.run([sql!(LAST_CREATED_BEFORE, due.created_before, head)]).await?;
+    let (from, end) = text::range(&trim.pattern);
+    let last_due = sql!(
+        "SELECT name, last FROM thalweg.streams AS s, thalweg.standing(s, $3)
+         WHERE name >= $1 AND name < $2 AND ordinal > trimmed",
+        from,
+        end,
+        due.through.min(only(&old)?.get(0)),
+    );
+    let [last_due] = session.run([last_due]).await?;
+
+    let mut report = Trimmed::default();
+    let limited = last_due
+        .iter()
+        .map(|row| (row.get::<_, &str>(0), pins.limit(row.get(0), row.get(1), &mut report)));
+    let (names, limits): (Vec<_>, Vec<_>) = limited.unzip();
+    let remove = sql!(
+        "WITH cut AS MATERIALIZED (
+            SELECT name, last, ordinal, tag, ordinal - trimmed AS events
+            FROM unnest($1::text[], $2::bigint[]) AS due (name, through)
+            JOIN thalweg.streams AS s USING (name), thalweg.standing(s, through) WHERE ordinal > trimmed
+         ), gone AS (
+            DELETE FROM thalweg.events USING cut WHERE stream = name AND position <= last
+         ), floored AS (
+            UPDATE thalweg.streams SET trimmed = ordinal, floor = last, floor_trim = $3, floor_tag = tag
+            FROM cut WHERE streams.name = cut.name
+         ), counted AS (
+            UPDATE thalweg.meta SET trims = $3 WHERE EXISTS (SELECT FROM cut)
+         ) SELECT coalesce(sum(events), 0)::bigint FROM cut",
+        names, limits, this_trim,
+    );
+    let [removed] = session.finish([remove]).await?;
+    report.events = only(&removed)?.get::<_, i64>(0) as u64;
+    Ok(report)
+}

@@ -1,0 +1,103 @@
+//! The engine as a [`Queue`].
+
+mod calls;
+mod shelf;
+
+use async_trait::async_trait;
+use thalweg_feed::{
+    Claim, Claimed, DeadLetter, DeadLetters, Depth, FeedError, Push, Queue, Ticket, Verdict, engine,
+};
+use tokio_postgres::Transaction;
+
+pub(crate) use self::shelf::state_in;
+use crate::{PostgresStore, session::sql, text::bound};
+
+impl PostgresStore {
+    /// Pushes inside the application's own transaction on the same database, so that its rows and the
+    /// units commit or vanish together. After an error the transaction is as it was.
+    ///
+    /// Unlike [`append_in`](Self::append_in) it holds up nobody, but for others who push to a feed that
+    /// it is the first to use. Workers hear of it at their next poll, or when you
+    /// [`announce`](Self::announce).
+    pub async fn push_in(
+        &self,
+        transaction: &Transaction<'_>,
+        feed: &str,
+        units: &[Push],
+    ) -> Result<(), FeedError> {
+        engine::check_push(feed, units)?;
+        Ok(self
+            .db
+            .join(transaction, async |session| calls::push(session, feed, units).await)
+            .await?)
+    }
+}
+
+#[async_trait]
+impl Queue for PostgresStore {
+    fn backend(&self) -> &str {
+        "postgres"
+    }
+
+    async fn push(&self, feed: &str, units: Vec<Push>) -> Result<(), FeedError> {
+        engine::check_push(feed, &units)?;
+        let feed = feed.to_owned();
+        let pushing = self.detach(|db| async move {
+            db.persist(|| async { calls::push(db.write().await?, &feed, &units).await }).await
+        });
+        Ok(pushing.await?)
+    }
+
+    async fn claim(&self, feed: &str, claim: Claim) -> Result<Claimed, FeedError> {
+        Ok(self.db.persist(|| calls::claim(&self.db, bound(feed), &claim)).await?)
+    }
+
+    async fn settle(
+        &self,
+        feed: &str,
+        verdicts: Vec<(Ticket, Verdict)>,
+    ) -> Result<Vec<Ticket>, FeedError> {
+        Ok(self.db.persist(|| calls::settle(&self.db, bound(feed), &verdicts)).await?)
+    }
+
+    /// News is counted after its commit, and not at all by a writer that dies in between. So the wait
+    /// also ends with each poll.
+    async fn wait_for_news(&self, _feed: &str, news: i64) -> Result<(), FeedError> {
+        _ = tokio::time::timeout(self.db.options.poll_interval, self.watch().feeds.wait_past(news))
+            .await;
+        Ok(())
+    }
+
+    async fn depth(&self, feed: &str) -> Result<Depth, FeedError> {
+        Ok(self.db.persist(|| calls::depth(&self.db, bound(feed))).await?)
+    }
+
+    async fn feeds(&self) -> Result<Vec<String>, FeedError> {
+        let read = || async {
+            self.db
+                .read()
+                .await?
+                .finish([sql!("SELECT name FROM thalweg.feeds ORDER BY name")])
+                .await
+        };
+        let [names] = self.db.persist(read).await?;
+        Ok(names.iter().map(|row| row.get(0)).collect())
+    }
+
+    async fn dead_letters(
+        &self,
+        feed: &str,
+        after: i64,
+        limit: usize,
+    ) -> Result<Vec<DeadLetter>, FeedError> {
+        Ok(self.db.persist(|| calls::dead_letters(&self.db, bound(feed), after, limit)).await?)
+    }
+
+    async fn redrive(&self, feed: &str, which: DeadLetters) -> Result<u64, FeedError> {
+        Ok(self.db.persist(|| calls::exhume(&self.db, calls::REDRIVE, bound(feed), &which)).await?)
+    }
+
+    async fn purge(&self, feed: &str, which: DeadLetters) -> Result<u64, FeedError> {
+        Ok(self.db.persist(|| calls::exhume(&self.db, calls::PURGE, bound(feed), &which)).await?)
+    }
+}

@@ -1,0 +1,162 @@
+//! The store's rows in SQL.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    convert::Infallible,
+    ops::Bound,
+};
+
+use thalweg_log::engine::EventRef;
+use thalweg_store::{
+    Changes, Commit, CommitError, Committed, Partition, Partitions, Revision, RowPage, Scan,
+};
+
+use crate::{
+    error::Result,
+    log::Tail,
+    session::{Db, Session, only, sql},
+    text,
+};
+
+/// How much goes in one statement.
+const WRITE_BYTES: usize = 2 << 20;
+
+/// Each row's last change, by partition and key. One statement may not touch a row twice.
+type Pending<'c> = BTreeMap<(i64, &'c str), Option<&'c str>>;
+
+/// Locks partitions in the order of their names, and the head last, so that no two commits deadlock.
+pub(crate) async fn commit(db: &Db, commit: &Commit) -> Result<Result<Committed, CommitError>> {
+    let steps = |changes: &Changes| i64::from(!changes.is_empty());
+    let partitions: Vec<_> = commit.partitions().collect();
+    let (tables, scopes, rises): (Vec<_>, Vec<_>, Vec<_>) = partitions
+        .iter()
+        .map(|changes| (changes.table(), changes.scope(), steps(changes)))
+        .collect();
+    let lock = sql!(
+        "INSERT INTO thalweg.partitions (table_name, scope, revision)
+         SELECT * FROM unnest($1::text[], $2::text[], $3::bigint[])
+         ON CONFLICT (table_name, scope) DO UPDATE SET revision = partitions.revision + excluded.revision
+         RETURNING table_name, scope, id, revision",
+        tables, scopes, rises,
+    );
+    let mut session = db.write().await?;
+    let [locked] = session.run([lock]).await?;
+    let locked: HashMap<(&str, &str), (i64, i64)> =
+        locked.iter().map(|row| ((row.get(0), row.get(1)), (row.get(2), row.get(3)))).collect();
+    for changes in &partitions {
+        let (_, revision) = locked[&(changes.table(), changes.scope())];
+        if let Err(conflict) = changes.check(Revision(revision - steps(changes))) {
+            return Ok(Err(conflict));
+        }
+    }
+
+    let (mut pending, mut bytes) = (Pending::new(), 0);
+    for changes in &partitions {
+        let (partition, _) = locked[&(changes.table(), changes.scope())];
+        for (key, value) in changes.iter() {
+            pending.insert((partition, key), value);
+            bytes += key.len() + value.map_or(0, str::len) + 16;
+            if bytes >= WRITE_BYTES {
+                write(&mut session, std::mem::take(&mut pending)).await?;
+                bytes = 0;
+            }
+        }
+    }
+    write(&mut session, pending).await?;
+
+    let mut events = Vec::new();
+    let Ok(()) = commit.write_events(|event| {
+        events.push(event.at(0, 0));
+        Ok::<_, Infallible>(())
+    });
+    if events.is_empty() {
+        let [head] = session.finish([sql!("SELECT head + 1 FROM thalweg.head")]).await?;
+        return Ok(Ok(Committed::new(only(&head)?.get(0)..only(&head)?.get(0))));
+    }
+    let lock = Tail::lock(db, events.iter().map(|event| &*event.stream));
+    let [head, ends] = session.run(lock).await?;
+    let mut tail = Tail::new(&head, &ends)?;
+    let first = tail.head + 1;
+    events.iter().for_each(|event| tail.push(EventRef::from(event)));
+    let committed = Committed::new(first..tail.head + 1);
+    tail.finish(session).await.map(|()| Ok(committed))
+}
+
+async fn write(session: &mut Session<'_>, pending: Pending<'_>) -> Result<()> {
+    let (mut puts, mut deletes) = <((Vec<_>, Vec<_>, Vec<_>), (Vec<_>, Vec<_>))>::default();
+    for ((partition, key), value) in pending {
+        match value {
+            Some(value) => puts.extend([(partition, key, value)]),
+            None => deletes.extend([(partition, key)]),
+        }
+    }
+    let put = sql!(
+        "INSERT INTO thalweg.partition_rows SELECT * FROM unnest($1::bigint[], $2::text[], $3::text[])
+         ON CONFLICT (partition_id, key) DO UPDATE SET value = excluded.value",
+        puts.0, puts.1, puts.2,
+    );
+    // As a join, it could be planned to read the whole table.
+    let delete = sql!(
+        "DELETE FROM thalweg.partition_rows WHERE ctid = ANY(ARRAY(
+            SELECT (SELECT ctid FROM thalweg.partition_rows WHERE partition_id = gone.id AND key = gone.name)
+            FROM unnest($1::bigint[], $2::text[]) AS gone (id, name)))",
+        deletes.0, deletes.1,
+    );
+    session.run([put, delete]).await.map(drop)
+}
+
+pub(crate) async fn scan(db: &Db, scan: &Scan) -> Result<RowPage> {
+    let from = match &scan.start {
+        Bound::Included(key) => text::bound(key),
+        Bound::Excluded(key) => text::above(key),
+        Bound::Unbounded => String::new(),
+    };
+    let end = scan.before.as_deref().map_or_else(|| text::beyond(""), text::bound);
+    let (table, scope) = (text::bound(&scan.table), text::bound(&scan.scope));
+    let about = sql!(
+        "SELECT head, (SELECT revision FROM thalweg.partitions WHERE table_name = $1 AND scope = $2)
+         FROM thalweg.head",
+        &table, &scope,
+    );
+    // The page, and the row after by which it knows that there is more. Finding that row stops there.
+    let rows = sql!(
+        "WITH part AS (SELECT id FROM thalweg.partitions WHERE table_name = $1 AND scope = $2),
+         stop AS (
+            SELECT key FROM (
+                SELECT key, row_number() OVER so_far AS n,
+                    sum(octet_length(key) + octet_length(value)) OVER so_far AS bytes
+                FROM thalweg.partition_rows
+                WHERE partition_id = (SELECT id FROM part) AND key >= $3 AND key < $4
+                WINDOW so_far AS (ORDER BY key ROWS UNBOUNDED PRECEDING)
+            ) AS sized WHERE n > 1 AND (n > $5 OR bytes > $6) LIMIT 1)
+         SELECT key, value FROM thalweg.partition_rows
+         WHERE partition_id = (SELECT id FROM part) AND key >= $3
+            AND key < coalesce((SELECT key || chr(1) FROM stop), $4) ORDER BY key",
+        &table,
+        &scope,
+        from,
+        end,
+        text::signed(scan.max_rows),
+        text::signed(scan.max_bytes),
+    );
+    let [about, rows] = db.read().await?.finish([about, rows]).await?;
+    let about = only(&about)?;
+    let mut page =
+        RowPage::new(Revision(about.get::<_, Option<i64>>(1).unwrap_or(0)), about.get(0));
+    _ = rows.iter().all(|row| page.offer(scan, row.get(0), row.get(1)));
+    Ok(page)
+}
+
+pub(crate) async fn partitions(db: &Db, request: &Partitions) -> Result<Vec<Partition>> {
+    let (from, end) = text::range(&request.scopes);
+    let select = sql!(
+        "SELECT scope, revision FROM thalweg.partitions
+         WHERE table_name = $1 AND scope >= $2 AND scope < $3 AND revision > 0 ORDER BY scope LIMIT $4",
+        text::bound(&request.table), from.max(text::above(&request.after)), end, text::signed(request.limit),
+    );
+    let [rows] = db.read().await?.finish([select]).await?;
+    Ok(rows
+        .iter()
+        .map(|row| Partition { scope: row.get(0), revision: Revision(row.get(1)) })
+        .collect())
+}

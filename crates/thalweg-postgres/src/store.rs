@@ -1,0 +1,197 @@
+use std::{
+    fmt,
+    sync::{Arc, Once},
+};
+
+use async_trait::async_trait;
+use thalweg_log::{
+    AppendError, Appended, Batch, ConsumerChange, ConsumerInfo, Error, Log, Page, Pattern, Read,
+    StorageError, StorageErrorKind, StreamInfo, Tag, Trim, Trimmed, engine::Admission,
+};
+use thalweg_store::{Commit, CommitError, Committed, Partition, Partitions, RowPage, Scan, Store};
+use tokio_postgres::Transaction;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::{
+    OpenError, Options,
+    connect::Address,
+    error::{Fault, Result},
+    log::{self, Writer},
+    rows, schema,
+    session::{Db, only, sql},
+    waking::{self, News},
+};
+
+/// A [`Log`], a [`Store`] and a [`Queue`](thalweg_feed::Queue) with the key `postgres`, in one schema.
+///
+/// Clones share a pool of connections.
+#[derive(Clone)]
+pub struct PostgresStore {
+    pub(crate) db: Arc<Db>,
+    pub(crate) news: Arc<News>,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    place: String,
+    writer: Writer,
+    /// Started when someone first waits.
+    watching: Once,
+    closed: DropGuard,
+}
+
+impl PostgresStore {
+    /// Opens the store at a `postgres://` URL with the default [`Options`], creating it if need be.
+    pub async fn open(url: &str) -> Result<Self, OpenError> {
+        Options::new().open(url).await
+    }
+
+    pub(crate) async fn open_with(url: &str, options: Options) -> Result<Self, OpenError> {
+        let address = Address::parse(url).map_err(OpenError::Url)?;
+        let place = address.place.clone();
+        let failed =
+            |fault: Fault| OpenError::Storage { place: place.clone(), cause: fault.into_storage() };
+        let mut db = Db::new(address, options).map_err(failed)?;
+        schema::prepare(&mut db, &place).await?;
+
+        let (db, news) = (Arc::new(db), Arc::<News>::default());
+        let (writer, closed) =
+            (Writer::start(db.clone(), news.clone()), CancellationToken::new().drop_guard());
+        Ok(Self {
+            db,
+            news,
+            shared: Arc::new(Shared { place, writer, watching: Once::new(), closed }),
+        })
+    }
+
+    /// Appends inside the application's own transaction on the same database, so that its rows and
+    /// the events commit or vanish together. After an error the transaction is as it was.
+    ///
+    /// **Every other publisher waits for that transaction to end**, each for up to its
+    /// [`lock_timeout`](Options::lock_timeout), and is then refused. So call this last, and commit at
+    /// once. Followers hear of it at their next poll, or when you [`announce`](Self::announce).
+    ///
+    /// ```no_run
+    /// # use thalweg_log::{Batch, Event};
+    /// # async fn example(store: thalweg_postgres::PostgresStore, mut db: tokio_postgres::Client) -> Result<(), Box<dyn std::error::Error>> {
+    /// let transaction = db.transaction().await?;
+    /// transaction.execute("INSERT INTO orders VALUES ('rope')", &[]).await?;
+    /// let mut batch = Batch::new();
+    /// batch.push(Event::new("orders", "rope")?)?;
+    /// store.append_in(&transaction, &batch).await?;
+    /// transaction.commit().await?;
+    /// store.announce().await;
+    /// # Ok(()) }
+    /// ```
+    pub async fn append_in(
+        &self,
+        transaction: &Transaction<'_>,
+        batch: &Batch,
+    ) -> Result<Appended, Error> {
+        let appended = self.db.join(transaction, async |session| {
+            Ok(log::append(session, &[batch]).await?.remove(0)?)
+        });
+        Ok(appended.await?)
+    }
+
+    /// Tells followers and workers to look now. It only saves them the wait for their next poll.
+    pub async fn announce(&self) {
+        if let Ok(session) = self.db.write().await {
+            _ = session.finish([waking::log_notice(&self.db), waking::feed_notice(&self.db)]).await;
+        }
+    }
+
+    pub(crate) fn watch(&self) -> &News {
+        self.shared.watching.call_once(|| {
+            let (watch, closed) =
+                (waking::watch(self.db.clone(), self.news.clone()), self.shared.closed.token());
+            self.db.runtime.spawn(closed.clone().run_until_cancelled_owned(watch));
+        });
+        &self.news
+    }
+
+    /// Runs a write in a task of its own, so that dropping the caller's future does not take it back.
+    pub(crate) async fn detach<
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    >(
+        &self,
+        write: impl FnOnce(Arc<Db>) -> F,
+    ) -> Result<T> {
+        let stopped = |error: tokio::task::JoinError| {
+            Fault::Unknown(StorageError::new(StorageErrorKind::Other, error.to_string()))
+        };
+        self.db.runtime.spawn(write(self.db.clone())).await.map_err(stopped)?
+    }
+}
+
+impl fmt::Debug for PostgresStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PostgresStore").field("place", &self.shared.place).finish_non_exhaustive()
+    }
+}
+
+#[async_trait]
+impl Log for PostgresStore {
+    async fn append(&self, batch: Batch) -> Result<Appended, AppendError> {
+        // Refuse a batch that is too large without waiting for the lock.
+        Admission::of(&batch)?;
+        self.shared.writer.append(batch).await
+    }
+
+    async fn read(&self, read: Read) -> Result<Page, Error> {
+        Ok(self.db.persist(|| log::read(&self.db, &read)).await?)
+    }
+
+    async fn head(&self) -> Result<i64, Error> {
+        let read = || async {
+            self.db.read().await?.finish([sql!("SELECT head FROM thalweg.head")]).await
+        };
+        let [head] = self.db.persist(read).await?;
+        Ok(only(&head)?.get(0))
+    }
+
+    async fn wait_past(&self, offset: i64) -> Result<(), Error> {
+        self.watch().head.wait_past(offset).await;
+        Ok(())
+    }
+
+    async fn streams(&self, pattern: &Pattern) -> Result<Vec<StreamInfo>, Error> {
+        Ok(self.db.persist(|| log::streams(&self.db, pattern)).await?)
+    }
+
+    async fn tag_at(&self, stream: &str, offset: i64) -> Result<Tag, Error> {
+        Ok(self.db.persist(|| log::tag_at(&self.db, stream, offset)).await?)
+    }
+
+    async fn consumers(&self, names: &Pattern) -> Result<Vec<ConsumerInfo>, Error> {
+        Ok(self.db.persist(|| log::consumers(&self.db, names)).await?)
+    }
+
+    async fn update_consumer(&self, name: &str, change: ConsumerChange) -> Result<(), Error> {
+        Ok(self.db.persist(|| log::update_consumer(&self.db, name, &change)).await?)
+    }
+
+    async fn trim(&self, trim: Trim) -> Result<Trimmed, Error> {
+        Ok(self.db.persist(|| log::trim(&self.db, &trim)).await?)
+    }
+}
+
+#[async_trait]
+impl Store for PostgresStore {
+    async fn commit(&self, commit: Commit) -> Result<Committed, CommitError> {
+        let committing =
+            self.detach(|db| async move { db.persist(|| rows::commit(&db, &commit)).await });
+        let committed = committing.await.map_err(AppendError::from)??;
+        self.news.head.raise(committed.offsets.end - 1);
+        Ok(committed)
+    }
+
+    async fn scan(&self, scan: Scan) -> Result<RowPage, Error> {
+        Ok(self.db.persist(|| rows::scan(&self.db, &scan)).await?)
+    }
+
+    async fn partitions(&self, request: Partitions) -> Result<Vec<Partition>, Error> {
+        Ok(self.db.persist(|| rows::partitions(&self.db, &request)).await?)
+    }
+}

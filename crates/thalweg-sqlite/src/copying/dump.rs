@@ -1,0 +1,101 @@
+use rusqlite::{Connection, Row};
+use thalweg_dump::Record;
+use thalweg_feed::{Unit, engine::Burial};
+use thalweg_log::{Pattern, StreamEvent, Tag, engine::Floor};
+
+use super::Failed;
+use crate::{log, queue::state_in};
+
+type Out<'a> = dyn FnMut(Record) -> Result<(), Failed> + 'a;
+
+pub(super) fn dump(db: &Connection, out: &mut Out<'_>) -> Result<(), Failed> {
+    each(db, "SELECT tag, head, created_at, trims, last_unit FROM thalweg_meta", |row| {
+        let (tag, head, created_at, trims, last_unit) = row.try_into()?;
+        out(Record::Head { tag: Tag(tag), head, created_at, trims, last_unit })
+    })?;
+    each(
+        db,
+        "SELECT name, floor, floor_trim, floor_tag FROM thalweg_streams ORDER BY name",
+        |row| {
+            let (name, offset, trim, tag): (_, _, _, Option<i64>) = row.try_into()?;
+            out(Record::Stream { name, floor: Floor { offset, trim }, floor_tag: tag.map(Tag) })
+        },
+    )?;
+    events(db, out)?;
+    each(
+        db,
+        "SELECT key, first, first + events, used_at FROM thalweg_idempotency ORDER BY key",
+        |row| {
+            let (key, first, end, used_at) = row.try_into()?;
+            out(Record::Key { key, offsets: first..end, used_at })
+        },
+    )?;
+    log::consumer_records(db, &Pattern::all())?
+        .into_iter()
+        .map(Record::Consumer)
+        .try_for_each(&mut *out)?;
+
+    let mut rows_of = db.prepare(
+        "SELECT key, value FROM thalweg_partition_rows WHERE partition_id = ? ORDER BY key",
+    )?;
+    each(
+        db,
+        "SELECT id, table_name, scope, revision FROM thalweg_partitions ORDER BY 2, 3",
+        |row| {
+            let (id, table, scope, revision): (i64, _, _, _) = row.try_into()?;
+            out(Record::Partition { table, scope, revision })?;
+            let mut rows = rows_of
+                .query_map([id], |row| Ok(Record::Row { key: row.get(0)?, value: row.get(1)? }))?;
+            rows.try_for_each(|row| out(row?))
+        },
+    )?;
+
+    each(db, "SELECT name FROM thalweg_feeds ORDER BY name", |row| out(Record::Feed(row.get(0)?)))?;
+    let units =
+        "SELECT number, stage, due_ms, attempts, fence, name, unit.id, body, reason, buried_at
+        FROM thalweg_units AS unit JOIN thalweg_unit_states USING (number)
+        JOIN thalweg_feeds ON thalweg_feeds.id = feed ORDER BY number";
+    each(db, units, |row| {
+        let ((number, state), unit) = (state_in(row)?, Unit { id: row.get(6)?, body: row.get(7)? });
+        let burial = row.get::<_, Option<String>>(8)?.zip(row.get(9)?);
+        let burial = burial.map(|(reason, at)| Burial { reason, at });
+        out(Record::Unit { feed: row.get(5)?, number, unit, state, burial })
+    })
+}
+
+/// Chunks interleave only within a span, so sorting each span puts the whole log in order.
+fn events(db: &Connection, out: &mut Out<'_>) -> Result<(), Failed> {
+    let (mut gathered, mut current) = (Vec::<(StreamEvent, Tag)>::new(), 0);
+    let mut flush = |gathered: &mut Vec<(StreamEvent, Tag)>| {
+        gathered.sort_by_key(|(event, _)| event.offset);
+        gathered.drain(..).try_for_each(|(event, tag)| out(Record::Event(event, tag)))
+    };
+    let chunks = "SELECT first, last, size, span, name, created_at, tag, data
+        FROM thalweg_chunks CROSS JOIN thalweg_streams ON id = stream ORDER BY first";
+    each(db, chunks, |row| {
+        let (first, last, size, span, name, created_at, tag): (_, _, _, i64, String, _, _) =
+            row.try_into()?;
+        if std::mem::replace(&mut current, span) != span {
+            flush(&mut gathered)?;
+        }
+        let mut chunk = log::Decoder::new(first, last, size, row.get_ref(7)?.as_blob()?)?;
+        while let Some((offset, event)) = chunk.next(&name)? {
+            gathered.push((event.at(offset, created_at), Tag(tag)));
+        }
+        Ok(())
+    })?;
+    flush(&mut gathered)
+}
+
+fn each(
+    db: &Connection,
+    sql: &str,
+    mut visit: impl FnMut(&Row<'_>) -> Result<(), Failed>,
+) -> Result<(), Failed> {
+    let mut statement = db.prepare(sql)?;
+    let mut rows = statement.query([])?;
+    while let Some(row) = rows.next()? {
+        visit(row)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,80 @@
+use rusqlite::{Connection, Params, params};
+use thalweg_dump::{Error, Record};
+use thalweg_feed::engine::State;
+use thalweg_log::engine::{ConsumerRecord, EventRef};
+
+use super::Failed;
+use crate::{error::Result, log::Appender};
+
+pub(super) struct Loader<'db> {
+    db: &'db Connection,
+    appender: Appender<'db>,
+    /// The head and its time, which may be past the last event kept.
+    end: [i64; 2],
+    partition: i64,
+}
+
+impl<'db> Loader<'db> {
+    pub(super) fn new(db: &'db Connection) -> Result<Self, Failed> {
+        let is_used = "SELECT head + last_unit > 0 OR EXISTS (SELECT 1 FROM thalweg_partitions)
+            OR EXISTS (SELECT 1 FROM thalweg_consumers) OR EXISTS (SELECT 1 FROM thalweg_idempotency)
+            FROM thalweg_meta";
+        if db.query_one(is_used, [], |row| row.get(0))? {
+            return Err(Error::NotEmpty.into());
+        }
+        Ok(Self { db, appender: Appender::new(db, 0)?, end: [0; 2], partition: 0 })
+    }
+
+    pub(super) fn add(&mut self, record: Record) -> Result<()> {
+        match record {
+            Record::Head { tag, head, created_at, trims, last_unit } => {
+                self.end = [head, created_at];
+                self.execute("UPDATE thalweg_meta SET tag = ?, trims = ?, last_unit = ?", [tag.0, trims, last_unit])
+            }
+            Record::Stream { name, floor, floor_tag } => self.execute(
+                "INSERT INTO thalweg_streams (name, floor, floor_trim, floor_tag) VALUES (?, ?, ?, ?)",
+                params![name, floor.offset, floor.trim, floor_tag.map(|tag| tag.0)],
+            ),
+            Record::Event(event, tag) => {
+                self.appender.resume_at(event.offset, event.created_at, tag)?;
+                self.appender.push(EventRef::from(&event))
+            }
+            Record::Key { key, offsets, used_at } => self.execute(
+                "INSERT INTO thalweg_idempotency VALUES (?, ?, ?, ?)",
+                params![key, offsets.start, offsets.end - offsets.start, used_at],
+            ),
+            Record::Consumer(ConsumerRecord { name, pattern, cursor, pinned }) => self.execute(
+                "INSERT INTO thalweg_consumers VALUES (?, ?, ?, ?, ?)",
+                params![name, pattern.as_str(), cursor.offset, cursor.trims_before, pinned],
+            ),
+            Record::Partition { table, scope, revision } => {
+                self.partition += 1;
+                self.execute("INSERT INTO thalweg_partitions VALUES (?, ?, ?, ?)", params![self.partition, table, scope, revision])
+            }
+            Record::Row { key, value } => {
+                self.execute("INSERT INTO thalweg_partition_rows VALUES (?, ?, ?)", params![self.partition, key, value])
+            }
+            Record::Feed(name) => self.execute("INSERT INTO thalweg_feeds (name) VALUES (?)", [name]),
+            Record::Unit { feed, number, unit, state: State { stage, due_ms, attempts, fence }, burial } => {
+                let (reason, at) = burial.map(|burial| (burial.reason, burial.at)).unzip();
+                self.execute("INSERT INTO thalweg_units VALUES (?, ?, ?, ?, ?)", params![number, unit.id, reason, at, unit.body])?;
+                self.execute(
+                    "INSERT INTO thalweg_unit_states SELECT ?, id, ?, ?, ?, ? FROM thalweg_feeds WHERE name = ?",
+                    params![number, stage as u8, due_ms, attempts, fence, feed],
+                )
+            }
+        }
+    }
+
+    pub(super) fn finish(mut self) -> Result<()> {
+        self.appender.flush()?;
+        self.execute(
+            "UPDATE thalweg_meta SET head = ?, created_at = ?, feed_news = feed_news + 1",
+            self.end,
+        )
+    }
+
+    fn execute(&self, sql: &str, arguments: impl Params) -> Result<()> {
+        Ok(self.db.prepare_cached(sql)?.execute(arguments).map(drop)?)
+    }
+}

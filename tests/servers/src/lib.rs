@@ -1,0 +1,16 @@
+//! Throwaway servers on loopback, from the programs that are installed.
+//!
+//! Where one is missing its constructor gives `None`, so that a test can pass itself over. With `CI`
+//! set, that is a failure.
+
+#![allow(clippy::unwrap_used, reason = "a server that will not start fails the test")]
+
+mod nats;
+mod postgres;
+mod process;
+
+pub use self::{
+    nats::Nats,
+    postgres::Postgres,
+    process::{Folder, Process, find, free_port},
+};

@@ -1,0 +1,96 @@
+use std::{
+    fs,
+    net::SocketAddr,
+    path::PathBuf,
+    process::Command,
+    sync::{
+        OnceLock,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
+};
+
+use nix::sys::signal::Signal;
+
+use crate::{Folder, Process, find, free_port};
+
+/// A PostgreSQL server that trusts its user `thalweg`.
+#[derive(Debug)]
+pub struct Postgres {
+    process: Option<Process>,
+    /// Its data is in `data`.
+    pub folder: Folder,
+    program: PathBuf,
+    port: u16,
+}
+
+impl Postgres {
+    /// One for all the tests of this process, each of which takes a schema of its own.
+    pub fn shared() -> Option<&'static Self> {
+        static SHARED: OnceLock<Option<Postgres>> = OnceLock::new();
+        SHARED.get_or_init(Self::start).as_ref()
+    }
+
+    /// A new one.
+    pub fn start() -> Option<Self> {
+        let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
+        let initdb = find(
+            "initdb",
+            &versions.map(|version| version.path().join("bin")).collect::<Vec<_>>(),
+        )?;
+        let folder = Folder::default();
+        // A collation other than C, as most servers have.
+        let arguments = "data --username=thalweg --auth=trust --encoding=UTF8 --locale=C --locale-provider=icu --icu-locale=en --no-sync";
+        let init = |arguments: &str| {
+            folder.confine(&mut Command::new(&initdb)).args(arguments.split(' ')).output().unwrap()
+        };
+        if !init(arguments).status.success() {
+            let plain = init(&arguments.replace(" --locale-provider=icu --icu-locale=en", ""));
+            assert!(plain.status.success(), "{}", String::from_utf8_lossy(&plain.stderr));
+        }
+        let mut server = Self {
+            process: None,
+            folder,
+            program: initdb.with_file_name("postgres"),
+            port: free_port(),
+        };
+        server.restart("");
+        Some(server)
+    }
+
+    /// Stops it cleanly if it is running, and starts it with more arguments, such as `-c ssl=on`.
+    pub fn restart(&mut self, arguments: &str) {
+        self.process.take().into_iter().for_each(|process| process.end(Signal::SIGINT));
+        let arguments = format!(
+            "-D data -h 127.0.0.1 -p {} -c unix_socket_directories= -N 200 {arguments}",
+            self.port
+        );
+        self.process = Some(Process::start(
+            &self.folder,
+            &self.program,
+            &arguments,
+            "ready to accept connections",
+            "QUIT",
+        ));
+    }
+
+    /// Stops it with no checkpoint and no word to its clients, as a crash would.
+    pub fn crash(&mut self) {
+        self.process = None;
+    }
+
+    /// Its address.
+    pub fn address(&self) -> SocketAddr {
+        ([127, 0, 0, 1], self.port).into()
+    }
+
+    /// Its URL.
+    pub fn url(&self) -> String {
+        format!("postgres://thalweg@{}/postgres", self.address())
+    }
+
+    /// Its URL with a schema that was not given before.
+    pub fn new_store(&self) -> String {
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        format!("{}?schema=store_{}", self.url(), COUNT.fetch_add(1, Relaxed))
+    }
+}
