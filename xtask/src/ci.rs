@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use xshell::Shell;
 
 use crate::{
-    browser, floors,
+    bench, browser, floors,
     tools::{self, Tool},
 };
 
@@ -30,6 +30,8 @@ pub(crate) fn run(shell: &Shell) -> Result<()> {
     skips.unless("the NATS suites", &tools::NATS)?;
     step("tests and doctests", || cargo("test --locked --workspace"))?;
     skips.step("browser tests", &browser::CHROMIUM, || browser::test(shell, &[]))?;
+    skips.unless("Redis in the benchmark", &bench::REDIS)?;
+    step("the benchmark, small", || bench::run(shell, &["--small"]))?;
     step("documentation", || cargo("doc --locked --workspace --no-deps"))?;
     eprintln!("{}", skips.summary());
     Ok(())

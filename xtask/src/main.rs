@@ -1,5 +1,6 @@
 //! The project's own tasks, run as `cargo xtask <task>`.
 
+mod bench;
 mod browser;
 mod ci;
 mod floors;
@@ -13,6 +14,7 @@ use xshell::Shell;
 const USAGE: &str = "usage: cargo xtask <task>
 
   ci                 run every check and test
+  bench [NAME...]    measure against the peers; --help lists its options
   browser [NAME...]  test the console in headless Chromium
   floors             check that every dependency points down";
 
@@ -35,6 +37,7 @@ fn run() -> Result<()> {
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["ci"] => ci::run(&shell),
         ["browser", ref filters @ ..] => browser::test(&shell, filters),
+        ["bench", ref arguments @ ..] => bench::run(&shell, arguments),
         ["floors"] => floors::check(&floors::crates(&shell)?),
         _ => bail!(USAGE),
     }

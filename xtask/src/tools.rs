@@ -46,3 +46,9 @@ pub(crate) fn cargo<'s>(shell: &'s Shell, arguments: &str) -> Cmd<'s> {
         .filter(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"));
     own.fold(shell.cmd("cargo").args(arguments.split(' ')), Cmd::env_remove)
 }
+
+pub(crate) fn target_folder(shell: &Shell) -> Result<std::path::PathBuf> {
+    let metadata =
+        cargo_metadata::MetadataCommand::new().current_dir(shell.current_dir()).no_deps().exec()?;
+    Ok(metadata.target_directory.into())
+}

@@ -1,0 +1,73 @@
+//! What every contender is given. It is the same from run to run.
+
+use std::{
+    fs::File,
+    io::{BufWriter, Write},
+    path::Path,
+    sync::LazyLock,
+};
+
+use anyhow::Result;
+use chrono::{DateTime, Utc};
+
+pub(crate) const PAYLOAD_BYTES: usize = 100;
+pub(crate) const SERIES: usize = 10;
+/// Payloads repeat after this many, which is far beyond what a compressor looks back on.
+const DISTINCT: usize = 100_000;
+
+/// Ten gauges reporting in turn: a counter, a site and a random value.
+pub(crate) fn payload(n: usize) -> &'static str {
+    static ALL: LazyLock<String> = LazyLock::new(|| {
+        let mut random = fastrand::Rng::with_seed(1);
+        let one = |n| {
+            let (site, stage) = (n % 10, random.u32(1000..10_000));
+            format!(
+                r#"{{"id":"{n:09}","site":"gauge-{site:03}","stage_mm":{stage},"sensor":"pressure-gauge2","status":"approved"}}"#
+            )
+        };
+        (0..DISTINCT).map(one).collect()
+    });
+    &ALL[n % DISTINCT * PAYLOAD_BYTES..][..PAYLOAD_BYTES]
+}
+
+pub(crate) fn minute(n: usize) -> DateTime<Utc> {
+    DateTime::UNIX_EPOCH + chrono::TimeDelta::minutes(16_000_000 + n as i64)
+}
+
+/// How a revision differs from the file before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Differences {
+    pub(crate) new: u64,
+    pub(crate) changed: u64,
+    pub(crate) withdrawn: u64,
+}
+
+/// Writes a logger's file: a row a minute, a column for each series, and random values with two
+/// decimals. A thousandth of its cells are blank, and its revision fills those, blanks as many others,
+/// and changes one in a hundred. Returns how it differs from nothing, or from the unrevised file.
+pub(crate) fn write_csv(path: &Path, readings: usize, is_revised: bool) -> Result<Differences> {
+    let (mut out, mut random) = (BufWriter::new(File::create(path)?), fastrand::Rng::with_seed(2));
+    let mut differences = Differences::default();
+    writeln!(out, "time{}", (0..SERIES).map(|series| format!(",s{series}")).collect::<String>())?;
+    for row in 0..readings / SERIES {
+        write!(out, "{:?}", minute(row))?;
+        for _ in 0..SERIES {
+            let (hundredths, fate) = (random.u32(..50_000), random.u32(..1000));
+            let (cell, count) = match (is_revised, fate) {
+                (false, 0) => (None, None),
+                (false, _) | (true, 0) => (Some(hundredths), Some(&mut differences.new)),
+                (true, 1) => (None, Some(&mut differences.withdrawn)),
+                (true, 2..12) => (Some(hundredths + 1), Some(&mut differences.changed)),
+                (true, _) => (Some(hundredths), None),
+            };
+            count.into_iter().for_each(|count| *count += 1);
+            match cell {
+                Some(cell) => write!(out, ",{}.{:02}", cell / 100, cell % 100),
+                None => write!(out, ","),
+            }?;
+        }
+        writeln!(out)?;
+    }
+    out.into_inner()?.sync_all()?;
+    Ok(differences)
+}

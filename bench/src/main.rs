@@ -1,0 +1,119 @@
+//! Thalweg against its peers, in one run. `cargo xtask bench` builds and runs this, and
+//! docs/performance.md has the method.
+
+mod data;
+mod extras;
+mod ingest;
+mod logs;
+mod race;
+mod replica;
+mod systems;
+mod tap;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use clap::Parser;
+
+use crate::{
+    logs::Append,
+    race::{Outcome, Setup},
+};
+
+/// Each workload, how many items it has, and the ratio that it aims at.
+const WORKLOADS: [(&str, usize, f64); 14] = [
+    ("append-1", 3_000, 1.2),
+    ("append-64-publishers", 32_000, 3.5),
+    ("append-100", 200_000, 2.5),
+    ("append-1000", 500_000, 4.0),
+    ("replay", 1_000_000, 3.0),
+    ("feed-100", 100_000, 2.5),
+    ("feed-backlog", 50_000, 0.8),
+    ("ingest-first", 1_000_000, 1.0),
+    ("ingest-revised", 1_000_000, 0.7),
+    ("ingest-same", 1_000_000, 1.5),
+    ("bootstrap", 1_000_000, 0.5),
+    ("tap-off", 1_000_000, 0.98),
+    ("tap-on", 1_000_000, 0.9),
+    ("postgres-64-publishers", 32_000, 3.0),
+];
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask bench")]
+struct Arguments {
+    /// Only the workloads whose names begin so, and `extras` for the figures after the table
+    only: Vec<String>,
+    /// Print one JSON object for each workload, and nothing else
+    #[arg(long)]
+    json: bool,
+    /// One run at a hundredth of the size, which only shows that it works
+    #[arg(long)]
+    small: bool,
+    /// Leave the peers out, as when profiling
+    #[arg(long)]
+    alone: bool,
+    /// Multiply each size by this
+    #[arg(long, default_value_t = 1)]
+    times: usize,
+    /// How many runs to take the median of
+    #[arg(long, default_value_t = 5)]
+    runs: usize,
+    /// Be the other process of the measure of latency
+    #[arg(long, hide = true)]
+    follow: Option<PathBuf>,
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let arguments = Arguments::parse();
+    if let Some(store) = &arguments.follow {
+        return extras::be_follower(store).await;
+    }
+    let is_chosen = |name: &str| {
+        arguments.only.is_empty() || arguments.only.iter().any(|only| name.starts_with(only))
+    };
+    let chosen: Vec<_> = WORKLOADS.into_iter().filter(|(name, ..)| is_chosen(name)).collect();
+    let has_extras = is_chosen("extras") && !arguments.json;
+    if chosen.is_empty() && !has_extras {
+        bail!("no workload begins so; they are {}", WORKLOADS.map(|(name, ..)| name).join(", "));
+    }
+
+    let runs = if arguments.small { 1 } else { arguments.runs.max(1) };
+    let setup =
+        Setup { runs, has_peers: !arguments.alone, shrink: if arguments.small { 100 } else { 1 } };
+    if !arguments.json && !chosen.is_empty() {
+        Outcome::print_heading();
+    }
+    for (name, size, target) in chosen {
+        let outcome = run(name, size * arguments.times / setup.shrink, &setup).await?;
+        if arguments.json {
+            println!("{}", outcome.json(name, target))
+        } else {
+            outcome.print(name, target)
+        }
+    }
+    if has_extras {
+        extras::report(&setup).await?;
+    }
+    Ok(())
+}
+
+async fn run(name: &str, size: usize, setup: &Setup) -> Result<Outcome> {
+    let appending = |publishers, batch| Append { events: size, publishers, batch };
+    match name {
+        "append-1" => appending(1, 1).against_peers(setup).await,
+        "append-64-publishers" => appending(64, 1).against_peers(setup).await,
+        "append-100" => appending(1, 100).against_peers(setup).await,
+        "append-1000" => appending(1, 1000).against_peers(setup).await,
+        "postgres-64-publishers" => appending(64, 1).on_postgres(setup).await,
+        "replay" => logs::replay(size, setup).await,
+        "feed-100" => logs::feed(size, setup).await,
+        "feed-backlog" => logs::backlog(size, setup).await,
+        "ingest-first" => ingest::race(ingest::Before::Nothing, size, setup).await,
+        "ingest-revised" => ingest::race(ingest::Before::Earlier, size, setup).await,
+        "ingest-same" => ingest::race(ingest::Before::Same, size, setup).await,
+        "bootstrap" => replica::bootstrap(size, setup).await,
+        "tap-off" => tap::off(size, setup).await,
+        _ => tap::on(size, setup).await,
+    }
+}
