@@ -3,6 +3,7 @@
 
 mod choose;
 mod duplicates;
+mod ending;
 mod extract;
 mod marks;
 mod oddities;
@@ -10,7 +11,7 @@ mod survey;
 
 use chrono::Datelike;
 
-use self::{choose::Selection, extract::Extraction, marks::Marks, survey::Survey};
+use self::{choose::Selection, ending::Ending, extract::Extraction, marks::Marks, survey::Survey};
 use crate::{
     DateOrder, Options, Parsed, Zone,
     error::Result,
@@ -48,11 +49,13 @@ pub(crate) fn read(
     let site = choose::site(&layout.columns, options, vendor, notes)?;
     let mut body = Body { table, layout, time: &time, site, columns: layout.columns.clone() };
 
-    let mut survey = Survey::default();
+    let (mut survey, mut ending) = (Survey::default(), Ending::default());
     let footer = body.walk(&|done| progress(done * 0.4), |row, stamp, columns| {
         survey.observe(row, stamp, columns, &time, &marks);
+        ending.observe(row);
         Ok(())
     })?;
+    ending.report(notes);
     if let Some(line) = footer {
         notes.found("footer", format!("from line {line}"), "it has no times, and no data follows");
     }

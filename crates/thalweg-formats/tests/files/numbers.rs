@@ -76,3 +76,21 @@ fn counters_dates_and_remarks_are_not_series() {
     assert!(warnings(file)[0].starts_with("column \"remark\" is not taken"));
     assert_error(read("time,stage\n2026-03-01,1.5 m\n"), &["no column holds numbers"]);
 }
+
+#[test]
+fn a_file_that_seems_cut_inside_its_last_number_is_warned_of() {
+    for (above, last, warns) in [
+        ("9.25", "12.3", true),
+        ("9.25", "12.", true),
+        ("9.25", "1", true),
+        ("1013", "101", true),
+        ("9.25", "12.3\n", false),
+        ("19.25", "2.31", false),
+        ("1013", "1012", false),
+    ] {
+        let file = format!("time,v\n2026-03-01,{above}\n2026-03-02,{above}\n2026-03-03,{last}");
+        let is_warned =
+            warnings(&file).iter().any(|text| text.contains("line 4: the file may be cut"));
+        assert_eq!(is_warned, warns, "{file:?}");
+    }
+}
