@@ -98,6 +98,12 @@ impl From<tokio_postgres::Error> for Fault {
                 "the store is locked by another transaction; try again when it has ended",
             ),
             "40001" | "40P01" | "57014" => Self::new(Unavailable, message),
+            "26000" | "42P05" => Self::new(
+                Other,
+                format!(
+                    "{message}; behind a pooler, use session pooling or one that keeps prepared statements"
+                ),
+            ),
             "53100" => Self::new(Full, message),
             "XX001" | "XX002" => Self::new(Damaged, message),
             "28000" | "28P01" | "42501" => Self::new(Denied, message),

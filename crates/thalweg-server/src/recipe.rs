@@ -42,7 +42,9 @@ impl Recipe {
 
     /// The options that are set, in words that do not change when a later version adds others.
     pub(crate) fn as_given(&self) -> String {
-        serde_json::json!([self.options.flags(), self.window]).to_string()
+        let guard = (self.guard != Guard::default())
+            .then_some((self.guard.max_loss_percent, self.guard.min_loss));
+        serde_json::json!([self.options.flags(), self.window, guard]).to_string()
     }
 
     /// This blocks.

@@ -131,6 +131,10 @@ impl Options {
 /// The scheme and the rest. A mistyped URL must not be taken for a path: that would make a store
 /// named for it, and show any password in it.
 fn split(url: &str) -> Result<(&str, &str), OpenError> {
+    let mut words = url.split_whitespace().filter_map(|word| word.split_once('='));
+    if words.any(|(key, _)| ["host", "dbname", "user", "password"].contains(&key)) {
+        return Err(OpenError::Keywords);
+    }
     let is_word = |text: &str| text.len() > 1 && !text.contains(['/', '\\', '@']);
     match url.split_once(':').filter(|(before, _)| is_word(before)) {
         None => Ok(("sqlite", url)),
@@ -167,6 +171,11 @@ pub enum OpenError {
         "the store's URL needs a scheme and ://, as in http://localhost:7878; if it is a path, begin it with ./"
     )]
     NotAUrl,
+    /// It is a list of keywords, as libpq takes.
+    #[error(
+        "give PostgreSQL as a URL, postgres://USER@HOST/DATABASE, and not as keywords; if this is a path, begin it with ./"
+    )]
+    Keywords,
     /// The engine's own error.
     #[error(transparent)]
     Engine(Box<dyn std::error::Error + Send + Sync>),

@@ -38,12 +38,15 @@ pub(crate) fn warn(warning: impl Display) {
 
 /// Sends what the layers log to standard error: their warnings, and with `all` their news too.
 pub(crate) fn show_logs(all: bool) {
+    use tracing_subscriber::{filter::Targets, prelude::*};
     let level = if all { tracing::Level::INFO } else { tracing::Level::WARN };
     tracing_subscriber::fmt()
         .with_writer(io::stderr)
         .with_target(false)
         .with_max_level(level)
         .log_internal_errors(false)
+        .finish()
+        .with(Targets::new().with_target("thalweg", level))
         .init();
 }
 

@@ -136,6 +136,7 @@ fn the_tap_prints_who_took_each_message_and_a_token_is_asked_for_by_name() {
     let (_server, address) = Running::server(&folder, "127.0.0.1:0");
     folder.fails(&format!("streams --db http://{address}"), 1, "THALWEG_TOKEN");
     folder.fails(&format!("streams --db {address}"), 1, "needs a scheme");
+    folder.fails("publish a 0 --db password=secret", 1, "not as keywords");
     folder.fails("tap", 1, "give its URL");
     let start = |words: &str| {
         let mut command = folder.command(&format!("{words} --db http://{address}"));

@@ -1,7 +1,7 @@
 //! Making and revoking tokens.
 
 use thalweg_api::{
-    NewToken, Token, Tokens,
+    Action, Code, Grant, NewToken, Problem, Token, Tokens,
     body::{TokenQuery, TokenRequest},
 };
 use utoipa_axum::routes;
@@ -37,6 +37,11 @@ async fn list_tokens(caller: Caller) -> Answer {
 async fn create_token(caller: Caller, body: Incoming) -> Answer {
     let tokens = tokens(&caller)?;
     let TokenRequest { station, grants } = body.json().await?;
+    let is_admin = |grant: &Grant| grant.allows(Action::Admin) && grant.pattern().is_all();
+    if caller.station.is_none() && !grants.iter().any(is_admin) {
+        let detail = "the first token ends access without one, so when it is made through the server it must have the grant `admin`";
+        return Err(Problem::new(Code::Invalid, detail).into());
+    }
     caller.app.json(&tokens.create(&station, grants).await?)
 }
 
