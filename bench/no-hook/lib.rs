@@ -27,7 +27,7 @@ impl Hook {
 }
 
 impl Trace {
-    pub fn hop(&mut self, _node: &str) {}
+    pub fn hop(&mut self, _node: &'static str) {}
 
     pub fn reached(&mut self, _station: &str) {}
 }

@@ -12,7 +12,7 @@ use futures::future::try_join_all;
 use crate::{
     data::{PAYLOAD_BYTES, payload},
     race::{Outcome, Race, Role, Setup, note_missing},
-    systems::{self, Ours, Plain, System},
+    systems::{self, Ours, Plain, Streams, System},
 };
 
 #[derive(Clone, Copy)]
@@ -28,7 +28,11 @@ fn pieces(all: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> 
 
 impl Append {
     pub(crate) async fn against_peers(self, setup: &Setup) -> Result<Outcome> {
-        let (systems, mut race) = (systems::all(setup).await?, Race::default());
+        let mut systems = systems::all(setup).await?;
+        if self.publishers > 1 && setup.has_peers {
+            systems.extend(Streams::start(true).await?.map(|peer| Box::new(peer) as _));
+        }
+        let mut race = Race::default();
         systems.iter().for_each(|system| {
             race.enter(&system.name(), system.role(), move || self.on(&**system))
         });

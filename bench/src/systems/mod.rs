@@ -11,7 +11,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 use thalweg::wire::StreamEvent;
 
-pub(crate) use self::{ours::Ours, postgres::Plain};
+pub(crate) use self::{ours::Ours, postgres::Plain, redis::Streams};
 use crate::race::{Role, Setup, note_missing};
 
 #[async_trait]
@@ -58,11 +58,7 @@ pub(crate) async fn all(setup: &Setup) -> Result<Vec<Box<dyn System>>> {
             Some(system) => systems.push(system),
             None => note_missing(name, &format!("on Debian, install {package}")),
         };
-        add(
-            redis::Streams::start().await?.map(|peer| Box::new(peer) as _),
-            "Redis",
-            "redis-server",
-        );
+        add(Streams::start(false).await?.map(|peer| Box::new(peer) as _), "Redis", "redis-server");
         add(Plain::start().await?.map(|peer| Box::new(peer) as _), "PostgreSQL", "postgresql");
         add(nats::JetStream::start().await?.map(|peer| Box::new(peer) as _), "NATS", "nats-server");
     }

@@ -1,4 +1,4 @@
-//! Redis Streams with `appendfsync always`. Publishers share one connection, which pipelines them.
+//! Redis Streams with `appendfsync always`. A batch is one pipeline.
 
 use std::ops::Range;
 
@@ -9,30 +9,40 @@ use thalweg::wire::StreamEvent;
 use thalweg_test_servers::{Folder, Process, find, free_port};
 
 use super::{Publisher, System};
-use crate::data::payload;
+use crate::{data::payload, race::Role};
 
 /// Each entry's id, and its one field and value.
 type Entries = Vec<(String, (Vec<u8>, Vec<u8>))>;
 
-pub(super) struct Streams {
+pub(crate) struct Streams {
+    client: redis::Client,
     connection: MultiplexedConnection,
+    /// Whether publishers share one connection, which then batches for them.
+    is_shared: bool,
     _server: (Process, Folder),
 }
 
 impl Streams {
-    pub(super) async fn start() -> Result<Option<Self>> {
+    pub(crate) async fn start(is_shared: bool) -> Result<Option<Self>> {
         let Some(program) = find("redis-server", &[]) else { return Ok(None) };
         let (folder, port) = (Folder::default(), free_port());
         let settings = "bind 127.0.0.1\nappendonly yes\nappendfsync always\nauto-aof-rewrite-percentage 0\nsave \"\"\n";
         folder.write("redis.conf", &format!("port {port}\n{settings}"));
         let process =
             Process::start(&folder, &program, "redis.conf", "Ready to accept connections", "KILL");
-        let patient = redis::AsyncConnectionConfig::new().set_response_timeout(None);
-        let connection = redis::Client::open(("127.0.0.1", port))?
-            .get_multiplexed_async_connection_with_config(&patient)
-            .await?;
-        Ok(Some(Self { connection, _server: (process, folder) }))
+        let client = redis::Client::open(("127.0.0.1", port))?;
+        Ok(Some(Self {
+            connection: connect(&client).await?,
+            client,
+            is_shared,
+            _server: (process, folder),
+        }))
     }
+}
+
+async fn connect(client: &redis::Client) -> Result<MultiplexedConnection> {
+    let patient = redis::AsyncConnectionConfig::new().set_response_timeout(None);
+    Ok(client.get_multiplexed_async_connection_with_config(&patient).await?)
 }
 
 async fn add(
@@ -48,7 +58,11 @@ async fn add(
 #[async_trait]
 impl System for Streams {
     fn name(&self) -> String {
-        "Redis".to_owned()
+        if self.is_shared { "Redis, all through one connection" } else { "Redis" }.to_owned()
+    }
+
+    fn role(&self) -> Role {
+        if self.is_shared { Role::Aside } else { Role::Peer }
     }
 
     async fn clear(&self) -> Result<()> {
@@ -58,7 +72,11 @@ impl System for Streams {
     }
 
     async fn publisher(&self) -> Result<Box<dyn Publisher>> {
-        Ok(Box::new(self.connection.clone()))
+        Ok(Box::new(if self.is_shared {
+            self.connection.clone()
+        } else {
+            connect(&self.client).await?
+        }))
     }
 
     async fn events(&self) -> Result<usize> {

@@ -94,18 +94,27 @@ impl Connection {
         let mut batch = Batch::new();
         let pushed = message.event().and_then(|event| batch.push(event));
         pushed.inspect_err(|_| self.refuse(message))?;
-        Ok(self.append(batch).await?.offsets.start)
+        let outline = (message.stream, message.json.len(), message.parent);
+        Ok(self.store(batch, &[outline]).await?.offsets.start)
     }
 
     /// Publishes a batch whole. A tap hears nothing of one that is a repeat.
     pub async fn append(&self, batch: Batch) -> Result<Appended, AppendError> {
-        let shared = &self.bus.shared;
-        let mut trace = shared.hook.begin();
-        let outlines: Vec<_> = (batch.events().take_while(|_| shared.hook.is_live()))
-            .map(|event| (event.stream.to_owned(), event.payload.len() as u64, event.parent))
+        let seen = batch.events().take_while(|_| self.bus.hook().is_live());
+        let outlines: Vec<_> = seen
+            .map(|event| (event.stream.to_owned(), event.payload.len(), event.parent))
             .collect();
-        let in_flight = shared.origins.begin();
-        trace.hop("checked");
+        self.store(batch, &outlines).await
+    }
+
+    /// `outlines` are each event's stream, size and parent, for the taps if the batch is not stored.
+    async fn store(
+        &self,
+        batch: Batch,
+        outlines: &[(impl AsRef<str>, usize, Option<i64>)],
+    ) -> Result<Appended, AppendError> {
+        let shared = &self.bus.shared;
+        let (mut trace, in_flight) = (shared.hook.begin(), shared.origins.begin());
         let appended = shared.store.append(batch).await;
         let outcome = match &appended {
             Ok(Appended { offsets, repeated, .. }) => {
@@ -118,8 +127,8 @@ impl Connection {
             Err(AppendError::Unknown(_)) => Outcome::Unresolved,
             Err(AppendError::Refused(_)) => Outcome::Refused,
         };
-        for (stream, size, parent) in &outlines {
-            let facts = Facts::new(stream, *size, outcome).parent(*parent);
+        for (stream, size, parent) in outlines {
+            let facts = Facts::new(stream.as_ref(), *size as u64, outcome).parent(*parent);
             shared.hook.finish(trace.clone(), || self.sender.sent(facts));
         }
         appended

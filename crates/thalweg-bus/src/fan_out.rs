@@ -9,6 +9,8 @@ use thalweg_tap::{Action, Facts, Outcome, Trace};
 use crate::{Route, bus::Shared, routes, subscriber::Seat};
 
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(250);
+/// Nobody is in a hurry then, and waking this task for each event would cost publishers.
+const PAUSE_WITHOUT_SUBSCRIBERS: Duration = Duration::from_millis(1);
 
 /// The subscribers, and how far they have been offered events. Both change under one lock, so that
 /// a subscriber can step from the log back into its inbox without a gap.
@@ -41,7 +43,15 @@ impl Audience {
 pub(crate) async fn run(shared: Arc<Shared>) {
     loop {
         let offered = shared.audience.lock().offered;
-        let Err(error) = next_page(&shared, offered).await else { continue };
+        let error = match next_page(&shared, offered).await {
+            Ok(is_last) => {
+                if is_last && shared.audience.lock().seats.is_empty() {
+                    Delay::new(PAUSE_WITHOUT_SUBSCRIBERS).await;
+                }
+                continue;
+            }
+            Err(error) => error,
+        };
         // Each subscriber now reads for itself, and so meets the error only if it is its own too.
         let resume = if let Error::Trimmed { floor, .. } = error { floor } else { offered };
         {
@@ -55,10 +65,11 @@ pub(crate) async fn run(shared: Arc<Shared>) {
     }
 }
 
-async fn next_page(shared: &Shared, offered: i64) -> Result<(), Error> {
+/// Returns whether it has caught up.
+async fn next_page(shared: &Shared, offered: i64) -> Result<bool, Error> {
     shared.store.wait_past(offered).await?;
     if skip_unwatched(shared).await? {
-        return Ok(());
+        return Ok(true);
     }
     let page = shared.store.read(Read::new(Pattern::all()).after(offered)).await?;
     // A tap that opens later starts with the next page, where it can be told the truth.
@@ -68,7 +79,7 @@ async fn next_page(shared: &Shared, offered: i64) -> Result<(), Error> {
         shared.origins.landed().await;
         routes = routes::stored(&*shared.store).await?.0;
     }
-    let origins = shared.origins.take_through(page.next.offset);
+    let (mut origins, is_last) = (shared.origins.take_through(page.next.offset), page.is_last());
 
     for event in page.events.into_iter().map(Arc::new) {
         let (sender, trace) = origins.of(event.offset).unzip();
@@ -80,7 +91,7 @@ async fn next_page(shared: &Shared, offered: i64) -> Result<(), Error> {
             shared.hook.finish(trace, || sender.map_or(facts, |sender| sender.sent(facts)));
         }
     }
-    Ok(())
+    Ok(is_last)
 }
 
 /// With no subscriber and no tap, the events need not be read at all.

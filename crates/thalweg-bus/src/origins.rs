@@ -5,7 +5,7 @@
 //! tap live the fan-out waits for those that began before it read.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeSet, VecDeque},
     ops::Range,
     sync::Arc,
 };
@@ -26,14 +26,16 @@ impl Sender {
     }
 }
 
-/// Appends, by their last offsets, each with its first.
+/// Appends, in the order of their offsets.
 #[derive(Default)]
-pub(crate) struct ByOffset(BTreeMap<i64, (i64, Arc<Sender>, Trace)>);
+pub(crate) struct ByOffset(VecDeque<(Range<i64>, Arc<Sender>, Trace)>);
 
 impl ByOffset {
-    pub(crate) fn of(&self, offset: i64) -> Option<(&Sender, Trace)> {
-        let (_, (first, sender, trace)) = self.0.range(offset..).next()?;
-        (*first <= offset).then(|| (&**sender, trace.clone()))
+    /// Offsets must be asked for in order.
+    pub(crate) fn of(&mut self, offset: i64) -> Option<(&Sender, Trace)> {
+        while self.0.pop_front_if(|(offsets, ..)| offsets.end <= offset).is_some() {}
+        let (_, sender, trace) = self.0.front().filter(|(offsets, ..)| offsets.start <= offset)?;
+        Some((sender, trace.clone()))
     }
 }
 
@@ -80,17 +82,21 @@ impl Origins {
     /// Takes the origins of the events up to `offset`.
     pub(crate) fn take_through(&self, offset: i64) -> ByOffset {
         let stored = &mut self.state.lock().stored.0;
-        let later = stored.split_off(&(offset + 1));
-        let mut taken = std::mem::replace(stored, later);
+        let ended = stored.partition_point(|(offsets, ..)| offsets.end <= offset + 1);
+        let mut taken: VecDeque<_> = stored.drain(..ended).collect();
         // An append may go on into the next page.
-        taken.extend(stored.first_key_value().map(|(last, origin)| (*last, origin.clone())));
+        taken.extend(stored.front().cloned());
         ByOffset(taken)
     }
 }
 
 impl InFlight<'_> {
     pub(crate) fn stored(self, offsets: &Range<i64>, sender: Arc<Sender>, trace: Trace) {
-        self.origins.state.lock().stored.0.insert(offsets.end - 1, (offsets.start, sender, trace));
+        let stored = &mut self.origins.state.lock().stored.0;
+        // Publishers hear of their offsets in nearly the order that they were given.
+        let later =
+            stored.iter().rev().take_while(|(other, ..)| other.start > offsets.start).count();
+        stored.insert(stored.len() - later, (offsets.clone(), sender, trace));
     }
 }
 

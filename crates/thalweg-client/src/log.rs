@@ -63,7 +63,7 @@ impl Log for Client {
         Ok(self.post("trim", &()).body(&TrimRequest::from(trim)).repeatable().json().await?)
     }
 
-    fn pushed(&self, pattern: &Pattern, start: Start) -> Option<Follow> {
+    fn follower(&self, pattern: &Pattern, start: Start) -> Option<Follow> {
         let query = ReadQuery::from(Read::new(pattern.clone()).start(start));
         let pages = self.listen("follow", query).ready_chunks(1024).flat_map(|mut results| {
             // Only the last can be an error, and the events before it must not be lost with it.

@@ -170,7 +170,7 @@ impl Shelf for MemoryShelf {
     type Error = Infallible;
 
     fn first(
-        &self,
+        &mut self,
         stage: Stage,
         due_ms: i64,
         limit: usize,
@@ -178,16 +178,16 @@ impl Shelf for MemoryShelf {
         Ok(self.within((stage, 0, 0)..=(stage, due_ms, i64::MAX)).take(limit).collect())
     }
 
-    fn dead_after(&self, after: i64, limit: usize) -> Result<Vec<(i64, State)>, Infallible> {
+    fn dead_after(&mut self, after: i64, limit: usize) -> Result<Vec<(i64, State)>, Infallible> {
         let places = (Stage::Dead, 0, after.saturating_add(1))..=(Stage::Dead, 0, i64::MAX);
         Ok(self.within(places).take(limit).collect())
     }
 
-    fn state(&self, number: i64) -> Result<Option<State>, Infallible> {
+    fn state(&mut self, number: i64) -> Result<Option<State>, Infallible> {
         Ok(self.units.get(&number).map(|(state, ..)| *state))
     }
 
-    fn unit(&self, number: i64) -> Result<(Unit, Option<Burial>), Infallible> {
+    fn unit(&mut self, number: i64) -> Result<(Unit, Option<Burial>), Infallible> {
         let (_, unit, burial) = &self.units[&number];
         Ok((unit.clone(), burial.clone()))
     }

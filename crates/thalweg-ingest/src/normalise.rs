@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::HashSet};
 
-use chrono::{DateTime, TimeDelta, Timelike, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use thalweg_wire::{check_name, limits};
 
 use crate::{Error, Pass, Payload, Reading, Span, check_source};
@@ -125,7 +125,8 @@ pub(crate) fn widened(span: Span) -> Span {
 /// Whether `time` is a whole microsecond, and not in a leap second.
 #[inline]
 fn is_whole(time: DateTime<Utc>) -> bool {
-    time.nanosecond().is_multiple_of(1000) && time.nanosecond() < 1_000_000_000
+    let nanos = time.timestamp_subsec_nanos();
+    nanos.is_multiple_of(1000) && nanos < 1_000_000_000
 }
 
 fn floor(time: DateTime<Utc>) -> DateTime<Utc> {

@@ -1,49 +1,121 @@
 use std::{
     fmt,
     pin::Pin,
+    sync::Arc,
     task::{Context, Poll, ready},
-    vec,
 };
 
-use futures::{Stream, StreamExt, TryStreamExt, stream::BoxStream};
+use futures::{
+    FutureExt, Stream, StreamExt, TryFutureExt, TryStreamExt, future::maybe_done, stream::BoxStream,
+};
 use thalweg_wire::{Pattern, StreamEvent};
 
-use crate::{Error, Log, Read, Start};
+use crate::{Cursor, Error, Log, Page, Read, Start, engine::PageBuilder};
+
+/// Larger than a plain read's, so that fewer of an engine's blocks are cut and decoded twice.
+const PAGE_EVENTS: usize = 4000;
+
+type Events = Box<dyn ExactSizeIterator<Item = StreamEvent> + Send>;
+
+/// A page, however it is held.
+struct Fetched {
+    next: Cursor,
+    is_last: bool,
+    events: Events,
+}
+
+impl From<Page> for Fetched {
+    fn from(page: Page) -> Self {
+        Self { next: page.next, is_last: page.is_last(), events: Box::new(page.events.into_iter()) }
+    }
+}
+
+impl From<PageBuilder> for Fetched {
+    fn from(packed: PageBuilder) -> Self {
+        let (bounds, events) = packed.into_parts();
+        Self { events: Box::new(events), ..bounds.into() }
+    }
+}
 
 /// A [`Stream`] of events with no gap and no repeat, from
 /// [`LogExt::follow`](crate::LogExt::follow).
 ///
 /// Replaying and following live are the same loop: read a page, and wait if it was the last. It
-/// holds one page at a time, so a slow follower costs publishers nothing.
+/// holds at most two pages, so a slow follower costs publishers nothing.
 ///
 /// It ends only after yielding an error. Dropping a pending `next()` loses no event.
 pub struct Follow {
-    pages: BoxStream<'static, Result<Vec<StreamEvent>, Error>>,
-    events: vec::IntoIter<StreamEvent>,
+    pages: BoxStream<'static, Result<Events, Error>>,
+    events: Events,
 }
 
 impl Follow {
     pub(crate) fn new(log: impl Log + 'static, pattern: Pattern, start: Start) -> Self {
-        if let Some(pushed) = log.pushed(&pattern, start) {
-            return pushed;
-        }
-        let first = (log, Read::new(pattern).start(start), None);
-        let pages = futures::stream::try_unfold(first, |(log, read, caught_up_at)| async move {
-            if let Some(offset) = caught_up_at {
-                log.wait_past(offset).await?;
-            }
-            let page = log.read(read.clone()).await?;
-            let next = (log, read.start(page.next), page.is_last().then_some(page.next.offset));
-            Ok(Some((page.events, next)))
-        });
-        Self::of_pages(pages)
+        log.follower(&pattern, start).unwrap_or_else(|| {
+            Self::reading(log, pattern, start, |log, read| async move {
+                Ok(log.read(read).await?.into())
+            })
+        })
     }
 
-    /// For [`Log::pushed`]: the events of `pages`, which must end only after an error.
+    /// For [`Log::follower`]: reads `log` through `read`, and unpacks each event only as it is taken.
+    pub fn of_packed_pages<L, F>(
+        log: L,
+        pattern: Pattern,
+        start: Start,
+        read: fn(Arc<L>, Read) -> F,
+    ) -> Self
+    where
+        L: Log + 'static,
+        F: Future<Output = Result<PageBuilder, Error>> + Send + 'static,
+    {
+        Self::reading(log, pattern, start, move |log, page| read(log, page).map_ok(Fetched::from))
+    }
+
+    /// For [`Log::follower`]: the events of `pages`, which must end only after an error.
     pub fn of_pages(
         pages: impl Stream<Item = Result<Vec<StreamEvent>, Error>> + Send + 'static,
     ) -> Self {
-        Self { pages: pages.fuse().boxed(), events: Vec::new().into_iter() }
+        Self::of(pages.map_ok(|events| Box::new(events.into_iter()) as Events))
+    }
+
+    fn of(pages: impl Stream<Item = Result<Events, Error>> + Send + 'static) -> Self {
+        Self { pages: pages.fuse().boxed(), events: Box::new(std::iter::empty()) }
+    }
+
+    fn reading<L, F>(
+        log: L,
+        pattern: Pattern,
+        start: Start,
+        fetch: impl Fn(Arc<L>, Read) -> F + Copy + Send + 'static,
+    ) -> Self
+    where
+        L: Log + 'static,
+        F: Future<Output = Result<Fetched, Error>> + Send + 'static,
+    {
+        let (log, read) = (Arc::new(log), Read::new(pattern).max_events(PAGE_EVENTS));
+        let page_from = move |start: Start, caught_up_at: Option<i64>| {
+            let (log, read) = (log.clone(), read.clone().start(start));
+            maybe_done(Box::pin(async move {
+                if let Some(offset) = caught_up_at {
+                    log.wait_past(offset).await?;
+                }
+                fetch(log, read).await
+            }))
+        };
+        let first = (page_from(start, None), page_from);
+        Self::of(futures::stream::try_unfold(first, |(mut coming, page_from)| async move {
+            (&mut coming).await;
+            let Some(page) = Pin::new(&mut coming).take_output().transpose()? else {
+                return Ok(None);
+            };
+            let mut next = page_from(page.next.into(), page.is_last.then_some(page.next.offset));
+            if !page.is_last {
+                // Sets the engine to work on the next page while this one is used.
+                _ = (&mut next).now_or_never();
+            }
+            Ok(Some((page.events, (next, page_from))))
+        }))
     }
 
     /// Waits for the next event, and takes with it those that are already at hand.
@@ -62,7 +134,7 @@ impl Stream for Follow {
                 return Poll::Ready(Some(Ok(event)));
             }
             match ready!(self.pages.poll_next_unpin(cx)) {
-                Some(page) => self.events = page?.into_iter(),
+                Some(events) => self.events = events?,
                 None => return Poll::Ready(None),
             }
         }

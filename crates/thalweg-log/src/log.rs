@@ -48,9 +48,9 @@ pub trait Log: Send + Sync {
     /// Removes old events.
     async fn trim(&self, trim: Trim) -> Result<Trimmed, Error>;
 
-    /// For a log that can have events pushed to it, such as a server's: what
-    /// [`LogExt::follow`](crate::LogExt::follow) is to use in place of reading and waiting.
-    fn pushed(&self, _pattern: &Pattern, _start: Start) -> Option<Follow> {
+    /// For a log that has a quicker way than reading and waiting, as a server that pushes events does:
+    /// what [`LogExt::follow`](crate::LogExt::follow) is to use.
+    fn follower(&self, _pattern: &Pattern, _start: Start) -> Option<Follow> {
         None
     }
 }
@@ -140,7 +140,7 @@ impl<L: Log + ?Sized> Log for Arc<L> {
         (**self).trim(trim).await
     }
 
-    fn pushed(&self, pattern: &Pattern, start: Start) -> Option<Follow> {
-        (**self).pushed(pattern, start)
+    fn follower(&self, pattern: &Pattern, start: Start) -> Option<Follow> {
+        (**self).follower(pattern, start)
     }
 }

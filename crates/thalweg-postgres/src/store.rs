@@ -110,18 +110,18 @@ impl PostgresStore {
         &self.news
     }
 
-    /// Runs a write in a task of its own, so that dropping the caller's future does not take it back.
+    /// Runs a call in a task of its own, which goes on whatever becomes of the caller's future.
     pub(crate) async fn detach<
         T: Send + 'static,
         F: Future<Output = Result<T>> + Send + 'static,
     >(
         &self,
-        write: impl FnOnce(Arc<Db>) -> F,
+        call: impl FnOnce(Arc<Db>) -> F,
     ) -> Result<T> {
         let stopped = |error: tokio::task::JoinError| {
             Fault::Unknown(StorageError::new(StorageErrorKind::Other, error.to_string()))
         };
-        self.db.runtime.spawn(write(self.db.clone())).await.map_err(stopped)?
+        self.db.runtime.spawn(call(self.db.clone())).await.map_err(stopped)?
     }
 }
 
@@ -140,7 +140,9 @@ impl Log for PostgresStore {
     }
 
     async fn read(&self, read: Read) -> Result<Page, Error> {
-        Ok(self.db.persist(|| log::read(&self.db, &read)).await?)
+        // A follower reads ahead, and would otherwise hold a connection for as long as it dawdles.
+        let reading = self.detach(|db| async move { db.persist(|| log::read(&db, &read)).await });
+        Ok(reading.await?.finish())
     }
 
     async fn head(&self) -> Result<i64, Error> {

@@ -7,8 +7,9 @@ use std::{
 use async_trait::async_trait;
 use rusqlite::Transaction;
 use thalweg_log::{
-    AppendError, Appended, Batch, ConsumerChange, ConsumerInfo, Error, Log, Page, Pattern, Read,
-    StreamInfo, Tag, Trim, Trimmed, engine::Admission,
+    AppendError, Appended, Batch, ConsumerChange, ConsumerInfo, Error, Follow, Log, Page, Pattern,
+    Read, Start, StreamInfo, Tag, Trim, Trimmed,
+    engine::{Admission, PageBuilder},
 };
 use thalweg_store::{Commit, CommitError, Committed, Partition, Partitions, RowPage, Scan, Store};
 
@@ -147,6 +148,10 @@ impl SqliteStore {
             AppendError::Unknown(error) => error.into(),
         })
     }
+
+    async fn read_packed(&self, read: Read) -> Result<PageBuilder, Error> {
+        self.0.readers.read(move |db| log::read(db, &read)).await
+    }
 }
 
 impl fmt::Debug for SqliteStore {
@@ -164,7 +169,12 @@ impl Log for SqliteStore {
     }
 
     async fn read(&self, read: Read) -> Result<Page, Error> {
-        self.0.readers.read(move |db| log::read(db, &read)).await
+        Ok(self.read_packed(read).await?.finish())
+    }
+
+    fn follower(&self, pattern: &Pattern, start: Start) -> Option<Follow> {
+        let read = |store: Arc<Self>, read| async move { store.read_packed(read).await };
+        Some(Follow::of_packed_pages(self.clone(), pattern.clone(), start, read))
     }
 
     async fn head(&self) -> Result<i64, Error> {

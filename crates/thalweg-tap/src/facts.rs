@@ -1,8 +1,10 @@
 //! What a message system tells the hook.
 
-use std::time::{Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use thalweg_wire::{Hop, Outcome, TapMessage, limits::MAX_NAME_BYTES};
+
+const MAX_HOPS: usize = 8;
 
 /// A message's path, from [`Hook::begin`](crate::Hook::begin). It records nothing if no tap was
 /// live then, and the message is reported with its stations "not known".
@@ -12,8 +14,8 @@ pub struct Trace(Option<Box<Recording>>);
 #[derive(Clone, Debug)]
 struct Recording {
     began: Instant,
-    unix_ms: u64,
-    hops: Vec<Hop>,
+    /// Kept as they come. Most traces are never shown, and a publisher pays for each.
+    hops: [Option<(&'static str, Instant)>; MAX_HOPS],
     stations: Vec<String>,
 }
 
@@ -21,20 +23,20 @@ impl Trace {
     pub(crate) fn recording() -> Self {
         Self(Some(Box::new(Recording {
             began: Instant::now(),
-            unix_ms: unix_ms(),
-            hops: Vec::new(),
+            hops: [None; MAX_HOPS],
             stations: Vec::new(),
         })))
     }
 
-    /// Notes that the message is at `node` now.
+    /// Notes that the message is at `node` now. Only its first eight hops are kept.
     #[inline]
-    pub fn hop(&mut self, node: &str) {
-        if let Some(recording) = &mut self.0 {
-            recording.hops.push(Hop {
-                node: node.to_owned(),
-                at_us: recording.began.elapsed().as_micros() as u64,
-            });
+    pub fn hop(&mut self, node: &'static str) {
+        if let Some(free) = self
+            .0
+            .as_mut()
+            .and_then(|recording| recording.hops.iter_mut().find(|hop| hop.is_none()))
+        {
+            *free = Some((node, Instant::now()));
         }
     }
 
@@ -116,12 +118,12 @@ impl<'a> Facts<'a> {
             subject: subject.replace(char::is_control, "?"),
             size: self.size,
             outcome: self.outcome,
-            t: recording.map_or_else(unix_ms, |recording| recording.unix_ms),
+            t: unix_ms(recording.map_or(Duration::ZERO, |recording| recording.began.elapsed())),
             from: self.connection.map_or_else(|| format!("thalweg.{device}"), str::to_owned),
             from_station: self.station.map(str::to_owned),
             to: device.to_owned(),
             to_stations: recording.map(|recording| recording.stations.clone()),
-            hops: recording.map(|recording| recording.hops.clone()).unwrap_or_default(),
+            hops: recording.map(Recording::hops).unwrap_or_default(),
             reply_to: self.parent.map(|parent| format!("{device}:{parent}")),
             held: self.held,
             diverted: self.diverted.map(str::to_owned),
@@ -129,6 +131,16 @@ impl<'a> Facts<'a> {
     }
 }
 
-fn unix_ms() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
+impl Recording {
+    fn hops(&self) -> Vec<Hop> {
+        let hop = |&(node, at): &(&str, Instant)| Hop {
+            node: node.to_owned(),
+            at_us: (at - self.began).as_micros() as u64,
+        };
+        self.hops.iter().flatten().map(hop).collect()
+    }
+}
+
+fn unix_ms(ago: Duration) -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH + ago).map_or(0, |since| since.as_millis() as u64)
 }

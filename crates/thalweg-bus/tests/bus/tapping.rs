@@ -46,7 +46,7 @@ async fn the_tap_says_who_sent_each_message_and_who_took_it() {
         ]
     );
     let hops = |m: &TapMessage| m.hops.iter().map(|hop| &*hop.node).collect::<Vec<_>>().join(" ");
-    assert_eq!([hops(&messages[1]), hops(&messages[5])], ["checked stored offered", "offered"]);
+    assert_eq!([hops(&messages[1]), hops(&messages[5])], ["stored offered", "offered"]);
     assert!(
         messages[1].hops.is_sorted_by_key(|hop| hop.at_us)
             && messages.iter().all(|m| m.to == "d" && m.t > 0)

@@ -5,7 +5,7 @@ const PAGE: usize = 1000;
 
 /// Does [`Queue::dead_letters`](crate::Queue::dead_letters).
 pub fn dead_letters<S: Shelf>(
-    shelf: &S,
+    shelf: &mut S,
     after: i64,
     limit: usize,
 ) -> Result<Vec<DeadLetter>, S::Error> {

@@ -90,20 +90,20 @@ pub trait Shelf {
 
     /// The first `limit` units in `stage` that are due by `due_ms`, by due time and number.
     fn first(
-        &self,
+        &mut self,
         stage: Stage,
         due_ms: i64,
         limit: usize,
     ) -> Result<Vec<(i64, State)>, Self::Error>;
 
     /// The first `limit` dead letters numbered above `after`.
-    fn dead_after(&self, after: i64, limit: usize) -> Result<Vec<(i64, State)>, Self::Error>;
+    fn dead_after(&mut self, after: i64, limit: usize) -> Result<Vec<(i64, State)>, Self::Error>;
 
     /// A unit's state, if this feed has it.
-    fn state(&self, number: i64) -> Result<Option<State>, Self::Error>;
+    fn state(&mut self, number: i64) -> Result<Option<State>, Self::Error>;
 
     /// A unit that this feed has, and its latest burial if it has had one.
-    fn unit(&self, number: i64) -> Result<(Unit, Option<Burial>), Self::Error>;
+    fn unit(&mut self, number: i64) -> Result<(Unit, Option<Burial>), Self::Error>;
 
     /// Replaces a unit's state, and its burial if one is given.
     fn save(

@@ -1,3 +1,4 @@
+use super::EventRef;
 use crate::{Cursor, Error, Page, Read, Start, StreamEvent};
 
 /// The cursor that `start` stands for in a log that has been through `trims` trims.
@@ -36,43 +37,113 @@ pub fn check_floors<'a>(
     }
 }
 
+/// How many events show what a page will need.
+const SAMPLE: usize = 64;
+
 /// Fills a page up to its bounds.
+///
+/// Events are packed, and become values of their own only in [`finish`](Self::finish). An engine can so
+/// leave that to the thread that will free them, which the allocator does several times as fast.
 #[derive(Debug)]
 pub struct PageBuilder {
-    page: Page,
+    next: Cursor,
+    head: i64,
+    /// The stream and key of each event, end to end.
+    names: String,
+    payloads: Vec<u8>,
+    entries: Vec<Entry>,
     max_events: usize,
-    bytes_left: usize,
+    max_bytes: usize,
     is_full: bool,
+}
+
+#[derive(Debug)]
+struct Entry {
+    offset: i64,
+    created_at: i64,
+    parent: Option<i64>,
+    stream_len: u32,
+    key_len: Option<u32>,
+    payload_len: u32,
 }
 
 impl PageBuilder {
     /// An empty page that begins at `cursor`, in a snapshot that ends at `head`.
     pub fn new(read: &Read, cursor: Cursor, head: i64) -> Self {
-        let page = Page { events: Vec::new(), next: cursor, head };
-        Self { page, max_events: read.max_events, bytes_left: read.max_bytes, is_full: false }
+        let (names, payloads, entries) = Default::default();
+        let Read { max_events, max_bytes, .. } = *read;
+        Self { next: cursor, head, names, payloads, entries, max_events, max_bytes, is_full: false }
     }
 
     /// Offers the next matching event. Returns `false` if it does not fit, and the page is done.
     #[inline]
-    pub fn push(&mut self, event: StreamEvent) -> bool {
-        let bytes =
-            event.payload.len() + event.stream.len() + event.key.as_ref().map_or(0, String::len);
-        let fits = self.page.events.len() < self.max_events && bytes <= self.bytes_left;
-        if !fits && !self.page.events.is_empty() {
+    pub fn push(&mut self, offset: i64, created_at: i64, event: EventRef<'_>) -> bool {
+        let EventRef { stream, key, parent, payload } = event;
+        let bytes = payload.len() + stream.len() + key.map_or(0, str::len);
+        let fits = self.entries.len() < self.max_events
+            && self.names.len() + self.payloads.len() + bytes <= self.max_bytes;
+        if !fits && !self.entries.is_empty() {
             self.is_full = true;
             return false;
         }
-        self.bytes_left = self.bytes_left.saturating_sub(bytes);
-        self.page.next.offset = event.offset;
-        self.page.events.push(event);
+        if self.entries.len() == SAMPLE {
+            self.reserve_the_rest();
+        }
+        self.next.offset = offset;
+        self.names.push_str(stream);
+        self.names.push_str(key.unwrap_or_default());
+        self.payloads.extend_from_slice(payload);
+        let (stream_len, key_len) = (stream.len() as u32, key.map(|key| key.len() as u32));
+        self.entries.push(Entry {
+            offset,
+            created_at,
+            parent,
+            stream_len,
+            key_len,
+            payload_len: payload.len() as u32,
+        });
         true
     }
 
-    /// The page, once it is full or every matching event has been offered.
-    pub fn finish(mut self) -> Page {
-        if !self.is_full {
-            self.page.next.offset = self.page.next.offset.max(self.page.head);
-        }
-        self.page
+    /// Makes room at once for a full page of events like those so far, which spares copying them.
+    #[cold]
+    fn reserve_the_rest(&mut self) {
+        let left = usize::try_from(self.head - self.next.offset).unwrap_or(0);
+        let bytes = (self.names.len() + self.payloads.len()).div_ceil(SAMPLE);
+        let events =
+            (self.max_events - SAMPLE).min(left).min(self.max_bytes.min(4 << 20) / bytes.max(32));
+        self.entries.reserve(events);
+        self.names.reserve(self.names.len().div_ceil(SAMPLE) * events);
+        self.payloads.reserve(self.payloads.len().div_ceil(SAMPLE) * events);
     }
+
+    /// The page, once it is full or every matching event has been offered.
+    pub fn finish(self) -> Page {
+        let (bounds, events) = self.into_parts();
+        Page { events: events.collect(), ..bounds }
+    }
+
+    /// The page without its events, and those.
+    pub(crate) fn into_parts(self) -> (Page, impl ExactSizeIterator<Item = StreamEvent>) {
+        let Self { mut next, head, names, payloads, entries, is_full, .. } = self;
+        if !is_full {
+            next.offset = next.offset.max(head);
+        }
+        let (mut name_at, mut payload_at) = (0, 0);
+        let events = entries.into_iter().map(move |entry| {
+            let stream = &names[advance(&mut name_at, entry.stream_len)];
+            let key = entry.key_len.map(|len| &names[advance(&mut name_at, len)]);
+            let payload = &payloads[advance(&mut payload_at, entry.payload_len)];
+            EventRef { stream, key, parent: entry.parent, payload }
+                .at(entry.offset, entry.created_at)
+        });
+        (Page { events: Vec::new(), next, head }, events)
+    }
+}
+
+/// The `len` bytes from `at`, which moves past them.
+fn advance(at: &mut usize, len: u32) -> std::ops::Range<usize> {
+    let start = *at;
+    *at += len as usize;
+    start..*at
 }

@@ -94,7 +94,8 @@ impl Log for MemoryLog {
     }
 
     async fn read(&self, read: Read) -> Result<Page, Error> {
-        self.state.lock().read(&read)
+        let page = self.state.lock().read(&read)?;
+        Ok(page.finish())
     }
 
     async fn head(&self) -> Result<i64, Error> {

@@ -7,7 +7,7 @@ use std::{
 use thalweg_wire::{Pattern, StreamEvent};
 
 use crate::{
-    ConsumerChange, ConsumerInfo, Error, Page, Read, Start, StreamInfo, Tag, Trim, Trimmed,
+    ConsumerChange, ConsumerInfo, Error, Read, Start, StreamInfo, Tag, Trim, Trimmed,
     engine::{self, ConsumerRecord, Due, EventRef, Floor, PageBuilder, Pins},
 };
 
@@ -80,7 +80,7 @@ impl State {
         self.keys_by_age.insert(place, (now, key.to_owned()));
     }
 
-    pub(super) fn read(&self, read: &Read) -> Result<Page, Error> {
+    pub(super) fn read(&self, read: &Read) -> Result<PageBuilder, Error> {
         let cursor = engine::resolve(read.start, self.trims);
         let streams: Vec<_> =
             matching(&self.streams, &read.pattern).filter(|(name, _)| read.selects(name)).collect();
@@ -96,11 +96,12 @@ impl State {
             .collect();
         let mut page = PageBuilder::new(read, cursor, self.head);
         while let Some(Reverse((_, stream, index))) = unread.pop()
-            && page.push(streams[stream].1.events[index].0.clone())
+            && let (event, _) = &streams[stream].1.events[index]
+            && page.push(event.offset, event.created_at, event.into())
         {
             unread.extend(entry(stream, index + 1));
         }
-        Ok(page.finish())
+        Ok(page)
     }
 
     pub(super) fn streams(&self, pattern: &Pattern) -> Vec<StreamInfo> {

@@ -29,7 +29,7 @@ const SECTIONS: [Section; 8] = [
         Ok(Record::Stream { name: row.get(0), floor, floor_tag: row.get::<_, Option<i64>>(3).map(Tag) })
     }),
     ("SELECT position, stream, payload, created_at, key, parent, tag FROM thalweg.events ORDER BY position", |row| {
-        Ok(Record::Event(event_in(row), Tag(row.get(6))))
+        Ok(Record::Event(event_in(row).at(row.get(0), row.get(3)), Tag(row.get(6))))
     }),
     ("SELECT key, first, first + events, used_at FROM thalweg.idempotency ORDER BY key", |row| {
         Ok(Record::Key { key: row.get(0), offsets: row.get(1)..row.get(2), used_at: row.get(3) })

@@ -1,6 +1,6 @@
 use thalweg_log::{
-    Page, Read, StreamEvent,
-    engine::{self, Floor, PageBuilder},
+    Read,
+    engine::{self, EventRef, Floor, PageBuilder},
 };
 use tokio_postgres::Row;
 
@@ -40,7 +40,7 @@ const BY_WALKING: &str = fitting!(
         AND NOT ($5 AND left(stream, 8) = 'thalweg/')"
 );
 
-pub(crate) async fn read(db: &Db, read: &Read) -> Result<Page> {
+pub(crate) async fn read(db: &Db, read: &Read) -> Result<PageBuilder> {
     let read = read.clone().max_events(read.max_events.clamp(1, MAX_EVENTS));
     let ((from, end), after) = (text::range(&read.pattern), engine::resolve(read.start, 0).offset);
     let mut session = db.read().await?;
@@ -74,13 +74,11 @@ pub(crate) async fn read(db: &Db, read: &Read) -> Result<Page> {
     };
     let [rows] = session.finish([select]).await?;
     let mut page = PageBuilder::new(&read, cursor, head);
-    _ = rows.iter().all(|row| page.push(event_in(row)));
-    Ok(page.finish())
+    _ = rows.iter().all(|row| page.push(row.get(0), row.get(3), event_in(row)));
+    Ok(page)
 }
 
 /// Reads a row that begins with an event's offset, stream, payload, time, key and parent.
-pub(crate) fn event_in(row: &Row) -> StreamEvent {
-    let mut event = StreamEvent::new(row.get(0), row.get::<_, &str>(1), row.get(2), row.get(3));
-    (event.key, event.parent) = (row.get(4), row.get(5));
-    event
+pub(crate) fn event_in(row: &Row) -> EventRef<'_> {
+    EventRef { stream: row.get(1), payload: row.get(2), key: row.get(4), parent: row.get(5) }
 }

@@ -120,7 +120,7 @@ impl Shelf for Fetched {
     type Error = Infallible;
 
     fn first(
-        &self,
+        &mut self,
         stage: Stage,
         due_ms: i64,
         limit: usize,
@@ -128,16 +128,16 @@ impl Shelf for Fetched {
         Ok(self.matching(limit, |_, state| state.stage == stage && state.due_ms <= due_ms))
     }
 
-    fn dead_after(&self, after: i64, limit: usize) -> Result<Vec<(i64, State)>, Infallible> {
+    fn dead_after(&mut self, after: i64, limit: usize) -> Result<Vec<(i64, State)>, Infallible> {
         Ok(self.matching(limit, |number, state| state.stage == Stage::Dead && number > after))
     }
 
-    fn state(&self, number: i64) -> Result<Option<State>, Infallible> {
+    fn state(&mut self, number: i64) -> Result<Option<State>, Infallible> {
         Ok(self.states.get(&number).copied())
     }
 
     /// A blank. Bodies are fetched once it is known which are wanted.
-    fn unit(&self, _: i64) -> Result<(Unit, Option<Burial>), Infallible> {
+    fn unit(&mut self, _: i64) -> Result<(Unit, Option<Burial>), Infallible> {
         Ok((Unit::new("", Vec::new()), None))
     }
 

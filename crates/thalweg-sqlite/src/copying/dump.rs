@@ -1,18 +1,21 @@
 use rusqlite::{Connection, Row};
 use thalweg_dump::Record;
-use thalweg_feed::{Unit, engine::Burial};
+
 use thalweg_log::{Pattern, StreamEvent, Tag, engine::Floor};
 
 use super::Failed;
-use crate::{log, queue::state_in};
+use crate::{
+    log,
+    queue::{state_in, unit_in},
+    rows::block,
+};
 
 type Out<'a> = dyn FnMut(Record) -> Result<(), Failed> + 'a;
 
 pub(super) fn dump(db: &Connection, out: &mut Out<'_>) -> Result<(), Failed> {
-    each(db, "SELECT tag, head, created_at, trims, last_unit FROM thalweg_meta", |row| {
-        let (tag, head, created_at, trims, last_unit) = row.try_into()?;
-        out(Record::Head { tag: Tag(tag), head, created_at, trims, last_unit })
-    })?;
+    let log::Meta { tag, head, created_at, trims, .. } = log::Meta::load(db)?;
+    let last_unit = db.query_one("SELECT last_unit FROM thalweg_meta", [], |row| row.get(0))?;
+    out(Record::Head { tag, head, created_at, trims, last_unit })?;
     each(
         db,
         "SELECT name, floor, floor_trim, floor_tag FROM thalweg_streams ORDER BY name",
@@ -35,30 +38,31 @@ pub(super) fn dump(db: &Connection, out: &mut Out<'_>) -> Result<(), Failed> {
         .map(Record::Consumer)
         .try_for_each(&mut *out)?;
 
-    let mut rows_of = db.prepare(
-        "SELECT key, value FROM thalweg_partition_rows WHERE partition_id = ? ORDER BY key",
-    )?;
+    let mut blocks_of =
+        db.prepare("SELECT lines FROM thalweg_blocks WHERE partition_id = ? ORDER BY last_key")?;
     each(
         db,
         "SELECT id, table_name, scope, revision FROM thalweg_partitions ORDER BY 2, 3",
         |row| {
             let (id, table, scope, revision): (i64, _, _, _) = row.try_into()?;
             out(Record::Partition { table, scope, revision })?;
-            let mut rows = rows_of
-                .query_map([id], |row| Ok(Record::Row { key: row.get(0)?, value: row.get(1)? }))?;
-            rows.try_for_each(|row| out(row?))
+            for lines in blocks_of.query_map([id], |block| block.get::<_, String>(0))? {
+                for row in block::rows(&lines?) {
+                    let (key, value) = row?;
+                    out(Record::Row { key: key.into(), value: value.into() })?;
+                }
+            }
+            Ok(())
         },
     )?;
 
     each(db, "SELECT name FROM thalweg_feeds ORDER BY name", |row| out(Record::Feed(row.get(0)?)))?;
     let units =
         "SELECT number, stage, due_ms, attempts, fence, name, unit.id, body, reason, buried_at
-        FROM thalweg_units AS unit JOIN thalweg_unit_states USING (number)
-        JOIN thalweg_feeds ON thalweg_feeds.id = feed ORDER BY number";
+        FROM thalweg_unit_states CROSS JOIN thalweg_feeds ON thalweg_feeds.id = feed
+        CROSS JOIN thalweg_units AS unit ON number BETWEEN first AND last ORDER BY first, number";
     each(db, units, |row| {
-        let ((number, state), unit) = (state_in(row)?, Unit { id: row.get(6)?, body: row.get(7)? });
-        let burial = row.get::<_, Option<String>>(8)?.zip(row.get(9)?);
-        let burial = burial.map(|(reason, at)| Burial { reason, at });
+        let ((number, state), (unit, burial)) = (state_in(row)?, unit_in(row, 6)?);
         out(Record::Unit { feed: row.get(5)?, number, unit, state, burial })
     })
 }

@@ -4,25 +4,26 @@ use thalweg_feed::engine::State;
 use thalweg_log::engine::{ConsumerRecord, EventRef};
 
 use super::Failed;
-use crate::{error::Result, log::Appender};
+use crate::{error::Result, log::Appender, rows::block::Packer};
 
 pub(super) struct Loader<'db> {
     db: &'db Connection,
     appender: Appender<'db>,
     /// The head and its time, which may be past the last event kept.
     end: [i64; 2],
-    partition: i64,
+    rows: Packer<'db>,
 }
 
 impl<'db> Loader<'db> {
     pub(super) fn new(db: &'db Connection) -> Result<Self, Failed> {
-        let is_used = "SELECT head + last_unit > 0 OR EXISTS (SELECT 1 FROM thalweg_partitions)
+        let is_used = "SELECT EXISTS (SELECT 1 FROM thalweg_streams) OR last_unit > 0
+            OR EXISTS (SELECT 1 FROM thalweg_partitions)
             OR EXISTS (SELECT 1 FROM thalweg_consumers) OR EXISTS (SELECT 1 FROM thalweg_idempotency)
             FROM thalweg_meta";
         if db.query_one(is_used, [], |row| row.get(0))? {
             return Err(Error::NotEmpty.into());
         }
-        Ok(Self { db, appender: Appender::new(db, 0)?, end: [0; 2], partition: 0 })
+        Ok(Self { db, appender: Appender::new(db, 0)?, end: [0; 2], rows: Packer::new(db, 0) })
     }
 
     pub(super) fn add(&mut self, record: Record) -> Result<()> {
@@ -48,18 +49,17 @@ impl<'db> Loader<'db> {
                 params![name, pattern.as_str(), cursor.offset, cursor.trims_before, pinned],
             ),
             Record::Partition { table, scope, revision } => {
-                self.partition += 1;
-                self.execute("INSERT INTO thalweg_partitions VALUES (?, ?, ?, ?)", params![self.partition, table, scope, revision])
+                self.rows.finish(true)?;
+self.rows.partition += 1;
+                self.execute("INSERT INTO thalweg_partitions VALUES (?, ?, ?, ?)", params![self.rows.partition, table, scope, revision])
             }
-            Record::Row { key, value } => {
-                self.execute("INSERT INTO thalweg_partition_rows VALUES (?, ?, ?)", params![self.partition, key, value])
-            }
-            Record::Feed(name) => self.execute("INSERT INTO thalweg_feeds (name) VALUES (?)", [name]),
+            Record::Row { key, value } => self.rows.push(&key, Some(&value)),
+Record::Feed(name) => self.execute("INSERT INTO thalweg_feeds (name) VALUES (?)", [name]),
             Record::Unit { feed, number, unit, state: State { stage, due_ms, attempts, fence }, burial } => {
                 let (reason, at) = burial.map(|burial| (burial.reason, burial.at)).unzip();
                 self.execute("INSERT INTO thalweg_units VALUES (?, ?, ?, ?, ?)", params![number, unit.id, reason, at, unit.body])?;
                 self.execute(
-                    "INSERT INTO thalweg_unit_states SELECT ?, id, ?, ?, ?, ? FROM thalweg_feeds WHERE name = ?",
+                    "INSERT INTO thalweg_unit_states SELECT ?1, ?1, id, ?, ?, ?, ? FROM thalweg_feeds WHERE name = ?",
                     params![number, stage as u8, due_ms, attempts, fence, feed],
                 )
             }
@@ -68,6 +68,7 @@ impl<'db> Loader<'db> {
 
     pub(super) fn finish(mut self) -> Result<()> {
         self.appender.flush()?;
+        self.rows.finish(true)?;
         self.execute(
             "UPDATE thalweg_meta SET head = ?, created_at = ?, feed_news = feed_news + 1",
             self.end,

@@ -112,10 +112,11 @@ impl<'db> Appender<'db> {
     /// Writes what is buffered, and returns the head.
     pub(crate) fn flush(&mut self) -> Result<i64> {
         if self.head > self.stored_head {
+            // With one stream the last chunk ends at the head, which saves a third of a small commit.
+            if self.tails.len() > 1 {
+                Meta::store_head(self.db, self.head, self.stamp.created_at)?;
+            }
             self.close_span()?;
-            self.db
-                .prepare_cached("UPDATE thalweg_meta SET head = ?, created_at = ?")?
-                .execute([self.head, self.stamp.created_at])?;
             self.stored_head = self.head;
         }
         Ok(self.head)

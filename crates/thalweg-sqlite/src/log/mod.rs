@@ -27,18 +27,27 @@ pub(crate) use self::{
 };
 use crate::error::Result;
 
-/// The one row of `thalweg_meta`.
+/// The one row of `thalweg_meta`, brought up to date by the last chunk.
 pub(crate) struct Meta {
     pub(crate) tag: Tag,
     pub(crate) head: i64,
-    created_at: i64,
-    trims: i64,
+    pub(crate) created_at: i64,
+    pub(crate) trims: i64,
     pub(crate) feed_news: i64,
 }
 
 impl Meta {
+    /// Stores the head and its time, where the last chunk will not show them.
+    pub(crate) fn store_head(db: &Connection, head: i64, created_at: i64) -> Result<()> {
+        let mut update = db.prepare_cached("UPDATE thalweg_meta SET head = ?, created_at = ?")?;
+        Ok(update.execute([head, created_at]).map(drop)?)
+    }
+
     pub(crate) fn load(db: &Connection) -> Result<Self> {
-        let sql = "SELECT tag, head, created_at, trims, feed_news FROM thalweg_meta";
+        let sql = "SELECT meta.tag, max(head, ifnull(last, 0)), max(meta.created_at, ifnull(newest.created_at, 0)),
+                trims, feed_news
+            FROM thalweg_meta AS meta
+            LEFT JOIN thalweg_chunks AS newest ON first = (SELECT max(first) FROM thalweg_chunks)";
         Ok(db.prepare_cached(sql)?.query_row([], |row| {
             Ok(Self {
                 tag: Tag(row.get(0)?),

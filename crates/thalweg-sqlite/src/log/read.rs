@@ -5,7 +5,7 @@ use std::{
 
 use rusqlite::{Connection, OptionalExtension, params_from_iter};
 use thalweg_log::{
-    Cursor, Page, Read,
+    Cursor, Read,
     engine::{self, PageBuilder},
 };
 
@@ -18,14 +18,14 @@ const MAX_INDEXED_STREAMS: usize = 32;
 const SELECT_CHUNKS: &str = "SELECT first, last, stream, created_at, size, data
                              FROM thalweg_chunks WHERE first >= ?1 AND last > ?2";
 
-pub(crate) fn read(db: &Connection, read: &Read) -> Result<Page> {
+pub(crate) fn read(db: &Connection, read: &Read) -> Result<PageBuilder> {
     let meta = Meta::load(db)?;
     let cursor = engine::resolve(read.start, meta.trims);
     let mut merge = Merge::new(PageBuilder::new(read, cursor, meta.head), cursor.offset);
     if cursor.offset < meta.head {
         merge_chunks(db, read, cursor, &mut merge)?;
     }
-    Ok(merge.page.finish())
+    Ok(merge.page)
 }
 
 fn merge_chunks(db: &Connection, read: &Read, cursor: Cursor, merge: &mut Merge) -> Result<()> {
@@ -139,7 +139,7 @@ impl Merge {
     fn emit_next(&mut self, chunk: &mut Chunk<'_>) -> Result<bool> {
         Ok(match chunk.events.next(&chunk.stream)? {
             Some((offset, event)) if offset > self.after => {
-                self.page.push(event.at(offset, chunk.created_at))
+                self.page.push(offset, chunk.created_at, event)
             }
             _ => true,
         })

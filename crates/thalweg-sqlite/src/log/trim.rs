@@ -42,6 +42,7 @@ pub(crate) fn trim(writes: &mut Writes<'_>, trim: &Trim) -> Result<Trimmed> {
         report.events += (floor.total - stream.start.total) as u64;
     }
     if report.events > 0 {
+        Meta::store_head(db, meta.head, meta.created_at)?;
         db.execute("UPDATE thalweg_meta SET trims = ?", [this_trim])?;
     }
     Ok(report)

@@ -5,8 +5,8 @@
 CREATE TABLE thalweg_meta (
     format     INTEGER NOT NULL,
     tag        INTEGER NOT NULL,           -- The log's own tag.
-    head       INTEGER NOT NULL DEFAULT 0, -- Kept here so that it survives trimming everything.
-    created_at INTEGER NOT NULL DEFAULT 0, -- The time of the newest event.
+    head       INTEGER NOT NULL DEFAULT 0, -- The head, unless the last chunk ends later.
+    created_at INTEGER NOT NULL DEFAULT 0, -- The same for the time of the newest event.
     trims      INTEGER NOT NULL DEFAULT 0,
     last_unit  INTEGER NOT NULL DEFAULT 0, -- A row id would be given again once the feed was empty.
     feed_news  INTEGER NOT NULL DEFAULT 0  -- Rises when there may be more to claim.
@@ -62,17 +62,24 @@ CREATE TABLE thalweg_partitions (
     UNIQUE (table_name, scope)
 );
 
-CREATE TABLE thalweg_partition_rows (
+-- About a page of one partition's rows in the order of their keys, each as its key, a tab, its value
+-- and a line feed. Neither a key nor compact JSON can hold those two.
+CREATE TABLE thalweg_blocks (
+    id           INTEGER PRIMARY KEY,
     partition_id INTEGER NOT NULL,
-    key          TEXT NOT NULL,
-    value        TEXT NOT NULL,
-    PRIMARY KEY (partition_id, key)
-) WITHOUT ROWID;
+    last_key     TEXT NOT NULL,
+    lines        TEXT NOT NULL,
+    UNIQUE (partition_id, last_key)
+);
 
 -- For people and their SQL. Unlike the tables above, its columns will not change.
 CREATE VIEW thalweg_rows (table_name, scope, key, value) AS
-SELECT table_name, scope, key, value
-FROM thalweg_partitions CROSS JOIN thalweg_partition_rows ON partition_id = id;
+SELECT table_name, scope,
+       substr(line.value, 1, instr(line.value, char(9)) - 1),
+       substr(line.value, instr(line.value, char(9)) + 1)
+FROM thalweg_partitions CROSS JOIN thalweg_blocks ON partition_id = thalweg_partitions.id
+CROSS JOIN json_each('["' || replace(replace(replace(replace(rtrim(lines, char(10)),
+    '\', '\\'), '"', '\"'), char(9), '\t'), char(10), '","') || '"]') AS line;
 
 CREATE TABLE thalweg_feeds (
     id   INTEGER PRIMARY KEY,
@@ -87,9 +94,11 @@ CREATE TABLE thalweg_units (
     body      BLOB NOT NULL
 );
 
--- Apart from the bodies, so that a claim or a renewal does not write a body again.
+-- The state of each run of units that have consecutive numbers and are alike. It is apart from the
+-- bodies, so that a claim or a renewal does not write a body again.
 CREATE TABLE thalweg_unit_states (
-    number   INTEGER PRIMARY KEY,
+    first    INTEGER PRIMARY KEY,
+    last     INTEGER NOT NULL,
     feed     INTEGER NOT NULL,
     stage    INTEGER NOT NULL, -- `thalweg_feed::engine::Stage`.
     due_ms   INTEGER NOT NULL,

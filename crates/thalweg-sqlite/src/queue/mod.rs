@@ -11,7 +11,7 @@ use thalweg_feed::{
 use thalweg_log::{AppendError, Error, StorageErrorKind};
 
 use self::shelf::SqlShelf;
-pub(crate) use self::shelf::state_in;
+pub(crate) use self::shelf::{state_in, unit_in};
 use crate::{SqliteStore, error::Result, log::Meta, transaction::Writes};
 
 impl SqliteStore {
@@ -30,30 +30,39 @@ impl SqliteStore {
         pushed.map_err(|fault| feed_error(fault.0.into()))
     }
 
+    /// Returns what `work` does, and the news as it left them.
     async fn write_feed<T: Send + 'static>(
         &self,
-        feed: &str,
-        mut work: impl FnMut(&Writes<'_>, &str) -> Result<T> + Send + 'static,
-    ) -> Result<T, FeedError> {
-        let feed = feed.to_owned();
+        mut work: impl FnMut(&Writes<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<(T, i64), FeedError> {
         let written = self
             .0
             .writer
-            .write(move |writes| Ok((work(writes, &feed)?, Meta::load(writes.db)?.feed_news)));
-        let (done, news) = written.await.map_err(feed_error)?;
-        self.0.news.feeds.raise(news);
-        Ok(done)
+            .write(move |writes| Ok((work(writes)?, Meta::load(writes.db)?.feed_news)));
+        written.await.map_err(feed_error).inspect(|(_, news)| self.0.news.feeds.raise(*news))
+    }
+
+    async fn write_shelf<T: Send + 'static>(
+        &self,
+        feed: &str,
+        work: impl Fn(&mut SqlShelf<'_>, i64) -> Result<T> + Send + 'static,
+    ) -> Result<(T, i64), FeedError> {
+        let feed = feed.to_owned();
+        self.write_feed(move |writes| {
+            SqlShelf::with(writes.db, &feed, |shelf| work(shelf, writes.now_ms))
+        })
+        .await
     }
 
     async fn read_feed<T: Send + 'static>(
         &self,
         feed: &str,
-        query: impl FnOnce(&SqlShelf<'_>) -> Result<T> + Send + 'static,
+        query: impl FnOnce(&mut SqlShelf<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T, FeedError> {
         let feed = feed.to_owned();
         self.0
             .readers
-            .read(move |db| query(&SqlShelf::open(db, &feed)?))
+            .read(move |db| SqlShelf::with(db, &feed, query))
             .await
             .map_err(|error| feed_error(error.into()))
     }
@@ -79,20 +88,18 @@ impl Queue for SqliteStore {
 
     async fn push(&self, feed: &str, units: Vec<Push>) -> Result<(), FeedError> {
         engine::check_push(feed, &units)?;
-        self.write_feed(feed, move |writes, feed| {
-            shelf::push(writes.db, feed, &units, writes.now_ms)
-        })
-        .await
+        let feed = feed.to_owned();
+        self.write_feed(move |writes| shelf::push(writes.db, &feed, &units, writes.now_ms))
+            .await
+            .map(drop)
     }
 
     async fn claim(&self, feed: &str, claim: Claim) -> Result<Claimed, FeedError> {
-        let work = move |writes: &Writes<'_>, feed: &str| {
-            let mut claimed =
-                engine::claim(&mut SqlShelf::open(writes.db, feed)?, &claim, writes.now_ms)?;
-            claimed.news = Meta::load(writes.db)?.feed_news;
-            Ok(claimed)
-        };
-        self.write_feed(feed, work).await
+        let (mut claimed, news) = self
+            .write_shelf(feed, move |shelf, now_ms| engine::claim(shelf, &claim, now_ms))
+            .await?;
+        claimed.news = news;
+        Ok(claimed)
     }
 
     async fn settle(
@@ -100,10 +107,10 @@ impl Queue for SqliteStore {
         feed: &str,
         verdicts: Vec<(Ticket, Verdict)>,
     ) -> Result<Vec<Ticket>, FeedError> {
-        self.write_feed(feed, move |writes, feed| {
-            engine::settle(&mut SqlShelf::open(writes.db, feed)?, &verdicts, writes.now_ms)
-        })
-        .await
+        Ok(self
+            .write_shelf(feed, move |shelf, now_ms| engine::settle(shelf, &verdicts, now_ms))
+            .await?
+            .0)
     }
 
     async fn wait_for_news(&self, _feed: &str, news: i64) -> Result<(), FeedError> {
@@ -138,16 +145,10 @@ impl Queue for SqliteStore {
     }
 
     async fn redrive(&self, feed: &str, which: DeadLetters) -> Result<u64, FeedError> {
-        self.write_feed(feed, move |writes, feed| {
-            engine::redrive(&mut SqlShelf::open(writes.db, feed)?, &which)
-        })
-        .await
+        Ok(self.write_shelf(feed, move |shelf, _| engine::redrive(shelf, &which)).await?.0)
     }
 
     async fn purge(&self, feed: &str, which: DeadLetters) -> Result<u64, FeedError> {
-        self.write_feed(feed, move |writes, feed| {
-            engine::purge(&mut SqlShelf::open(writes.db, feed)?, &which)
-        })
-        .await
+        Ok(self.write_shelf(feed, move |shelf, _| engine::purge(shelf, &which)).await?.0)
     }
 }

@@ -1,4 +1,9 @@
 //! One feed's units in SQL. The rules are in `thalweg_feed::engine`.
+//!
+//! Units are mostly pushed, claimed and settled in the order of their numbers, so one row holds the
+//! state of a whole run of them. A batch then costs a few statements, whatever its size.
+
+use std::{collections::VecDeque, ops::Range};
 
 use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 use thalweg_feed::{
@@ -8,41 +13,20 @@ use thalweg_feed::{
 
 use crate::error::{Fault, Result};
 
+/// Bodies are read ahead up to this many bytes.
+const AHEAD_BYTES: usize = 256 << 10;
+
 pub(super) struct SqlShelf<'db> {
     db: &'db Connection,
     /// Zero, which no unit has, if nothing was ever pushed to the feed.
     feed: i64,
-}
-
-impl<'db> SqlShelf<'db> {
-    pub(super) fn open(db: &'db Connection, name: &str) -> Result<Self> {
-        let mut find = db.prepare_cached("SELECT id FROM thalweg_feeds WHERE name = ?")?;
-        Ok(Self { db, feed: find.query_row([name], |row| row.get(0)).optional()?.unwrap_or(0) })
-    }
-
-    pub(super) fn count(&self, stage: Stage, due_ms: i64) -> Result<u64> {
-        let sql =
-            "SELECT count(*) FROM thalweg_unit_states WHERE feed = ? AND stage = ? AND due_ms <= ?";
-        let mut count = self.db.prepare_cached(sql)?;
-        Ok(count.query_one([self.feed, stage as i64, due_ms], |row| row.get::<_, i64>(0))? as u64)
-    }
-
-    fn select(
-        &self,
-        clauses: &str,
-        arguments: impl Params,
-        limit: usize,
-    ) -> Result<Vec<(i64, State)>> {
-        let sql = format!(
-            "SELECT number, stage, due_ms, attempts, fence FROM thalweg_unit_states
-             WHERE feed = ? AND {clauses}"
-        );
-        self.db.prepare_cached(&sql)?.query_and_then(arguments, state_in)?.take(limit).collect()
-    }
-
-    fn execute(&self, sql: &str, arguments: impl Params) -> Result<()> {
-        Ok(self.db.prepare_cached(sql)?.execute(arguments).map(drop)?)
-    }
+    /// A run that is yet to be written: its new state, or `None` if it is removed.
+    unwritten: Option<(Range<i64>, Option<State>)>,
+    /// The stored run that was last looked up.
+    known: Option<(Range<i64>, State)>,
+    /// The units that were last listed, and the bodies of some that follow the one last asked for.
+    listed: Vec<i64>,
+    ahead: VecDeque<(i64, Unit, Option<Burial>)>,
 }
 
 /// Reads a row that begins with a unit's number, stage, due time, attempts and fence.
@@ -53,60 +37,188 @@ pub(crate) fn state_in(row: &Row<'_>) -> Result<(i64, State)> {
     Ok((number, State { stage, due_ms, attempts, fence }))
 }
 
+/// Reads a unit's id, body, reason and time of burial, from the column `first` on.
+pub(crate) fn unit_in(row: &Row<'_>, first: usize) -> Result<(Unit, Option<Burial>)> {
+    let burial = row.get::<_, Option<String>>(first + 2)?.zip(row.get(first + 3)?);
+    let unit = Unit { id: row.get(first)?, body: row.get(first + 1)? };
+    Ok((unit, burial.map(|(reason, at)| Burial { reason, at })))
+}
+
+impl<'db> SqlShelf<'db> {
+    /// Runs `work` on a feed's shelf, and writes what it has left unwritten.
+    pub(super) fn with<T>(
+        db: &'db Connection,
+        name: &str,
+        work: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let mut find = db.prepare_cached("SELECT id FROM thalweg_feeds WHERE name = ?")?;
+        let feed = find.query_row([name], |row| row.get(0)).optional()?.unwrap_or(0);
+        let mut shelf = Self {
+            db,
+            feed,
+            unwritten: None,
+            known: None,
+            listed: Vec::new(),
+            ahead: VecDeque::new(),
+        };
+        let done = work(&mut shelf)?;
+        shelf.flush().map(|()| done)
+    }
+
+    pub(super) fn count(&self, stage: Stage, due_ms: i64) -> Result<u64> {
+        let sql = "SELECT ifnull(sum(last - first + 1), 0) FROM thalweg_unit_states WHERE feed = ? AND stage = ? AND due_ms <= ?";
+        let mut count = self.db.prepare_cached(sql)?;
+        Ok(count.query_one([self.feed, stage as i64, due_ms], |row| row.get::<_, i64>(0))? as u64)
+    }
+
+    /// The first `limit` units numbered above `after` in the runs that `sql` selects.
+    fn list(
+        &mut self,
+        sql: &str,
+        arguments: impl Params,
+        after: i64,
+        limit: usize,
+    ) -> Result<Vec<(i64, State)>> {
+        self.flush()?;
+        let (mut statement, mut units) = (self.db.prepare_cached(sql)?, Vec::new());
+        let mut runs = statement.query(arguments)?;
+        while units.len() < limit
+            && let Some(run) = runs.next()?
+        {
+            let (first, state) = state_in(run)?;
+            let numbers = first.max(after.saturating_add(1))..=run.get(5)?;
+            units.extend(numbers.take(limit - units.len()).map(|number| (number, state)));
+        }
+        self.listed = units.iter().map(|(number, _)| *number).collect();
+        Ok(units)
+    }
+
+    fn change(&mut self, number: i64, state: Option<State>) -> Result<()> {
+        match &mut self.unwritten {
+            Some((run, same)) if run.end == number && *same == state => run.end += 1,
+            _ => {
+                self.flush()?;
+                self.unwritten = Some((number..number + 1, state));
+            }
+        }
+        Ok(())
+    }
+
+    /// Cuts the unwritten run out of those that it overlaps, and puts it in their place.
+    fn flush(&mut self) -> Result<()> {
+        let Some((run, state)) = self.unwritten.take() else { return Ok(()) };
+        let ends = [run.start, run.end - 1];
+        self.known = None;
+        self.execute(
+            "INSERT INTO thalweg_unit_states SELECT ?2 + 1, last, feed, stage, due_ms, attempts, fence
+             FROM thalweg_unit_states
+             WHERE first = (SELECT max(first) FROM thalweg_unit_states WHERE first <= ?2) AND last > ?2",
+            ends,
+        )?;
+        self.execute(
+            "UPDATE thalweg_unit_states SET last = ?1 - 1
+             WHERE first = (SELECT max(first) FROM thalweg_unit_states WHERE first < ?1) AND last >= ?1",
+            [run.start],
+        )?;
+        self.execute("DELETE FROM thalweg_unit_states WHERE first BETWEEN ? AND ?", ends)?;
+        let Some(State { stage, due_ms, attempts, fence }) = state else {
+            return self.execute("DELETE FROM thalweg_units WHERE number BETWEEN ? AND ?", ends);
+        };
+        self.execute(
+            "INSERT INTO thalweg_unit_states VALUES (?, ?, ?, ?, ?, ?, ?)",
+            params![ends[0], ends[1], self.feed, stage as u8, due_ms, attempts, fence],
+        )
+    }
+
+    fn execute(&self, sql: &str, arguments: impl Params) -> Result<()> {
+        Ok(self.db.prepare_cached(sql)?.execute(arguments).map(drop)?)
+    }
+}
+
 pub(super) fn push(db: &Connection, name: &str, units: &[Push], now_ms: i64) -> Result<()> {
     if units.is_empty() {
         return Ok(());
     }
     db.prepare_cached("INSERT OR IGNORE INTO thalweg_feeds (name) VALUES (?)")?.execute([name])?;
-    let mut shelf = SqlShelf::open(db, name)?;
     let count = units.len() as i64;
     let last: i64 = db
         .prepare_cached("UPDATE thalweg_meta SET last_unit = last_unit + ? RETURNING last_unit")?
         .query_one([count], |row| row.get(0))?;
-    let mut insert_unit =
+    let mut insert =
         db.prepare_cached("INSERT INTO thalweg_units (number, id, body) VALUES (?, ?, ?)")?;
-    let mut insert_state =
-        db.prepare_cached("INSERT INTO thalweg_unit_states VALUES (?, ?, ?, ?, 0, 0)")?;
-    for (number, Push { unit, delay, .. }) in (last - count + 1..).zip(units) {
-        let State { stage, due_ms, .. } = State::pushed(now_ms, *delay);
-        insert_unit.execute(params![number, unit.id, unit.body])?;
-        insert_state.execute(params![number, shelf.feed, stage as u8, due_ms])?;
-    }
-    shelf.announce()
+    SqlShelf::with(db, name, |shelf| {
+        for (number, Push { unit, delay, .. }) in (last - count + 1..).zip(units) {
+            insert.execute(params![number, unit.id, unit.body])?;
+            shelf.change(number, Some(State::pushed(now_ms, *delay)))?;
+        }
+        shelf.announce()
+    })
+}
+
+macro_rules! runs {
+    ($clauses:literal) => {
+        concat!(
+            "SELECT first, stage, due_ms, attempts, fence, last FROM thalweg_unit_states WHERE ",
+            $clauses
+        )
+    };
 }
 
 impl Shelf for SqlShelf<'_> {
     type Error = Fault;
 
-    fn first(&self, stage: Stage, due_ms: i64, limit: usize) -> Result<Vec<(i64, State)>> {
-        self.select(
-            "stage = ? AND due_ms <= ? ORDER BY due_ms, number",
-            [self.feed, stage as i64, due_ms],
-            limit,
-        )
+    fn first(&mut self, stage: Stage, due_ms: i64, limit: usize) -> Result<Vec<(i64, State)>> {
+        let sql = runs!("feed = ? AND stage = ? AND due_ms <= ? ORDER BY due_ms, first");
+        self.list(sql, [self.feed, stage as i64, due_ms], 0, limit)
     }
 
-    fn dead_after(&self, after: i64, limit: usize) -> Result<Vec<(i64, State)>> {
-        self.select(
-            "stage = ? AND due_ms = 0 AND number > ? ORDER BY number",
-            [self.feed, Stage::Dead as i64, after],
-            limit,
-        )
+    fn dead_after(&mut self, after: i64, limit: usize) -> Result<Vec<(i64, State)>> {
+        let sql = runs!(
+            "feed = ? AND stage = ? AND due_ms = 0
+             AND first >= (SELECT ifnull(max(first), 0) FROM thalweg_unit_states WHERE first <= ?) ORDER BY first"
+        );
+        self.list(sql, [self.feed, Stage::Dead as i64, after], after, limit)
     }
 
-    fn state(&self, number: i64) -> Result<Option<State>> {
-        Ok(self.select("number = ?", [self.feed, number], 1)?.pop().map(|(_, state)| state))
+    fn state(&mut self, number: i64) -> Result<Option<State>> {
+        if let Some((_, state)) = self.unwritten.as_ref().filter(|(run, _)| run.contains(&number)) {
+            return Ok(*state);
+        }
+        if self.known.as_ref().is_none_or(|(run, _)| !run.contains(&number)) {
+            let mut find = self.db.prepare_cached(runs!(
+                "first = (SELECT max(first) FROM thalweg_unit_states WHERE first <= ?) AND +feed = ?"
+            ))?;
+            let run = |row: &Row<'_>| {
+                state_in(row).and_then(|(first, state)| {
+                    Ok((first..row.get::<_, i64>(5)?.saturating_add(1), state))
+                })
+            };
+            self.known = find.query_and_then([number, self.feed], run)?.next().transpose()?;
+        }
+        Ok(self.known.as_ref().filter(|(run, _)| run.contains(&number)).map(|(_, state)| *state))
     }
 
-    fn unit(&self, number: i64) -> Result<(Unit, Option<Burial>)> {
-        let sql = "SELECT id, body, reason, buried_at FROM thalweg_units WHERE number = ?";
-        Ok(self.db.prepare_cached(sql)?.query_one([number], |row| {
-            let burial = row.get::<_, Option<String>>(2)?.zip(row.get(3)?);
-            Ok((
-                Unit { id: row.get(0)?, body: row.get(1)? },
-                burial.map(|(reason, at)| Burial { reason, at }),
-            ))
-        })?)
+    fn unit(&mut self, number: i64) -> Result<(Unit, Option<Burial>)> {
+        if self.ahead.front().is_none_or(|(next, ..)| *next != number) {
+            let later = &self.listed[self.listed.partition_point(|&listed| listed <= number)..];
+            let last =
+                later.iter().zip(number + 1..).take_while(|(listed, next)| *listed == next).last();
+            let sql = "SELECT number, id, body, reason, buried_at FROM thalweg_units WHERE number BETWEEN ? AND ?";
+            let (mut statement, mut bytes) = (self.db.prepare_cached(sql)?, 0);
+            let mut rows = statement.query([number, last.map_or(number, |(_, last)| last)])?;
+            self.ahead.clear();
+            while bytes < AHEAD_BYTES
+                && let Some(row) = rows.next()?
+            {
+                let (unit, burial) = unit_in(row, 1)?;
+                bytes += unit.body.len();
+                self.ahead.push_back((row.get(0)?, unit, burial));
+            }
+        }
+        let found = self.ahead.pop_front().filter(|(found, ..)| *found == number);
+        found
+            .map(|(_, unit, burial)| (unit, burial))
+            .ok_or_else(|| Fault::damaged("a unit has no body"))
     }
 
     fn save(&mut self, number: i64, state: State, burial: Option<Burial>) -> Result<()> {
@@ -116,15 +228,11 @@ impl Shelf for SqlShelf<'_> {
                 params![reason, at, number],
             )?;
         }
-        self.execute(
-            "UPDATE thalweg_unit_states SET stage = ?, due_ms = ?, attempts = ?, fence = ? WHERE number = ?",
-            params![state.stage as u8, state.due_ms, state.attempts, state.fence, number],
-        )
+        self.change(number, Some(state))
     }
 
     fn remove(&mut self, number: i64) -> Result<()> {
-        self.execute("DELETE FROM thalweg_unit_states WHERE number = ?", [number])?;
-        self.execute("DELETE FROM thalweg_units WHERE number = ?", [number])
+        self.change(number, None)
     }
 
     fn announce(&mut self) -> Result<()> {

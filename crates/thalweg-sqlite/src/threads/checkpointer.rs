@@ -11,7 +11,10 @@ use crate::error::Result;
 /// The write-ahead log is looked at no more often than this.
 const PAUSE: Duration = Duration::from_millis(10);
 /// Fewer pages than this are not worth a checkpoint's syncs.
-const MIN_PAGES: i64 = 256;
+const MIN_PAGES: i64 = 1000;
+/// The log starts again after this many commits, however small. Syncing a file that is written over is
+/// nearly twice as quick as syncing one that grows.
+const COMMITS_PER_LAP: u32 = 200;
 
 /// Copies the write-ahead log into the database while the writer goes on.
 ///
@@ -20,6 +23,7 @@ const MIN_PAGES: i64 = 256;
 pub(super) struct Checkpointer {
     thread: Workers<()>,
     last_nudge: Cell<Instant>,
+    commits: Cell<u32>,
 }
 
 impl Checkpointer {
@@ -32,12 +36,19 @@ impl Checkpointer {
                 nudges.try_iter().for_each(drop);
             }
         })?;
-        Ok(Self { thread: thread.started(), last_nudge: Cell::new(Instant::now()) })
+        Ok(Self {
+            thread: thread.started(),
+            last_nudge: Cell::new(Instant::now()),
+            commits: Cell::new(0),
+        })
     }
 
-    /// To be called after each commit.
-    pub(super) fn nudge(&self) {
-        if self.last_nudge.get().elapsed() >= PAUSE {
+    /// To be called after each commit, with the writer's connection.
+    pub(super) fn committed(&self, writer: &Connection) {
+        self.commits.update(|commits| (commits + 1) % COMMITS_PER_LAP);
+        if self.commits.get() == 0 {
+            _ = writer.query_one("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()));
+        } else if self.last_nudge.get().elapsed() >= PAUSE {
             self.last_nudge.set(Instant::now());
             _ = self.thread.send(());
         }

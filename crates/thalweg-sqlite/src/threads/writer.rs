@@ -1,6 +1,7 @@
 use std::{
     path::Path,
     sync::Arc,
+    thread,
     time::{Duration, Instant},
 };
 
@@ -19,6 +20,8 @@ use crate::{
 
 /// The most writes that share a transaction.
 const MAX_GROUP: usize = 4096;
+/// How long to look out for the next write, and for a whole group.
+const LINGER: (Duration, Duration) = (Duration::from_micros(100), Duration::from_micros(400));
 
 /// The one thread that writes. Whatever is waiting when it gets the lock commits as one group.
 pub(crate) struct Writer(Workers<Box<dyn Job>>);
@@ -45,8 +48,9 @@ impl Writer {
         };
         let mut workers = Workers::new(crossbeam_channel::unbounded());
         workers.spawn("thalweg-writer", move |jobs| {
-            while let Ok(first) = jobs.recv() {
-                committer.commit(vec![first], Some(&jobs));
+            let mut expected = 0;
+            while let Some(group) = gather(&jobs, expected) {
+                expected = committer.commit(group, Some(&jobs));
             }
         })?;
         Ok(Self(workers.started()))
@@ -64,6 +68,31 @@ impl Writer {
         self.0.send(Box::new(job)).map_err(|fault| fault.0)?;
         answer.await.unwrap_or_else(|_| Err(AppendError::Unknown(stopped().into_storage())))
     }
+}
+
+/// The next group, or `None` once the store is closed.
+///
+/// Those who were just answered are likely to ask again at once. Looking out for them saves a sleep and
+/// a wake, and keeps them from falling into two groups that each pay for a sync.
+fn gather(jobs: &Receiver<Box<dyn Job>>, expected: usize) -> Option<Vec<Box<dyn Job>>> {
+    let (began, mut group) = (Instant::now(), Vec::new());
+    let mut last_came = began;
+    while group.len() < expected.min(MAX_GROUP)
+        && last_came.elapsed() < LINGER.0
+        && began.elapsed() < LINGER.1
+    {
+        match jobs.try_recv() {
+            Ok(job) => {
+                group.push(job);
+                last_came = Instant::now();
+            }
+            Err(_) => thread::yield_now(),
+        }
+    }
+    if group.is_empty() {
+        group.push(jobs.recv().ok()?);
+    }
+    Some(group)
 }
 
 trait Job: Send {
@@ -109,19 +138,32 @@ struct Committer {
 }
 
 impl Committer {
-    /// Commits `group`, joined by any of `waiting` that are there once the lock is held.
-    fn commit(&self, mut group: Vec<Box<dyn Job>>, waiting: Option<&Receiver<Box<dyn Job>>>) {
+    /// Commits `group`, joined by any of `waiting` that are there once the lock is held. Returns
+    /// how many writers are at work: those answered, and those that came meanwhile.
+    fn commit(
+        &self,
+        mut group: Vec<Box<dyn Job>>,
+        waiting: Option<&Receiver<Box<dyn Job>>>,
+    ) -> usize {
+        let changes_before = self.db.total_changes();
         let outcome = self.transact(&mut group, waiting);
+        let writers = group.len() + waiting.map_or(0, Receiver::len);
         if outcome.is_err() && !self.db.is_autocommit() {
             _ = self.db.execute_batch("ROLLBACK");
         }
         match outcome {
             // One write too large for the disk must not fail those that shared its transaction.
             Err(AppendError::Refused(_)) if group.len() > 1 => {
-                group.into_iter().for_each(|job| self.commit(vec![job], None));
+                group.into_iter().for_each(|job| _ = self.commit(vec![job], None));
             }
             _ => group.into_iter().for_each(|job| job.finish(outcome.clone())),
         }
+        // Nobody need wait for these.
+        if outcome.is_ok() && self.db.total_changes() != changes_before {
+            self.bell.ring();
+            self.checkpointer.committed(&self.db);
+        }
+        writers
     }
 
     fn transact(
@@ -129,7 +171,6 @@ impl Committer {
         group: &mut Vec<Box<dyn Job>>,
         waiting: Option<&Receiver<Box<dyn Job>>>,
     ) -> Result<(), AppendError> {
-        let changes_before = self.db.total_changes();
         let head = self.run(group, waiting).map_err(|fault| fault.0)?;
         if let Err(error) = self.execute("COMMIT") {
             let error = Fault::from(error).into_storage();
@@ -139,11 +180,7 @@ impl Committer {
                 _ => AppendError::Unknown(error),
             });
         }
-        if self.db.total_changes() != changes_before {
-            self.news.head.raise(head.unwrap_or(0));
-            self.bell.ring();
-            self.checkpointer.nudge();
-        }
+        self.news.head.raise(head.unwrap_or(0));
         Ok(())
     }
 
@@ -155,7 +192,8 @@ impl Committer {
         // IMMEDIATE, because SQLite does not wait when a transaction that has read wants to write.
         retry_while_busy(group[0].queued(), self.lock_timeout, || self.execute("BEGIN IMMEDIATE"))?;
         self.anchor.check()?;
-        group.extend(waiting.into_iter().flat_map(Receiver::try_iter).take(MAX_GROUP - 1));
+        group
+            .extend(waiting.into_iter().flat_map(Receiver::try_iter).take(MAX_GROUP - group.len()));
         let mut writes = Writes::new(&self.db, &self.clock);
         group.iter_mut().try_for_each(|job| job.run(&mut writes))?;
         writes.flush()

@@ -4,6 +4,7 @@
 mod faults;
 mod opening;
 mod own_transaction;
+mod packing;
 mod waking;
 
 use std::path::PathBuf;

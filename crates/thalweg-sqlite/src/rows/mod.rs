@@ -1,6 +1,8 @@
 //! The store's rows in SQL.
 
-use std::{ops::Bound, sync::LazyLock};
+pub(crate) mod block;
+
+use std::{collections::BTreeMap, ops::Bound};
 
 use rusqlite::{Connection, OptionalExtension, Row, params};
 use thalweg_store::{
@@ -8,14 +10,6 @@ use thalweg_store::{
 };
 
 use crate::{error::Result, log::Meta, transaction::Writes};
-
-/// Starting a statement costs about as much as inserting a row, so rows go in many at a time.
-const ROWS_PER_INSERT: usize = 64;
-
-const INSERT: &str = "INSERT OR REPLACE INTO thalweg_partition_rows VALUES (?1, ?, ?)";
-
-static INSERT_MANY: LazyLock<String> =
-    LazyLock::new(|| INSERT.to_owned() + &", (?1, ?, ?)".repeat(ROWS_PER_INSERT - 1));
 
 pub(crate) fn commit(
     writes: &mut Writes<'_>,
@@ -44,39 +38,12 @@ fn apply(db: &Connection, changes: &Changes) -> Result<()> {
              ON CONFLICT DO UPDATE SET revision = revision + 1 RETURNING id",
         )?
         .query_one([changes.table(), changes.scope()], |row| row.get(0))?;
-    let mut delete =
-        db.prepare_cached("DELETE FROM thalweg_partition_rows WHERE partition_id = ? AND key = ?")?;
-    let mut puts = Vec::with_capacity(ROWS_PER_INSERT);
-    for (key, value) in changes.iter() {
-        puts.extend(value.map(|value| (key, value)));
-        // Earlier puts go in before a delete, which may be of one of them.
-        if value.is_none() || puts.len() == ROWS_PER_INSERT {
-            insert(db, partition, &puts)?;
-            puts.clear();
-        }
-        if value.is_none() {
-            delete.execute(params![partition, key])?;
-        }
+    if changes.iter().is_sorted_by(|earlier, later| earlier.0 < later.0) {
+        return block::apply(db, partition, changes.iter());
     }
-    insert(db, partition, &puts)
-}
-
-fn insert(db: &Connection, partition: i64, rows: &[(&str, &str)]) -> Result<()> {
-    let (sql, at_once) = match rows.len() {
-        0 => return Ok(()),
-        ROWS_PER_INSERT => (INSERT_MANY.as_str(), ROWS_PER_INSERT),
-        _ => (INSERT, 1),
-    };
-    let mut statement = db.prepare_cached(sql)?;
-    statement.raw_bind_parameter(1, partition)?;
-    for rows in rows.chunks(at_once) {
-        for (index, &(key, value)) in rows.iter().enumerate() {
-            statement.raw_bind_parameter(2 + 2 * index, key)?;
-            statement.raw_bind_parameter(3 + 2 * index, value)?;
-        }
-        statement.raw_execute()?;
-    }
-    Ok(())
+    let mut last_of_each = BTreeMap::new();
+    last_of_each.extend(changes.iter());
+    block::apply(db, partition, last_of_each.into_iter())
 }
 
 fn find(db: &Connection, table: &str, scope: &str) -> Result<Option<(i64, Revision)>> {
@@ -90,22 +57,27 @@ pub(crate) fn scan(db: &Connection, scan: &Scan) -> Result<RowPage> {
     let Some((partition, revision)) = find(db, &scan.table, &scan.scope)? else {
         return Ok(RowPage::new(Revision(0), head));
     };
-    // A NUL makes the least text above a key, and 0xFF is above all UTF-8.
+    // A NUL makes the least text above a key.
     let lowest = match &scan.start {
         Bound::Included(key) => key.clone(),
         Bound::Excluded(key) => format!("{key}\0"),
         Bound::Unbounded => String::new(),
     };
-    let end = scan.before.as_ref().map_or(&[0xFF][..], String::as_bytes);
-    let mut statement = db.prepare_cached(
-        "SELECT key, value FROM thalweg_partition_rows
-         WHERE partition_id = ? AND key >= ? AND key < CAST(? AS TEXT) ORDER BY key",
-    )?;
-    let mut rows = statement.query(params![partition, lowest, end])?;
-    let mut page = RowPage::new(revision, head);
-    while let Some(row) = rows.next()?
-        && page.offer(scan, row.get_ref(0)?.as_str()?, row.get_ref(1)?.as_str()?)
-    {}
+    let sql = "SELECT lines FROM thalweg_blocks WHERE partition_id = ? AND last_key >= ? ORDER BY last_key";
+    let mut statement = db.prepare_cached(sql)?;
+    let (mut blocks, mut page) =
+        (statement.query(params![partition, lowest])?, RowPage::new(revision, head));
+    while let Some(lines) = blocks.next()? {
+        for row in block::rows(lines.get_ref(0)?.as_str()?) {
+            let (key, value) = row?;
+            let is_wanted = !page.rows.is_empty() || *key >= *lowest;
+            if scan.before.as_deref().is_some_and(|end| key >= end)
+                || is_wanted && !page.offer(scan, key, value)
+            {
+                return Ok(page);
+            }
+        }
+    }
     Ok(page)
 }
 
