@@ -27,6 +27,16 @@ async fn without_tokens_only_this_machine_is_served_and_revoking_all_does_not_re
 }
 
 #[tokio::test]
+async fn a_first_token_that_would_lock_its_maker_out_is_refused() {
+    let node = Node::new().await;
+    for (grant, outcome) in [("read", "400 invalid"), ("admin:a*", "400 invalid"), ("admin", "ok")]
+    {
+        let line = format!(r#"POST /v1/tokens {{"station":"s","grants":["{grant}"]}}"#);
+        assert_eq!(node.fails("", &line).await, outcome, "{grant}");
+    }
+}
+
+#[tokio::test]
 async fn a_foreign_host_is_refused_on_every_route_and_another_site_on_writes() {
     let mut config = Config::default();
     config.hosts.push("Thalweg.example.org".into());

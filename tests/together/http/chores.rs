@@ -63,6 +63,24 @@ async fn neither_a_second_server_nor_a_restart_replays_an_old_file() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_refused_file_is_read_again_under_a_changed_guard() {
+    let (site, store) = (Site::new(), MemoryStore::new());
+    let start = async |text| Node::on(store.clone(), MemoryQueue::new(), site.config(text)).await;
+    let strict = start(WATCH).await;
+    let days: String = (1..=9).map(|day| format!("2026-03-0{day},1\n")).collect();
+    site.add("a.csv", &format!("time,v\n{days}"), 1);
+    site.add("b.csv", "time,v\n2026-03-01,1\n2026-03-09,1\n", 2);
+    let kept = async |node: &Node| {
+        sleep(Duration::from_secs(9)).await;
+        node.ok("", "GET /v1/readings?series=weir/v").await["versions"].as_array().unwrap().len()
+    };
+    assert_eq!(kept(&strict).await, 9);
+    std::fs::remove_file(site.path("drop1/a.csv")).unwrap();
+    let loose = format!("{WATCH}max_loss = 100\n");
+    assert_eq!(kept(&start(&loose).await).await, 2);
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_unreadable_file_is_listed_until_it_is_mended_and_stops_no_other() {
     let site = Site::new();
     let node = Node::on(MemoryStore::new(), MemoryQueue::new(), site.config(WATCH)).await;
