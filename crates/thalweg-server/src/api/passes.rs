@@ -50,6 +50,12 @@ async fn apply(caller: &Caller, pass: &Pass) -> Result<Report, Problem> {
     let mut report = caller.app.target.submit(pass).await?;
     caller.app.metrics.pass(&report);
     if !caller.reads_source(&pass.source) && !caller.may(&[Action::Approve], &pass.source) {
+        if report.series.iter().any(|series| !series.differences.is_empty()) {
+            report.warnings.push(
+                "the differences are left out, since this token may not read the source's series"
+                    .into(),
+            );
+        }
         for series in &mut report.series {
             (series.largest_change, series.differences) = (None, Vec::new());
         }
