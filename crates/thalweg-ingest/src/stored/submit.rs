@@ -5,6 +5,7 @@ use std::{
     collections::{BTreeMap, HashSet},
 };
 
+use futures::future::{self, OptionFuture};
 use thalweg_log::engine::Clock;
 use thalweg_store::{Changes, CommitError, Revision, Scan, Store};
 
@@ -163,15 +164,29 @@ async fn compare_with_stored(
         (None, None) => return Ok(true),
     };
     let mut next = Some(row::within(Scan::new(READINGS_TABLE, name), span));
+    let mut ahead = None;
     while let Some(scan) = next {
-        let page = store.scan(scan.clone()).await?;
+        let page = match ahead.take() {
+            Some(page) => page,
+            None => store.scan(scan.clone()).await,
+        }?;
         if page.revision != revision {
             return Ok(false);
         }
-        for (key, value) in page.rows.iter() {
-            plan.compare(row::parse(key, value).ok_or_else(|| damaged(READINGS_TABLE, name, key))?);
-        }
         next = scan.next(&page);
+        let comparing = async {
+            page.rows.iter().try_for_each(|(key, value)| {
+                plan.compare(
+                    row::parse(key, value).ok_or_else(|| damaged(READINGS_TABLE, name, key))?,
+                );
+                Ok::<_, Error>(())
+            })
+        };
+        // The engine fetches the next page of a window while this one is compared.
+        let fetching = next.clone().filter(|_| window.is_some()).map(|scan| store.scan(scan));
+        let compared;
+        (ahead, compared) = future::join(OptionFuture::from(fetching), comparing).await;
+        compared?;
         if window.is_none() {
             // Nothing can be withdrawn, so leap over what lies before the next reading sent.
             let leap = |(scan, sent): (Scan, &crate::Reading)| {
