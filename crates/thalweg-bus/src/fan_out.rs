@@ -6,7 +6,7 @@ use futures_timer::Delay;
 use thalweg_log::{Error, Pattern, Read, StreamEvent};
 use thalweg_tap::{Action, Facts, Outcome, Trace};
 
-use crate::{Route, bus::Shared, routes, subscriber::Seat};
+use crate::{Route, bus::Shared, origins::ByOffset, routes, subscriber::Seat};
 
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(250);
 /// Nobody is in a hurry then, and waking this task for each event would cost publishers.
@@ -41,9 +41,10 @@ impl Audience {
 }
 
 pub(crate) async fn run(shared: Arc<Shared>) {
+    let mut origins = ByOffset::default();
     loop {
         let offered = shared.audience.lock().offered;
-        let error = match next_page(&shared, offered).await {
+        let error = match next_page(&shared, offered, &mut origins).await {
             Ok(is_last) => {
                 if is_last && shared.audience.lock().seats.is_empty() {
                     Delay::new(PAUSE_WITHOUT_SUBSCRIBERS).await;
@@ -66,9 +67,11 @@ pub(crate) async fn run(shared: Arc<Shared>) {
 }
 
 /// Returns whether it has caught up.
-async fn next_page(shared: &Shared, offered: i64) -> Result<bool, Error> {
+async fn next_page(shared: &Shared, offered: i64, origins: &mut ByOffset) -> Result<bool, Error> {
     shared.store.wait_past(offered).await?;
-    if skip_unwatched(shared).await? {
+    if let Some(head) = skip_unwatched(shared).await? {
+        origins.collect(&shared.origins);
+        origins.forget_through(head);
         return Ok(true);
     }
     let page = shared.store.read(Read::new(Pattern::all()).after(offered)).await?;
@@ -79,7 +82,8 @@ async fn next_page(shared: &Shared, offered: i64) -> Result<bool, Error> {
         shared.origins.landed().await;
         routes = routes::stored(&*shared.store).await?.0;
     }
-    let (mut origins, is_last) = (shared.origins.take_through(page.next.offset), page.is_last());
+    origins.collect(&shared.origins);
+    let is_last = page.is_last();
 
     for event in page.events.into_iter().map(Arc::new) {
         let (sender, trace) = origins.of(event.offset).unzip();
@@ -94,20 +98,16 @@ async fn next_page(shared: &Shared, offered: i64) -> Result<bool, Error> {
     Ok(is_last)
 }
 
-/// With no subscriber and no tap, the events need not be read at all.
-async fn skip_unwatched(shared: &Shared) -> Result<bool, Error> {
+/// With no subscriber and no tap, the events need not be read at all. Returns the head if it skips
+/// to there.
+async fn skip_unwatched(shared: &Shared) -> Result<Option<i64>, Error> {
     let is_unwatched = |audience: &Audience| audience.seats.is_empty() && !shared.hook.is_live();
     if !is_unwatched(&shared.audience.lock()) {
-        return Ok(false);
+        return Ok(None);
     }
     let head = shared.store.head().await?;
     let mut audience = shared.audience.lock();
-    let skips = is_unwatched(&audience);
-    if skips {
-        audience.offered = head;
-        shared.origins.take_through(head);
-    }
-    Ok(skips)
+    Ok(is_unwatched(&audience).then_some(head).inspect(|&head| audience.offered = head))
 }
 
 fn facts<'a>(event: &'a StreamEvent, outcome: Outcome, routes: &'a [Route]) -> Facts<'a> {

@@ -4,13 +4,9 @@
 //! before its publisher has heard the offset. So publishes are noted while in flight, and with a
 //! tap live the fan-out waits for those that began before it read.
 
-use std::{
-    collections::{BTreeSet, VecDeque},
-    ops::Range,
-    sync::Arc,
-};
+use std::{collections::VecDeque, mem, ops::Range, sync::Arc};
 
-use event_listener::Event;
+use futures::channel::oneshot;
 use parking_lot::Mutex;
 use thalweg_tap::{Facts, Trace};
 
@@ -26,83 +22,96 @@ impl Sender {
     }
 }
 
-/// Appends, in the order of their offsets.
+type Origin = (Range<i64>, Arc<Sender>, Trace);
+
+/// The fan-out's own list of appends, in the order of their offsets.
 #[derive(Default)]
-pub(crate) struct ByOffset(VecDeque<(Range<i64>, Arc<Sender>, Trace)>);
+pub(crate) struct ByOffset {
+    sorted: VecDeque<Origin>,
+    /// Swapped with the publishers' list, so that neither is allocated again.
+    spare: Vec<Origin>,
+}
 
 impl ByOffset {
     /// Offsets must be asked for in order.
     pub(crate) fn of(&mut self, offset: i64) -> Option<(&Sender, Trace)> {
-        while self.0.pop_front_if(|(offsets, ..)| offsets.end <= offset).is_some() {}
-        let (_, sender, trace) = self.0.front().filter(|(offsets, ..)| offsets.start <= offset)?;
-        Some((sender, trace.clone()))
+        self.forget_through(offset - 1);
+        let first = self.sorted.front().filter(|(offsets, ..)| offsets.start <= offset);
+        first.map(|(_, sender, trace)| (&**sender, trace.clone()))
+    }
+
+    pub(crate) fn forget_through(&mut self, offset: i64) {
+        while self.sorted.pop_front_if(|(offsets, ..)| offsets.end <= offset + 1).is_some() {}
+    }
+
+    /// Adds the appends that publishers have noted since the last time.
+    pub(crate) fn collect(&mut self, origins: &Origins) {
+        mem::swap(&mut origins.0.lock().stored, &mut self.spare);
+        // Publishers hear of their offsets in nearly the order that they were given.
+        for origin in self.spare.drain(..) {
+            let is_later = |(other, ..): &&Origin| other.start > origin.0.start;
+            let later = self.sorted.iter().rev().take_while(is_later).count();
+            self.sorted.insert(self.sorted.len() - later, origin);
+        }
     }
 }
 
 #[derive(Default)]
-pub(crate) struct Origins {
-    state: Mutex<State>,
-    landed: Event,
-}
+pub(crate) struct Origins(Mutex<State>);
 
 #[derive(Default)]
 struct State {
-    begun: u64,
-    in_flight: BTreeSet<u64>,
-    stored: ByOffset,
+    /// Rises each time that the fan-out begins to wait.
+    round: u64,
+    in_flight: usize,
+    /// How many publishes of earlier rounds are in flight. Dropping `waiting` ends the wait.
+    awaited: usize,
+    waiting: Option<oneshot::Sender<()>>,
+    stored: Vec<Origin>,
 }
 
 /// One publish, until it is dropped.
 pub(crate) struct InFlight<'a> {
     origins: &'a Origins,
-    number: u64,
+    round: u64,
+    stored: Option<Origin>,
 }
 
 impl Origins {
     pub(crate) fn begin(&self) -> InFlight<'_> {
-        let mut state = self.state.lock();
-        state.begun += 1;
-        let number = state.begun;
-        state.in_flight.insert(number);
-        InFlight { origins: self, number }
+        let mut state = self.0.lock();
+        state.in_flight += 1;
+        InFlight { origins: self, round: state.round, stored: None }
     }
 
     /// Waits for the publishes that are in flight now.
     pub(crate) async fn landed(&self) {
-        let begun = self.state.lock().begun;
-        loop {
-            let landed = self.landed.listen();
-            if self.state.lock().in_flight.first().is_none_or(|&oldest| oldest > begun) {
-                return;
-            }
-            landed.await;
+        let (waiting, landed) = oneshot::channel();
+        {
+            let mut state = self.0.lock();
+            (state.round, state.awaited) = (state.round + 1, state.in_flight);
+            state.waiting = Some(waiting).filter(|_| state.awaited > 0);
         }
-    }
-
-    /// Takes the origins of the events up to `offset`.
-    pub(crate) fn take_through(&self, offset: i64) -> ByOffset {
-        let stored = &mut self.state.lock().stored.0;
-        let ended = stored.partition_point(|(offsets, ..)| offsets.end <= offset + 1);
-        let mut taken: VecDeque<_> = stored.drain(..ended).collect();
-        // An append may go on into the next page.
-        taken.extend(stored.front().cloned());
-        ByOffset(taken)
+        _ = landed.await;
     }
 }
 
 impl InFlight<'_> {
-    pub(crate) fn stored(self, offsets: &Range<i64>, sender: Arc<Sender>, trace: Trace) {
-        let stored = &mut self.origins.state.lock().stored.0;
-        // Publishers hear of their offsets in nearly the order that they were given.
-        let later =
-            stored.iter().rev().take_while(|(other, ..)| other.start > offsets.start).count();
-        stored.insert(stored.len() - later, (offsets.clone(), sender, trace));
+    pub(crate) fn stored(mut self, offsets: &Range<i64>, sender: Arc<Sender>, trace: Trace) {
+        self.stored = Some((offsets.clone(), sender, trace));
     }
 }
 
 impl Drop for InFlight<'_> {
     fn drop(&mut self) {
-        self.origins.state.lock().in_flight.remove(&self.number);
-        self.origins.landed.notify(1);
+        let mut state = self.origins.0.lock();
+        state.stored.extend(self.stored.take());
+        state.in_flight -= 1;
+        if self.round < state.round {
+            state.awaited -= 1;
+            if state.awaited == 0 {
+                state.waiting = None;
+            }
+        }
     }
 }

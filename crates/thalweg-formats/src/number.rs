@@ -54,8 +54,31 @@ fn simple_parts(cell: &str) -> Option<(&[u8], Option<usize>)> {
 /// The finite value of `cell` in a column with this decimal mark.
 #[inline]
 pub(crate) fn parse(cell: &str, decimal: Decimal) -> Option<f64> {
-    let direct = (decimal == Decimal::Point).then(|| cell.parse::<f64>().ok()).flatten();
-    direct.or_else(|| respell(cell, decimal)?.parse().ok()).filter(|value| value.is_finite())
+    short(cell, if decimal == Decimal::Point { b'.' } else { b',' }).or_else(|| {
+        let direct = (decimal == Decimal::Point).then(|| cell.parse::<f64>().ok()).flatten();
+        direct.or_else(|| respell(cell, decimal)?.parse().ok()).filter(|value| value.is_finite())
+    })
+}
+
+/// The value of up to 15 digits with one mark at most. Both they and the power of ten are exact as
+/// floats, so their quotient is rounded once, and rightly.
+#[inline]
+fn short(cell: &str, mark: u8) -> Option<f64> {
+    const POWERS: [f64; 15] =
+        [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
+    let (sign, text) = cell.strip_prefix('-').map_or((1.0, cell), |rest| (-1.0, rest));
+    if text.is_empty() || text.len() > POWERS.len() {
+        return None;
+    }
+    let (mut digits, mut decimals) = (0_i64, None);
+    for (at, byte) in text.bytes().enumerate() {
+        if byte.is_ascii_digit() {
+            digits = digits * 10 + i64::from(byte - b'0');
+        } else if byte != mark || at == 0 || decimals.replace(text.len() - at - 1).is_some() {
+            return None;
+        }
+    }
+    Some(sign * digits as f64 / POWERS[decimals.unwrap_or(0)])
 }
 
 /// The number as Rust spells it, if its marks are where they may be.
@@ -160,6 +183,11 @@ mod tests {
     }
 
     proptest! {
+        #[test]
+        fn a_short_number_has_the_bits_that_rust_gives_it(cell in r"-?[0-9]{1,7}(\.[0-9]{0,7})?") {
+            prop_assert_eq!(short(&cell, b'.').unwrap().to_bits(), cell.parse::<f64>().unwrap().to_bits());
+        }
+
         #[test]
         fn the_quick_spelling_agrees_with_parsing(cell in "-?[019]{1,4}([.,][019]{0,4}){0,2}") {
             let parses = (parse(&cell, Decimal::Point).is_some(), parse(&cell, Decimal::Comma).is_some());

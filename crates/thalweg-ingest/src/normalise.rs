@@ -65,19 +65,24 @@ fn check_payload(payload: &Payload) -> Result<bool, Error> {
     let series = || payload.name.clone();
     let window = payload.window.as_ref().map_or(Span::ALL, Span::from);
     check_window(window)?;
-    let mut is_normal = true;
-    let mut previous: Option<&Reading> = None;
-    for reading @ &Reading { time, value, .. } in &payload.readings {
+    let readings = &payload.readings;
+    let is_sorted = readings.is_sorted_by(|earlier, later| earlier.id() < later.id());
+    // In order, as they nearly always are, the first and the last answer for the times of all.
+    let step = if is_sorted { readings.len().saturating_sub(1).max(1) } else { 1 };
+    for &Reading { time, .. } in readings.iter().step_by(step) {
         if !Span::ALL.contains(time) {
             return Err(Error::OutsideYears { series: series(), time });
         } else if !window.contains(time) {
             return Err(Error::OutsideWindow { series: series(), time, window });
-        } else if !value.is_finite() {
+        }
+    }
+    let mut is_normal = is_sorted;
+    for reading @ &Reading { time, value, .. } in readings {
+        if !value.is_finite() {
             return Err(Error::NotFinite { series: series(), time, value });
         }
         reading.qualifier.iter().try_for_each(|text| check_name("qualifier", text))?;
-        is_normal &= is_whole(time) && previous.is_none_or(|before| before.id() < reading.id());
-        previous = Some(reading);
+        is_normal &= is_whole(time);
     }
     let dropped = payload.window.as_ref().map_or(&[][..], |window| &window.dropped_times);
     Ok(is_normal

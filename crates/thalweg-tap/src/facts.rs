@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
+use smallvec::SmallVec;
 use thalweg_wire::{Hop, Outcome, TapMessage, limits::MAX_NAME_BYTES};
 
 const MAX_HOPS: usize = 8;
@@ -9,34 +10,27 @@ const MAX_HOPS: usize = 8;
 /// A message's path, from [`Hook::begin`](crate::Hook::begin). It records nothing if no tap was
 /// live then, and the message is reported with its stations "not known".
 #[derive(Clone, Debug, Default)]
-pub struct Trace(Option<Box<Recording>>);
+pub struct Trace(Option<Recording>);
 
 #[derive(Clone, Debug)]
 struct Recording {
     began: Instant,
-    /// Kept as they come. Most traces are never shown, and a publisher pays for each.
-    hops: [Option<(&'static str, Instant)>; MAX_HOPS],
+    /// Each node, and the microseconds to it. Most traces are never shown, and most end on another
+    /// thread, so a short one allocates nothing.
+    hops: SmallVec<[(&'static str, u64); 2]>,
     stations: Vec<String>,
 }
 
 impl Trace {
     pub(crate) fn recording() -> Self {
-        Self(Some(Box::new(Recording {
-            began: Instant::now(),
-            hops: [None; MAX_HOPS],
-            stations: Vec::new(),
-        })))
+        Self(Some(Recording { began: Instant::now(), hops: SmallVec::new(), stations: Vec::new() }))
     }
 
     /// Notes that the message is at `node` now. Only its first eight hops are kept.
     #[inline]
     pub fn hop(&mut self, node: &'static str) {
-        if let Some(free) = self
-            .0
-            .as_mut()
-            .and_then(|recording| recording.hops.iter_mut().find(|hop| hop.is_none()))
-        {
-            *free = Some((node, Instant::now()));
+        if let Some(recording) = self.0.as_mut().filter(|r| r.hops.len() < MAX_HOPS) {
+            recording.hops.push((node, recording.began.elapsed().as_micros() as u64));
         }
     }
 
@@ -107,7 +101,7 @@ impl<'a> Facts<'a> {
     }
 
     pub(crate) fn message(&self, trace: &Trace, device: &str, observation: u64) -> TapMessage {
-        let recording = trace.0.as_deref();
+        let recording = trace.0.as_ref();
         // A refused message's subject may be why it was refused.
         let subject = &self.subject[..self.subject.floor_char_boundary(MAX_NAME_BYTES)];
         TapMessage {
@@ -133,11 +127,7 @@ impl<'a> Facts<'a> {
 
 impl Recording {
     fn hops(&self) -> Vec<Hop> {
-        let hop = |&(node, at): &(&str, Instant)| Hop {
-            node: node.to_owned(),
-            at_us: (at - self.began).as_micros() as u64,
-        };
-        self.hops.iter().flatten().map(hop).collect()
+        self.hops.iter().map(|&(node, at_us)| Hop { node: node.to_owned(), at_us }).collect()
     }
 }
 

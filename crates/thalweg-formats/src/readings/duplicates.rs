@@ -16,6 +16,12 @@ pub(super) struct Hints<'a> {
 /// On entry each replicate is the reading's line, and NaN stands for a row without a value.
 pub(super) fn settle(series: &mut Series, policy: Duplicates, hints: &Hints<'_>) -> Result<()> {
     let readings = &mut series.readings;
+    series.dropped_times.sort_unstable();
+    series.dropped_times.dedup();
+    if policy != Duplicates::Replicate && readings.is_sorted_by(|a, b| a.time < b.time) {
+        readings.iter_mut().for_each(|reading| reading.replicate = 0);
+        return Ok(());
+    }
     readings.sort_unstable_by_key(|reading| (reading.time, reading.replicate));
     for same_time in readings.chunk_by_mut(|a, b| a.time == b.time) {
         let kept = match policy {
@@ -44,8 +50,6 @@ pub(super) fn settle(series: &mut Series, policy: Duplicates, hints: &Hints<'_>)
         }
     }
     readings.retain(|reading| !reading.value.is_nan());
-    series.dropped_times.sort_unstable();
-    series.dropped_times.dedup();
     Ok(())
 }
 

@@ -51,7 +51,7 @@ pub(super) struct ColumnMarks {
 }
 
 impl ColumnMarks {
-    #[inline]
+    #[inline(always)]
     pub(super) fn has_text(&self, cell: &str) -> bool {
         number::is_missing(cell) || self.texts.iter().any(|mark| mark.eq_ignore_ascii_case(cell))
     }

@@ -76,11 +76,12 @@ pub(super) fn read_row(
         Separator::Byte(byte)
             if !quoting || memchr::memchr(b'"', row.text.as_bytes()).is_none() =>
         {
+            // Cells are short, so a plain loop finds their ends sooner than `memchr` does.
             let mut start = 0;
-            for end in memchr::memchr_iter(byte, row.text.as_bytes()).chain([row.text.len()]) {
-                let cell = trimmed(&row.text[start..end]);
+            for length in row.text.as_bytes().split(|&other| other == byte).map(<[u8]>::len) {
+                let cell = trimmed(&row.text[start..start + length]);
                 row.spans.push((start + cell.start..start + cell.end, CellKind::Text));
-                start = end + 1;
+                start += length + 1;
             }
         }
         _ => split_carefully(lines, separator, quoting, row)?,
