@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use thalweg::dump::{self, Copied};
+use thalweg::dump::{self, Contents};
 
 use crate::{
     Global,
@@ -22,34 +22,53 @@ pub(crate) struct Copy {
     json: bool,
 }
 
+const UNFIT: &str = "this needs the store itself: a file, or a postgres:// URL";
+
 impl Copy {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
-        let unfit = "copy needs the store itself: a file, or a postgres:// URL";
         let from = thalweg::Options::new().create(false).open(&self.from).await?;
-        let source = from.dump().context(unfit)?;
+        let source = from.dump().context(UNFIT)?;
         let to = thalweg::open(&self.to).await?;
         let progress = Progress::start("copying".into());
-        let copied @ Copied { head, events, rows, consumers, units, .. } =
-            dump::copy(source, to.dump().context(unfit)?).await?;
+        let copied = dump::copy(source, to.dump().context(UNFIT)?).await?;
         drop(progress);
 
+        let head = copied.head;
         if from.log().head().await? != head {
             output::warn(format_args!(
                 "the source was written to meanwhile; the copy ends at offset {head}"
             ));
         }
-        if self.json {
-            return output::say_json(&copied);
-        } else if !global.quiet {
-            let counts =
-                [(events, "event"), (rows, "row"), (consumers, "consumer"), (units, "unit")];
-            say!(
-                "copied and verified {}",
-                counts.map(|(count, noun)| counted(count, noun)).join(", ")
-            )?;
-        }
-        Ok(())
+        report("copied and verified", copied, self.json, global)
     }
+}
+
+#[derive(Args)]
+pub(crate) struct Check {
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+impl Check {
+    pub(crate) async fn run(self, global: &Global) -> Result<()> {
+        let database = global.open().await?;
+        let progress = Progress::start("checking".into());
+        let contents = dump::check(database.dump().context(UNFIT)?).await?;
+        drop(progress);
+        report("found no damage in", contents, self.json, global)
+    }
+}
+
+fn report(what: &str, contents: Contents, json: bool, global: &Global) -> Result<()> {
+    let Contents { events, rows, consumers, units, .. } = contents;
+    let counts = [(events, "event"), (rows, "row"), (consumers, "consumer"), (units, "unit")];
+    if json {
+        return output::say_json(&contents);
+    } else if !global.quiet {
+        say!("{what} {}", counts.map(|(count, noun)| counted(count, noun)).join(", "))?;
+    }
+    Ok(())
 }
 
 #[derive(Args)]

@@ -119,6 +119,8 @@ enum Command {
     Copy(copying::Copy),
     /// Take a consistent copy of an SQLite store, even while it is in use
     Backup(copying::Backup),
+    /// Read the whole store and verify it, even while it is in use. It writes nothing
+    Check(copying::Check),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -188,6 +190,7 @@ async fn run(command: Command, global: &Global) -> Result<Exit> {
         Command::Tap(tap) => tap.run(global).await?,
         Command::Copy(copy) => copy.run(global).await?,
         Command::Backup(backup) => backup.run(global).await?,
+        Command::Check(check) => check.run(global).await?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "thalweg", &mut script);

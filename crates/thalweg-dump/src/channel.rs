@@ -7,7 +7,7 @@ use std::{
 
 use futures::{SinkExt, StreamExt, channel::mpsc};
 
-use crate::{Copied, Error, Record};
+use crate::{Contents, Error, Record, audit::Audit};
 
 const BATCH_BYTES: usize = 1 << 20;
 
@@ -22,7 +22,8 @@ pub struct Sink {
     batch: Vec<Record>,
     bytes: Bytes,
     digest: blake3::Hasher,
-    copied: Copied,
+    contents: Contents,
+    audit: Option<Audit>,
 }
 
 /// Where a load's records come from.
@@ -35,14 +36,19 @@ pub(crate) fn open() -> (Sink, Source) {
 }
 
 impl Sink {
+    pub(crate) fn auditing() -> Self {
+        Self { audit: Some(Audit::default()), ..Self::default() }
+    }
+
     /// Takes the next record, and waits if the load is behind.
     pub async fn push(&mut self, record: Record) -> Result<(), Error> {
+        self.audit.iter_mut().try_for_each(|audit| audit.take(&record)).map_err(Error::damaged)?;
         match &record {
-            Record::Head { head, .. } => self.copied.head = *head,
-            Record::Event(..) => self.copied.events += 1,
-            Record::Consumer(_) => self.copied.consumers += 1,
-            Record::Row { .. } => self.copied.rows += 1,
-            Record::Unit { .. } => self.copied.units += 1,
+            Record::Head { head, .. } => self.contents.head = *head,
+            Record::Event(..) => self.contents.events += 1,
+            Record::Consumer(_) => self.contents.consumers += 1,
+            Record::Row { .. } => self.contents.rows += 1,
+            Record::Unit { .. } => self.contents.units += 1,
             _ => {}
         }
         record.hash(&mut self.bytes);
@@ -50,10 +56,11 @@ impl Sink {
         if self.bytes.0.len() >= BATCH_BYTES { self.flush().await } else { Ok(()) }
     }
 
-    pub(crate) async fn finish(mut self) -> Result<(Copied, blake3::Hash), Error> {
+    pub(crate) async fn finish(mut self) -> Result<(Contents, blake3::Hash), Error> {
+        self.audit.iter().try_for_each(Audit::finish).map_err(Error::damaged)?;
         self.flush().await?;
         self.send(None).await?;
-        Ok((self.copied, self.digest.finalize()))
+        Ok((self.contents, self.digest.finalize()))
     }
 
     async fn flush(&mut self) -> Result<(), Error> {

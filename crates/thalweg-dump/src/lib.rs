@@ -1,13 +1,21 @@
-//! Copies a whole store between engines: offsets, times, tags, consumers, rows and queued units.
-//! Cursors and replicas of the old store are therefore good for the new one.
+//! A whole store as records: offsets, times, tags, consumers, rows and queued units. [`copy`] moves
+//! them between engines, so that cursors and replicas of the old store are good for the new one, and
+//! [`check`] verifies them.
 //!
-//! ```no_run
-//! # async fn example(from: &dyn thalweg_dump::Dump, to: &dyn thalweg_dump::Dump) {
-//! match thalweg_dump::copy(from, to).await {
-//!     Ok(copied) => println!("{} events and {} rows", copied.events, copied.rows),
-//!     Err(error) => eprintln!("{error}"),
-//! }
-//! # }
+//! ```
+//! use thalweg_log::LogExt;
+//! use thalweg_sqlite::SqliteStore;
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let (old, new) = (folder.path().join("old.db"), folder.path().join("new.db"));
+//! # futures::executor::block_on(async {
+//! let (from, to) = (SqliteStore::open(old)?, SqliteStore::open(new)?);
+//! from.publish("gauges/weir", &1.25).await?;
+//!
+//! let copied = thalweg_dump::copy(&from, &to).await?;
+//! assert_eq!((copied.events, thalweg_dump::check(&to).await?), (1, copied));
+//! # Ok::<(), Box<dyn std::error::Error>>(()) })?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
 //! # Guarantees
@@ -17,12 +25,13 @@
 //! - The copy is read back, and must have the digest of what was sent.
 //! - Memory does not grow with the store.
 
+mod audit;
 mod channel;
 mod record;
 
 use async_trait::async_trait;
 use serde::Serialize;
-use thalweg_log::StorageError;
+use thalweg_log::{StorageError, StorageErrorKind};
 
 pub use self::{
     channel::{Sink, Source},
@@ -38,12 +47,17 @@ pub trait Dump: Send + Sync {
     /// Stores all that `source` gives in one transaction, unless the store is [not
     /// empty](Error::NotEmpty).
     async fn load(&self, source: Source) -> Result<(), Error>;
+
+    /// Verifies what a dump would not show, such as indexes. It writes nothing.
+    async fn check_storage(&self) -> Result<(), Error> {
+        Ok(())
+    }
 }
 
-/// What a copy moved.
+/// How much a store holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
-pub struct Copied {
+pub struct Contents {
     /// The log's last offset.
     pub head: i64,
     /// Events.
@@ -56,7 +70,7 @@ pub struct Copied {
     pub units: u64,
 }
 
-/// Why a copy failed. The source is never changed.
+/// Why a copy or a check failed. The source is never changed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -76,8 +90,24 @@ pub enum Error {
     Storage(#[from] StorageError),
 }
 
+impl Error {
+    fn damaged(what: String) -> Self {
+        StorageError::new(StorageErrorKind::Damaged, format!("the store is damaged: {what}")).into()
+    }
+}
+
+/// Reads all of a store while others go on writing, and fails at the first damage, with the kind
+/// [`StorageErrorKind::Damaged`]. It writes nothing.
+///
+/// Beside the engine's own checks, every payload and row must be JSON, everything must be in order,
+/// and no offset may be missing above the last that was trimmed.
+pub async fn check(store: &dyn Dump) -> Result<Contents, Error> {
+    store.check_storage().await?;
+    Ok(store.dump(Sink::auditing()).await?.finish().await?.0)
+}
+
 /// Copies `from` into `to`, and verifies it.
-pub async fn copy(from: &dyn Dump, to: &dyn Dump) -> Result<Copied, Error> {
+pub async fn copy(from: &dyn Dump, to: &dyn Dump) -> Result<Contents, Error> {
     let (sink, source) = channel::open();
     let sending = async { from.dump(sink).await?.finish().await };
     let sent = match futures::join!(sending, to.load(source)) {

@@ -68,19 +68,35 @@ impl Fault {
 
 impl From<rusqlite::Error> for Fault {
     fn from(error: rusqlite::Error) -> Self {
-        use rusqlite::Error::{IntegralValueOutOfRange, InvalidColumnType, QueryReturnedNoRows};
+        use rusqlite::Error::{
+            FromSqlConversionFailure, IntegralValueOutOfRange, InvalidColumnType,
+            QueryReturnedNoRows, Utf8Error,
+        };
         let (kind, message) = match error.sqlite_error_code() {
             Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => (
                 StorageErrorKind::Unavailable,
                 "the database is locked by another writer; try again when it has finished".into(),
             ),
             Some(ErrorCode::DiskFull) => (StorageErrorKind::Full, "the disk is full".into()),
+            Some(ErrorCode::ReadOnly) => {
+                (StorageErrorKind::Other, "the file or its folder is read-only".into())
+            }
+            Some(ErrorCode::CannotOpen) => (
+                StorageErrorKind::Other,
+                "the file, or one beside it, cannot be opened; check that it and its folder can be \
+                 written to"
+                    .into(),
+            ),
+            Some(ErrorCode::SystemIoFailure) => {
+                let code = error.sqlite_error().map_or(0, |error| error.extended_code);
+                (StorageErrorKind::Other, format!("the disk failed, or is full (SQLite code {code})"))
+            }
             Some(ErrorCode::DatabaseCorrupt) => return Self::damaged(error),
             Some(ErrorCode::NotADatabase) => {
                 (StorageErrorKind::Damaged, "the file is not an SQLite database".into())
             }
             _ => match error {
-                IntegralValueOutOfRange(..) | InvalidColumnType(..) | QueryReturnedNoRows => {
+                IntegralValueOutOfRange(..) | InvalidColumnType(..) | FromSqlConversionFailure(..) | Utf8Error(..) | QueryReturnedNoRows => {
                     return Self::damaged(error);
                 }
                 _ => (StorageErrorKind::Other, format!("SQLite: {error}")),

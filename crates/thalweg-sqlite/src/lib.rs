@@ -20,6 +20,7 @@
 //! # Guarantees
 //!
 //! - A confirmed write survives a power failure, unless [`Options::sync`] is turned off.
+//! - Events, rows and units are stored with checksums, so damage to one is an error when it is read.
 //! - Any number of processes on one machine may read, write and follow the same file. It must be on
 //!   a local disk: SQLite's write-ahead log does not work over a network share.
 //! - Events and units of work can commit together with an application's own rows: see
@@ -31,6 +32,7 @@
 //! While a store is open, do not open its file by other means than SQLite in the same process, not
 //! even to copy it. On Unix, closing that descriptor drops the process's locks.
 
+mod checksum;
 mod copying;
 mod error;
 mod log;
@@ -46,3 +48,6 @@ pub use open::Options;
 /// The version of `rusqlite` whose transactions this engine can join.
 pub use rusqlite;
 pub use store::SqliteStore;
+
+#[cfg(fuzzing)]
+pub use log::fuzz_chunk;

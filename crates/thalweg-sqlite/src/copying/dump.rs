@@ -1,6 +1,5 @@
 use rusqlite::{Connection, Row};
 use thalweg_dump::Record;
-
 use thalweg_log::{Pattern, StreamEvent, Tag, engine::Floor};
 
 use super::Failed;
@@ -38,16 +37,18 @@ pub(super) fn dump(db: &Connection, out: &mut Out<'_>) -> Result<(), Failed> {
         .map(Record::Consumer)
         .try_for_each(&mut *out)?;
 
-    let mut blocks_of =
-        db.prepare("SELECT lines FROM thalweg_blocks WHERE partition_id = ? ORDER BY last_key")?;
+    let mut blocks_of = db.prepare(
+        "SELECT checksum, lines FROM thalweg_blocks WHERE partition_id = ? ORDER BY last_key",
+    )?;
     each(
         db,
         "SELECT id, table_name, scope, revision FROM thalweg_partitions ORDER BY 2, 3",
         |row| {
             let (id, table, scope, revision): (i64, _, _, _) = row.try_into()?;
             out(Record::Partition { table, scope, revision })?;
-            for lines in blocks_of.query_map([id], |block| block.get::<_, String>(0))? {
-                for row in block::rows(&lines?) {
+            let mut blocks = blocks_of.query([id])?;
+            while let Some(block) = blocks.next()? {
+                for row in block::rows(block::lines_in(block)?) {
                     let (key, value) = row?;
                     out(Record::Row { key: key.into(), value: value.into() })?;
                 }
@@ -58,7 +59,7 @@ pub(super) fn dump(db: &Connection, out: &mut Out<'_>) -> Result<(), Failed> {
 
     each(db, "SELECT name FROM thalweg_feeds ORDER BY name", |row| out(Record::Feed(row.get(0)?)))?;
     let units =
-        "SELECT number, stage, due_ms, attempts, fence, name, unit.id, body, reason, buried_at
+        "SELECT number, stage, due_ms, attempts, fence, name, unit.id, body, checksum, reason, buried_at
         FROM thalweg_unit_states CROSS JOIN thalweg_feeds ON thalweg_feeds.id = feed
         CROSS JOIN thalweg_units AS unit ON number BETWEEN first AND last ORDER BY first, number";
     each(db, units, |row| {
@@ -74,15 +75,15 @@ fn events(db: &Connection, out: &mut Out<'_>) -> Result<(), Failed> {
         gathered.sort_by_key(|(event, _)| event.offset);
         gathered.drain(..).try_for_each(|(event, tag)| out(Record::Event(event, tag)))
     };
-    let chunks = "SELECT first, last, size, span, name, created_at, tag, data
+    let chunks = "SELECT first, last, size, checksum, data, span, name, created_at, tag
         FROM thalweg_chunks CROSS JOIN thalweg_streams ON id = stream ORDER BY first";
     each(db, chunks, |row| {
-        let (first, last, size, span, name, created_at, tag): (_, _, _, i64, String, _, _) =
-            row.try_into()?;
+        let (span, name): (i64, String) = (row.get(5)?, row.get(6)?);
+        let (created_at, tag) = (row.get(7)?, row.get(8)?);
         if std::mem::replace(&mut current, span) != span {
             flush(&mut gathered)?;
         }
-        let mut chunk = log::Decoder::new(first, last, size, row.get_ref(7)?.as_blob()?)?;
+        let mut chunk = log::Decoder::of(row)?;
         while let Some((offset, event)) = chunk.next(&name)? {
             gathered.push((event.at(offset, created_at), Tag(tag)));
         }

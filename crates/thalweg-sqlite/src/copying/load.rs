@@ -4,7 +4,7 @@ use thalweg_feed::engine::State;
 use thalweg_log::engine::{ConsumerRecord, EventRef};
 
 use super::Failed;
-use crate::{error::Result, log::Appender, rows::block::Packer};
+use crate::{checksum, error::Result, log::Appender, rows::block::Packer};
 
 pub(super) struct Loader<'db> {
     db: &'db Connection,
@@ -18,7 +18,8 @@ impl<'db> Loader<'db> {
     pub(super) fn new(db: &'db Connection) -> Result<Self, Failed> {
         let is_used = "SELECT EXISTS (SELECT 1 FROM thalweg_streams) OR last_unit > 0
             OR EXISTS (SELECT 1 FROM thalweg_partitions)
-            OR EXISTS (SELECT 1 FROM thalweg_consumers) OR EXISTS (SELECT 1 FROM thalweg_idempotency)
+            OR EXISTS (SELECT 1 FROM thalweg_consumers)
+            OR EXISTS (SELECT 1 FROM thalweg_idempotency)
             FROM thalweg_meta";
         if db.query_one(is_used, [], |row| row.get(0))? {
             return Err(Error::NotEmpty.into());
@@ -30,10 +31,12 @@ impl<'db> Loader<'db> {
         match record {
             Record::Head { tag, head, created_at, trims, last_unit } => {
                 self.end = [head, created_at];
-                self.execute("UPDATE thalweg_meta SET tag = ?, trims = ?, last_unit = ?", [tag.0, trims, last_unit])
+                let sql = "UPDATE thalweg_meta SET tag = ?, trims = ?, last_unit = ?";
+                self.execute(sql, [tag.0, trims, last_unit])
             }
             Record::Stream { name, floor, floor_tag } => self.execute(
-                "INSERT INTO thalweg_streams (name, floor, floor_trim, floor_tag) VALUES (?, ?, ?, ?)",
+                "INSERT INTO thalweg_streams (name, floor, floor_trim, floor_tag)
+                 VALUES (?, ?, ?, ?)",
                 params![name, floor.offset, floor.trim, floor_tag.map(|tag| tag.0)],
             ),
             Record::Event(event, tag) => {
@@ -50,16 +53,24 @@ impl<'db> Loader<'db> {
             ),
             Record::Partition { table, scope, revision } => {
                 self.rows.finish(true)?;
-self.rows.partition += 1;
-                self.execute("INSERT INTO thalweg_partitions VALUES (?, ?, ?, ?)", params![self.rows.partition, table, scope, revision])
+                self.rows.partition += 1;
+                let sql = "INSERT INTO thalweg_partitions VALUES (?, ?, ?, ?)";
+                self.execute(sql, params![self.rows.partition, table, scope, revision])
             }
             Record::Row { key, value } => self.rows.push(&key, Some(&value)),
-Record::Feed(name) => self.execute("INSERT INTO thalweg_feeds (name) VALUES (?)", [name]),
-            Record::Unit { feed, number, unit, state: State { stage, due_ms, attempts, fence }, burial } => {
+            Record::Feed(name) => {
+                self.execute("INSERT INTO thalweg_feeds (name) VALUES (?)", [name])
+            }
+            Record::Unit { feed, number, unit, state, burial } => {
+                let State { stage, due_ms, attempts, fence } = state;
                 let (reason, at) = burial.map(|burial| (burial.reason, burial.at)).unzip();
-                self.execute("INSERT INTO thalweg_units VALUES (?, ?, ?, ?, ?)", params![number, unit.id, reason, at, unit.body])?;
                 self.execute(
-                    "INSERT INTO thalweg_unit_states SELECT ?1, ?1, id, ?, ?, ?, ? FROM thalweg_feeds WHERE name = ?",
+                    "INSERT INTO thalweg_units VALUES (?, ?, ?, ?, ?, ?)",
+                    params![number, unit.id, reason, at, checksum::of(&unit.body), unit.body],
+                )?;
+                self.execute(
+                    "INSERT INTO thalweg_unit_states
+                     SELECT ?1, ?1, id, ?, ?, ?, ? FROM thalweg_feeds WHERE name = ?",
                     params![number, stage as u8, due_ms, attempts, fence, feed],
                 )
             }

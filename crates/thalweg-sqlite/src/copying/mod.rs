@@ -1,5 +1,7 @@
-//! Whole stores: dumping, loading and backing up. Each has a connection and a thread of its own, so
-//! that it holds up no other call.
+//! Whole stores: dumping, loading, checking and backing up. Each has a connection and a thread of its
+//! own, so that it holds up no other call.
+
+mod check;
 
 mod dump;
 mod load;
@@ -12,7 +14,11 @@ use rusqlite::{Connection, TransactionBehavior};
 use thalweg_dump::{Dump, Sink, Source};
 use thalweg_log::StorageError;
 
-use crate::{SqliteStore, error::Fault, open::connect};
+use crate::{
+    SqliteStore,
+    error::Fault,
+    open::{beside, connect},
+};
 
 /// A copy's error that `?` can make from the engine's.
 struct Failed(thalweg_dump::Error);
@@ -60,8 +66,7 @@ impl SqliteStore {
 fn write_backup(db: &Connection, path: &Path) -> Result<(), Fault> {
     let path = std::path::absolute(path)?;
     // SQLite would play an old store's log into the new file.
-    let is_taken =
-        |suffix| Path::new(&format!("{}{suffix}", path.display())).symlink_metadata().is_ok();
+    let is_taken = |suffix| beside(&path, suffix).symlink_metadata().is_ok();
     let Some(folder) = path.parent().filter(|_| !["", "-wal"].into_iter().any(is_taken)) else {
         return Err(Fault::other("it or its write-ahead log exists; a backup replaces no file"));
     };
@@ -99,5 +104,10 @@ impl Dump for SqliteStore {
             Ok(transaction.commit()?)
         });
         loaded.await.map_err(|Failed(error)| error)
+    }
+
+    async fn check_storage(&self) -> Result<(), thalweg_dump::Error> {
+        let checked = self.apart(|db| Ok(check::check(&*db.transaction()?)?));
+        checked.await.map_err(|Failed(error)| error)
     }
 }

@@ -10,7 +10,7 @@ use super::{
     Meta, chunk,
     streams::{Position, Stream},
 };
-use crate::error::Result;
+use crate::{checksum, error::Result};
 
 /// Bounds both what a writer buffers and what a reader must merge.
 const SPAN_BYTES: usize = 1 << 20;
@@ -158,10 +158,18 @@ pub(super) fn insert_chunk(
 ) -> Result<()> {
     let (first, last) = (chunk.first, chunk.last);
     let (size, data) = chunk.finish();
-    db.prepare_cached(
-        "INSERT INTO thalweg_chunks (first, stream, last, span, total, created_at, tag, size, data)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-    )?
-    .execute(params![first, stream, last, span, total, created_at, tag.0, size, data])?;
+    db.prepare_cached("INSERT INTO thalweg_chunks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?
+        .execute(params![
+            first,
+            stream,
+            last,
+            span,
+            total,
+            created_at,
+            tag.0,
+            size,
+            checksum::of(&data),
+            data
+        ])?;
     Ok(())
 }

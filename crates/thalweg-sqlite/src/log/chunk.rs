@@ -10,9 +10,13 @@
 
 use std::borrow::Cow;
 
+use rusqlite::Row;
 use thalweg_log::engine::EventRef;
 
-use crate::error::{Fault, Result};
+use crate::{
+    checksum,
+    error::{Fault, Result},
+};
 
 /// A chunk is closed rather than grow past this. A larger event has a chunk to itself.
 const MAX_BYTES: usize = 64 << 10;
@@ -94,7 +98,16 @@ pub(crate) struct Decoder<'a> {
 }
 
 impl<'a> Decoder<'a> {
-    pub(crate) fn new(first: i64, last: i64, size: Option<i64>, data: &'a [u8]) -> Result<Self> {
+    /// The chunk in a row that begins with the columns `first, last, size, checksum, data`.
+    pub(crate) fn of(row: &'a Row<'_>) -> Result<Self> {
+        let (first, data) = (row.get(0)?, row.get_ref(4)?.as_blob()?);
+        if checksum::of(data) != row.get::<_, i64>(3)? {
+            return Err(undecodable(first));
+        }
+        Self::new(first, row.get(1)?, row.get(2)?, data)
+    }
+
+    fn new(first: i64, last: i64, size: Option<i64>, data: &'a [u8]) -> Result<Self> {
         let data = match size.map(usize::try_from) {
             None => Cow::Borrowed(data),
             Some(Ok(size @ ..=MAX_DECOMPRESSED_BYTES)) => {
@@ -134,6 +147,16 @@ impl<'a> Decoder<'a> {
         self.at = self.data.len() - rest.len();
         Ok(Some((offset, event)))
     }
+}
+
+/// Decodes any bytes as a chunk whose checksum fits, for the fuzzer.
+#[cfg(fuzzing)]
+pub fn fuzz_chunk(first: i64, last: i64, size: Option<i64>, data: &[u8]) -> Option<Vec<i64>> {
+    let (mut decoder, mut offsets) = (Decoder::new(first, last, size, data).ok()?, Vec::new());
+    while let Some((offset, _)) = decoder.next("").ok()? {
+        offsets.push(offset);
+    }
+    Some(offsets)
 }
 
 #[cold]

@@ -16,6 +16,8 @@ mod trim;
 use rusqlite::Connection;
 use thalweg_log::Tag;
 
+#[cfg(fuzzing)]
+pub use self::chunk::fuzz_chunk;
 pub(crate) use self::{
     append::append,
     appender::Appender,

@@ -15,7 +15,7 @@ use crate::error::Result;
 /// Up to this many streams are read by index. More are picked out of a walk along the whole log.
 const MAX_INDEXED_STREAMS: usize = 32;
 
-const SELECT_CHUNKS: &str = "SELECT first, last, stream, created_at, size, data
+const SELECT_CHUNKS: &str = "SELECT first, last, size, checksum, data, stream, created_at
                              FROM thalweg_chunks WHERE first >= ?1 AND last > ?2";
 
 pub(crate) fn read(db: &Connection, read: &Read) -> Result<PageBuilder> {
@@ -54,7 +54,7 @@ fn merge_chunks(db: &Connection, read: &Read, cursor: Cursor, merge: &mut Merge)
     let mut statement = db.prepare_cached(&sql)?;
     let mut rows = statement.query(params_from_iter(arguments))?;
     while let Some(row) = rows.next()? {
-        let name = match names.entry(row.get(2)?) {
+        let name = match names.entry(row.get(5)?) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unknown) => {
                 let name = name_of(db, *unknown.key())?;
@@ -62,12 +62,11 @@ fn merge_chunks(db: &Connection, read: &Read, cursor: Cursor, merge: &mut Merge)
             }
         };
         let Some(stream) = name else { continue };
-        let (first, last) = (row.get(0)?, row.get(1)?);
-        if !merge.emit_before(first)? {
+        if !merge.emit_before(row.get(0)?)? {
             return Ok(());
         }
-        let events = Decoder::new(first, last, row.get(4)?, row.get_ref(5)?.as_blob()?)?;
-        if !merge.add(Chunk { events, stream: stream.clone(), created_at: row.get(3)? })? {
+        let events = Decoder::of(row)?;
+        if !merge.add(Chunk { events, stream: stream.clone(), created_at: row.get(6)? })? {
             return Ok(());
         }
     }

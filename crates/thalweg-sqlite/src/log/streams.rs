@@ -74,15 +74,16 @@ impl Stream {
     /// Where the stream stands at its last kept event up to `offset`, or else at its floor.
     pub(super) fn position(&self, db: &Connection, offset: i64) -> Result<Position> {
         let mut statement = db.prepare_cached(
-            "SELECT first, last, total, tag, size, iif(last > ?2, data, NULL) FROM thalweg_chunks
+            "SELECT first, last, size, checksum, iif(last > ?2, data, NULL), total, tag
+             FROM thalweg_chunks
              WHERE stream = ?1 AND first <= ?2 ORDER BY first DESC LIMIT 1",
         )?;
         let mut rows = statement.query([self.id, offset])?;
         let Some(row) = rows.next()? else { return Ok(self.start) };
-        let tag = Some(Tag(row.get(3)?));
-        let mut position = Position { offset: row.get(1)?, total: row.get(2)?, tag };
-        if let Some(data) = row.get_ref(5)?.as_blob_or_null()? {
-            let mut chunk = Decoder::new(row.get(0)?, position.offset, row.get(4)?, data)?;
+        let tag = Some(Tag(row.get(6)?));
+        let mut position = Position { offset: row.get(1)?, total: row.get(5)?, tag };
+        if position.offset > offset {
+            let mut chunk = Decoder::of(row)?;
             while let Some((at, _)) = chunk.next(&self.name)? {
                 if at <= offset {
                     position.offset = at;

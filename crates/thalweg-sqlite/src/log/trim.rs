@@ -67,15 +67,14 @@ fn last_created_before(db: &Connection, second: i64, head: i64) -> Result<i64> {
 fn remove_through(db: &Connection, stream: &Stream, floor: i64) -> Result<()> {
     // A chunk with events on both sides of the floor is written again without the older ones.
     let mut last_chunk = db.prepare_cached(
-        "SELECT first, last, size, data, total, span, created_at, tag FROM thalweg_chunks
+        "SELECT first, last, size, checksum, data, total, span, created_at, tag FROM thalweg_chunks
          WHERE stream = ? AND first <= ? ORDER BY first DESC LIMIT 1",
     )?;
     let mut rows = last_chunk.query([stream.id, floor])?;
     let Some(row) = rows.next()? else { return Ok(()) };
-    let total = row.get(4)?;
-    let stamp = Stamp { span: row.get(5)?, created_at: row.get(6)?, tag: Tag(row.get(7)?) };
-    let data = row.get_ref(3)?.as_blob()?;
-    let mut events = Decoder::new(row.get(0)?, row.get(1)?, row.get(2)?, data)?;
+    let total = row.get(5)?;
+    let stamp = Stamp { span: row.get(6)?, created_at: row.get(7)?, tag: Tag(row.get(8)?) };
+    let mut events = Decoder::of(row)?;
     let mut kept = Builder::default();
     while let Some((offset, event)) = events.next(&stream.name)? {
         if offset > floor {

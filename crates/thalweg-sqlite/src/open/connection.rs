@@ -6,7 +6,10 @@ use std::{
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, config::DbConfig};
 
-use crate::{Options, error::Result};
+use crate::{
+    Options,
+    error::{Fault, Result},
+};
 
 /// Connects to the file at `path`, which must be absolute so that SQLite cannot take it for a URI.
 pub(crate) fn connect(path: &Path, options: &Options, create: bool) -> Result<Connection> {
@@ -25,6 +28,17 @@ pub(crate) fn connect(path: &Path, options: &Options, create: bool) -> Result<Co
     db.pragma_update(None, "wal_autocheckpoint", 4000)?;
     db.pragma_update(None, "cache_size", -8192)?;
     Ok(db)
+}
+
+/// Switches to write-ahead logging. A backup is not in that mode until it is first written to.
+pub(crate) fn use_wal(db: &Connection, timeout: Duration) -> Result<()> {
+    let mode: String = retry_while_busy(Instant::now(), timeout, || {
+        db.pragma_update_and_check(None, "journal_mode", "wal", |row| row.get(0))
+    })?;
+    if mode != "wal" {
+        return Err(Fault::other("its file system cannot hold a write-ahead log"));
+    }
+    Ok(())
 }
 
 /// Repeats `attempt` while the database is locked, until `timeout` has passed `since`.

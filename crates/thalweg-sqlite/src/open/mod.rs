@@ -13,8 +13,8 @@ use thalweg_log::engine::Clock;
 
 pub(crate) use self::{
     anchor::Anchor,
-    connection::{connect, retry_while_busy},
-    schema::prepare,
+    connection::{connect, retry_while_busy, use_wal},
+    schema::{beside, prepare},
 };
 use crate::{OpenError, SqliteStore};
 

@@ -1,12 +1,9 @@
-use std::{
-    path::{Path, PathBuf},
-    time::Instant,
-};
+use std::path::{Path, PathBuf};
 
-use rusqlite::{Connection, Transaction, TransactionBehavior};
+use rusqlite::{Connection, Transaction, TransactionBehavior, config::DbConfig};
 use thalweg_log::{Tag, engine};
 
-use super::{connect, retry_while_busy};
+use super::{connect, use_wal};
 use crate::{
     OpenError, Options,
     error::{Fault, Result},
@@ -36,8 +33,17 @@ pub(crate) fn prepare(given: &Path, options: &Options) -> Result<Prepared, OpenE
     if !options.create && !given.try_exists().map_err(|error| failed(error.into()))? {
         return Err(OpenError::NotFound { path });
     }
+    let bytes = given.metadata().map_or(0, |file| file.len());
+    let was_in_use = is_in_use(given);
     let db = connect_first(given, options).map_err(failed)?;
-    match contents(&db).map_err(failed)? {
+    // Closing would copy a log that we found into a file that we refuse.
+    let keep_log = |keep| db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, keep);
+    keep_log(was_in_use).map_err(|error| failed(error.into()))?;
+    let contents = contents(&db).map_err(failed)?;
+    if !was_in_use {
+        check_length(&db, bytes).map_err(failed)?;
+    }
+    match contents {
         Contents::Store { format: found } if found > FORMAT => {
             return Err(OpenError::NewerFormat { path, found, supported: FORMAT });
         }
@@ -46,7 +52,31 @@ pub(crate) fn prepare(given: &Path, options: &Options) -> Result<Prepared, OpenE
         _ if !options.create => return Err(OpenError::NotFound { path }),
         _ => {}
     }
+    keep_log(false).map_err(|error| failed(error.into()))?;
     complete(db, given, options).map_err(failed)
+}
+
+/// Whether it is open elsewhere, or was when a process died.
+fn is_in_use(path: &Path) -> bool {
+    let path = path.canonicalize().unwrap_or_else(|_| path.into());
+    ["-wal", "-journal"].into_iter().any(|suffix| beside(&path, suffix).exists())
+}
+
+/// The file whose name is that of the store, and `suffix`.
+pub(crate) fn beside(store: &Path, suffix: &str) -> PathBuf {
+    let mut path = store.as_os_str().to_owned();
+    path.push(suffix);
+    path.into()
+}
+
+/// SQLite takes the lost part of a last page for zeros, and a file of one byte for an empty one.
+/// `bytes` is the length of a file that nobody was writing.
+fn check_length(db: &Connection, bytes: u64) -> Result<()> {
+    let page_bytes: u32 = db.pragma_query_value(None, "page_size", |row| row.get(0))?;
+    if !bytes.is_multiple_of(page_bytes.into()) {
+        return Err(Fault::damaged("the file is cut short"));
+    }
+    Ok(())
 }
 
 fn connect_first(path: &Path, options: &Options) -> Result<Connection> {
@@ -75,21 +105,14 @@ fn contents(db: &Connection) -> Result<Contents> {
 
 /// Adds what is missing. A store that lacks nothing is opened without the write lock.
 fn complete(db: Connection, path: &Path, options: &Options) -> Result<Prepared> {
-    if !db.is_readonly("main")? {
-        let mode: String = retry_while_busy(Instant::now(), options.lock_timeout, || {
-            db.pragma_update_and_check(None, "journal_mode", "wal", |row| row.get(0))
-        })?;
-        if mode != "wal" {
-            return Err(Fault::other("its file system cannot hold a write-ahead log"));
+    if !db.is_readonly("main")? && !missing_statements(&db, options)?.is_empty() {
+        use_wal(&db, options.lock_timeout)?;
+        let lock = Transaction::new_unchecked(&db, TransactionBehavior::Immediate)?;
+        // Asked again under the lock, since two first starts can race.
+        for statement in missing_statements(&lock, options)? {
+            lock.execute_batch(&statement)?;
         }
-        if !missing_statements(&db, options)?.is_empty() {
-            let lock = Transaction::new_unchecked(&db, TransactionBehavior::Immediate)?;
-            // Asked again under the lock, since two first starts can race.
-            for statement in missing_statements(&lock, options)? {
-                lock.execute_batch(&statement)?;
-            }
-            lock.commit()?;
-        }
+        lock.commit()?;
     }
     Ok(Prepared { db, path: path.canonicalize()? })
 }

@@ -33,6 +33,7 @@ CREATE TABLE thalweg_chunks (
     created_at INTEGER NOT NULL,
     tag        INTEGER NOT NULL,
     size       INTEGER,          -- The length of `data` before LZ4, or NULL if it is not compressed.
+    checksum   INTEGER NOT NULL, -- The CRC-32 of `data`.
     data       BLOB NOT NULL
 );
 -- An index ends with the row id, so this one is by stream and then offset.
@@ -68,6 +69,7 @@ CREATE TABLE thalweg_blocks (
     id           INTEGER PRIMARY KEY,
     partition_id INTEGER NOT NULL,
     last_key     TEXT NOT NULL,
+    checksum     INTEGER NOT NULL, -- The CRC-32 of `lines`.
     lines        TEXT NOT NULL,
     UNIQUE (partition_id, last_key)
 );
@@ -91,6 +93,7 @@ CREATE TABLE thalweg_units (
     id        TEXT NOT NULL,
     reason    TEXT,    -- Why it was last buried,
     buried_at INTEGER, -- and when.
+    checksum  INTEGER NOT NULL, -- The CRC-32 of `body`.
     body      BLOB NOT NULL
 );
 

@@ -11,7 +11,10 @@ use thalweg_feed::{
     engine::{Burial, Shelf, Stage, State},
 };
 
-use crate::error::{Fault, Result};
+use crate::{
+    checksum,
+    error::{Fault, Result},
+};
 
 /// Bodies are read ahead up to this many bytes.
 const AHEAD_BYTES: usize = 256 << 10;
@@ -37,10 +40,14 @@ pub(crate) fn state_in(row: &Row<'_>) -> Result<(i64, State)> {
     Ok((number, State { stage, due_ms, attempts, fence }))
 }
 
-/// Reads a unit's id, body, reason and time of burial, from the column `first` on.
+/// Reads a unit's id, body, checksum, reason and time of burial, in a row that begins with its number.
 pub(crate) fn unit_in(row: &Row<'_>, first: usize) -> Result<(Unit, Option<Burial>)> {
-    let burial = row.get::<_, Option<String>>(first + 2)?.zip(row.get(first + 3)?);
+    let burial = row.get::<_, Option<String>>(first + 3)?.zip(row.get(first + 4)?);
     let unit = Unit { id: row.get(first)?, body: row.get(first + 1)? };
+    if checksum::of(&unit.body) != row.get::<_, i64>(first + 2)? {
+        let number: i64 = row.get(0)?;
+        return Err(Fault::damaged(format_args!("the body of unit {number} fails its checksum")));
+    }
     Ok((unit, burial.map(|(reason, at)| Burial { reason, at })))
 }
 
@@ -144,11 +151,12 @@ pub(super) fn push(db: &Connection, name: &str, units: &[Push], now_ms: i64) -> 
     let last: i64 = db
         .prepare_cached("UPDATE thalweg_meta SET last_unit = last_unit + ? RETURNING last_unit")?
         .query_one([count], |row| row.get(0))?;
-    let mut insert =
-        db.prepare_cached("INSERT INTO thalweg_units (number, id, body) VALUES (?, ?, ?)")?;
+    let mut insert = db.prepare_cached(
+        "INSERT INTO thalweg_units (number, id, checksum, body) VALUES (?, ?, ?, ?)",
+    )?;
     SqlShelf::with(db, name, |shelf| {
         for (number, Push { unit, delay, .. }) in (last - count + 1..).zip(units) {
-            insert.execute(params![number, unit.id, unit.body])?;
+            insert.execute(params![number, unit.id, checksum::of(&unit.body), unit.body])?;
             shelf.change(number, Some(State::pushed(now_ms, *delay)))?;
         }
         shelf.announce()
@@ -203,7 +211,8 @@ impl Shelf for SqlShelf<'_> {
             let later = &self.listed[self.listed.partition_point(|&listed| listed <= number)..];
             let last =
                 later.iter().zip(number + 1..).take_while(|(listed, next)| *listed == next).last();
-            let sql = "SELECT number, id, body, reason, buried_at FROM thalweg_units WHERE number BETWEEN ? AND ?";
+            let sql = "SELECT number, id, body, checksum, reason, buried_at
+                FROM thalweg_units WHERE number BETWEEN ? AND ?";
             let (mut statement, mut bytes) = (self.db.prepare_cached(sql)?, 0);
             let mut rows = statement.query([number, last.map_or(number, |(_, last)| last)])?;
             self.ahead.clear();

@@ -2,14 +2,26 @@
 
 use std::iter::Peekable;
 
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::{Connection, Row, params};
 
-use crate::error::{Fault, Result};
+use crate::{
+    checksum,
+    error::{Fault, Result},
+};
 
 /// The most that stays on one page. A longer row has a block to itself.
 const MAX_BYTES: usize = 4000;
 /// New blocks are filled this far, so that a few values can grow without a split.
 const FILL_BYTES: usize = 3900;
+
+/// The block in a row that begins with the columns `checksum, lines`.
+pub(crate) fn lines_in<'r>(row: &'r Row<'_>) -> Result<&'r str> {
+    let lines = row.get_ref(1)?.as_str()?;
+    if checksum::of(lines) != row.get::<_, i64>(0)? {
+        return Err(Fault::damaged("a block of rows fails its checksum"));
+    }
+    Ok(lines)
+}
 
 /// Each key and value of a block.
 pub(crate) fn rows(lines: &str) -> impl Iterator<Item = Result<(&str, &str)>> {
@@ -31,19 +43,22 @@ pub(super) fn apply<'c>(
     changes: impl Iterator<Item = (&'c str, Option<&'c str>)>,
 ) -> Result<()> {
     let mut holding = db.prepare_cached(
-        "SELECT id, last_key, lines FROM thalweg_blocks
+        "SELECT checksum, lines, id, last_key FROM thalweg_blocks
          WHERE partition_id = ? AND last_key >= ? ORDER BY last_key LIMIT 1",
     )?;
     let mut last = db.prepare_cached(
-        "SELECT id, last_key, lines FROM thalweg_blocks WHERE partition_id = ? ORDER BY last_key DESC LIMIT 1",
+        "SELECT checksum, lines, id, last_key FROM thalweg_blocks
+         WHERE partition_id = ? ORDER BY last_key DESC LIMIT 1",
     )?;
     let (mut changes, mut packer) = (changes.peekable(), Packer::new(db, partition));
     while let Some(&(key, _)) = changes.peek() {
-        let block = |row: &rusqlite::Row<'_>| <(i64, String, String)>::try_from(row);
-        let found = holding.query_row(params![partition, key], block).optional()?;
+        let block = |row: &Row<'_>| -> Result<_> {
+            Ok(((row.get(2)?, row.get(3)?), lines_in(row)?.to_owned()))
+        };
+        let found = holding.query_and_then(params![partition, key], block)?.next();
         let is_at_end = found.is_none();
-        let found = if is_at_end { last.query_row([partition], block).optional()? } else { found };
-        let (replaced, lines) = found.map(|(id, last_key, lines)| ((id, last_key), lines)).unzip();
+        let found = if is_at_end { last.query_and_then([partition], block)?.next() } else { found };
+        let (replaced, lines) = found.transpose()?.unzip();
         packer.replaced = replaced;
         merge(&lines.unwrap_or_default(), &mut changes, &mut packer)?;
         if is_at_end {
@@ -60,15 +75,38 @@ fn merge<'c>(
     changes: &mut Peekable<impl Iterator<Item = (&'c str, Option<&'c str>)>>,
     packer: &mut Packer<'_>,
 ) -> Result<()> {
-    for row in rows(lines) {
-        let ((key, value), mut is_kept) = (row?, true);
-        while let Some((changed, new)) = changes.next_if(|(changed, _)| *changed <= key) {
-            is_kept = changed != key;
-            packer.push(changed, new)?;
+    let mut rest = lines;
+    while let Some(&(key, value)) = changes.peek() {
+        // Rows that stay are copied as they are, without being taken apart.
+        let (before, from_key) = rest.split_at(place_of(key, rest));
+        packer.lines.push_str(before);
+        rest = from_key;
+        if rest.is_empty() {
+            break;
+        } else if rest.strip_prefix(key).is_some_and(|after| after.starts_with('\t')) {
+            rest = rest.split_once('\n').map_or("", |(_, later)| later);
         }
-        packer.push(key, is_kept.then_some(value))?;
+        packer.push(key, value)?;
+        changes.next();
     }
-    Ok(())
+    packer.lines.push_str(rest);
+    packer.write_full_blocks()
+}
+
+/// Where the first line begins whose key is not below `key`. A tab sorts before all that a key can
+/// hold, so a whole line compares as its key does.
+fn place_of(key: &str, lines: &str) -> usize {
+    let (bytes, mut low, mut high) = (lines.as_bytes(), 0, lines.len());
+    while low < high {
+        let middle = low.midpoint(high);
+        let start = memchr::memrchr(b'\n', &bytes[..middle]).map_or(0, |end| end + 1);
+        if bytes[start..] < *key.as_bytes() {
+            low = memchr::memchr(b'\n', &bytes[middle..]).map_or(high, |end| middle + end + 1);
+        } else {
+            high = start;
+        }
+    }
+    low
 }
 
 /// Writes rows, which come in order, as blocks.
@@ -94,6 +132,10 @@ impl<'db> Packer<'db> {
             self.lines.push_str(value);
             self.lines.push('\n');
         }
+        self.write_full_blocks()
+    }
+
+    fn write_full_blocks(&mut self) -> Result<()> {
         while self.lines.len() > 2 * MAX_BYTES {
             self.write(FILL_BYTES)?;
         }
@@ -129,14 +171,15 @@ impl<'db> Packer<'db> {
         // Setting the key, even to what it is, would write a page of the index too.
         let (sql, id) = match self.replaced.take() {
             Some((id, old)) if old == last_key => {
-                ("UPDATE thalweg_blocks SET lines = ?3 WHERE id = ?1", id)
+                ("UPDATE thalweg_blocks SET checksum = ?3, lines = ?4 WHERE id = ?1", id)
             }
-            Some((id, _)) => {
-                ("UPDATE thalweg_blocks SET last_key = ?2, lines = ?3 WHERE id = ?1", id)
-            }
-            None => ("INSERT INTO thalweg_blocks VALUES (NULL, ?1, ?2, ?3)", self.partition),
+            Some((id, _)) => (
+                "UPDATE thalweg_blocks SET last_key = ?2, checksum = ?3, lines = ?4 WHERE id = ?1",
+                id,
+            ),
+            None => ("INSERT INTO thalweg_blocks VALUES (NULL, ?1, ?2, ?3, ?4)", self.partition),
         };
-        self.db.prepare_cached(sql)?.execute(params![id, last_key, lines])?;
+        self.db.prepare_cached(sql)?.execute(params![id, last_key, checksum::of(lines), lines])?;
         self.lines.drain(..lines.len());
         Ok(())
     }

@@ -63,12 +63,13 @@ pub(crate) fn scan(db: &Connection, scan: &Scan) -> Result<RowPage> {
         Bound::Excluded(key) => format!("{key}\0"),
         Bound::Unbounded => String::new(),
     };
-    let sql = "SELECT lines FROM thalweg_blocks WHERE partition_id = ? AND last_key >= ? ORDER BY last_key";
+    let sql = "SELECT checksum, lines FROM thalweg_blocks
+        WHERE partition_id = ? AND last_key >= ? ORDER BY last_key";
     let mut statement = db.prepare_cached(sql)?;
     let (mut blocks, mut page) =
         (statement.query(params![partition, lowest])?, RowPage::new(revision, head));
-    while let Some(lines) = blocks.next()? {
-        for row in block::rows(lines.get_ref(0)?.as_str()?) {
+    while let Some(block) = blocks.next()? {
+        for row in block::rows(block::lines_in(block)?) {
             let (key, value) = row?;
             let is_wanted = !page.rows.is_empty() || *key >= *lowest;
             if scan.before.as_deref().is_some_and(|end| key >= end)

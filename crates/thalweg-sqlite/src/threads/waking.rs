@@ -22,7 +22,7 @@ use crate::{
     Options,
     error::Result,
     log::Meta,
-    open::{Anchor, connect},
+    open::{Anchor, beside, connect},
 };
 
 /// A ring from inside an application's transaction comes before its commit. So each ring is
@@ -55,9 +55,7 @@ pub(crate) struct Bell {
 
 impl Bell {
     pub(crate) fn beside(store: &Path) -> Self {
-        let mut path = store.as_os_str().to_owned();
-        path.push("-wake");
-        Self { path: path.into(), file: OnceLock::new() }
+        Self { path: beside(store, "-wake"), file: OnceLock::new() }
     }
 
     fn file(&self) -> Option<&File> {

@@ -1,4 +1,5 @@
 use std::{
+    cell::Cell,
     path::Path,
     sync::Arc,
     thread,
@@ -14,7 +15,7 @@ use super::{Bell, News, Workers, checkpointer::Checkpointer, stopped};
 use crate::{
     Options,
     error::{Fault, Result},
-    open::{Anchor, connect, retry_while_busy},
+    open::{Anchor, connect, retry_while_busy, use_wal},
     transaction::Writes,
 };
 
@@ -41,6 +42,7 @@ impl Writer {
             anchor: Anchor::at(path)?,
             checkpointer,
             db,
+            has_wal: Cell::new(false),
             clock,
             lock_timeout,
             news,
@@ -131,6 +133,7 @@ struct Committer {
     anchor: Anchor,
     checkpointer: Checkpointer,
     db: Connection,
+    has_wal: Cell<bool>,
     clock: Clock,
     lock_timeout: Duration,
     news: Arc<News>,
@@ -189,6 +192,9 @@ impl Committer {
         group: &mut Vec<Box<dyn Job>>,
         waiting: Option<&Receiver<Box<dyn Job>>>,
     ) -> Result<Option<i64>> {
+        if !self.has_wal.get() {
+            use_wal(&self.db, self.lock_timeout).map(|()| self.has_wal.set(true))?;
+        }
         // IMMEDIATE, because SQLite does not wait when a transaction that has read wants to write.
         retry_while_busy(group[0].queued(), self.lock_timeout, || self.execute("BEGIN IMMEDIATE"))?;
         self.anchor.check()?;
