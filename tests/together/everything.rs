@@ -1,11 +1,11 @@
 use std::sync::Arc;
 
 use thalweg::{
-    bus::{Bus, Inbox, Route},
+    bus::{Action, Bus, Inbox, Route, Rule},
     feed::{Delivery, FeedSection, Pipeline, Pump},
     formats::Options,
     ingest::{Pattern, SeriesChanged},
-    log::Start,
+    log::{LogExt, Start, Trim},
     sqlite::rusqlite::Connection,
     sync::Server,
     tap::{Filter, Outcome},
@@ -92,4 +92,38 @@ async fn a_commit_of_unknown_outcome_is_unresolved_to_the_tap() {
     bus.connect().publish("a", &0).await.unwrap_err();
     let message = tap.drain().messages.remove(0);
     assert_eq!((&*message.id, message.outcome), ("node:x1", Outcome::Unresolved));
+}
+
+#[tokio::test]
+async fn a_feed_that_keeps_failing_does_not_get_its_neighbour_the_same_units_again() {
+    let site = Site::new();
+    let (node, db) = (site.open().await, Connection::open(site.path("store.db")).unwrap());
+    let (mut route, mut rule) =
+        (Route::new("r", Pattern::all(), "jobs"), Rule::new("n", Action::Divert("slow".into())));
+    rule.subject = "b".parse().unwrap();
+    route.rules.push(rule);
+    node.routes().add(route, Start::Oldest).await.unwrap();
+    for stream in ["a", "b"] {
+        node.log().publish(stream, &0).await.unwrap();
+    }
+    let trap = "CREATE TRIGGER trap BEFORE INSERT ON thalweg_feeds WHEN new.name = 'slow'
+                BEGIN SELECT raise(FAIL, 'no room'); END";
+    db.execute_batch(trap).unwrap();
+
+    let (router, mut errors) = (node.router(Pattern::all()).unwrap(), 0);
+    for sql in ["", "", "DROP TRIGGER trap"] {
+        db.execute_batch(sql).unwrap();
+        router.run(async {}, |_| errors += 1).await;
+    }
+    let ready = async |feed| node.queue().depth(feed).await.unwrap().ready;
+    assert_eq!((errors, ready("jobs").await, ready("slow").await), (2, 1, 1));
+}
+
+#[tokio::test]
+async fn a_follower_that_has_failed_goes_on_failing() {
+    let log = thalweg::open("memory://").await.unwrap().log();
+    log.publish("a", &0).await.unwrap();
+    log.trim(Trim::through(Pattern::all(), 1)).await.unwrap();
+    let mut follower = log.follow(Pattern::all(), Start::After(0));
+    assert!(follower.next_page().await.is_err() && follower.next_page().await.is_err());
 }

@@ -91,7 +91,7 @@ impl System for Ours<'_> {
     }
 
     async fn backlog(&self) -> Result<usize> {
-        let Depth { ready, delayed, in_flight, dead } =
+        let Depth { ready, delayed, in_flight, dead, .. } =
             self.database().await?.queue().depth("jobs").await?;
         Ok((ready + delayed + in_flight + dead) as usize)
     }

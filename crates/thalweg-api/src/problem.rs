@@ -18,7 +18,7 @@ pub struct Problem {
     /// Further members, which some codes have.
     #[serde(flatten)]
     #[cfg_attr(feature = "openapi", schema(ignore))]
-    pub facts: Box<Map<String, Value>>,
+    pub(crate) facts: Box<Map<String, Value>>,
 }
 
 impl Problem {
@@ -39,7 +39,8 @@ impl Problem {
         self
     }
 
-    pub(crate) fn fact<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+    /// A further member, which some codes have, such as the `floor` of [`Code::Trimmed`].
+    pub fn fact<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
         T::deserialize(self.facts.get(name)?).ok()
     }
 }

@@ -10,7 +10,7 @@ use crate::{Grant, Problem};
 #[async_trait]
 pub trait Tokens: Send + Sync {
     /// Every token, revoked ones too, by id.
-    async fn list(&self) -> Result<Vec<Token>, Problem>;
+    async fn tokens(&self) -> Result<Vec<Token>, Problem>;
 
     /// Makes a token. Any number may share a station. From the first on, every caller needs one.
     async fn create(&self, station: &str, grants: Vec<Grant>) -> Result<NewToken, Problem>;
@@ -50,12 +50,20 @@ impl Token {
 /// A token that was made just now. Only a hash is stored, so its secret cannot be shown again.
 #[derive(Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
 pub struct NewToken {
     /// Its record.
     #[serde(flatten)]
     pub token: Token,
     /// What its holder sends after `Authorization: Bearer`.
     pub secret: String,
+}
+
+impl NewToken {
+    /// A token's record with its secret.
+    pub fn new(token: Token, secret: String) -> Self {
+        Self { token, secret }
+    }
 }
 
 impl fmt::Debug for NewToken {

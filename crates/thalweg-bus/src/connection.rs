@@ -148,7 +148,7 @@ impl Connection {
     /// Subscribes to the matching events from `start` on, reading the earlier ones from the log.
     pub fn subscribe_from(&self, pattern: Pattern, start: Start, inbox: Inbox) -> Subscriber {
         let read = Read::new(pattern).start(start);
-        self.subscribe_to(read.max_events(inbox.max_messages).max_bytes(inbox.max_bytes))
+        self.subscribe_to(read.max_events(inbox.max_events).max_bytes(inbox.max_bytes))
     }
 
     /// Subscribes to all that `read` selects, with an inbox the size of its page.

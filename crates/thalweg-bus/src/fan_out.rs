@@ -116,6 +116,7 @@ fn facts<'a>(event: &'a StreamEvent, outcome: Outcome, routes: &'a [Route]) -> F
         match &rule.action {
             Action::Hold => held = true,
             Action::Divert(feed) => diverted = diverted.or(Some(feed.as_str())),
+            _ => {}
         }
     }
     let facts = Facts::new(&event.stream, event.payload.len() as u64, outcome);

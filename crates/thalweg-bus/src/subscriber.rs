@@ -6,23 +6,36 @@ use std::{
     vec,
 };
 
-use futures::Stream;
 use thalweg_log::{Cursor, Error, Read, Start, StreamEvent, engine};
 
 use crate::Bus;
 
 /// How much may wait for one subscriber.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+#[non_exhaustive]
 pub struct Inbox {
     /// 1,024 by default.
-    pub max_messages: usize,
+    pub max_events: usize,
     /// Of payloads. 4 MiB by default.
     pub max_bytes: usize,
 }
 
 impl Default for Inbox {
     fn default() -> Self {
-        Self { max_messages: 1024, max_bytes: 4 << 20 }
+        Self { max_events: 1024, max_bytes: 4 << 20 }
+    }
+}
+
+impl Inbox {
+    /// Bounds it in events.
+    pub fn max_events(self, max_events: usize) -> Self {
+        Self { max_events, ..self }
+    }
+
+    /// Bounds it in bytes.
+    pub fn max_bytes(self, max_bytes: usize) -> Self {
+        Self { max_bytes, ..self }
     }
 }
 
@@ -138,15 +151,8 @@ impl Subscriber {
     }
 
     /// The next event, if it is already at hand.
-    pub fn try_next(&mut self) -> Option<Arc<StreamEvent>> {
+    pub fn next_ready(&mut self) -> Option<Arc<StreamEvent>> {
         self.page.next().map(Arc::new).or_else(|| self.with_seat(|seat, _| seat.take()))
-    }
-
-    /// The same events as a stream, which ends after an error.
-    pub fn into_stream(self) -> impl Stream<Item = Result<Arc<StreamEvent>, Error>> + Send {
-        futures::stream::try_unfold(self, |mut subscriber| async {
-            Ok(Some((subscriber.next().await?, subscriber)))
-        })
     }
 
     fn with_seat<T>(&self, work: impl FnOnce(&mut Seat, i64) -> T) -> T {

@@ -134,7 +134,11 @@ enum Exit {
 }
 
 fn main() -> ExitCode {
-    let Cli { global, command } = Cli::parse();
+    let Cli { mut global, command } = Cli::parse();
+    // A variable that is set to nothing is not set.
+    for setting in [&mut global.db, &mut global.feed_url] {
+        setting.take_if(|text| text.is_empty());
+    }
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let is_server = matches!(command, Command::Serve(_));
     if !is_server {
@@ -205,7 +209,7 @@ impl Global {
         // There is no flag for the token, since other users can see a command's arguments.
         let token = std::env::var("THALWEG_TOKEN").ok().filter(|token| !token.trim().is_empty());
         let options = token.into_iter().fold(thalweg::Options::new(), thalweg::Options::token);
-        self.feed_url.iter().filter(|url| !url.is_empty()).fold(options, thalweg::Options::feed_url)
+        self.feed_url.iter().fold(options, thalweg::Options::feed_url)
     }
 
     async fn connect(&self, create: bool) -> Result<Database, OpenError> {
@@ -218,7 +222,9 @@ impl Global {
 
     async fn open(&self) -> Result<Database> {
         self.connect(false).await.map_err(|error| match error {
-            OpenError::NotFound(_) => anyhow::anyhow!("{error}; --db or THALWEG_DB names another"),
+            OpenError::NotFound { .. } => {
+                anyhow::anyhow!("{error}; --db or THALWEG_DB names another")
+            }
             error => error.into(),
         })
     }
@@ -226,7 +232,7 @@ impl Global {
     /// For a command that only asks what would happen, a store that is not there is an empty one.
     async fn open_or_imagine(&self) -> Result<Database> {
         match self.connect(false).await {
-            Err(OpenError::NotFound(_)) => Ok(self.options().open("memory://").await?),
+            Err(OpenError::NotFound { .. }) => Ok(self.options().open("memory://").await?),
             opened => Ok(opened?),
         }
     }

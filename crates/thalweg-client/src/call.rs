@@ -107,7 +107,11 @@ impl Call<'_> {
         let status = response.status();
         let body = response.bytes().await.map_err(|error| self.lost(&error))?;
         let json = if status == StatusCode::NO_CONTENT { &b"null"[..] } else { &body };
-        serde_json::from_slice(json).map_err(|error| self.foreign(error))
+        serde_json::from_slice(json).map_err(|error| {
+            let problem = self.foreign(error);
+            // It said that it had done the write.
+            if self.is_write { Problem::new(Code::OutcomeUnknown, problem) } else { problem }
+        })
     }
 
     /// Sends it once, and returns an answer whose status is a success.
@@ -131,7 +135,7 @@ impl Call<'_> {
                 Code::OverLimit,
                 "the request is over the limit of a proxy before the server",
             ),
-            502..=504 => self.unanswered(format_args!("a proxy says {status}")),
+            500.. => self.unanswered(format_args!("a proxy says {status}")),
             _ => self.foreign(status),
         }))
     }

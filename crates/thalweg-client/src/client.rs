@@ -36,6 +36,9 @@ impl Client {
                 &"it takes no user, password or query; a token goes in THALWEG_TOKEN",
             ));
         }
+        if base.path().trim_end_matches('/') == "/v1" {
+            return Err(invalid(&"give it without /v1"));
+        }
         base.set_path(&format!("{}/", base.path().trim_end_matches('/')));
 
         let mut http = reqwest::Client::builder()

@@ -1,12 +1,17 @@
 //! A Thalweg server, behind the same traits as a store in this process.
 //!
-//! ```no_run
+//! ```
 //! use thalweg_client::Client;
 //! use thalweg_log::LogExt;
 //!
-//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
-//! let server = Client::new("https://thalweg.example.org")?.token(&std::env::var("THALWEG_TOKEN")?)?;
-//! let offset = server.publish("gauges/weir", &1.25).await?;
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let (store, queue) = (thalweg_store::MemoryStore::new(), thalweg_feed::MemoryQueue::new());
+//! # let server = thalweg_server::Server::start(store, queue, Default::default()).await?;
+//! # let listener = server.bind("127.0.0.1:0").await?;
+//! # let url = format!("http://{}", listener.address());
+//! # tokio::spawn(listener.serve(std::future::pending()));
+//! let server = Client::new(&url)?; // Add `.token(secret)?` once the store has tokens.
+//! assert_eq!(server.publish("gauges/weir", &1.25).await?, 1);
 //! # Ok(()) }
 //! ```
 //!

@@ -16,7 +16,7 @@ use crate::Client;
 
 #[async_trait]
 impl Routes for Client {
-    async fn list(&self) -> Result<Vec<Route>, Error> {
+    async fn routes(&self) -> Result<Vec<Route>, Error> {
         Ok(self.get("routes", &()).json().await?)
     }
 
@@ -77,7 +77,7 @@ impl Routes for Client {
 
 #[async_trait]
 impl Tokens for Client {
-    async fn list(&self) -> Result<Vec<Token>, Problem> {
+    async fn tokens(&self) -> Result<Vec<Token>, Problem> {
         self.get("tokens", &()).json().await
     }
 

@@ -17,7 +17,7 @@ impl Transport for Client {
             Err(problem) if matches!(problem.code, Code::Forbidden | Code::TokenRevoked) => {
                 Ok(Reply::revoking(request))
             }
-            Err(problem) => Err(PullError(problem.detail)),
+            Err(problem) => Err(PullError::new(problem.detail)),
         }
     }
 }

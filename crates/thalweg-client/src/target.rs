@@ -52,7 +52,7 @@ impl Target for Client {
     }
 
     async fn approve(&self, source: &str, token: &str) -> Result<Report, Error> {
-        let approval = Approval { source: source.to_owned(), token: token.to_owned() };
+        let approval = Approval { source: source.to_owned(), approve: token.to_owned() };
         Ok(self.post("approve", &()).body(&approval).timeout(PASS_TIMEOUT).json().await?)
     }
 }

@@ -10,8 +10,9 @@ use thalweg_log::{
 };
 
 /// One thing that a store holds. A dump gives them in the order of these variants, and names in the
-/// order of their bytes.
+/// order of their bytes. A load must fail at a kind that it does not know.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Record {
     /// The counters, once.
     Head {

@@ -1,11 +1,12 @@
 use std::{
+    borrow::Cow,
     collections::HashMap,
     fmt,
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use metrics::{Counter, Gauge, Histogram, Label};
+use metrics::Label;
 use parking_lot::Mutex;
 
 use crate::{
@@ -22,32 +23,38 @@ pub struct Meter {
 impl Meter {
     /// This meter with one more label.
     #[must_use]
-    pub fn with(&self, key: &'static str, value: impl Into<metrics::SharedString>) -> Self {
+    pub fn with(&self, key: &'static str, value: impl Into<Cow<'static, str>>) -> Self {
+        let value = value.into();
         Self { labels: self.labels.iter().cloned().chain([Label::new(key, value)]).collect() }
     }
 
-    /// A counter with its labels.
-    pub fn counter(&self, name: &'static str) -> Counter {
-        metrics::counter!(name, self.labels.clone())
+    /// Adds to a counter.
+    pub fn increment(&self, name: &'static str, by: u64) {
+        metrics::counter!(name, self.labels.clone()).increment(by);
     }
 
-    /// A gauge with its labels.
-    pub fn gauge(&self, name: &'static str) -> Gauge {
-        metrics::gauge!(name, self.labels.clone())
+    /// Sets a gauge.
+    pub fn set(&self, name: &'static str, value: f64) {
+        metrics::gauge!(name, self.labels.clone()).set(value);
     }
 
-    /// A histogram with its labels.
-    pub fn histogram(&self, name: &'static str) -> Histogram {
-        metrics::histogram!(name, self.labels.clone())
+    /// Moves a gauge up or down.
+    pub fn adjust(&self, name: &'static str, by: f64) {
+        metrics::gauge!(name, self.labels.clone()).increment(by);
+    }
+
+    /// Adds a time to a histogram, in seconds.
+    pub fn record(&self, name: &'static str, time: Duration) {
+        metrics::histogram!(name, self.labels.clone()).record(time);
     }
 
     fn count_units(&self, outcome: &'static str, count: usize) {
-        self.with("outcome", outcome).counter("thalweg_feed_units_total").increment(count as u64);
+        self.with("outcome", outcome).increment("thalweg_feed_units_total", count as u64);
     }
 
     fn count_error(&self, call: &'static str, error: &FeedError) {
         let meter = self.with("call", call).with("kind", error.kind.to_string());
-        meter.counter("thalweg_feed_errors_total").increment(1);
+        meter.increment("thalweg_feed_errors_total", 1);
     }
 }
 
@@ -112,11 +119,8 @@ impl Metered {
             && let Some(start) = received_at.remove(&receipt)
         {
             meter.count_units(outcome, 1);
-            meter
-                .with("outcome", outcome)
-                .histogram("thalweg_feed_unit_seconds")
-                .record(start.elapsed());
-            meter.gauge("thalweg_feed_units_held").decrement(1);
+            meter.with("outcome", outcome).record("thalweg_feed_unit_seconds", start.elapsed());
+            meter.adjust("thalweg_feed_units_held", -1.0);
         }
         result
     }
@@ -139,7 +143,7 @@ impl Feed for Metered {
         let (State { meter, received_at }, now) = (&mut *self.state.lock(), Instant::now());
         received_at.extend(deliveries.iter().map(|delivery| (delivery.receipt, now)));
         meter.count_units("received", deliveries.len());
-        meter.gauge("thalweg_feed_units_held").increment(deliveries.len() as f64);
+        meter.adjust("thalweg_feed_units_held", deliveries.len() as f64);
         Ok(deliveries)
     }
 
@@ -170,9 +174,9 @@ impl Feed for Metered {
     fn read_depth(&self, of: DepthOf) -> Option<DepthReading> {
         let meter = self.meter();
         Some(self.feed.read_depth(of)?.observed(move |answer| match (answer, of) {
-            (Ok(count), DepthOf::Feed) => meter.gauge("thalweg_feed_depth").set(*count as f64),
+            (Ok(count), DepthOf::Feed) => meter.set("thalweg_feed_depth", *count as f64),
             (Ok(count), DepthOf::DeadLetters) => {
-                meter.gauge("thalweg_feed_dead_letters").set(*count as f64)
+                meter.set("thalweg_feed_dead_letters", *count as f64)
             }
             (Err(error), _) => meter.count_error("read_depth", error),
         }))
@@ -188,7 +192,7 @@ impl Feed for Metered {
 
     fn close(&self, within: Duration) -> Option<Confirmation> {
         let (meter, held) = (self.meter(), std::mem::take(&mut self.state.lock().received_at));
-        meter.gauge("thalweg_feed_units_held").decrement(held.len() as f64);
+        meter.adjust("thalweg_feed_units_held", -(held.len() as f64));
         let count = move |answer: &Result<(), FeedError>| {
             answer.as_ref().err().into_iter().for_each(|error| meter.count_error("close", error))
         };

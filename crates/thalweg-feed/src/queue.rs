@@ -137,6 +137,7 @@ pub struct Claimed {
 
 /// A unit that was claimed.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Lease {
     /// What settles it.
     pub ticket: Ticket,
@@ -146,11 +147,18 @@ pub struct Lease {
     pub attempt: u32,
 }
 
+impl Lease {
+    /// For engines: this attempt at a unit.
+    pub fn new(ticket: Ticket, unit: Unit, attempt: u32) -> Self {
+        Self { ticket, unit, attempt }
+    }
+}
+
 /// One claim of one unit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Ticket {
-    /// The unit's number, which no other unit ever has.
+    /// The unit's number, which no other unit of its feed ever has.
     pub number: i64,
     /// Which of the unit's claims this is. It only ever rises.
     pub fence: i64,
@@ -175,6 +183,7 @@ pub enum Verdict {
 /// A feed's units, by state.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
 pub struct Depth {
     /// Waiting for a worker.
     pub ready: u64,
@@ -186,8 +195,16 @@ pub struct Depth {
     pub dead: u64,
 }
 
+impl Depth {
+    /// How many units are still to be done: all but the dead.
+    pub fn unfinished(&self) -> u64 {
+        self.ready + self.delayed + self.in_flight
+    }
+}
+
 /// A unit that reached the cap.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct DeadLetter {
     /// The unit's number.
     pub number: i64,
@@ -199,6 +216,13 @@ pub struct DeadLetter {
     pub attempts: u32,
     /// When it was buried, in Unix seconds.
     pub buried_at: i64,
+}
+
+impl DeadLetter {
+    /// For engines: a dead letter with these fields.
+    pub fn new(number: i64, unit: Unit, reason: String, attempts: u32, buried_at: i64) -> Self {
+        Self { number, unit, reason, attempts, buried_at }
+    }
 }
 
 /// A choice of dead letters.

@@ -15,6 +15,7 @@ pub enum Error {
 
     /// One line cannot be read.
     #[error("line {line}: {problem}")]
+    #[non_exhaustive]
     Line {
         /// The line, or the row of a sheet, counted from 1.
         line: u64,

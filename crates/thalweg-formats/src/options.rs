@@ -45,6 +45,7 @@ pub struct Options {
 
 impl Options {
     /// The options that are set, each as its flag and value, such as `("--time-format", "dmy")`.
+    #[doc(hidden)]
     pub fn flags(&self) -> Vec<(String, String)> {
         let mut flags = Vec::new();
         for (name, value) in self.to_map() {
@@ -75,6 +76,7 @@ impl Options {
     }
 
     /// The names that [`set`](Self::set) takes.
+    #[doc(hidden)]
     pub fn names() -> Vec<String> {
         let all = serde_json::json!(Self::default());
         all.as_object().into_iter().flat_map(|all| all.keys().cloned()).collect()
@@ -121,11 +123,11 @@ pub(crate) use serde_as_text;
 
 /// An enum whose variants are written as words. A variant may have other spellings too.
 macro_rules! words {
-    ($(#[$doc:meta])* $name:ident { $($(#[$about:meta])* $variant:ident = $word:literal $(| $other:literal)*,)* }) => {
+    ($(#[$doc:meta])* $vis:vis $name:ident { $($(#[$about:meta])* $variant:ident = $word:literal $(| $other:literal)*,)* }) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[non_exhaustive]
-        pub enum $name {
+        $vis enum $name {
             $($(#[$about])* $variant,)*
         }
 
@@ -155,7 +157,7 @@ macro_rules! words {
 
 words! {
     /// What parts the cells of a line.
-    Delimiter {
+    pub Delimiter {
         /// A tab.
         Tab = "tab" | "\t" | "\\t",
         /// `;`
@@ -171,7 +173,7 @@ words! {
 
 words! {
     /// The mark before a number's fraction. The other one may then group thousands.
-    Decimal {
+    pub Decimal {
         /// `1,234.5`
         Point = "point" | ".",
         /// `1.234,5`
@@ -181,7 +183,7 @@ words! {
 
 words! {
     /// What to make of rows that give one series several readings at one instant.
-    Duplicates {
+    pub Duplicates {
         /// Stop, unless the readings are the same. This is the default.
         Error = "error",
         /// Keep the one that comes first in the file.
@@ -195,7 +197,7 @@ words! {
 
 words! {
     /// The order of the three numbers in a date such as `01/02/03`.
-    DateOrder {
+    pub(crate) DateOrder {
         /// Day, month, year.
         Dmy = "dmy",
         /// Month, day, year.
@@ -207,6 +209,7 @@ words! {
 
 /// Where the names of the columns are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Header {
     /// On this line of the file, or row of the sheet, counted from 1.
     Line(NonZero<u64>),

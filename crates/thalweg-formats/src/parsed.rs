@@ -58,6 +58,7 @@ pub struct PreviewRow {
 
 /// The period for which a file is all that its source holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Window {
     /// From its earliest row to a microsecond past its latest. With no rows, all time.
     #[default]

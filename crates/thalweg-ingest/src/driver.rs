@@ -61,7 +61,7 @@ impl SourceError {
 ///
 /// struct Logger;
 ///
-/// #[async_trait::async_trait]
+/// #[async_trait]
 /// impl Source for Logger {
 ///     async fn fetch(&self) -> Result<Pass, SourceError> {
 ///         let noon = "2026-03-01T12:00:00Z".parse().map_err(SourceError::permanent)?;
@@ -162,13 +162,20 @@ impl Driver {
     where
         F: Future<Output = Result<T, Error>>,
     {
-        let mut delays = self.backoff.build();
+        let (mut delays, mut in_doubt) = (self.backoff.build(), None);
         loop {
-            match attempt().await {
-                Err(error) if error.is_transient() => {
-                    (self.sleep)(delays.next().ok_or(error)?).await
-                }
-                result => return result,
+            let error = match attempt().await {
+                Ok(done) => return Ok(done),
+                Err(error) => error,
+            };
+            if let Error::Unknown(cause) = &error {
+                in_doubt = Some(cause.clone());
+            }
+            match delays.next().filter(|_| error.is_transient()) {
+                Some(delay) => (self.sleep)(delay).await,
+                None if matches!(error, Error::StaleDigests { .. }) => return Err(error),
+                // A later refusal does not undo an earlier attempt that may have been stored.
+                None => return Err(in_doubt.map_or(error, Error::Unknown)),
             }
         }
     }

@@ -14,6 +14,7 @@ pub enum Error {
 
     /// A series does not belong to the pass's source.
     #[error("series {series:?} is not of source {of:?}: its name must be \"{of}/\" and more")]
+    #[non_exhaustive]
     ForeignSeries {
         /// The series.
         series: String,
@@ -23,6 +24,7 @@ pub enum Error {
 
     /// A pass names a series more than once.
     #[error("series {series:?} is in the pass twice")]
+    #[non_exhaustive]
     RepeatedSeries {
         /// The series.
         series: String,
@@ -30,6 +32,7 @@ pub enum Error {
 
     /// A window does not end after it begins.
     #[error("the window {window} is empty: its start must come before its end")]
+    #[non_exhaustive]
     EmptyWindow {
         /// The window.
         window: Span,
@@ -37,6 +40,7 @@ pub enum Error {
 
     /// A reading lies outside the window that it was sent with.
     #[error("series {series:?} has a reading at {time:?}, outside the window {window}")]
+    #[non_exhaustive]
     OutsideWindow {
         /// The series.
         series: String,
@@ -48,6 +52,7 @@ pub enum Error {
 
     /// A reading lies outside the years 1 to 9999.
     #[error("series {series:?} has a reading at {time:?}, outside the years 1 to 9999")]
+    #[non_exhaustive]
     OutsideYears {
         /// The series.
         series: String,
@@ -57,6 +62,7 @@ pub enum Error {
 
     /// A value is infinite or NaN.
     #[error("series {series:?} has the value {value} at {time:?}; values must be finite")]
+    #[non_exhaustive]
     NotFinite {
         /// The series.
         series: String,
@@ -68,6 +74,7 @@ pub enum Error {
 
     /// Two readings have the same instant and replicate, and differ.
     #[error("series {series:?} has two different readings at {time:?}")]
+    #[non_exhaustive]
     ConflictingDuplicates {
         /// The series.
         series: String,
@@ -77,6 +84,7 @@ pub enum Error {
 
     /// A payload has more instants than the rows that it is said to come from.
     #[error("series {series:?} has readings at {instants} instants, from only {rows} source rows")]
+    #[non_exhaustive]
     TooFewRows {
         /// The series.
         series: String,
@@ -88,6 +96,7 @@ pub enum Error {
 
     /// A tolerance or a guard's setting is out of range.
     #[error("{what} must be {range}, not {value}")]
+    #[non_exhaustive]
     BadSetting {
         /// The setting.
         what: &'static str,
@@ -106,6 +115,7 @@ pub enum Error {
 
     /// The source has no applied pass of this number.
     #[error("source {of:?} has no applied pass {pass}")]
+    #[non_exhaustive]
     UnknownPass {
         /// The source.
         of: String,
@@ -121,12 +131,14 @@ pub enum Error {
     },
     /// The [bookmark](crate::StoreTarget::submit_with) is not at the revision that it expects.
     #[error("another sender has moved the bookmark of source {of:?}")]
+    #[non_exhaustive]
     Overtaken {
         /// The source.
         of: String,
     },
     /// Other passes of the same source kept committing first.
     #[error("source {of:?} is being changed by other passes all the time; try again")]
+    #[non_exhaustive]
     Contended {
         /// The source.
         of: String,

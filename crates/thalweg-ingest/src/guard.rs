@@ -11,7 +11,7 @@ const MAX_REASONS: usize = 10;
 
 /// How much a series may lose in one pass.
 ///
-/// A pass is refused whole if a series would lose both more than `max_loss_percent` of its readings
+/// A pass is refused whole if a series would lose both more than `max_loss` of its readings
 /// in the window and at least `min_loss` of them. It is also refused, whatever these settings, if
 /// nothing is sent for a window that holds readings, since that is what a broken decoder sends.
 ///
@@ -22,7 +22,7 @@ const MAX_REASONS: usize = 10;
 #[non_exhaustive]
 pub struct Guard {
     /// 15 by default.
-    pub max_loss_percent: f64,
+    pub max_loss: f64,
     /// 5 by default.
     pub min_loss: u64,
 }
@@ -35,17 +35,17 @@ impl Default for Guard {
 
 impl Guard {
     /// A guard with these settings.
-    pub fn new(max_loss_percent: f64, min_loss: u64) -> Self {
-        Self { max_loss_percent, min_loss }
+    pub fn new(max_loss: f64, min_loss: u64) -> Self {
+        Self { max_loss, min_loss }
     }
 
     /// Refuses settings that are out of range.
     pub fn check(&self) -> Result<(), Error> {
-        if (0.0..=100.0).contains(&self.max_loss_percent) {
+        if (0.0..=100.0).contains(&self.max_loss) {
             return Ok(());
         }
         let (what, range) = ("the most that a series may lose", "from 0 to 100 percent");
-        Err(Error::BadSetting { what, range, value: self.max_loss_percent })
+        Err(Error::BadSetting { what, range, value: self.max_loss })
     }
 
     /// Why a pass must be refused, if it must. `absent` are the plans for the series that it lacks,
@@ -83,13 +83,13 @@ impl Guard {
         if plan.payload.readings.is_empty() && stored > 0 {
             return Some(format!("{name} is empty where the store has {}", readings(stored)));
         }
-        let too_many = withdrawn as f64 * 100.0 > self.max_loss_percent * stored as f64;
+        let too_many = withdrawn as f64 * 100.0 > self.max_loss * stored as f64;
         (too_many && withdrawn >= self.min_loss).then(|| {
             format!(
                 "{name} would lose {} of its {} in the window, which is more than {}%",
                 grouped(withdrawn),
                 readings(stored),
-                self.max_loss_percent,
+                self.max_loss,
             )
         })
     }

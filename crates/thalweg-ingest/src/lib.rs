@@ -51,6 +51,10 @@ mod revert;
 mod stored;
 mod target;
 
+/// For implementing [`Source`].
+pub use async_trait::async_trait;
+/// The version of `chrono` that times are of.
+pub use chrono;
 pub use driver::{Driver, Source, SourceError};
 pub use error::Error;
 pub use guard::Guard;

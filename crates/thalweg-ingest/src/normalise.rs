@@ -12,7 +12,9 @@ pub(crate) fn check_pass(pass: &Pass) -> Result<(), Error> {
     check_source(&pass.source)?;
     let series = pass.series.len() + pass.skipped.len();
     limits::check("the pass", series, limits::MAX_PASS_SERIES, "series")?;
-    let readings = pass.series.iter().map(|payload| payload.readings.len()).sum();
+    let dropped = |payload: &Payload| payload.window.as_ref().map_or(0, |w| w.dropped_times.len());
+    let readings =
+        pass.series.iter().map(|payload| payload.readings.len() + dropped(payload)).sum();
     limits::check("the pass", readings, limits::MAX_PASS_READINGS, "readings")?;
     pass.window.map_or(Ok(()), check_window)?;
     pass.guard.check()?;

@@ -141,9 +141,17 @@ impl Payload {
 /// the pass fails with [`Error::StaleDigests`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
 pub struct Skipped {
     /// The series.
     pub name: String,
     /// The digest of what would have been sent.
     pub digest: String,
+}
+
+impl Skipped {
+    /// The series of this name, whose content has this digest.
+    pub fn new(name: impl Into<String>, digest: impl Into<String>) -> Self {
+        Self { name: name.into(), digest: digest.into() }
+    }
 }

@@ -92,6 +92,13 @@ pub struct Version {
     pub superseded_by: Option<u64>,
 }
 
+impl Version {
+    /// Whether this is what `earlier` was changed to.
+    pub fn replaces(&self, earlier: &Self) -> bool {
+        self.reading.id() == earlier.reading.id() && earlier.superseded_by == Some(self.pass)
+    }
+}
+
 /// The answer to a [`Query`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]

@@ -58,7 +58,8 @@ impl Reading {
 pub struct Span {
     /// The first instant inside.
     pub from: DateTime<Utc>,
-    /// The first instant after.
+    /// The first instant after. Where there is no end it is `+10000-01-01T00:00:00Z`, which is ISO 8601
+    /// and not RFC 3339.
     pub to: DateTime<Utc>,
 }
 

@@ -41,6 +41,7 @@ pub struct Report {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Status {
     /// Readings were added, changed or withdrawn.
     Applied,
@@ -63,6 +64,7 @@ impl fmt::Display for Status {
 /// Readings, by what a pass made of them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
 pub struct Counts {
     /// Sent and not stored before, or withdrawn earlier and now back.
     pub new: u64,

@@ -93,7 +93,7 @@ impl Batch {
     }
 
     /// Its [idempotency key](Self::idempotency_key), if it has one.
-    pub fn key(&self) -> Option<&str> {
+    pub fn get_idempotency_key(&self) -> Option<&str> {
         self.idempotency_key.as_deref()
     }
 

@@ -10,7 +10,9 @@ use futures::{
 };
 use thalweg_wire::{Pattern, StreamEvent};
 
-use crate::{Cursor, Error, Log, Page, Read, Start, engine::PageBuilder};
+use crate::{
+    Cursor, Error, Log, Page, Read, Start, StorageError, StorageErrorKind, engine::PageBuilder,
+};
 
 /// Larger than a plain read's, so that fewer of an engine's blocks are cut and decoded twice.
 const PAGE_EVENTS: usize = 4000;
@@ -59,6 +61,7 @@ impl Follow {
     }
 
     /// For [`Log::follower`]: reads `log` through `read`, and unpacks each event only as it is taken.
+    #[doc(hidden)]
     pub fn of_packed_pages<L, F>(
         log: L,
         pattern: Pattern,
@@ -120,8 +123,10 @@ impl Follow {
 
     /// Waits for the next event, and takes with it those that are already at hand.
     pub async fn next_page(&mut self) -> Result<Vec<StreamEvent>, Error> {
-        let first = self.try_next().await?;
-        Ok(first.into_iter().chain(&mut self.events).collect())
+        let ended =
+            || StorageError::new(StorageErrorKind::Other, "the follower ended at an earlier error");
+        let first = self.try_next().await?.ok_or_else(ended)?;
+        Ok([first].into_iter().chain(&mut self.events).collect())
     }
 }
 

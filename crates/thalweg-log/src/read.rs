@@ -84,6 +84,13 @@ impl Read {
         self.start(Start::After(offset))
     }
 
+    /// Passes over the streams under `thalweg/`.
+    #[must_use]
+    pub fn skip_reserved(mut self, skip: bool) -> Self {
+        self.skips_reserved = skip;
+        self
+    }
+
     /// Bounds the page in events. The first event is returned whatever the bounds.
     #[must_use]
     pub fn max_events(mut self, events: usize) -> Self {

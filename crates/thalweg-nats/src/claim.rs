@@ -36,8 +36,13 @@ impl Feed<'_> {
             if deliveries.is_empty() {
                 break;
             }
+            // Each has used an attempt by now, so one that fails must not cost the others theirs.
+            let mut taken = Ok(());
             for delivery in deliveries {
-                self.take(delivery, &claim, asked_ms, &mut claimed).await?;
+                taken = taken.and(self.take(delivery, &claim, asked_ms, &mut claimed).await);
+            }
+            if claimed.leases.is_empty() {
+                taken?;
             }
         }
         Ok(claimed)
@@ -84,7 +89,7 @@ impl Feed<'_> {
         }
         held.until_ms = asked_ms.saturating_add(held.lease_ms);
         self.queue.0.held.lock().insert((self.name.to_owned(), ticket), held);
-        claimed.leases.push(Lease { ticket, unit: message.unit(), attempt });
+        claimed.leases.push(Lease::new(ticket, message.unit(), attempt));
         Ok(())
     }
 

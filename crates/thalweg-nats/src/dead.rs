@@ -46,7 +46,7 @@ impl Feed<'_> {
         limit: usize,
     ) -> Result<Vec<DeadLetter>, FeedError> {
         let (mut letters, mut bytes) = (Vec::new(), 0);
-        while letters.len() < limit.min(1000)
+        while letters.len() < limit.min(thalweg_feed::engine::MAX_DEAD_LETTERS)
             && bytes < MAX_ANSWER_BYTES
             && let Some((number, message)) =
                 self.message_from(Part::Dead, after.saturating_add(1)).await?

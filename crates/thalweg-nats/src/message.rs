@@ -53,13 +53,9 @@ impl Message {
     }
 
     pub(crate) fn dead_letter(&self, number: i64) -> DeadLetter {
-        DeadLetter {
-            number,
-            unit: self.unit(),
-            reason: self.text(REASON).unwrap_or_default(),
-            attempts: self.number(ATTEMPTS).unwrap_or(0),
-            buried_at: self.number(BURIED).unwrap_or(0),
-        }
+        let (attempts, buried_at) = (self.number(ATTEMPTS), self.number(BURIED));
+        let reason = self.text(REASON).unwrap_or_default();
+        DeadLetter::new(number, self.unit(), reason, attempts.unwrap_or(0), buried_at.unwrap_or(0))
     }
 
     fn text(&self, name: &str) -> Option<String> {

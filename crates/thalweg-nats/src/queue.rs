@@ -37,6 +37,7 @@ pub enum ConnectError {
     Url(String),
     /// The server is out of reach, refuses, or has no JetStream.
     #[error("cannot use {place}: {cause}")]
+    #[non_exhaustive]
     Server {
         /// The hosts.
         place: String,
@@ -75,6 +76,7 @@ impl NatsQueue {
     }
 
     /// For tests: the same, but asks `now` for the time. The server keeps its own.
+    #[doc(hidden)]
     pub async fn connect_with_clock(
         url: &str,
         now: impl Fn() -> SystemTime + Send + Sync + 'static,

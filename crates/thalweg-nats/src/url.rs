@@ -28,6 +28,9 @@ impl Address {
             return Err("it must begin with nats:// or tls://".into());
         };
         let (credentials, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
+        if credentials.split_once('?').is_some_and(|(_, query)| query.contains('=')) {
+            return Err("it holds an @ after its ?; write that as %40".into());
+        }
         let (hosts, query) = rest.split_once('?').unwrap_or((rest, ""));
         let hosts = hosts.trim_end_matches('/');
         let servers = hosts

@@ -14,12 +14,14 @@ pub enum OpenError {
     Url(String),
     /// There is no store, and [`Options::create`](crate::Options::create) is off.
     #[error("there is no store at {place}")]
+    #[non_exhaustive]
     NotFound {
         /// Where it was looked for.
         place: String,
     },
     /// The schema holds another program's tables.
     #[error("{place} holds another program's tables; name another schema with ?schema=")]
+    #[non_exhaustive]
     Foreign {
         /// The schema.
         place: String,
@@ -28,6 +30,7 @@ pub enum OpenError {
     #[error(
         "{place} has format {found}, and this Thalweg reads up to {supported}; upgrade Thalweg"
     )]
+    #[non_exhaustive]
     NewerFormat {
         /// The store.
         place: String,
@@ -38,6 +41,7 @@ pub enum OpenError {
     },
     /// The server is out of reach, refuses, or is not fit.
     #[error("cannot open {place}: {cause}")]
+    #[non_exhaustive]
     Storage {
         /// The store.
         place: String,

@@ -152,11 +152,8 @@ pub(crate) async fn partitions(db: &Db, request: &Partitions) -> Result<Vec<Part
     let select = sql!(
         "SELECT scope, revision FROM thalweg.partitions
          WHERE table_name = $1 AND scope >= $2 AND scope < $3 AND revision > 0 ORDER BY scope LIMIT $4",
-        text::bound(&request.table), from.max(text::above(&request.after)), end, text::signed(request.limit),
+        text::bound(&request.table), from.max(text::above(&request.after)), end, text::signed(request.max_partitions),
     );
     let [rows] = db.read().await?.finish([select]).await?;
-    Ok(rows
-        .iter()
-        .map(|row| Partition { scope: row.get(0), revision: Revision(row.get(1)) })
-        .collect())
+    Ok(rows.iter().map(|row| Partition::new(row.get(0), Revision(row.get(1)))).collect())
 }

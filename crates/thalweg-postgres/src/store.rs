@@ -65,7 +65,8 @@ impl PostgresStore {
     }
 
     /// Appends inside the application's own transaction on the same database, so that its rows and
-    /// the events commit or vanish together. After an error the transaction is as it was.
+    /// the events commit or vanish together. After an error the transaction is as it was. If you drop this future
+    /// before it ends, as a timeout does, roll the transaction back: it may hold part of the batch.
     ///
     /// **Every other publisher waits for that transaction to end**, each for up to its
     /// [`lock_timeout`](Options::lock_timeout), and is then refused. So call this last, and commit at

@@ -1,5 +1,7 @@
 use std::path::PathBuf;
 
+use rusqlite::ErrorCode;
+use thalweg_log::{StorageError, StorageErrorKind};
 use thalweg_sync::PullError;
 
 /// Why a call on a replica failed. The replica is as it was.
@@ -7,15 +9,24 @@ use thalweg_sync::PullError;
 #[non_exhaustive]
 pub enum Error {
     /// There is no replica, and [`Options::create`](crate::Options::create) is off.
-    #[error("there is no replica at {0}")]
-    NotFound(PathBuf),
+    #[error("there is no replica at {path}")]
+    #[non_exhaustive]
+    NotFound {
+        /// Where it was looked for.
+        path: PathBuf,
+    },
 
     /// The file holds something else.
-    #[error("{0} is not a Thalweg replica")]
-    Foreign(PathBuf),
+    #[error("{path} is not a Thalweg replica")]
+    #[non_exhaustive]
+    Foreign {
+        /// The file.
+        path: PathBuf,
+    },
 
     /// The replica was written by a later Thalweg.
     #[error("{path} has format {found}, and this Thalweg reads up to {supported}; upgrade Thalweg")]
+    #[non_exhaustive]
     NewerFormat {
         /// The replica.
         path: PathBuf,
@@ -31,6 +42,7 @@ pub enum Error {
 
     /// The id is that of a subscription to another table.
     #[error("subscription {id:?} is to table {table:?}; use another id, or forget it first")]
+    #[non_exhaustive]
     OtherTable {
         /// The subscription.
         id: String,
@@ -48,13 +60,27 @@ pub enum Error {
 
     /// SQLite or the file system failed.
     #[error("the replica's database failed: {0}")]
-    Storage(String),
+    Storage(StorageError),
+}
+
+impl Error {
+    pub(crate) fn storage(kind: StorageErrorKind, cause: impl ToString) -> Self {
+        Self::Storage(StorageError::new(kind, cause.to_string()))
+    }
 }
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
-        Self::Storage(error.to_string())
+        let kind = match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
+                StorageErrorKind::Unavailable
+            }
+            Some(ErrorCode::DiskFull) => StorageErrorKind::Full,
+            Some(ErrorCode::DatabaseCorrupt) => StorageErrorKind::Damaged,
+            _ => StorageErrorKind::Other,
+        };
+        Self::storage(kind, error)
     }
 }

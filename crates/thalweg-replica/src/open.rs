@@ -42,14 +42,15 @@ impl Options {
     pub fn open(self, path: impl AsRef<Path>) -> Result<Replica> {
         let given = path.as_ref();
         if !self.create && !given.exists() {
-            return Err(Error::NotFound(given.into()));
+            return Err(Error::NotFound { path: given.into() });
         }
         // Absolute, so that SQLite cannot take it for a URI.
-        let path = std::path::absolute(given).map_err(|error| Error::Storage(error.to_string()))?;
+        let path = std::path::absolute(given)
+            .map_err(|error| Error::storage(thalweg_log::StorageErrorKind::Other, error))?;
         let mut db =
             connect(&path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)?;
         if !is_replica(&db, given)? && !self.create {
-            return Err(Error::NotFound(given.into()));
+            return Err(Error::NotFound { path: given.into() });
         }
         db.execute_batch(
             "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 67108864",
@@ -120,6 +121,6 @@ fn is_replica(db: &Connection, path: &Path) -> Result<bool> {
         Err(error) if error.sqlite_error_code() != Some(ErrorCode::NotADatabase) => {
             Err(error.into())
         }
-        _ => Err(Error::Foreign(path.into())),
+        _ => Err(Error::Foreign { path: path.into() }),
     }
 }

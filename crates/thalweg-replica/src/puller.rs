@@ -5,7 +5,7 @@ use futures::{
     FutureExt, Stream,
     future::{BoxFuture, select_all},
 };
-use thalweg_sync::{Catchup, Reply, Request, Subscription, Transport};
+use thalweg_sync::{Catchup, Notice, Reply, Request, Subscription, Transport};
 
 use crate::{Error, Replica, error::Result, records, rows::Rows};
 
@@ -35,8 +35,8 @@ pub struct Update {
     pub rows: u64,
     /// Whether readers now see other rows. It is the signal to query again.
     pub is_changed: bool,
-    /// The subscriptions that were reset, were revoked or failed, each with its reason's code.
-    pub notices: Vec<(String, String)>,
+    /// The subscriptions that were reset, were revoked or failed.
+    pub notices: Vec<Notice>,
     /// Whether every active subscription now has all that the server had when this run began.
     pub is_caught_up: bool,
 }
@@ -51,7 +51,7 @@ impl Puller {
 
     /// Sets the size of a page, which is a mebibyte by default.
     #[must_use]
-    pub fn page_bytes(mut self, bytes: usize) -> Self {
+    pub fn max_bytes(mut self, bytes: usize) -> Self {
         self.max_bytes = bytes;
         self
     }

@@ -41,6 +41,12 @@ impl Replica {
     /// if it was revoked or failed, or now asks for more.
     pub fn subscribe(&self, id: &str, table: &str, scopes: Vec<Pattern>) -> Result<()> {
         check_name("subscription id", id)?;
+        limits::check(
+            "the subscription",
+            scopes.len(),
+            limits::MAX_SUBSCRIPTION_SCOPES,
+            "patterns",
+        )?;
         self.write(|db| {
             let before = records::of_table(db, table)?;
             let subscription = match records::find(db, id)? {
@@ -97,8 +103,8 @@ impl Replica {
     }
 
     /// What pulls into this replica over `transport`.
-    pub fn puller(&self, transport: Arc<dyn Transport>) -> Puller {
-        Puller::new(self.clone(), transport)
+    pub fn puller(&self, transport: impl Transport + 'static) -> Puller {
+        Puller::new(self.clone(), Arc::new(transport))
     }
 
     /// Runs `work` in a transaction that commits only if it succeeds.
@@ -127,6 +133,11 @@ impl Snapshot {
     pub fn catchup(&self, id: &str) -> Result<SubscriptionCatchup> {
         let known = records::find(&self.db, id)?.map(|subscription| subscription.catchup());
         Ok(known.unwrap_or_else(|| SubscriptionCatchup::Unknown { id: id.to_owned() }))
+    }
+
+    /// Whether it shows no row of any table.
+    pub fn is_empty(&self) -> Result<bool> {
+        Ok(!self.db.prepare("SELECT 1 FROM thalweg_rows")?.exists([])?)
     }
 
     /// Every subscription, by id.

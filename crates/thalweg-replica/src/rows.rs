@@ -49,8 +49,9 @@ impl<'a> Rows<'a> {
                 )?;
                 for json in held.query_map([self.table], |row| row.get::<_, String>(0))? {
                     let json = json?;
-                    let event = ChangeEvent::parse(json.as_bytes())
-                        .map_err(|error| Error::Storage(error.to_string()))?;
+                    let event = ChangeEvent::parse(json.as_bytes()).map_err(|error| {
+                        Error::storage(thalweg_log::StorageErrorKind::Damaged, error)
+                    })?;
                     Some(event)
                         .filter(is_wanted)
                         .map_or(Ok(()), |event| self.write(VISIBLE, &event))?;

@@ -8,6 +8,7 @@ use thalweg_api::Problem;
 pub enum Error {
     /// The configuration's file could not be read.
     #[error("cannot read {path}: {cause}")]
+    #[non_exhaustive]
     Unreadable {
         /// The file.
         path: PathBuf,
@@ -16,6 +17,7 @@ pub enum Error {
     },
     /// The configuration has a mistake. The line is not quoted, since it may hold a password.
     #[error("{path}, line {line}: {problem}")]
+    #[non_exhaustive]
     Config {
         /// The file.
         path: PathBuf,
@@ -32,6 +34,7 @@ pub enum Error {
     Unprotected(SocketAddr),
     /// The address is taken, or is not one.
     #[error("cannot listen on {address}: {cause}")]
+    #[non_exhaustive]
     Listen {
         /// The address as it was given.
         address: String,

@@ -40,6 +40,8 @@ mod recipe;
 mod server;
 
 pub use access::StoreTokens;
+/// The version of `axum` that [`Server::router`] is of.
+pub use axum;
 pub use config::Config;
 pub use error::Error;
 pub use listener::Listener;

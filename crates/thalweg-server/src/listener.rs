@@ -78,7 +78,7 @@ impl Listener {
         if timeout(DRAIN, server.stop()).await.is_err() {
             tracing::warn!("stopping with requests still under way after {DRAIN:?}");
         }
-        _ = timeout(LINGER, connections.join_all()).await;
+        _ = timeout(LINGER, async { while connections.join_next().await.is_some() {} }).await;
     }
 }
 

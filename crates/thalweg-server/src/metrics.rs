@@ -57,7 +57,7 @@ pub(crate) async fn render(app: &App) -> Result<String, Problem> {
         set("thalweg_consumer_lag", &[("consumer", &consumer.name)], consumer.lag as f64);
     }
     for feed in app.queue.feeds().await? {
-        let thalweg_feed::Depth { ready, delayed, in_flight, dead } =
+        let thalweg_feed::Depth { ready, delayed, in_flight, dead, .. } =
             app.queue.depth(&feed).await?;
         for (state, units) in
             [("ready", ready), ("delayed", delayed), ("in_flight", in_flight), ("dead", dead)]

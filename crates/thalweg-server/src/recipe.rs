@@ -1,6 +1,12 @@
 //! How a file becomes a pass: the options of `thalweg ingest`, from a query or the configuration.
 
-use std::{error::Error, io::Read};
+use std::{
+    error::Error,
+    io::{
+        ErrorKind::{FileTooLarge, InvalidData, InvalidInput, UnexpectedEof},
+        Read,
+    },
+};
 
 use thalweg_api::{Code, Problem};
 use thalweg_formats::{Finding, Options, Reader, Window, Zone};
@@ -32,7 +38,7 @@ impl Recipe {
             "window" => {
                 self.window = Window::parse(text, Zone::UTC).map(|_| Some(text.to_owned()))?
             }
-            "max_loss" => self.guard.max_loss_percent = text.trim_end_matches('%').parse()?,
+            "max_loss" => self.guard.max_loss = text.trim_end_matches('%').parse()?,
             "min_loss" => self.guard.min_loss = text.parse()?,
             "forget_options" => self.forget_options = text.parse()?,
             _ => self.options.set(name, text)?,
@@ -42,8 +48,8 @@ impl Recipe {
 
     /// The options that are set, in words that do not change when a later version adds others.
     pub(crate) fn as_given(&self) -> String {
-        let guard = (self.guard != Guard::default())
-            .then_some((self.guard.max_loss_percent, self.guard.min_loss));
+        let guard =
+            (self.guard != Guard::default()).then_some((self.guard.max_loss, self.guard.min_loss));
         serde_json::json!([self.options.flags(), self.window, guard]).to_string()
     }
 
@@ -72,6 +78,15 @@ impl Recipe {
 fn unreadable(error: thalweg_formats::Error) -> Problem {
     match error {
         thalweg_formats::Error::Limit(error) => error.into(),
+        // These come of the bytes, as from a broken archive. Any other failure of the disk may pass.
+        thalweg_formats::Error::Io(cause)
+            if !matches!(
+                cause.kind(),
+                InvalidData | InvalidInput | UnexpectedEof | FileTooLarge
+            ) =>
+        {
+            Problem::new(Code::Unavailable, format!("cannot read the file: {cause}"))
+        }
         _ => Problem::new(Code::UnreadableFile, error),
     }
 }

@@ -9,6 +9,7 @@ use thalweg_log::{Error, StorageError, StorageErrorKind};
 pub enum OpenError {
     /// There is no store, and [`Options::create`](crate::Options::create) is off.
     #[error("there is no store at {path}")]
+    #[non_exhaustive]
     NotFound {
         /// Where it was looked for.
         path: PathBuf,
@@ -17,6 +18,7 @@ pub enum OpenError {
     /// The database holds another program's tables, and [`Options::share`](crate::Options::share)
     /// is off.
     #[error("{path} is another program's database, not a Thalweg store")]
+    #[non_exhaustive]
     Foreign {
         /// The database.
         path: PathBuf,
@@ -24,6 +26,7 @@ pub enum OpenError {
 
     /// The store was written by a later Thalweg.
     #[error("{path} has format {found}, and this Thalweg reads up to {supported}; upgrade Thalweg")]
+    #[non_exhaustive]
     NewerFormat {
         /// The store.
         path: PathBuf,
@@ -35,6 +38,7 @@ pub enum OpenError {
 
     /// SQLite or the file system failed.
     #[error("cannot open {path}: {cause}")]
+    #[non_exhaustive]
     Storage {
         /// The store.
         path: PathBuf,
@@ -88,7 +92,7 @@ impl From<rusqlite::Error> for Fault {
                     .into(),
             ),
             Some(ErrorCode::SystemIoFailure) => {
-                let code = error.sqlite_error().map_or(0, |error| error.extended_code);
+                let code = error.sqlite_error().map_or(0, |error| error.extended_code.get());
                 (StorageErrorKind::Other, format!("the disk failed, or is full (SQLite code {code})"))
             }
             Some(ErrorCode::DatabaseCorrupt) => return Self::damaged(error),

@@ -33,6 +33,7 @@ mod change_event;
 mod commit;
 mod error;
 mod memory;
+#[doc(hidden)]
 pub mod parts;
 mod rows;
 mod scan;

@@ -83,7 +83,7 @@ impl Store for MemoryStore {
     }
 
     async fn partitions(&self, request: Partitions) -> Result<Vec<Partition>, Error> {
-        let Partitions { table, scopes, after, limit } = request;
+        let Partitions { table, scopes, after, max_partitions: limit } = request;
         let lowest = (table.clone(), scopes.stem().max(&after).to_owned());
         let partitions = self.partitions.lock();
         let found = partitions

@@ -160,13 +160,13 @@ pub struct Partitions {
     /// The scope after which to begin. The empty string comes before every scope.
     pub after: String,
     /// The most partitions to return.
-    pub limit: usize,
+    pub max_partitions: usize,
 }
 
 impl Partitions {
     /// Every partition of `table` whose scope matches.
     pub fn new(table: impl Into<String>, scopes: Pattern) -> Self {
-        Self { table: table.into(), scopes, after: String::new(), limit: usize::MAX }
+        Self { table: table.into(), scopes, after: String::new(), max_partitions: usize::MAX }
     }
 
     /// Begins just after `scope`.
@@ -176,19 +176,27 @@ impl Partitions {
         self
     }
 
-    /// Returns no more than `limit` partitions.
+    /// Bounds the list.
     #[must_use]
-    pub fn limit(mut self, limit: usize) -> Self {
-        self.limit = limit;
+    pub fn max_partitions(mut self, partitions: usize) -> Self {
+        self.max_partitions = partitions;
         self
     }
 }
 
 /// A partition that has been written, though it may have no rows left.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Partition {
     /// Its scope.
     pub scope: String,
     /// Its revision.
     pub revision: Revision,
+}
+
+impl Partition {
+    /// The partition of this scope, at this revision.
+    pub fn new(scope: String, revision: Revision) -> Self {
+        Self { scope, revision }
+    }
 }

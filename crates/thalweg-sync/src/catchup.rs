@@ -37,8 +37,20 @@ pub struct Catchup {
 pub struct Step {
     /// In order.
     pub effects: Vec<Effect>,
-    /// The subscriptions that were reset, were revoked or failed, each with its reason's code.
-    pub notices: Vec<(String, String)>,
+    /// The subscriptions that were reset, were revoked or failed.
+    pub notices: Vec<Notice>,
+}
+
+/// Word that a subscription does not go on from where it was.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Notice {
+    /// The subscription.
+    pub id: String,
+    /// Why, as its [`SubscriptionCatchup`](thalweg_wire::SubscriptionCatchup) has it.
+    pub reason_code: String,
+    /// Whether it starts afresh. If not, it has stopped.
+    pub is_reset: bool,
 }
 
 /// Something to do to a replica's rows. Changes are as [`ChangeEvent`](thalweg_store::ChangeEvent)
@@ -162,7 +174,7 @@ impl Catchup {
         reply: Reply,
     ) -> Result<Step, PullError> {
         if reply.nonce != request.nonce || reply.grants.len() != request.asks.len() {
-            return Err(PullError("the server's reply is to another request".into()));
+            return Err(PullError::new("the server's reply is to another request"));
         }
         let before = subscriptions.to_vec();
         let mut served = Vec::new();
@@ -198,9 +210,11 @@ impl Catchup {
             .iter()
             .zip(before)
             .filter(|(now, then)| now.phase != then.phase && !now.is_staged() && !is_live(now));
-        step.notices = stopped
-            .filter_map(|(now, _)| Some((now.id().to_owned(), now.reason_code.clone()?)))
-            .collect();
+        let notice = |(now, _): (&Subscription, _)| {
+            let (id, reason_code) = (now.id().to_owned(), now.reason_code.clone()?);
+            Some(Notice { id, reason_code, is_reset: now.is_active() })
+        };
+        step.notices = stopped.filter_map(notice).collect();
         Ok(step)
     }
 }

@@ -45,7 +45,7 @@ mod server;
 mod subscription;
 mod table;
 
-pub use catchup::{Catchup, Effect, Step};
+pub use catchup::{Catchup, Effect, Notice, Step};
 pub use protocol::{Ask, Body, Cursor, Grant, Position, PullError, Reply, Request, Transport};
 pub use server::{Authorizer, Server};
 pub use subscription::Subscription;

@@ -27,7 +27,14 @@ impl<T: Transport + ?Sized> Transport for Arc<T> {
 /// It says nothing about access, so a replica changes nothing and asks again.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct PullError(pub String);
+pub struct PullError(String);
+
+impl PullError {
+    /// A failure with this cause.
+    pub fn new(cause: impl ToString) -> Self {
+        Self(cause.to_string())
+    }
+}
 
 impl From<thalweg_log::Error> for PullError {
     fn from(error: thalweg_log::Error) -> Self {
@@ -60,6 +67,7 @@ pub struct Request {
 /// One subscription's part in a [`Request`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = SyncAsk))]
+#[non_exhaustive]
 pub struct Ask {
     /// The scopes that it wants.
     pub scopes: Vec<Pattern>,
@@ -117,6 +125,7 @@ impl Reply {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = SyncGrant))]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Grant {
     /// The scopes that it both wants and may see. With none, it is revoked.
     Scopes(Vec<Pattern>),
@@ -128,12 +137,14 @@ pub enum Grant {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = SyncBody))]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Body {
     /// No subscription that was to be served may have anything.
     Nothing,
     /// The position is of no use, for the reason with this code. Bootstrap again.
     Reset(String),
     /// Rows, or changes to them.
+    #[non_exhaustive]
     Page {
         /// Each as [`ChangeEvent`](thalweg_store::ChangeEvent) reads it, in the order to apply
         /// them.

@@ -1,5 +1,17 @@
 //! Tools for tests: a [feed that a test scripts](scripted_feed), and conformance suites.
 //!
+//! ```
+//! use thalweg_feed::{Feed, Unit};
+//!
+//! let (feed, script) = thalweg_testkit::scripted_feed();
+//! let receipt = script.deliver(Unit::new("weir.jpg", Vec::new()));
+//! for delivery in feed.receive(10)? {
+//!     feed.acknowledge(delivery.receipt)?; // The code under test would do this.
+//! }
+//! assert_eq!(script.acknowledged(), [receipt]);
+//! # Ok::<(), thalweg_feed::FeedError>(())
+//! ```
+//!
 //! Every engine in the project passes [`log_suite!`], [`store_suite!`] and [`queue_suite!`], and
 //! one of your own can run them from its `tests/` folder:
 //!

@@ -103,7 +103,9 @@ impl Options {
         let options = thalweg_postgres::Options::new().create(self.create);
         match options.view(READINGS, POSTGRES_READINGS).open(url).await {
             Ok(store) => Ok(Database::on(store)),
-            Err(thalweg_postgres::OpenError::NotFound { place }) => Err(OpenError::NotFound(place)),
+            Err(thalweg_postgres::OpenError::NotFound { place, .. }) => {
+                Err(OpenError::NotFound { place })
+            }
             Err(error) => Err(OpenError::engine(error)),
         }
     }
@@ -115,13 +117,13 @@ impl Options {
         match options.view(READINGS, SQLITE_READINGS).open(path) {
             Ok(store) => Ok(Database::on_file(store)),
             Err(thalweg_sqlite::OpenError::NotFound { .. }) => {
-                Err(OpenError::NotFound(path.into()))
+                Err(OpenError::NotFound { place: path.into() })
             }
             #[cfg(feature = "replica")]
             Err(thalweg_sqlite::OpenError::Foreign { .. })
                 if crate::open_existing_replica(path).is_ok() =>
             {
-                Err(OpenError::Replica(path.into()))
+                Err(OpenError::Replica { path: path.into() })
             }
             Err(error) => Err(OpenError::engine(error)),
         }
@@ -153,11 +155,19 @@ impl fmt::Debug for Options {
 #[non_exhaustive]
 pub enum OpenError {
     /// There is no store at this place.
-    #[error("there is no store at {0}")]
-    NotFound(String),
+    #[error("there is no store at {place}")]
+    #[non_exhaustive]
+    NotFound {
+        /// Its path, or its URL without a password.
+        place: String,
+    },
     /// The file at this path is a replica.
-    #[error("{0} is a replica, which holds only rows; this needs the store that it copies")]
-    Replica(String),
+    #[error("{path} is a replica, which holds only rows; this needs the store that it copies")]
+    #[non_exhaustive]
+    Replica {
+        /// The file.
+        path: std::path::PathBuf,
+    },
     /// No engine in this build serves URLs with this scheme.
     #[error(
         "no engine for {0}:// is built in; give a file's path, or a postgres:// or http:// URL"

@@ -68,7 +68,7 @@ async fn describe(database: &Database) -> String {
             (log.streams(&all).await, log.consumers(&all).await, log.tag_at("gone", 9999).await),
             history.stream(&*database.target()).try_collect::<Vec<_>>().await,
             (
-                database.tokens().list().await,
+                database.tokens().tokens().await,
                 queue.depth("jobs").await,
                 queue.dead_letters("jobs", 0, 9).await
             ),

@@ -117,3 +117,36 @@ async fn workers_on_three_nodes_finish_every_confirmed_unit_after_the_leader_is_
     }
     assert!(seen.into_iter().eq(0..300));
 }
+
+/// The names and headers here are those of format 1, and must be read for good.
+#[tokio::test]
+async fn a_unit_and_a_dead_letter_of_format_1_are_read() {
+    use async_nats::jetstream::stream::{Config, RetentionPolicy};
+    let Some(server) = Nats::shared() else { return };
+    let context = jetstream(server).await;
+    for (part, retention) in
+        [("units", RetentionPolicy::WorkQueue), ("dead", RetentionPolicy::Limits)]
+    {
+        let subject = format!("format1.d00b86c1eaadf5790fcfdaab.{part}");
+        let (name, subjects) = (subject.replace('.', "_"), vec![subject.clone()]);
+        let description = Some("jobs".to_owned());
+        context
+            .create_stream(Config { name, subjects, retention, description, ..Config::default() })
+            .await
+            .unwrap();
+        let mut headers = async_nats::HeaderMap::new();
+        for (name, value) in
+            [("Id", "d2Vpcg=="), ("Reason", "bm8="), ("Attempts", "3"), ("Buried-At", "7")]
+        {
+            headers.insert(&*format!("Thalweg-{name}"), value);
+        }
+        context.publish_with_headers(subject, headers, "640".into()).await.unwrap().await.unwrap();
+    }
+    let queue = NatsQueue::connect(&format!("{}?prefix=format1", server.url())).await.unwrap();
+    let unit = Unit::new("weir", b"640".to_vec());
+    assert_eq!(queue.feeds().await.unwrap(), ["jobs"]);
+    let claimed = queue.claim("jobs", Claim::new(1, Duration::from_secs(30), 9)).await.unwrap();
+    assert_eq!(claimed.leases[0].unit, unit);
+    let letter = thalweg::feed::DeadLetter::new(1, unit, "no".into(), 3, 7);
+    assert_eq!(queue.dead_letters("jobs", 0, 9).await.unwrap(), [letter]);
+}

@@ -188,6 +188,7 @@ async fn a_bad_url_is_named_and_its_password_is_not() {
     for (url, cause) in [
         (format!("postgres://me:hunter2@127.0.0.1:{port}/db"), "refused"),
         (format!("postgres://me:x@hunter2@127.0.0.1:{port}/db"), "%40"),
+        (format!("postgres://127.0.0.1:{port}/db?password=x@hunter2"), "%40"),
         (format!("postgres://me:hunter2@127.0.0.1:{port}/db?sslmode=on"), "verify-full"),
         (format!("postgres://me:hunter2@127.0.0.1:{port}/db?shema=a"), "shema"),
         (format!("postgres://me:hunter2@127.0.0.1:{port}/db?schema=a;b"), "lower-case"),

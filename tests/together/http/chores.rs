@@ -63,6 +63,16 @@ async fn neither_a_second_server_nor_a_restart_replays_an_old_file() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_newer_file_waits_for_an_older_one_that_is_still_settling() {
+    let site = Site::new();
+    let node = Node::on(MemoryStore::new(), MemoryQueue::new(), site.config(WATCH)).await;
+    site.add("new.csv", "time,v\n2026-03-01,2\n", 2);
+    assert_eq!(labels_after(3, &node).await, json!([]));
+    site.add("old.csv", "time,v\n2026-03-01,1\n", 1);
+    assert_eq!(labels_after(9, &node).await, json!(["old.csv", "new.csv"]));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_refused_file_is_read_again_under_a_changed_guard() {
     let (site, store) = (Site::new(), MemoryStore::new());
     let start = async |text| Node::on(store.clone(), MemoryQueue::new(), site.config(text)).await;
@@ -96,8 +106,8 @@ async fn an_unreadable_file_is_listed_until_it_is_mended_and_stops_no_other() {
 
 #[tokio::test(start_paused = true)]
 async fn declared_routes_run_and_retention_trims_only_its_streams() {
-    let text = "[[route]]\nname = 'r'\nstreams = 'a'\nfeed = 'jobs'\n[[route.rule]]\nname = 'big'\ndivert = 'slow'\nmin_size = 2\n\
-                [[retention]]\nstreams = 'a'\nkeep = '1h'\n";
+    let text = "[[route]]\nname = 'r'\npattern = 'a'\nfeed = 'jobs'\n[[route.rule]]\nname = 'big'\ndivert = 'slow'\nmin_size = 2\n\
+                [[retention]]\npattern = 'a'\nkeep = '1h'\n";
     let began = tokio::time::Instant::now();
     let store = MemoryStore::with_clock(move || SystemTime::UNIX_EPOCH + began.elapsed());
     let node = Node::on(store, MemoryQueue::new(), Site::new().config(text)).await;
@@ -120,13 +130,16 @@ fn a_mistake_in_the_configuration_points_at_its_line_and_shows_no_password() {
         ("[[source]]\npath = 'a'\nmax-loss = 101", 3, "from 0 to 100"),
         ("[[source]]\npath = 'a'\nsettle = 5", 3, "unit"),
         ("\n[[source]]\nname = 'a'", 2, "missing field `path`"),
-        ("[[route]]\nname = 'r'\nstreams = 'a'\nfed = 'f'", 4, "unknown field `fed`"),
+        ("[[source]]\npath = 'a/x.csv'\n[[source]]\npath = 'b/x.csv'", 3, "another `name`"),
+        ("[[route]]\nname = 'r'\npattern = 'a'\nfed = 'f'", 4, "unknown field `fed`"),
         (
-            "[[route]]\nname = 'r'\nstreams = 'a'\nfeed = 'f'\n[[route.rule]]\nname = 'n'",
+            "[[route]]\nname = 'r'\npattern = 'a'\nfeed = 'f'\n[[route.rule]]\nname = 'n'",
             6,
             "either",
         ),
-        ("[[retention]]\nstreams = '*'\nkeep = 'long'", 3, "keep:"),
+        ("\n[source]\npath = 'a'", 2, "double brackets"),
+        ("[[source]]\npath = '.'", 2, "it is a folder"),
+        ("[[retention]]\npattern = '*'\nkeep = 'long'", 3, "keep:"),
         ("hosts = [\n'https://a.example']", 2, "no scheme"),
         ("db = postgres://me:hunter2@host", 1, ""),
         ("db = 'postgres://me:hunter2@host'\ndb = 'again'", 2, "duplicate"),

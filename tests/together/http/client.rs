@@ -75,6 +75,7 @@ async fn a_refusal_arrives_even_while_a_large_body_is_being_sent_and_no_error_sh
         matches!(denied, Err(AppendError::Refused(Error::Storage(e))) if e.kind == StorageErrorKind::Denied)
     );
 
+    assert!(Client::new("http://localhost/v1/").unwrap_err().detail.ends_with("without /v1"));
     let in_url = Client::new(&format!("http://me:{token}@{address}")).unwrap_err();
     assert!(!format!("{client:?} {in_url:?}").contains(&token));
 }
@@ -124,4 +125,21 @@ async fn a_changed_grant_narrows_and_then_revokes_a_waiting_replica_and_a_wrong_
     let tokens = node.tokens();
     tokio::join!(until(0), tokens.revoke(id_of(&token))).1.unwrap();
     assert_eq!(json!(replica.snapshot().unwrap().catchup("all").unwrap())["status"], "revoked");
+}
+
+#[tokio::test]
+async fn a_write_that_a_proxy_answers_for_is_of_unknown_outcome() {
+    for status in [200, 500, 524] {
+        let socket = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let client = client_of(socket.local_addr().unwrap()).patience(std::time::Duration::ZERO);
+        let proxy = async {
+            use tokio::io::{AsyncReadExt, AsyncWriteExt};
+            let (mut stream, _) = socket.accept().await.unwrap();
+            _ = stream.read(&mut [0; 4096]).await.unwrap();
+            let answer = format!("HTTP/1.1 {status} Oh\r\ncontent-length: 6\r\n\r\n<html>");
+            stream.write_all(answer.as_bytes()).await.map(|()| stream).unwrap()
+        };
+        let (answer, _stream) = tokio::join!(client.publish("a", &1), proxy);
+        assert!(matches!(answer, Err(AppendError::Unknown(_))), "{status}: {answer:?}");
+    }
 }

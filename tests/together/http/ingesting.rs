@@ -46,7 +46,7 @@ async fn a_refused_file_is_reviewed_and_approved_by_another_and_the_chart_marks_
     let review = node.ok(&operator, "GET /v1/refusal?source=weir").await;
     assert_eq!(review["series"][0]["differences"].as_array().unwrap().len(), 7);
     let approval =
-        format!("POST /v1/approve {}", json!({ "source": "weir", "token": review["approve"] }));
+        format!("POST /v1/approve {}", json!({ "source": "weir", "approve": review["approve"] }));
     assert_eq!(node.ok(&operator, &approval).await["status"], "applied");
     assert_eq!(node.fails(&operator, &approval).await, "404 no_refusal");
 

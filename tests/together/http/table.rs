@@ -36,12 +36,12 @@ const TABLE: &[(&str, &str, On)] = &[
     (r#"POST /v1/consumers?name=thalweg/routes/r "remove""#, "", Name),
     (r#"POST /v1/passes {"source":"a"}"#, "ingest", Name),
     (r#"POST /v1/passes {"source":"a","approve":"x"}"#, "", Name),
-    (r#"POST /v1/passes {"source":"a","guard":{"max_loss_percent":16}}"#, "", Name),
+    (r#"POST /v1/passes {"source":"a","guard":{"max_loss":16}}"#, "", Name),
     (r#"POST /v1/passes {"source":"a","guard":{"min_loss":6}}"#, "", Name),
     ("POST /v1/files?source=a time,v\n2026-01-01,1", "ingest", Name),
     ("POST /v1/files?source=a&max_loss=100 time,v\n2026-01-01,1", "", Name),
     ("GET /v1/refusal?source=a", "read approve", Name),
-    (r#"POST /v1/approve {"source":"a","token":"x"}"#, "approve", Name),
+    (r#"POST /v1/approve {"source":"a","approve":"x"}"#, "approve", Name),
     ("GET /v1/sources", "read ingest approve", Anything),
     ("GET /v1/passes?source=a", "read ingest approve", Name),
     ("GET /v1/unreadable", "read ingest approve", Anything),
@@ -134,4 +134,11 @@ async fn the_table_has_every_route_of_the_document_and_the_document_every_schema
         let name = reference.split('"').next().unwrap();
         assert!(document["components"]["schemas"][name].is_object(), "{name}");
     }
+}
+
+/// Routes and keys may be added. None that is here may go, or change its meaning.
+#[tokio::test]
+async fn the_document_is_as_promised() {
+    let document = Node::new().await.ok("", "GET /openapi.json").await;
+    insta::assert_snapshot!("openapi", serde_json::to_string_pretty(&document).unwrap());
 }

@@ -52,7 +52,7 @@ struct Answer(Option<Vec<Pattern>>);
 #[async_trait]
 impl Authorizer for Answer {
     async fn scopes(&self, _: &str, _: &str) -> Result<Vec<Pattern>, PullError> {
-        self.0.clone().ok_or(PullError("the directory is down".into()))
+        self.0.clone().ok_or(PullError::new("the directory is down"))
     }
 }
 
@@ -71,7 +71,7 @@ impl Transport for Link {
         }
         let reply: Reply = serde_json::from_str(&serde_json::to_string(&reply).unwrap()).unwrap();
         match (fault, self.last_reply.lock().replace(reply.clone())) {
-            (Some(Fault::LostReply), _) => Err(PullError("no route to host".into())),
+            (Some(Fault::LostReply), _) => Err(PullError::new("no route to host")),
             (Some(Fault::RepeatedReply), Some(old)) => Ok(old),
             _ => Ok(reply),
         }
@@ -127,7 +127,7 @@ impl World {
 
     /// One whose pages hold a single row, or a single scope's part of a commit.
     fn puller(&self) -> Puller {
-        self.replica.puller(self.link.clone()).page_bytes(1)
+        self.replica.puller(self.link.clone()).max_bytes(1)
     }
 
     async fn sync(&self) {

@@ -51,7 +51,7 @@ async fn the_token_is_kept_until_the_replay_has_passed_the_last_page() {
 async fn a_second_bootstrap_finishes_under_constant_writes_without_stalling_the_first() {
     let mut world = synced().await;
     world.subscribe("t", &["a"]);
-    let (mut puller, mut pages) = (world.puller().page_bytes(200), 0);
+    let (mut puller, mut pages) = (world.puller().max_bytes(200), 0);
     while !world.state("t").contains("complete") {
         world.write(&[("k", Some("a"), Some("b")), ("k", Some("b"), Some("a"))]).await;
         puller.step().await.unwrap();
@@ -109,7 +109,10 @@ async fn each_reset_has_its_reason_and_keeps_old_rows_until_it_is_done() {
         }
 
         let mut puller = world.puller();
-        assert_eq!(puller.step().await.unwrap().notices, [("s".to_owned(), reason.to_owned())]);
+        let notices = puller.step().await.unwrap().notices;
+        let notices: Vec<_> =
+            notices.iter().map(|n| (&*n.id, &*n.reason_code, n.is_reset)).collect();
+        assert_eq!(notices, [("s", reason, true)]);
         assert_eq!(world.state("s"), format!("active -1 pending {reason}"));
         while !puller.step().await.unwrap().is_caught_up {
             assert_eq!(world.replica_rows(), old);
@@ -142,21 +145,23 @@ async fn narrowing_purges_at_once_and_revoking_holds_until_subscribing_again() {
 async fn a_request_that_can_never_succeed_fails_and_deletes_nothing() {
     let world = synced().await;
     world.subscribe("s", &[]);
-    world.subscribe("wide", &["a"; 1025]);
+
     world.replica.subscribe("private", "thalweg/history", patterns(&["*"])).unwrap();
     world.replica.subscribe("unnamed", "", patterns(&["*"])).unwrap();
     world.sync().await;
     assert_eq!(
-        ["s", "wide", "private", "unnamed"].map(|id| world.state(id)),
-        [
-            "failed 2 no_scopes",
-            "failed -1 too_many_scopes",
-            "failed -1 private_table",
-            "failed -1 invalid_table"
-        ]
+        ["s", "private", "unnamed"].map(|id| world.state(id)),
+        ["failed 2 no_scopes", "failed -1 private_table", "failed -1 invalid_table"]
     );
     assert_eq!(&world.replica_rows(), world.server_rows());
     assert!(matches!(world.replica.subscribe("s", "other", vec![]), Err(Error::OtherTable { .. })));
+
+    // A replica refuses this itself, and a server does not rely on that.
+    let wide = [thalweg::sync::Subscription::new("wide", "t", patterns(&["a"; 1025]))];
+    let request = thalweg::sync::Catchup::default().request(&wide).unwrap();
+    let server = thalweg::sync::Server::open_to_all(thalweg::store::MemoryStore::new());
+    let grants = server.pull("", &request).await.unwrap().grants;
+    assert_eq!(grants, [thalweg::sync::Grant::Failed("too_many_scopes".into())]);
 }
 
 #[tokio::test]

@@ -88,7 +88,7 @@ async fn simulate(happenings: Vec<Happening>) {
             Happening::Forget(id) => _ = world.replica.forget(id).unwrap(),
             Happening::Restart { page_bytes } => {
                 world.replica = Replica::open(world.site.path("replica.db")).unwrap();
-                puller = world.puller().page_bytes(page_bytes);
+                puller = world.puller().max_bytes(page_bytes);
             }
             Happening::Pull { pages, fault } => {
                 world.link.faults.lock().extend(fault);

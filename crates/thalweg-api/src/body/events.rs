@@ -64,7 +64,7 @@ impl<'a> TryFrom<&'a Batch> for Append<'a> {
         Ok(Self {
             events: events.collect::<Result<_, thalweg_wire::Error>>()?,
             expect_last: batch.expectations().map(expected).collect(),
-            idempotency_key: batch.key().map(str::to_owned),
+            idempotency_key: batch.get_idempotency_key().map(str::to_owned),
         })
     }
 }
@@ -132,10 +132,13 @@ impl From<Read> for ReadQuery {
     }
 }
 
-impl From<ReadQuery> for Read {
-    fn from(query: ReadQuery) -> Self {
+impl TryFrom<ReadQuery> for Read {
+    type Error = Problem;
+
+    fn try_from(query: ReadQuery) -> Result<Self, Problem> {
         let mut read = Self::new(query.pattern).start(match (query.after, query.trims_before) {
-            (None, _) => Start::Oldest,
+            (None, None) => Start::Oldest,
+            (None, Some(_)) => return Err(Problem::new(Code::Invalid, "trims_before needs after")),
             (Some(offset), None) => Start::After(offset),
             (Some(offset), Some(trims_before)) => {
                 Cursor { offset: offset.max(0), trims_before }.into()
@@ -143,8 +146,7 @@ impl From<ReadQuery> for Read {
         });
         read.max_events = query.limit.unwrap_or(read.max_events);
         read.max_bytes = query.max_bytes.unwrap_or(read.max_bytes);
-        read.skips_reserved = query.skip_reserved.unwrap_or(false);
-        read
+        Ok(read.skip_reserved(query.skip_reserved.unwrap_or(false)))
     }
 }
 

@@ -140,7 +140,7 @@ pub struct LeaseBody {
 impl From<Claimed> for ClaimAnswer {
     fn from(Claimed { leases, is_alone, buried, next_due, news, .. }: Claimed) -> Self {
         let lease =
-            |Lease { ticket, unit, attempt }| LeaseBody { ticket, unit: unit.into(), attempt };
+            |Lease { ticket, unit, attempt, .. }| LeaseBody { ticket, unit: unit.into(), attempt };
         let leases = leases.into_iter().map(lease).collect();
         Self { leases, is_alone, buried, next_due_ms: next_due.map(millis), news }
     }
@@ -152,7 +152,7 @@ impl TryFrom<ClaimAnswer> for Claimed {
     fn try_from(answer: ClaimAnswer) -> Result<Self, Problem> {
         let mut claimed = Self::default();
         for LeaseBody { ticket, unit, attempt } in answer.leases {
-            claimed.leases.push(Lease { ticket, unit: unit.try_into()?, attempt });
+            claimed.leases.push(Lease::new(ticket, unit.try_into()?, attempt));
         }
         (claimed.is_alone, claimed.buried, claimed.news) =
             (answer.is_alone, answer.buried, answer.news);
@@ -255,7 +255,7 @@ pub struct DeadLetterBody {
 }
 
 impl From<DeadLetter> for DeadLetterBody {
-    fn from(DeadLetter { number, unit, reason, attempts, buried_at }: DeadLetter) -> Self {
+    fn from(DeadLetter { number, unit, reason, attempts, buried_at, .. }: DeadLetter) -> Self {
         Self { number, unit: unit.into(), reason, attempts, buried_at }
     }
 }
@@ -265,7 +265,7 @@ impl TryFrom<DeadLetterBody> for DeadLetter {
 
     fn try_from(letter: DeadLetterBody) -> Result<Self, Problem> {
         let DeadLetterBody { number, unit, reason, attempts, buried_at } = letter;
-        Ok(Self { number, unit: unit.try_into()?, reason, attempts, buried_at })
+        Ok(Self::new(number, unit.try_into()?, reason, attempts, buried_at))
     }
 }
 
@@ -288,9 +288,14 @@ impl From<DeadLetters> for Choice {
     }
 }
 
-impl From<Choice> for DeadLetters {
-    fn from(Choice { all, numbers }: Choice) -> Self {
-        if all { Self::All } else { Self::Numbered(numbers) }
+impl TryFrom<Choice> for DeadLetters {
+    type Error = Problem;
+
+    fn try_from(Choice { all, numbers }: Choice) -> Result<Self, Problem> {
+        if all && !numbers.is_empty() {
+            return Err(Problem::new(Code::Invalid, "give either all or numbers"));
+        }
+        Ok(if all { Self::All } else { Self::Numbered(numbers) })
     }
 }
 

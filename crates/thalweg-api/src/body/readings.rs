@@ -2,6 +2,8 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use thalweg_ingest::{Query, Span, View};
 
+use crate::{Code, Problem};
+
 #[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
 pub struct ReadingsQuery {
@@ -19,13 +21,16 @@ pub struct ReadingsQuery {
 }
 
 impl ReadingsQuery {
-    /// `view` is that of the route, which `as_of` overrides.
-    pub fn into_query(self, view: View) -> Query {
+    /// `view` is that of the route.
+    pub fn into_query(self, view: View) -> Result<Query, Problem> {
+        if view == View::History && self.as_of.is_some() {
+            return Err(Problem::new(Code::Invalid, "as_of is for /v1/readings, not for history"));
+        }
         let span = Span::new(self.from.unwrap_or(Span::ALL.from), self.to.unwrap_or(Span::ALL.to));
         let mut query =
             Query::new(self.series).within(span).view(self.as_of.map_or(view, View::AsOf));
         (query.after, query.limit) = (self.after, self.limit.unwrap_or(query.limit));
-        query
+        Ok(query)
     }
 }
 
@@ -64,6 +69,6 @@ pub struct RefusalQuery {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Approval {
     pub source: String,
-    /// The `approve` of the refusal.
-    pub token: String,
+    /// The token that the refusal has under this name.
+    pub approve: String,
 }

@@ -67,7 +67,11 @@ pub(super) async fn page(store: &dyn Store, route: &str, after: i64) -> Result<V
 
 pub(super) async fn find(store: &dyn Store, route: &str, offset: i64) -> Result<Held, Error> {
     let found = store.scan(Scan::new(TABLE, route).only(&key(offset))).await?.values()?.pop();
-    found.ok_or_else(|| Error::NotFound(format!("unit held by route {route:?} at offset {offset}")))
+    found.ok_or_else(|| not_held(route, offset))
+}
+
+fn not_held(route: &str, offset: i64) -> Error {
+    Error::NotFound(format!("unit held by route {route:?} at offset {offset}"))
 }
 
 pub(super) async fn unit(
@@ -75,9 +79,12 @@ pub(super) async fn unit(
     route: &str,
     offset: i64,
 ) -> Result<(Held, Unit), Error> {
-    // The body first: if the record is there afterwards, so was the body.
-    let body = parts::get(store, BODIES, route, &key(offset)).await?;
     let held = find(store, route, offset).await?;
+    let body = parts::get(store, BODIES, route, &key(offset)).await?;
+    if body.len() as u64 != held.size {
+        // It was released or dropped between the two reads.
+        return Err(not_held(route, offset));
+    }
     let unit = Unit::new(&held.id, body.into_bytes());
     Ok((held, unit))
 }

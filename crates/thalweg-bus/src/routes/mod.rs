@@ -45,7 +45,7 @@ impl Route {
 
     /// The name of the pinned consumer that holds its offset.
     pub fn consumer(&self) -> String {
-        format!("{RESERVED_PREFIX}routes/{}", self.name)
+        consumer_of(&self.name)
     }
 
     pub(crate) fn rule_for(&self, event: &StreamEvent) -> Option<&Rule> {
@@ -68,12 +68,16 @@ impl Route {
     }
 }
 
+fn consumer_of(route: &str) -> String {
+    format!("{RESERVED_PREFIX}routes/{route}")
+}
+
 /// Routes, their rules and the units that those hold. [`StoreRoutes`] has them on a store in this
 /// process. Every argument and answer can cross a network.
 #[async_trait]
 pub trait Routes: Send + Sync {
     /// Every route, by name.
-    async fn list(&self) -> Result<Vec<Route>, Error>;
+    async fn routes(&self) -> Result<Vec<Route>, Error>;
 
     /// Adds a route that copies from `start` on. If one has that name, pattern and feed, it stays
     /// as it is.

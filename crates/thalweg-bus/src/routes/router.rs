@@ -1,9 +1,10 @@
 //! Running routes.
 
-use std::{collections::BTreeMap, pin::pin, time::Duration};
+use std::{collections::BTreeMap, pin::pin, sync::Arc, time::Duration};
 
 use futures::future::{Either, select};
 use futures_timer::Delay;
+use parking_lot::Mutex;
 use thalweg_feed::{Push, Unit};
 use thalweg_log::{ConsumerChange, LogExt, Pattern, Read, StreamEvent, engine::Clock};
 use thalweg_store::{Changes, Commit, CommitError, Scan};
@@ -21,6 +22,9 @@ const RELOAD: Duration = Duration::from_secs(1);
 /// How often a route that another router is copying is looked at.
 const YIELD: Duration = Duration::from_millis(50);
 
+/// A route with nothing to copy moves its place once it has passed this many events of other streams.
+const PASSED_OVER: i64 = 10_000;
+
 /// Copies events along routes, from [`StoreRoutes::router`].
 ///
 /// Any number may run, in any processes. They take turns by the page, so an event is copied twice
@@ -29,6 +33,17 @@ const YIELD: Duration = Duration::from_millis(50);
 pub struct Router {
     routes: StoreRoutes,
     feeds: Pattern,
+    /// By route, what is pushed of a page that has yet to be copied whole.
+    pushed: Arc<Mutex<BTreeMap<String, Pushed>>>,
+}
+
+/// Without this, a feed that fails would have the others sent the same page at every attempt.
+#[derive(Debug, Default)]
+struct Pushed {
+    /// The page's first offset.
+    page: i64,
+    /// The last offset that each feed has had.
+    through: BTreeMap<String, i64>,
 }
 
 /// What is left to do, the most urgent last.
@@ -42,7 +57,7 @@ enum Left {
 impl StoreRoutes {
     /// What runs the routes that lead, or may divert, into the matching feeds.
     pub fn router(&self, feeds: Pattern) -> Router {
-        Router { routes: self.clone(), feeds }
+        Router { routes: self.clone(), feeds, pushed: Arc::default() }
     }
 }
 
@@ -59,11 +74,13 @@ impl Router {
         }
     }
 
-    /// Copies each event as it comes. It tells `failed` of each error, and tries again.
+    /// Copies each event as it comes. After an error it tries again, and tells `failed` unless the
+    /// error is the same as the last.
     ///
     /// Once `stop` resolves it ends between pages, which dropping it might not.
     pub async fn run(&self, stop: impl Future<Output = ()>, mut failed: impl FnMut(Error)) {
         let (store, mut stop) = (&self.routes.store, pin!(stop));
+        let mut last_error = None;
         loop {
             let round = async {
                 let head = store.head().await?;
@@ -71,7 +88,9 @@ impl Router {
             };
             let (head, left, error) =
                 round.await.unwrap_or_else(|error| (i64::MAX, Left::Nothing, Some(error)));
-            error.map(&mut failed);
+            if let Some(error) = error.filter(|error| last_error.as_ref() != Some(error)) {
+                failed(last_error.insert(error).clone());
+            }
             let rest = pin!(async {
                 match left {
                     Left::MorePages => {}
@@ -100,7 +119,7 @@ impl Router {
             diverts || self.feeds.matches(&route.feed)
         };
         let (mut left, mut first_error) = (Left::Nothing, None);
-        for route in self.routes.list().await?.into_iter().filter(is_ours) {
+        for route in self.routes.routes().await?.into_iter().filter(is_ours) {
             match self.take_turn(&route, head).await {
                 Ok(of_route) => left = left.max(of_route),
                 Err(cause) => {
@@ -143,12 +162,20 @@ impl Router {
     async fn uncopied(&self, route: &Route) -> Result<Vec<StreamEvent>, Error> {
         let store = &self.routes.store;
         let cursor = store.consumer_info(&route.consumer()).await?.cursor;
-        Ok(store.read(Read::new(route.pattern.clone()).start(cursor)).await?.events)
+        let page = store.read(Read::new(route.pattern.clone()).start(cursor)).await?;
+        if page.events.is_empty() && page.next.offset - cursor.offset > PASSED_OVER {
+            let moved = ConsumerChange::Commit(page.next.offset);
+            store.update_consumer(&route.consumer(), moved).await?;
+        }
+        Ok(page.events)
     }
 
     /// The offset is recorded last, so a failure before that copies the page again.
     async fn copy(&self, route: &Route, events: Vec<StreamEvent>) -> Result<(), Error> {
         let StoreRoutes { store, queue } = &self.routes;
+        let page = events.first().map_or(0, |first| first.offset);
+        let earlier = self.pushed.lock().remove(&route.name).filter(|pushed| pushed.page == page);
+        let mut pushed = Pushed { page, ..earlier.unwrap_or_default() };
         let (mut by_feed, mut parked, mut last) =
             (BTreeMap::<&str, Vec<Push>>::new(), Commit::new(), 0);
         for event in events {
@@ -157,7 +184,8 @@ impl Router {
             let feed = match route.rule_for(&event).map(|rule| (&rule.name, &rule.action)) {
                 None => &route.feed,
                 Some((_, Action::Divert(feed))) => feed,
-                Some((rule, Action::Hold)) => {
+                // To hold is safe, whatever a later kind of rule may ask for.
+                Some((rule, _)) => {
                     let (size, rule, feed) =
                         (event.payload.len() as u64, rule.clone(), route.feed.clone());
                     park(
@@ -168,15 +196,21 @@ impl Router {
                     continue;
                 }
             };
-            by_feed.entry(feed).or_default().push(Unit::new(id, event.payload).into());
+            if pushed.through.get(feed).is_none_or(|&through| through < offset) {
+                by_feed.entry(feed).or_default().push(Unit::new(id, event.payload).into());
+            }
         }
-        for (feed, units) in by_feed {
-            queue.push(feed, units).await?;
-        }
-        if !parked.is_empty() {
-            store.commit(parked).await?;
-        }
-        Ok(store.update_consumer(&route.consumer(), ConsumerChange::Commit(last)).await?)
+        let copying = async {
+            for (feed, units) in by_feed {
+                queue.push(feed, units).await?;
+                pushed.through.insert(feed.to_owned(), last);
+            }
+            if !parked.is_empty() {
+                store.commit(parked).await?;
+            }
+            Ok(store.update_consumer(&route.consumer(), ConsumerChange::Commit(last)).await?)
+        };
+        copying.await.inspect_err(|_| _ = self.pushed.lock().insert(route.name.clone(), pushed))
     }
 }
 

@@ -6,7 +6,7 @@ use thalweg_log::{ConsumerChange, Pattern, Read, Start};
 use thalweg_store::{Changes, CommitError, Revision, Scan, Store};
 use thalweg_tap::Rule;
 
-use super::{Held, Route, Routes, held};
+use super::{Held, Route, Routes, consumer_of, held};
 use crate::Error;
 
 const TABLE: &str = "thalweg/routes";
@@ -49,7 +49,7 @@ impl StoreRoutes {
 
 #[async_trait]
 impl Routes for StoreRoutes {
-    async fn list(&self) -> Result<Vec<Route>, Error> {
+    async fn routes(&self) -> Result<Vec<Route>, Error> {
         Ok(stored(&*self.store).await?.0)
     }
 
@@ -60,13 +60,11 @@ impl Routes for StoreRoutes {
                 true => Ok(known.clone()),
                 false => Err(Error::Exists(format!("route {:?}", route.name))),
             };
-        if let Some(known) = self.list().await?.iter().find(|known| known.name == route.name) {
+        if let Some(known) = self.routes().await?.iter().find(|known| known.name == route.name) {
             keep_if_same(known)?;
         } else {
             // Fails if events after `start` are trimmed already.
             self.store.read(Read::new(route.pattern.clone()).start(start).max_events(1)).await?;
-            // What a removal that was cut short may have left.
-            self.store.update_consumer(&route.consumer(), ConsumerChange::Remove).await?;
         }
         // The pin comes first, so that no trim can pass a route that exists.
         let create = ConsumerChange::Create { pattern: route.pattern.clone(), start, pinned: true };
@@ -79,9 +77,12 @@ impl Routes for StoreRoutes {
     }
 
     async fn remove(&self, name: &str) -> Result<(), Error> {
-        let removed =
-            found(name, self.update(name, |known| found(name, known).map(|_| None)).await?)?;
-        Ok(self.store.update_consumer(&removed.consumer(), ConsumerChange::Remove).await?)
+        let removed = self.update(name, |known| found(name, known).map(|_| None)).await;
+        // Also if there is no route, since an add or a removal that was cut short leaves its pin.
+        if let Ok(_) | Err(Error::NotFound(_)) = removed {
+            self.store.update_consumer(&consumer_of(name), ConsumerChange::Remove).await?;
+        }
+        removed.map(drop)
     }
 
     async fn add_rule(&self, route: &str, rule: Rule) -> Result<(), Error> {

@@ -10,7 +10,9 @@ use thalweg_log::{Log, LogExt, Pattern, Start, Trim};
 use thalweg_store::MemoryStore;
 use thalweg_tap::{Filter, Tap, TapMessage};
 
-const ONE_SLOT: Inbox = Inbox { max_messages: 1, max_bytes: 1 << 20 };
+fn one_slot() -> Inbox {
+    Inbox::default().max_events(1)
+}
 
 async fn bus() -> (Bus, MemoryStore) {
     let store = MemoryStore::new();

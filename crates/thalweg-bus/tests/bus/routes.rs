@@ -47,7 +47,7 @@ async fn a_route_resumes_from_its_offset_and_trimming_waits_for_it() {
     ));
     routes.remove("r").await.unwrap();
     assert_eq!(
-        (store.consumers(&Pattern::all()).await, routes.list().await),
+        (store.consumers(&Pattern::all()).await, routes.routes().await),
         (Ok(vec![]), Ok(vec![]))
     );
 }
@@ -148,4 +148,26 @@ async fn a_running_router_takes_up_changes_and_one_broken_route_stops_no_other()
     store.publish("b", &0).await.unwrap();
     queue.wait_for_news("more", 0).await.unwrap();
     assert_eq!(ids(&queue, "more").await, ["b@2"]);
+}
+
+#[tokio::test]
+async fn removing_a_route_again_clears_a_pin_that_was_left_behind() {
+    let store = MemoryStore::new();
+    let (routes, _) = routed(&store).await;
+    routes.remove("r").await.unwrap();
+    let (pattern, start) = (Pattern::all(), Start::Oldest);
+    let pin = thalweg_log::ConsumerChange::Create { pattern, start, pinned: true };
+    store.update_consumer("thalweg/routes/r", pin).await.unwrap();
+    assert!(matches!(routes.remove("r").await, Err(Error::NotFound(_))));
+    assert_eq!(store.consumers(&Pattern::all()).await, Ok(vec![]));
+}
+
+#[tokio::test]
+async fn a_quiet_route_moves_on_past_the_events_of_other_streams() {
+    let (store, mut others) = (MemoryStore::new(), thalweg_log::Batch::new());
+    let (routes, _) = routed(&store).await;
+    (0..10_001).for_each(|n| _ = others.push(Event::new("b", &n).unwrap()));
+    store.append(others).await.unwrap();
+    routes.catch_up(&Pattern::all()).await.unwrap();
+    assert_eq!(store.consumer_info("thalweg/routes/r").await.unwrap().cursor.offset, 10_001);
 }

@@ -20,7 +20,7 @@ async fn check(steps: Vec<Step>, start: Start) {
     let mut wanted = vec![store.publish("a", &0).await.unwrap()];
     wanted.retain(|_| start == Start::Oldest);
     let (mut subscriber, mut got) =
-        (connection.subscribe_from(pattern("a"), start, ONE_SLOT), Vec::new());
+        (connection.subscribe_from(pattern("a"), start, one_slot()), Vec::new());
     for step in steps {
         match step {
             Step::Publish { is_wanted, through_bus } => {
@@ -64,8 +64,8 @@ proptest! {
 async fn racing_publishers_are_not_held_up_and_are_each_named_to_the_tap() {
     let (bus, _) = bus().await;
     let (mut tap, idle) =
-        (tap(&bus), bus.connect().subscribe(Pattern::all(), ONE_SLOT).await.unwrap());
-    let mut reader = bus.connect().subscribe(Pattern::all(), ONE_SLOT).await.unwrap();
+        (tap(&bus), bus.connect().subscribe(Pattern::all(), one_slot()).await.unwrap());
+    let mut reader = bus.connect().subscribe(Pattern::all(), one_slot()).await.unwrap();
     for connection in [(); 4].map(|()| bus.connect()) {
         tokio::spawn(async move {
             for _ in 0..200 {

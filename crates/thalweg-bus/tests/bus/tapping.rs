@@ -15,10 +15,10 @@ async fn the_tap_says_who_sent_each_message_and_who_took_it() {
     };
     let _subscribers = [
         subscribe(Some("packing"), "orders", Inbox::default()).await,
-        subscribe(Some("audit"), "orders", ONE_SLOT).await,
+        subscribe(Some("audit"), "orders", one_slot()).await,
         subscribe(Some("packing"), "orders", Inbox::default()).await,
         subscribe(None, "nameless", Inbox::default()).await,
-        subscribe(Some("tiny"), "large", Inbox { max_messages: 9, max_bytes: 2 }).await,
+        subscribe(Some("tiny"), "large", Inbox::default().max_bytes(2)).await,
     ];
     till.publish("thalweg/rows/a", &1).await.unwrap_err();
     till.publish("orders", &1).await.unwrap();

@@ -29,15 +29,17 @@ pub(super) async fn run(
     command.process_group(0);
     let cannot_start =
         |error| Failure::halt(format_args!("cannot start {}: {error}", words[0].display()));
-    let mut child = Running(command.spawn().map_err(cannot_start)?);
+    let mut child = command.spawn().map_err(cannot_start)?;
+    let (mut stdin, mut stderr, mut tail) = (child.stdin.take(), child.stderr.take(), Vec::new());
+    // Dropped before its pipes. Otherwise it would see them close, and go on as if its input were whole.
+    let mut child = Running(child);
 
-    let (mut stdin, mut stderr, mut tail) =
-        (child.0.stdin.take(), child.0.stderr.take(), Vec::new());
     let feed_body = async {
         // A command need not read its input.
-        if let Some(mut stdin) = stdin.take() {
-            _ = stdin.write_all(&unit.body).await;
+        if let Some(pipe) = &mut stdin {
+            _ = pipe.write_all(&unit.body).await;
         }
+        stdin = None;
     };
     let pipes = async {
         tokio::join!(feed_body, pass_on(&mut stderr, &mut tail));

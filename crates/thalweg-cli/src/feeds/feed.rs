@@ -43,18 +43,18 @@ pub(crate) enum Feed {
 #[derive(Args)]
 pub(crate) struct Choice {
     feed: String,
-    /// Their numbers, as `feed dead` lists them [default: all]
-    #[arg(value_name = "NUMBER")]
+    /// Their numbers, as `feed dead` lists them
+    #[arg(value_name = "NUMBER", required_unless_present = "all")]
     numbers: Vec<i64>,
+
+    /// All of the feed's dead letters
+    #[arg(long, conflicts_with = "numbers")]
+    all: bool,
 }
 
 impl Choice {
     fn which(&self) -> DeadLetters {
-        if self.numbers.is_empty() {
-            DeadLetters::All
-        } else {
-            DeadLetters::Numbered(self.numbers.clone())
-        }
+        if self.all { DeadLetters::All } else { DeadLetters::Numbered(self.numbers.clone()) }
     }
 }
 
@@ -117,9 +117,9 @@ async fn push(queue: &dyn Queue, feed: &str, delay: Duration) -> Result<u64> {
 }
 
 async fn depths(queue: &dyn Queue, feeds: Vec<String>, format: Format) -> Result<()> {
-    let mut listing = Listing::new(format, &["feed", "ready", "delayed", "in_flight", "dead"])?;
+    let mut listing = Listing::new(format, &["name", "ready", "delayed", "in_flight", "dead"])?;
     for feed in feeds {
-        let Depth { ready, delayed, in_flight, dead } = queue.depth(&feed).await?;
+        let Depth { ready, delayed, in_flight, dead, .. } = queue.depth(&feed).await?;
         listing.row(&[
             (&feed).into(),
             ready.into(),
@@ -133,7 +133,7 @@ async fn depths(queue: &dyn Queue, feeds: Vec<String>, format: Format) -> Result
 
 async fn dead_letters(queue: &dyn Queue, feed: &str, format: Format) -> Result<()> {
     let mut listing =
-        Listing::new(format, &["number", "id", "attempts", "date", "body", "reason"])?;
+        Listing::new(format, &["number", "id", "attempts", "buried_at", "body", "reason"])?;
     // A table has room for a glimpse of each. The other formats give all.
     let fitted = |text: &str, most: usize| match text.char_indices().nth(most) {
         _ if format != Format::Table => text.to_owned(),

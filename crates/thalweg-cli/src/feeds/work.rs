@@ -10,7 +10,7 @@ use futures::{
 use humantime::parse_duration;
 use thalweg::{
     Database, bus,
-    feed::{Depth, FeedSection, Pipeline, Pump, Queue, SettingError, Summary},
+    feed::{FeedSection, Pipeline, Pump, Queue, SettingError, Summary},
     log::{self, Pattern},
 };
 
@@ -39,7 +39,7 @@ pub(crate) struct Work {
     lease: Duration,
 
     /// Kill a command that runs longer than this, and count that as a failure
-    #[arg(long, value_name = "TIME", alias = "timeout", value_parser = parse_duration)]
+    #[arg(long, value_name = "TIME",  value_parser = parse_duration)]
     handler_timeout: Option<Duration>,
 
     /// How long a stop may take. Commands get all but the last five seconds of it
@@ -95,9 +95,7 @@ impl Work {
             if self.until_empty {
                 // Asked after each shift too, since commands may publish what a route then copies.
                 let routed = database.routes().catch_up(&feed).await;
-                let Depth { ready, delayed, in_flight, .. } =
-                    database.queue().depth(&self.feed).await?;
-                if ready + delayed + in_flight == 0 {
+                if database.queue().depth(&self.feed).await?.unfinished() == 0 {
                     return routed.map(|()| counts).map_err(with_advice);
                 }
             }
@@ -128,12 +126,7 @@ impl Work {
 
         let (is_working, has_ended) = oneshot::channel::<()>();
         let working = pipeline.run(Arc::new(feed), stop.map(drop)).inspect(|_| drop(is_working));
-        let mut last_error = None;
-        let report = |error: bus::Error| {
-            if last_error.replace(error.clone()).as_ref() != Some(&error) {
-                output::warn(with_advice(error));
-            }
-        };
+        let report = |error| output::warn(with_advice(error));
         let routing = OptionFuture::from(
             router.as_ref().map(|router| router.run(has_ended.map(drop), report)),
         );

@@ -62,10 +62,8 @@ impl Diff {
         let limit = self.limit.unwrap_or(if format == Format::Table { 100 } else { usize::MAX });
         let target = global.open_or_imagine().await?.target();
         let compare = async {
-            let mut parsed =
-                Input::open(&self.file, self.source.as_deref())?.read(&*target, &self.read).await?;
-            let warnings = std::mem::take(&mut parsed.warnings);
-            let mut pass = self.pass.pass(parsed)?;
+            let mut input = Input::open(&self.file, self.source.as_deref())?;
+            let (mut pass, warnings) = input.pass(&*target, &self.read, &self.pass).await?;
             (pass.dry_run, pass.max_differences) = (true, limit);
             let mut report = Driver::new(target.clone()).submit(pass).await?;
             report.warnings.splice(..0, warnings);

@@ -66,9 +66,7 @@ impl Ingest {
 
     async fn ingest(&self, mut input: Input, database: &Database, quiet: bool) -> Result<Exit> {
         let target = database.target();
-        let mut parsed = input.read(&*target, &self.read).await?;
-        let warnings = std::mem::take(&mut parsed.warnings);
-        let mut pass = self.pass.pass(parsed)?;
+        let (mut pass, warnings) = input.pass(&*target, &self.read, &self.pass).await?;
         pass.label = Some(input.label.clone());
         pass.dry_run = self.dry_run;
         pass.max_differences = if self.json { 0 } else { report::FEW_DIFFERENCES };

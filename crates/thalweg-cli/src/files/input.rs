@@ -7,11 +7,11 @@ use std::{
 use anyhow::{Context, Result, bail};
 use thalweg::{
     formats::{self, Parsed, Reader},
-    ingest::{self, Target},
+    ingest::{self, Pass, Target},
     wire::limits::MAX_FILE_BYTES,
 };
 
-use super::options::ReadArgs;
+use super::options::{PassArgs, ReadArgs};
 use crate::output::Progress;
 
 /// A file that is open, and the source that it is of.
@@ -64,5 +64,17 @@ impl Input {
         }
         let progress = Progress::start(format!("reading {}", self.label));
         Ok(reader.read_with_progress(&mut self.bytes, |done| progress.set(done))?)
+    }
+
+    /// Reads it into a pass, and returns the reader's warnings beside that.
+    pub(super) async fn pass(
+        &mut self,
+        target: &dyn Target,
+        read: &ReadArgs,
+        pass: &PassArgs,
+    ) -> Result<(Pass, Vec<String>)> {
+        let mut parsed = self.read(target, read).await?;
+        let warnings = std::mem::take(&mut parsed.warnings);
+        Ok((pass.pass(parsed)?, warnings))
     }
 }

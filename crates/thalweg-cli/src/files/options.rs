@@ -99,7 +99,7 @@ pub(super) struct PassArgs {
     window: String,
 
     /// Refuse a pass in which a series loses more than this share of its readings in the window
-    #[arg(long, value_name = "PERCENT", default_value_t = Guard::default().max_loss_percent, value_parser = percent)]
+    #[arg(long, value_name = "PERCENT", default_value_t = Guard::default().max_loss, value_parser = percent)]
     max_loss: f64,
 
     /// ... but only if it loses at least this many

@@ -42,6 +42,8 @@ pub(crate) enum Field<'a> {
     /// Blank, and left out of JSON.
     Absent,
     Text(&'a str),
+    /// An array in JSON.
+    List(&'a [String]),
     Whole(i64),
     Value(f64),
     Time(DateTime<Utc>),
@@ -61,6 +63,7 @@ macro_rules! field_from {
 field_from! {
     &'a str => Field::Text,
     &'a String => |text: &'a String| Field::Text(text),
+    &'a [String] => |items: &'a [String]| if items.is_empty() { Field::Absent } else { Field::List(items) },
     i64 => Field::Whole,
     u64 => |count| Field::Whole(count as i64),
     f64 => Field::Value,
@@ -79,6 +82,7 @@ impl fmt::Display for Field<'_> {
         match *self {
             Self::Absent => Ok(()),
             Self::Text(text) => f.write_str(text),
+            Self::List(items) => f.write_str(&items.join("; ")),
             Self::Whole(number) => number.fmt(f),
             Self::Value(value) if value != 0.0 && !(1e-6..1e16).contains(&value.abs()) => {
                 write!(f, "{value:e}")
@@ -189,12 +193,13 @@ fn write_csv(
 ) -> csv::Result<()> {
     for field in fields {
         cell.clear();
-        // A spreadsheet would run such text as a formula. After an apostrophe it stays text.
-        if matches!(field, Field::Text(text) if text.trim_start().starts_with(['=', '+', '-', '@']))
-        {
-            cell.push('\'');
-        }
         _ = write!(cell, "{field}");
+        // A spreadsheet would run such text as a formula. After an apostrophe it stays text.
+        if matches!(field, Field::Text(_) | Field::List(_))
+            && cell.trim_start().starts_with(['=', '+', '-', '@'])
+        {
+            cell.insert(0, '\'');
+        }
         out.write_field(&cell)?;
     }
     out.write_record(None::<&[u8]>)
@@ -209,6 +214,7 @@ fn write_json(out: &mut Out, columns: &[String], fields: &[Field<'_>]) -> io::Re
             Field::Text(text) => {
                 out.write_all(b":").and_then(|()| Ok(serde_json::to_writer(&mut *out, text)?))
             }
+            Field::List(items) => write!(out, ":{}", serde_json::json!(items)),
             Field::Value(value) => write!(out, ":{value:?}"),
             Field::Time(_) => write!(out, ":\"{field}\""),
             _ => write!(out, ":{field}"),

@@ -29,9 +29,13 @@ pub(crate) struct Export {
     #[arg(long, value_name = "PATTERN")]
     series: Option<Pattern>,
 
-    /// How to write them
+    /// How to write them. JSON is one object a line
     #[arg(long, value_enum, default_value = "csv")]
     format: ExportFormat,
+
+    /// Short for --format json
+    #[arg(long, conflicts_with = "format")]
+    json: bool,
 
     /// As they stood just after this pass, or at this time. A date alone takes in that whole day
     #[arg(long, value_name = "PASS|DATE", value_parser = as_of)]
@@ -53,7 +57,8 @@ pub(crate) struct Export {
 #[derive(Clone, Copy, ValueEnum)]
 enum ExportFormat {
     Csv,
-    Jsonl,
+    #[value(alias = "jsonl")]
+    Json,
 }
 
 #[derive(Clone, Copy)]
@@ -78,7 +83,7 @@ impl Export {
         let target = match global.open().await {
             Ok(database) => database.target(),
             Err(error) => match error.downcast::<OpenError>()? {
-                OpenError::Replica(path) => self.replica(&path)?,
+                OpenError::Replica { path, .. } => self.replica(&path)?,
                 error => return Err(error.into()),
             },
         };
@@ -90,8 +95,8 @@ impl Export {
         let query = |name: &String| Query::new(name).within(span).view(views[source_of(name)]);
         let queries: Vec<_> = names.iter().map(query).collect();
         let format = match self.format {
-            ExportFormat::Csv => Format::Csv,
-            ExportFormat::Jsonl => Format::Json,
+            ExportFormat::Csv if !self.json => Format::Csv,
+            _ => Format::Json,
         };
         match self.wide {
             true => write_wide(&*target, queries, format).await,
@@ -99,7 +104,7 @@ impl Export {
         }
     }
 
-    fn replica(&self, path: &str) -> Result<Arc<dyn Target>> {
+    fn replica(&self, path: &std::path::Path) -> Result<Arc<dyn Target>> {
         if self.as_of.is_some() {
             bail!("a replica keeps no history, so --as-of needs the store that it copies");
         }

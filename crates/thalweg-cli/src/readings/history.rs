@@ -46,7 +46,7 @@ impl History {
         let source = source_of(&self.series);
         let is_shown = !target.sources(&Pattern::new(source)?).await?.is_empty();
         let passes = if is_shown { passes_of(&*target, source).await? } else { Vec::new() };
-        let columns = ["time", "replicate", "change", "value", "qualifier", "pass", "file", "date"];
+        let columns = ["time", "replicate", "change", "value", "qualifier", "pass", "label", "at"];
         let mut rows = Rows { listing: Listing::new(self.format.get(), &columns)?, passes };
 
         let query =
@@ -55,10 +55,8 @@ impl History {
         let mut previous: Option<Version> = None;
         loop {
             let version = versions.try_next().await?;
-            let replaces = previous.as_ref().zip(version.as_ref()).is_some_and(|(old, new)| {
-                (old.reading.time, old.reading.replicate, old.superseded_by)
-                    == (new.reading.time, new.reading.replicate, Some(new.pass))
-            });
+            let replaces =
+                previous.as_ref().zip(version.as_ref()).is_some_and(|(old, new)| new.replaces(old));
             if let Some(Version { reading, superseded_by: Some(pass), .. }) = &previous
                 && !replaces
             {

@@ -21,11 +21,11 @@ impl Passes {
         let target = global.open().await?.target();
         let sources = sources(&*target, self.source.as_deref()).await?;
         let columns =
-            [&["source", "pass", "status", "date", "file"][..], &report::COUNTS, &["reasons"]];
+            [&["source", "pass", "status", "at", "label"][..], &report::COUNTS, &["reasons"]];
         let mut listing = Listing::new(self.format.get(), &columns.concat())?;
         for source in sources {
             for pass in passes_of(&*target, &source.name).await? {
-                let (status, reasons) = (pass.status.to_string(), pass.reasons.join("; "));
+                let status = pass.status.to_string();
                 let mut fields: Vec<Field<'_>> = vec![
                     (&source.name).into(),
                     pass.pass.into(),
@@ -34,7 +34,7 @@ impl Passes {
                     pass.label.as_ref().into(),
                 ];
                 fields.extend(report::counts(pass.counts));
-                fields.push(Some(&reasons).filter(|reasons| !reasons.is_empty()).into());
+                fields.push(pass.reasons[..].into());
                 listing.row(&fields)?;
             }
         }

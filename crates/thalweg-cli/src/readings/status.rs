@@ -31,7 +31,7 @@ impl Status {
         let format = self.format.get();
         let age_column = if format == Format::Table { "age" } else { "age_seconds" };
         let columns = [
-            "source", "series", "readings", "pass", "date", age_column, "file", "refused",
+            "source", "series", "readings", "pass", "at", age_column, "label", "refused",
             "reasons", "approve",
         ];
         let mut listing = Listing::new(format, &columns)?;
@@ -40,7 +40,7 @@ impl Status {
             let (applied, refused) = (source.applied.as_ref(), source.refused.as_ref());
             let age = applied.map(|pass| (Utc::now() - pass.at).to_std().unwrap_or_default());
             let age_in_words = age.map(|age| indicatif::HumanDuration(age).to_string());
-            let reasons = refused.map(|pass| pass.reasons.join("; "));
+
             listing.row(&[
                 (&source.name).into(),
                 (series.iter().filter(|series| series.readings > 0).count() as u64).into(),
@@ -54,7 +54,7 @@ impl Status {
                 },
                 applied.and_then(|pass| pass.label.as_ref()).into(),
                 refused.map(|pass| pass.pass).into(),
-                reasons.as_ref().into(),
+                refused.map(|pass| &pass.reasons[..]).into(),
                 refused.and_then(|pass| pass.approve.as_ref()).into(),
             ])?;
         }

@@ -6,6 +6,7 @@ use futures::StreamExt;
 use thalweg::{
     ingest::READINGS_TABLE,
     replica::{Error, Replica, Update},
+    sync::Notice,
     wire::{Pattern, SubscriptionCatchup},
 };
 
@@ -53,14 +54,12 @@ impl Pull {
         puller.sync(each_page).await?;
         drop(progress);
         check_running(&replica, &ids)?;
-        let snapshot = replica.snapshot()?;
-        let sql = "SELECT 1 FROM thalweg_rows";
-        if !global.quiet && !snapshot.connection().prepare(sql)?.exists([])? {
+        if !global.quiet && replica.snapshot()?.is_empty()? {
             output::warn(
                 "no rows match so far; a scope is a whole name, or a prefix and a final *",
             );
         }
-        drop(snapshot);
+
         if !global.quiet || rows > 0 {
             say!("caught up: pulled {}", counted(rows, "row"))?;
         }
@@ -124,9 +123,8 @@ fn check_running(replica: &Replica, ids: &[String]) -> Result<()> {
 }
 
 fn tell_notices(update: &Update) {
-    for (id, reason) in &update.notices {
-        let is_reset = ["cursor_expired", "history_changed", "scopes_changed"].contains(&&**reason);
-        let what = if is_reset { "starts afresh" } else { "stops" };
-        output::warn(format_args!("subscription {id:?} {what}: {reason}"));
+    for Notice { id, reason_code, is_reset, .. } in &update.notices {
+        let what = if *is_reset { "starts afresh" } else { "stops" };
+        output::warn(format_args!("subscription {id:?} {what}: {reason_code}"));
     }
 }

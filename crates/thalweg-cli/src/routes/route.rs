@@ -53,7 +53,7 @@ async fn list(database: &Database, format: Format) -> Result<()> {
     let consumers: HashMap<_, _> =
         consumers.iter().map(|consumer| (&consumer.name, consumer)).collect();
     let mut listing = Listing::new(format, &["name", "pattern", "feed", "offset", "lag", "rules"])?;
-    for route in database.routes().list().await? {
+    for route in database.routes().routes().await? {
         let consumer = consumers.get(&route.consumer());
         listing.row(&[
             (&route.name).into(),

@@ -80,7 +80,7 @@ impl Rule {
             &["route", "name", "action", "feed", "subject", "key", "min_size", "max_size"],
         )?;
         for route in routes
-            .list()
+            .routes()
             .await?
             .iter()
             .filter(|route| only.as_ref().is_none_or(|only| *only == route.name))
@@ -89,6 +89,7 @@ impl Rule {
                 let (action, feed) = match &rule.action {
                     Action::Hold => ("hold", None),
                     Action::Divert(feed) => ("divert", Some(feed)),
+                    _ => ("other", None),
                 };
                 listing.row(&[
                     (&route.name).into(),

@@ -59,21 +59,21 @@ impl Serve {
 
 /// Raises the limit on open files, and returns how many connections then leave some for the store.
 #[cfg(unix)]
-fn fit_file_limit(wanted: NonZero<u16>) -> NonZero<u16> {
+fn fit_file_limit(wanted: NonZero<u32>) -> NonZero<u32> {
     use nix::sys::resource::{Resource::RLIMIT_NOFILE, getrlimit, setrlimit};
     const FOR_THE_STORE: u64 = 128;
 
     let Ok((soft, hard)) = getrlimit(RLIMIT_NOFILE) else { return wanted };
     let raised = (u64::from(wanted.get()) + FOR_THE_STORE).clamp(soft, hard);
     let files = setrlimit(RLIMIT_NOFILE, raised, hard).map_or(soft, |()| raised);
-    let most = u16::try_from(files.saturating_sub(FOR_THE_STORE)).unwrap_or(u16::MAX);
+    let most = u32::try_from(files.saturating_sub(FOR_THE_STORE)).unwrap_or(u32::MAX);
     if most < wanted.get() {
         tracing::warn!("the limit of {files} open files allows only {most} connections");
     }
-    wanted.min(NonZero::new(most).unwrap_or(NonZero::<u16>::MIN))
+    wanted.min(NonZero::new(most).unwrap_or(NonZero::<u32>::MIN))
 }
 
 #[cfg(not(unix))]
-fn fit_file_limit(wanted: NonZero<u16>) -> NonZero<u16> {
+fn fit_file_limit(wanted: NonZero<u32>) -> NonZero<u32> {
     wanted
 }

@@ -10,7 +10,6 @@ use crate::{
 #[derive(Subcommand)]
 pub(crate) enum Token {
     /// Make a token, and print its secret, once. From the first on, every caller needs one
-    #[command(alias = "add")]
     Create {
         /// Who is to hold it, as the tap will show them
         station: String,
@@ -67,7 +66,7 @@ impl Token {
             Self::Revoke { which } => (which, None),
         };
         let tokens = global.open().await?.tokens();
-        let mut chosen = tokens.list().await?;
+        let mut chosen = tokens.tokens().await?;
         chosen.retain(|token| !token.revoked && (token.id == which || token.station == which));
         // The argument is not repeated, since it may be a secret that was given by mistake.
         ensure!(
@@ -86,17 +85,17 @@ impl Token {
 }
 
 async fn list(tokens: &dyn Tokens, format: Format) -> Result<()> {
-    let mut listing = Listing::new(format, &["id", "station", "state", "created", "grants"])?;
-    let mut tokens = tokens.list().await?;
+    let mut listing = Listing::new(format, &["id", "station", "revoked", "created_at", "grants"])?;
+    let mut tokens = tokens.tokens().await?;
     tokens.sort_by_key(|token| (token.station.clone(), token.created_at));
     for token in tokens {
         let grants: Vec<_> = token.grants.iter().map(Grant::to_string).collect();
         listing.row(&[
             (&token.id).into(),
             (&token.station).into(),
-            if token.revoked { "revoked" } else { "live" }.into(),
+            token.revoked.into(),
             token.created_at.into(),
-            (&grants.join(" ")).into(),
+            grants[..].into(),
         ])?;
     }
     Ok(listing.finish()?)

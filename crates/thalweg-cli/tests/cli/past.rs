@@ -52,7 +52,7 @@ fn history_tells_what_it_said_before_and_revert_adds_to_it() {
     assert_eq!(values(&folder, "--source weir"), values(&folder, "--as-of 1"));
     let history = folder.ok("history weir/water 2026-04-06T06:00Z --json");
     assert_eq!(
-        fields(&history, &["change", "value", "pass", "file"]),
+        fields(&history, &["change", "value", "pass", "label"]),
         "new 7.2 1 monday.csv; withdrawn null 2 tuesday.csv; new 7.2 3 revert to pass 1"
     );
     assert_eq!(
@@ -79,7 +79,7 @@ fn passes_lists_refusals_and_an_old_copy_is_warned_of() {
     folder.pipe("ingest - --source weir", "");
     assert!(folder.run("ingest monday.csv --source weir").err.contains("the content of pass 1"));
     assert_eq!(
-        fields(&folder.ok("passes weir --json"), &["pass", "status", "file"]),
+        fields(&folder.ok("passes weir --json"), &["pass", "status", "label"]),
         "1 applied monday.csv; 2 applied tuesday.csv; 3 refused standard input; 4 applied monday.csv"
     );
 }

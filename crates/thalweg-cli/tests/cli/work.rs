@@ -59,11 +59,11 @@ fn failures_are_retried_then_buried_with_the_end_of_their_output() {
     );
     assert!(dead["reason"].as_str().unwrap().ends_with("9999\nno? good (exit status: 7)"));
     assert_eq!(folder.ok("feed purge jobs 99"), "purged 0 dead letters\n");
-    assert_eq!(folder.ok("feed redrive jobs"), "redrove 1 dead letter\n");
-    assert_eq!(fields(&folder.ok("feed list --json"), &["feed", "ready", "dead"]), "jobs 1 0");
+    assert_eq!(folder.ok("feed redrive jobs --all"), "redrove 1 dead letter\n");
+    assert_eq!(fields(&folder.ok("feed list --json"), &["name", "ready", "dead"]), "jobs 1 0");
     folder.ok("work jobs --until-empty --attempt-cap 1 --handler-timeout 50ms -- sleep 600");
     assert_eq!(
-        (folder.ok("feed purge jobs"), folder.depth()),
+        (folder.ok("feed purge jobs --all"), folder.depth()),
         ("purged 1 dead letter\n".into(), "0 0 0 0".into())
     );
 }
@@ -177,4 +177,15 @@ fn four_workers_killed_at_random_lose_none_of_10_000_units() {
     assert_eq!(dead, (777..10_000).step_by(1000).collect::<Vec<_>>());
     assert!(done.into_iter().eq((0..10_000).filter(|n| !dead.contains(n))));
     assert_eq!(folder.depth(), "0 0 0 10");
+}
+
+#[test]
+fn an_empty_variable_is_not_set_and_a_purge_must_say_which() {
+    let folder = Folder::new();
+    folder.write("lines", "one\n");
+    let mut push = folder.command("feed push jobs");
+    push.env("THALWEG_FEED_URL", "").env("THALWEG_DB", "");
+    push.stdin(fs::File::open(folder.0.path().join("lines")).unwrap()).output().unwrap();
+    assert_eq!(folder.depth(), "1 0 0 0");
+    folder.fails("feed purge jobs", 2, "<NUMBER>");
 }

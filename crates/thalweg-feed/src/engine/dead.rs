@@ -1,7 +1,5 @@
-use super::{MAX_ANSWER_BYTES, Shelf, Stage, State};
+use super::{MAX_ANSWER_BYTES, MAX_DEAD_LETTERS, Shelf, Stage, State};
 use crate::{DeadLetter, DeadLetters};
-
-const PAGE: usize = 1000;
 
 /// Does [`Queue::dead_letters`](crate::Queue::dead_letters).
 pub fn dead_letters<S: Shelf>(
@@ -10,7 +8,7 @@ pub fn dead_letters<S: Shelf>(
     limit: usize,
 ) -> Result<Vec<DeadLetter>, S::Error> {
     let (mut letters, mut bytes) = (Vec::new(), 0);
-    for (number, State { attempts, .. }) in shelf.dead_after(after, limit.min(PAGE))? {
+    for (number, State { attempts, .. }) in shelf.dead_after(after, limit.min(MAX_DEAD_LETTERS))? {
         let (unit, burial) = shelf.unit(number)?;
         let burial = burial.unwrap_or_default();
         bytes += unit.body.len();
@@ -62,7 +60,8 @@ fn exhume<S: Shelf>(
             }
         }
         DeadLetters::All => {
-            while let Some(page) = Some(shelf.dead_after(0, PAGE)?).filter(|page| !page.is_empty())
+            while let Some(page) =
+                Some(shelf.dead_after(0, MAX_DEAD_LETTERS)?).filter(|page| !page.is_empty())
             {
                 count += page.len() as u64;
                 page.into_iter().try_for_each(|(number, state)| take(shelf, number, state))?;

@@ -24,6 +24,9 @@ use crate::{Depth, FeedError, Push};
 /// An answer takes no more units once their bodies come to this.
 pub const MAX_ANSWER_BYTES: usize = 16 << 20;
 
+/// The most dead letters in one answer.
+pub const MAX_DEAD_LETTERS: usize = 1000;
+
 /// Refuses a feed's name or units that are not acceptable.
 pub fn check_push(feed: &str, units: &[Push]) -> Result<(), FeedError> {
     check_name("feed name", feed)?;

@@ -10,7 +10,7 @@ use tokio::{
 };
 
 use super::state::{Outgoing, Rest, State};
-use crate::{Depth, DepthOf, FeedError, FeedSection, Meter, Queue, Verdict};
+use crate::{DepthOf, FeedError, FeedErrorKind, FeedSection, Meter, Push, Queue, Settler, Verdict};
 
 pub(super) struct Shared<Q> {
     pub(super) queue: Q,
@@ -83,18 +83,14 @@ impl<Q: Queue> Shared<Q> {
             self.with_state(|state, now| state.settled(verdicts, answer, now));
         }
         if !pushes.is_empty() {
-            let (units, settlers): (_, Vec<_>) = pushes.into_iter().unzip();
-            let answer = self.call("push", self.queue.push(&self.feed, units)).await;
-            settlers.into_iter().for_each(|settler| settler.settle(answer.clone()));
+            self.push(pushes).await;
         }
         if !depths.is_empty() {
             let answer = self.call("depth", self.queue.depth(&self.feed)).await;
             for (of, settler) in depths {
-                settler.settle(answer.clone().map(|Depth { ready, delayed, in_flight, dead }| {
-                    match of {
-                        DepthOf::Feed => ready + delayed + in_flight,
-                        DepthOf::DeadLetters => dead,
-                    }
+                settler.settle(answer.clone().map(|depth| match of {
+                    DepthOf::Feed => depth.unfinished(),
+                    DepthOf::DeadLetters => depth.dead,
                 }));
             }
         }
@@ -105,6 +101,17 @@ impl<Q: Queue> Shared<Q> {
             self.with_state(|state, now| state.claimed(asked_at, answer, now));
         }
         self.with_state(State::rest)
+    }
+
+    /// One unit that the queue can never take must not get those beside it refused.
+    async fn push(&self, pushes: Vec<(Push, Settler<()>)>) {
+        let push = |units| self.call("push", self.queue.push(&self.feed, units));
+        let answer = push(pushes.iter().map(|(unit, _)| unit.clone()).collect()).await;
+        let is_refused = answer.as_ref().is_err_and(|error| error.kind == FeedErrorKind::Refused);
+        let tries_singly = is_refused && pushes.len() > 1;
+        for (unit, settler) in pushes {
+            settler.settle(if tries_singly { push(vec![unit]).await } else { answer.clone() });
+        }
     }
 
     async fn call<T>(
@@ -118,12 +125,11 @@ impl<Q: Queue> Shared<Q> {
             tracing::warn!(feed = self.feed, call = name, %error, "the queue failed");
         }
         if let Some(meter) = self.meter.lock().as_ref().map(|meter| meter.with("call", name)) {
-            meter.histogram("thalweg_feed_queue_seconds").record(start.elapsed());
+            meter.record("thalweg_feed_queue_seconds", start.elapsed());
             if let Err(error) = &answer {
                 meter
                     .with("kind", error.kind.to_string())
-                    .counter("thalweg_feed_queue_errors_total")
-                    .increment(1);
+                    .increment("thalweg_feed_queue_errors_total", 1);
             }
         }
         answer
@@ -131,7 +137,7 @@ impl<Q: Queue> Shared<Q> {
 
     fn count_buried(&self, count: u64) {
         if let Some(meter) = self.meter.lock().as_ref().filter(|_| count > 0) {
-            meter.counter("thalweg_feed_buried_total").increment(count);
+            meter.increment("thalweg_feed_buried_total", count);
         }
     }
 }

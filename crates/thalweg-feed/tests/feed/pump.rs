@@ -32,7 +32,7 @@ impl Flaky {
     }
 
     async fn counts(&self) -> [u64; 4] {
-        let Depth { ready, delayed, in_flight, dead } = self.inner.depth("jobs").await.unwrap();
+        let Depth { ready, delayed, in_flight, dead, .. } = self.inner.depth("jobs").await.unwrap();
         [ready, delayed, in_flight, dead]
     }
 
@@ -49,6 +49,9 @@ impl Queue for Flaky {
     }
     async fn push(&self, feed: &str, units: Vec<Push>) -> Result<(), FeedError> {
         self.note("push", units.len())?;
+        if units.iter().any(|push| push.unit.id == "too large") {
+            return Err(FeedError::new(FeedErrorKind::Refused, "too large"));
+        }
         self.inner.push(feed, units).await
     }
     async fn claim(&self, feed: &str, claim: Claim) -> Result<Claimed, FeedError> {
@@ -255,4 +258,13 @@ async fn twenty_graceful_stops_at_cap_1_bury_nothing() {
         assert_eq!(worker.stop().await, Ok([0, 0, 8, 0]));
         assert_eq!(queue.counts().await, [20, 0, 0, 0]);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_unit_that_is_refused_does_not_get_its_neighbours_refused() {
+    let queue = Flaky::with_units(0, 0).await;
+    let pump = queue.pump(&memory(|_| {}));
+    let [before, large, after] = ["ok", "too large", "ok"].map(|id| pump.publish(unit(id, 0)));
+    assert!(before.await.is_ok() && large.await.is_err() && after.await.is_ok());
+    assert_eq!(queue.counts().await, [2, 0, 0, 0]);
 }

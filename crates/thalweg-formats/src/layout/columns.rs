@@ -36,7 +36,8 @@ impl Columns {
     pub(super) fn add(&mut self, header: &Row) -> Result<Vec<usize>> {
         let mut uses: HashMap<String, usize> = HashMap::new();
         let places = self.place(header_cells(header).enumerate().map(|(index, cell)| {
-            let name = if cell.is_empty() { format!("column {}", index + 1) } else { tidied(cell) };
+            let name = Some(tidied(cell)).filter(|name| !name.is_empty());
+            let name = name.unwrap_or_else(|| format!("column {}", index + 1));
             let mut unique = name.clone();
             while uses.contains_key(&unique) {
                 let count = uses.entry(name.clone()).and_modify(|count| *count += 1).or_default();

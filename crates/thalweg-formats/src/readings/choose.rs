@@ -153,6 +153,9 @@ pub(super) fn site(
 /// Reads `COL` or `COL=NAME`. A header may hold `=` itself.
 fn named_column(columns: &Columns, option: &str) -> Result<(usize, String)> {
     match option.rsplit_once('=').filter(|_| columns.named(option).is_none()) {
+        Some((_, name)) if words::tidied(name).is_empty() => {
+            Err(Error::Option(format!("--value: {} gives the series no name", Quoted(option))))
+        }
         Some((column, name)) => Ok((columns.find("--value", column)?, words::tidied(name))),
         None => {
             columns.find("--value", option).map(|column| (column, columns.name(column).to_owned()))

@@ -180,3 +180,10 @@ fn columns_are_chosen_by_name_or_position() {
     assert_error(read_with(file, json!({"value": ["2=x", "3=x"]})), &["two series"]);
     assert_eq!(read("time,a,a\n2026-03-13,1,2\n"), "a: 03-13T00:00=1; a (2): 03-13T00:00=2");
 }
+
+#[test]
+fn no_series_is_left_without_a_name() {
+    assert_eq!(read("time,\u{5}\n2026-03-13,1.5\n"), "column 2: 03-13T00:00=1.5");
+    let unnamed = read_with("time,v\n2026-03-13,1.5\n", json!({ "value": ["v= "] }));
+    assert_error(unnamed, &["gives the series no name"]);
+}

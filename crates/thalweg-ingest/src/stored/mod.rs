@@ -52,6 +52,7 @@ impl<S: Store> StoreTarget<S> {
     /// Submits a pass, and commits `bookmark` with whatever comes of it: rows in which a sender
     /// notes how far it has come. If they [expect](Changes::expect) another revision, nothing is
     /// applied and it is [`Error::Overtaken`], so that senders who race cannot go back in time.
+    #[doc(hidden)]
     pub async fn submit_with(&self, pass: &Pass, bookmark: &Changes) -> Result<Report, Error> {
         submit::submit(&self.store, &self.clock, pass, Some(bookmark)).await
     }

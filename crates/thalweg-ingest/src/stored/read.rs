@@ -13,6 +13,7 @@ use crate::{Error, Query, Span, Version, VersionPage, View, normalise::widened, 
 /// For reading current readings out of any copy of the table `readings`, such as a replica.
 impl Query {
     /// The rows that hold the next page. It has an inclusive start and an end.
+    #[doc(hidden)]
     pub fn scan(&self) -> Scan {
         // A current row comes after its own history, whose keys go on past a space.
         let from = self.after.as_deref().and_then(|after| after.split(' ').next());
@@ -20,6 +21,7 @@ impl Query {
     }
 
     /// The page of current readings in the answer to that scan.
+    #[doc(hidden)]
     pub fn page_of(&self, rows: &RowPage) -> Result<VersionPage, Error> {
         let next = rows.rows.last().filter(|_| rows.has_more).map(|(key, _)| format!("{key}!"));
         Ok(VersionPage { versions: parse(READINGS_TABLE, self, rows)?, next })

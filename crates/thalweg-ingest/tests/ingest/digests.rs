@@ -54,7 +54,7 @@ async fn a_skipped_series_is_not_absent_but_its_digest_is_checked() {
     let (target, _) = target();
     target.submit(&original()).await.unwrap();
     let mut pass = Pass::whole("weir", hours(0, 9));
-    pass.skipped.push(Skipped { name: STAGE.into(), digest: "opaque A".into() });
+    pass.skipped.push(Skipped::new(STAGE, "opaque A"));
     assert_eq!(target.submit(&pass).await.unwrap().counts, counts(0, 0, 0, 6, 0));
     pass.skipped[0].digest = "B".into();
     let error = target.submit(&pass).await.unwrap_err();

@@ -39,7 +39,10 @@ fn dropping(mut pass: Pass, dropped: &[i64]) -> Pass {
 }
 
 fn counts(new: u64, changed: u64, withdrawn: u64, unchanged: u64, retained: u64) -> Counts {
-    Counts { new, changed, withdrawn, unchanged, retained }
+    let mut counts = Counts::default();
+    (counts.new, counts.changed, counts.withdrawn) = (new, changed, withdrawn);
+    (counts.unchanged, counts.retained) = (unchanged, retained);
+    counts
 }
 
 fn target() -> (StoreTarget<MemoryStore>, MemoryStore) {

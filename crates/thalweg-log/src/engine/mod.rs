@@ -20,6 +20,7 @@ pub use paging::{Floor, PageBuilder, check_floors, resolve};
 pub use trimming::{Due, Pins};
 pub use watermark::Watermark;
 
+#[doc(hidden)]
 pub use crate::memory::MemoryWriter;
 use crate::{StorageError, StorageErrorKind, StreamEvent, Tag};
 

@@ -27,6 +27,9 @@ impl Address {
             return Err("it holds more than one @; in a user or a password, write it as %40".into());
         }
         let after_password = url.find('@').unwrap_or(0);
+        if url[..after_password].split_once('?').is_some_and(|(_, query)| query.contains('=')) {
+            return Err("it holds an @ after its ?; write that as %40".into());
+        }
         let (base, query) = url
             .split_at(url[after_password..].find('?').map_or(url.len(), |at| after_password + at));
         let (mut own, mut passed_on) = (HashMap::new(), Vec::new());

@@ -1,10 +1,10 @@
 use std::{collections::HashMap, mem::discriminant};
 
 use thalweg_dump::{Error, Record};
-use thalweg_log::engine::ConsumerRecord;
+use thalweg_log::{StorageErrorKind, engine::ConsumerRecord};
 
 use crate::{
-    error::Result,
+    error::{Fault, Result},
     session::{Session, Statement, only, sql},
     waking,
 };
@@ -46,7 +46,7 @@ impl<'db> Loader<'db> {
 
     pub(super) async fn add(&mut self, records: &[Record]) -> Result<()> {
         for alike in records.chunk_by(|a, b| discriminant(a) == discriminant(b)) {
-            let insert = self.insert(alike);
+            let insert = self.insert(alike)?;
             self.session.run([insert]).await?;
         }
         Ok(())
@@ -63,8 +63,8 @@ impl<'db> Loader<'db> {
     }
 
     /// One statement for records of one sort.
-    fn insert<'r>(&mut self, alike: &'r [Record]) -> Statement<'r> {
-        match &alike[alike.len() - 1] {
+    fn insert<'r>(&mut self, alike: &'r [Record]) -> Result<Statement<'r>> {
+        Ok(match &alike[alike.len() - 1] {
             Record::Head { tag, head, created_at, trims, last_unit } => {
                 self.last_unit = *last_unit;
                 sql!(
@@ -154,7 +154,11 @@ impl<'db> Loader<'db> {
                     numbers, dues, attempts, fences, stages, feeds, ids, reasons, times, bodies,
                 )
             }
-        }
+            _ => {
+                let cause = "the dump holds what this engine cannot store";
+                return Err(Fault::new(StorageErrorKind::Other, cause));
+            }
+        })
     }
 
     fn next_ordinal(&mut self, stream: &str) -> i64 {

@@ -26,7 +26,7 @@ pub(crate) async fn append(
         );
     }
     let [head, ends] = Tail::lock(session.db, streams.into_iter());
-    let keys: Vec<_> = batches.iter().filter_map(|batch| batch.key()).collect();
+    let keys: Vec<_> = batches.iter().filter_map(|batch| batch.get_idempotency_key()).collect();
     let recall = sql!(
         "SELECT key, first, first + events, used_at FROM thalweg.idempotency WHERE key = ANY($1)",
         keys

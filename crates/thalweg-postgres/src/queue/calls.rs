@@ -150,16 +150,18 @@ pub(super) async fn dead_letters(
         feed,
         DEAD,
         after,
-        limit.min(1000) as i64,
+        limit.min(engine::MAX_DEAD_LETTERS) as i64,
         MAX_ANSWER_BYTES as i64,
     );
     let [rows] = db.read().await?.finish([select]).await?;
-    let letter = |row: &Row| DeadLetter {
-        number: row.get(0),
-        unit: unit_in(row),
-        reason: row.get(3),
-        attempts: row.get::<_, i64>(4) as u32,
-        buried_at: row.get(5),
+    let letter = |row: &Row| {
+        DeadLetter::new(
+            row.get(0),
+            unit_in(row),
+            row.get(3),
+            row.get::<_, i64>(4) as u32,
+            row.get(5),
+        )
     };
     Ok(rows.iter().map(letter).collect())
 }

@@ -59,7 +59,7 @@ function refusalPanel(source, signal, onPass) {
   const approve = (token) =>
     refusal.act(async () => {
       /** @type {Api.Report} */
-      const report = await post("approve", {}, { source, token });
+      const report = await post("approve", {}, { source, approve: token });
       await onPass();
       if (report.status === "refused")
         return notice(

@@ -66,7 +66,7 @@ impl StoreTokens {
 
 #[async_trait]
 impl Tokens for StoreTokens {
-    async fn list(&self) -> Result<Vec<Token>, Problem> {
+    async fn tokens(&self) -> Result<Vec<Token>, Problem> {
         let records: Vec<Record> = self.0.scan(all()).await?.values()?;
         Ok(records.into_iter().map(|record| record.token).collect())
     }
@@ -85,7 +85,7 @@ impl Tokens for StoreTokens {
             }
         };
         self.update(&token.id, add).await?;
-        Ok(NewToken { token, secret })
+        Ok(NewToken::new(token, secret))
     }
 
     async fn set_grants(&self, id: &str, grants: Vec<Grant>) -> Result<(), Problem> {

@@ -118,15 +118,9 @@ impl Sketch {
     }
 
     fn mark(&mut self, next: Option<&Version>) {
-        let Some(Version { reading: old, superseded_by: Some(pass), .. }) = self.superseded.take()
-        else {
-            return;
-        };
-        let replaces = |next: &&Version| {
-            (next.reading.time, next.reading.replicate, next.pass)
-                == (old.time, old.replicate, pass)
-        };
-        let new = next.filter(replaces).map(|next| next.reading.value);
+        let Some(superseded) = self.superseded.take() else { return };
+        let new = next.filter(|next| next.replaces(&superseded)).map(|next| next.reading.value);
+        let Version { reading: old, superseded_by: Some(pass), .. } = superseded else { return };
         let marks = if new.is_some() { &mut self.changes } else { &mut self.withdrawals };
         let size = (new.unwrap_or(0.0) - old.value).abs();
         marks.offer(

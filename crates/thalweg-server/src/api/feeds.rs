@@ -160,7 +160,7 @@ async fn redrive(
     body: Incoming,
 ) -> Answer {
     caller.needs(&[Action::Admin], &feed)?;
-    let count = caller.app.queue.redrive(&feed, body.json::<Choice>().await?.into()).await?;
+    let count = caller.app.queue.redrive(&feed, body.json::<Choice>().await?.try_into()?).await?;
     caller.app.json(&Count { count })
 }
 
@@ -177,6 +177,6 @@ async fn purge(
     body: Incoming,
 ) -> Answer {
     caller.needs(&[Action::Admin], &feed)?;
-    let count = caller.app.queue.purge(&feed, body.json::<Choice>().await?.into()).await?;
+    let count = caller.app.queue.purge(&feed, body.json::<Choice>().await?.try_into()?).await?;
     caller.app.json(&Count { count })
 }

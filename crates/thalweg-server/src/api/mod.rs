@@ -4,12 +4,12 @@
 mod chart;
 mod consumers;
 mod document;
+mod events;
 mod feeds;
 mod node;
 mod passes;
 mod publishing;
 mod pull;
-mod reading;
 mod readings;
 mod routes;
 mod tap;
@@ -49,7 +49,7 @@ pub(crate) fn router(server: Server) -> Router {
     let parts = [
         node::routes(),
         publishing::routes(),
-        reading::routes(),
+        events::routes(),
         consumers::routes(),
         passes::routes(),
         readings::routes(),

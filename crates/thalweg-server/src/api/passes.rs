@@ -42,8 +42,7 @@ async fn submit(caller: Caller, body: Incoming) -> Answer {
 async fn apply(caller: &Caller, pass: &Pass) -> Result<Report, Problem> {
     caller.needs(&[Action::Ingest], &pass.source)?;
     let usual = Guard::default();
-    let is_looser = pass.guard.max_loss_percent > usual.max_loss_percent
-        || pass.guard.min_loss > usual.min_loss;
+    let is_looser = pass.guard.max_loss > usual.max_loss || pass.guard.min_loss > usual.min_loss;
     if pass.approve.is_some() || is_looser {
         caller.needs(&[Action::Approve], &pass.source)?;
     }
@@ -164,7 +163,7 @@ async fn review(
 #[utoipa::path(post, path = "/v1/approve", tag = "ingest", request_body = Approval, responses((status = OK, body = Report)))]
 async fn approve(caller: Caller, body: Incoming) -> Answer {
     caller.needs_some(&[Action::Approve])?;
-    let Approval { source, token } = body.json().await?;
+    let Approval { source, approve: token } = body.json().await?;
     caller.needs(&[Action::Approve], &source)?;
     let report = caller
         .app

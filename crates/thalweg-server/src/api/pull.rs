@@ -51,7 +51,7 @@ impl Authorizer for Scopes {
         match self.0.again().await {
             Ok(caller) => Ok(caller.patterns(&[Action::Sync]).cloned().collect()),
             Err(problem) if problem.code == Code::TokenRevoked => Ok(Vec::new()),
-            Err(problem) => Err(PullError(problem.detail)),
+            Err(problem) => Err(PullError::new(problem.detail)),
         }
     }
 }

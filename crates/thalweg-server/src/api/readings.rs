@@ -98,7 +98,7 @@ async fn history(caller: Caller, Query(query): Query<ReadingsQuery>) -> Answer {
 
 async fn page(caller: &Caller, query: ReadingsQuery, view: View) -> Answer {
     caller.needs(&[Action::Read], &query.series)?;
-    let query = query.into_query(view);
+    let query = query.into_query(view)?;
     let room = caller.app.outbound.page(query.limit.saturating_mul(VERSION_BYTES));
     caller.app.json(&caller.app.target.readings(&query.limit(room.bytes / VERSION_BYTES)).await?)
 }

@@ -27,7 +27,7 @@ fn tokens(caller: &Caller) -> Result<StoreTokens, Failure> {
 /// Needs `admin:*`.
 #[utoipa::path(get, path = "/v1/tokens", tag = "access", responses((status = OK, body = Vec<Token>)))]
 async fn list_tokens(caller: Caller) -> Answer {
-    caller.app.json(&tokens(&caller)?.list().await?)
+    caller.app.json(&tokens(&caller)?.tokens().await?)
 }
 
 /// Make a token

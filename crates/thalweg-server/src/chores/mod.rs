@@ -29,12 +29,7 @@ async fn rest(app: &App, time: Duration) -> bool {
 }
 
 async fn route(app: Arc<App>) {
-    let mut last = None;
-    let report = |error: thalweg_bus::Error| {
-        if last.replace(error.clone()).as_ref() != Some(&error) {
-            tracing::warn!("{error}");
-        }
-    };
+    let report = |error| tracing::warn!("{error}");
     app.routes.router(Pattern::all()).run(app.stopping.cancelled(), report).await;
 }
 

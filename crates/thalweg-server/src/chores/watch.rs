@@ -5,7 +5,7 @@
 //! second server replays an old file over a newer one.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashSet},
     fs::File,
     io::{self, Seek},
     path::{Path, PathBuf},
@@ -22,7 +22,10 @@ use thalweg_store::{Changes, Scan};
 use tokio::{task::spawn_blocking, time::Instant};
 use utoipa::ToSchema;
 
-use crate::{app::App, config::Watched};
+use crate::{
+    app::App,
+    config::{Watched, past_fixed_folders},
+};
 
 const TABLE: &str = "thalweg/watched";
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -47,7 +50,7 @@ impl Troubles {
     }
 
     fn set(&self, watched: &Watched, path: &Path, error: Option<String>) {
-        let (source, file) = (source_of(watched, path), label_of(path));
+        let (source, file) = (source_for(watched, path), label_of(path));
         let key = (source.clone(), path.to_owned());
         let Some(error) = error else { return drop(self.0.lock().remove(&key)) };
         let trouble = Trouble { source, file, error };
@@ -109,17 +112,26 @@ async fn ingest_due(
     files: &mut BTreeMap<PathBuf, Sighting>,
 ) {
     let now = Instant::now();
-    let mut due: Vec<_> =
-        files.iter_mut().filter(|(_, seen)| seen.due.is_some_and(|due| due <= now)).collect();
-    due.sort_by_key(|(_, seen)| seen.stamp.0);
-    for (path, seen) in due.into_iter().take_while(|_| !app.stopping.is_cancelled()) {
+    let mut pending: Vec<_> = files.iter_mut().filter(|(_, seen)| seen.due.is_some()).collect();
+    pending.sort_by_key(|(_, seen)| seen.stamp.0);
+    let mut held_up = HashSet::new();
+    for (path, seen) in pending.into_iter().take_while(|_| !app.stopping.is_cancelled()) {
+        // A source's later files wait for one that is still settling, or is to be tried again.
+        let source = source_for(watched, path);
+        if held_up.contains(&source) || seen.due > Some(now) {
+            held_up.insert(source);
+            continue;
+        }
         let job = (watched.clone(), path.clone(), seen.stamp);
         let outcome = app.run_pass(async move |app| ingest(app, &job.0, &job.1, job.2).await).await;
         app.troubles.set(watched, path, outcome.as_ref().err().map(Problem::to_string));
         seen.due = match outcome {
             Ok(()) => None,
-            // It may be the file's permissions, whose change does not show.
-            Err(problem) if problem.code == Code::NotFound => Some(now + RETRY),
+            // It may be the file's permissions, whose change does not show. Other sources go on.
+            Err(Problem { code: Code::NotFound | Code::Internal | Code::Damaged, .. }) => {
+                held_up.insert(source);
+                Some(now + RETRY)
+            }
             Err(problem) if problem.status < 500 => None,
             // The store failed. Later files wait, to keep the order.
             Err(_) => return,
@@ -127,13 +139,13 @@ async fn ingest_due(
     }
 }
 
-fn source_of(watched: &Watched, path: &Path) -> String {
+fn source_for(watched: &Watched, path: &Path) -> String {
     watched.name.clone().unwrap_or_else(|| default_source(&label_of(path)))
 }
 
 /// This blocks.
 async fn ingest(app: &App, watched: &Watched, path: &Path, seen: Stamp) -> Result<(), Problem> {
-    let (source, key) = (source_of(watched, path), key_of(&watched.glob, path));
+    let (source, key) = (source_for(watched, path), key_of(&watched.glob, path));
     let (mut file, digest) =
         open(watched, path).map_err(|error| Problem::new(Code::NotFound, error))?;
     loop {
@@ -143,7 +155,8 @@ async fn ingest(app: &App, watched: &Watched, path: &Path, seen: Stamp) -> Resul
         }
         file.rewind().map_err(|error| Problem::new(Code::NotFound, error))?;
         let read = watched.recipe.read(&app.target, &source, &file).await;
-        if stamp(path) != Some(seen) {
+        let has_gone = || Problem::new(Code::Unavailable, "it went away while it was read");
+        if stamp(path).ok_or_else(has_gone)? != seen {
             // It has begun to grow again, and the next look will see that.
             return Ok(());
         }
@@ -178,9 +191,6 @@ fn open(watched: &Watched, path: &Path) -> io::Result<(File, String)> {
 
 /// Stands for the path from its first wildcard on, which is the same wherever the folder is mounted.
 fn key_of(glob: &str, path: &Path) -> String {
-    let folders = Path::new(glob).parent().into_iter().flatten();
-    let fixed =
-        folders.take_while(|folder| !folder.to_string_lossy().contains(['*', '?', '['])).count();
-    let rest: PathBuf = path.iter().skip(fixed).collect();
+    let rest = past_fixed_folders(glob, path);
     blake3::hash(rest.as_os_str().as_encoded_bytes()).to_hex()[..32].to_owned()
 }

@@ -1,13 +1,19 @@
 //! The shape of the TOML, and what is checked of it. Every mistake knows where it is.
 
-use std::{collections::BTreeMap, fmt::Display, num::NonZero, path::Path, time::Duration};
+use std::{
+    collections::{BTreeMap, HashSet},
+    fmt::Display,
+    num::NonZero,
+    path::Path,
+    time::Duration,
+};
 
 use serde::Deserialize;
 use thalweg_bus::{Action, Route, Rule};
 use thalweg_wire::{Pattern, check_name};
 use toml::{Spanned, Value};
 
-use super::{Config, Watched};
+use super::{Config, Watched, has_wildcard, past_fixed_folders};
 use crate::recipe::Recipe;
 
 const SETTLE: Duration = Duration::from_secs(5);
@@ -35,7 +41,7 @@ struct File {
     device: Option<Spanned<String>>,
     #[serde(default)]
     hosts: Vec<Spanned<String>>,
-    max_connections: Option<NonZero<u16>>,
+    max_connections: Option<NonZero<u32>>,
     #[serde(default)]
     source: Vec<Spanned<SourceTable>>,
     #[serde(default)]
@@ -50,8 +56,7 @@ type SourceTable = BTreeMap<Spanned<String>, Value>;
 #[serde(deny_unknown_fields)]
 struct RouteTable {
     name: Spanned<String>,
-    #[serde(alias = "pattern")]
-    streams: Pattern,
+    pattern: Pattern,
     feed: Spanned<String>,
     #[serde(default)]
     rule: Vec<RuleTable>,
@@ -74,15 +79,19 @@ struct RuleTable {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct RetentionTable {
-    #[serde(alias = "pattern")]
-    streams: Pattern,
+    pattern: Pattern,
     keep: Spanned<String>,
 }
 
 pub(super) fn parse(text: &str, folder: &Path) -> Result<Config, Mistake> {
     let file: File = toml::from_str(text).map_err(|error| Mistake {
         at: error.span().map_or(0, |span| span.start),
-        problem: error.message().to_owned(),
+        problem: match error.message() {
+            "invalid type: map, expected a sequence" => {
+                "there may be several of these tables, so its name takes double brackets".to_owned()
+            }
+            message => message.to_owned(),
+        },
     })?;
     let usual = Config::default();
     let beside = |db: String| {
@@ -99,11 +108,11 @@ pub(super) fn parse(text: &str, folder: &Path) -> Result<Config, Mistake> {
         device: file.device.map_or(Ok(usual.device), |device| name("device id", device))?,
         hosts: each(file.hosts, host)?,
         max_connections: file.max_connections.unwrap_or(usual.max_connections),
-        sources: each(file.source, |table| source(&table, folder))?,
+        sources: sources(&file.source, folder)?,
         routes: each(file.route, route)?,
-        retention: each(file.retention, |RetentionTable { streams, keep }| {
+        retention: each(file.retention, |RetentionTable { pattern, keep }| {
             let age = humantime::parse_duration(keep.get_ref());
-            Ok((streams, age.map_err(|error| mistake(&keep, format_args!("keep: {error}")))?))
+            Ok((pattern, age.map_err(|error| mistake(&keep, format_args!("keep: {error}")))?))
         })?,
     })
 }
@@ -126,7 +135,7 @@ fn host(host: Spanned<String>) -> Result<String, Mistake> {
 
 fn route(table: RouteTable) -> Result<Route, Mistake> {
     let mut route =
-        Route::new(name("route name", table.name)?, table.streams, name("feed name", table.feed)?);
+        Route::new(name("route name", table.name)?, table.pattern, name("feed name", table.feed)?);
     route.rules = each(table.rule, |table| {
         let action = match (table.hold, table.divert) {
             (true, None) => Action::Hold,
@@ -139,6 +148,25 @@ fn route(table: RouteTable) -> Result<Route, Mistake> {
         Ok(rule)
     })?;
     Ok(route)
+}
+
+/// What a file last held is kept by its source and its path from the first wildcard on, so no two
+/// tables may agree in both.
+fn sources(tables: &[Spanned<SourceTable>], folder: &Path) -> Result<Vec<Watched>, Mistake> {
+    let mut seen = HashSet::new();
+    let one = |table| {
+        let watched = source(table, folder)?;
+        let tail = past_fixed_folders(&watched.glob, Path::new(&watched.glob));
+        let is_one_source = watched.name.is_some() || !has_wildcard(tail.as_os_str());
+        if is_one_source && !seen.insert((watched.name.clone(), tail)) {
+            return Err(mistake(
+                table,
+                "an earlier table watches files of the same names for the same source; give this one another `name`",
+            ));
+        }
+        Ok(watched)
+    };
+    tables.iter().map(one).collect()
 }
 
 fn source(table: &Spanned<SourceTable>, folder: &Path) -> Result<Watched, Mistake> {
@@ -188,6 +216,13 @@ fn set(
         "settle" => watched.settle = humantime::parse_duration(&text)?,
         "path" => {
             glob::Pattern::new(&text)?;
+            if folder.join(&text).is_dir() {
+                return Err(format!(
+                    "it is a folder; name the files in it, as in {:?}",
+                    Path::new(&text).join("*.csv")
+                )
+                .into());
+            }
             let folder = glob::Pattern::escape(&folder.to_string_lossy());
             watched.glob = Path::new(&folder).join(text).display().to_string();
         }

@@ -23,11 +23,11 @@ use crate::{Error, recipe::Recipe};
 ///
 ///     [[route]]
 ///     name = "recompute"
-///     streams = "ingest/*"
+///     pattern = "ingest/*"
 ///     feed = "jobs"
 ///
 ///     [[retention]]
-///     streams = "*"
+///     pattern = "*"
 ///     keep = "30d"
 ///     "#,
 ///     "/etc/thalweg/thalweg.toml",
@@ -47,7 +47,7 @@ pub struct Config {
     /// The names that it answers to, beside `localhost` and any IP address.
     pub hosts: Vec<String>,
     /// How many connections may be open. 2,048 by default.
-    pub max_connections: NonZero<u16>,
+    pub max_connections: NonZero<u32>,
     pub(crate) sources: Vec<Watched>,
     pub(crate) routes: Vec<Route>,
     pub(crate) retention: Vec<(Pattern, Duration)>,
@@ -112,5 +112,34 @@ impl fmt::Debug for Config {
             .field("listen", &self.listen)
             .field("device", &self.device)
             .finish_non_exhaustive()
+    }
+}
+
+fn has_wildcard(part: &std::ffi::OsStr) -> bool {
+    part.to_string_lossy().contains(['*', '?', '['])
+}
+
+/// `path`, which matches `glob`, from the first wildcard on, or else its name.
+pub(crate) fn past_fixed_folders(glob: &str, path: &Path) -> std::path::PathBuf {
+    // Matching drops a leading `./`.
+    let folders = Path::new(glob).parent().into_iter().flatten().filter(|folder| *folder != ".");
+    let fixed = folders.take_while(|folder| !has_wildcard(folder)).count();
+    path.iter().filter(|part| *part != ".").skip(fixed).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_is_known_by_the_same_path_however_its_folder_is_spelt() {
+        for (glob, path) in [
+            ("drop/*/*.csv", "drop/a/b.csv"),
+            ("./drop/*/*.csv", "drop/a/b.csv"),
+            ("./*/*.csv", "./a/b.csv"),
+            ("/srv/./drop/*/b.csv", "/srv/drop/a/b.csv"),
+        ] {
+            assert_eq!(past_fixed_folders(glob, Path::new(path)), Path::new("a/b.csv"), "{glob}");
+        }
     }
 }

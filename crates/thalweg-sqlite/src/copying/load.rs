@@ -4,7 +4,12 @@ use thalweg_feed::engine::State;
 use thalweg_log::engine::{ConsumerRecord, EventRef};
 
 use super::Failed;
-use crate::{checksum, error::Result, log::Appender, rows::block::Packer};
+use crate::{
+    checksum,
+    error::{Fault, Result},
+    log::Appender,
+    rows::block::Packer,
+};
 
 pub(super) struct Loader<'db> {
     db: &'db Connection,
@@ -74,6 +79,7 @@ impl<'db> Loader<'db> {
                     params![number, stage as u8, due_ms, attempts, fence, feed],
                 )
             }
+            _ => Err(Fault::other("the dump holds what this engine cannot store")),
         }
     }
 

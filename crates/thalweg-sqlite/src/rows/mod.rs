@@ -83,14 +83,14 @@ pub(crate) fn scan(db: &Connection, scan: &Scan) -> Result<RowPage> {
 }
 
 pub(crate) fn partitions(db: &Connection, request: &Partitions) -> Result<Vec<Partition>> {
-    let Partitions { table, scopes, after, limit, .. } = request;
+    let Partitions { table, scopes, after, max_partitions, .. } = request;
     let lowest = format!("{after}\0").max(scopes.stem().to_owned());
     let mut statement = db.prepare_cached(
         "SELECT scope, revision FROM thalweg_partitions
          WHERE table_name = ? AND scope >= ? AND scope < CAST(? AS TEXT) ORDER BY scope",
     )?;
     let found = statement.query_map(params![table, lowest, scopes.end()], |row| {
-        Ok(Partition { scope: row.get(0)?, revision: Revision(row.get(1)?) })
+        Ok(Partition::new(row.get(0)?, Revision(row.get(1)?)))
     })?;
-    Ok(found.take(*limit).collect::<Result<_, _>>()?)
+    Ok(found.take(*max_partitions).collect::<Result<_, _>>()?)
 }

@@ -18,7 +18,7 @@ fn refusal(file: &File) -> OpenError {
 fn nothing_is_created_unless_asked() {
     let file = File::new();
     let error = Options::new().create(false).open(file.path()).unwrap_err();
-    assert_eq!(error, OpenError::NotFound { path: file.path() });
+    assert!(matches!(error, OpenError::NotFound { path, .. } if path == file.path()));
     assert_eq!(fs::read_dir(file.folder.path()).unwrap().count(), 0);
 }
 
@@ -36,7 +36,7 @@ fn a_wrong_path_is_explained() {
 fn another_programs_database_is_joined_only_when_asked() {
     let file = File::new();
     file.connect().execute("CREATE TABLE orders (item)", []).unwrap();
-    assert_eq!(refusal(&file), OpenError::Foreign { path: file.path() });
+    assert!(matches!(refusal(&file), OpenError::Foreign { path, .. } if path == file.path()));
     Options::new().share(true).open(file.path()).unwrap();
     SqliteStore::open(file.path()).unwrap();
 }
@@ -46,10 +46,7 @@ fn a_newer_format_is_refused_by_name() {
     let file = File::new();
     drop(file.store());
     file.connect().execute("UPDATE thalweg_meta SET format = 2", []).unwrap();
-    assert_eq!(
-        refusal(&file),
-        OpenError::NewerFormat { path: file.path(), found: 2, supported: 1 }
-    );
+    assert!(matches!(refusal(&file), OpenError::NewerFormat { found: 2, supported: 1, .. }));
 }
 
 #[test]

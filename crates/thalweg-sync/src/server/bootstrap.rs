@@ -60,8 +60,9 @@ impl View<'_> {
             if token.key.is_none() {
                 while listed.is_empty() {
                     let Some(&pattern) = patterns.peek() else { return Ok(true) };
-                    let request =
-                        Partitions::new(self.table, pattern.clone()).after(&token.scope).limit(256);
+                    let request = Partitions::new(self.table, pattern.clone())
+                        .after(&token.scope)
+                        .max_partitions(256);
                     listed = self.store.partitions(request).await?;
                     listed.reverse();
                     patterns.next_if(|_| listed.is_empty());

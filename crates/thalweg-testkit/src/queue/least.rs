@@ -102,7 +102,7 @@ pub(super) async fn account_for_each_unit<E: Engine<Handle: Queue>>(
                 live.extend(ids.into_iter().map(|id| (id, 0)));
             }
             Operation::Claim { max, .. } => {
-                for Lease { ticket, unit, attempt } in
+                for Lease { ticket, unit, attempt, .. } in
                     queue.claim(FEED, patient(max)).await.unwrap().leases
                 {
                     assert!(attempt >= live.insert(unit.id.clone(), attempt).expect("it is live"));

@@ -70,7 +70,7 @@ struct Model {
 }
 
 impl Model {
-    fn leased(&mut self, Lease { ticket, unit, attempt }: Lease, is_alone: bool, now: i64) {
+    fn leased(&mut self, Lease { ticket, unit, attempt, .. }: Lease, is_alone: bool, now: i64) {
         let (fate, attempts) = self.units.get_mut(&unit.id).unwrap();
         match *fate {
             Fate::Waiting { from } => assert!(from <= now, "it was delayed"),
@@ -133,7 +133,7 @@ impl Model {
         let count = |test: &dyn Fn(Fate) -> bool| {
             self.units.values().filter(|(fate, _)| test(*fate)).count() as u64
         };
-        let Depth { ready, delayed, in_flight, dead } = queue.depth(FEED).await.unwrap();
+        let Depth { ready, delayed, in_flight, dead, .. } = queue.depth(FEED).await.unwrap();
         assert_eq!(
             self.units.len() as u64,
             count(&|fate| fate == Fate::Gone) + ready + delayed + in_flight + dead

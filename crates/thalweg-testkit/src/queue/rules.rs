@@ -45,7 +45,7 @@ impl<E: Engine<Handle: Queue>> Rig<E> {
     }
 
     async fn depth(&self) -> [u64; 4] {
-        let Depth { ready, delayed, in_flight, dead } = self.handle.depth(FEED).await.unwrap();
+        let Depth { ready, delayed, in_flight, dead, .. } = self.handle.depth(FEED).await.unwrap();
         [ready, delayed, in_flight, dead]
     }
 }

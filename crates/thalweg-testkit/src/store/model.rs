@@ -105,11 +105,9 @@ pub fn check<E: Engine<Handle: Store>>() {
                 Operation::List { scopes, after, limit } => {
                     let expected = (model.revisions.iter())
                         .filter(|(scope, _)| pattern(scopes).matches(scope) && **scope > after)
-                        .map(|(scope, n)| Partition {
-                            scope: scope.to_string(),
-                            revision: Revision(*n),
-                        });
-                    let request = Partitions::new("t", pattern(scopes)).after(after).limit(limit);
+                        .map(|(scope, n)| Partition::new(scope.to_string(), Revision(*n)));
+                    let request =
+                        Partitions::new("t", pattern(scopes)).after(after).max_partitions(limit);
                     assert_eq!(store.partitions(request).await, Ok(expected.take(limit).collect()));
                 }
                 Operation::Reopen => {

@@ -29,7 +29,7 @@ pub(super) fn routes() -> Routes {
 }
 
 fn allowed(caller: &Caller, query: ReadQuery) -> Result<Read, Problem> {
-    let mut read = Read::from(query);
+    let mut read = Read::try_from(query)?;
     caller.needs_streams(&read.pattern)?;
     read.skips_reserved |= !caller.sees_reserved();
     Ok(read)
@@ -96,7 +96,7 @@ async fn next_frames(subscriber: &mut Subscriber, from: Cursor) -> Result<Vec<u8
     while let Some(event) = next {
         let id = event_id(Cursor { offset: event.offset, ..from });
         sse::push(&mut frames, &format!("id: {id}\n"), &*event)?;
-        next = if frames.len() < FRAMES_BYTES { subscriber.try_next() } else { None };
+        next = if frames.len() < FRAMES_BYTES { subscriber.next_ready() } else { None };
     }
     Ok(frames)
 }
