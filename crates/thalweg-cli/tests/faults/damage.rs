@@ -1,0 +1,127 @@
+//! A file that is damaged, cut short, foreign or too new gets a clear error, and is left as it was.
+
+use std::fs;
+
+use thalweg::{
+    log::{Pattern, Read},
+    sqlite::rusqlite::Connection,
+};
+
+use crate::{Site, child::Orders, seeds};
+
+fn sound_store() -> (Site, Vec<u8>) {
+    let site = Site::new();
+    assert!(Orders::new(&site, 1, 3).command().status().unwrap().success());
+    let mut push = site.command("feed push waiting");
+    fs::write(site.path("lines"), "one\ntwo\n").unwrap();
+    assert!(
+        push.stdin(fs::File::open(site.path("lines")).unwrap()).output().unwrap().status.success()
+    );
+    let bytes = fs::read(site.store()).unwrap();
+    (site, bytes)
+}
+
+#[track_caller]
+fn expect_refusal(site: &Site, words: &str, cause: &str) {
+    let before = fs::read(site.store()).unwrap();
+    let output = site.command(words).output().unwrap();
+    let error = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.code() == Some(1) && error.contains(cause), "{words}, {cause}: {error}");
+    assert!(fs::read(site.store()).unwrap() == before, "{words} changed the file");
+}
+
+#[test]
+fn a_file_that_is_no_sound_store_is_refused_by_readers_and_writers() {
+    let (site, sound) = sound_store();
+    let refused = |cause| ["check", "publish a 1"].map(|words| expect_refusal(&site, words, cause));
+    for length in [1, 50, 4096, sound.len() / 2, sound.len() - 4096, sound.len() - 1] {
+        fs::write(site.store(), &sound[..length]).unwrap();
+        refused(if length == 50 { "" } else { "damaged" });
+    }
+    fs::write(site.store(), "time,stage\n".repeat(99)).unwrap();
+    refused("not an SQLite database");
+    fs::copy(site.path("replica.db"), site.store()).unwrap();
+    refused("is a replica");
+    for (sql, cause) in [
+        ("UPDATE thalweg_meta SET format = 2", "has format 2"),
+        ("DROP TABLE thalweg_meta", "another program's database"),
+        ("DELETE FROM thalweg_meta", "damaged"),
+    ] {
+        fs::write(site.store(), &sound).unwrap();
+        Connection::open(site.store()).unwrap().execute_batch(sql).unwrap();
+        refused(cause);
+    }
+}
+
+#[test]
+fn check_names_each_kind_of_damage() {
+    let (site, sound) = sound_store();
+    let output = site.command("check").output().unwrap();
+    assert!(String::from_utf8(output.stdout).unwrap().starts_with("found no damage in "));
+    for (sql, cause) in [
+        ("UPDATE thalweg_chunks SET checksum = 0 WHERE first = 1", "from offset 1 will not decode"),
+        ("DELETE FROM thalweg_chunks WHERE first = 1", "from offset 1 to"),
+        ("UPDATE thalweg_meta SET head = 9999", "to 9999 are missing"),
+        ("UPDATE thalweg_chunks SET created_at = 1 WHERE first > 20", "is out of order"),
+        ("UPDATE thalweg_streams SET floor = 40", "below its stream's floor"),
+        ("DELETE FROM thalweg_streams WHERE id = 1", "events belong to no stream"),
+        ("UPDATE thalweg_consumers SET position = 9999", "is past the head"),
+        ("UPDATE thalweg_blocks SET lines = replace(lines, '0.5', '0.6')", "fails its checksum"),
+        ("UPDATE thalweg_blocks SET last_key = last_key || 'x'", "the key that it is filed under"),
+        ("DELETE FROM thalweg_partitions WHERE scope = 'weir/a'", "rows belong to no partition"),
+        ("UPDATE thalweg_units SET body = CAST('won' AS BLOB)", "fails its checksum"),
+        ("DELETE FROM thalweg_units", "a unit has no body"),
+        ("DELETE FROM thalweg_unit_states", "a unit has no state"),
+        ("DELETE FROM thalweg_feeds", "units belong to no feed"),
+        ("UPDATE thalweg_meta SET last_unit = 1", "the number of unit"),
+    ] {
+        fs::write(site.store(), &sound).unwrap();
+        Connection::open(site.store()).unwrap().execute_batch(sql).unwrap();
+        expect_refusal(&site, "check", cause);
+    }
+}
+
+#[test]
+fn checking_a_backup_leaves_it_as_it_was() {
+    let (site, _) = sound_store();
+    assert!(site.command("backup backup.db -q").status().unwrap().success());
+    let before = fs::read(site.path("backup.db")).unwrap();
+    assert!(site.command("--db backup.db check -q").status().unwrap().success());
+    assert!(fs::read(site.path("backup.db")).unwrap() == before);
+}
+
+/// The payloads and the readings of a store that passes its check.
+async fn contents(site: &Site) -> anyhow::Result<(Vec<Vec<u8>>, Vec<String>)> {
+    let database = thalweg::open(&site.store()).await?;
+    thalweg::dump::check(database.dump().unwrap()).await?;
+    let events = database.log().read(Read::new(Pattern::all())).await?.events;
+    let db = Connection::open(site.store())?;
+    let mut values = db.prepare("SELECT lines FROM thalweg_blocks ORDER BY lines")?;
+    let values = values.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
+    Ok((events.into_iter().map(|event| event.payload).collect(), values))
+}
+
+#[tokio::test]
+async fn a_flipped_bit_is_an_error_or_changes_no_payload_and_no_row() {
+    let (site, sound) = sound_store();
+    let expected = contents(&site).await.unwrap();
+    // Most of a small store is empty space.
+    let used: Vec<_> = (100..sound.len()).filter(|&at| sound[at] != 0).collect();
+    for seed in seeds() {
+        let (mut random, mut caught) = (fastrand::Rng::with_seed(seed), 0);
+        for _ in 0..100 {
+            let (mut bytes, at) = (sound.clone(), used[random.usize(..used.len())]);
+            bytes[at] ^= 1 << random.u8(..8);
+            let site = Site::new();
+            fs::write(site.store(), &bytes).unwrap();
+            match contents(&site).await {
+                Ok(found) => assert!(found == expected, "byte {at}, with THALWEG_SEED={seed}"),
+                Err(error) => {
+                    assert!(fs::read(site.store()).unwrap() == bytes, "byte {at}: {error}");
+                    caught += 1;
+                }
+            }
+        }
+        assert!(caught > 30, "{caught}");
+    }
+}
