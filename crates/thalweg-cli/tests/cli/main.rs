@@ -2,9 +2,12 @@
 #![cfg(test)]
 
 mod events;
+#[cfg(unix)]
+mod formats;
 mod ingest;
+#[cfg(unix)]
+mod manual;
 mod past;
-mod readme;
 mod replicas;
 mod routes;
 #[cfg(unix)]

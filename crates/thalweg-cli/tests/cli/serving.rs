@@ -14,26 +14,26 @@ use thalweg_test_servers::{Nats, Postgres};
 use crate::*;
 
 /// A process that ends with the test.
-struct Running {
+pub(crate) struct Running {
     child: Child,
     log: Lines<BufReader<ChildStderr>>,
 }
 
 impl Running {
-    fn start(mut command: Command) -> Self {
+    pub(crate) fn start(mut command: Command) -> Self {
         let mut child = command.spawn().unwrap();
         Self { log: BufReader::new(child.stderr.take().unwrap()).lines(), child }
     }
 
     /// A server, and its address.
-    fn server(folder: &Folder, address: &str) -> (Self, String) {
+    pub(crate) fn server(folder: &Folder, address: &str) -> (Self, String) {
         let mut server = Self::start(folder.command(&format!("serve --listen {address}")));
         let address = server.says("listening on http://");
         (server, address)
     }
 
     /// What follows `words` in the next line of its log that has them.
-    fn says(&mut self, words: &str) -> String {
+    pub(crate) fn says(&mut self, words: &str) -> String {
         self.log.find_map(|line| Some(line.unwrap().split_once(words)?.1.to_owned())).unwrap()
     }
 

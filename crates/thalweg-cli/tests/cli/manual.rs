@@ -1,0 +1,99 @@
+//! The commands that the README and the tour show, run as shown, and the help.
+
+use std::path::{Path, PathBuf};
+
+use crate::{serving::Running, *};
+
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+/// Whether `text` is `shown`, in which a line `...` stands for any lines, and `…` for any text.
+fn fits(shown: &str, text: &str) -> bool {
+    let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let (shown, text) = (words(&shown.replace("...\n", "…")), words(text));
+    let mut pieces: Vec<_> = shown.split('…').map(str::trim).collect();
+    let last = pieces.pop().unwrap();
+    let Some((first, middle)) = pieces.split_first() else { return text == last };
+    let rest = middle
+        .iter()
+        .fold(text.strip_prefix(first), |rest, piece| Some(rest?.split_once(piece)?.1));
+    rest.is_some_and(|rest| rest.ends_with(last))
+}
+
+/// Returns how many commands it ran.
+fn run_page(page: &str) -> usize {
+    let (folder, mut servers, mut count) = (Folder::new(), Vec::new(), 0);
+    std::os::unix::fs::symlink(root().join("docs"), folder.0.path().join("docs")).unwrap();
+    let programs = Path::new(env!("CARGO_BIN_EXE_thalweg")).parent().unwrap();
+    let path = format!("{}:{}", programs.display(), std::env::var("PATH").unwrap());
+    let mut address = String::new();
+
+    let page = fs::read_to_string(root().join(page)).unwrap();
+    let blocks = page.split("```console\n$ ").skip(1).map(|rest| rest.split_once("```").unwrap().0);
+    for example in blocks.flat_map(|block| block.split("\n$ ")) {
+        let (line, shown) = example.split_once('\n').unwrap_or((example, ""));
+        let line = line.replace("cargo run -q --", "thalweg").replace("127.0.0.1:7878", &address);
+        if line.starts_with("cargo ") {
+            // This test runs inside the one, and `cargo xtask release` tries installing.
+            assert!(
+                line == "cargo xtask ci" || line.starts_with("cargo install --locked "),
+                "{line}"
+            );
+        } else if line == "thalweg serve &" {
+            let server;
+            (server, address) = Running::server(&folder, "127.0.0.1:0");
+            servers.push(server);
+        } else {
+            let mut shell = Command::new("sh");
+            shell.args(["-c", &format!("exec 2>&1; {line}")]).current_dir(folder.0.path());
+            shell.env("PATH", &path).env_remove("THALWEG_DB").env_remove("THALWEG_TOKEN");
+            let printed = String::from_utf8(shell.output().unwrap().stdout).unwrap();
+            assert!(fits(&format!("{shown}\n"), &printed), "$ {line}\n{printed}");
+            count += 1;
+        }
+    }
+    count
+}
+
+#[test]
+fn the_readme_prints_what_it_shows() {
+    assert!(run_page("README.md") > 0);
+}
+
+#[test]
+fn the_tour_prints_what_it_shows() {
+    if thalweg_test_servers::find("sqlite3", &[])
+        .and(thalweg_test_servers::find("curl", &[]))
+        .is_some()
+    {
+        assert!(run_page("docs/tour.md") > 15);
+    }
+}
+
+#[test]
+fn output_that_differs_does_not_fit() {
+    assert!(fits("...\na … c\n", "x\na  b c\n") && fits("\n", ""));
+    assert!(!fits("a … c\n", "a b d") && !fits("a\n", "a b") && !fits("\n", "error"));
+}
+
+/// Flags may be added. None that is here may go, or change its meaning.
+#[test]
+fn the_help_is_as_promised() {
+    let (folder, mut all) = (Folder::new(), String::new());
+    let mut commands = vec!["help".to_owned()];
+    while let Some(command) = commands.pop() {
+        let help = folder.ok(&command);
+        let listed = help
+            .split_once("Commands:\n")
+            .map_or("", |(_, rest)| rest.split("\n\n").next().unwrap());
+        let names = listed.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+        let names: Vec<_> = names.filter(|name| !["", "help"].contains(name)).collect();
+        commands.extend(names.iter().rev().map(|name| format!("{command} {name}")));
+        // The global options are the same everywhere.
+        let own =
+            if all.is_empty() { &help } else { help.split("Global options:").next().unwrap() };
+        all += &format!("$ thalweg {command}\n{}\n\n", own.trim_end());
+    }
+    insta::assert_snapshot!("help", all);
+}
