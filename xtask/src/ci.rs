@@ -6,26 +6,22 @@ use anyhow::{Context, Result, ensure};
 use xshell::Shell;
 
 use crate::{
-    bench, browser, floors,
+    bench, browser, floors, layers, licences, soak,
     tools::{self, Tool},
 };
 
 pub(crate) fn run(shell: &Shell) -> Result<()> {
-    let crates = floors::crates(shell)?;
     let cargo = |arguments: &str| {
         anyhow::Ok(tools::cargo(shell, arguments).env("RUSTDOCFLAGS", "-D warnings").run()?)
     };
-    let mut skips = Skips::default();
+    let mut skips = Skips { are_allowed: shell.var_os("CI").is_none(), reasons: Vec::new() };
     step("formatting", || cargo("fmt --all --check"))?;
-    step("floors", || floors::check(&crates))?;
+    step("floors", || floors::check(shell))?;
+    step("dependency budgets", || layers::check_budgets(shell))?;
+    step("licences", || licences::notices(shell).map(drop))?;
     skips.step("console types", &browser::TYPESCRIPT, || browser::check_types(shell))?;
     step("clippy", || cargo("clippy --locked --workspace --all-targets -- -D warnings"))?;
-    // Built together, a crate can lean on a feature that only its neighbour turns on.
-    step("each crate alone", || {
-        let alone =
-            |name| cargo(&format!("check --locked --quiet --no-default-features -p {name}"));
-        crates.iter().map(|one| &one.name).try_for_each(alone)
-    })?;
+    skips.unless("power loss and disk faults", &soak::STRACE)?;
     skips.unless("the PostgreSQL suites", &tools::POSTGRES)?;
     skips.unless("the NATS suites", &tools::NATS)?;
     step("tests and doctests", || cargo("test --locked --workspace"))?;
@@ -37,7 +33,7 @@ pub(crate) fn run(shell: &Shell) -> Result<()> {
     Ok(())
 }
 
-fn step(name: &str, check: impl FnOnce() -> Result<()>) -> Result<()> {
+pub(crate) fn step(name: &str, check: impl FnOnce() -> Result<()>) -> Result<()> {
     let start = Instant::now();
     check().with_context(|| format!("{name} failed"))?;
     eprintln!("{name}: passed in {} s", start.elapsed().as_secs());
@@ -45,15 +41,17 @@ fn step(name: &str, check: impl FnOnce() -> Result<()>) -> Result<()> {
 }
 
 /// The steps that were passed over for want of a tool, each with its reason.
-#[derive(Default)]
-struct Skips(Vec<String>);
+struct Skips {
+    are_allowed: bool,
+    reasons: Vec<String>,
+}
 
 impl Skips {
     /// Returns whether `tool` is there, and notes what is skipped if not. With `CI` set, that fails.
     fn unless(&mut self, name: &str, tool: &Tool) -> Result<bool> {
         let Err(lack) = tool.require() else { return Ok(true) };
-        ensure!(std::env::var_os("CI").is_none(), "{name}: {lack}");
-        self.0.push(format!("{name}: {lack}"));
+        ensure!(self.are_allowed, "{name}: {lack}");
+        self.reasons.push(format!("{name}: {lack}"));
         Ok(false)
     }
 
@@ -62,9 +60,12 @@ impl Skips {
     }
 
     fn summary(&self) -> String {
-        if self.0.is_empty() {
+        if self.reasons.is_empty() {
             return "all checks passed".to_owned();
         }
-        format!("the checks that ran passed, and these were skipped:\n  {}", self.0.join("\n  "))
+        format!(
+            "the checks that ran passed, and these were skipped:\n  {}",
+            self.reasons.join("\n  ")
+        )
     }
 }

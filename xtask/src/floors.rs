@@ -5,7 +5,7 @@ use cargo_metadata::{DependencyKind, MetadataCommand};
 use xshell::Shell;
 
 /// From the ground up.
-const FLOORS: [&[&str]; 8] = [
+pub(crate) const FLOORS: [&[&str]; 8] = [
     &["thalweg-wire"],
     &["thalweg-log", "thalweg-feed", "thalweg-tap"],
     &["thalweg-store", "thalweg-dump"],
@@ -28,46 +28,29 @@ const FLOORS: [&[&str]; 8] = [
 const ENGINES: [&str; 3] = ["thalweg-sqlite", "thalweg-postgres", "thalweg-nats"];
 const FACADE: &str = "thalweg";
 
-/// Whoever takes one of these gets no database, network or runtime with it.
-const LAYERS: &[&str] = &[
-    "thalweg-wire",
-    "thalweg-log",
-    "thalweg-feed",
-    "thalweg-tap",
-    "thalweg-bus",
-    "thalweg-store",
-    "thalweg-ingest",
-    "thalweg-sync",
-    "thalweg-formats",
-    "thalweg-api",
-    "thalweg-dump",
-];
-const HEAVY: [&str; 7] =
-    ["rusqlite", "tokio", "tokio-postgres", "async-nats", "axum", "reqwest", "rustls"];
-
-pub(crate) struct Crate {
-    pub(crate) name: String,
+struct Crate {
+    name: String,
     folder: String,
-    /// Each with whether it is optional. Those for development only are left out.
-    dependencies: Vec<(String, bool)>,
+    /// Those for development only are left out.
+    dependencies: Vec<String>,
 }
 
 /// The packages in `crates/`.
-pub(crate) fn crates(shell: &Shell) -> Result<Vec<Crate>> {
+fn crates(shell: &Shell) -> Result<Vec<Crate>> {
     let metadata = MetadataCommand::new().current_dir(shell.current_dir()).no_deps().exec()?;
     let home = metadata.workspace_root.join("crates");
     let describe = |package: cargo_metadata::Package| {
         let folder = package.manifest_path.parent()?.strip_prefix(&home).ok()?.to_string();
         let used =
             package.dependencies.into_iter().filter(|d| d.kind != DependencyKind::Development);
-        let dependencies = used.map(|dependency| (dependency.name, dependency.optional)).collect();
+        let dependencies = used.map(|dependency| dependency.name).collect();
         Some(Crate { name: package.name.to_string(), folder, dependencies })
     };
     Ok(metadata.packages.into_iter().filter_map(describe).collect())
 }
 
-pub(crate) fn check(crates: &[Crate]) -> Result<()> {
-    let faults: Vec<_> = crates.iter().flat_map(faults).collect();
+pub(crate) fn check(shell: &Shell) -> Result<()> {
+    let faults: Vec<_> = crates(shell)?.iter().flat_map(faults).collect();
     ensure!(faults.is_empty(), "{}", faults.join("\n"));
     Ok(())
 }
@@ -78,16 +61,11 @@ fn faults(Crate { name, folder, dependencies }: &Crate) -> Vec<String> {
         return vec![format!("{name} has no floor; give it one in xtask/src/floors.rs")];
     };
     let misplaced = (folder != name).then(|| format!("{name} belongs in crates/{name}"));
-    let fault = |(other, is_optional): &(String, bool)| {
+    let fault = |other: &String| {
         let why = if floor_of(other).is_some_and(|theirs| theirs >= floor) {
             "which is not on a lower floor"
         } else if ENGINES.contains(&&**other) && name != FACADE {
             "and only the facade may choose an engine"
-        } else if LAYERS.contains(&&**name)
-            && HEAVY.contains(&&**other)
-            && !(other == "tokio" && *is_optional)
-        {
-            "which is too heavy for a layer"
         } else {
             return None;
         };
@@ -100,23 +78,21 @@ fn faults(Crate { name, folder, dependencies }: &Crate) -> Vec<String> {
 mod tests {
     use super::*;
 
-    fn fault(name: &str, dependency: &str, is_optional: bool) -> Option<String> {
-        let dependencies = vec![(dependency.to_owned(), is_optional)];
+    fn fault(name: &str, dependency: &str) -> Option<String> {
+        let dependencies = vec![dependency.to_owned()];
         faults(&Crate { name: name.into(), folder: name.into(), dependencies }).pop()
     }
 
     #[test]
     fn each_way_of_breaking_the_rule_is_caught() {
-        assert_eq!(fault("thalweg-store", "thalweg-log", false), None);
-        assert_eq!(fault("thalweg-log", "tokio", true), None);
+        assert_eq!(fault("thalweg-store", "thalweg-log"), None);
         for (name, dependency, cause) in [
             ("thalweg-log", "thalweg-store", "not on a lower floor"),
             ("thalweg-sqlite", "thalweg-ingest", "not on a lower floor"),
             ("thalweg-formats", "thalweg-sqlite", "only the facade"),
-            ("thalweg-log", "tokio", "too heavy"),
             ("thalweg-new", "serde", "has no floor"),
         ] {
-            assert!(fault(name, dependency, false).unwrap().contains(cause));
+            assert!(fault(name, dependency).unwrap().contains(cause));
         }
     }
 }

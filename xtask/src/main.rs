@@ -4,6 +4,11 @@ mod bench;
 mod browser;
 mod ci;
 mod floors;
+mod fuzz;
+mod layers;
+mod licences;
+mod release;
+mod soak;
 mod tools;
 
 use std::{path::Path, process::ExitCode};
@@ -16,7 +21,13 @@ const USAGE: &str = "usage: cargo xtask <task>
   ci                 run every check and test
   bench [NAME...]    measure against the peers; --help lists its options
   browser [NAME...]  test the console in headless Chromium
-  floors             check that every dependency points down";
+  floors             check that every dependency points down, and each layer's budget
+  layers             build a scratch crate on each crate alone
+  soak [SEED]        run twenty rounds of each fault
+  soak --limits      try every limit, the largest too
+  fuzz [SECONDS]     fuzz each reader of foreign bytes, for three minutes by default
+  release [--dry-run | --publish] VERSION
+                     check, package, build and tag a version";
 
 fn main() -> ExitCode {
     match run() {
@@ -32,13 +43,27 @@ fn run() -> Result<()> {
     let shell = Shell::new()?;
     // Read now and not when compiled, since checkouts can share a target folder.
     let own_folder = std::env::var("CARGO_MANIFEST_DIR").context("run this as `cargo xtask`")?;
-    shell.change_dir(Path::new(&own_folder).join(".."));
+    shell.change_dir(Path::new(&own_folder).parent().context("xtask has no parent folder")?);
     let arguments: Vec<_> = std::env::args().skip(1).collect();
+    let number = |text: &str| text.parse().ok().context(USAGE);
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["ci"] => ci::run(&shell),
         ["browser", ref filters @ ..] => browser::test(&shell, filters),
         ["bench", ref arguments @ ..] => bench::run(&shell, arguments),
-        ["floors"] => floors::check(&floors::crates(&shell)?),
+        ["floors"] => floors::check(&shell).and_then(|()| layers::check_budgets(&shell)),
+        ["layers"] => layers::build_each_alone(&shell, &shell.current_dir().join("crates")),
+        ["soak"] => soak::faults(&shell, None),
+        ["soak", "--limits"] => soak::limits(&shell),
+        ["soak", seed] => soak::faults(&shell, Some(number(seed)?)),
+        ["fuzz"] => fuzz::run(&shell, 180),
+        ["fuzz", seconds] => fuzz::run(&shell, number(seconds)?),
+        ["release", "--dry-run", version] | ["release", version, "--dry-run"] => {
+            release::run(&shell, version, release::Extent::DryRun)
+        }
+        ["release", "--publish", version] => {
+            release::run(&shell, version, release::Extent::Publish)
+        }
+        ["release", version] => release::run(&shell, version, release::Extent::Tag),
         _ => bail!(USAGE),
     }
 }

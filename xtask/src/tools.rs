@@ -48,7 +48,15 @@ pub(crate) fn cargo<'s>(shell: &'s Shell, arguments: &str) -> Cmd<'s> {
 }
 
 pub(crate) fn target_folder(shell: &Shell) -> Result<std::path::PathBuf> {
+    if let Some(folder) = shell.var_os("CARGO_TARGET_DIR") {
+        return Ok(shell.current_dir().join(folder));
+    }
     let metadata =
         cargo_metadata::MetadataCommand::new().current_dir(shell.current_dir()).no_deps().exec()?;
     Ok(metadata.target_directory.into())
+}
+
+/// This machine's target triple.
+pub(crate) fn host(shell: &Shell) -> Result<String> {
+    Ok(shell.cmd("rustc").args(["--print", "host-tuple"]).read()?)
 }
