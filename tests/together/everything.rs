@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use thalweg::{
     bus::{Action, Bus, Inbox, Route, Rule},
-    feed::{Delivery, FeedSection, Pipeline, Pump},
+    feed::{Claim, Delivery, FeedSection, Pipeline, Pump},
     formats::Options,
     ingest::{Pattern, SeriesChanged},
     log::{LogExt, Start, Trim},
@@ -95,7 +95,7 @@ async fn a_commit_of_unknown_outcome_is_unresolved_to_the_tap() {
 }
 
 #[tokio::test]
-async fn a_feed_that_keeps_failing_does_not_get_its_neighbour_the_same_units_again() {
+async fn a_failing_feed_gets_its_neighbour_no_repeats_and_loses_nothing_if_its_rule_goes() {
     let site = Site::new();
     let (node, db) = (site.open().await, Connection::open(site.path("store.db")).unwrap());
     let (mut route, mut rule) =
@@ -103,7 +103,7 @@ async fn a_feed_that_keeps_failing_does_not_get_its_neighbour_the_same_units_aga
     rule.subject = "b".parse().unwrap();
     route.rules.push(rule);
     node.routes().add(route, Start::Oldest).await.unwrap();
-    for stream in ["a", "b"] {
+    for stream in ["a", "b", "a"] {
         node.log().publish(stream, &0).await.unwrap();
     }
     let trap = "CREATE TRIGGER trap BEFORE INSERT ON thalweg_feeds WHEN new.name = 'slow'
@@ -111,12 +111,16 @@ async fn a_feed_that_keeps_failing_does_not_get_its_neighbour_the_same_units_aga
     db.execute_batch(trap).unwrap();
 
     let (router, mut errors) = (node.router(Pattern::all()).unwrap(), 0);
-    for sql in ["", "", "DROP TRIGGER trap"] {
-        db.execute_batch(sql).unwrap();
+    for _ in 0..3 {
         router.run(async {}, |_| errors += 1).await;
     }
-    let ready = async |feed| node.queue().depth(feed).await.unwrap().ready;
-    assert_eq!((errors, ready("jobs").await, ready("slow").await), (2, 1, 1));
+    assert_eq!((errors, node.queue().depth("jobs").await.unwrap().ready), (3, 2));
+
+    node.routes().remove_rule("r", "n").await.unwrap();
+    router.run(async {}, |error| panic!("{error}")).await;
+    let claim = Claim::new(9, std::time::Duration::from_secs(9), 9);
+    let leases = node.queue().claim("jobs", claim).await.unwrap().leases;
+    assert!(leases.iter().any(|lease| lease.unit.id == "b@2"));
 }
 
 #[tokio::test]

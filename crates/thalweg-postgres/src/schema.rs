@@ -69,6 +69,9 @@ async fn contents(session: &mut Session<'_>) -> Result<Contents> {
     if ["meta", "partition_rows"].iter().all(|ours| relations.iter().any(|name| name == ours)) {
         let [meta] = session.run([sql!("SELECT format FROM thalweg.meta")]).await?;
         format = only(&meta)?.try_get(0)?;
+        if format < 1 {
+            return Err(crate::error::Fault::damaged(format_args!("it claims format {format}")));
+        }
     }
     Ok(Contents { has_schema: !schemas.is_empty(), relations, format })
 }

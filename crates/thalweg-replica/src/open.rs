@@ -115,6 +115,7 @@ fn is_replica(db: &Connection, path: &Path) -> Result<bool> {
                 found if found > FORMAT => {
                     Err(Error::NewerFormat { path: path.into(), found, supported: FORMAT })
                 }
+                ..1 => Err(Error::Foreign { path: path.into() }),
                 _ => Ok(true),
             }
         }

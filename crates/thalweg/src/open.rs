@@ -40,7 +40,7 @@ impl Options {
     }
 
     /// Whether to create a store if there is none, or else to fail with [`OpenError::NotFound`].
-    /// On by default.
+    /// On by default. With it off, opening writes nothing, not even a view that is missing.
     pub fn create(mut self, create: bool) -> Self {
         self.create = create;
         self
@@ -101,7 +101,8 @@ impl Options {
     async fn postgres(&self, url: &str) -> Result<Database, OpenError> {
         use crate::views::{POSTGRES_READINGS, READINGS};
         let options = thalweg_postgres::Options::new().create(self.create);
-        match options.view(READINGS, POSTGRES_READINGS).open(url).await {
+        let options = if self.create { options.view(READINGS, POSTGRES_READINGS) } else { options };
+        match options.open(url).await {
             Ok(store) => Ok(Database::on(store)),
             Err(thalweg_postgres::OpenError::NotFound { place, .. }) => {
                 Err(OpenError::NotFound { place })
@@ -114,7 +115,8 @@ impl Options {
     fn sqlite(&self, path: &str) -> Result<Database, OpenError> {
         use crate::views::{READINGS, SQLITE_READINGS};
         let options = thalweg_sqlite::Options::new().create(self.create);
-        match options.view(READINGS, SQLITE_READINGS).open(path) {
+        let options = if self.create { options.view(READINGS, SQLITE_READINGS) } else { options };
+        match options.open(path) {
             Ok(store) => Ok(Database::on_file(store)),
             Err(thalweg_sqlite::OpenError::NotFound { .. }) => {
                 Err(OpenError::NotFound { place: path.into() })

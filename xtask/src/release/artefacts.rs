@@ -34,7 +34,7 @@ pub(super) fn verify_packages(shell: &Shell, version: &Version) -> Result<()> {
 }
 
 /// Installs the binary from git as a user would, and packs it with its licences and the manual.
-pub(super) fn archive(shell: &Shell, version: &Version) -> Result<()> {
+pub(super) fn archive(shell: &Shell, version: &Version, to: &Path) -> Result<()> {
     let scratch = shell.create_temp_dir()?;
     let (root, name) = (scratch.path(), format!("thalweg-{version}-{}", tools::host(shell)?));
     let url = format!("file://{}", shell.current_dir().display());
@@ -51,8 +51,7 @@ pub(super) fn archive(shell: &Shell, version: &Version) -> Result<()> {
         .quiet()
         .run()?;
     shell.write_file(folder.join("THIRD-PARTY-LICENSES"), licences::notices(shell)?)?;
-    let archive =
-        shell.create_dir(tools::target_folder(shell)?.join("dist"))?.join(format!("{name}.tar.gz"));
+    let archive = shell.create_dir(to)?.join(format!("{name}.tar.gz"));
     Ok(cmd!(shell, "tar -czf {archive} -C {root} {name}").run()?)
 }
 

@@ -35,7 +35,9 @@ pub(crate) fn run(checkout: &Shell, version: &str, extent: Extent) -> Result<()>
     let scratch = checkout.create_temp_dir()?;
     let (clone, shell) = (scratch.path().join("thalweg"), checkout.clone());
     cmd!(checkout, "git clone --quiet . {clone}").run()?;
-    shell.set_var("CARGO_TARGET_DIR", tools::target_folder(checkout)?);
+    // Cargo would take the clone's builds for the checkout's own, though they hold the clone's paths.
+    let target = tools::target_folder(checkout)?;
+    shell.set_var("CARGO_TARGET_DIR", target.join("release-task"));
     shell.change_dir(&clone);
     // Whoever the checkout commits as, the clone does too.
     for key in ["user.name", "user.email"] {
@@ -56,7 +58,7 @@ pub(crate) fn run(checkout: &Shell, version: &str, extent: Extent) -> Result<()>
     shell.set_var("CI", "true");
     ci::run(&shell)?;
     step("packages", || artefacts::verify_packages(&shell, &version))?;
-    step("the binary's archive", || artefacts::archive(&shell, &version))?;
+    step("the binary's archive", || artefacts::archive(&shell, &version, &target.join("dist")))?;
     if extent == Extent::DryRun {
         eprintln!("{tag} is fit to release; the checkout is unchanged");
         return Ok(());

@@ -38,10 +38,10 @@ pub struct Router {
 }
 
 /// Without this, a feed that fails would have the others sent the same page at every attempt.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 struct Pushed {
-    /// The page's first offset.
-    page: i64,
+    /// The page's first offset, and the route as it was. Under other rules a feed has other events.
+    page: (i64, Route),
     /// The last offset that each feed has had.
     through: BTreeMap<String, i64>,
 }
@@ -75,7 +75,7 @@ impl Router {
     }
 
     /// Copies each event as it comes. After an error it tries again, and tells `failed` unless the
-    /// error is the same as the last.
+    /// attempt before failed in the same way.
     ///
     /// Once `stop` resolves it ends between pages, which dropping it might not.
     pub async fn run(&self, stop: impl Future<Output = ()>, mut failed: impl FnMut(Error)) {
@@ -88,8 +88,12 @@ impl Router {
             };
             let (head, left, error) =
                 round.await.unwrap_or_else(|error| (i64::MAX, Left::Nothing, Some(error)));
-            if let Some(error) = error.filter(|error| last_error.as_ref() != Some(error)) {
-                failed(last_error.insert(error).clone());
+            match error {
+                Some(error) if last_error.as_ref() != Some(&error) => {
+                    failed(last_error.insert(error).clone());
+                }
+                None if left != Left::AnothersTurn => last_error = None,
+                _ => {}
             }
             let rest = pin!(async {
                 match left {
@@ -173,9 +177,9 @@ impl Router {
     /// The offset is recorded last, so a failure before that copies the page again.
     async fn copy(&self, route: &Route, events: Vec<StreamEvent>) -> Result<(), Error> {
         let StoreRoutes { store, queue } = &self.routes;
-        let page = events.first().map_or(0, |first| first.offset);
+        let page = (events.first().map_or(0, |first| first.offset), route.clone());
         let earlier = self.pushed.lock().remove(&route.name).filter(|pushed| pushed.page == page);
-        let mut pushed = Pushed { page, ..earlier.unwrap_or_default() };
+        let mut pushed = earlier.unwrap_or(Pushed { page, through: BTreeMap::new() });
         let (mut by_feed, mut parked, mut last) =
             (BTreeMap::<&str, Vec<Push>>::new(), Commit::new(), 0);
         for event in events {

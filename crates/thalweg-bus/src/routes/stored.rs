@@ -65,6 +65,8 @@ impl Routes for StoreRoutes {
         } else {
             // Fails if events after `start` are trimmed already.
             self.store.read(Read::new(route.pattern.clone()).start(start).max_events(1)).await?;
+            // What an add or a removal that was cut short may have left.
+            self.store.update_consumer(&route.consumer(), ConsumerChange::Remove).await?;
         }
         // The pin comes first, so that no trim can pass a route that exists.
         let create = ConsumerChange::Create { pattern: route.pattern.clone(), start, pinned: true };

@@ -151,12 +151,17 @@ async fn a_running_router_takes_up_changes_and_one_broken_route_stops_no_other()
 }
 
 #[tokio::test]
-async fn removing_a_route_again_clears_a_pin_that_was_left_behind() {
+async fn a_pin_that_was_left_behind_is_cleared_by_removing_and_not_taken_up_by_adding() {
     let store = MemoryStore::new();
-    let (routes, _) = routed(&store).await;
-    routes.remove("r").await.unwrap();
-    let (pattern, start) = (Pattern::all(), Start::Oldest);
+    store.publish("a", &0).await.unwrap();
+    let (pattern, start) = (pattern("a*"), Start::After(1));
     let pin = thalweg_log::ConsumerChange::Create { pattern, start, pinned: true };
+    store.update_consumer("thalweg/routes/r", pin.clone()).await.unwrap();
+    let (routes, queue) = routed(&store).await;
+    routes.catch_up(&Pattern::all()).await.unwrap();
+    assert_eq!(ids(&queue, "jobs").await, ["a@1"]);
+
+    routes.remove("r").await.unwrap();
     store.update_consumer("thalweg/routes/r", pin).await.unwrap();
     assert!(matches!(routes.remove("r").await, Err(Error::NotFound(_))));
     assert_eq!(store.consumers(&Pattern::all()).await, Ok(vec![]));

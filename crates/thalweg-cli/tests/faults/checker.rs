@@ -40,7 +40,12 @@ pub(crate) async fn check(
     let mut writes = Writes::new();
     for entry in history {
         match *entry {
-            Entry::Began { id, write } => _ = writes.insert(id, (write, Outcome::Unknown)),
+            Entry::Began { id, write } => {
+                assert!(
+                    writes.insert(id, (write, Outcome::Unknown)).is_none(),
+                    "{id} is used twice"
+                );
+            }
             Entry::Ended { id, outcome } => writes.get_mut(&id).unwrap().1 = outcome,
             _ => {}
         }

@@ -11,6 +11,9 @@ use crate::{Site, history::Journal, layers::Layers, workload::Workload};
 
 const ORDERS: &str = "THALWEG_WORKLOAD";
 
+/// Printed after each lap, once an append has been confirmed.
+pub(crate) const SIGN_OF_WORK: &str = "it has appended";
+
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Orders {
     pub(crate) url: String,
@@ -53,6 +56,12 @@ async fn run() {
             }
         };
         let (journal, replica) = (Journal::at(folder.join("journal")), folder.join("replica.db"));
-        Workload::new(&layers, journal, &replica, seed ^ opening << 32).run(laps.1).await;
+        let mut workload = Workload::new(&layers, journal, &replica, seed ^ opening << 32);
+        for _ in 0..laps.1 {
+            workload.run(1).await;
+            if workload.has_appended {
+                println!("{SIGN_OF_WORK}");
+            }
+        }
     }
 }

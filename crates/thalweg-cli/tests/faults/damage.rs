@@ -36,7 +36,10 @@ fn a_file_that_is_no_sound_store_is_refused_by_readers_and_writers() {
     let refused = |cause| ["check", "publish a 1"].map(|words| expect_refusal(&site, words, cause));
     for length in [1, 50, 4096, sound.len() / 2, sound.len() - 4096, sound.len() - 1] {
         fs::write(site.store(), &sound[..length]).unwrap();
-        refused(if length == 50 { "" } else { "damaged" });
+        refused("damaged");
+        // As an earlier refusal can leave it.
+        fs::write(site.path("store.db-wal"), "").unwrap();
+        refused("damaged");
     }
     fs::write(site.store(), "time,stage\n".repeat(99)).unwrap();
     refused("not an SQLite database");
@@ -44,6 +47,7 @@ fn a_file_that_is_no_sound_store_is_refused_by_readers_and_writers() {
     refused("is a replica");
     for (sql, cause) in [
         ("UPDATE thalweg_meta SET format = 2", "has format 2"),
+        ("UPDATE thalweg_meta SET format = 0", "damaged"),
         ("DROP TABLE thalweg_meta", "another program's database"),
         ("DELETE FROM thalweg_meta", "damaged"),
     ] {
@@ -72,7 +76,7 @@ fn check_names_each_kind_of_damage() {
         ("UPDATE thalweg_units SET body = CAST('won' AS BLOB)", "fails its checksum"),
         ("DELETE FROM thalweg_units", "a unit has no body"),
         ("DELETE FROM thalweg_unit_states", "a unit has no state"),
-        ("DELETE FROM thalweg_feeds", "units belong to no feed"),
+        ("DROP VIEW readings; DELETE FROM thalweg_feeds", "units belong to no feed"),
         ("UPDATE thalweg_meta SET last_unit = 1", "the number of unit"),
     ] {
         fs::write(site.store(), &sound).unwrap();
@@ -92,7 +96,7 @@ fn checking_a_backup_leaves_it_as_it_was() {
 
 /// The payloads and the readings of a store that passes its check.
 async fn contents(site: &Site) -> anyhow::Result<(Vec<Vec<u8>>, Vec<String>)> {
-    let database = thalweg::open(&site.store()).await?;
+    let database = thalweg::Options::new().create(false).open(&site.store()).await?;
     thalweg::dump::check(database.dump().unwrap()).await?;
     let events = database.log().read(Read::new(Pattern::all())).await?.events;
     let db = Connection::open(site.store())?;
@@ -103,7 +107,9 @@ async fn contents(site: &Site) -> anyhow::Result<(Vec<Vec<u8>>, Vec<String>)> {
 
 #[tokio::test]
 async fn a_flipped_bit_is_an_error_or_changes_no_payload_and_no_row() {
-    let (site, sound) = sound_store();
+    // Its bytes are the same each time, so that a seed repeats a failure.
+    let (site, sound) = (Site::new(), include_bytes!("../fixtures/format-1/store.db").to_vec());
+    fs::write(site.store(), &sound).unwrap();
     let expected = contents(&site).await.unwrap();
     // Most of a small store is empty space.
     let used: Vec<_> = (100..sound.len()).filter(|&at| sound[at] != 0).collect();

@@ -1,8 +1,10 @@
 //! `kill -9` at random moments, of each kind of process while all the others run.
 
 use std::{
+    collections::HashSet,
     fs::{self, File},
-    process::{Child, Stdio},
+    os::unix::process::ExitStatusExt,
+    process::Child,
     time::Duration,
 };
 
@@ -11,7 +13,7 @@ use thalweg_test_servers::{Postgres, free_port};
 
 use crate::{
     Site, Tally,
-    child::Orders,
+    child::{self, Orders},
     expect_sound,
     history::{Entry, Operation, Outcome},
     seeds, workload,
@@ -19,7 +21,7 @@ use crate::{
 
 const KILLS_A_ROUND: usize = 50;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Role {
     Server,
     /// A workload on the store itself, or through the server.
@@ -60,6 +62,8 @@ struct Round<'a> {
     url: &'a str,
     address: String,
     random: fastrand::Rng,
+    /// The roles that are known to have got something done.
+    proven: HashSet<Role>,
 }
 
 impl Round<'_> {
@@ -81,24 +85,43 @@ impl Round<'_> {
             }
             Role::Worker(feed) => {
                 let mut work = site.command(&format!("work {feed} --lease 200ms -- sh -c"));
-                work.arg(r#"echo "$THALWEG_UNIT" >> handled"#);
+                work.arg(r#"echo "$THALWEG_UNIT" | tee -a handled"#);
                 work
             }
             Role::Follower => site.command("read events/* --follow --consumer command"),
             Role::Replica => site.command("pull replica.db --follow"),
         };
         let out = File::create(site.path(&format!("{id}.out"))).unwrap();
-        let child = command.env("THALWEG_DB", self.url).stdout(out).stderr(Stdio::null()).spawn();
+        let child = command
+            .env("THALWEG_DB", self.url)
+            .stderr(out.try_clone().unwrap())
+            .stdout(out)
+            .spawn();
         Process { role, id, child: child.unwrap() }
     }
 
     /// Notes what a process has told us, and returns whether the kill found it alive.
-    fn end(&self, process: &mut Process) -> bool {
+    fn end(&mut self, process: &mut Process) -> bool {
         let journal = self.site.journal();
         let status = process.child.kill().and_then(|()| process.child.wait()).unwrap();
         let out = fs::read_to_string(self.site.path(&format!("{}.out", process.id))).unwrap();
+        // Some begin before there is a store, and exit with 1. None may crash.
+        assert!(
+            status.signal() == Some(9) || matches!(status.code(), Some(0 | 1)),
+            "{status}: {out}"
+        );
+        let sign_of_work = match process.role {
+            Role::Server => "listening",
+            Role::Client { .. } => child::SIGN_OF_WORK,
+            Role::Ingest => " applied",
+            Role::Worker(feed) if feed == workload::FEEDS[0] => "]\n",
+            Role::Worker(_) => "events/",
+            Role::Follower => "payload",
+            Role::Replica => "pulled",
+        };
+        self.proven.extend(out.contains(sign_of_work).then_some(process.role));
         match process.role {
-            Role::Ingest if out.contains(" applied") => {
+            Role::Ingest if out.contains(sign_of_work) => {
                 journal.add(Entry::Ended { id: process.id, outcome: Outcome::Stored(None) });
             }
             Role::Follower => {
@@ -113,11 +136,15 @@ impl Round<'_> {
         status.code().is_none()
     }
 
-    fn run(mut self) {
+    /// Returns how many kills found a process alive.
+    fn run(mut self) -> usize {
         let mut processes = ROLES.map(|role| self.start(role));
         let mut kills = 0;
-        while kills < KILLS_A_ROUND {
-            std::thread::sleep(Duration::from_micros(self.random.u64(..80_000)));
+        while kills < KILLS_A_ROUND || self.proven.len() < ROLES.len() {
+            // On a slow machine, lives grow until each role has been killed at work.
+            assert!(kills < 10 * KILLS_A_ROUND, "only these did any work: {:?}", self.proven);
+            let longest = 80_000 * (1 + kills / KILLS_A_ROUND) as u64;
+            std::thread::sleep(Duration::from_micros(self.random.u64(..longest)));
             let victim = self.random.usize(..processes.len());
             for (index, process) in processes.iter_mut().enumerate() {
                 // The others begin again if they have ended, as an ingest soon does.
@@ -128,30 +155,32 @@ impl Round<'_> {
             }
         }
         processes.iter_mut().for_each(|process| _ = self.end(process));
+        kills
     }
 }
 
 async fn kill_at_random(url_for: impl Fn(&Site) -> String) {
-    let mut total = Tally::default();
+    let (mut kills, mut total) = (0, Tally::default());
     for seed in seeds() {
         let site = Site::new();
         let (url, address) = (url_for(&site), format!("127.0.0.1:{}", free_port()));
-        Round { site: &site, url: &url, address, random: fastrand::Rng::with_seed(seed) }.run();
+        let (random, proven) = (fastrand::Rng::with_seed(seed), HashSet::new());
+        kills += Round { site: &site, url: &url, address, random, proven }.run();
 
-        // It must work again, and so the history has something of each kind however slow the machine.
-        let mut orders = Orders::new(&site, seed, 2);
+        // It must work again afterwards.
+        let mut orders = Orders::new(&site, !seed, 1);
         orders.url.clone_from(&url);
         assert!(orders.command().status().unwrap().success());
         for unit in fs::read_to_string(site.path("handled")).unwrap_or_default().lines() {
             site.journal().add(Entry::Handled { unit: unit.into() });
         }
         let Tally { stored, refused, unknown } = expect_sound(seed, site.verdict(&url).await);
-        assert!(stored >= 8, "only {stored} writes were confirmed");
+
         total.stored += stored;
         total.refused += refused;
         total.unknown += unknown;
     }
-    eprintln!("{} kills: {total:?}", seeds().count() * KILLS_A_ROUND);
+    eprintln!("{kills} kills: {total:?}");
 }
 
 #[tokio::test]

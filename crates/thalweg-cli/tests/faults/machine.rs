@@ -68,21 +68,21 @@ async fn a_read_only_folder() {
         let (site, (name, text)) = (Site::new(), workload::file(7));
         run(&site, 1);
         fs::write(site.path(&name), text).unwrap();
-        let mut ingest = site.command("ingest --source weir --window all");
-        ingest.arg(site.path(&name));
         let path = site.path(if is_folder { "" } else { "store.db" });
         let before = path.metadata().unwrap();
-        if before.uid() == 0 {
-            // Without this, root is not held to permissions.
+        // Root is not held to permissions unless it gives that up.
+        let as_anyone = |command: Command| {
             let mut setpriv = Command::new("setpriv");
-            setpriv.arg("--bounding-set=-dac_override");
-            ingest = under(setpriv, &ingest);
-        }
+            setpriv.arg("--bounding-set=-dac_override").current_dir(site.path(""));
+            if before.uid() == 0 { under(setpriv, &command) } else { command }
+        };
         fs::set_permissions(&path, Permissions::from_mode(mode)).unwrap();
-        let output = ingest.output().unwrap();
+        let output =
+            as_anyone(site.command(&format!("ingest {name} --source weir"))).output().unwrap();
         fs::set_permissions(&path, before.permissions()).unwrap();
 
         assert_eq!(output.status.code(), Some(1));
+        assert!(as_anyone(site.command("publish other 1")).output().unwrap().status.success());
         site.journal().add(Entry::Began { id: 7, write: Operation::Pass });
         site.journal().add(Entry::Ended { id: 7, outcome: Outcome::Refused });
         site.journal().add(Entry::Failed(String::from_utf8(output.stderr).unwrap()));

@@ -97,6 +97,6 @@ fn under(mut outer: Command, command: &Command) -> Command {
 fn strace(site: &Site, calls: &str) -> Option<Command> {
     let mut strace = Command::new(thalweg_test_servers::find("strace", &[])?);
     strace.args(["-f", "-qq", "--seccomp-bpf", "-e", &format!("trace={calls}"), "-o"]);
-    strace.arg(site.path("trace"));
+    strace.arg(site.path("trace")).stdout(Stdio::null());
     Some(strace)
 }

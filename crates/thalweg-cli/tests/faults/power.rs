@@ -12,20 +12,25 @@ use std::fs;
 use self::disk::Disk;
 use crate::{Site, Tally, child::Orders, expect_sound, seeds, strace, under};
 
-const CUTS_A_ROUND: usize = 30;
+const CUTS_A_TRACE: usize = 15;
+/// In one the store is closed and opened again. In the other its write-ahead log comes round.
+const LAPS: [(u64, usize); 2] = [(2, 3), (1, 16)];
 
 /// The verdict after each cut.
-async fn cut_the_power(seed: u64, syncs: bool, cuts: usize) -> Option<Vec<Result<Tally, String>>> {
+async fn cut_the_power(
+    seed: u64,
+    laps: (u64, usize),
+    syncs: bool,
+) -> Option<Vec<Result<Tally, String>>> {
     let (site, mut random) = (Site::new(), fastrand::Rng::with_seed(seed));
     let mut strace = strace(&site, trace::CALLS)?;
     strace.args(["-y", "-xx", "-s", "1000000"]);
     let mut orders = Orders::new(&site, seed, 0);
-    // Either the store is closed and opened again, or its write-ahead log comes round to its start.
-    (orders.laps, orders.syncs) = (if seed.is_multiple_of(2) { (1, 16) } else { (2, 3) }, syncs);
+    (orders.laps, orders.syncs) = (laps, syncs);
     assert!(under(strace, &orders.command()).status().unwrap().success());
 
     let calls = trace::parse(&fs::read_to_string(site.path("trace")).unwrap(), site.0.path());
-    let mut cuts: Vec<_> = (0..cuts).map(|_| random.usize(..=calls.len())).collect();
+    let mut cuts: Vec<_> = (0..CUTS_A_TRACE).map(|_| random.usize(..=calls.len())).collect();
     cuts.sort_unstable();
     let (mut disk, mut done, mut verdicts) = (Disk::default(), 0, Vec::new());
     for cut in cuts {
@@ -43,17 +48,17 @@ async fn cut_the_power(seed: u64, syncs: bool, cuts: usize) -> Option<Vec<Result
 
 #[tokio::test]
 async fn what_was_confirmed_survives_the_loss_of_all_that_was_not_synced() {
-    for seed in seeds() {
-        let Some(verdicts) = cut_the_power(seed, true, CUTS_A_ROUND).await else { return };
+    for (seed, laps) in seeds().flat_map(|seed| LAPS.map(|laps| (seed, laps))) {
+        let Some(verdicts) = cut_the_power(seed, laps, true).await else { return };
         let stored = verdicts.into_iter().map(|verdict| expect_sound(seed, verdict).stored);
         assert!(stored.max() > Some(8));
     }
-    eprintln!("{} power cuts", seeds().count() * CUTS_A_ROUND);
+    eprintln!("{} power cuts", seeds().count() * LAPS.len() * CUTS_A_TRACE);
 }
 
 #[tokio::test]
 async fn a_store_that_does_not_sync_is_caught() {
-    let Some(verdicts) = cut_the_power(1, false, 10).await else { return };
+    let Some(verdicts) = cut_the_power(1, LAPS[0], false).await else { return };
     let is_lost = |verdict: &Result<_, String>| {
         verdict.as_ref().is_err_and(|why| why.contains("was confirmed, and is lost"))
     };

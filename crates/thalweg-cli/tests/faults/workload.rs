@@ -74,11 +74,18 @@ pub(crate) struct Workload<'a> {
     journal: Journal,
     replica: &'a Path,
     random: fastrand::Rng,
+    pub(crate) has_appended: bool,
 }
 
 impl<'a> Workload<'a> {
     pub(crate) fn new(layers: &'a Layers, journal: Journal, replica: &'a Path, seed: u64) -> Self {
-        Self { layers, journal, replica, random: fastrand::Rng::with_seed(seed) }
+        Self {
+            layers,
+            journal,
+            replica,
+            random: fastrand::Rng::with_seed(seed),
+            has_appended: false,
+        }
     }
 
     /// Each lap does everything once, in a random order.
@@ -116,6 +123,7 @@ impl<'a> Workload<'a> {
             batch.push(Event::from_json(&stream, &item(id, index))?)?;
         }
         let answer = self.layers.log.append(batch).await;
+        self.has_appended |= answer.is_ok();
         let outcome = match &answer {
             Ok(appended) => Outcome::Stored(Some(appended.offsets.start)),
             Err(AppendError::Refused(_)) => Outcome::Refused,

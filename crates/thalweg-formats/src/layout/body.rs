@@ -205,13 +205,13 @@ impl<'a> Walk<'a> {
 
     /// Whether a row names the time's columns as the header does, in a file made of several.
     fn is_header(&self, raw: &Row) -> bool {
+        let count = header_cells(raw).count();
+        let is_comment = raw.has_hash && count != self.width;
+        if self.layout.header_line.is_none() || count < 2 || is_comment {
+            return false;
+        }
         let names: Vec<_> = header_cells(raw).map(words::folded).collect();
-        let is_named = |column| names.contains(&words::folded(self.columns.name(column)));
-        let is_comment = raw.has_hash && names.len() != self.width;
-        self.layout.header_line.is_some()
-            && names.len() > 1
-            && !is_comment
-            && self.time.columns().all(is_named)
+        self.time.columns().all(|column| names.contains(&words::folded(self.columns.name(column))))
     }
 
     fn start_section(&mut self, header: &Row) -> Result<()> {

@@ -11,6 +11,9 @@ pub(crate) fn tidied(name: &str) -> String {
 
 /// A name as it is compared: without case, spacing or the differences between Unicode's forms.
 pub(crate) fn folded(name: &str) -> String {
+    if name.is_ascii() {
+        return name.split_whitespace().collect::<String>().to_ascii_lowercase();
+    }
     // Through upper case, so that "ß" meets "SS" and "µ" its Greek twin.
     let letters = name.nfkc().filter(|c| !c.is_whitespace());
     letters.flat_map(char::to_uppercase).flat_map(char::to_lowercase).nfkc().collect()

@@ -60,8 +60,8 @@ impl Troubles {
     }
 }
 
-/// When a file was last written, and its length.
-type Stamp = (SystemTime, u64);
+/// When a file was last written, its length, and when its owner or permissions last changed.
+type Stamp = (SystemTime, u64, i64);
 
 struct Sighting {
     stamp: Stamp,
@@ -102,7 +102,11 @@ fn find(glob: &str) -> BTreeMap<PathBuf, Stamp> {
 
 fn stamp(path: &Path) -> Option<Stamp> {
     let about = path.metadata().ok().filter(|about| about.is_file())?;
-    Some((about.modified().ok()?, about.len()))
+    #[cfg(unix)]
+    let changed = std::os::unix::fs::MetadataExt::ctime(&about);
+    #[cfg(not(unix))]
+    let changed = 0;
+    Some((about.modified().ok()?, about.len(), changed))
 }
 
 /// Takes the oldest first, so that the newest has the last word.
@@ -124,18 +128,22 @@ async fn ingest_due(
         }
         let job = (watched.clone(), path.clone(), seen.stamp);
         let outcome = app.run_pass(async move |app| ingest(app, &job.0, &job.1, job.2).await).await;
-        app.troubles.set(watched, path, outcome.as_ref().err().map(Problem::to_string));
-        seen.due = match outcome {
-            Ok(()) => None,
-            // It may be the file's permissions, whose change does not show. Other sources go on.
+        let (due, note) = match &outcome {
+            Ok(()) => (None, ""),
+            // These may pass with no change to the file. Other sources go on.
             Err(Problem { code: Code::NotFound | Code::Internal | Code::Damaged, .. }) => {
                 held_up.insert(source);
-                Some(now + RETRY)
+                (Some(now + RETRY), "; the source's newer files wait until it is mended or removed")
             }
-            Err(problem) if problem.status < 500 => None,
-            // The store failed. Later files wait, to keep the order.
-            Err(_) => return,
+            Err(problem) if problem.status < 500 => (None, ""),
+            Err(_) => (Some(now), ""),
         };
+        app.troubles.set(watched, path, outcome.err().map(|problem| format!("{problem}{note}")));
+        seen.due = due;
+        if due == Some(now) {
+            // The store failed. Later files wait, to keep the order.
+            return;
+        }
     }
 }
 

@@ -31,8 +31,8 @@ pub(crate) fn connect(path: &Path, options: &Options, create: bool) -> Result<Co
 }
 
 /// Switches to write-ahead logging. A backup is not in that mode until it is first written to.
-pub(crate) fn use_wal(db: &Connection, timeout: Duration) -> Result<()> {
-    let mode: String = retry_while_busy(Instant::now(), timeout, || {
+pub(crate) fn use_wal(db: &Connection, since: Instant, timeout: Duration) -> Result<()> {
+    let mode: String = retry_while_busy(since, timeout, || {
         db.pragma_update_and_check(None, "journal_mode", "wal", |row| row.get(0))
     })?;
     if mode != "wal" {

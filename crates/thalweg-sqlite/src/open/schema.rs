@@ -1,4 +1,7 @@
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::Instant,
+};
 
 use rusqlite::{Connection, Transaction, TransactionBehavior, config::DbConfig};
 use thalweg_log::{Tag, engine};
@@ -34,7 +37,8 @@ pub(crate) fn prepare(given: &Path, options: &Options) -> Result<Prepared, OpenE
         return Err(OpenError::NotFound { path });
     }
     let bytes = given.metadata().map_or(0, |file| file.len());
-    let was_in_use = is_in_use(given);
+    let was_in_use = has_log(given);
+    unlock_side_files(given);
     let db = connect_first(given, options).map_err(failed)?;
     // Closing would copy a log that we found into a file that we refuse.
     let keep_log = |keep| db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, keep);
@@ -47,6 +51,9 @@ pub(crate) fn prepare(given: &Path, options: &Options) -> Result<Prepared, OpenE
         Contents::Store { format: found } if found > FORMAT => {
             return Err(OpenError::NewerFormat { path, found, supported: FORMAT });
         }
+        Contents::Store { format: found @ ..1 } => {
+            return Err(failed(Fault::damaged(format_args!("it claims format {found}"))));
+        }
         Contents::Store { .. } => {}
         Contents::OtherTables if !options.share => return Err(OpenError::Foreign { path }),
         _ if !options.create => return Err(OpenError::NotFound { path }),
@@ -56,10 +63,24 @@ pub(crate) fn prepare(given: &Path, options: &Options) -> Result<Prepared, OpenE
     complete(db, given, options).map_err(failed)
 }
 
-/// Whether it is open elsewhere, or was when a process died.
-fn is_in_use(path: &Path) -> bool {
+/// Whether some of the store may be in a log beside it, as when it is in use or a process has died.
+fn has_log(path: &Path) -> bool {
     let path = path.canonicalize().unwrap_or_else(|_| path.into());
-    ["-wal", "-journal"].into_iter().any(|suffix| beside(&path, suffix).exists())
+    let is_filled = |suffix| beside(&path, suffix).metadata().is_ok_and(|file| file.len() > 0);
+    ["-wal", "-journal"].into_iter().any(is_filled)
+}
+
+/// SQLite makes these with the store's permissions. If that was read-only then, they would go on
+/// refusing writes once it is not.
+fn unlock_side_files(path: &Path) {
+    let path = path.canonicalize().unwrap_or_else(|_| path.into());
+    let permissions = |path: &Path| path.metadata().ok().map(|file| file.permissions());
+    let Some(wanted) = permissions(&path).filter(|own| !own.readonly()) else { return };
+    for side in ["-wal", "-shm"].map(|suffix| beside(&path, suffix)) {
+        if permissions(&side).is_some_and(|own| own.readonly()) {
+            _ = std::fs::set_permissions(side, wanted.clone());
+        }
+    }
 }
 
 /// The file whose name is that of the store, and `suffix`.
@@ -106,7 +127,7 @@ fn contents(db: &Connection) -> Result<Contents> {
 /// Adds what is missing. A store that lacks nothing is opened without the write lock.
 fn complete(db: Connection, path: &Path, options: &Options) -> Result<Prepared> {
     if !db.is_readonly("main")? && !missing_statements(&db, options)?.is_empty() {
-        use_wal(&db, options.lock_timeout)?;
+        use_wal(&db, Instant::now(), options.lock_timeout)?;
         let lock = Transaction::new_unchecked(&db, TransactionBehavior::Immediate)?;
         // Asked again under the lock, since two first starts can race.
         for statement in missing_statements(&lock, options)? {

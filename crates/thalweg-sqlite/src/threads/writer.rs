@@ -193,7 +193,8 @@ impl Committer {
         waiting: Option<&Receiver<Box<dyn Job>>>,
     ) -> Result<Option<i64>> {
         if !self.has_wal.get() {
-            use_wal(&self.db, self.lock_timeout).map(|()| self.has_wal.set(true))?;
+            use_wal(&self.db, group[0].queued(), self.lock_timeout)?;
+            self.has_wal.set(true);
         }
         // IMMEDIATE, because SQLite does not wait when a transaction that has read wants to write.
         retry_while_busy(group[0].queued(), self.lock_timeout, || self.execute("BEGIN IMMEDIATE"))?;
