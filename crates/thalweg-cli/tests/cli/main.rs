@@ -63,7 +63,7 @@ impl Folder {
     fn command(&self, words: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_thalweg"));
         command.args(words.split(' ')).current_dir(self.0.path());
-        command.env_remove("THALWEG_DB").env_remove("THALWEG_TOKEN");
+        command.env_remove("THALWEG_DB").env_remove("THALWEG_TOKEN").env_remove("COLUMNS");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

@@ -47,7 +47,8 @@ fn run_page(page: &str) -> usize {
         } else {
             let mut shell = Command::new("sh");
             shell.args(["-c", &format!("exec 2>&1; {line}")]).current_dir(folder.0.path());
-            shell.env("PATH", &path).env_remove("THALWEG_DB").env_remove("THALWEG_TOKEN");
+            shell.env("PATH", &path).env("no_proxy", "*");
+            shell.env_remove("THALWEG_DB").env_remove("THALWEG_TOKEN");
             let printed = String::from_utf8(shell.output().unwrap().stdout).unwrap();
             assert!(fits(&format!("{shown}\n"), &printed), "$ {line}\n{printed}");
             count += 1;
