@@ -37,6 +37,8 @@ pub(super) fn verify_packages(shell: &Shell, version: &Version) -> Result<()> {
 pub(super) fn archive(shell: &Shell, version: &Version, to: &Path) -> Result<()> {
     let scratch = shell.create_temp_dir()?;
     let (root, name) = (scratch.path(), format!("thalweg-{version}-{}", tools::host(shell)?));
+    // Cargo takes a git checkout never to change, and would reuse another commit's build of this version.
+    cargo(shell, "clean --quiet --release").args(super::each_crate()).run()?;
     let url = format!("file://{}", shell.current_dir().display());
     cargo(shell, "install --locked --quiet thalweg-cli --git")
         .arg(url)
