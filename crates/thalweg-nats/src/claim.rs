@@ -8,7 +8,7 @@ use async_nats::jetstream::{
 };
 use futures::StreamExt;
 use thalweg_feed::{Claim, Claimed, FeedError, Lease, Ticket, engine::MAX_ANSWER_BYTES};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use crate::{
     feed::{Feed, Part, passing},
@@ -19,6 +19,7 @@ use crate::{
 pub(crate) const CONSUMER: &str = "workers";
 /// A pull that was sent to a leader as it died is never answered.
 const SILENCE: Duration = Duration::from_secs(2);
+const SECOND_LOOK: Duration = Duration::from_millis(5);
 
 impl Feed<'_> {
     pub(crate) async fn claim(&self, claim: Claim) -> Result<Claimed, FeedError> {
@@ -27,6 +28,7 @@ impl Feed<'_> {
         let now_ms = self.queue.now_ms();
         self.queue.0.held.lock().retain(|_, held| held.until_ms >= now_ms);
         let Some(consumer) = self.consumer(claim.lease).await? else { return Ok(claimed) };
+        let mut second_looks = 0..20;
         // What was pulled may all have been put off or buried, with ready units behind it.
         while claimed.leases.is_empty() && claim.max > 0 {
             let asked_ms = self.queue.now_ms();
@@ -34,7 +36,10 @@ impl Feed<'_> {
             let deliveries =
                 deliveries.inspect_err(|_| _ = self.queue.0.consumers.lock().remove(self.name))?;
             if deliveries.is_empty() {
-                break;
+                if second_looks.next().is_none() || !self.has_undelivered(&consumer).await {
+                    break;
+                }
+                sleep(SECOND_LOOK).await;
             }
             // Each has used an attempt by now, so one that fails must not cost the others theirs.
             let mut taken = Ok(());
@@ -46,6 +51,19 @@ impl Feed<'_> {
             }
         }
         Ok(claimed)
+    }
+
+    /// The server confirms a push before its consumer has heard of it, and until then answers a pull
+    /// that does not wait with nothing. The stream itself knows.
+    async fn has_undelivered(&self, consumer: &PullConsumer) -> bool {
+        let (Ok(Some(stream)), Ok(info)) =
+            futures::join!(self.find(Part::Units), consumer.get_info())
+        else {
+            return false;
+        };
+        let stored = &stream.cached_info().state;
+        stored.last_sequence > info.delivered.stream_sequence
+            && stored.messages > info.num_ack_pending as u64
     }
 
     async fn take(
