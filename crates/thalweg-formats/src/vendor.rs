@@ -31,7 +31,7 @@ static VENDORS: [Vendor; 4] = [
     Vendor {
         name: "Campbell TOA5",
         known_by: ("it starts with TOA5", |layout| {
-            layout.titles.first().is_some_and(|t| t == "TOA5")
+            layout.titles.first().is_some_and(|title| title.label() == "TOA5")
         }),
         ..PLAIN
     },

@@ -1,9 +1,10 @@
 //! Walking the rows of data, past comments, repeated headers and footers.
 
-use super::{Columns, Layout, Look, columns::header_cells, header, words};
+use super::{Columns, Layout, Look, columns::header_cells, header, titles::Titles, words};
 use crate::{
     Error,
     error::{Quoted, Result, listed},
+    notes::Notes,
     table::{CellKind, Row, Table},
     time::{Stamp, TimeColumns},
 };
@@ -23,15 +24,16 @@ pub(crate) struct Body<'a> {
 
 impl Body<'_> {
     /// Shows `visit` each row of data with its time, and `progress` the share done so far.
-    /// Returns the line at which a footer starts, if there is one.
     pub(crate) fn walk(
         &mut self,
         progress: &dyn Fn(f64),
+        notes: &mut Notes,
         mut visit: impl FnMut(&Row, Stamp, &Columns) -> Result<()>,
-    ) -> Result<Option<u64>> {
+    ) -> Result<()> {
         let lines = self.table.lines().max(1);
         let width = self.layout.columns.names().len();
-        let mut walk = Walk::new(self.layout, self.time, &mut self.columns, width);
+        let mut walk =
+            Walk::new(self.layout, self.time, &mut self.columns, width, self.site.is_some());
         let (mut times, mut rearranged) = (self.time.reader(), Row::default());
         // Rows that were taken for units are looked at again, now that the time's columns are
         // known.
@@ -52,10 +54,7 @@ impl Body<'_> {
             }
             Ok(true)
         })?;
-        match walk.aside {
-            Some(Aside { has_values: Some(error), .. }) => Err(error),
-            aside => Ok(aside.map(|aside| aside.line)),
-        }
+        walk.finish(notes)
     }
 }
 
@@ -76,6 +75,11 @@ struct Walk<'a> {
     /// How many names the latest header has.
     width: usize,
     is_under_header: bool,
+    /// Whether a column tells the sites apart, so that blocks may differ as they like.
+    has_sites: bool,
+    titles: Titles,
+    /// The first header's rows of units that those of the latest have yet to be compared with.
+    unit_rows: &'a [Row],
     /// The line of the last row that was not blank, and whether blank ones have followed the data.
     last_line: u64,
     is_apart: bool,
@@ -90,6 +94,7 @@ impl<'a> Walk<'a> {
         time: &'a TimeColumns,
         columns: &'a mut Columns,
         width: usize,
+        has_sites: bool,
     ) -> Self {
         let has_more_columns = columns.names().len() > width;
         Self {
@@ -99,6 +104,9 @@ impl<'a> Walk<'a> {
             places: has_more_columns.then(|| (0..width).map(Some).collect()),
             width,
             is_under_header: false,
+            has_sites,
+            titles: Titles::new(layout),
+            unit_rows: &[],
             last_line: layout.first_line,
             is_apart: false,
             aside: None,
@@ -141,6 +149,7 @@ impl<'a> Walk<'a> {
             ));
         }
         (self.is_under_header, self.is_apart, self.last_line) = (false, false, raw.line);
+        self.titles.clear();
         Ok(())
     }
 
@@ -176,11 +185,16 @@ impl<'a> Walk<'a> {
         }
         let key = self.time.columns().next().unwrap_or(0);
         let has_values = (0..row.len()).any(|column| Look::of(row, column) == Look::Number);
-        if raw.has_hash || self.is_under_header && !header::starts_as_data(row, key, has_values) {
+        let is_units = self.is_under_header && !header::starts_as_data(row, key, has_values);
+        if is_units && !raw.has_hash {
+            return self.check_units(row);
+        }
+        self.titles.push(raw);
+        if raw.has_hash {
             return Ok(());
         }
         let is_summary = words::is_summary(row.label()) && row.kind(key) != CellKind::Time;
-        let is_title = self.layout.titles.iter().any(|title| title == raw.label());
+        let is_title = self.layout.titles.iter().any(|title| title.label() == raw.label());
         let has_digits = row.get(key).contains(|c: char| c.is_ascii_digit());
         // Every object in JSON Lines is a record, and only there is the header on no line.
         let is_record = row.is_padded && self.layout.header_line.is_none();
@@ -218,10 +232,62 @@ impl<'a> Walk<'a> {
         if let Some(error) = self.aside.take().and_then(|aside| aside.has_values) {
             return Err(error);
         }
+        let earlier = self.layout.columns.names().len();
         let columns = self.columns.add(header)?;
+        let is_shared =
+            |&column: &usize| column < earlier && self.time.columns().all(|c| c != column);
+        if !self.has_sites && columns.iter().any(is_shared) {
+            self.titles.check(self.layout.header_line.unwrap_or(1))?;
+            self.unit_rows = &self.layout.unit_rows;
+        } else {
+            self.unit_rows = &[];
+        }
+        self.titles.clear();
         let mut places = vec![None; self.columns.names().len()];
         columns.iter().enumerate().for_each(|(place, &column)| places[column] = Some(place));
         (self.places, self.width, self.is_under_header) = (Some(places), columns.len(), true);
+        Ok(())
+    }
+
+    /// Refuses a row under a repeated header that gives a column another unit than the first did.
+    fn check_units(&mut self, row: &Row) -> Result<()> {
+        let first = std::iter::from_fn(|| self.unit_rows.split_off_first()).find(|r| !r.has_hash);
+        let Some(first) = first.filter(|first| !words::is_summary(first.label())) else {
+            return Ok(());
+        };
+        let differs = |(own, first): &(&str, &str)| {
+            !own.is_empty() && !first.is_empty() && words::folded(own) != words::folded(first)
+        };
+        match row.cells().zip(first.cells()).find(differs) {
+            None => Ok(()),
+            Some((own, first)) => Err(Error::at(
+                row.line,
+                format!(
+                    "this block has {} under its header where the first has {}, yet they would \
+                     feed the same series; make a file of each",
+                    Quoted(own),
+                    Quoted(first)
+                ),
+            )),
+        }
+    }
+
+    fn finish(self, notes: &mut Notes) -> Result<()> {
+        if let Some(line) = self.titles.unmatched {
+            notes.warn(format!(
+                "line {line}: a block with a title of its own feeds the same series as the rows \
+                 above it"
+            ));
+        }
+        match self.aside {
+            Some(Aside { has_values: Some(error), .. }) => return Err(error),
+            Some(Aside { line, .. }) => notes.found(
+                "footer",
+                format!("from line {line}"),
+                "it has no times, and no data follows",
+            ),
+            None => {}
+        }
         Ok(())
     }
 }

@@ -207,9 +207,16 @@ pub(super) fn detect(mut rows: Vec<Row>, given: Option<Header>) -> Result<Layout
         Some(header) => Columns::of(header)?,
         None => Columns::numbered(usual_length(&sample)),
     };
-    let titles = rows.iter().map(|row| row.label().to_owned()).collect();
     let header_line = header.map(|header| header.line);
-    Ok(Layout { columns, header_line, titles, unit_rows, first_line, sample, separator: None })
+    Ok(Layout {
+        columns,
+        header_line,
+        titles: rows,
+        unit_rows,
+        first_line,
+        sample,
+        separator: None,
+    })
 }
 
 pub(super) fn is_blank(row: &Row) -> bool {

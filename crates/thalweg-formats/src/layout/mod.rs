@@ -4,6 +4,7 @@ mod body;
 mod columns;
 mod header;
 mod open;
+mod titles;
 pub(crate) mod words;
 
 pub(crate) use self::{
@@ -25,8 +26,8 @@ pub(crate) struct Layout {
     pub(crate) columns: Columns,
     /// The line of the header, unless the file has none.
     pub(crate) header_line: Option<u64>,
-    /// The first cell of each row above the header.
-    pub(crate) titles: Vec<String>,
+    /// The rows above the header.
+    pub(crate) titles: Vec<Row>,
     /// The rows between the header and the data.
     pub(crate) unit_rows: Vec<Row>,
     /// The line that the data starts on.

@@ -50,15 +50,12 @@ pub(crate) fn read(
     let mut body = Body { table, layout, time: &time, site, columns: layout.columns.clone() };
 
     let (mut survey, mut ending) = (Survey::default(), Ending::default());
-    let footer = body.walk(&|done| progress(done * 0.4), |row, stamp, columns| {
+    body.walk(&|done| progress(done * 0.4), notes, |row, stamp, columns| {
         survey.observe(row, stamp, columns, &time, &marks);
         ending.observe(row);
         Ok(())
     })?;
     ending.report(notes);
-    if let Some(line) = footer {
-        notes.found("footer", format!("from line {line}"), "it has no times, and no data follows");
-    }
     let scheme = match time.given_scheme() {
         Some(scheme) => scheme,
         None => survey.times.decide(time.captioned_order(), context.date_order, notes)?,
@@ -74,7 +71,8 @@ pub(crate) fn read(
         scheme,
         zone.unwrap_or(Zone::UTC),
     );
-    body.walk(&|done| progress(0.4 + done * 0.6), |row, stamp, _| {
+    // The first walk has noted all that a walk finds.
+    body.walk(&|done| progress(0.4 + done * 0.6), &mut Notes::default(), |row, stamp, _| {
         extraction.take(row, stamp, || crate::layout::unreadable_time(row, layout, &time))
     })?;
     let hints = duplicates::Hints {
