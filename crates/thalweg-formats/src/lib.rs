@@ -41,6 +41,7 @@ mod notes;
 mod number;
 mod options;
 mod parsed;
+mod positions;
 mod reader;
 mod readings;
 mod table;

@@ -3,7 +3,12 @@ use std::io::Read;
 use serde::{Deserialize, Serialize};
 use thalweg_ingest::{Pattern, Target, source_pattern};
 
-use crate::{DateOrder, Error, Options, Parsed, bytes, layout, notes::Notes, readings};
+use crate::{
+    DateOrder, Error, Options, Parsed, bytes, layout,
+    notes::Notes,
+    positions::{self, Positions},
+    readings,
+};
 
 /// Reads the files of one source.
 #[derive(Clone, Debug)]
@@ -20,6 +25,7 @@ pub struct Reader {
 struct Memory {
     options: Options,
     date_order: Option<DateOrder>,
+    positions: Positions,
 }
 
 impl Reader {
@@ -81,9 +87,11 @@ impl Reader {
         let content = bytes::open(file, &mut notes)?;
         let (mut table, layout) = layout::open(content, &options, &mut notes)?;
         let mut date_order = self.remembered.date_order;
+        let mut positions = self.remembered.positions.clone();
         if layout.sample.is_empty() {
             notes.warn("the file has no rows of data");
         } else {
+            positions = positions::check(&options, &layout.columns, &positions, &mut notes)?;
             let (source, known_series) = (&*self.source, &*self.known_series);
             let context = readings::Context {
                 source,
@@ -97,6 +105,9 @@ impl Reader {
         }
         parsed.settings =
             serde_json::json!({ "options": options.to_map(), "date_order": date_order });
+        if !positions.is_empty() {
+            parsed.settings["positions"] = serde_json::json!(positions);
+        }
         (parsed.findings, parsed.warnings) = (notes.findings, notes.warnings);
         Ok(parsed)
     }

@@ -78,11 +78,14 @@ impl Columns {
         })
     }
 
+    /// The position from 1 that `text` spells, if there is a column at it.
+    pub(crate) fn position(&self, text: &str) -> Option<usize> {
+        text.trim().parse().ok().filter(|n| (1..=self.names.len()).contains(n))
+    }
+
     /// The column that the option `flag` means by `wanted`: a name, or else a position from 1.
     pub(crate) fn find(&self, flag: &str, wanted: &str) -> Result<usize> {
-        let position =
-            wanted.trim().parse::<usize>().ok().filter(|n| (1..=self.names.len()).contains(n));
-        self.named(wanted).or(position.map(|n| n - 1)).ok_or_else(|| {
+        self.named(wanted).or(self.position(wanted).map(|n| n - 1)).ok_or_else(|| {
             let names = listed(&self.names);
             Error::Option(format!(
                 "{flag}: no single column is {}; the file has {names}",

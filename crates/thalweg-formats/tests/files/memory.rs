@@ -71,3 +71,34 @@ fn a_known_series_that_turns_to_text_is_dropped_and_not_absent() {
     let broken = source.ingest("time,a,b\n2026-03-13,1,ERR\n", json!({}));
     assert_eq!(summary(&broken), "a: 03-13T00:00=1; b: 03-13T00:00=?");
 }
+
+#[test]
+fn a_position_does_not_follow_a_file_whose_columns_have_moved() {
+    let file = "time,a,b\n2026-03-13,1,2\n";
+    for (with, flag) in [
+        (json!({"value": ["2=stage"]}), "--value"),
+        (json!({"site": "2"}), "--site"),
+        (json!({"qualifier": "2"}), "--qualifier"),
+        (json!({"missing": ["2=9"]}), "--missing"),
+    ] {
+        let source = Source::after(file, with.clone());
+        source.ingest("time,a,b\n", json!({}));
+        for again in [json!({}), with] {
+            let moved = source.reader(again).read("time,b,a\n2026-03-13,2,1\n".as_bytes());
+            let expected = format!("{flag}: column 2 was \"a\" and is now \"b\"");
+            assert!(moved.unwrap_err().to_string().starts_with(&expected));
+        }
+    }
+    let source = Source::after(file, json!({"value": ["2=stage"]}));
+    let named = source.ingest("time,b,a\n2026-03-13,2,1\n", json!({"value": ["a=stage"]}));
+    assert_eq!(summary(&named), "stage: 03-13T00:00=1");
+}
+
+#[test]
+fn a_position_outlasts_a_change_of_name_which_is_warned_of_once() {
+    let source = Source::after("time,a\n2026-03-13,1\n", json!({"value": ["2=stage"]}));
+    let renamed = source.ingest("time,level\n2026-03-13,1\n", json!({}));
+    assert_eq!(summary(&renamed), "stage: 03-13T00:00=1");
+    assert!(renamed.warnings[0].contains("was \"a\" and is now \"level\""));
+    assert!(source.ingest("time,LEVEL\n2026-03-13,1\n", json!({})).warnings.is_empty());
+}

@@ -1,0 +1,65 @@
+//! Noticing that a column which the options give by position is no longer the same one.
+//!
+//! The position is what a source remembers, since it outlasts a change of name. The name beside it
+//! tells such a change from a change of order.
+
+use std::collections::BTreeMap;
+
+use crate::{
+    Error, Options,
+    error::{Quoted, Result},
+    layout::{Columns, words},
+    notes::Notes,
+};
+
+/// The name of the column at each position that the options give.
+pub(crate) type Positions = BTreeMap<usize, String>;
+
+/// The positions in this file, unless a column has moved since the `earlier` one.
+pub(crate) fn check(
+    options: &Options,
+    columns: &Columns,
+    earlier: &Positions,
+    notes: &mut Notes,
+) -> Result<Positions> {
+    let mut positions = Positions::new();
+    for (flag, position) in given(options, columns) {
+        let name = columns.name(position - 1);
+        let is_new = positions.insert(position, name.to_owned()).is_none();
+        let Some(before) = earlier.get(&position).filter(|before| is_new && *before != name) else {
+            continue;
+        };
+        let change =
+            format!("column {position} was {} and is now {}", Quoted(before), Quoted(name));
+        match columns.named(before) {
+            Some(moved) if moved + 1 != position => {
+                return Err(Error::Option(format!(
+                    "{flag}: {change}, so the columns have moved; give the one that is meant by \
+                     its header"
+                )));
+            }
+            _ if words::folded(before) == words::folded(name) => {}
+            _ => notes.warn(format!("{flag}: {change}; it is taken to be the same, renamed")),
+        }
+    }
+    Ok(positions)
+}
+
+/// Each position from 1 that an option gives, with the option's flag.
+fn given(options: &Options, columns: &Columns) -> Vec<(&'static str, usize)> {
+    let Options { time, site, value, qualifier, missing, .. } = options;
+    let is_no_header = |text: &&String| columns.named(text).is_none();
+    let times = time.iter().filter(is_no_header).flat_map(|list| list.split(','));
+    let values = value.iter().filter(is_no_header);
+    let values = values.map(|text| text.rsplit_once('=').map_or(&**text, |(column, _)| column));
+    let marks = missing.iter().filter_map(|text| Some(text.rsplit_once('=')?.0));
+    (times.map(|column| ("--time", column)))
+        .chain(site.as_deref().map(|column| ("--site", column)))
+        .chain(values.map(|column| ("--value", column)))
+        .chain(qualifier.as_deref().map(|column| ("--qualifier", column)))
+        .chain(marks.map(|column| ("--missing", column)))
+        .filter_map(|(flag, column)| Some((flag, columns.position(column)?, column)))
+        .filter(|(.., column)| columns.named(column).is_none())
+        .map(|(flag, position, _)| (flag, position))
+        .collect()
+}
