@@ -294,9 +294,14 @@ impl<'a> Walk<'a> {
 
 pub(crate) fn unreadable_time(row: &Row, layout: &Layout, time: &TimeColumns) -> Error {
     let names = listed(time.columns().map(|column| layout.columns.name(column)));
-    let problem = match time.text_of(row) {
-        text if text.is_empty() => format!("there is no time in column {names}"),
-        text => format!("cannot read {} in column {names} as a time", Quoted(&text)),
+    let blank = time.columns().find(|&column| row.get(column).is_empty());
+    let problem = match (time.text_of(row), blank) {
+        (text, _) if text.is_empty() => format!("there is no time in column {names}"),
+        (_, Some(blank)) => format!(
+            "column {} is blank, and is part of the time; --time names the columns that are",
+            Quoted(layout.columns.name(blank))
+        ),
+        (text, None) => format!("cannot read {} in column {names} as a time", Quoted(&text)),
     };
     Error::at(row.line, problem)
 }

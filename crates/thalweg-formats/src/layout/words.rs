@@ -53,6 +53,32 @@ pub(crate) fn is_time_of_something(name: &str) -> bool {
     words(name.split(['(', '[']).next().unwrap_or(name)).any(|word| THINGS.contains(&&*word))
 }
 
+/// Whether `name` is for the start of the row's period.
+pub(crate) fn is_start_word(name: &str) -> bool {
+    has_bound(name, &["start", "begin", "from", "von", "beginn", "anfang", "début", "inicio"])
+}
+
+/// Whether `name` is for the end of the row's period.
+pub(crate) fn is_end_word(name: &str) -> bool {
+    has_bound(name, &["end", "stop", "to", "until", "bis", "ende", "fin"])
+}
+
+/// Whether `name` has one of `bounds` as a word, or joined to one for a time as in `EndDate`.
+fn has_bound(name: &str, bounds: &[&str]) -> bool {
+    let joins = |word: &str, bound: &str| {
+        let rest = word.strip_prefix(bound).or(word.strip_suffix(bound));
+        rest.is_some_and(|rest| rest.is_empty() || is_plain_time_word(rest))
+    };
+    words(name).any(|word| bounds.iter().any(|bound| joins(&word, bound)))
+}
+
+/// Whether numbers under `name` that could be times are. Those under `uptime` are not.
+pub(crate) fn is_instant_word(name: &str) -> bool {
+    const ENDS: [&str; 6] = ["date", "datum", "stamp", "epoch", "created", "updated"];
+    let is_dated = words(name).any(|word| ENDS.iter().any(|end| word.ends_with(end)));
+    is_dated || is_start_word(name) || is_end_word(name)
+}
+
 /// Whether `name` is one for where a row's readings were taken.
 pub(crate) fn is_site_word(name: &str) -> bool {
     words(name).any(|word| {

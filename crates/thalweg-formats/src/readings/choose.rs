@@ -9,9 +9,11 @@ use super::{
 use crate::{
     Decimal, Error, Options,
     error::{Quoted, Result, listed},
-    layout::{Body, Columns, words},
+    layout::{Body, Columns, Layout, words},
     notes::Notes,
+    number,
     table::Separator,
+    time,
     vendor::Vendor,
 };
 
@@ -51,7 +53,7 @@ impl Selection {
         let known = Known::new(context, site.is_some());
 
         let mut chosen = match &options.value[..] {
-            [] => numeric_columns(columns, survey, &taken, &known, vendor, notes),
+            [] => numeric_columns(body, survey, &taken, &known, vendor, notes),
             wanted => {
                 wanted.iter().map(|option| named_column(columns, option)).collect::<Result<_>>()?
             }
@@ -164,14 +166,14 @@ fn named_column(columns: &Columns, option: &str) -> Result<(usize, String)> {
 }
 
 fn numeric_columns(
-    columns: &Columns,
+    body: &Body<'_>,
     survey: &Survey,
     taken: &[usize],
     known: &Known<'_>,
     vendor: &Vendor,
     notes: &mut Notes,
 ) -> Vec<(usize, String)> {
-    let mut chosen = Vec::new();
+    let (columns, mut chosen) = (&body.columns, Vec::new());
     let mut left_out: Vec<(&str, Vec<&str>)> = Vec::new();
     for (column, profile) in
         survey.columns.iter().enumerate().filter(|(column, _)| !taken.contains(column))
@@ -182,6 +184,8 @@ fn numeric_columns(
             "it counts the rows"
         } else if vendor.qualifier_suffix.is_some_and(|end| name.ends_with(end)) {
             "it holds codes"
+        } else if !known.has(name) && holds_times(body.layout, column) {
+            "it holds times"
         } else if profile.is_numeric()
             || known.has(name)
             || profile.texts.count > 0 && vendor.qualifier_suffix.is_some_and(is_qualified)
@@ -194,7 +198,7 @@ fn numeric_columns(
                 .trim_start_matches(['-', '$', '€', '£', '<', '('])
                 .starts_with(|c: char| c.is_ascii_digit())
                 && !text.contains([':', '/'])
-                && !crate::time::is_date(text);
+                && !time::is_date(text);
             if profile.numbers > 0 || has_units {
                 let (name, text) = (Quoted(name), Quoted(text));
                 notes.warn(format!(
@@ -215,6 +219,17 @@ fn numeric_columns(
         .into_iter()
         .for_each(|(reason, names)| notes.found("not a series", listed(names), reason));
     chosen
+}
+
+/// Whether a column's numbers are times, as `20240131` is under `end`.
+fn holds_times(layout: &Layout, column: usize) -> bool {
+    let cells = layout.sample.iter().map(|row| row.get(column));
+    let mut cells = cells.filter(|cell| !number::is_missing(cell)).peekable();
+    // A period that has not ended may be written as ending in the year 9999.
+    let is_time = |cell: &str| cell.len() >= 6 && time::is_number_time(cell) || cell == "99991231";
+    words::is_instant_word(layout.columns.name(column))
+        && cells.peek().is_some()
+        && cells.all(is_time)
 }
 
 /// The columns that the source's series came from.

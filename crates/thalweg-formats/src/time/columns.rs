@@ -68,6 +68,18 @@ impl TimeColumns {
             Some(wanted) => (finder.named(wanted)?, "--time"),
             None => finder.unaided().ok_or_else(|| no_time_column(layout))?,
         };
+        if options.time.is_none()
+            && let Some((rival, row)) = parts.iter().find_map(|&(column, _)| finder.rival(column))
+        {
+            return Err(Error::at(
+                row.line,
+                format!(
+                    "column {} has other times than the first of that name, as in tables side by \
+                     side; choose one table with --time and --value",
+                    Quoted(layout.columns.name(rival))
+                ),
+            ));
+        }
         notes.found(
             "time",
             listed(parts.iter().map(|(column, _)| layout.columns.name(*column))),

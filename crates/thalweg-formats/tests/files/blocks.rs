@@ -61,3 +61,15 @@ fn blocks_that_differ_under_their_headers_do_not_feed_one_series() {
     assert_error(read(file("Weir", "Lock")), &["line 5:", "\"Lock\""]);
     assert_eq!(read(file("Mean,1.5", "Mean,2.5")), PLAIN);
 }
+
+#[test]
+fn tables_side_by_side_do_not_share_the_times_of_the_first() {
+    for header in ["time,a,time,b", "Date1,a,Date2,b", "date,a,date.1,b"] {
+        let file = format!("{header}\n2026-03-13,1,2026-03-13,2\n2026-03-14,3,2026-03-20,4\n");
+        assert_error(read(&file), &["line 3:", "side by side", "--time"]);
+        let second = read_with(&file, json!({"time": "3", "value": ["b"]}));
+        assert_eq!(second, "b: 03-13T00:00=2 03-20T00:00=4");
+    }
+    let same = "time,a,time,b\n2026-03-13,1,2026-03-13,2\n";
+    assert_eq!(read(same), "a: 03-13T00:00=1; b: 03-13T00:00=2");
+}

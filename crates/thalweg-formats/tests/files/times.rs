@@ -150,3 +150,34 @@ fn columns_that_only_look_like_part_of_the_time_are_not() {
     ]);
     assert_error(read("depth,flow\n2001,1\n2002,2\n"), &["--time"]);
 }
+
+#[test]
+fn a_period_counts_as_its_start_and_its_end_is_no_series() {
+    assert_all_read([
+        ("start,end,stage\n20260313,20260314,1.5\n20260314,99991231,2.5\n", PLAIN),
+        ("id,EndDate,StartDate,stage\na,20260314,20260313,1.5\na,20260315,20260314,2.5\n", PLAIN),
+        ("start,end_date,stage\n2026-03-13,2026-03-14,1.5\n2026-03-14,2026-03-15,2.5\n", PLAIN),
+        ("time,stage,updated_at\n2026-03-13,1.5,1773410700\n2026-03-14,2.5,\n", PLAIN),
+        ("Date,End Time,Start Time,v\n2026-03-13,14:20,14:05,1\n", "v: 03-13T14:05=1"),
+        ("Datum;von;bis;v\n13.03.2026;14:05;14:20;1\n", "v: 03-13T14:05=1"),
+        ("date,end\n2026-03-13,2010\n", "end: 03-13T00:00=2010"),
+        ("date,uptime\n2026-03-13,1773410700\n", "uptime: 03-13T00:00=1773410700"),
+    ]);
+}
+
+#[test]
+fn a_blank_part_of_a_time_is_an_error_on_its_own_line() {
+    for (rows, column) in [
+        ("2026-03-13,10:00,1\n,11:00,2\n,12:00,3\n", "\"date\" is blank"),
+        ("2026-03-13,10:00,1\n,11:00,2\n2026-03-13,12:00,3\n", "\"date\" is blank"),
+        ("20260313,10:00,1\n,11:00,2\n,12:00,3\n", "\"date\" is blank"),
+        ("2026-03-13,10:00,1\n2026-03-14,,2\n2026-03-15,,3\n", "\"time\" is blank"),
+    ] {
+        assert_error(read(format!("date,time,v\n{rows}")), &["line 3:", column]);
+    }
+}
+
+#[test]
+fn a_month_so_named_is_part_of_the_time_however_far_from_the_year() {
+    assert_eq!(read("Year,a,b,Month,v\n2026,x,y,3,1\n"), "v: 03-01T00:00=1");
+}

@@ -1,7 +1,7 @@
 //! Finding the columns of the time from their names and their first cells.
 
 use super::{
-    Abbreviations, Format, Layout, Result, Role, Scheme, Stamp, is_clock, is_date,
+    Abbreviations, Format, Layout, Result, Role, Row, Scheme, Stamp, is_clock, is_date,
     is_date_and_time, parse_offset, parse_with, without_dummy_date, without_midnight, words,
 };
 
@@ -120,15 +120,27 @@ impl Finder<'_> {
                 _ => Scheme::fits_some_number(stamp),
             })
         };
+        // Blank cells are an error on their own lines, and do not count against their column.
+        let is_date = |cell: &str| self.is_text_time(cell) && !is_time_of_day(cell);
+        let is_sparse = |column| {
+            words::is_plain_time_word(self.layout.columns.name(column))
+                && self.cells(column).any(|cell| !cell.is_empty())
+                && self
+                    .cells(column)
+                    .all(|cell| cell.is_empty() || is_date(cell) || is_number_time(cell))
+        };
         // A number is taken for a time only under a name for one, or if it is long and comes first.
         let may_be_number =
             |column| is_named(column) || column == 0 && self.largest(0) >= 10_000_000;
-        let candidates: Vec<_> = (self.columns())
+        let mut candidates: Vec<_> = (self.columns())
             .filter(|&column| {
-                self.mostly(column, |cell| self.is_text_time(cell) && !is_time_of_day(cell))
+                self.mostly(column, is_date)
                     || may_be_number(column) && self.mostly(column, is_number_time)
             })
             .collect();
+        if candidates.is_empty() {
+            candidates.extend(self.columns().find(|&column| is_sparse(column)));
+        }
         // The date of the download, say, is the same in every row.
         let varies =
             |column| self.cells(column).any(|cell| Some(cell) != self.cells(column).next());
@@ -144,6 +156,7 @@ impl Finder<'_> {
             )
         };
         let best = candidates.iter().copied().min_by_key(rank)?;
+        let best = self.start_for(best, candidates.iter().copied().filter(|&c| !rank(&c).0));
         // Given both a date and that date with its time, take the latter.
         let extends = |&column: &usize| {
             let rows = &self.layout.sample;
@@ -151,6 +164,13 @@ impl Finder<'_> {
                 && rows.iter().any(|row| row.get(column) != row.get(best))
         };
         Some(candidates.iter().copied().find(extends).unwrap_or(best))
+    }
+
+    /// `column`, unless it is the end of a period whose start is among `others`.
+    fn start_for(&self, column: usize, mut others: impl Iterator<Item = usize>) -> usize {
+        let name = |column| self.layout.columns.name(column);
+        let is_end = words::is_end_word(name(column));
+        others.find(|&other| is_end && words::is_start_word(name(other))).unwrap_or(column)
     }
 
     fn is_text_time(&self, cell: &str) -> bool {
@@ -164,7 +184,10 @@ impl Finder<'_> {
         let Some(year) = self.part(Role::Year, 9999, |_| true) else { return parts };
         parts.push(year);
         // Further off, "mm" is likelier to be rain.
-        let near = |column: usize| column.abs_diff(year.0) <= 2;
+        let near = |column: usize| {
+            let name = words::folded(self.layout.columns.name(column));
+            column.abs_diff(year.0) <= 2 || ["month", "day", "quarter"].contains(&&*name)
+        };
         if let Some(month) = self.part(Role::Month, 12, near) {
             parts.push(month);
             parts.extend(self.part(Role::Day, 31, near));
@@ -185,13 +208,19 @@ impl Finder<'_> {
         // A column of clock times that is named otherwise may be the sunrise.
         let is_time = |&column: &usize| {
             let is_unnamed = name(column).starts_with("column ") && column == last + 1;
-            let is_named =
-                words::is_time_word(name(column)) && !words::is_time_of_something(name(column));
-            self.mostly(column, is_time_of_day) && (is_unnamed || is_named)
+            let is_named = (words::is_time_word(name(column))
+                || words::is_start_word(name(column)))
+                && !words::is_time_of_something(name(column));
+            // However many rows lack it, the others' time of day must not be lost.
+            let is_sparse = words::is_plain_time_word(name(column))
+                && self.cells(column).any(is_time_of_day)
+                && self.mostly(column, |cell| cell.is_empty() || is_time_of_day(cell));
+            is_sparse || self.mostly(column, is_time_of_day) && (is_unnamed || is_named)
         };
         if let Some(column) =
             self.columns().filter(is_time).min_by_key(|column| column.abs_diff(last))
         {
+            let column = self.start_for(column, self.columns().filter(is_time));
             parts.push((column, Role::Clock));
             if self.mostly(column + 1, |cell| ["am", "pm"].contains(&&*cell.to_lowercase())) {
                 parts.push((column + 1, Role::Suffix));
@@ -256,6 +285,29 @@ impl Finder<'_> {
         let found =
             self.columns().find(|&c| allowed(c) && self.is_named(c, role) && self.mostly(c, fits));
         found.map(|column| (column, role))
+    }
+
+    /// A second column of the same name as the time's, and the first row in which they differ. The
+    /// values beside it are then a table of their own.
+    pub(super) fn rival(&self, column: usize) -> Option<(usize, &Row)> {
+        let stem = |column| {
+            let name = words::folded(self.layout.columns.name(column));
+            name.trim_end_matches(|c: char| !c.is_alphabetic()).to_owned()
+        };
+        let (own, last) = (stem(column), self.columns().end - 1);
+        let is_rival = |&other: &usize| {
+            other.abs_diff(column) > 1
+                && other < last
+                && stem(other) == own
+                && words::is_time_word(&own)
+        };
+        self.columns().filter(is_rival).find_map(|other| {
+            let differs = |row: &&Row| {
+                let (own, cell) = (row.get(column), row.get(other));
+                !cell.is_empty() && cell != own && is_clock(cell) == is_clock(own)
+            };
+            Some((other, self.layout.sample.iter().find(differs)?))
+        })
     }
 
     fn is_named(&self, column: usize, role: Role) -> bool {
