@@ -42,6 +42,7 @@ mod number;
 mod options;
 mod parsed;
 mod positions;
+mod quantity;
 mod reader;
 mod readings;
 mod table;

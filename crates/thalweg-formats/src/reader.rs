@@ -7,7 +7,7 @@ use crate::{
     DateOrder, Error, Options, Parsed, bytes, layout,
     notes::Notes,
     positions::{self, Positions},
-    readings,
+    readings::{self, Units},
 };
 
 /// Reads the files of one source.
@@ -25,7 +25,10 @@ pub struct Reader {
 struct Memory {
     options: Options,
     date_order: Option<DateOrder>,
+    #[serde(skip_serializing_if = "Positions::is_empty")]
     positions: Positions,
+    #[serde(skip_serializing_if = "Units::is_empty")]
+    units: Units,
 }
 
 impl Reader {
@@ -86,28 +89,27 @@ impl Reader {
 
         let content = bytes::open(file, &mut notes)?;
         let (mut table, layout) = layout::open(content, &options, &mut notes)?;
-        let mut date_order = self.remembered.date_order;
-        let mut positions = self.remembered.positions.clone();
+        let mut memory = self.remembered.clone();
         if layout.sample.is_empty() {
             notes.warn("the file has no rows of data");
         } else {
-            positions = positions::check(&options, &layout.columns, &positions, &mut notes)?;
+            memory.positions =
+                positions::check(&options, &layout.columns, &memory.positions, &mut notes)?;
             let (source, known_series) = (&*self.source, &*self.known_series);
             let context = readings::Context {
                 source,
                 options: &options,
                 known_series,
-                date_order,
+                date_order: memory.date_order,
+                units: &memory.units,
                 progress: &progress,
             };
-            date_order = readings::read(&mut *table, &layout, &context, &mut parsed, &mut notes)?
-                .or(date_order);
+            let (date_order, units) =
+                readings::read(&mut *table, &layout, &context, &mut parsed, &mut notes)?;
+            (memory.date_order, memory.units) = (date_order.or(memory.date_order), units);
         }
-        parsed.settings =
-            serde_json::json!({ "options": options.to_map(), "date_order": date_order });
-        if !positions.is_empty() {
-            parsed.settings["positions"] = serde_json::json!(positions);
-        }
+        parsed.settings = serde_json::json!(memory);
+        parsed.settings["options"] = options.to_map().into();
         (parsed.findings, parsed.warnings) = (notes.findings, notes.warnings);
         Ok(parsed)
     }

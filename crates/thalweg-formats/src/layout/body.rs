@@ -184,7 +184,14 @@ impl<'a> Walk<'a> {
             return self.start_section(raw);
         }
         let key = self.time.columns().next().unwrap_or(0);
-        let has_values = (0..row.len()).any(|column| Look::of(row, column) == Look::Number);
+        let has_values = (0..row.len()).any(|column| match Look::of(row, column) {
+            Look::Quantity => self
+                .layout
+                .sample
+                .first()
+                .is_some_and(|first| Look::of(first, column) == Look::Quantity),
+            look => look == Look::Number,
+        });
         let is_units = self.is_under_header && !header::starts_as_data(row, key, has_values);
         if is_units && !raw.has_hash {
             return self.check_units(row);

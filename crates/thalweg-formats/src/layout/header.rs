@@ -18,6 +18,8 @@ struct Shape {
     key_look: Look,
     /// Whether each column is mostly numbers.
     numeric: Vec<bool>,
+    /// Whether the rows of data write their numbers with units.
+    has_units: bool,
 }
 
 impl Shape {
@@ -55,15 +57,24 @@ impl Shape {
         let key_look = if is_date { Look::Date } else { Look::Number };
         data.retain(|looks| looks.get(key) == Some(&key_look));
 
+        let with_units = data.iter().filter(|looks| looks.contains(&Look::Quantity));
+        let has_units = with_units.count() * 2 > data.len();
         let mut balance = vec![0_i64; data.iter().map(Vec::len).max()?];
         for (column, look) in data.iter().flat_map(|looks| looks.iter().enumerate()) {
             balance[column] += match look {
                 Look::Number => 1,
+                Look::Quantity if has_units => 1,
                 Look::Blank => 0,
                 _ => -1,
             };
         }
-        Some(Self { key, key_look, numeric: balance.into_iter().map(|sum| sum > 0).collect() })
+        let numeric = balance.into_iter().map(|sum| sum > 0).collect();
+        Some(Self { key, key_look, numeric, has_units })
+    }
+
+    fn is_value(&self, row: &Row, column: usize) -> bool {
+        let look = Look::of(row, column);
+        look == Look::Number || self.has_units && look == Look::Quantity
     }
 
     fn has_key(&self, row: &Row) -> bool {
@@ -79,7 +90,7 @@ impl Shape {
     }
 
     fn has_values(&self, row: &Row) -> bool {
-        let (numbers, all) = self.count_values(|column| Look::of(row, column) == Look::Number);
+        let (numbers, all) = self.count_values(|column| self.is_value(row, column));
         numbers > 0 && numbers * 2 > all
     }
 
@@ -99,7 +110,7 @@ impl Shape {
                     words::is_time_word(earlier.get(self.key))
                         && self.rank(earlier).is_some_and(|rank| rank.names_all)
                 });
-            let (numbers, all) = self.count_values(|column| Look::of(row, column) == Look::Number);
+            let (numbers, all) = self.count_values(|column| self.is_value(row, column));
             (has_header_above || !header_follows) && (numbers > 0 || all == 0)
         };
         (0..rows.len()).filter(|&index| self.has_key(&rows[index])).find(is_data)

@@ -14,6 +14,7 @@ pub(crate) use self::{
 };
 use crate::{
     number,
+    quantity::Quantity,
     table::{CellKind, Row, Separator},
     time,
 };
@@ -52,6 +53,8 @@ impl Layout {
 enum Look {
     Blank,
     Number,
+    /// A number with its unit, which may as well be a column's depth or height.
+    Quantity,
     Date,
     Clock,
     Text,
@@ -72,9 +75,15 @@ impl Look {
             Self::Clock
         } else if row.kind(column) == CellKind::Time {
             Self::Date
+        } else if Quantity::of(cell).is_some_and(|quantity| !quantity.unit.is_empty()) {
+            Self::Quantity
         } else {
             Self::Text
         }
+    }
+
+    fn is_amount(self) -> bool {
+        matches!(self, Self::Number | Self::Quantity)
     }
 
     fn is_data(self) -> bool {

@@ -112,7 +112,7 @@ fn holds_series(layout: &Layout) -> bool {
     let has = |look| {
         layout.sample.iter().any(|row| (0..row.len()).any(|column| Look::of(row, column) == look))
     };
-    has(Look::Number)
+    (has(Look::Number) || has(Look::Quantity))
         && (has(Look::Date) || layout.columns.names().iter().any(|name| words::is_time_word(name)))
 }
 
@@ -155,7 +155,9 @@ fn open_delimited(
     };
     let texts = |layout: &Layout| {
         let in_row = |row: &Row| {
-            (0..row.len()).filter(|&column| Look::of(row, column) == Look::Text).count()
+            (0..row.len())
+                .filter(|&column| matches!(Look::of(row, column), Look::Text | Look::Quantity))
+                .count()
         };
         layout.sample.iter().map(in_row).sum::<usize>()
     };
@@ -200,11 +202,12 @@ fn guess_delimiter(head: &Head) -> Delimiter {
             })
         };
         let counts = |row: &&Row| {
-            let has_number = (0..row.len()).any(|column| Look::of(row, column) == Look::Number);
+            let has_number = (0..row.len()).any(|column| Look::of(row, column).is_amount());
             !row.has_hash && row.len() > 1 && has_number && !(delimiter == Spaces && is_miscut(row))
         };
         for row in rows.iter().filter(counts) {
-            let data = (0..row.len()).filter(|&column| Look::of(row, column).is_data());
+            let data = (0..row.len())
+                .filter(|&column| !matches!(Look::of(row, column), Look::Blank | Look::Text));
             *by_length.entry(row.len()).or_default() +=
                 data.map(|column| row.get(column).len()).sum::<usize>();
         }

@@ -31,6 +31,8 @@ pub(super) struct Value {
     pub(super) column: usize,
     pub(super) name: String,
     pub(super) decimal: Decimal,
+    /// The unit that its cells are written with.
+    pub(super) unit: Option<String>,
     pub(super) qualifier: Option<usize>,
 }
 
@@ -81,7 +83,9 @@ impl Selection {
                 }
                 (None, None) => Decimal::Point,
             };
-            Ok(Value { column, name, decimal, qualifier: qualifier.or(own) })
+            let unit = survey.columns.get(column).and_then(|p| p.unit(columns.name(column)));
+            let unit = unit.map(str::to_owned);
+            Ok(Value { column, name, decimal, unit, qualifier: qualifier.or(own) })
         };
         let values: Vec<_> = chosen.into_iter().map(value).collect::<Result<_>>()?;
         let with_commas: Vec<_> =
@@ -95,6 +99,8 @@ impl Selection {
             notes.found("decimal comma", listed(with_commas), reason);
         }
 
+        let with_units = values.iter().filter(|v| v.unit.is_some()).map(|v| v.column);
+        let taken: HashSet<_> = taken.into_iter().chain(with_units).collect();
         let likely_site =
             site.is_none().then(|| likely_site(columns, survey, &taken, notes)).flatten();
         if let Some(value) =
@@ -119,7 +125,7 @@ impl Selection {
 fn likely_site(
     columns: &Columns,
     survey: &Survey,
-    taken: &[usize],
+    taken: &HashSet<usize>,
     notes: &mut Notes,
 ) -> Option<String> {
     let kinds_of_text = |column: usize| survey.columns[column].distinct_texts.len();
@@ -187,6 +193,7 @@ fn numeric_columns(
         } else if !known.has(name) && holds_times(body.layout, column) {
             "it holds times"
         } else if profile.is_numeric()
+            || profile.unit(name).is_some()
             || known.has(name)
             || profile.texts.count > 0 && vendor.qualifier_suffix.is_some_and(is_qualified)
         {

@@ -23,6 +23,7 @@ use crate::{
     layout::Columns,
     notes::Notes,
     number,
+    quantity::Quantity,
     table::{CellKind, Row},
     time::{Local, Moment, Scheme, Sequence, Stamp},
 };
@@ -328,8 +329,8 @@ fn read_cell(row: &Row, value: &Value, marks: &ColumnMarks) -> Cell {
     } else if marks.has_text(text) {
         return Cell::Missing;
     }
-    match number::parse(text, if kind == CellKind::Number { Decimal::Point } else { value.decimal })
-    {
+    let decimal = if kind == CellKind::Number { Decimal::Point } else { value.decimal };
+    match number::parse(text, decimal).or_else(|| read_text(text, value)) {
         Some(number) if marks.has_value(number) => Cell::Missing,
         // A row that was cut off before its qualifier does not say that there is none.
         Some(_) if value.qualifier.is_some_and(|column| row.kind(column) == CellKind::Lacking) => {
@@ -338,4 +339,11 @@ fn read_cell(row: &Row, value: &Value, marks: &ColumnMarks) -> Cell {
         Some(number) => Cell::Value(number),
         None => Cell::Dropped { is_cut_short: false },
     }
+}
+
+/// The value of a cell that is more than a number.
+#[cold]
+fn read_text(text: &str, value: &Value) -> Option<f64> {
+    let unit = value.unit.as_ref()?;
+    Quantity::of(text).filter(|quantity| quantity.unit == unit)?.value(value.decimal)
 }

@@ -8,9 +8,11 @@ mod extract;
 mod marks;
 mod oddities;
 mod survey;
+mod units;
 
 use chrono::Datelike;
 
+pub(crate) use self::units::Units;
 use self::{choose::Selection, ending::Ending, extract::Extraction, marks::Marks, survey::Survey};
 use crate::{
     DateOrder, Options, Parsed, Zone,
@@ -29,18 +31,20 @@ pub(crate) struct Context<'a> {
     /// The names of the source's series.
     pub(crate) known_series: &'a [String],
     pub(crate) date_order: Option<DateOrder>,
+    pub(crate) units: &'a Units,
     /// Takes the share of the work that is done.
     pub(crate) progress: &'a dyn Fn(f64),
 }
 
-/// Fills in `parsed` from the rows of `table`, and returns the order of dates if they showed one.
+/// Fills in `parsed` from the rows of `table`. Returns the order of dates if they showed one, and
+/// the units to remember.
 pub(crate) fn read(
     table: &mut dyn Table,
     layout: &Layout,
     context: &Context<'_>,
     parsed: &mut Parsed,
     notes: &mut Notes,
-) -> Result<Option<DateOrder>> {
+) -> Result<(Option<DateOrder>, Units)> {
     let Context { options, progress, .. } = context;
     let vendor = Vendor::of(layout);
     notes.found("convention", vendor.name, vendor.known_by.0);
@@ -61,6 +65,7 @@ pub(crate) fn read(
         None => survey.times.decide(time.captioned_order(), context.date_order, notes)?,
     };
     let selection = Selection::new(&body, &survey, context, vendor, notes)?;
+    let units = units::check(&selection.values, context.units, notes)?;
     let (zone, reason) = zone(&time, options, vendor, notes);
 
     let mut extraction = Extraction::new(
@@ -95,8 +100,9 @@ pub(crate) fn read(
              to 2068",
         );
     }
-    Ok(Scheme::order(scheme)
-        .filter(|&order| survey.times.shows(order) || time.captioned_order() == Some(order)))
+    let order = Scheme::order(scheme)
+        .filter(|&order| survey.times.shows(order) || time.captioned_order() == Some(order));
+    Ok((order, units))
 }
 
 /// The zone of times that do not state their own, if anything gives it, and what does.

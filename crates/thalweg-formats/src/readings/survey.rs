@@ -5,6 +5,7 @@ use crate::{
     Decimal,
     layout::Columns,
     number::{self, Spelling},
+    quantity::{self, Quantity},
     table::{CellKind, Row},
     time::{SchemeSurvey, Stamp, TimeColumns},
 };
@@ -31,6 +32,9 @@ pub(super) struct Profile {
     pub(super) has_hundreds: bool,
     pub(super) texts: Cells,
     pub(super) distinct_texts: Vec<String>,
+    /// How many of the texts are numbers with a unit, and the first two units among them.
+    quantities: u64,
+    units: Vec<String>,
 }
 
 /// A count of cells, and the line and text of the first.
@@ -87,6 +91,8 @@ impl Profile {
             has_hundreds: false,
             texts,
             distinct_texts,
+            quantities: 0,
+            units: Vec::new(),
         }
     }
 
@@ -95,22 +101,48 @@ impl Profile {
         if self.marks.has_text(cell) {
             return;
         }
-        let index = |mark| usize::from(mark == Decimal::Comma);
         match number::spelling(cell) {
             Some(_) if kind == CellKind::Number => {}
-            Some(Spelling::Plain) => self.has_hundreds |= cell.trim_start_matches('-').len() == 3,
-            Some(Spelling::Only(mark)) => self.only[index(mark)].add(line, cell),
-            Some(Spelling::Either(mark)) => self.either[index(mark)].add(line, cell),
-            None => {
-                self.texts.add(line, cell);
-                let texts = &mut self.distinct_texts;
-                if texts.len() < MAX_DISTINCT_TEXTS && !texts.iter().any(|text| text == cell) {
-                    texts.push(cell.to_owned());
-                }
-                return;
-            }
+            Some(spelling) => self.observe_spelling(line, cell, spelling),
+            None => return self.observe_text(line, cell),
         }
         self.numbers += 1;
+    }
+
+    #[inline(always)]
+    fn observe_spelling(&mut self, line: u64, cell: &str, spelling: Spelling) {
+        let index = |mark| usize::from(mark == Decimal::Comma);
+        match spelling {
+            Spelling::Plain => self.has_hundreds |= cell.trim_start_matches('-').len() == 3,
+            Spelling::Only(mark) => self.only[index(mark)].add(line, cell),
+            Spelling::Either(mark) => self.either[index(mark)].add(line, cell),
+        }
+    }
+
+    fn observe_text(&mut self, line: u64, cell: &str) {
+        let note = |kinds: &mut Vec<String>, most, text: &str| {
+            if kinds.len() < most && !kinds.iter().any(|kind| kind == text) {
+                kinds.push(text.to_owned());
+            }
+        };
+        self.texts.add(line, cell);
+        note(&mut self.distinct_texts, MAX_DISTINCT_TEXTS, cell);
+        if let Some(Quantity { digits, unit, .. }) = Quantity::of(cell)
+            && let Some(spelling) = number::spelling(digits)
+        {
+            self.quantities += 1;
+            note(&mut self.units, 2, unit);
+            self.observe_spelling(line, digits, spelling);
+        }
+    }
+
+    /// The unit that all its numbers have, if they are at least half of its cells. In a column of
+    /// money, that may be the empty unit of numbers in brackets, which are among bare ones.
+    pub(super) fn unit(&self, name: &str) -> Option<&str> {
+        let [unit] = &self.units[..] else { return None };
+        let is_sure = if unit.is_empty() { quantity::names_money(name) } else { self.numbers == 0 };
+        (is_sure && (self.numbers + self.quantities) * 2 >= self.numbers + self.texts.count)
+            .then_some(unit)
     }
 
     /// A sensor that writes `ERR` for most of a file is still a series. A column of remarks, one of

@@ -102,3 +102,14 @@ fn a_position_outlasts_a_change_of_name_which_is_warned_of_once() {
     assert!(renamed.warnings[0].contains("was \"a\" and is now \"level\""));
     assert!(source.ingest("time,LEVEL\n2026-03-13,1\n", json!({})).warnings.is_empty());
 }
+
+#[test]
+fn a_series_is_held_to_the_unit_that_its_cells_had() {
+    let source = Source::after("time,stage\n2026-03-13,1.5 m\n", json!({}));
+    source.ingest("time,stage\n2026-03-14,2.5\n", json!({}));
+    let feet = "time,stage\n2026-03-15,8 ft\n";
+    let refused = source.reader(json!({})).read(feet.as_bytes()).unwrap_err();
+    assert!(refused.to_string().starts_with("\"stage\" is in ft, and was in m"));
+    assert!(source.reader(json!({})).forget_options().read(feet.as_bytes()).is_ok());
+    assert_eq!(source.ingest(feet, json!({"value": ["stage=feet"]})).columns, ["feet"]);
+}

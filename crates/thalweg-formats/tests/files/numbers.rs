@@ -74,7 +74,7 @@ fn counters_dates_and_remarks_are_not_series() {
     let file = "#,RECORD,time,until,NO,remark\n1,7,2026-03-01,2026-03-02,5,dry\n2,8,2026-03-02,2026-03-03,6,wet\n3,9,2026-03-03,2026-03-04,7,3\n";
     assert_eq!(read(file), "NO: 03-01T00:00=5 03-02T00:00=6 03-03T00:00=7");
     assert!(warnings(file)[0].starts_with("column \"remark\" is not taken"));
-    assert_error(read("time,stage\n2026-03-01,1.5 m\n"), &["no column holds numbers"]);
+    assert_error(read("time,stage\n2026-03-01,1.5 cubits\n"), &["no column holds numbers"]);
 }
 
 #[test]
@@ -93,4 +93,45 @@ fn a_file_that_seems_cut_inside_its_last_number_is_warned_of() {
             warnings(&file).iter().any(|text| text.contains("line 4: the file may be cut"));
         assert_eq!(is_warned, warns, "{file:?}");
     }
+}
+
+#[test]
+fn a_unit_that_every_number_of_a_column_has_is_read_past() {
+    for (delimiter, cells, values) in [
+        (',', &["12.5 m", "-3m", "", "ERR"][..], "12.5 -3 ?"),
+        (',', &["45%", "-0.5 %"], "45 -0.5"),
+        (';', &["3,2°C", "−1,234\u{A0}°C"], "3.2 -1.234"),
+        ('\t', &["1.5 m3/s", "2 m3/s"], "1.5 2"),
+        (';', &["1.234,50 €", "(4,50 €)"], "1234.5 -4.5"),
+        (',', &["$1,234.50", "-$2", "$-3", "($4)", "$ (5)"], "1234.5 -2 -3 -4 -5"),
+    ] {
+        assert_eq!(column(delimiter, cells, json!({})), values, "{cells:?}");
+    }
+    assert_eq!(column(',', &["1 m", "-999 m", "-999"], json!({"missing": ["-999"]})), "1");
+    assert_all_read([
+        ("Weir\ntime;stage\n2026-03-13;1,5 m\n2026-03-14;2,5 m\n", PLAIN),
+        ("time\tstage\n2026-03-13 00:00\t1.5 m\n2026-03-14 00:00\t2.5 m\n", PLAIN),
+        ("time        stage\n2026-03-13  1.5 m\n2026-03-14  2.5 m\n", PLAIN),
+        ("time,stage\n,10 m\n2026-03-13,1.5\n2026-03-14,2.5\n", PLAIN),
+    ]);
+    assert_error(read("time,v\n2026-03-13,1 m\n2026-03-14,2 m\noops,3 m\n"), &["line 4:"]);
+    assert_error(read("time,v\noops,3 m\n2026-03-13,1 m\n2026-03-14,2 m\n"), &["line 2:"]);
+}
+
+#[test]
+fn mixed_units_and_letters_that_may_be_flags_or_factors_are_not_read() {
+    for cells in
+        [["1 m", "20 cm"], ["1.2K", "3K"], ["4 E", "5 E"], ["$1m", "$2m"], ["-$-1", "(-$1)"]]
+    {
+        assert_error(column(',', &cells, json!({})), &["no column holds numbers"]);
+    }
+    assert_eq!(column(',', &["1", "2", "3 m"], json!({})), "1 2 ?");
+}
+
+#[test]
+fn brackets_are_a_minus_only_around_money() {
+    let file = |name| format!("time,{name}\n2026-03-13,1\n2026-03-14,(4.5)\n");
+    assert_eq!(read(file("net (EUR)")), "net (EUR): 03-13T00:00=1 03-14T00:00=-4.5");
+    assert_eq!(read(file("flow")), "flow: 03-13T00:00=1 03-14T00:00=?");
+    assert_eq!(column(',', &["1 m", "(2 m)"], json!({})), "1 ?");
 }
