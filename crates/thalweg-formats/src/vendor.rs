@@ -1,14 +1,26 @@
 //! What some makers' files mean but do not say. The general rules find their tables.
 
-use crate::layout::Layout;
+use crate::{
+    layout::{Columns, Layout},
+    table::Row,
+};
 
 pub(crate) struct Vendor {
     pub(crate) name: &'static str,
     /// What it is known by, in words and as a test.
     pub(crate) known_by: (&'static str, fn(&Layout) -> bool),
     pub(crate) site_column: Option<&'static str>,
-    /// A column whose name ends in this holds codes. It qualifies the column without the ending.
+    /// A column whose name ends in this holds codes. It qualifies the column without the ending,
+    /// or with `_va` in its place.
     pub(crate) qualifier_suffix: Option<&'static str>,
+    /// Signs that may follow a number, and qualify it.
+    pub(crate) flags: &'static [char],
+    /// If words may follow a row's last column, the one that qualifies all its values.
+    pub(crate) row_flag: Option<&'static str>,
+    /// A column for the time of day, which is blank where that is not known.
+    pub(crate) clock_column: Option<&'static str>,
+    /// Columns whose numbers are not readings at their row's time.
+    pub(crate) other_columns: &'static [&'static str],
     /// Whether times that state no zone are UTC by definition.
     pub(crate) is_utc: bool,
     /// Its own meanings for abbreviations of zones, in hours east.
@@ -22,12 +34,16 @@ const PLAIN: Vendor = Vendor {
     known_by: ("no maker's conventions were recognised", |_| true),
     site_column: None,
     qualifier_suffix: None,
+    flags: &[],
+    row_flag: None,
+    clock_column: None,
+    other_columns: &[],
     is_utc: false,
     zones: &[],
     missing: &[],
 };
 
-static VENDORS: [Vendor; 4] = [
+static VENDORS: [Vendor; 5] = [
     Vendor {
         name: "Campbell TOA5",
         known_by: ("it starts with TOA5", |layout| {
@@ -49,6 +65,8 @@ static VENDORS: [Vendor; 4] = [
         }),
         site_column: Some("site_no"),
         qualifier_suffix: Some("_cd"),
+        clock_column: Some("peak_tm"),
+        other_columns: &["year_last_pk", "ag_tm", "ag_gage_ht"],
         zones: &[("AST", -4), ("ADT", -3), ("CST", -6), ("GST", 10), ("SST", -11)],
         ..PLAIN
     },
@@ -67,11 +85,34 @@ static VENDORS: [Vendor; 4] = [
         ],
         ..PLAIN
     },
+    Vendor {
+        name: "Met Office station",
+        known_by: ("its header starts with yyyy mm tmax tmin af", |layout| {
+            layout.starts_with(&["yyyy", "mm", "tmax", "tmin", "af"])
+        }),
+        flags: &['*', '#', '$'],
+        row_flag: Some("Provisional"),
+        ..PLAIN
+    },
 ];
 
 impl Vendor {
     pub(crate) fn of(layout: &Layout) -> &'static Self {
         VENDORS.iter().find(|vendor| (vendor.known_by.1)(layout)).unwrap_or(&PLAIN)
+    }
+
+    /// The column of codes for the values in this one.
+    pub(crate) fn qualifier_of(&self, column: &str, columns: &Columns) -> Option<usize> {
+        let stem = column.strip_suffix("_va").unwrap_or(column);
+        columns.named(&format!("{stem}{}", self.qualifier_suffix?))
+    }
+
+    /// What qualifies a cell of this row, in its flags and the row's.
+    pub(crate) fn flags_of(&self, row: &Row, column: usize) -> String {
+        let cell = row.get(column);
+        let own = &cell[cell.trim_end_matches(self.flags).len()..];
+        let of_row = self.row_flag.filter(|flag| row.cells().any(|c| c.eq_ignore_ascii_case(flag)));
+        format!("{own} {}", of_row.unwrap_or_default()).trim().to_owned()
     }
 
     pub(crate) fn marks_for(&self, column: &str) -> impl Iterator<Item = &'static str> {

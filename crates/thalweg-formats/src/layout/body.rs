@@ -5,8 +5,9 @@ use crate::{
     Error,
     error::{Quoted, Result, listed},
     notes::Notes,
-    table::{CellKind, Row, Table},
+    table::{CellKind, Row, Separator, Table},
     time::{Stamp, TimeColumns},
+    vendor::Vendor,
 };
 
 /// Progress is reported once in this many lines.
@@ -18,6 +19,7 @@ pub(crate) struct Body<'a> {
     pub(crate) layout: &'a Layout,
     pub(crate) time: &'a TimeColumns,
     pub(crate) site: Option<usize>,
+    pub(crate) vendor: &'a Vendor,
     /// The header's columns, and then those that only later headers have.
     pub(crate) columns: Columns,
 }
@@ -31,9 +33,8 @@ impl Body<'_> {
         mut visit: impl FnMut(&Row, Stamp, &Columns) -> Result<()>,
     ) -> Result<()> {
         let lines = self.table.lines().max(1);
-        let width = self.layout.columns.names().len();
         let mut walk =
-            Walk::new(self.layout, self.time, &mut self.columns, width, self.site.is_some());
+            Walk::new(self.layout, self.time, self.vendor, &mut self.columns, self.site.is_some());
         let (mut times, mut rearranged) = (self.time.reader(), Row::default());
         // Rows that were taken for units are looked at again, now that the time's columns are
         // known.
@@ -77,6 +78,8 @@ struct Walk<'a> {
     is_under_header: bool,
     /// Whether a column tells the sites apart, so that blocks may differ as they like.
     has_sites: bool,
+    /// Whether words may follow a row's last column.
+    has_remarks: bool,
     titles: Titles,
     /// The first header's rows of units that those of the latest have yet to be compared with.
     unit_rows: &'a [Row],
@@ -92,10 +95,11 @@ impl<'a> Walk<'a> {
     fn new(
         layout: &'a Layout,
         time: &'a TimeColumns,
+        vendor: &Vendor,
         columns: &'a mut Columns,
-        width: usize,
         has_sites: bool,
     ) -> Self {
+        let width = layout.columns.names().len();
         let has_more_columns = columns.names().len() > width;
         Self {
             layout,
@@ -105,6 +109,7 @@ impl<'a> Walk<'a> {
             width,
             is_under_header: false,
             has_sites,
+            has_remarks: vendor.row_flag.is_some(),
             titles: Titles::new(layout),
             unit_rows: &[],
             last_line: layout.first_line,
@@ -124,6 +129,9 @@ impl<'a> Walk<'a> {
             let (cell, kind) = place.map_or(("", CellKind::Text), |at| (raw.get(at), raw.kind(at)));
             spare.push(cell, kind);
         }
+        if self.has_remarks {
+            raw.cells().skip(self.width).for_each(|word| spare.push(word, CellKind::Text));
+        }
         spare
     }
 
@@ -137,7 +145,7 @@ impl<'a> Walk<'a> {
         if let Some(aside) = self.aside.take() {
             return Err(aside.if_data_follows);
         }
-        if raw.len() > self.width && raw.width() > self.width {
+        if raw.len() > self.width && raw.width() > self.width && !self.ends_in_remark(raw) {
             return Err(Error::at(
                 raw.line,
                 format!(
@@ -151,6 +159,10 @@ impl<'a> Walk<'a> {
         (self.is_under_header, self.is_apart, self.last_line) = (false, false, raw.line);
         self.titles.clear();
         Ok(())
+    }
+
+    fn ends_in_remark(&self, raw: &Row) -> bool {
+        self.has_remarks && raw.get(self.width).starts_with(char::is_alphabetic)
     }
 
     /// `2026-03-14` cut short is `2026-03-1`, and still a date.
@@ -265,7 +277,10 @@ impl<'a> Walk<'a> {
         let differs = |(own, first): &(&str, &str)| {
             !own.is_empty() && !first.is_empty() && words::folded(own) != words::folded(first)
         };
-        match row.cells().zip(first.cells()).find(differs) {
+        // Between spaces, only the later row has been lined up with the columns.
+        let is_spaced = !matches!(self.layout.separator, None | Some(Separator::Byte(_)));
+        let own = row.cells().filter(|cell| !is_spaced || !cell.is_empty());
+        match own.zip(first.cells()).find(differs) {
             None => Ok(()),
             Some((own, first)) => Err(Error::at(
                 row.line,

@@ -73,9 +73,7 @@ impl Selection {
 
         let elsewhere = decimal_of_file(survey, &chosen);
         let value = |(column, name): (usize, String)| {
-            let own = vendor
-                .qualifier_suffix
-                .and_then(|end| columns.named(&format!("{}{end}", columns.name(column))));
+            let own = vendor.qualifier_of(columns.name(column), columns);
             let decimal = match (options.decimal, survey.columns.get(column)) {
                 (Some(given), _) => given,
                 (None, Some(profile)) => {
@@ -185,17 +183,18 @@ fn numeric_columns(
         survey.columns.iter().enumerate().filter(|(column, _)| !taken.contains(column))
     {
         let name = columns.name(column);
-        let is_qualified = |end| columns.named(&format!("{name}{end}")).is_some();
         let reason = if words::is_row_counter(name) || column == 0 && columns.starts_unnamed {
             "it counts the rows"
         } else if vendor.qualifier_suffix.is_some_and(|end| name.ends_with(end)) {
             "it holds codes"
+        } else if vendor.other_columns.contains(&name) {
+            "it is not of its row's time"
         } else if !known.has(name) && holds_times(body.layout, column) {
             "it holds times"
         } else if profile.is_numeric()
             || profile.unit(name).is_some()
             || known.has(name)
-            || profile.texts.count > 0 && vendor.qualifier_suffix.is_some_and(is_qualified)
+            || profile.texts.count > 0 && vendor.qualifier_of(name, columns).is_some()
         {
             // A known series that is all text now has failed to decode, and keeps its readings.
             chosen.push((column, name.to_owned()));

@@ -26,6 +26,7 @@ use crate::{
     quantity::Quantity,
     table::{CellKind, Row},
     time::{Local, Moment, Scheme, Sequence, Stamp},
+    vendor::Vendor,
 };
 
 const PREVIEW_ROWS: usize = 5;
@@ -40,6 +41,8 @@ pub(super) struct Extraction<'a> {
     policy: Duplicates,
     selection: &'a Selection,
     marks: Vec<ColumnMarks>,
+    /// The vendor, if it writes qualifiers among the values.
+    flagging: Option<&'static Vendor>,
     scheme: Scheme,
     zone: Zone,
     pub(super) has_local_times: bool,
@@ -90,6 +93,7 @@ impl<'a> Extraction<'a> {
             policy: context.options.duplicates.unwrap_or(Duplicates::Error),
             selection,
             marks: selection.values.iter().map(|value| marks.of(value.column, columns)).collect(),
+            flagging: Some(marks.vendor).filter(|vendor| !vendor.flags.is_empty()),
             scheme,
             zone,
             has_local_times: false,
@@ -243,14 +247,21 @@ impl<'a> Extraction<'a> {
 
     #[inline]
     fn qualifier(&mut self, row: &Row, value: &Value) -> Result<Option<Arc<str>>> {
-        let Some(text) =
-            value.qualifier.map(|column| row.get(column)).filter(|text| !text.is_empty())
-        else {
+        match (value.qualifier, self.flagging) {
+            (None, None) => Ok(None),
+            (Some(column), _) => self.shared(row.get(column), row.line),
+            (None, Some(vendor)) => self.shared(&vendor.flags_of(row, value.column), row.line),
+        }
+    }
+
+    /// The one copy of a qualifier that all its readings share.
+    #[inline]
+    fn shared(&mut self, text: &str, line: u64) -> Result<Option<Arc<str>>> {
+        if text.is_empty() {
             return Ok(None);
-        };
+        }
         if !self.qualifiers.contains(text) {
-            check_name("qualifier", text)
-                .map_err(|error| Error::at(row.line, error.to_string()))?;
+            check_name("qualifier", text).map_err(|error| Error::at(line, error.to_string()))?;
             self.qualifiers.insert(text.into());
         }
         Ok(self.qualifiers.get(text).cloned())
@@ -330,20 +341,24 @@ fn read_cell(row: &Row, value: &Value, marks: &ColumnMarks) -> Cell {
         return Cell::Missing;
     }
     let decimal = if kind == CellKind::Number { Decimal::Point } else { value.decimal };
-    match number::parse(text, decimal).or_else(|| read_text(text, value)) {
+    match number::parse(text, decimal).or_else(|| read_text(text, value, marks)) {
         Some(number) if marks.has_value(number) => Cell::Missing,
         // A row that was cut off before its qualifier does not say that there is none.
         Some(_) if value.qualifier.is_some_and(|column| row.kind(column) == CellKind::Lacking) => {
             Cell::Dropped { is_cut_short: true }
         }
         Some(number) => Cell::Value(number),
+        None if marks.unflagged(text).is_some_and(|bare| marks.has_text(bare)) => Cell::Missing,
         None => Cell::Dropped { is_cut_short: false },
     }
 }
 
 /// The value of a cell that is more than a number.
 #[cold]
-fn read_text(text: &str, value: &Value) -> Option<f64> {
+fn read_text(text: &str, value: &Value, marks: &ColumnMarks) -> Option<f64> {
+    if let Some(bare) = marks.unflagged(text) {
+        return number::parse(bare, value.decimal);
+    }
     let unit = value.unit.as_ref()?;
     Quantity::of(text).filter(|quantity| quantity.unit == unit)?.value(value.decimal)
 }

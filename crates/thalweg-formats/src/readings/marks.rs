@@ -8,7 +8,7 @@ use crate::{
 pub(super) struct Marks {
     /// Each with its column, unless it is for all.
     given: Vec<(Option<usize>, String)>,
-    vendor: &'static Vendor,
+    pub(super) vendor: &'static Vendor,
 }
 
 impl Marks {
@@ -40,7 +40,11 @@ impl Marks {
         let value = |mark: &String| {
             number::parse(mark, Decimal::Point).or_else(|| number::parse(mark, Decimal::Comma))
         };
-        ColumnMarks { values: texts.iter().filter_map(value).collect(), texts }
+        ColumnMarks {
+            values: texts.iter().filter_map(value).collect(),
+            texts,
+            flags: self.vendor.flags,
+        }
     }
 }
 
@@ -48,12 +52,18 @@ pub(super) struct ColumnMarks {
     texts: Vec<String>,
     /// So that the mark `-999` also stands for `-999.0`.
     values: Vec<f64>,
+    flags: &'static [char],
 }
 
 impl ColumnMarks {
     #[inline(always)]
     pub(super) fn has_text(&self, cell: &str) -> bool {
         number::is_missing(cell) || self.texts.iter().any(|mark| mark.eq_ignore_ascii_case(cell))
+    }
+
+    /// The cell without the flags that follow its number, if it has any.
+    pub(super) fn unflagged<'a>(&self, cell: &'a str) -> Option<&'a str> {
+        Some(cell.trim_end_matches(self.flags)).filter(|bare| (1..cell.len()).contains(&bare.len()))
     }
 
     #[inline]

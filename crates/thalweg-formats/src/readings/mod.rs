@@ -51,7 +51,8 @@ pub(crate) fn read(
     let time = TimeColumns::new(layout, options, vendor, notes)?;
     let marks = Marks::new(&layout.columns, options, vendor)?;
     let site = choose::site(&layout.columns, options, vendor, notes)?;
-    let mut body = Body { table, layout, time: &time, site, columns: layout.columns.clone() };
+    let mut body =
+        Body { table, layout, time: &time, site, vendor, columns: layout.columns.clone() };
 
     let (mut survey, mut ending) = (Survey::default(), Ending::default());
     body.walk(&|done| progress(done * 0.4), notes, |row, stamp, columns| {

@@ -119,7 +119,11 @@ impl Profile {
         }
     }
 
+    #[inline(never)]
     fn observe_text(&mut self, line: u64, cell: &str) {
+        if let Some(bare) = self.marks.unflagged(cell) {
+            return self.observe(line, bare, CellKind::Text);
+        }
         let note = |kinds: &mut Vec<String>, most, text: &str| {
             if kinds.len() < most && !kinds.iter().any(|kind| kind == text) {
                 kinds.push(text.to_owned());

@@ -33,6 +33,8 @@ enum Role {
     DayOfYear,
     /// A time of day, such as `13:30`.
     Clock,
+    /// The same, or blank for the day as a whole.
+    ClockIfKnown,
     /// `1330`, and `30` for half past midnight.
     HourMinute,
     Hour,
@@ -63,7 +65,7 @@ impl TimeColumns {
         notes: &mut Notes,
     ) -> Result<Self> {
         let format = options.time_format.as_deref().map(Format::new).transpose()?;
-        let finder = find::Finder { layout, format: format.as_ref(), zones: vendor.zones };
+        let finder = find::Finder { layout, format: format.as_ref(), vendor };
         let (parts, reason) = match &options.time {
             Some(wanted) => (finder.named(wanted)?, "--time"),
             None => finder.unaided().ok_or_else(|| no_time_column(layout))?,
@@ -209,6 +211,7 @@ fn join(text: &mut String, cell: &str, role: Role) -> Option<()> {
         Role::Month | Role::Day => write!(text, "-{:02}", number().filter(|&n| n <= 31)?),
         Role::DayOfYear => write!(text, "-{:03}", number()?),
         Role::Clock if cell.is_empty() => return None,
+        Role::ClockIfKnown if cell.is_empty() => Ok(()),
         Role::HourMinute => write!(text, " {:02}:{:02}", number()? / 100, number()? % 100),
         Role::Hour => write!(text, " {:02}:00", number()?),
         Role::Minute => {
@@ -217,7 +220,9 @@ fn join(text: &mut String, cell: &str, role: Role) -> Option<()> {
         }
         Role::Second if cell.len() == 1 || cell.find('.') == Some(1) => write!(text, ":0{cell}"),
         Role::Second => write!(text, ":{cell}"),
-        Role::Clock | Role::Suffix => write!(text, " {}", without_dummy_date(cell)),
+        Role::Clock | Role::ClockIfKnown | Role::Suffix => {
+            write!(text, " {}", without_dummy_date(cell))
+        }
     }
     .ok()
 }

@@ -82,3 +82,39 @@ fn padded_cells_with_the_time_as_digits_need_none_either() {
     let given = json!({"site": "station", "missing": ["-999"]});
     assert_eq!(read_with(file, given), "12/RR: 05-02T23:00=0.4");
 }
+
+#[test]
+fn usgs_peaks_with_their_codes_and_a_time_of_day_where_it_is_known() {
+    let file = "agency_cd,site_no,peak_dt,peak_tm,peak_va,peak_cd,year_last_pk,ag_dt,ag_tm,ag_gage_ht\n\
+                5s,15s,10d,6s,8s,33s,4s,10d,6s,8s\n\
+                USGS,001,2024-04-02,,510,7,1911,2024-01-20,03:00,4.5\n\
+                USGS,001,2025-04-09,,340,,,,,\n\
+                USGS,001,2026-03-13,14:05,420,6,,,,\n";
+    let expected = "001/peak_va: 2024-04-02T00:00=510(7) 2025-04-09T00:00=340 03-13T14:05=420(6)";
+    assert_reads(&file.replace(',', "\t"), "USGS RDB", expected);
+}
+
+const STATION: &str = "Millbrook
+Location 100000E 200000N, Lat 50.100 Lon -3.200, 12 metres amsl
+A * marks an estimate, --- a gap, and # the automatic sensor.
+   yyyy  mm   tmax    tmin      af     sun
+              degC    degC    days   hours
+";
+
+#[test]
+fn met_office_whose_flags_and_remarks_are_qualifiers() {
+    let rows = [
+        "   2026   1    7.5*    ---     ---    50.5#\n",
+        "   2026   2    8.5     ---*    ---    60.5#  Moved 20 m\n",
+        "   2026   3    9.5    -1.5*      2*   70.5#  Provisional\n",
+    ];
+    let expected = "tmax: 01-01T00:00=7.5(*) 02-01T00:00=8.5 03-01T00:00=9.5(Provisional); \
+                    sun: 01-01T00:00=50.5(#) 02-01T00:00=60.5(#) 03-01T00:00=70.5(# Provisional); \
+                    tmin: 03-01T00:00=-1.5(* Provisional); af: 03-01T00:00=2(* Provisional)";
+    let whole = format!("{STATION}{}Site closed\n", rows.concat());
+    assert_reads(&whole, "Met Office station", expected);
+    let joined = format!("{STATION}{}{}{STATION}{}", rows[0], rows[1], rows[2]);
+    assert_reads(&joined, "Met Office station", expected);
+    let too_many = format!("{STATION}{}   2026   2    8.5     1.5       0    60.5  3\n", rows[0]);
+    assert_error(read(too_many), &["line 7:", "7 values under 6 names"]);
+}

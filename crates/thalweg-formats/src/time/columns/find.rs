@@ -1,8 +1,8 @@
 //! Finding the columns of the time from their names and their first cells.
 
 use super::{
-    Abbreviations, Format, Layout, Result, Role, Row, Scheme, Stamp, is_clock, is_date,
-    is_date_and_time, parse_offset, parse_with, without_dummy_date, without_midnight, words,
+    Format, Layout, Result, Role, Row, Scheme, Stamp, Vendor, is_clock, is_date, is_date_and_time,
+    parse_offset, parse_with, without_dummy_date, without_midnight, words,
 };
 
 /// Names of the columns that hold one number of a time. `mm` is either, by where it stands.
@@ -30,7 +30,7 @@ fn is_time_of_day(cell: &str) -> bool {
 pub(super) struct Finder<'a> {
     pub(super) layout: &'a Layout,
     pub(super) format: Option<&'a Format>,
-    pub(super) zones: &'static Abbreviations,
+    pub(super) vendor: &'a Vendor,
 }
 
 impl Finder<'_> {
@@ -203,6 +203,11 @@ impl Finder<'_> {
     }
 
     fn add_time_of_day(&self, parts: &mut Parts) {
+        if let Some(column) =
+            self.vendor.clock_column.and_then(|name| self.layout.columns.named(name))
+        {
+            return parts.push((column, Role::ClockIfKnown));
+        }
         let last = parts.iter().map(|(column, _)| *column).max().unwrap_or(0);
         let name = |column| self.layout.columns.name(column);
         // A column of clock times that is named otherwise may be the sunrise.
@@ -251,7 +256,7 @@ impl Finder<'_> {
         let is_zone = |&column: &usize| {
             let name = words::folded(self.layout.columns.name(column));
             ["tz", "tz_cd", "timezone", "time_zone", "utc_offset"].contains(&&*name)
-                && self.mostly(column, |cell| parse_offset(cell, self.zones).is_some())
+                && self.mostly(column, |cell| parse_offset(cell, self.vendor.zones).is_some())
         };
         let is_local = |cell: &str| {
             matches!(
