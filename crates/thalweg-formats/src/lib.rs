@@ -29,10 +29,11 @@
 //! |---|---|
 //! | Bytes | Compressed or not; a workbook or text |
 //! | Text | The encoding and the line endings |
-//! | Table | Delimited text, JSON Lines or a sheet, as rows of cells |
+//! | Table | Delimited text, JSON objects or a sheet, as rows of cells |
 //! | Layout | The header, the rows of data, and the columns that hold the time |
 //! | Readings | From all rows: the order of dates, each column's decimal mark, and what is a series |
 
+mod array;
 mod bytes;
 mod error;
 mod layout;

@@ -1,12 +1,16 @@
 //! The second stage: any encoding and line ending into UTF-8 with `\n`.
 
-use std::io::{BufRead, BufReader, Read, Seek, Write};
+use std::{
+    borrow::Cow,
+    io::{BufRead, BufReader, Read, Seek, Write},
+};
 
 use encoding_rs::{Decoder, Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use thalweg_wire::limits::MAX_LINE_BYTES;
 
 use crate::{
     Error,
+    array::Array,
     bytes::{Bytes, Spool, spool},
     error::{Quoted, Result},
     notes::Notes,
@@ -21,6 +25,8 @@ pub(crate) struct Text {
     pub(crate) lines: u64,
     /// Whether the file stopped without ending its last line.
     pub(crate) ends_abruptly: bool,
+    /// Whether the file is a JSON array, so that these lines are what [`Array`] makes of it.
+    pub(crate) is_array: bool,
 }
 
 impl Text {
@@ -33,22 +39,37 @@ impl Text {
         let mut decoder = (encoding != UTF_8).then(|| encoding.new_decoder_without_bom_handling());
         let mut sink = Sink::default();
         let mut block = Vec::with_capacity(BLOCK_BYTES);
-        loop {
+        let mut array = None;
+        for index in 0_u64.. {
             block.clear();
             let is_last = bytes.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut block)? == 0;
-            match &mut decoder {
-                Some(decoder) => sink.push(transcode(decoder, &block, is_last).as_bytes())?,
-                None => sink.push(&block)?,
+            let text: Cow<'_, [u8]> = match &mut decoder {
+                Some(decoder) => transcode(decoder, &block, is_last).into_bytes().into(),
+                None => block[..].into(),
+            };
+            if index == 0 {
+                array = Array::starting(&text);
+            }
+            match &mut array {
+                Some(array) => sink.push(&array.push(&text)?)?,
+                None => sink.push(&text)?,
             }
             if is_last {
                 break;
             }
+        }
+        if let Some(array) = array {
+            array.finish()?;
+            sink.text.is_array = true;
         }
         if !sink.pending.is_empty() {
             sink.text.ends_abruptly = true;
             sink.push(b"\n")?;
         }
         match sink.first_legacy_line {
+            Some(_) if sink.text.is_array => {
+                notes.found("encoding", "Windows-1252", "an object is not UTF-8")
+            }
             Some(line) => {
                 notes.found("encoding", "Windows-1252", format!("line {line} is not UTF-8"))
             }
@@ -66,7 +87,7 @@ impl Text {
 
 impl Default for Text {
     fn default() -> Self {
-        Self { spool: spool(), lines: 0, ends_abruptly: false }
+        Self { spool: spool(), lines: 0, ends_abruptly: false, is_array: false }
     }
 }
 

@@ -10,6 +10,7 @@ use crate::{
     notes::Notes,
     table::{Delimited, Head, JsonLines, Row, Separator, Table, Workbook},
     text::Text,
+    time,
 };
 
 type Opened = (Box<dyn Table>, Layout);
@@ -23,12 +24,14 @@ pub(crate) fn open(content: Content<'_>, options: &Options, notes: &mut Notes) -
             let first = head.first_text();
             if head.is_binary() {
                 return Err(Error::File("the file is not text, gzip or xlsx".into()));
-            } else if first.starts_with('{') {
+            } else if text.is_array || first.starts_with('{') {
                 return open_json_lines(text, notes);
             } else if first == "["
-                || first.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with('{'))
+                || first
+                    .strip_prefix('[')
+                    .is_some_and(|rest| rest.trim_start().starts_with(['{', '[']))
             {
-                let advice = "give one object a line, as `jq -c '.[]'` writes them";
+                let advice = "it must hold objects, and have nothing above it";
                 return Err(Error::File(format!("the file is a JSON array; {advice}")));
             }
             open_delimited(text, head, options, notes)?
@@ -51,11 +54,25 @@ fn first_line(options: &Options) -> u64 {
 }
 
 fn open_json_lines(text: Text, notes: &mut Notes) -> Result<Opened> {
-    notes.found("table", "JSON Lines", "its first line starts an object");
+    match text.is_array {
+        true => notes.found("table", "JSON array", "it starts an array of objects"),
+        false => notes.found("table", "JSON Lines", "its first line starts an object"),
+    }
     let mut table = JsonLines::open(text)?;
     let mut sample = table.sample(1)?;
     sample.retain(|row| row.width() > 0);
     sample.truncate(SAMPLE_ROWS);
+    // An API's answer may have a date and a count of its own beside the rows that it wraps.
+    let wraps_rows = |cell: &str| cell.starts_with('[') && cell.split('"').any(time::is_date);
+    if let [only] = &sample[..]
+        && let Some(column) = only.cells().position(wraps_rows)
+    {
+        return Err(Error::File(format!(
+            "the file is one JSON object, with its times in a list under {}; make an array of \
+             objects of them, as `jq` can",
+            Quoted(table.header.get(column))
+        )));
+    }
     let layout =
         Layout { columns: Columns::of(&table.header)?, first_line: 1, sample, ..Layout::default() };
     Ok((Box::new(table), layout))

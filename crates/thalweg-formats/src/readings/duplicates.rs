@@ -22,7 +22,12 @@ pub(super) fn settle(series: &mut Series, policy: Duplicates, hints: &Hints<'_>)
         readings.iter_mut().for_each(|reading| reading.replicate = 0);
         return Ok(());
     }
-    readings.sort_unstable_by_key(|reading| (reading.time, reading.replicate));
+    // The objects of a JSON array may share a line, and then only a stable sort keeps their order.
+    let key = |reading: &Reading| (reading.time, reading.replicate);
+    match policy {
+        Duplicates::Error => readings.sort_unstable_by_key(key),
+        _ => readings.sort_by_key(key),
+    }
     for same_time in readings.chunk_by_mut(|a, b| a.time == b.time) {
         let kept = match policy {
             Duplicates::Replicate => {

@@ -11,7 +11,7 @@ use crate::{
     text::Text,
 };
 
-/// One JSON object a line. Each key is a column, and a nested one is named by its path:
+/// One JSON object a line, or an array of them. Each key is a column, and a nested one is named by its path:
 /// `wind.speed`.
 pub(crate) struct JsonLines {
     text: Text,
@@ -71,12 +71,17 @@ fn each_object(
     first_line: u64,
     mut visit: impl FnMut(u64, &str) -> Result<bool>,
 ) -> Result<()> {
+    let is_array = text.is_array;
     let mut lines = text.read()?;
-    lines.skip_to(first_line)?;
     let mut line = String::new();
     while lines.append_to(&mut line)? {
-        let object = trim(&line);
-        if !super::is_remark(object) && !visit(lines.number, &without_nan(object))? {
+        let numbered = is_array.then(|| line.split_once(' ')).flatten();
+        let numbered = numbered.and_then(|(number, object)| Some((number.parse().ok()?, object)));
+        let (number, object) = numbered.unwrap_or((lines.number, trim(&line)));
+        if number >= first_line
+            && !super::is_remark(object)
+            && !visit(number, &without_nan(object))?
+        {
             break;
         }
         line.clear();
@@ -133,7 +138,10 @@ fn parse<'a, T: Deserialize<'a>>(line: u64, json: &'a str) -> Result<T> {
     serde_json::from_str(json).map_err(|error| {
         let message = error.to_string();
         let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-        Error::at(line, format!("not one whole JSON object, as each line must be: {cause}"))
+        Error::at(
+            line,
+            format!("not one whole JSON object, as each line or element must be: {cause}"),
+        )
     })
 }
 

@@ -175,6 +175,7 @@ proptest! {
     ) {
         assert_sound(&bytes);
         assert_sound(text.as_bytes());
+        assert_sound(format!("[{{{text}}}]").as_bytes());
     }
 
     #[test]

@@ -71,7 +71,6 @@ fn what_is_not_a_table_is_named() {
     assert_error(read((0..=255).collect::<Vec<u8>>()), &["not text"]);
     assert_error(read("<html>\n<h1>Service unavailable</h1>\n</html>\n"), &["no table", "<html>"]);
     assert_error(read("<html><body>503, try again later</body></html>"), &["no table"]);
-    assert_error(read(r#"[{"time": "2026-03-13", "stage": 1}]"#), &["JSON array"]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Each trap that real files hold, as a small file of our own.
 #![cfg(test)]
 
+mod arrays;
 mod blocks;
 mod dialects;
 mod encodings;
