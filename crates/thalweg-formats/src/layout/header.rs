@@ -128,6 +128,8 @@ impl Shape {
         let is_too_narrow = names.iter().filter(|name| !name.is_empty()).count() < 2
             && (named < all || names.len() < 2);
         if is_too_narrow
+            // InfluxDB gives each column's type, such as `dateTime`, above its name.
+            || row.get(0) == "#datatype"
             || self.has_key(row)
             // As in "Release date, 17-01-2024", which would rename the series with each release.
             || names.len() == 2 && Look::of(row, 1) == Look::Date

@@ -86,6 +86,22 @@ pub(crate) fn is_site_word(name: &str) -> bool {
     })
 }
 
+/// Whether `name` is one for a site's number, as `station_id` is and `station pressure` is not.
+pub(crate) fn is_site_number(name: &str) -> bool {
+    const SITES: [&str; 7] = ["site", "station", "stations", "stn", "sensor", "device", "location"];
+    let name: String = words(name).collect();
+    let is_number = |rest| ["id", "no", "nr", "number", "code"].contains(&rest);
+    ["site", "station", "stn"].contains(&&*name)
+        || SITES.iter().filter_map(|site| name.strip_prefix(site)).any(is_number)
+}
+
+/// Whether `name` is one for what a row's readings are of: a site, a variable, or their unit.
+pub(crate) fn is_subject_word(name: &str) -> bool {
+    const WORDS: &str = "entity device deviceid meter channel tag parameter variable metric field \
+                         measurement element series indicator symbol ticker country unit units";
+    is_site_word(name) || words(name).any(|word| WORDS.split(' ').any(|known| known == word))
+}
+
 /// Whether `name` is one for the number of the row. `NO` is a gas, and an index may be a price.
 pub(crate) fn is_row_counter(name: &str) -> bool {
     const NAMES: [&str; 16] = [

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    Context,
+    Context, shapes,
     survey::{Profile, Survey},
 };
 use crate::{
@@ -86,6 +86,9 @@ impl Selection {
             Ok(Value { column, name, decimal, unit, qualifier: qualifier.or(own) })
         };
         let values: Vec<_> = chosen.into_iter().map(value).collect::<Result<_>>()?;
+        if options.time.is_none() && options.value.is_empty() && known.names.is_empty() {
+            shapes::check_times_across(&values)?;
+        }
         let with_commas: Vec<_> =
             values.iter().filter(|v| v.decimal == Decimal::Comma).map(|v| &v.name).collect();
         if !with_commas.is_empty() {
@@ -100,7 +103,7 @@ impl Selection {
         let with_units = values.iter().filter(|v| v.unit.is_some()).map(|v| v.column);
         let taken: HashSet<_> = taken.into_iter().chain(with_units).collect();
         let likely_site =
-            site.is_none().then(|| likely_site(columns, survey, &taken, notes)).flatten();
+            site.is_none().then(|| shapes::likely_site(body, survey, &taken, notes)).flatten();
         if let Some(value) =
             values.iter().find(|value| words::is_plain_time_word(columns.name(value.column)))
         {
@@ -117,29 +120,6 @@ impl Selection {
             .for_each(|(index, value)| values_by_column[value.column].push(index));
         Ok(Self { site, values_by_column, values, likely_site })
     }
-}
-
-/// The name of a column that may tell sites apart, in a file that is read as having none.
-fn likely_site(
-    columns: &Columns,
-    survey: &Survey,
-    taken: &HashSet<usize>,
-    notes: &mut Notes,
-) -> Option<String> {
-    let kinds_of_text = |column: usize| survey.columns[column].distinct_texts.len();
-    let is_named = |column| words::is_site_word(columns.name(column));
-    let column =
-        (0..survey.columns.len()).filter(|column| !taken.contains(column)).find(|&column| {
-            kinds_of_text(column) > 1 || is_named(column) && kinds_of_text(column) == 0
-        })?;
-    if is_named(column) && kinds_of_text(column) > 1 {
-        let name = Quoted(columns.name(column));
-        notes.warn(format!(
-            "column {name} names several places, whose rows feed the same series; --site {name} \
-             parts them"
-        ));
-    }
-    Some(columns.name(column).to_owned())
 }
 
 /// The column that names the site, if the file has one.

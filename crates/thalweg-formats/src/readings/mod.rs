@@ -7,6 +7,7 @@ mod ending;
 mod extract;
 mod marks;
 mod oddities;
+mod shapes;
 mod survey;
 mod units;
 

@@ -187,3 +187,29 @@ fn no_series_is_left_without_a_name() {
     let unnamed = read_with("time,v\n2026-03-13,1.5\n", json!({ "value": ["v= "] }));
     assert_error(unnamed, &["gives the series no name"]);
 }
+
+#[test]
+fn rows_of_several_things_that_never_share_an_instant_are_warned_of() {
+    for (name, first, second) in [
+        ("entity_id", "sensor.a", "sensor.b"),
+        ("parameter", "pH", "oxygen"),
+        ("unit", "m", "cm"),
+        ("station_id", "101", "102"),
+    ] {
+        let file =
+            format!("time,note,{name},v\n2026-03-13,dry,{first},1\n2026-03-14,wet,{second},2\n");
+        assert!(warnings(&file)[0].contains(&format!("--site \"{name}\"")), "{file}");
+    }
+    let plain = "time,station,station pressure,sensor\n2026-03-13,7,990,1\n2026-03-14,7,991,2\n";
+    assert!(warnings(plain).is_empty());
+}
+
+#[test]
+fn times_across_the_columns_are_not_taken_for_series_unasked() {
+    for names in ["Jan,Feb,Mar", "00:00,00:30,01:00", "2019,2020,2021"] {
+        let file = format!("Year,{names}\n2025,1,2,3\n2026,4,5,6\n");
+        assert_error(read(&file), &["times across", "--time"]);
+        assert_eq!(parse(&file, json!({"time": "Year"})).unwrap().series.len(), 3, "{file}");
+    }
+    assert!(parse("date,1900,1950,2000\n2026-03-13,1,2,3\n", json!({})).is_ok());
+}

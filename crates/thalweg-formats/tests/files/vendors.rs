@@ -118,3 +118,11 @@ fn met_office_whose_flags_and_remarks_are_qualifiers() {
     let too_many = format!("{STATION}{}   2026   2    8.5     1.5       0    60.5  3\n", rows[0]);
     assert_error(read(too_many), &["line 7:", "7 values under 6 names"]);
 }
+
+#[test]
+fn influxdb_whose_types_are_not_its_names() {
+    let file = "#datatype,dateTime:RFC3339,dateTime:RFC3339,double\n,_start,_time,stage\n\
+                ,2026-03-01T00:00:00Z,2026-03-13T00:00:00Z,1.5\n\
+                ,2026-03-01T00:00:00Z,2026-03-14T00:00:00Z,2.5\n";
+    assert_reads(file, "plain table", PLAIN);
+}
