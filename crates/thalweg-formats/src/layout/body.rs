@@ -205,11 +205,11 @@ impl<'a> Walk<'a> {
             look => look == Look::Number,
         });
         let is_units = self.is_under_header && !header::starts_as_data(row, key, has_values);
-        if is_units && !raw.has_hash {
+        if is_units && !raw.has_hash && !self.unit_rows.is_empty() {
             return self.check_units(row);
         }
         self.titles.push(raw);
-        if raw.has_hash {
+        if raw.has_hash || is_units {
             return Ok(());
         }
         let is_summary = words::is_summary(row.label()) && row.kind(key) != CellKind::Time;
@@ -251,17 +251,15 @@ impl<'a> Walk<'a> {
         if let Some(error) = self.aside.take().and_then(|aside| aside.has_values) {
             return Err(error);
         }
-        let earlier = self.layout.columns.names().len();
         let columns = self.columns.add(header)?;
-        let is_shared =
-            |&column: &usize| column < earlier && self.time.columns().all(|c| c != column);
-        if !self.has_sites && columns.iter().any(is_shared) {
-            self.titles.check(self.layout.header_line.unwrap_or(1))?;
-            self.unit_rows = &self.layout.unit_rows;
-        } else {
-            self.unit_rows = &[];
+        if !self.has_sites {
+            let values =
+                columns.iter().copied().filter(|&column| self.time.columns().all(|c| c != column));
+            let first = self.layout.columns.names().len();
+            let is_shared = values.clone().any(|column| column < first);
+            self.unit_rows = if is_shared { &self.layout.unit_rows } else { &[] };
+            self.titles.check(values, self.layout.header_line.unwrap_or(1))?;
         }
-        self.titles.clear();
         let mut places = vec![None; self.columns.names().len()];
         columns.iter().enumerate().for_each(|(place, &column)| places[column] = Some(place));
         (self.places, self.width, self.is_under_header) = (Some(places), columns.len(), true);

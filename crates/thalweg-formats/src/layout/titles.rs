@@ -1,11 +1,12 @@
 //! Telling files that were joined from blocks that are of different places, by their titles.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use super::{Layout, words};
 use crate::{
     Error,
     error::{Quoted, Result},
+    number,
     table::Row,
     time,
 };
@@ -15,23 +16,39 @@ const MAX_DATE_WORDS: usize = 5;
 
 /// The rows of text since the last row of data, which are a title if a header follows.
 pub(super) struct Titles {
-    /// Those above the first header.
-    first: Vec<String>,
-    /// As many of the latest, each with its line.
+    /// The title of each block that brought new columns, and which of them each column came with.
+    blocks: Vec<Vec<Line>>,
+    block_by_column: HashMap<usize, usize>,
+    /// No more of the latest rows than the first title has.
     latest: VecDeque<(u64, String)>,
     /// The line of the first title that there was nothing to compare with.
     pub(super) unmatched: Option<u64>,
 }
 
+struct Line {
+    text: String,
+    undated: String,
+}
+
+impl Line {
+    fn new(text: String) -> Self {
+        Self { undated: undated(&text).join(" "), text }
+    }
+}
+
 impl Titles {
     pub(super) fn new(layout: &Layout) -> Self {
-        let first = layout.titles.iter().filter_map(text_of).collect();
-        Self { first, latest: VecDeque::new(), unmatched: None }
+        Self {
+            blocks: vec![layout.titles.iter().filter_map(text_of).map(Line::new).collect()],
+            block_by_column: (0..layout.columns.names().len()).map(|column| (column, 0)).collect(),
+            latest: VecDeque::new(),
+            unmatched: None,
+        }
     }
 
     pub(super) fn push(&mut self, row: &Row) {
         self.latest.extend(text_of(row).map(|text| (row.line, text)));
-        if self.latest.len() > self.first.len().max(1) {
+        if self.latest.len() > self.blocks[0].len().max(1) {
             self.latest.pop_front();
         }
     }
@@ -41,26 +58,40 @@ impl Titles {
         self.latest.clear();
     }
 
-    /// Refuses a title that differs from the first in more than its dates. They are compared from
-    /// the header up, since a footer may lie above the later one.
-    pub(super) fn check(&mut self, header_line: u64) -> Result<()> {
-        if self.first.is_empty() {
-            self.unmatched = self.unmatched.or(self.latest.front().map(|(line, _)| *line));
+    /// Takes the latest rows as the title of a block with these `columns`. It is refused if it
+    /// differs in more than its dates from that of a block which had any of them.
+    pub(super) fn check(
+        &mut self,
+        columns: impl Iterator<Item = usize>,
+        header_line: u64,
+    ) -> Result<()> {
+        let (lines, title): (Vec<_>, Vec<_>) =
+            self.latest.drain(..).map(|(line, text)| (line, Line::new(text))).unzip();
+        let own = self.blocks.len();
+        let mut blocks: BTreeSet<_> =
+            columns.map(|column| *self.block_by_column.entry(column).or_insert(own)).collect();
+        let has_new_columns = blocks.remove(&own);
+        for earlier in blocks.into_iter().map(|block| &self.blocks[block]) {
+            if earlier.is_empty() {
+                self.unmatched = self.unmatched.or(lines.first().copied());
+            }
+            // From the header up, since a footer may lie above the later title.
+            let mut pairs = lines.iter().zip(&title).rev().zip(earlier.iter().rev());
+            if let Some(((line, own), earlier)) = pairs.find(|((_, a), b)| a.undated != b.undated) {
+                return Err(Error::at(
+                    *line,
+                    format!(
+                        "this block is titled {} and an earlier one {}, yet they would feed the \
+                         same series; make a file of each, or if they are of one place, give \
+                         --header {header_line}",
+                        Quoted(&own.text),
+                        Quoted(&earlier.text)
+                    ),
+                ));
+            }
         }
-        let mut pairs = self.latest.iter().rev().zip(self.first.iter().rev());
-        match pairs.find(|((_, own), first)| own != *first && undated(own) != undated(first)) {
-            None => Ok(()),
-            Some(((line, own), first)) => Err(Error::at(
-                *line,
-                format!(
-                    "this block is titled {} and the first {}, yet they would feed the same \
-                     series; make a file of each, or if they are of one place, give --header \
-                     {header_line}",
-                    Quoted(own),
-                    Quoted(first)
-                ),
-            )),
-        }
+        self.blocks.extend(has_new_columns.then_some(title));
+        Ok(())
     }
 }
 
@@ -68,11 +99,13 @@ impl Titles {
 fn text_of(row: &Row) -> Option<String> {
     // After its station, a TOA5 title describes the logger's program.
     let count = if row.label() == "TOA5" { 2 } else { row.len() };
-    let cells: Vec<_> = row.cells().take(count).filter(|cell| !cell.is_empty()).collect();
-    let text = words::tidied(&cells.join(" "));
-    let is_statistic = words::is_summary(row.label())
-        && !words::is_site_word(&text)
-        && text.rsplit(' ').next().is_some_and(|last| crate::number::spelling(last).is_some());
+    let text = words::tidied(&row.cells().take(count).collect::<Vec<_>>().join(" "));
+    let mut from_end = text.rsplit(' ').peekable();
+    let numbers =
+        std::iter::from_fn(|| from_end.next_if(|w| number::spelling(w).is_some())).count();
+    // As in `Total 4.5` and `Mean value: 1.5 2.5`.
+    let name = from_end.find(|word| !words::folded(word).starts_with("value"));
+    let is_statistic = numbers > 0 && name.is_some_and(words::is_summary);
     (!is_statistic && text.contains(char::is_alphanumeric)).then_some(text)
 }
 

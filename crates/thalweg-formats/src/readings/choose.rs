@@ -212,7 +212,10 @@ fn holds_times(layout: &Layout, column: usize) -> bool {
     let cells = layout.sample.iter().map(|row| row.get(column));
     let mut cells = cells.filter(|cell| !number::is_missing(cell)).peekable();
     // A period that has not ended may be written as ending in the year 9999.
-    let is_time = |cell: &str| cell.len() >= 6 && time::is_number_time(cell) || cell == "99991231";
+    let is_time = |cell: &str| {
+        let is_long = cell.len() > 6 || cell.len() == 6 && ("19".."21").contains(&cell);
+        is_long && time::is_number_time(cell) || cell == "99991231"
+    };
     words::is_instant_word(layout.columns.name(column))
         && cells.peek().is_some()
         && cells.all(is_time)

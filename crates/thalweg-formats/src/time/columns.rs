@@ -94,7 +94,7 @@ impl TimeColumns {
         Ok(Self { captions: captions.collect(), parts, format, zones: vendor.zones })
     }
 
-    pub(crate) fn columns(&self) -> impl Iterator<Item = usize> {
+    pub(crate) fn columns(&self) -> impl Iterator<Item = usize> + Clone {
         self.parts.iter().map(|(column, _)| *column)
     }
 

@@ -14,6 +14,8 @@ fn blocks_under_different_titles_do_not_feed_one_series() {
         ("Station,Weir\n", "Station,Lock\n", "line 4:"),
         ("# Site 2001\n# in metres\n", "# Site 2002\n# in metres\n", "line 5:"),
         ("All gauges\nWeir, March 2026\n", "Lock, April 2026\n", "line 5:"),
+        ("Mean level,Weir 1\n", "Mean level,Weir 2\n", "line 4:"),
+        ("Weir\n", "Weir\ntime,stage\nLock\n", "line 6:"),
         ("Daily mean at station 1\n", "Daily mean at station 2\n", "line 4:"),
     ] {
         assert_error(read(joined(first, second)), &[line, "titled", "--header"]);
@@ -41,6 +43,7 @@ fn joined_files_are_one_table_though_their_titles_have_other_dates() {
 fn blocks_that_have_their_own_columns_or_sites_may_have_their_own_titles() {
     let columns = "Weir\ntime,a\n2026-03-13,1\nLock\ntime,b\n2026-03-14,2\n";
     assert_eq!(read(columns), "a: 03-13T00:00=1; b: 03-14T00:00=2");
+    assert_error(read(format!("{columns}Dam\ntime,b\n2026-03-15,3\n")), &["line 7:", "\"Lock\""]);
     let sites = "Weir\ntime,at,v\n2026-03-13,w,1\nLock\ntime,at,v\n2026-03-14,l,2\n";
     assert_eq!(read_with(sites, json!({"site": "at"})), "w/v: 03-13T00:00=1; l/v: 03-14T00:00=2");
 }

@@ -160,7 +160,9 @@ fn a_period_counts_as_its_start_and_its_end_is_no_series() {
         ("time,stage,updated_at\n2026-03-13,1.5,1773410700\n2026-03-14,2.5,\n", PLAIN),
         ("Date,End Time,Start Time,v\n2026-03-13,14:20,14:05,1\n", "v: 03-13T14:05=1"),
         ("Datum;von;bis;v\n13.03.2026;14:05;14:20;1\n", "v: 03-13T14:05=1"),
+        ("Date,Start,Time,v\n2026-03-13,06:00,14:05,1\n", "v: 03-13T14:05=1"),
         ("date,end\n2026-03-13,2010\n", "end: 03-13T00:00=2010"),
+        ("date,end\n2026-03-13,150210\n", "end: 03-13T00:00=150210"),
         ("date,uptime\n2026-03-13,1773410700\n", "uptime: 03-13T00:00=1773410700"),
     ]);
 }

@@ -222,8 +222,10 @@ impl Finder<'_> {
                 && self.mostly(column, |cell| cell.is_empty() || is_time_of_day(cell));
             is_sparse || self.mostly(column, is_time_of_day) && (is_unnamed || is_named)
         };
-        if let Some(column) =
-            self.columns().filter(is_time).min_by_key(|column| column.abs_diff(last))
+        if let Some(column) = self
+            .columns()
+            .filter(is_time)
+            .min_by_key(|&column| (!words::is_time_word(name(column)), column.abs_diff(last)))
         {
             let column = self.start_for(column, self.columns().filter(is_time));
             parts.push((column, Role::Clock));
