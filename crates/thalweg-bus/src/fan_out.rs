@@ -54,7 +54,16 @@ pub(crate) async fn run(shared: Arc<Shared>) {
             Err(error) => error,
         };
         // Each subscriber now reads for itself, and so meets the error only if it is its own too.
-        let resume = if let Error::Trimmed { floor, .. } = error { floor } else { offered };
+        let resume = match error {
+            Error::Trimmed { floor, .. } => floor,
+            Error::PastHead { head, .. } => head,
+            _ => offered,
+        };
+        if resume < offered {
+            // Those offsets will be given out again, to other senders.
+            origins.collect(&shared.origins);
+            origins.forget_through(offered);
+        }
         {
             let mut audience = shared.audience.lock();
             audience.seats.values_mut().for_each(|seat| seat.fall_behind(offered));

@@ -78,7 +78,7 @@ impl Seat {
     /// The inbox has had everything up to `offset`, and will get no more.
     pub(crate) fn fall_behind(&mut self, offset: i64) {
         let offset = offset.max(self.has_through.offset);
-        self.behind.get_or_insert(Cursor { offset, ..self.has_through }.into());
+        self.behind.get_or_insert(self.has_through.at(offset).into());
         self.waker.take().into_iter().for_each(Waker::wake);
     }
 
@@ -107,7 +107,7 @@ impl Subscriber {
             station,
             waiting,
             bytes: 0,
-            has_through: Cursor { offset: 0, trims_before: 0 },
+            has_through: Cursor::new(0, 0),
             behind,
             waker: None,
         };
@@ -124,8 +124,8 @@ impl Subscriber {
 
     /// Waits for the next event. Dropping the future loses none.
     ///
-    /// It fails only if it has fallen behind and the log fails it, as when what it missed was
-    /// trimmed.
+    /// It fails only if it must read the log and that fails it, as when what it missed was trimmed, or
+    /// the log has lost events that it had.
     pub async fn next(&mut self) -> Result<Arc<StreamEvent>, Error> {
         loop {
             if let Some(event) = self.page.next() {

@@ -4,6 +4,7 @@ mod copying;
 mod events;
 mod feeds;
 mod files;
+mod global;
 mod input_lines;
 mod output;
 mod readings;
@@ -14,9 +15,9 @@ mod signals;
 
 use std::{io, process::ExitCode, time::Duration};
 
+use crate::global::Global;
 use anyhow::Result;
-use clap::{Args, CommandFactory, Parser, Subcommand};
-use thalweg::{Database, OpenError};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Keeps a store right when its sources revise their past.
 #[derive(Parser)]
@@ -27,34 +28,6 @@ struct Cli {
     global: Global,
     #[command(subcommand)]
     command: Command,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Global options")]
-struct Global {
-    /// The store: a file, a postgres:// URL, or a server's URL with its token in THALWEG_TOKEN. Only a
-    /// command that writes creates it [default: thalweg.db]
-    #[arg(
-        long,
-        global = true,
-        env = "THALWEG_DB",
-        value_name = "PATH|URL",
-        hide_env_values = true
-    )]
-    db: Option<String>,
-
-    /// Keep the feeds on NATS JetStream, and not in the store
-    #[arg(
-        long,
-        global = true,
-        env = "THALWEG_FEED_URL",
-        value_name = "URL",
-        hide_env_values = true
-    )]
-    feed_url: Option<String>,
-    /// For cron: say nothing of a pass that changed nothing, or of a source that is in order
-    #[arg(long, short, global = true)]
-    quiet: bool,
 }
 
 #[derive(Subcommand)]
@@ -134,11 +107,7 @@ enum Exit {
 }
 
 fn main() -> ExitCode {
-    let Cli { mut global, command } = Cli::parse();
-    // A variable that is set to nothing is not set.
-    for setting in [&mut global.db, &mut global.feed_url] {
-        setting.take_if(|text| text.is_empty());
-    }
+    let Cli { global, command } = Cli::parse();
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let is_server = matches!(command, Command::Serve(_));
     if !is_server {
@@ -147,7 +116,7 @@ fn main() -> ExitCode {
     output::show_logs(is_server && !global.quiet);
     let runtime = runtime.enable_all().build();
     let outcome = runtime.map_err(Into::into).and_then(|runtime| {
-        let outcome = runtime.block_on(run(command, &global));
+        let outcome = runtime.block_on(run(command, global));
         // Long enough to kill commands and close the store, but not to wait out another's lock.
         runtime.shutdown_timeout(Duration::from_millis(500));
         outcome
@@ -165,7 +134,19 @@ fn main() -> ExitCode {
     })
 }
 
-async fn run(command: Command, global: &Global) -> Result<Exit> {
+async fn run(command: Command, mut global: Global) -> Result<Exit> {
+    global.forget_blanks();
+    if !matches!(command, Command::Serve(_) | Command::Completions { .. }) {
+        global.fill_from_usual_config()?;
+    }
+    // The others go on while the feeds' server is away.
+    if !matches!(
+        command,
+        Command::Feed(_) | Command::Work(_) | Command::Held(_) | Command::Serve(_)
+    ) {
+        global.feed_url = None;
+    }
+    let global = &global;
     match command {
         Command::Ingest(ingest) => return ingest.run(global).await,
         Command::Revert(revert) => return revert.run(global).await,
@@ -202,40 +183,6 @@ async fn run(command: Command, global: &Global) -> Result<Exit> {
         }
     }
     Ok(Exit::Done)
-}
-
-impl Global {
-    fn options(&self) -> thalweg::Options {
-        // There is no flag for the token, since other users can see a command's arguments.
-        let token = std::env::var("THALWEG_TOKEN").ok().filter(|token| !token.trim().is_empty());
-        let options = token.into_iter().fold(thalweg::Options::new(), thalweg::Options::token);
-        self.feed_url.iter().fold(options, thalweg::Options::feed_url)
-    }
-
-    async fn connect(&self, create: bool) -> Result<Database, OpenError> {
-        self.options().create(create).open(self.db.as_deref().unwrap_or("thalweg.db")).await
-    }
-
-    async fn open_or_create(&self) -> Result<Database> {
-        Ok(self.connect(true).await?)
-    }
-
-    async fn open(&self) -> Result<Database> {
-        self.connect(false).await.map_err(|error| match error {
-            OpenError::NotFound { .. } => {
-                anyhow::anyhow!("{error}; --db or THALWEG_DB names another")
-            }
-            error => error.into(),
-        })
-    }
-
-    /// For a command that only asks what would happen, a store that is not there is an empty one.
-    async fn open_or_imagine(&self) -> Result<Database> {
-        match self.connect(false).await {
-            Err(OpenError::NotFound { .. }) => Ok(self.options().open("memory://").await?),
-            opened => Ok(opened?),
-        }
-    }
 }
 
 /// Ends the program as for any other mistake in its arguments.

@@ -64,7 +64,8 @@ impl Log for Client {
     }
 
     fn follower(&self, pattern: &Pattern, start: Start) -> Option<Follow> {
-        let query = ReadQuery::from(Read::new(pattern.clone()).start(start));
+        let read = ReadQuery::from(Read::new(pattern.clone()).start(start));
+        let query = ReadQuery { limit: None, max_bytes: None, ..read };
         let pages = self.listen("follow", query).ready_chunks(1024).flat_map(|mut results| {
             // Only the last can be an error, and the events before it must not be lost with it.
             let error = results.pop_if(|last| last.is_err()).and_then(Result::err);

@@ -1,6 +1,8 @@
 use std::{fmt, sync::Arc, time::Duration};
 
-use crate::{Confirmation, Delivery, DepthReading, FeedError, FeedMetricsCtx, Receipt, Unit};
+use crate::{
+    Confirmation, Delivery, DepthReading, FeedError, FeedMetricsCtx, FeedSection, Receipt, Unit,
+};
 
 /// The end of a drain timeout, which is kept for handing back, committing and closing.
 pub const STOP_RESERVE: Duration = Duration::from_secs(5);
@@ -12,6 +14,12 @@ pub const STOP_RESERVE: Duration = Duration::from_secs(5);
 pub trait Feed: Send + Sync {
     /// The backend's key, such as `memory`. A pipeline starts only if its section names the same.
     fn backend(&self) -> &str;
+
+    /// The settings that the backend was made with, if it takes any. A pipeline starts only if its own
+    /// agree on attempts, the lease and the backoff, which are the backend's to apply.
+    fn section(&self) -> Option<FeedSection> {
+        None
+    }
 
     /// Installs the waker, in place of any before it. Do this before receiving.
     ///

@@ -131,6 +131,10 @@ impl Feed for Metered {
         self.feed.backend()
     }
 
+    fn section(&self) -> Option<crate::FeedSection> {
+        self.feed.section()
+    }
+
     fn set_waker(&self, waker: FeedWaker) {
         self.feed.set_waker(waker);
     }

@@ -103,6 +103,10 @@ impl FeedSection {
             let problem = format!("is {:?}, but the feed's is {:?}", self.backend, feed.backend());
             return Err(SettingError { setting: "backend", problem });
         }
+        if let Some(setting) = feed.section().and_then(|own| self.first_difference(&own)) {
+            let problem = "is not what the feed was made with; give both one section".to_owned();
+            return Err(SettingError { setting, problem });
+        }
         if feed.hands_back() && self.drain_timeout <= STOP_RESERVE {
             let problem = format!(
                 "is {:?}, and must be longer than the {STOP_RESERVE:?} that a stop keeps for \
@@ -112,6 +116,17 @@ impl FeedSection {
             return Err(SettingError { setting: "drain_timeout", problem });
         }
         Ok(())
+    }
+
+    /// Among the settings that only a backend can apply.
+    fn first_difference(&self, other: &Self) -> Option<&'static str> {
+        let agreements = [
+            ("attempt_cap", self.attempt_cap == other.attempt_cap),
+            ("lease", self.lease == other.lease),
+            ("backoff", self.backoff == other.backoff),
+            ("max_backoff", self.max_backoff == other.max_backoff),
+        ];
+        agreements.into_iter().find(|(_, agrees)| !agrees).map(|(setting, _)| setting)
     }
 }
 

@@ -1,7 +1,5 @@
 use thalweg_wire::{check_name, limits};
 
-use crate::FeedError;
-
 /// A piece of work.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Unit {
@@ -18,9 +16,9 @@ impl Unit {
     }
 
     /// Refuses a unit that no feed would take.
-    pub fn check(&self) -> Result<(), FeedError> {
+    pub fn check(&self) -> Result<(), thalweg_wire::Error> {
         check_name("unit id", &self.id)?;
-        Ok(limits::check("the unit's body", self.body.len(), limits::MAX_PAYLOAD_BYTES, "bytes")?)
+        limits::check("the unit's body", self.body.len(), limits::MAX_PAYLOAD_BYTES, "bytes")
     }
 }
 

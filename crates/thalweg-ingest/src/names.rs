@@ -5,7 +5,7 @@ use crate::Error;
 /// The name of a series: `<source>/<column>`, or `<source>/<site>/<column>`.
 ///
 /// In a site, `/` becomes `%2F` and `%` becomes `%25`, so that a pattern for one site cannot reach
-/// into another.
+/// into another. A column is kept as it is, as in `flow m3/s`, so a name is not for taking apart.
 ///
 /// ```
 /// # use thalweg_ingest::series_name;

@@ -103,13 +103,17 @@ fn rearrange(payload: &mut Payload) -> Result<(), Error> {
     }
     if let Some(window) = &mut payload.window {
         let span = Span::from(&*window);
-        window.dropped_times.retain(|&time| span.contains(time));
-        window.dropped_times.iter_mut().for_each(|time| *time = floor(*time));
-        window.dropped_times.sort_unstable();
-        window.dropped_times.dedup();
-        Span { from: window.from, to: window.to } = widened(span);
+        let dropped = &mut window.dropped_times;
+        dropped.retain(|&time| span.contains(time) && floor(time) < span.to);
+        dropped.iter_mut().for_each(|time| *time = floor(*time));
+        dropped.sort_unstable();
+        dropped.dedup();
+        // The window takes in the start of its first microsecond only if something was cut down to there.
+        let firsts = [readings.first().map(|reading| reading.time), dropped.first().copied()];
+        window.from = firsts.into_iter().flatten().fold(window.from, DateTime::min);
     }
-    Ok(())
+    // A leap second has become the next day's first, which may be outside.
+    check_payload(payload).map(drop)
 }
 
 fn check_rows(payload: &Payload) -> Result<(), Error> {
@@ -123,10 +127,17 @@ fn check_rows(payload: &Payload) -> Result<(), Error> {
     Ok(())
 }
 
-/// `span` in whole microseconds, so that an instant inside it is still inside once cut.
-pub(crate) fn widened(span: Span) -> Span {
-    let just_inside = span.to.checked_sub_signed(TimeDelta::nanoseconds(1)).unwrap_or(span.to);
-    Span::covering(floor(span.from), floor(just_inside))
+/// The span with whole bounds that holds the same stored instants.
+pub(crate) fn rounded_up(span: Span) -> Span {
+    Span::new(ceiling(span.from), ceiling(span.to))
+}
+
+fn ceiling(time: DateTime<Utc>) -> DateTime<Utc> {
+    let micros = time.timestamp_subsec_nanos().div_ceil(1000).min(1_000_000);
+    let second = DateTime::from_timestamp(time.timestamp(), 0);
+    second
+        .and_then(|second| second.checked_add_signed(TimeDelta::microseconds(micros.into())))
+        .unwrap_or(time)
 }
 
 /// Whether `time` is a whole microsecond, and not in a leap second.

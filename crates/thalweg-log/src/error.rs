@@ -36,7 +36,7 @@ pub enum Error {
     /// Events that the reader has not seen were trimmed.
     #[error(
         "cannot resume after offset {after}: stream {stream:?} is trimmed to its floor, offset \
-         {floor}; resume after the floor, or start from the oldest event kept"
+         {floor}; start from the oldest event kept, or skip all up to the floor"
     )]
     Trimmed {
         /// The stream that lost them. If several did, the one with the highest floor.
@@ -65,7 +65,7 @@ pub enum Error {
         pattern: Pattern,
     },
 
-    /// A consumer was sent to an offset that does not exist yet.
+    /// A reader or a consumer is at an offset that does not exist yet, or no longer does.
     #[error("offset {offset} is past the end of the log, which is at {head}")]
     PastHead {
         /// The offset asked for.

@@ -2,6 +2,9 @@ use serde::{Deserialize, Serialize};
 use thalweg_wire::{Pattern, RESERVED_PREFIX, StreamEvent};
 
 /// Where reading begins.
+///
+/// A place past the head is [`Error::PastHead`](crate::Error::PastHead). A reader gets there when the
+/// log is restored from a backup, and would otherwise miss what is published at the offsets between.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
@@ -29,11 +32,25 @@ impl From<Cursor> for Start {
 /// promised. The cursor tells trims that came before the reader from those that overtook it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
 pub struct Cursor {
     /// Every matching event up to this offset has been read.
     pub offset: i64,
     /// How many trims the log had been through when the reader began.
     pub trims_before: i64,
+}
+
+impl Cursor {
+    /// A cursor that was kept as its two numbers.
+    pub fn new(offset: i64, trims_before: i64) -> Self {
+        Self { offset, trims_before }
+    }
+
+    /// The same reader's cursor, once it has had the event at `offset`.
+    #[must_use]
+    pub fn at(self, offset: i64) -> Self {
+        Self { offset, ..self }
+    }
 }
 
 /// A request for one page of events.

@@ -187,15 +187,13 @@ impl Queue for NatsQueue {
     async fn depth(&self, feed: &str) -> Result<Depth, FeedError> {
         let (feed, mut depth) = (Feed::of(self, feed), Depth::default());
         let Some(units) = feed.find(Part::Units).await? else { return Ok(depth) };
-        match units.consumer_info(CONSUMER).await {
-            Ok(info) => {
-                (depth.ready, depth.in_flight) = (info.num_pending, info.num_ack_pending as u64)
-            }
-            Err(error) if error.kind() == ConsumerInfoErrorKind::NotFound => {
-                depth.ready = units.cached_info().state.messages
-            }
+        depth.in_flight = match units.consumer_info(CONSUMER).await {
+            Ok(info) => info.num_ack_pending as u64,
+            Err(error) if error.kind() == ConsumerInfoErrorKind::NotFound => 0,
             Err(error) => return Err(passing(error)),
-        }
+        };
+        // The consumer's own count of what waits lags behind a confirmed push.
+        depth.ready = units.cached_info().state.messages.saturating_sub(depth.in_flight);
         depth.dead =
             feed.find(Part::Dead).await?.map_or(0, |dead| dead.cached_info().state.messages);
         Ok(depth)

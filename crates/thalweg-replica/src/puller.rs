@@ -3,9 +3,9 @@ use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use futures::{
     FutureExt, Stream,
-    future::{BoxFuture, select_all},
+    future::{BoxFuture, OptionFuture, select_all},
 };
-use thalweg_sync::{Catchup, Notice, Reply, Request, Subscription, Transport};
+use thalweg_sync::{Catchup, Notice, PullError, Reply, Request, Subscription, Transport};
 
 use crate::{Error, Replica, error::Result, records, rows::Rows};
 
@@ -42,6 +42,12 @@ pub struct Update {
 }
 
 type Tables = BTreeMap<String, Vec<Subscription>>;
+
+/// A request that awaits its reply, and the subscriptions that it was made for.
+struct Asked {
+    subscriptions: Vec<Subscription>,
+    answer: BoxFuture<'static, (Request, Result<Reply, PullError>)>,
+}
 
 impl Puller {
     pub(crate) fn new(replica: Replica, transport: Arc<dyn Transport>) -> Self {
@@ -93,15 +99,16 @@ impl Puller {
     ///
     /// After [`Error::Pull`] the stream backs off and goes on. It ends only after another error.
     pub fn follow(self) -> impl Stream<Item = Result<Update>> + Send + use<> {
-        futures::stream::unfold(Some((self, None::<ExponentialBackoff>)), |state| async move {
-            let (mut puller, mut backoff) = state?;
+        let first = (self, BTreeMap::new(), None::<ExponentialBackoff>);
+        futures::stream::unfold(Some(first), |state| async move {
+            let (mut puller, mut asked, mut backoff) = state?;
             if let Some(delay) = backoff.as_mut().and_then(Iterator::next) {
                 (puller.sleep)(delay).await;
             }
-            let update = puller.pull(true).await;
+            let update = puller.pull(&mut asked, true).await;
             let next = match &update {
-                Ok(_) => Some((puller, None)),
-                Err(Error::Pull(_)) => Some((puller, backoff.or_else(|| Some(delays())))),
+                Ok(_) => Some((puller, asked, None)),
+                Err(Error::Pull(_)) => Some((puller, asked, backoff.or_else(|| Some(delays())))),
                 Err(_) => None,
             };
             Some((update, next))
@@ -110,47 +117,59 @@ impl Puller {
 
     /// Pulls and stores one page, without waiting for news or trying again.
     pub async fn step(&mut self) -> Result<Update> {
-        self.pull(false).await
+        self.pull(&mut BTreeMap::new(), false).await
     }
 
-    async fn pull(&mut self, may_wait: bool) -> Result<Update> {
+    /// A follower keeps a request out for every table and takes whichever is answered, so that one
+    /// that is busy, far behind or failing does not keep the others from being heard.
+    async fn pull(&mut self, asked: &mut BTreeMap<String, Asked>, follows: bool) -> Result<Update> {
         let subscribed = self.replica.0.subscribed.listen();
         let tables = self.load().await?;
-        let behind = self.first_behind(&tables);
-        let waits = may_wait && behind.is_none();
-        // Once caught up, every table is asked at once, and the first to have news is taken.
-        let asked = tables
-            .iter()
-            .filter(|(table, _)| behind.as_ref().is_none_or(|behind| behind == *table));
-        let request = |(table, subscriptions): (&String, &Vec<Subscription>)| {
-            let mut request = self.catchup(table).request(subscriptions)?;
-            (request.nonce, request.max_bytes) = (fastrand::u32(..), self.max_bytes);
-            request.wait_ms = if waits { WAIT.as_millis() as u64 } else { 0 };
-            let transport = self.transport.clone();
-            Some(async move { Some((transport.pull(&request).await, request)) }.boxed())
-        };
-        let mut answers: Vec<_> = asked.filter_map(request).collect();
-        // So that a table with constant news does not keep the others from being heard.
-        fastrand::shuffle(&mut answers);
-        if answers.is_empty() {
-            answers.push(if may_wait {
-                (self.sleep)(WAIT).map(|()| None).boxed()
-            } else {
-                async { None }.boxed()
-            });
-        }
-        if waits {
-            answers.push(subscribed.map(|()| None).boxed());
+        asked.retain(|table, asked| tables.get(table) == Some(&asked.subscriptions));
+        let only = self.first_behind(&tables).filter(|_| !follows);
+        for (table, subscriptions) in tables {
+            if !asked.contains_key(&table) && only.as_ref().is_none_or(|only| *only == table) {
+                asked.extend(self.ask(&table, subscriptions, follows).map(|new| (table, new)));
+            }
         }
 
+        let mut answers: Vec<_> =
+            asked.values_mut().map(|asked| (&mut asked.answer).map(Some).boxed()).collect();
+        fastrand::shuffle(&mut answers);
+        if answers.is_empty() {
+            let rest = OptionFuture::from(follows.then(|| (self.sleep)(WAIT)));
+            answers.push(rest.map(|_| None).boxed());
+        }
+        if follows {
+            answers.push(subscribed.map(|()| None).boxed());
+        }
+        let answer = select_all(answers).await.0;
+
         let mut update = Update::default();
-        if let (Some((reply, request)), ..) = select_all(answers).await {
-            let asked_for = tables[&request.table].clone();
-            update = self.store(asked_for, request, reply.map_err(Error::Pull)?).await?;
+        if let Some((request, reply)) = answer
+            && let Some(Asked { subscriptions, .. }) = asked.remove(&request.table)
+        {
+            update = self.store(subscriptions, request, reply.map_err(Error::Pull)?).await?;
         }
         let tables = self.load().await?;
         update.is_caught_up = self.first_behind(&tables).is_none();
         Ok(update)
+    }
+
+    fn ask(&self, table: &str, subscriptions: Vec<Subscription>, follows: bool) -> Option<Asked> {
+        let (catchup, transport) = (self.catchup(table), self.transport.clone());
+        // The end of a commit may hold nothing for these scopes, and must not be taken for no news.
+        let waits = follows
+            && catchup.is_caught_up(&subscriptions)
+            && !subscriptions.iter().any(Subscription::is_inside_commit);
+        let mut request = catchup.request(&subscriptions)?;
+        (request.nonce, request.max_bytes) = (fastrand::u32(..), self.max_bytes);
+        request.wait_ms = if waits { WAIT.as_millis() as u64 } else { 0 };
+        let answer = async move {
+            let reply = transport.pull(&request).await;
+            (request, reply)
+        };
+        Some(Asked { subscriptions, answer: answer.boxed() })
     }
 
     fn catchup(&self, table: &str) -> Catchup {

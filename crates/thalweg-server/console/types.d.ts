@@ -141,7 +141,7 @@ declare namespace Api {
     unit: Unit;
     reason: string;
     attempts: number;
-    buried_at: number;
+    buried_at: string;
   }
   interface Rule {
     name: string;

@@ -84,7 +84,7 @@ export function upload(signal, onPass, fixedSource) {
           ]
         : [
             h("strong", {}, "Drop a file here, or choose one"),
-            muted("CSV, xlsx, JSON Lines or gzip. Nothing is stored until you apply it."),
+            muted("CSV, xlsx, JSON or gzip. Nothing is stored until you apply it."),
           ],
     );
     withdrawPreview();

@@ -7,6 +7,7 @@ use axum::http::StatusCode;
 use metrics::{counter, gauge, histogram, with_local_recorder};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusRecorder};
 use thalweg_api::Problem;
+use thalweg_feed::{Depth, FeedError};
 use thalweg_ingest::{Report, Target};
 use thalweg_wire::Pattern;
 
@@ -56,9 +57,10 @@ pub(crate) async fn render(app: &App) -> Result<String, Problem> {
     for consumer in app.store.consumers(&all).await? {
         set("thalweg_consumer_lag", &[("consumer", &consumer.name)], consumer.lag as f64);
     }
-    for feed in app.queue.feeds().await? {
-        let thalweg_feed::Depth { ready, delayed, in_flight, dead, .. } =
-            app.queue.depth(&feed).await?;
+    // The feeds may be on another server, whose absence must not hide the rest.
+    let depths = depths(app).await.inspect_err(|error| tracing::warn!("metrics: {error}"));
+    set("thalweg_feeds_up", &[], depths.is_ok().into());
+    for (feed, Depth { ready, delayed, in_flight, dead, .. }) in depths.unwrap_or_default() {
         for (state, units) in
             [("ready", ready), ("delayed", delayed), ("in_flight", in_flight), ("dead", dead)]
         {
@@ -73,4 +75,13 @@ pub(crate) async fn render(app: &App) -> Result<String, Problem> {
         }
     }
     Ok(app.metrics.0.handle().render() + &now.handle().render())
+}
+
+async fn depths(app: &App) -> Result<Vec<(String, Depth)>, FeedError> {
+    let mut depths = Vec::new();
+    for feed in app.queue.feeds().await? {
+        let depth = app.queue.depth(&feed).await?;
+        depths.push((feed, depth));
+    }
+    Ok(depths)
 }

@@ -28,9 +28,6 @@ impl Server {
         let app = Arc::new(App::new(Arc::new(store), Arc::new(queue), config).await?);
         for route in &app.config.routes {
             app.routes.add(route.clone(), Start::Oldest).await.map_err(Problem::from)?;
-            for rule in &route.rules {
-                app.routes.add_rule(&route.name, rule.clone()).await.map_err(Problem::from)?;
-            }
         }
         chores::start(&app);
         Ok(Self { _running: Arc::new(app.stopping.clone().drop_guard()), app })

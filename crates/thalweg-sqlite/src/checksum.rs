@@ -1,6 +1,10 @@
-//! SQLite checks the structure of its pages, and not what they hold. A flipped bit in a payload or a
-//! value would be served as the truth, so each chunk, block and body is stored with its CRC-32.
+//! SQLite checks the structure of its pages, and not what they hold. A flipped bit in a payload, a time or
+//! a consumer's offset would be served as the truth, so such a row is stored with a checksum.
 
-pub(crate) fn of(bytes: impl AsRef<[u8]>) -> i64 {
-    crc32fast::hash(bytes.as_ref()).into()
+/// The CRC-32 of `numbers`, each as eight bytes with the lowest first, and then of `texts`.
+pub(crate) fn of<const N: usize>(numbers: [i64; N], texts: &[&[u8]]) -> i64 {
+    let mut hasher = crc32fast::Hasher::new();
+    hasher.update(numbers.map(i64::to_le_bytes).as_flattened());
+    texts.iter().for_each(|text| hasher.update(text));
+    hasher.finalize().into()
 }

@@ -6,7 +6,8 @@ use crate::{Error, check_name};
 
 /// An exact name, or a prefix followed by `*`.
 ///
-/// Only a final `*` is special, and it matches any text, `/` included.
+/// Only a final `*` is special, and it matches any text, `/` included. There is no escape, so a name
+/// that itself ends in `*` is matched only together with those that begin as it does.
 ///
 /// ```
 /// # use thalweg_wire::Pattern;

@@ -11,7 +11,7 @@ pub fn open_replica(path: impl AsRef<Path>) -> Result<Replica, Error> {
     Options::new().view(READINGS, SQLITE_READINGS).open(path)
 }
 
-/// The same, but fails rather than create anything.
+/// Opens a replica as it is, and fails if there is none.
 pub fn open_existing_replica(path: impl AsRef<Path>) -> Result<Replica, Error> {
-    Options::new().create(false).view(READINGS, SQLITE_READINGS).open(path)
+    Options::new().create(false).open(path)
 }

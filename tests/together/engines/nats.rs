@@ -150,3 +150,16 @@ async fn a_unit_and_a_dead_letter_of_format_1_are_read() {
     let letter = thalweg::feed::DeadLetter::new(1, unit, "no".into(), 3, 7);
     assert_eq!(queue.dead_letters("jobs", 0, 9).await.unwrap(), [letter]);
 }
+
+#[tokio::test]
+async fn a_confirmed_push_counts_at_once() {
+    let Some(server) = Nats::shared() else { return };
+    let queue = NatsQueue::connect(&server.new_queue()).await.unwrap();
+    queue.push("jobs", vec![unit(0)]).await.unwrap();
+    queue.claim("jobs", Claim::new(1, Duration::from_hours(1), 1)).await.unwrap();
+    for ready in 1..200 {
+        queue.push("jobs", vec![unit(ready)]).await.unwrap();
+        let depth = queue.depth("jobs").await.unwrap();
+        assert_eq!((depth.ready, depth.in_flight), (ready, 1));
+    }
+}

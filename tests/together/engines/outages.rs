@@ -4,8 +4,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use futures::{StreamExt, TryStreamExt, future::join_all};
 use thalweg::{
+    bus::{Bus, Inbox},
     client::Client,
-    log::AppendError,
+    log::{AppendError, Error},
     server::{Config, Server},
 };
 
@@ -131,4 +132,34 @@ async fn two_servers_route_each_event_once_and_a_replica_may_switch_between_them
     }
     servers[1].catch_up(&Pattern::all()).await.unwrap();
     assert_eq!(servers[0].depth("jobs").await.unwrap().ready, 20);
+}
+
+#[tokio::test]
+async fn followers_are_told_when_a_failover_has_lost_what_they_had() {
+    let Some(server) = Postgres::shared() else { return };
+    let url = server.new_store();
+    let store = PostgresStore::open(&url).await.unwrap();
+    let bus = Bus::start(store.clone(), "here", tokio::spawn).await.unwrap();
+    let subscribe =
+        async || bus.connect().subscribe(Pattern::all(), Inbox::default()).await.unwrap();
+    let (mut follower, mut subscriber) =
+        (store.follow(Pattern::all(), Start::Oldest), subscribe().await);
+    for offset in 1..=3 {
+        store.publish("a", &offset).await.unwrap();
+        assert_eq!(follower.try_next().await.unwrap().unwrap().offset, offset);
+        assert_eq!(subscriber.next().await.unwrap().offset, offset);
+    }
+
+    let (db, schema) = (connect(server).await, schema_of(&url));
+    let lose = format!(
+        "DELETE FROM {schema}.events WHERE position > 1; UPDATE {schema}.head SET head = 1"
+    );
+    let (followed, heard, lost) =
+        futures::join!(follower.try_next(), subscriber.next(), db.batch_execute(&lose));
+    let past_head = Error::PastHead { offset: 3, head: 1 };
+    assert_eq!((lost.ok(), followed, heard), (Some(()), Err(past_head.clone()), Err(past_head)));
+
+    let mut newcomer = subscribe().await;
+    assert_eq!(store.publish("b", &0).await, Ok(2));
+    assert_eq!(newcomer.next().await.unwrap().stream, "b");
 }

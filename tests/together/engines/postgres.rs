@@ -202,3 +202,24 @@ async fn a_bad_url_is_named_and_its_password_is_not() {
         );
     }
 }
+
+#[tokio::test]
+async fn check_finds_what_no_commit_could_have_left() {
+    let Some(server) = Postgres::shared() else { return };
+    for (table, change, cause) in [
+        ("events", "created_at = 1 WHERE position = 2", "the time of event 2 is out of order"),
+        ("consumers", "position = 3", "consumer \"c\" is past the head"),
+    ] {
+        let (url, db) = (server.new_store(), connect(server).await);
+        let store = PostgresStore::open(&url).await.unwrap();
+        for n in 0..2 {
+            store.publish("a", &n).await.unwrap();
+        }
+        store.consumer("c", Pattern::all()).await.unwrap();
+        db.batch_execute(&format!("UPDATE {}.{table} SET {change}", schema_of(&url)))
+            .await
+            .unwrap();
+        let error = thalweg::dump::check(&store).await.unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}

@@ -136,7 +136,15 @@ async fn metrics_count_requests_by_route_and_keep_names_as_text() {
         r#"thalweg_http_requests_total{route="other",status="404"} 1"#,
         r#"thalweg_consumer_lag{consumer="a\"} 9\\"} 1"#,
         "thalweg_log_head 1",
+        "thalweg_feeds_up 1",
     ] {
         assert!(metrics.lines().any(|shown| shown == line), "{line} is not in {metrics}");
     }
+}
+
+#[tokio::test]
+async fn a_unit_over_the_limit_has_the_code_that_such_an_event_has() {
+    let unit = json!([{ "id": "a", "body": "x".repeat((1 << 20) + 1) }]);
+    let line = format!("POST /v1/feeds/push?feed=jobs {unit}");
+    assert_eq!(Node::new().await.fails("", &line).await, "413 over_limit");
 }

@@ -73,6 +73,27 @@ async fn a_newer_file_waits_for_an_older_one_that_is_still_settling() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_file_that_comes_late_is_applied_only_where_it_undoes_no_newer_one() {
+    let site = Site::new();
+    let node = Node::on(MemoryStore::new(), MemoryQueue::new(), site.config(WATCH)).await;
+    site.add("monday.csv", "time,v\n2026-03-01,1\n", 10);
+    site.add("tuesday.csv", "time,v\n2026-03-01,2\n", 20);
+    assert_eq!(labels_after(9, &node).await, json!(["monday.csv", "tuesday.csv"]));
+
+    std::fs::rename(site.path("drop1/monday.csv"), site.path("drop1/renamed.csv")).unwrap();
+    site.add("before.csv", "time,v\n2026-02-01,1\n", 1);
+    site.add("beside.csv", "time,w\n2026-03-01,1\n", 2);
+    site.add("stale.csv", "time,v\n2026-03-01,3\n", 3);
+    let mut labels = vec!["monday.csv", "tuesday.csv", "before.csv", "beside.csv"];
+    assert_eq!(labels_after(9, &node).await, json!(labels));
+    assert_eq!(each(&node.ok("", "GET /v1/unreadable").await, "file"), json!(["stale.csv"]));
+
+    site.add("stale.csv", "", 30);
+    labels.push("stale.csv");
+    assert_eq!(labels_after(9, &node).await, json!(labels));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_refused_file_is_read_again_under_a_changed_guard() {
     let (site, store) = (Site::new(), MemoryStore::new());
     let start = async |text| Node::on(store.clone(), MemoryQueue::new(), site.config(text)).await;
@@ -131,6 +152,7 @@ fn a_mistake_in_the_configuration_points_at_its_line_and_shows_no_password() {
         ("[[source]]\npath = 'a'\nsettle = 5", 3, "unit"),
         ("\n[[source]]\nname = 'a'", 2, "missing field `path`"),
         ("[[source]]\npath = 'a/x.csv'\n[[source]]\npath = 'b/x.csv'", 3, "another `name`"),
+        ("[[source]]\npath = 'x.csv'\n[[source]]\npath = 'b/*'\nname = 'x'", 3, "of \"x\" too"),
         ("[[route]]\nname = 'r'\npattern = 'a'\nfed = 'f'", 4, "unknown field `fed`"),
         (
             "[[route]]\nname = 'r'\npattern = 'a'\nfeed = 'f'\n[[route.rule]]\nname = 'n'",

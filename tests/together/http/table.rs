@@ -112,6 +112,21 @@ async fn every_route_refuses_no_token_a_wrong_one_and_each_insufficient_grant() 
     }
 }
 
+/// Passing over `?dry_run=true` or `?expect_last=5` would do what the caller meant to prevent.
+#[tokio::test]
+async fn every_route_refuses_a_parameter_that_it_does_not_have() {
+    let node = Node::new().await;
+    for (line, ..) in TABLE.iter().filter(|(line, ..)| line.contains("/v1/")) {
+        let mut words: Vec<_> = line.splitn(3, ' ').map(str::to_owned).collect();
+        words[1] += if line.contains('?') { "&x=1" } else { "?x=1" };
+        let (status, problem) = node.call("", &words.join(" ")).await;
+        let is_of_the_query =
+            problem["detail"].as_str().is_some_and(|d| d.starts_with("the query:"));
+        assert!(status == 400 && is_of_the_query, "{line}: {problem}");
+    }
+    assert_eq!(node.fails("", "GET /v1/follow?limit=1").await, "400 invalid");
+}
+
 #[tokio::test]
 async fn the_table_has_every_route_of_the_document_and_the_document_every_schema() {
     let document = Node::new().await.ok("", "GET /openapi.json").await;

@@ -213,6 +213,35 @@ async fn a_follower_waits_for_news_outlives_a_fault_and_takes_up_new_subscriptio
     assert_eq!(&world.replica_rows(), world.server_rows());
 }
 
+/// Notes how long each request would wait, and never answers about another table.
+struct Spy(Arc<Link>, Mutex<Vec<u64>>);
+
+#[async_trait]
+impl Transport for Spy {
+    async fn pull(&self, request: &Request) -> Result<Reply, PullError> {
+        if request.table != TABLE {
+            return std::future::pending().await;
+        }
+        self.1.lock().push(request.wait_ms);
+        self.0.pull(request).await
+    }
+}
+
+#[tokio::test]
+async fn a_follower_waits_neither_for_another_table_nor_for_the_end_of_a_commit() {
+    let mut world = World::new();
+    world.subscribe("s", &["a"]);
+    world.sync().await;
+    world.replica.subscribe("stuck", "a table before", patterns(&["*"])).unwrap();
+    let spy = Arc::new(Spy(world.link.clone(), Mutex::default()));
+    let mut updates = pin!(world.replica.puller(spy.clone()).max_bytes(1).follow());
+    updates.try_next().await.unwrap();
+
+    world.write(&[("k", None, Some("a")), ("k", None, Some("b"))]).await;
+    while !updates.try_next().await.unwrap().unwrap().is_changed {}
+    assert_eq!((world.replica_rows().len(), &spy.1.lock()[..]), (1, &[0, 20_000, 0][..]));
+}
+
 #[tokio::test]
 async fn a_damaged_record_is_an_error_until_it_is_forgotten() {
     let world = synced().await;

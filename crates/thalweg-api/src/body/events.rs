@@ -111,7 +111,7 @@ pub struct ReadQuery {
     pub after: Option<i64>,
     /// With `after`, the rest of the cursor that an earlier page or a consumer gave.
     pub trims_before: Option<i64>,
-    /// The most events in a page. 1,000 by default.
+    /// The most events in a page. 1,000 by default. Following takes no bounds.
     pub limit: Option<usize>,
     /// The most bytes in a page. One event comes whatever its size.
     pub max_bytes: Option<usize>,
@@ -140,9 +140,7 @@ impl TryFrom<ReadQuery> for Read {
             (None, None) => Start::Oldest,
             (None, Some(_)) => return Err(Problem::new(Code::Invalid, "trims_before needs after")),
             (Some(offset), None) => Start::After(offset),
-            (Some(offset), Some(trims_before)) => {
-                Cursor { offset: offset.max(0), trims_before }.into()
-            }
+            (Some(offset), Some(trims_before)) => Cursor::new(offset.max(0), trims_before).into(),
         });
         read.max_events = query.limit.unwrap_or(read.max_events);
         read.max_bytes = query.max_bytes.unwrap_or(read.max_bytes);
@@ -151,13 +149,13 @@ impl TryFrom<ReadQuery> for Read {
 }
 
 /// A cursor as the id of a server-sent event: its offset, and `-` and its trims if there were any.
-pub fn event_id(Cursor { offset, trims_before }: Cursor) -> String {
+pub fn event_id(Cursor { offset, trims_before, .. }: Cursor) -> String {
     if trims_before == 0 { offset.to_string() } else { format!("{offset}-{trims_before}") }
 }
 
 pub fn cursor_of(event_id: &str) -> Option<Cursor> {
     let (offset, trims) = event_id.split_once('-').unwrap_or((event_id, "0"));
-    Some(Cursor { offset: offset.parse().ok()?, trims_before: trims.parse().ok()? })
+    Some(Cursor::new(offset.parse().ok()?, trims.parse().ok()?))
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use thalweg_feed::{
     Claim, Claimed, DeadLetter, DeadLetters, Depth, Lease, Push, Ticket, Unit, Verdict,
@@ -250,12 +251,12 @@ pub struct DeadLetterBody {
     pub unit: UnitBody,
     pub reason: String,
     pub attempts: u32,
-    /// Unix seconds.
-    pub buried_at: i64,
+    pub buried_at: DateTime<Utc>,
 }
 
 impl From<DeadLetter> for DeadLetterBody {
     fn from(DeadLetter { number, unit, reason, attempts, buried_at, .. }: DeadLetter) -> Self {
+        let buried_at = DateTime::from_timestamp(buried_at, 0).unwrap_or_default();
         Self { number, unit: unit.into(), reason, attempts, buried_at }
     }
 }
@@ -265,7 +266,7 @@ impl TryFrom<DeadLetterBody> for DeadLetter {
 
     fn try_from(letter: DeadLetterBody) -> Result<Self, Problem> {
         let DeadLetterBody { number, unit, reason, attempts, buried_at } = letter;
-        Ok(Self::new(number, unit.try_into()?, reason, attempts, buried_at))
+        Ok(Self::new(number, unit.try_into()?, reason, attempts, buried_at.timestamp()))
     }
 }
 

@@ -79,8 +79,8 @@ pub trait Routes: Send + Sync {
     /// Every route, by name.
     async fn routes(&self) -> Result<Vec<Route>, Error>;
 
-    /// Adds a route that copies from `start` on. If one has that name, pattern and feed, it stays
-    /// as it is.
+    /// Adds a route that copies from `start` on. If one has that name, pattern and feed, it keeps
+    /// its place and gains the rules that it lacks. That fails unless they then apply in the order given.
     async fn add(&self, route: Route, start: Start) -> Result<(), Error>;
 
     /// Removes a route and its pin. The units that it holds can still be released.

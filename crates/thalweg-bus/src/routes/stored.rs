@@ -55,13 +55,9 @@ impl Routes for StoreRoutes {
 
     async fn add(&self, route: Route, start: Start) -> Result<(), Error> {
         route.check()?;
-        let keep_if_same =
-            |known: &Route| match (&known.pattern, &known.feed) == (&route.pattern, &route.feed) {
-                true => Ok(known.clone()),
-                false => Err(Error::Exists(format!("route {:?}", route.name))),
-            };
-        if let Some(known) = self.routes().await?.iter().find(|known| known.name == route.name) {
-            keep_if_same(known)?;
+        if let Some(known) = self.routes().await?.into_iter().find(|known| known.name == route.name)
+        {
+            merged(known, &route)?;
         } else {
             // Fails if events after `start` are trimmed already.
             self.store.read(Read::new(route.pattern.clone()).start(start).max_events(1)).await?;
@@ -72,7 +68,7 @@ impl Routes for StoreRoutes {
         let create = ConsumerChange::Create { pattern: route.pattern.clone(), start, pinned: true };
         self.store.update_consumer(&route.consumer(), create).await?;
         self.update(&route.name, |known| {
-            known.as_ref().map_or(Ok(route.clone()), keep_if_same).map(Some)
+            known.map_or(Ok(route.clone()), |known| merged(known, &route)).map(Some)
         })
         .await
         .map(drop)
@@ -88,17 +84,7 @@ impl Routes for StoreRoutes {
     }
 
     async fn add_rule(&self, route: &str, rule: Rule) -> Result<(), Error> {
-        let add = |known| {
-            let mut known = found(route, known)?;
-            match known.rules.iter().find(|other| other.name == rule.name) {
-                Some(other) if *other != rule => {
-                    return Err(Error::Exists(format!("rule {:?}", rule.name)));
-                }
-                Some(_) => {}
-                None => known.rules.push(rule.clone()),
-            }
-            known.check().map(|()| Some(known))
-        };
+        let add = |known| with_rule(found(route, known)?, &rule).map(Some);
         self.update(route, add).await.map(drop)
     }
 
@@ -141,6 +127,31 @@ impl Routes for StoreRoutes {
 impl fmt::Debug for StoreRoutes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("StoreRoutes").finish_non_exhaustive()
+    }
+}
+
+fn with_rule(mut route: Route, rule: &Rule) -> Result<Route, Error> {
+    match route.rules.iter().find(|other| other.name == rule.name) {
+        Some(other) if other != rule => return Err(Error::Exists(format!("rule {:?}", rule.name))),
+        Some(_) => {}
+        None => route.rules.push(rule.clone()),
+    }
+    route.check().map(|()| route)
+}
+
+/// A stored route, with the rules of another declaration of it.
+fn merged(known: Route, given: &Route) -> Result<Route, Error> {
+    if (&known.pattern, &known.feed) != (&given.pattern, &given.feed) {
+        return Err(Error::Exists(format!("route {:?}", given.name)));
+    }
+    let route = given.rules.iter().try_fold(known, with_rule)?;
+    // The first rule that matches wins, so another order would be another route.
+    let mut stored = route.rules.iter();
+    match given.rules.iter().find(|rule| !stored.any(|other| other == *rule)) {
+        Some(Rule { name, .. }) => {
+            Err(Error::Exists(format!("rule {name:?}, earlier in route {:?}", given.name)))
+        }
+        None => Ok(route),
     }
 }
 

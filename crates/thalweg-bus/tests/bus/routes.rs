@@ -176,3 +176,21 @@ async fn a_quiet_route_moves_on_past_the_events_of_other_streams() {
     routes.catch_up(&Pattern::all()).await.unwrap();
     assert_eq!(store.consumer_info("thalweg/routes/r").await.unwrap().cursor.offset, 10_001);
 }
+
+#[tokio::test]
+async fn a_route_that_is_declared_again_gains_rules_only_in_the_order_given() {
+    let (routes, _) = routed(&MemoryStore::new()).await;
+    let declare = async |names: &[&str]| {
+        let mut route = Route::new("r", pattern("a*"), "jobs");
+        route.rules = names.iter().map(|name| Rule::new(*name, Action::Hold)).collect();
+        routes.add(route, Start::Oldest).await
+    };
+    for names in [&["a"][..], &["a", "b"], &["b"], &[]] {
+        declare(names).await.unwrap();
+    }
+    for names in [["b", "a"], ["new", "b"]] {
+        assert!(matches!(declare(&names).await, Err(Error::Exists(_))));
+    }
+    let rules = routes.routes().await.unwrap().remove(0).rules;
+    assert_eq!(rules.iter().map(|rule| &rule.name).collect::<Vec<_>>(), ["a", "b"]);
+}

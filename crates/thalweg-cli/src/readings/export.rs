@@ -132,10 +132,12 @@ impl Export {
             Some(source) => target.series(&ingest::source_pattern(source)?).await?,
             None => target.series(&pattern).await?,
         };
-        let is_wanted = |name: &String| {
-            pattern.matches(name)
-                || name.split_once('/').is_some_and(|(_, rest)| pattern.matches(rest))
-        };
+        // With a source, the pattern need not repeat it.
+        let prefix = self.source.as_ref().map(|source| format!("{source}/"));
+        let unsaid =
+            prefix.filter(|prefix| !pattern.stem().starts_with(prefix)).unwrap_or_default();
+        let is_wanted =
+            |name: &String| name.strip_prefix(&unsaid).is_some_and(|rest| pattern.matches(rest));
         Ok(listed.into_iter().map(|series| series.name).filter(is_wanted).collect())
     }
 

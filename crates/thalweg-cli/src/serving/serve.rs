@@ -1,15 +1,10 @@
-use std::{
-    num::NonZero,
-    path::{Path, PathBuf},
-};
+use std::{num::NonZero, path::PathBuf};
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use thalweg::server::{Config, Server};
 
-use crate::{Global, signals::Signals};
-
-const USUAL_CONFIG: &str = "thalweg.toml";
+use crate::{Global, global::usual_config, signals::Signals};
 
 #[derive(Args)]
 pub(crate) struct Serve {
@@ -24,15 +19,13 @@ pub(crate) struct Serve {
 impl Serve {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
         let mut signals = Signals::listen()?;
-        let path =
-            self.config.or_else(|| Path::new(USUAL_CONFIG).exists().then(|| USUAL_CONFIG.into()));
-        let mut config = path.as_ref().map_or(Ok(Config::default()), Config::read)?;
+        let path = self.config.as_deref().or(usual_config());
+        let mut config = path.map_or(Ok(Config::default()), Config::read)?;
         config.max_connections = fit_file_limit(config.max_connections);
         let address = self.listen.unwrap_or_else(|| config.listen.clone());
 
-        let db = global.db.clone().or(config.db.clone());
-        let feed_url = global.feed_url.clone().or(config.feed_url.clone());
-        let global = Global { db, feed_url, quiet: global.quiet };
+        let mut global = global.clone();
+        global.fill_from(&config);
         let database = global.open_or_create().await?;
         let store = database
             .store()

@@ -73,6 +73,9 @@ impl Token {
             !chosen.is_empty(),
             "no live token has that id or station; `thalweg token list` shows them"
         );
+        // The caller's own goes last, since it may be good for nothing after that.
+        let secret = std::env::var("THALWEG_TOKEN").unwrap_or_default();
+        chosen.sort_by_key(|token| secret.contains(&token.id));
         for server::Token { id, .. } in &chosen {
             match &grants {
                 Some(grants) => tokens.set_grants(id, grants.clone()).await?,

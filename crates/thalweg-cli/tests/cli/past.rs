@@ -8,7 +8,8 @@ fn values(folder: &Folder, words: &str) -> String {
 fn export_selects_by_series_time_and_pass() {
     let folder = Folder::with_two_passes();
     assert_eq!(values(&folder, "--series weir/stage"), "0.84; 0.9; 1.0");
-    assert_eq!(values(&folder, "--source weir --series w* --as-of 1"), "0.84; 2.91; 7.2; 7.9");
+    assert_eq!(values(&folder, "--source weir --series w* --as-of 1"), "7.2; 7.9");
+    assert_eq!(values(&folder, "--source weir --series weir/s*"), "0.84; 0.9; 1.0");
     assert_eq!(
         values(&folder, "--source weir --series stage --from 2026-04-06T09:00 --to 2026-04-07"),
         "0.9"

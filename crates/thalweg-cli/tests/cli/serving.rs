@@ -216,3 +216,40 @@ fn the_documented_configuration_and_calls_work() {
     let printed = String::from_utf8_lossy(&output.stdout);
     assert!(output.status.success() && printed.contains("id: 2\ndata: "), "{printed}");
 }
+
+#[test]
+fn every_command_means_the_store_that_serve_would_and_only_those_on_feeds_need_their_server() {
+    let folder = Folder::new();
+    folder.write("thalweg.toml", "db = 'river.db'\nfeed_url = 'nats://localhost?unknown=1'");
+    folder.ok("token create ops --grant admin");
+    assert!(folder.has("river.db") && !folder.has("thalweg.db"));
+    folder.fails("work jobs -- true", 1, "the NATS URL");
+    folder.pipe("feed push jobs --db other.db", "a\n");
+    assert_eq!(fields(&folder.ok("feed list --json --db other.db"), &["ready"]), "1");
+}
+
+#[test]
+fn revoking_a_station_takes_all_of_its_tokens_though_the_caller_holds_one() {
+    let folder = Folder::new();
+    let mut secrets = [(); 3].map(|()| folder.ok("token create ops --grant admin"));
+    secrets.sort();
+    let (_server, address) = Running::server(&folder, "127.0.0.1:0");
+    let mut revoke = folder.command(&format!("token revoke ops --db http://{address}"));
+    assert!(revoke.env("THALWEG_TOKEN", &secrets[0]).output().unwrap().status.success());
+    assert_eq!(fields(&folder.ok("token list --json"), &["revoked"]), "true; true; true");
+}
+
+#[test]
+fn metrics_are_served_while_the_feeds_server_is_away() {
+    let (folder, Some(mut nats)) = (Folder::new(), Nats::start("")) else { return };
+    folder.write("thalweg.toml", &format!("feed_url = '{}'", nats.url()));
+    let (_server, address) = Running::server(&folder, "127.0.0.1:0");
+    nats.kill();
+    let (mut connection, mut answer) = (TcpStream::connect(address).unwrap(), String::new());
+    connection.write_all(b"GET /metrics HTTP/1.0\r\nHost: localhost\r\n\r\n").unwrap();
+    connection.read_to_string(&mut answer).unwrap();
+    assert!(
+        answer.contains("thalweg_feeds_up 0") && answer.contains("thalweg_log_head 0"),
+        "{answer}"
+    );
+}

@@ -122,6 +122,30 @@ fn one_signal_lets_the_command_finish_and_a_second_does_not() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_hangup_is_a_request_to_stop_except_under_nohup() {
+    let folder = Folder::new();
+    folder.pipe("feed push jobs", "a\nb\n");
+    assert!(Command::new("mkfifo").arg(folder.0.path().join("go")).status().unwrap().success());
+    for (setting, signals) in [
+        ("--default-signal=HUP", &[Signal::SIGHUP][..]),
+        ("--ignore-signal=HUP", &[Signal::SIGHUP, Signal::SIGTERM]),
+    ] {
+        let worker = folder.worker("--db thalweg.db", "echo started >&2; cat go; true");
+        let mut env = Command::new("env");
+        env.arg(setting).arg(worker.get_program()).args(worker.get_args());
+        let mut worker = env.current_dir(folder.0.path()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut said = BufReader::new(worker.stderr.take().unwrap());
+        await_line(&mut said, "started");
+        signals.iter().for_each(|&kind| signal(&worker, kind));
+        await_line(&mut said, "stopping");
+        folder.write("go", "");
+        assert_eq!(worker.wait().unwrap().code(), Some(0));
+    }
+    assert_eq!(folder.depth(), "0 0 0 0");
+}
+
+#[test]
 fn a_unit_that_kills_its_worker_has_exactly_the_cap_and_harms_no_other() {
     let folder = Folder::new();
     folder.pipe("feed push jobs", "a\npoison\nb\nc\n");

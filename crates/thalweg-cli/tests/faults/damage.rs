@@ -66,10 +66,11 @@ fn check_names_each_kind_of_damage() {
         ("UPDATE thalweg_chunks SET checksum = 0 WHERE first = 1", "from offset 1 will not decode"),
         ("DELETE FROM thalweg_chunks WHERE first = 1", "from offset 1 to"),
         ("UPDATE thalweg_meta SET head = 9999", "to 9999 are missing"),
-        ("UPDATE thalweg_chunks SET created_at = 1 WHERE first > 20", "is out of order"),
+        ("UPDATE thalweg_chunks SET created_at = 1 WHERE first > 20", "will not decode"),
+        ("UPDATE thalweg_units SET id = 'other'", "fails its checksum"),
         ("UPDATE thalweg_streams SET floor = 40", "below its stream's floor"),
         ("DELETE FROM thalweg_streams WHERE id = 1", "events belong to no stream"),
-        ("UPDATE thalweg_consumers SET position = 9999", "is past the head"),
+        ("UPDATE thalweg_consumers SET position = position + 1", "fails its checksum"),
         ("UPDATE thalweg_blocks SET lines = replace(lines, '0.5', '0.6')", "fails its checksum"),
         ("UPDATE thalweg_blocks SET last_key = last_key || 'x'", "the key that it is filed under"),
         ("DELETE FROM thalweg_partitions WHERE scope = 'weir/a'", "rows belong to no partition"),
@@ -94,19 +95,22 @@ fn checking_a_backup_leaves_it_as_it_was() {
     assert!(fs::read(site.path("backup.db")).unwrap() == before);
 }
 
-/// The payloads and the readings of a store that passes its check.
-async fn contents(site: &Site) -> anyhow::Result<(Vec<Vec<u8>>, Vec<String>)> {
+/// The events, consumers, units and readings of a store that passes its check.
+async fn contents(site: &Site) -> anyhow::Result<String> {
     let database = thalweg::Options::new().create(false).open(&site.store()).await?;
     thalweg::dump::check(database.dump().unwrap()).await?;
     let events = database.log().read(Read::new(Pattern::all())).await?.events;
+    let consumers = database.log().consumers(&Pattern::all()).await?;
     let db = Connection::open(site.store())?;
-    let mut values = db.prepare("SELECT lines FROM thalweg_blocks ORDER BY lines")?;
-    let values = values.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
-    Ok((events.into_iter().map(|event| event.payload).collect(), values))
+    let mut texts = db.prepare(
+        "SELECT lines FROM thalweg_blocks UNION SELECT id || hex(body) FROM thalweg_units",
+    )?;
+    let texts: Vec<String> = texts.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
+    Ok(format!("{events:?} {consumers:?} {texts:?}"))
 }
 
 #[tokio::test]
-async fn a_flipped_bit_is_an_error_or_changes_no_payload_and_no_row() {
+async fn a_flipped_bit_is_an_error_or_changes_no_event_consumer_unit_or_row() {
     // Its bytes are the same each time, so that a seed repeats a failure.
     let (site, sound) = (Site::new(), include_bytes!("../fixtures/format-1/store.db").to_vec());
     fs::write(site.store(), &sound).unwrap();

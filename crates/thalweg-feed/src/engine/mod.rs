@@ -19,7 +19,7 @@ pub use self::{
     settle::{settle, storable},
     shelf::{Burial, Shelf, Stage, State},
 };
-use crate::{Depth, FeedError, Push};
+use crate::{Depth, Push};
 
 /// An answer takes no more units once their bodies come to this.
 pub const MAX_ANSWER_BYTES: usize = 16 << 20;
@@ -28,11 +28,11 @@ pub const MAX_ANSWER_BYTES: usize = 16 << 20;
 pub const MAX_DEAD_LETTERS: usize = 1000;
 
 /// Refuses a feed's name or units that are not acceptable.
-pub fn check_push(feed: &str, units: &[Push]) -> Result<(), FeedError> {
+pub fn check_push(feed: &str, units: &[Push]) -> Result<(), thalweg_wire::Error> {
     check_name("feed name", feed)?;
     units.iter().try_for_each(|push| push.unit.check())?;
     let bytes = units.iter().map(|push| push.unit.id.len() + push.unit.body.len()).sum();
-    Ok(limits::check("the push", bytes, limits::MAX_APPEND_BYTES, "bytes")?)
+    limits::check("the push", bytes, limits::MAX_APPEND_BYTES, "bytes")
 }
 
 /// Counts a feed's units, given how many in a stage are due by a time.

@@ -86,8 +86,8 @@ impl<Q: Queue + 'static> Pump<Q> {
 
 /// A feed in memory, with the key `memory`: the same pump as any engine has, on a [`MemoryQueue`].
 ///
-/// Each call takes effect before it returns, and time is tokio's, so a test can pause it. Outside a
-/// runtime all works but the waking for a delay or a lapse.
+/// On a runtime with one thread, as a test has, each call takes effect before it returns. Time is
+/// tokio's, so a test can pause it. Outside a runtime all works but the waking for a delay or a lapse.
 pub type MemoryFeed = Pump<MemoryQueue>;
 
 impl MemoryFeed {
@@ -118,6 +118,10 @@ impl Default for MemoryFeed {
 impl<Q: Queue + 'static> Feed for Pump<Q> {
     fn backend(&self) -> &str {
         self.shared.queue.backend()
+    }
+
+    fn section(&self) -> Option<FeedSection> {
+        Some(self.shared.with_state(|state, _| state.section.clone()))
     }
 
     fn set_waker(&self, waker: FeedWaker) {

@@ -17,7 +17,7 @@ const MAX_WAITING_BYTES: usize = MAX_APPEND_BYTES / 2;
 const PAUSES: (Duration, Duration) = (Duration::from_millis(50), Duration::from_secs(2));
 
 pub(super) struct State {
-    section: FeedSection,
+    pub(super) section: FeedSection,
     phase: Phase,
     holdings: Holdings,
     /// Whether what is held was leased alone.
@@ -122,7 +122,9 @@ impl State {
     pub(super) fn publish(&mut self, unit: Unit) -> Confirmation {
         let bytes = self.push_bytes + unit.id.len() + unit.body.len();
         let has_room = self.pushes.len() < MAX_WAITING_CALLS && bytes <= MAX_WAITING_BYTES;
-        if let Err(error) = unit.check().and_then(|()| self.check_room(has_room)) {
+        if let Err(error) =
+            unit.check().map_err(Into::into).and_then(|()| self.check_room(has_room))
+        {
             return Pending::settled(Err(error));
         }
         let (settler, confirmation) = Pending::channel();

@@ -134,6 +134,16 @@ async fn startup_names_the_setting_that_it_refuses() {
 }
 
 #[test]
+fn a_setting_that_the_feed_would_not_apply_is_refused() {
+    let (feed, mut section) = (MemoryFeed::new(), FeedSection::new("memory"));
+    section.concurrency = 1;
+    assert_eq!(section.check_for(&feed), Ok(()));
+    section.attempt_cap = 1;
+    assert_eq!(section.check_for(&feed).unwrap_err().setting, "attempt_cap");
+    assert_eq!(section.check_for(&MemoryFeed::with_section(&section).unwrap()), Ok(()));
+}
+
+#[test]
 fn a_section_reads_from_configuration() {
     let section: FeedSection =
         serde_json::from_str(r#"{"backend":"sqlite","lease":"2m","handler_timeout":"1h"}"#)

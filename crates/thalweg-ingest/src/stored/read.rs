@@ -8,7 +8,7 @@ use std::ops::Bound;
 use thalweg_store::{RowPage, Scan, Store};
 
 use super::{HISTORY_TABLE, READINGS_TABLE, damaged, records, row};
-use crate::{Error, Query, Span, Version, VersionPage, View, normalise::widened, source_of};
+use crate::{Error, Query, Version, VersionPage, View, normalise::rounded_up, source_of};
 
 /// For reading current readings out of any copy of the table `readings`, such as a replica.
 impl Query {
@@ -68,9 +68,7 @@ fn place(version: &Version) -> String {
 }
 
 fn scan(table: &str, query: &Query, from: &str) -> Scan {
-    let Span { from: start, to } = query.span;
-    // Stored instants are whole microseconds, so both bounds round up.
-    let span = Span::new(widened(Span::new(start, start)).to, widened(Span::new(to, to)).to);
+    let span = rounded_up(query.span);
     let scan = row::within(Scan::new(table, &query.series), span).max_rows(query.limit);
     match &scan.start {
         Bound::Included(start) if start.as_str() >= from => scan,

@@ -17,7 +17,7 @@ use super::{
 use crate::{
     Counts, Error, Pass, Payload, Report, SeriesReport, Span, Status,
     digest::Digest,
-    normalise::{check_pass, normalised, widened},
+    normalise::{check_pass, normalised, rounded_up},
     plan::Plan,
     report::readings,
     source_pattern,
@@ -159,7 +159,7 @@ async fn compare_with_stored(
 ) -> Result<bool, Error> {
     let Payload { name, window, readings } = plan.payload;
     let span = match (window, readings.first().zip(readings.last())) {
-        (Some(window), _) => widened(window.into()),
+        (Some(window), _) => rounded_up(window.into()),
         (None, Some((first, last))) => Span::covering(first.time, last.time),
         (None, None) => return Ok(true),
     };

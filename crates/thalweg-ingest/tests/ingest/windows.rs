@@ -77,6 +77,39 @@ async fn instants_are_kept_to_the_microsecond_from_year_1_to_9999() {
 }
 
 #[tokio::test]
+async fn a_window_that_starts_inside_a_microsecond_leaves_its_start_alone() {
+    let (target, _) = target();
+    target.submit(&stage(hours(0, 1), [(0, 1.0)])).await.unwrap();
+    let since = Span::new(hour(0) + TimeDelta::nanoseconds(1), hour(9));
+    for (sent, expected) in [
+        (vec![], counts(0, 0, 0, 0, 0)),
+        (readings([(2, 1.0), (1, 1.0)]), counts(2, 0, 0, 0, 0)),
+        // Unless a reading is cut down to it.
+        (vec![Reading::new(since.from, 2.0)], counts(0, 1, 2, 0, 0)),
+    ] {
+        let pass = Pass::whole("weir", since).with(Payload::within(STAGE, since, sent));
+        assert_eq!(target.submit(&pass).await.unwrap().counts, expected);
+    }
+}
+
+#[tokio::test]
+async fn a_leap_second_cannot_reach_past_its_window() {
+    let (target, _) = target();
+    let at = |text: &str| text.parse::<DateTime<Utc>>().unwrap();
+    let submit = async |leap, to| {
+        let window = Span::new(Span::ALL.from, to);
+        let payload = Payload::within(STAGE, window, vec![Reading::new(at(leap), 1.0)]);
+        target.submit(&Pass::whole("weir", window).with(payload)).await
+    };
+    let (leap, midnight) = ("2016-12-31T23:59:60Z", at("2017-01-01T00:00:00Z"));
+    assert!(matches!(submit(leap, midnight).await, Err(Error::OutsideWindow { .. })));
+    let last = submit("9999-12-31T23:59:60Z", DateTime::<Utc>::MAX_UTC).await;
+    assert!(matches!(last, Err(Error::OutsideYears { .. })));
+    submit(leap, Span::ALL.to).await.unwrap();
+    assert_eq!(stored(&target, Query::new(STAGE)).await, [Reading::new(midnight, 1.0)]);
+}
+
+#[tokio::test]
 async fn a_dry_run_lists_differences_and_writes_nothing() {
     let (target, _) = target();
     target.submit(&stage(hours(0, 4), [(0, 1.0), (1, 1.0), (2, 1.0)])).await.unwrap();

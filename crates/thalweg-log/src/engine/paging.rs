@@ -69,10 +69,13 @@ struct Entry {
 
 impl PageBuilder {
     /// An empty page that begins at `cursor`, in a snapshot that ends at `head`.
-    pub fn new(read: &Read, cursor: Cursor, head: i64) -> Self {
-        let (names, payloads, entries) = Default::default();
+    pub fn new(read: &Read, cursor: Cursor, head: i64) -> Result<Self, Error> {
+        if cursor.offset > head {
+            return Err(Error::PastHead { offset: cursor.offset, head });
+        }
+        let (names, payloads, entries, is_full) = Default::default();
         let Read { max_events, max_bytes, .. } = *read;
-        Self { next: cursor, head, names, payloads, entries, max_events, max_bytes, is_full: false }
+        Ok(Self { next: cursor, head, names, payloads, entries, max_events, max_bytes, is_full })
     }
 
     /// Offers the next matching event. Returns `false` if it does not fit, and the page is done.
@@ -127,7 +130,7 @@ impl PageBuilder {
     pub(crate) fn into_parts(self) -> (Page, impl ExactSizeIterator<Item = StreamEvent>) {
         let Self { mut next, head, names, payloads, entries, is_full, .. } = self;
         if !is_full {
-            next.offset = next.offset.max(head);
+            next.offset = head;
         }
         let (mut name_at, mut payload_at) = (0, 0);
         let events = entries.into_iter().map(move |entry| {

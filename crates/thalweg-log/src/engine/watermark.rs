@@ -1,4 +1,4 @@
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 
 use event_listener::Event;
 
@@ -6,7 +6,8 @@ use event_listener::Event;
 #[derive(Debug, Default)]
 pub struct Watermark {
     level: AtomicI64,
-    risen: Event,
+    falls: AtomicU64,
+    moved: Event,
 }
 
 impl Watermark {
@@ -18,28 +19,36 @@ impl Watermark {
     /// Raises it to `level`, if that is higher.
     pub fn raise(&self, level: i64) {
         if self.level.fetch_max(level, Ordering::SeqCst) < level {
-            self.risen.notify(usize::MAX);
+            self.moved.notify(usize::MAX);
         }
     }
 
     /// Sets it to a `level` read from storage, given what it was `before` that read.
     ///
-    /// This is the one way down. After a restore from a backup the true level is lower, and waiters
-    /// would spin if this one stayed high.
+    /// This is the one way down, as after a failover that lost commits. It wakes those who wait, so
+    /// that their next read tells them.
     pub fn observe(&self, before: i64, level: i64) {
-        if level < before {
-            _ = self.level.compare_exchange(before, level, Ordering::SeqCst, Ordering::SeqCst);
+        if level < before
+            && self
+                .level
+                .compare_exchange(before, level, Ordering::SeqCst, Ordering::SeqCst)
+                .is_ok()
+        {
+            self.falls.fetch_add(1, Ordering::SeqCst);
+            self.moved.notify(usize::MAX);
         }
         self.raise(level);
     }
 
-    /// Waits until it is above `level`.
+    /// Waits until it is above `level`, or has fallen.
     pub async fn wait_past(&self, level: i64) {
-        while self.get() <= level {
-            let risen = self.risen.listen();
-            // A rise between the first look and `listen` notified nobody.
-            if self.get() <= level {
-                risen.await;
+        let falls = self.falls.load(Ordering::SeqCst);
+        let is_quiet = || self.get() <= level && self.falls.load(Ordering::SeqCst) == falls;
+        while is_quiet() {
+            let moved = self.moved.listen();
+            // A move between the first look and `listen` notified nobody.
+            if is_quiet() {
+                moved.await;
             }
         }
     }

@@ -94,7 +94,7 @@ impl State {
         let mut unread: BinaryHeap<_> = (0..streams.len())
             .filter_map(|stream| entry(stream, streams[stream].1.count_through(cursor.offset)))
             .collect();
-        let mut page = PageBuilder::new(read, cursor, self.head);
+        let mut page = PageBuilder::new(read, cursor, self.head)?;
         while let Some(Reverse((_, stream, index))) = unread.pop()
             && let (event, _) = &streams[stream].1.events[index]
             && page.push(event.offset, event.created_at, event.into())

@@ -12,7 +12,7 @@ pub(crate) fn consumer_in(row: &Row) -> Result<ConsumerRecord> {
     Ok(ConsumerRecord {
         name: row.get(0),
         pattern: Pattern::new(row.get::<_, &str>(1)).map_err(Fault::damaged)?,
-        cursor: Cursor { offset: row.get(2), trims_before: row.get(3) },
+        cursor: Cursor::new(row.get(2), row.get(3)),
         pinned: row.get(4),
     })
 }

@@ -73,7 +73,7 @@ pub(crate) async fn read(db: &Db, read: &Read) -> Result<PageBuilder> {
         false => sql!(BY_INDEX, after, count, bytes, names),
     };
     let [rows] = session.finish([select]).await?;
-    let mut page = PageBuilder::new(&read, cursor, head);
+    let mut page = PageBuilder::new(&read, cursor, head)?;
     _ = rows.iter().all(|row| page.push(row.get(0), row.get(3), event_in(row)));
     Ok(page)
 }

@@ -4,7 +4,7 @@
 import { address } from "../address.js";
 import { get, post } from "../api.js";
 import { fill, h } from "../dom.js";
-import { counted, instantAt } from "../format.js";
+import { counted, moment } from "../format.js";
 import { panel } from "../panel.js";
 import { table } from "../table.js";
 import { button, confirmed, empty, heading, muted, toolbar } from "../widgets.js";
@@ -104,7 +104,7 @@ function deadLetters(feed, signal, onChange) {
         ["Unit", ({ unit }) => unitView(unit)],
         ["Reason", ({ reason }) => h("pre", {}, reason)],
         ["Attempts", ({ attempts }) => String(attempts), "number"],
-        ["Buried (UTC)", ({ buried_at }) => instantAt(buried_at * 1000), "short"],
+        ["Buried (UTC)", ({ buried_at }) => moment(buried_at), "short"],
         [
           "Actions",
           ({ number }) => [

@@ -6,7 +6,7 @@ use thalweg_api::{
     body::{Head, HeadQuery, Matching, ReadQuery, StreamOffset, cursor_of, event_id},
 };
 use thalweg_bus::Subscriber;
-use thalweg_log::{Cursor, Error, Page, Pattern, Read, Start, StreamEvent, StreamInfo, engine};
+use thalweg_log::{Cursor, Page, Pattern, Read, Start, StreamEvent, StreamInfo, engine};
 use thalweg_wire::RESERVED_PREFIX;
 use utoipa_axum::routes;
 
@@ -64,6 +64,10 @@ async fn follow(
 }
 
 async fn open(caller: Caller, query: ReadQuery, headers: &HeaderMap) -> Answer {
+    if query.limit.or(query.max_bytes).is_some() {
+        let detail = "limit and max_bytes bound a page of /v1/events; a follower has no end";
+        return Err(Problem::new(Code::Invalid, detail).into());
+    }
     let mut read = allowed(&caller, query)?;
     if let Some(id) = headers.get("last-event-id").filter(|id| !id.is_empty()) {
         let foreign =
@@ -72,9 +76,6 @@ async fn open(caller: Caller, query: ReadQuery, headers: &HeaderMap) -> Answer {
     }
     let first = caller.app.store.read(read.clone().max_events(1)).await?;
     let cursor = engine::resolve(read.start, first.next.trims_before);
-    if cursor.offset > first.head {
-        return Err(Error::PastHead { offset: cursor.offset, head: first.head }.into());
-    }
 
     let (pattern, skips_reserved) = (read.pattern.clone(), read.skips_reserved);
     let check = move |caller: &Caller| {
@@ -94,7 +95,7 @@ async fn open(caller: Caller, query: ReadQuery, headers: &HeaderMap) -> Answer {
 async fn next_frames(subscriber: &mut Subscriber, from: Cursor) -> Result<Vec<u8>, Problem> {
     let (mut frames, mut next) = (Vec::new(), Some(subscriber.next().await?));
     while let Some(event) = next {
-        let id = event_id(Cursor { offset: event.offset, ..from });
+        let id = event_id(from.at(event.offset));
         sse::push(&mut frames, &format!("id: {id}\n"), &*event)?;
         next = if frames.len() < FRAMES_BYTES { subscriber.next_ready() } else { None };
     }

@@ -7,14 +7,14 @@ use thalweg_api::{
         NewsQuery, Settled, Settlement, UnitBody,
     },
 };
-use thalweg_feed::{Depth, Guarantees, Push};
+use thalweg_feed::{Claim, Depth, Guarantees, Push, engine};
 use thalweg_wire::limits;
 use utoipa_axum::routes;
 
 use super::Routes;
 use crate::{
     access::Caller,
-    http::{Answer, Incoming, Query, done, parse_json},
+    http::{Answer, Incoming, NoQuery, Query, done, parse_json},
 };
 
 const PUSHING: [Action; 2] = [Action::Publish, Action::Work];
@@ -34,7 +34,7 @@ pub(super) fn routes() -> Routes {
 ///
 /// Needs `publish` or `work`.
 #[utoipa::path(get, path = "/v1/feeds", tag = "feeds", responses((status = OK, body = Vec<FeedInfo>)))]
-async fn feeds(caller: Caller) -> Answer {
+async fn feeds(caller: Caller, _: NoQuery) -> Answer {
     caller.needs_some(&PUSHING)?;
     let (queue, mut feeds) = (&caller.app.queue, Vec::new());
     for name in queue.feeds().await?.into_iter().filter(|name| caller.may(&PUSHING, name)) {
@@ -47,7 +47,7 @@ async fn feeds(caller: Caller) -> Answer {
 ///
 /// Needs `publish` or `work`.
 #[utoipa::path(get, path = "/v1/feeds/guarantees", tag = "feeds", responses((status = OK, body = Guarantees)))]
-async fn guarantees(caller: Caller) -> Answer {
+async fn guarantees(caller: Caller, _: NoQuery) -> Answer {
     caller.needs_some(&PUSHING)?;
     caller.app.json(&caller.app.queue.guarantees().await?)
 }
@@ -76,7 +76,10 @@ async fn push(
     caller.needs(&PUSHING, &feed)?;
     let body = body.bytes(limits::MAX_BATCH_BODY_BYTES).await?;
     let units = parse_json::<Vec<UnitBody>>(&body)?.into_iter().map(Push::try_from);
-    caller.app.queue.push(&feed, units.collect::<Result<_, _>>()?).await?;
+    let units: Vec<_> = units.collect::<Result<_, _>>()?;
+    // The queue checks this too, but its error would not say which limit.
+    engine::check_push(&feed, &units)?;
+    caller.app.queue.push(&feed, units).await?;
     done()
 }
 
@@ -93,8 +96,13 @@ async fn claim(
     body: Incoming,
 ) -> Answer {
     caller.needs(&[Action::Work], &feed)?;
-    let claimed = caller.app.queue.claim(&feed, body.json::<ClaimRequest>().await?.into()).await?;
-    caller.app.json(&ClaimAnswer::from(claimed))
+    let mut claim = Claim::from(body.json::<ClaimRequest>().await?);
+    // A lease cannot be left out of the answer, so when room is short, fewer are asked for.
+    let room = caller.app.outbound.page(usize::MAX).bytes;
+    if room < engine::MAX_ANSWER_BYTES / 4 {
+        claim.max = claim.max.min((room / limits::MAX_PAYLOAD_BYTES).max(1));
+    }
+    caller.app.json(&ClaimAnswer::from(caller.app.queue.claim(&feed, claim).await?))
 }
 
 /// Say what is to become of leased units

@@ -11,7 +11,11 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::Routes;
-use crate::{Server, access::Caller, http::Answer};
+use crate::{
+    Server,
+    access::Caller,
+    http::{Answer, NoQuery},
+};
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(health)).routes(routes!(metrics)).routes(routes!(me))
@@ -53,7 +57,7 @@ struct Me {
 
 /// Who the caller is, and what they may do
 #[utoipa::path(get, path = "/v1/me", tag = "server", responses((status = OK, body = Me)))]
-async fn me(caller: Caller) -> Answer {
+async fn me(caller: Caller, _: NoQuery) -> Answer {
     caller.app.json(&Me {
         station: caller.station.clone(),
         grants: caller.grants.iter().map(ToString::to_string).collect(),

@@ -13,7 +13,7 @@ use utoipa_axum::routes;
 use super::Routes;
 use crate::{
     access::Caller,
-    http::{Answer, Incoming, Query, parse_json},
+    http::{Answer, Incoming, NoQuery, Query, parse_json},
     recipe::Recipe,
 };
 
@@ -28,7 +28,7 @@ pub(super) fn routes() -> Routes {
 /// `approve` too if it has a token or a guard looser than the default. Stored values are reported
 /// only to a caller who may read or approve the source.
 #[utoipa::path(post, path = "/v1/passes", tag = "ingest", request_body = Pass, responses((status = OK, body = Report)))]
-async fn submit(caller: Caller, body: Incoming) -> Answer {
+async fn submit(caller: Caller, _: NoQuery, body: Incoming) -> Answer {
     caller.needs_some(&[Action::Ingest])?;
     let (app, json) = (caller.app.clone(), body.bytes(limits::MAX_INGEST_BODY_BYTES).await?);
     let report = app.run_pass(async move |_| {
@@ -161,7 +161,7 @@ async fn review(
 ///
 /// With a token that no longer fits, it is refused again. Needs `approve` on the source.
 #[utoipa::path(post, path = "/v1/approve", tag = "ingest", request_body = Approval, responses((status = OK, body = Report)))]
-async fn approve(caller: Caller, body: Incoming) -> Answer {
+async fn approve(caller: Caller, _: NoQuery, body: Incoming) -> Answer {
     caller.needs_some(&[Action::Approve])?;
     let Approval { source, approve: token } = body.json().await?;
     caller.needs(&[Action::Approve], &source)?;

@@ -13,7 +13,7 @@ use utoipa_axum::routes;
 use super::Routes;
 use crate::{
     access::Caller,
-    http::{Answer, Incoming, Query, parse_json},
+    http::{Answer, Incoming, NoQuery, Query, parse_json},
 };
 
 pub(super) fn routes() -> Routes {
@@ -45,7 +45,7 @@ async fn publish(
 ///
 /// Needs `publish` on every stream that it names.
 #[utoipa::path(post, path = "/v1/append", tag = "log", request_body = Append, responses((status = OK, body = Stored)))]
-async fn append(caller: Caller, headers: HeaderMap, body: Incoming) -> Answer {
+async fn append(caller: Caller, _: NoQuery, headers: HeaderMap, body: Incoming) -> Answer {
     caller.needs_some(&[Action::Publish])?;
     let body = body.bytes(limits::MAX_BATCH_BODY_BYTES).await?;
     let Append { events, expect_last, idempotency_key } = parse_json(&body)?;
@@ -108,7 +108,7 @@ async fn store(
 ///
 /// Needs `admin` on the pattern.
 #[utoipa::path(post, path = "/v1/trim", tag = "log", request_body = TrimRequest, responses((status = OK, body = Trimmed)))]
-async fn trim(caller: Caller, body: Incoming) -> Answer {
+async fn trim(caller: Caller, _: NoQuery, body: Incoming) -> Answer {
     caller.needs_some(&[Action::Admin])?;
     let trim = Trim::try_from(body.json::<TrimRequest>().await?)?;
     caller.needs_all(Action::Admin, &trim.pattern)?;

@@ -3,13 +3,13 @@
 use async_trait::async_trait;
 use thalweg_api::{Action, Code, Problem};
 use thalweg_sync::{Authorizer, PullError, Reply, Request};
-use thalweg_wire::Pattern;
+use thalweg_wire::{Pattern, limits};
 use utoipa_axum::routes;
 
 use super::Routes;
 use crate::{
     access::Caller,
-    http::{Answer, Incoming},
+    http::{Answer, Incoming, NoQuery, parse_json},
 };
 
 /// A page that is waited for stays small, so that idle replicas tie up none of the budget.
@@ -24,9 +24,11 @@ pub(super) fn routes() -> Routes {
 /// Needs `sync`, whose patterns are the scopes that it may have. On the codes `forbidden` and
 /// `token_revoked` a replica deletes its rows, as it does when it is granted no scope.
 #[utoipa::path(post, path = "/v1/pull", tag = "sync", request_body = Request, responses((status = OK, body = Reply)))]
-async fn pull(caller: Caller, body: Incoming) -> Answer {
+async fn pull(caller: Caller, _: NoQuery, body: Incoming) -> Answer {
     caller.needs_some(&[Action::Sync])?;
-    let mut request: Request = body.json().await?;
+    // Kept to the end, so that a large request counts against the budget while it waits.
+    let body = body.bytes(limits::MAX_BODY_BYTES).await?;
+    let mut request: Request = parse_json(&body)?;
     let server = thalweg_sync::Server::new(caller.app.store.clone(), Scopes(caller.clone()));
     let answer = |reply: Result<Reply, PullError>| {
         caller.app.json(&reply.map_err(|error| Problem::new(Code::Unavailable, error))?)

@@ -11,7 +11,7 @@ use super::Routes;
 use crate::{
     access::Caller,
     chores::Trouble,
-    http::{Answer, Query},
+    http::{Answer, NoQuery, Query},
 };
 
 /// Those who send or approve a source's passes see how it stands, though not its readings.
@@ -60,7 +60,7 @@ async fn passes(
 ///
 /// Needs what listing their sources does.
 #[utoipa::path(get, path = "/v1/unreadable", tag = "ingest", responses((status = OK, body = Vec<Trouble>)))]
-async fn unreadable(caller: Caller) -> Answer {
+async fn unreadable(caller: Caller, _: NoQuery) -> Answer {
     caller.needs_some(&ANY)?;
     let mut troubles = caller.app.troubles.list();
     troubles.retain(|trouble| sees(&caller, &trouble.source));

@@ -11,7 +11,7 @@ use utoipa_axum::routes;
 use super::Routes;
 use crate::{
     access::Caller,
-    http::{Answer, Incoming, Query, done},
+    http::{Answer, Incoming, NoQuery, Query, done},
 };
 
 pub(super) fn routes() -> Routes {
@@ -26,7 +26,7 @@ pub(super) fn routes() -> Routes {
 ///
 /// Needs `admin:*`.
 #[utoipa::path(get, path = "/v1/routes", tag = "routes", responses((status = OK, body = Vec<Route>)))]
-async fn list_routes(caller: Caller) -> Answer {
+async fn list_routes(caller: Caller, _: NoQuery) -> Answer {
     caller.needs_admin()?;
     caller.app.json(&caller.app.routes.routes().await?)
 }
@@ -35,7 +35,7 @@ async fn list_routes(caller: Caller) -> Answer {
 ///
 /// Needs `admin:*`.
 #[utoipa::path(post, path = "/v1/routes", tag = "routes", request_body = NewRoute, responses((status = NO_CONTENT)))]
-async fn add_route(caller: Caller, body: Incoming) -> Answer {
+async fn add_route(caller: Caller, _: NoQuery, body: Incoming) -> Answer {
     caller.needs_admin()?;
     let NewRoute { name, pattern, feed, rules, start } = body.json().await?;
     let mut route = Route::new(name, pattern, feed);
@@ -99,7 +99,7 @@ async fn remove_rule(caller: Caller, Query(RuleQuery { route, name }): Query<Rul
 ///
 /// Needs `admin:*`.
 #[utoipa::path(get, path = "/v1/held/routes", tag = "routes", responses((status = OK, body = Vec<String>)))]
-async fn holders(caller: Caller) -> Answer {
+async fn holders(caller: Caller, _: NoQuery) -> Answer {
     caller.needs_admin()?;
     caller.app.json(&caller.app.routes.holders().await?)
 }

@@ -10,7 +10,7 @@ use super::Routes;
 use crate::{
     StoreTokens,
     access::Caller,
-    http::{Answer, Failure, Incoming, Query, done},
+    http::{Answer, Failure, Incoming, NoQuery, Query, done},
 };
 
 pub(super) fn routes() -> Routes {
@@ -26,7 +26,7 @@ fn tokens(caller: &Caller) -> Result<StoreTokens, Failure> {
 ///
 /// Needs `admin:*`.
 #[utoipa::path(get, path = "/v1/tokens", tag = "access", responses((status = OK, body = Vec<Token>)))]
-async fn list_tokens(caller: Caller) -> Answer {
+async fn list_tokens(caller: Caller, _: NoQuery) -> Answer {
     caller.app.json(&tokens(&caller)?.tokens().await?)
 }
 
@@ -34,7 +34,7 @@ async fn list_tokens(caller: Caller) -> Answer {
 ///
 /// Needs `admin:*`.
 #[utoipa::path(post, path = "/v1/tokens", tag = "access", request_body = TokenRequest, responses((status = OK, body = NewToken)))]
-async fn create_token(caller: Caller, body: Incoming) -> Answer {
+async fn create_token(caller: Caller, _: NoQuery, body: Incoming) -> Answer {
     let tokens = tokens(&caller)?;
     let TokenRequest { station, grants } = body.json().await?;
     let is_admin = |grant: &Grant| grant.allows(Action::Admin) && grant.pattern().is_all();

@@ -1,5 +1,6 @@
 //! What a server does without being asked. Each chore is safe for several servers to do at once.
 
+mod bookmark;
 mod watch;
 
 use std::{sync::Arc, time::Duration};

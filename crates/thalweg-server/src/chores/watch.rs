@@ -1,8 +1,6 @@
 //! Ingesting files as they change.
 //!
-//! It polls, because a watch is told nothing on a network share. What each file last held is kept in
-//! the table `thalweg/watched`, by source, and commits with its pass. So neither a restart nor a
-//! second server replays an old file over a newer one.
+//! It polls, because a watch is told nothing on a network share.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -18,16 +16,16 @@ use serde::Serialize;
 use thalweg_api::{Code, Problem};
 use thalweg_formats::{default_source, label_of};
 use thalweg_ingest::Status;
-use thalweg_store::{Changes, Scan};
+
 use tokio::{task::spawn_blocking, time::Instant};
 use utoipa::ToSchema;
 
+use super::bookmark::Unread;
 use crate::{
     app::App,
     config::{Watched, past_fixed_folders},
 };
 
-const TABLE: &str = "thalweg/watched";
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// How soon a file that failed is tried again, though it has not changed.
 const RETRY: Duration = Duration::from_mins(5);
@@ -153,14 +151,13 @@ fn source_for(watched: &Watched, path: &Path) -> String {
 
 /// This blocks.
 async fn ingest(app: &App, watched: &Watched, path: &Path, seen: Stamp) -> Result<(), Problem> {
-    let (source, key) = (source_for(watched, path), key_of(&watched.glob, path));
+    let (source, name) = (source_for(watched, path), past_fixed_folders(&watched.glob, path));
     let (mut file, digest) =
         open(watched, path).map_err(|error| Problem::new(Code::NotFound, error))?;
     loop {
-        let known = app.store.scan(Scan::new(TABLE, &source).only(&key)).await?;
-        if known.values::<String>()?.contains(&digest) {
+        let Some(unread) = Unread::find(&*app.store, &source, &name, &digest).await? else {
             return Ok(());
-        }
+        };
         file.rewind().map_err(|error| Problem::new(Code::NotFound, error))?;
         let read = watched.recipe.read(&app.target, &source, &file).await;
         let has_gone = || Problem::new(Code::Unavailable, "it went away while it was read");
@@ -168,8 +165,8 @@ async fn ingest(app: &App, watched: &Watched, path: &Path, seen: Stamp) -> Resul
             // It has begun to grow again, and the next look will see that.
             return Ok(());
         }
-        let (mut read, mut bookmark) = (read?, Changes::new(TABLE, &source)?);
-        bookmark.expect(known.revision).put(&key, &digest)?;
+        let mut read = read?;
+        let Some(bookmark) = unread.mark(&read.pass, seen.0.into()).await? else { return Ok(()) };
         read.pass.label = Some(label_of(path));
         let report = match app.target.submit_with(&read.pass, &bookmark).await {
             Err(thalweg_ingest::Error::Overtaken { .. }) => continue,
@@ -195,10 +192,4 @@ fn open(watched: &Watched, path: &Path) -> io::Result<(File, String)> {
     let (file, mut hasher) = (File::open(path)?, blake3::Hasher::new());
     hasher.update(watched.recipe.as_given().as_bytes()).update_reader(&file)?;
     Ok((file, hasher.finalize().to_string()))
-}
-
-/// Stands for the path from its first wildcard on, which is the same wherever the folder is mounted.
-fn key_of(glob: &str, path: &Path) -> String {
-    let rest = past_fixed_folders(glob, path);
-    blake3::hash(rest.as_os_str().as_encoded_bytes()).to_hex()[..32].to_owned()
 }

@@ -10,6 +10,7 @@ use std::{
 
 use serde::Deserialize;
 use thalweg_bus::{Action, Route, Rule};
+use thalweg_formats::{default_source, label_of};
 use thalweg_wire::{Pattern, check_name};
 use toml::{Spanned, Value};
 
@@ -150,18 +151,19 @@ fn route(table: RouteTable) -> Result<Route, Mistake> {
     Ok(route)
 }
 
-/// What a file last held is kept by its source and its path from the first wildcard on, so no two
-/// tables may agree in both.
+/// Each table takes its files in order by itself, so no two may feed one source.
 fn sources(tables: &[Spanned<SourceTable>], folder: &Path) -> Result<Vec<Watched>, Mistake> {
     let mut seen = HashSet::new();
     let one = |table| {
         let watched = source(table, folder)?;
         let tail = past_fixed_folders(&watched.glob, Path::new(&watched.glob));
-        let is_one_source = watched.name.is_some() || !has_wildcard(tail.as_os_str());
-        if is_one_source && !seen.insert((watched.name.clone(), tail)) {
+        let of_one_file = || default_source(&label_of(&tail));
+        let name = watched.name.clone().or((!has_wildcard(tail.as_os_str())).then(of_one_file));
+        if let Some(name) = name.filter(|name| !seen.insert(name.clone())) {
+            let advice = "give this one another `name`, or let one `path` match all of its files";
             return Err(mistake(
                 table,
-                "an earlier table watches files of the same names for the same source; give this one another `name`",
+                format_args!("an earlier table is of {name:?} too; {advice}"),
             ));
         }
         Ok(watched)

@@ -10,7 +10,7 @@ use std::time::Duration;
 pub(crate) use self::{
     answer::{Answer, Failure, done},
     budget::Budget,
-    request::{Incoming, Query, parse_json},
+    request::{Incoming, NoQuery, Query, parse_json},
 };
 
 /// How long a client may be silent within a request or between two, or may leave an answer unread.

@@ -32,6 +32,12 @@ impl<T: DeserializeOwned> FromRequestParts<Server> for Query<T> {
     }
 }
 
+/// For a route that takes no parameters, so that `?dry_run=true` is refused and not passed over.
+pub(crate) type NoQuery = Query<Nothing>;
+
+#[derive(Deserialize)]
+pub(crate) struct Nothing {}
+
 /// A body that is read only when the route asks, which it does once the caller has been checked.
 pub(crate) struct Incoming {
     body: Body,

@@ -4,7 +4,7 @@ use thalweg_log::{Pattern, StreamEvent, Tag, engine::Floor};
 
 use super::Failed;
 use crate::{
-    log,
+    log::{self, ChunkRow},
     queue::{state_in, unit_in},
     rows::block,
 };
@@ -75,17 +75,19 @@ fn events(db: &Connection, out: &mut Out<'_>) -> Result<(), Failed> {
         gathered.sort_by_key(|(event, _)| event.offset);
         gathered.drain(..).try_for_each(|(event, tag)| out(Record::Event(event, tag)))
     };
-    let chunks = "SELECT first, last, size, checksum, data, span, name, created_at, tag
-        FROM thalweg_chunks CROSS JOIN thalweg_streams ON id = stream ORDER BY first";
+    let chunks = concat!(
+        "SELECT ",
+        log::columns!(),
+        ", name FROM thalweg_chunks CROSS JOIN thalweg_streams ON id = stream ORDER BY first"
+    );
     each(db, chunks, |row| {
-        let (span, name): (i64, String) = (row.get(5)?, row.get(6)?);
-        let (created_at, tag) = (row.get(7)?, row.get(8)?);
-        if std::mem::replace(&mut current, span) != span {
+        let ((ChunkRow { stamp, .. }, mut chunk), name) =
+            (ChunkRow::open(row)?, row.get::<_, String>(10)?);
+        if std::mem::replace(&mut current, stamp.span) != stamp.span {
             flush(&mut gathered)?;
         }
-        let mut chunk = log::Decoder::of(row)?;
         while let Some((offset, event)) = chunk.next(&name)? {
-            gathered.push((event.at(offset, created_at), Tag(tag)));
+            gathered.push((event.at(offset, stamp.created_at), stamp.tag));
         }
         Ok(())
     })?;

@@ -1,13 +1,13 @@
 use rusqlite::{Connection, Params, params};
 use thalweg_dump::{Error, Record};
 use thalweg_feed::engine::State;
-use thalweg_log::engine::{ConsumerRecord, EventRef};
+use thalweg_log::engine::EventRef;
 
 use super::Failed;
 use crate::{
-    checksum,
     error::{Fault, Result},
-    log::Appender,
+    log::{self, Appender},
+    queue,
     rows::block::Packer,
 };
 
@@ -52,10 +52,7 @@ impl<'db> Loader<'db> {
                 "INSERT INTO thalweg_idempotency VALUES (?, ?, ?, ?)",
                 params![key, offsets.start, offsets.end - offsets.start, used_at],
             ),
-            Record::Consumer(ConsumerRecord { name, pattern, cursor, pinned }) => self.execute(
-                "INSERT INTO thalweg_consumers VALUES (?, ?, ?, ?, ?)",
-                params![name, pattern.as_str(), cursor.offset, cursor.trims_before, pinned],
-            ),
+            Record::Consumer(record) => log::put_consumer(self.db, &record),
             Record::Partition { table, scope, revision } => {
                 self.rows.finish(true)?;
                 self.rows.partition += 1;
@@ -71,7 +68,7 @@ impl<'db> Loader<'db> {
                 let (reason, at) = burial.map(|burial| (burial.reason, burial.at)).unzip();
                 self.execute(
                     "INSERT INTO thalweg_units VALUES (?, ?, ?, ?, ?, ?)",
-                    params![number, unit.id, reason, at, checksum::of(&unit.body), unit.body],
+                    params![number, unit.id, reason, at, queue::checksum_of(&unit), unit.body],
                 )?;
                 self.execute(
                     "INSERT INTO thalweg_unit_states

@@ -1,6 +1,6 @@
 use std::{collections::HashMap, mem};
 
-use rusqlite::{Connection, params};
+use rusqlite::Connection;
 use thalweg_log::{
     Tag,
     engine::{self, EventRef},
@@ -8,20 +8,13 @@ use thalweg_log::{
 
 use super::{
     Meta, chunk,
+    chunk_row::{ChunkRow, Stamp},
     streams::{Position, Stream},
 };
-use crate::{checksum, error::Result};
+use crate::error::Result;
 
 /// Bounds both what a writer buffers and what a reader must merge.
 const SPAN_BYTES: usize = 1 << 20;
-
-/// The columns that a chunk shares with its neighbours.
-#[derive(Clone, Copy)]
-pub(super) struct Stamp {
-    pub(super) span: i64,
-    pub(super) created_at: i64,
-    pub(super) tag: Tag,
-}
 
 /// Numbers the events of one transaction, and packs them into chunks.
 pub(crate) struct Appender<'db> {
@@ -145,31 +138,7 @@ impl<'db> Appender<'db> {
 
 impl Tail {
     fn close_chunk(&mut self, db: &Connection, stamp: Stamp) -> Result<()> {
-        insert_chunk(db, self.stream.id, mem::take(&mut self.chunk), self.end.total, stamp)
+        let row = ChunkRow { stream: self.stream.id, total: self.end.total, stamp };
+        row.insert(db, mem::take(&mut self.chunk))
     }
-}
-
-pub(super) fn insert_chunk(
-    db: &Connection,
-    stream: i64,
-    chunk: chunk::Builder,
-    total: i64,
-    Stamp { span, created_at, tag }: Stamp,
-) -> Result<()> {
-    let (first, last) = (chunk.first, chunk.last);
-    let (size, data) = chunk.finish();
-    db.prepare_cached("INSERT INTO thalweg_chunks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?
-        .execute(params![
-            first,
-            stream,
-            last,
-            span,
-            total,
-            created_at,
-            tag.0,
-            size,
-            checksum::of(&data),
-            data
-        ])?;
-    Ok(())
 }

@@ -10,13 +10,9 @@
 
 use std::borrow::Cow;
 
-use rusqlite::Row;
 use thalweg_log::engine::EventRef;
 
-use crate::{
-    checksum,
-    error::{Fault, Result},
-};
+use crate::error::{Fault, Result};
 
 /// A chunk is closed rather than grow past this. A larger event has a chunk to itself.
 const MAX_BYTES: usize = 64 << 10;
@@ -98,16 +94,7 @@ pub(crate) struct Decoder<'a> {
 }
 
 impl<'a> Decoder<'a> {
-    /// The chunk in a row that begins with the columns `first, last, size, checksum, data`.
-    pub(crate) fn of(row: &'a Row<'_>) -> Result<Self> {
-        let (first, data) = (row.get(0)?, row.get_ref(4)?.as_blob()?);
-        if checksum::of(data) != row.get::<_, i64>(3)? {
-            return Err(undecodable(first));
-        }
-        Self::new(first, row.get(1)?, row.get(2)?, data)
-    }
-
-    fn new(first: i64, last: i64, size: Option<i64>, data: &'a [u8]) -> Result<Self> {
+    pub(super) fn new(first: i64, last: i64, size: Option<i64>, data: &'a [u8]) -> Result<Self> {
         let data = match size.map(usize::try_from) {
             None => Cow::Borrowed(data),
             Some(Ok(size @ ..=MAX_DECOMPRESSED_BYTES)) => {
@@ -160,7 +147,7 @@ pub fn fuzz_chunk(first: i64, last: i64, size: Option<i64>, data: &[u8]) -> Opti
 }
 
 #[cold]
-fn undecodable(first: i64) -> Fault {
+pub(super) fn undecodable(first: i64) -> Fault {
     Fault::damaged(format_args!("the events from offset {first} will not decode"))
 }
 

@@ -3,6 +3,7 @@ use thalweg_log::{ConsumerChange, ConsumerInfo, Cursor, Pattern, engine::Consume
 
 use super::{Meta, streams::Stream};
 use crate::{
+    checksum,
     error::{Fault, Result},
     transaction::Writes,
 };
@@ -13,16 +14,23 @@ pub(crate) fn records(db: &Connection, names: &Pattern) -> Result<Vec<ConsumerRe
 
 fn records_between(db: &Connection, from: &str, end: &[u8]) -> Result<Vec<ConsumerRecord>> {
     let mut statement = db.prepare_cached(
-        "SELECT name, pattern, position, trims_before, pinned FROM thalweg_consumers
+        "SELECT name, pattern, position, trims_before, pinned, checksum FROM thalweg_consumers
          WHERE name >= ? AND name < CAST(? AS TEXT) ORDER BY name",
     )?;
     let record = |row: &Row<'_>| {
-        Ok(ConsumerRecord {
+        let record = ConsumerRecord {
             name: row.get(0)?,
             pattern: Pattern::new(row.get::<_, String>(1)?).map_err(Fault::damaged)?,
-            cursor: Cursor { offset: row.get(2)?, trims_before: row.get(3)? },
+            cursor: Cursor::new(row.get(2)?, row.get(3)?),
             pinned: row.get(4)?,
-        })
+        };
+        if checksum_of(&record) != row.get::<_, i64>(5)? {
+            return Err(Fault::damaged(format_args!(
+                "consumer {:?} fails its checksum",
+                record.name
+            )));
+        }
+        Ok(record)
     };
     statement.query_and_then(params![from, end], record)?.collect()
 }
@@ -49,11 +57,21 @@ pub(crate) fn update_consumer(
     let stored = records_between(db, name, &[name.as_bytes(), &[0]].concat())?.pop();
     match ConsumerRecord::apply(name, stored.clone(), change, meta.head, meta.trims)? {
         // Writing nothing saves the sync.
-        record if record == stored => 0,
-        Some(ConsumerRecord { pattern, cursor, pinned, .. }) => db
-            .prepare_cached("INSERT OR REPLACE INTO thalweg_consumers VALUES (?, ?, ?, ?, ?)")?
-            .execute(params![name, pattern.as_str(), cursor.offset, cursor.trims_before, pinned])?,
-        None => db.execute("DELETE FROM thalweg_consumers WHERE name = ?", [name])?,
-    };
+        record if record == stored => Ok(()),
+        Some(record) => put(db, &record),
+        None => Ok(db.execute("DELETE FROM thalweg_consumers WHERE name = ?", [name]).map(drop)?),
+    }
+}
+
+pub(crate) fn put(db: &Connection, record: &ConsumerRecord) -> Result<()> {
+    let ConsumerRecord { name, pattern, cursor, pinned } = record;
+    let (pattern, checksum) = (pattern.as_str(), checksum_of(record));
+    db.prepare_cached("INSERT OR REPLACE INTO thalweg_consumers VALUES (?, ?, ?, ?, ?, ?)")?
+        .execute(params![name, pattern, cursor.offset, cursor.trims_before, pinned, checksum])?;
     Ok(())
+}
+
+fn checksum_of(ConsumerRecord { name, pattern, cursor, pinned }: &ConsumerRecord) -> i64 {
+    let numbers = [cursor.offset, cursor.trims_before, (*pinned).into()];
+    checksum::of(numbers, &[name.as_bytes(), pattern.as_str().as_bytes()])
 }

@@ -8,6 +8,7 @@
 mod append;
 mod appender;
 mod chunk;
+mod chunk_row;
 mod consumers;
 mod read;
 mod streams;
@@ -21,8 +22,8 @@ pub use self::chunk::fuzz_chunk;
 pub(crate) use self::{
     append::append,
     appender::Appender,
-    chunk::Decoder,
-    consumers::{consumers, records as consumer_records, update_consumer},
+    chunk_row::{ChunkRow, columns},
+    consumers::{consumers, put as put_consumer, records as consumer_records, update_consumer},
     read::read,
     streams::{streams, tag_at},
     trim::trim,

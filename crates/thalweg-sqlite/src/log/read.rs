@@ -9,19 +9,19 @@ use thalweg_log::{
     engine::{self, PageBuilder},
 };
 
-use super::{Meta, chunk::Decoder, streams::Stream};
+use super::{ChunkRow, Meta, chunk::Decoder, columns, streams::Stream};
 use crate::error::Result;
 
 /// Up to this many streams are read by index. More are picked out of a walk along the whole log.
 const MAX_INDEXED_STREAMS: usize = 32;
 
-const SELECT_CHUNKS: &str = "SELECT first, last, size, checksum, data, stream, created_at
-                             FROM thalweg_chunks WHERE first >= ?1 AND last > ?2";
+const SELECT_CHUNKS: &str =
+    concat!("SELECT ", columns!(), " FROM thalweg_chunks WHERE first >= ?1 AND last > ?2");
 
 pub(crate) fn read(db: &Connection, read: &Read) -> Result<PageBuilder> {
     let meta = Meta::load(db)?;
     let cursor = engine::resolve(read.start, meta.trims);
-    let mut merge = Merge::new(PageBuilder::new(read, cursor, meta.head), cursor.offset);
+    let mut merge = Merge::new(PageBuilder::new(read, cursor, meta.head)?, cursor.offset);
     if cursor.offset < meta.head {
         merge_chunks(db, read, cursor, &mut merge)?;
     }
@@ -54,7 +54,7 @@ fn merge_chunks(db: &Connection, read: &Read, cursor: Cursor, merge: &mut Merge)
     let mut statement = db.prepare_cached(&sql)?;
     let mut rows = statement.query(params_from_iter(arguments))?;
     while let Some(row) = rows.next()? {
-        let name = match names.entry(row.get(5)?) {
+        let name = match names.entry(row.get(1)?) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unknown) => {
                 let name = name_of(db, *unknown.key())?;
@@ -65,8 +65,8 @@ fn merge_chunks(db: &Connection, read: &Read, cursor: Cursor, merge: &mut Merge)
         if !merge.emit_before(row.get(0)?)? {
             return Ok(());
         }
-        let events = Decoder::of(row)?;
-        if !merge.add(Chunk { events, stream: stream.clone(), created_at: row.get(6)? })? {
+        let (ChunkRow { stamp, .. }, events) = ChunkRow::open(row)?;
+        if !merge.add(Chunk { events, stream: stream.clone(), created_at: stamp.created_at })? {
             return Ok(());
         }
     }

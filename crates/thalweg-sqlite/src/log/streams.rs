@@ -4,7 +4,7 @@ use thalweg_log::{
     engine::{self, Floor},
 };
 
-use super::{Meta, chunk::Decoder};
+use super::{ChunkRow, Meta};
 use crate::error::Result;
 
 /// A row of `thalweg_streams`.
@@ -74,16 +74,17 @@ impl Stream {
     /// Where the stream stands at its last kept event up to `offset`, or else at its floor.
     pub(super) fn position(&self, db: &Connection, offset: i64) -> Result<Position> {
         let mut statement = db.prepare_cached(
-            "SELECT first, last, size, checksum, iif(last > ?2, data, NULL), total, tag
+            "SELECT first, stream, last, span, total, created_at, tag, size, checksum,
+                 iif(last > ?2, data, NULL)
              FROM thalweg_chunks
              WHERE stream = ?1 AND first <= ?2 ORDER BY first DESC LIMIT 1",
         )?;
         let mut rows = statement.query([self.id, offset])?;
         let Some(row) = rows.next()? else { return Ok(self.start) };
         let tag = Some(Tag(row.get(6)?));
-        let mut position = Position { offset: row.get(1)?, total: row.get(5)?, tag };
+        let mut position = Position { offset: row.get(2)?, total: row.get(4)?, tag };
         if position.offset > offset {
-            let mut chunk = Decoder::of(row)?;
+            let (_, mut chunk) = ChunkRow::open(row)?;
             while let Some((at, _)) = chunk.next(&self.name)? {
                 if at <= offset {
                     position.offset = at;

@@ -4,13 +4,7 @@ use thalweg_log::{
     engine::{Due, Pins},
 };
 
-use super::{
-    Meta,
-    appender::{Stamp, insert_chunk},
-    chunk::{Builder, Decoder},
-    consumers,
-    streams::Stream,
-};
+use super::{ChunkRow, Meta, chunk::Builder, columns, consumers, streams::Stream};
 use crate::{error::Result, transaction::Writes};
 
 pub(crate) fn trim(writes: &mut Writes<'_>, trim: &Trim) -> Result<Trimmed> {
@@ -66,15 +60,14 @@ fn last_created_before(db: &Connection, second: i64, head: i64) -> Result<i64> {
 
 fn remove_through(db: &Connection, stream: &Stream, floor: i64) -> Result<()> {
     // A chunk with events on both sides of the floor is written again without the older ones.
-    let mut last_chunk = db.prepare_cached(
-        "SELECT first, last, size, checksum, data, total, span, created_at, tag FROM thalweg_chunks
-         WHERE stream = ? AND first <= ? ORDER BY first DESC LIMIT 1",
-    )?;
+    let mut last_chunk = db.prepare_cached(concat!(
+        "SELECT ",
+        columns!(),
+        " FROM thalweg_chunks WHERE stream = ? AND first <= ? ORDER BY first DESC LIMIT 1"
+    ))?;
     let mut rows = last_chunk.query([stream.id, floor])?;
     let Some(row) = rows.next()? else { return Ok(()) };
-    let total = row.get(5)?;
-    let stamp = Stamp { span: row.get(6)?, created_at: row.get(7)?, tag: Tag(row.get(8)?) };
-    let mut events = Decoder::of(row)?;
+    let (about, mut events) = ChunkRow::open(row)?;
     let mut kept = Builder::default();
     while let Some((offset, event)) = events.next(&stream.name)? {
         if offset > floor {
@@ -86,7 +79,7 @@ fn remove_through(db: &Connection, stream: &Stream, floor: i64) -> Result<()> {
     db.prepare_cached("DELETE FROM thalweg_chunks WHERE stream = ? AND first <= ?")?
         .execute([stream.id, floor])?;
     if !kept.is_empty() {
-        insert_chunk(db, stream.id, kept, total, stamp)?;
+        about.insert(db, kept)?;
     }
     Ok(())
 }

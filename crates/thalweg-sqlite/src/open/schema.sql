@@ -33,7 +33,7 @@ CREATE TABLE thalweg_chunks (
     created_at INTEGER NOT NULL,
     tag        INTEGER NOT NULL,
     size       INTEGER,          -- The length of `data` before LZ4, or NULL if it is not compressed.
-    checksum   INTEGER NOT NULL, -- The CRC-32 of `data`.
+    checksum   INTEGER NOT NULL, -- Of all the other columns.
     data       BLOB NOT NULL
 );
 -- An index ends with the row id, so this one is by stream and then offset.
@@ -52,7 +52,8 @@ CREATE TABLE thalweg_consumers (
     pattern      TEXT NOT NULL,
     position     INTEGER NOT NULL,
     trims_before INTEGER NOT NULL,
-    pinned       INTEGER NOT NULL
+    pinned       INTEGER NOT NULL,
+    checksum     INTEGER NOT NULL -- Of all the other columns.
 ) WITHOUT ROWID;
 
 CREATE TABLE thalweg_partitions (
@@ -69,7 +70,7 @@ CREATE TABLE thalweg_blocks (
     id           INTEGER PRIMARY KEY,
     partition_id INTEGER NOT NULL,
     last_key     TEXT NOT NULL,
-    checksum     INTEGER NOT NULL, -- The CRC-32 of `lines`.
+    checksum     INTEGER NOT NULL, -- Of `lines`.
     lines        TEXT NOT NULL,
     UNIQUE (partition_id, last_key)
 );
@@ -93,7 +94,7 @@ CREATE TABLE thalweg_units (
     id        TEXT NOT NULL,
     reason    TEXT,    -- Why it was last buried,
     buried_at INTEGER, -- and when.
-    checksum  INTEGER NOT NULL, -- The CRC-32 of `body`.
+    checksum  INTEGER NOT NULL, -- Of `id` and `body`.
     body      BLOB NOT NULL
 );
 

@@ -11,7 +11,7 @@ use thalweg_feed::{
 use thalweg_log::{AppendError, Error, StorageErrorKind};
 
 use self::shelf::SqlShelf;
-pub(crate) use self::shelf::{state_in, unit_in};
+pub(crate) use self::shelf::{checksum_of, state_in, unit_in};
 use crate::{SqliteStore, error::Result, log::Meta, transaction::Writes};
 
 impl SqliteStore {

@@ -40,13 +40,17 @@ pub(crate) fn state_in(row: &Row<'_>) -> Result<(i64, State)> {
     Ok((number, State { stage, due_ms, attempts, fence }))
 }
 
+pub(crate) fn checksum_of(unit: &Unit) -> i64 {
+    checksum::of([], &[unit.id.as_bytes(), &unit.body])
+}
+
 /// Reads a unit's id, body, checksum, reason and time of burial, in a row that begins with its number.
 pub(crate) fn unit_in(row: &Row<'_>, first: usize) -> Result<(Unit, Option<Burial>)> {
     let burial = row.get::<_, Option<String>>(first + 3)?.zip(row.get(first + 4)?);
     let unit = Unit { id: row.get(first)?, body: row.get(first + 1)? };
-    if checksum::of(&unit.body) != row.get::<_, i64>(first + 2)? {
+    if checksum_of(&unit) != row.get::<_, i64>(first + 2)? {
         let number: i64 = row.get(0)?;
-        return Err(Fault::damaged(format_args!("the body of unit {number} fails its checksum")));
+        return Err(Fault::damaged(format_args!("unit {number} fails its checksum")));
     }
     Ok((unit, burial.map(|(reason, at)| Burial { reason, at })))
 }
@@ -156,7 +160,7 @@ pub(super) fn push(db: &Connection, name: &str, units: &[Push], now_ms: i64) -> 
     )?;
     SqlShelf::with(db, name, |shelf| {
         for (number, Push { unit, delay, .. }) in (last - count + 1..).zip(units) {
-            insert.execute(params![number, unit.id, checksum::of(&unit.body), unit.body])?;
+            insert.execute(params![number, unit.id, checksum_of(unit), unit.body])?;
             shelf.change(number, Some(State::pushed(now_ms, *delay)))?;
         }
         shelf.announce()

@@ -17,7 +17,7 @@ const FILL_BYTES: usize = 3900;
 /// The block in a row that begins with the columns `checksum, lines`.
 pub(crate) fn lines_in<'r>(row: &'r Row<'_>) -> Result<&'r str> {
     let lines = row.get_ref(1)?.as_str()?;
-    if checksum::of(lines) != row.get::<_, i64>(0)? {
+    if checksum::of([], &[lines.as_bytes()]) != row.get::<_, i64>(0)? {
         return Err(Fault::damaged("a block of rows fails its checksum"));
     }
     Ok(lines)
@@ -179,7 +179,8 @@ impl<'db> Packer<'db> {
             ),
             None => ("INSERT INTO thalweg_blocks VALUES (NULL, ?1, ?2, ?3, ?4)", self.partition),
         };
-        self.db.prepare_cached(sql)?.execute(params![id, last_key, checksum::of(lines), lines])?;
+        let checksum = checksum::of([], &[lines.as_bytes()]);
+        self.db.prepare_cached(sql)?.execute(params![id, last_key, checksum, lines])?;
         self.lines.drain(..lines.len());
         Ok(())
     }

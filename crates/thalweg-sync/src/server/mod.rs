@@ -114,7 +114,7 @@ impl Server {
         reply.head = store.head().await?;
         reply.body = match view.page(from, request.until, reply.head).await {
             Ok(Some(page)) => page,
-            Ok(None) => Body::Reset("history_changed".into()),
+            Ok(None) | Err(Error::PastHead { .. }) => Body::Reset("history_changed".into()),
             Err(Error::Trimmed { .. }) => Body::Reset("cursor_expired".into()),
             Err(error) => return Err(error.into()),
         };

@@ -120,7 +120,9 @@ impl Model {
     async fn read(&self, log: &impl Log, streams: Pattern, after: i64, max_events: usize) {
         let result = log.read(Read::new(streams.clone()).after(after).max_events(max_events)).await;
         let lost = self.floor(&streams);
-        if lost > after {
+        if after > self.head {
+            assert_eq!(result, Err(Error::PastHead { offset: after, head: self.head }));
+        } else if lost > after {
             assert!(matches!(result, Err(Error::Trimmed { floor, .. }) if floor == lost));
         } else {
             assert!(

@@ -68,10 +68,13 @@ pub async fn a_page_is_bounded_but_never_empty_before_the_end<E: Engine<Handle: 
         (read().max_bytes(0).max_events(0), vec![1], 1),
         (read().after(1), vec![2, 3], 4),
         (read().after(3), vec![], 4),
-        (read().after(i64::MAX), vec![], i64::MAX),
+        (read().after(4), vec![], 4),
     ] {
         let page = log.read(request).await.unwrap();
         assert_eq!((offsets(&page.events), page.next.offset, page.head), (expected, next, 4));
+    }
+    for offset in [5, i64::MAX] {
+        assert_eq!(log.read(read().after(offset)).await, Err(Error::PastHead { offset, head: 4 }));
     }
 }
 

@@ -1,0 +1,96 @@
+//! The options that every command takes, and opening the store that they name.
+
+use std::path::Path;
+
+use anyhow::Result;
+use clap::Args;
+use thalweg::{Database, OpenError, server::Config};
+
+/// The configuration that is read if it is there and no other is named.
+pub(crate) fn usual_config() -> Option<&'static Path> {
+    Some(Path::new("thalweg.toml")).filter(|path| path.exists())
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Global options")]
+pub(crate) struct Global {
+    /// The store: a file, a postgres:// URL, or a server's URL with its token in THALWEG_TOKEN. Only a
+    /// command that writes creates it [default: as in thalweg.toml, or thalweg.db]
+    #[arg(
+        long,
+        global = true,
+        env = "THALWEG_DB",
+        value_name = "PATH|URL",
+        hide_env_values = true
+    )]
+    db: Option<String>,
+
+    /// Keep the feeds on NATS JetStream, and not in the store
+    #[arg(
+        long,
+        global = true,
+        env = "THALWEG_FEED_URL",
+        value_name = "URL",
+        hide_env_values = true
+    )]
+    pub(crate) feed_url: Option<String>,
+
+    /// For cron: say nothing of a pass that changed nothing, or of a source that is in order
+    #[arg(long, short, global = true)]
+    pub(crate) quiet: bool,
+}
+
+impl Global {
+    /// A variable that is set to nothing is not set.
+    pub(crate) fn forget_blanks(&mut self) {
+        for setting in [&mut self.db, &mut self.feed_url] {
+            setting.take_if(|text| text.is_empty());
+        }
+    }
+
+    /// Takes from `config` what the flags leave open.
+    pub(crate) fn fill_from(&mut self, config: &Config) {
+        self.db = self.db.take().or_else(|| config.db.clone());
+        self.feed_url = self.feed_url.take().or_else(|| config.feed_url.clone());
+    }
+
+    /// Unless a store is named, a command means the one that `serve` would here.
+    pub(crate) fn fill_from_usual_config(&mut self) -> Result<()> {
+        if let Some(path) = usual_config().filter(|_| self.db.is_none()) {
+            self.fill_from(&Config::read(path)?);
+        }
+        Ok(())
+    }
+
+    fn options(&self) -> thalweg::Options {
+        // There is no flag for the token, since other users can see a command's arguments.
+        let token = std::env::var("THALWEG_TOKEN").ok().filter(|token| !token.trim().is_empty());
+        let options = token.into_iter().fold(thalweg::Options::new(), thalweg::Options::token);
+        self.feed_url.iter().fold(options, thalweg::Options::feed_url)
+    }
+
+    pub(crate) async fn connect(&self, create: bool) -> Result<Database, OpenError> {
+        self.options().create(create).open(self.db.as_deref().unwrap_or("thalweg.db")).await
+    }
+
+    pub(crate) async fn open_or_create(&self) -> Result<Database> {
+        Ok(self.connect(true).await?)
+    }
+
+    pub(crate) async fn open(&self) -> Result<Database> {
+        self.connect(false).await.map_err(|error| match error {
+            OpenError::NotFound { .. } => {
+                anyhow::anyhow!("{error}; --db or THALWEG_DB names another")
+            }
+            error => error.into(),
+        })
+    }
+
+    /// For a command that only asks what would happen, a store that is not there is an empty one.
+    pub(crate) async fn open_or_imagine(&self) -> Result<Database> {
+        match self.connect(false).await {
+            Err(OpenError::NotFound { .. }) => Ok(self.options().open("memory://").await?),
+            opened => Ok(opened?),
+        }
+    }
+}
