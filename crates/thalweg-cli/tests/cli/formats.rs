@@ -2,7 +2,10 @@
 //!
 //! The files in `tests/fixtures` are never made again. A new format adds a folder beside them.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::UNIX_EPOCH,
+};
 
 use thalweg_test_servers::{Postgres, find};
 
@@ -54,14 +57,22 @@ fn opens_whole_and_goes_on(folder: &Folder, url: &str) {
 
     assert_eq!(ok("held release all --all"), "released 1 unit\n");
     ok("feed redrive jobs --all");
-    assert_eq!(ok("work jobs --until-empty -- cat"), "onetwo{\"big\":\"aaaaaaaaaaaaaaaaaaaa\"}1");
+    assert_eq!(ok("work jobs --until-empty -- cat"), "onetwo1{\"big\":\"aaaaaaaaaaaaaaaaaaaa\"}2");
 
+    folder.write("thalweg.toml", "[[source]]\npath = '*.tsv'\nname = 'snow'\nsettle = '0s'\n");
     let mut server =
         Running::start(folder.command(&format!("--db {url} serve --listen 127.0.0.1:0")));
     let mut status =
         folder.command(&format!("--db http://{} status", server.says("listening on http://")));
     let secret = fs::read_to_string(fixture("token.txt")).unwrap();
     assert!(status.env("THALWEG_TOKEN", secret.trim()).output().unwrap().status.success());
+    // It still knows what a watched file held, and when that was written.
+    let mut older = tempfile::NamedTempFile::new_in(folder.0.path()).unwrap();
+    older.write_all(b"time\tdepth\n2026-03-01\t4\n").unwrap();
+    older.as_file().set_modified(UNIX_EPOCH).unwrap();
+    older.persist(folder.0.path().join("older.tsv")).unwrap();
+    let outcome = server.says("older.tsv\"");
+    assert!(outcome.contains("it is older than newer.tsv"), "{outcome}");
     ok("check");
 }
 
