@@ -7,6 +7,7 @@ mod ingest;
 mod logs;
 mod race;
 mod replica;
+mod steal;
 mod systems;
 mod tap;
 
@@ -85,7 +86,9 @@ async fn main() -> Result<()> {
         Outcome::print_heading();
     }
     for (name, size, target) in chosen {
+        let began = steal::Ticks::now();
         let outcome = run(name, size * arguments.times / setup.shrink, &setup).await?;
+        steal::warn_if_disturbed(name, began);
         if arguments.json {
             println!("{}", outcome.json(name, target))
         } else {
