@@ -1,19 +1,20 @@
 //! Everything that must pass before a change lands, the quickest first.
 
-use std::time::Instant;
+use std::{io, time::Instant};
 
 use anyhow::{Context, Result, ensure};
 use xshell::Shell;
 
 use crate::{
+    background::Background,
     bench, browser, floors, layers, licences, soak,
     tools::{self, Tool},
 };
 
 pub(crate) fn run(shell: &Shell) -> Result<()> {
-    let cargo = |arguments: &str| {
-        anyhow::Ok(tools::cargo(shell, arguments).env("RUSTDOCFLAGS", "-D warnings").run()?)
-    };
+    let strict =
+        |arguments: &str| tools::cargo(shell, arguments).env("RUSTDOCFLAGS", "-D warnings");
+    let cargo = |arguments: &str| anyhow::Ok(strict(arguments).run()?);
     let mut skips = Skips { are_allowed: shell.var_os("CI").is_none(), reasons: Vec::new() };
     step("formatting", || cargo("fmt --all --check"))?;
     step("floors", || floors::check(shell))?;
@@ -24,11 +25,17 @@ pub(crate) fn run(shell: &Shell) -> Result<()> {
     skips.unless("power loss and disk faults", &soak::STRACE)?;
     skips.unless("the PostgreSQL suites", &tools::POSTGRES)?;
     skips.unless("the NATS suites", &tools::NATS)?;
-    step("tests and doctests", || cargo("test --locked --workspace"))?;
-    skips.step("browser tests", &browser::CHROMIUM, || browser::test(shell, &[]))?;
     skips.unless("Redis in the benchmark", &bench::REDIS)?;
-    step("the benchmark, small", || bench::run(shell, &["--small"]))?;
-    step("documentation", || cargo("doc --locked --workspace --no-deps"))?;
+    step("the build", || cargo("test --locked --workspace --no-run"))?;
+
+    // The tests often wait on a disk or a server, so the remaining checks run meanwhile.
+    let tests = Background::start(strict("test --locked --workspace").into())?;
+    let others = skips
+        .step("browser tests", &browser::CHROMIUM, || browser::test(shell, &[]))
+        .and_then(|()| step("the benchmark, small", || bench::run(shell, &["--small"])))
+        .and_then(|()| step("documentation", || cargo("doc --locked --workspace --no-deps")));
+    step("the rest of the tests", || tests.finish(io::stdout()))?;
+    others?;
     eprintln!("{}", skips.summary());
     Ok(())
 }

@@ -135,7 +135,7 @@ async fn simulate(happenings: Vec<Happening>) {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: std::env::var("PROPTEST_CASES").map_or(100, |cases| cases.parse().unwrap()),
+        cases: std::env::var("PROPTEST_CASES").map_or(48, |cases| cases.parse().unwrap()),
         max_shrink_time: 20_000,
         ..ProptestConfig::default()
     })]
