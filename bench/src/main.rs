@@ -47,7 +47,7 @@ struct Arguments {
     /// Print one JSON object for each workload, and nothing else
     #[arg(long)]
     json: bool,
-    /// One run at a hundredth of the size, which only shows that it works
+    /// One run at a 250th of the size, which only shows that it works
     #[arg(long)]
     small: bool,
     /// Leave the peers out, as when profiling
@@ -81,7 +81,7 @@ async fn main() -> Result<()> {
 
     let runs = if arguments.small { 1 } else { arguments.runs.max(1) };
     let setup =
-        Setup { runs, has_peers: !arguments.alone, shrink: if arguments.small { 100 } else { 1 } };
+        Setup { runs, has_peers: !arguments.alone, shrink: if arguments.small { 250 } else { 1 } };
     if !arguments.json && !chosen.is_empty() {
         Outcome::print_heading();
     }

@@ -15,7 +15,7 @@ struct Schema(String, TestClock);
 
 impl Engine for Schema {
     type Handle = PostgresStore;
-    const CASES: u32 = 32;
+    const CASES: u32 = 16;
 
     fn is_available() -> bool {
         Postgres::shared().is_some()

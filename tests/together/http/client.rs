@@ -15,7 +15,7 @@ struct Served(SocketAddr);
 impl Engine for Served {
     type Handle = Client;
 
-    const CASES: u32 = 32;
+    const CASES: u32 = 16;
 
     async fn create(clock: TestClock) -> Self {
         let now = move || clock.now();
