@@ -41,6 +41,10 @@ impl Options {
     /// Opens the replica at `path`. A file that holds anything else is left untouched.
     pub fn open(self, path: impl AsRef<Path>) -> Result<Replica> {
         let given = path.as_ref();
+        if given.as_os_str() == ":memory:" {
+            let why = "a replica is always a file; for a file of this name, begin it with ./";
+            return Err(Error::storage(thalweg_log::StorageErrorKind::Other, why));
+        }
         if !self.create && !given.exists() {
             return Err(Error::NotFound { path: given.into() });
         }

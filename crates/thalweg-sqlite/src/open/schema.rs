@@ -33,6 +33,12 @@ pub(crate) fn prepare(given: &Path, options: &Options) -> Result<Prepared, OpenE
     let path = given.to_owned();
     let failed =
         |fault: Fault| OpenError::Storage { path: given.into(), cause: fault.into_storage() };
+    if is_special_to_sqlite(given) {
+        return Err(failed(Fault::other(
+            "a store's path is that of a file; for a store in memory use memory://, and for a file \
+             of this name begin it with ./",
+        )));
+    }
     if !options.create && !given.try_exists().map_err(|error| failed(error.into()))? {
         return Err(OpenError::NotFound { path });
     }
@@ -152,4 +158,10 @@ fn missing_statements(db: &Connection, options: &Options) -> Result<Vec<String>>
         }
     }
     Ok(statements)
+}
+
+/// Whether SQLite's own tools would take this for a database in memory, and not for a path.
+fn is_special_to_sqlite(path: &Path) -> bool {
+    let text = path.to_string_lossy();
+    text == ":memory:" || text.starts_with("file::memory:")
 }
