@@ -129,6 +129,20 @@ pub enum Error {
         /// The source.
         of: String,
     },
+
+    /// The refused pass was [too large](thalweg_wire::limits::MAX_KEPT_REFUSAL_BYTES) to keep.
+    #[error(
+        "the refused pass of source {of:?} was too large to keep; to let it through, send it again \
+         with the approval {token}, as in `thalweg ingest FILE --approve {token}`"
+    )]
+    #[non_exhaustive]
+    RefusalNotKept {
+        /// The source.
+        of: String,
+        /// The token for [`Pass::approve`](crate::Pass::approve).
+        token: String,
+    },
+
     /// The [bookmark](crate::StoreTarget::submit_with) is not at the revision that it expects.
     #[error("another sender has moved the bookmark of source {of:?}")]
     #[non_exhaustive]

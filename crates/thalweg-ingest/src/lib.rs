@@ -35,7 +35,9 @@
 //! - A pass that looks like a broken download is refused: see [`Guard`].
 //! - Repeating a pass writes nothing.
 //! - Every value that a reading has had stays readable: see [`View`].
+//! - The pages of a [`Query`], and the series of a [`snapshot`], are of one state of their source.
 
+mod blind;
 mod digest;
 mod driver;
 mod error;
@@ -48,11 +50,13 @@ mod query;
 mod reading;
 mod report;
 mod revert;
+mod snapshot;
 mod stored;
 mod target;
 
 /// For implementing [`Source`].
 pub use async_trait::async_trait;
+pub use blind::{Receipt, submit_blind};
 /// The version of `chrono` that times are of.
 pub use chrono;
 pub use driver::{Driver, Source, SourceError};
@@ -64,6 +68,7 @@ pub use query::{Query, Version, VersionPage, View};
 pub use reading::{Reading, Span};
 pub use report::{Counts, Difference, Report, SeriesChanged, SeriesReport, Status};
 pub use revert::revert;
+pub use snapshot::snapshot;
 pub use stored::{READINGS_TABLE, StoreTarget};
 pub use target::{PassRecord, SeriesInfo, SourceInfo, Target};
 pub use thalweg_wire::{Pattern, SourceWindow};

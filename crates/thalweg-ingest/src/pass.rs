@@ -1,6 +1,6 @@
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use thalweg_wire::SourceWindow;
+use serde::{Deserialize, Deserializer, Serialize, de};
+use serde_json::{Value, value::RawValue};
+use thalweg_wire::{SourceWindow, limits};
 
 use crate::{Error, Guard, Reading, Span, digest, normalise};
 
@@ -17,10 +17,11 @@ pub struct Pass {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub window: Option<Span>,
     /// The series that are sent.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "limits::at_most::<{ limits::MAX_PASS_SERIES }, _, _>")]
     pub series: Vec<Payload>,
     /// The series that are not sent because the store has them already.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(deserialize_with = "limits::at_most::<{ limits::MAX_PASS_SERIES }, _, _>")]
     pub skipped: Vec<Skipped>,
     /// Where the data came from, such as a file's name, for the pass's record.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -42,12 +43,21 @@ pub struct Pass {
     pub max_differences: usize,
     /// Anything that the sender wants back in [`SourceInfo`](crate::SourceInfo), such as how to
     /// parse the source's files. It replaces what was there, unless the pass is refused.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "small_settings")]
     pub settings: Option<Value>,
     /// The sender's fingerprint of all the content, by which a report can warn that it is that of
     /// an older pass.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub content_digest: Option<String>,
+}
+
+/// Measures the settings while they are still text, since as a `Value` they can take sixteen times as
+/// much. They are stored in one row.
+fn small_settings<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Value>, D::Error> {
+    let json = Box::<RawValue>::deserialize(from)?;
+    limits::check("the value", json.get().len(), limits::MAX_ROW_VALUE_BYTES, "bytes")
+        .map_err(de::Error::custom)?;
+    serde_json::from_str(json.get()).map_err(de::Error::custom)
 }
 
 impl Pass {

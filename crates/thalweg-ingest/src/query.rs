@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, Reading, Span, Target};
 
 /// A request for one page of a series, in the order of time, replicate and pass.
+///
+/// All its pages are of one state, whatever commits between them. For several series of one state, see
+/// [`snapshot`](crate::snapshot).
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Query {
@@ -23,12 +26,12 @@ pub struct Query {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum View {
-    /// Those that stand now. A pass that commits between two pages shows in the later one.
+    /// Those that stand when the first page is read.
     #[default]
     Current,
-    /// Those that stood just after this pass. All pages agree, whatever commits meanwhile.
+    /// Those that stood just after this pass.
     AsOf(u64),
-    /// All that there have been.
+    /// All that there have been when the first page is read.
     History,
 }
 
@@ -69,7 +72,7 @@ impl Query {
     pub fn stream<T: Target + ?Sized>(self, target: &T) -> BoxStream<'_, Result<Version, Error>> {
         let pages = futures::stream::try_unfold(Some(self), move |query| async move {
             let Some(query) = query else { return Ok::<_, Error>(None) };
-            let VersionPage { versions, next } = target.readings(&query).await?;
+            let VersionPage { versions, next, .. } = target.readings(&query).await?;
             let next = next.map(|after| Self { after: Some(after), ..query });
             Ok(Some((futures::stream::iter(versions).map(Ok), next)))
         });
@@ -109,4 +112,8 @@ pub struct VersionPage {
     /// What to put in [`Query::after`] for the next page, unless this is the last.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next: Option<String>,
+    /// The pass just after which the series stood like this. Read the source's other series as of it,
+    /// and they agree with this one. A replica has no passes, and gives none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub as_of: Option<u64>,
 }

@@ -1,6 +1,6 @@
 use std::{fmt, iter::Sum};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{Reading, Span};
 
@@ -19,9 +19,11 @@ pub struct Report {
     /// The span for which it spoke for the whole source.
     pub window: Option<Span>,
     /// The sums over all series.
-    #[serde(flatten)]
+    #[serde(flatten, deserialize_with = "counts_if_any")]
     pub counts: Counts,
     /// Each series that it named or found absent, by name.
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(required))]
     pub series: Vec<SeriesReport>,
     /// What a person should know, though it stopped nothing.
     pub warnings: Vec<String>,
@@ -35,6 +37,15 @@ pub struct Report {
     /// Whether this was a dry run.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub dry_run: bool,
+    /// Whether the server sent only a [`Receipt`](crate::Receipt). There is then no number, series or
+    /// token, and the counts are zero whatever happened.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(feature = "openapi", schema(ignore))]
+    pub withheld: bool,
+}
+
+fn counts_if_any<'de, D: Deserializer<'de>>(from: D) -> Result<Counts, D::Error> {
+    Option::deserialize(from).map(Option::unwrap_or_default)
 }
 
 /// How a pass ended.
@@ -49,6 +60,8 @@ pub enum Status {
     Unchanged,
     /// A guard stopped it, and no reading changed.
     Refused,
+    /// It was applied or unchanged. A sender who may not read the source is not told which.
+    Accepted,
 }
 
 impl fmt::Display for Status {
@@ -57,6 +70,7 @@ impl fmt::Display for Status {
             Self::Applied => "applied",
             Self::Unchanged => "unchanged",
             Self::Refused => "refused",
+            Self::Accepted => "accepted",
         })
     }
 }

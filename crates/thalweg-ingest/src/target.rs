@@ -32,7 +32,8 @@ pub trait Target: Send + Sync {
     ) -> Result<Vec<PassRecord>, Error>;
 
     /// What a source's [standing refusal](SourceInfo::refused) would do, as a dry run that lists up
-    /// to `max_differences` of each series. Its content is kept until a later pass supersedes it.
+    /// to `max_differences` of each series. Its content is kept until a later pass supersedes it,
+    /// unless it is [too large](Error::RefusalNotKept).
     async fn review(&self, source: &str, max_differences: usize) -> Result<Report, Error>;
 
     /// Submits that kept pass again, with the token from its refusal or its review.
@@ -52,12 +53,16 @@ pub struct SeriesInfo {
     /// written to the series since.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
+    /// Whether only its name is given, since the caller may send it and may not read it. Its count is
+    /// then zero, whatever it holds.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub withheld: bool,
 }
 
 impl SeriesInfo {
     /// A series with this many readings, and no digest.
     pub fn new(name: String, readings: u64) -> Self {
-        Self { name, readings, digest: None }
+        Self { name, readings, digest: None, withheld: false }
     }
 }
 
@@ -77,6 +82,9 @@ pub struct SourceInfo {
     /// The latest [`Pass::settings`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub settings: Option<Value>,
+    /// Whether its passes are left out, since the caller may not read its series.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub withheld: bool,
 }
 
 /// What is kept of a pass that was applied or refused.

@@ -1,5 +1,12 @@
 //! The most that Thalweg accepts of each thing.
 
+use std::{fmt, marker::PhantomData};
+
+use serde::{
+    Deserialize, Deserializer,
+    de::{self, SeqAccess, Visitor},
+};
+
 use crate::Error;
 
 const MIB: usize = 1 << 20;
@@ -24,6 +31,14 @@ pub const MAX_PASS_READINGS: usize = 50_000_000;
 
 /// Series in one pass.
 pub const MAX_PASS_SERIES: usize = 100_000;
+
+/// Bytes of JSON that are kept of a source's refused pass. A larger one is not kept, and is approved
+/// by sending it again.
+pub const MAX_KEPT_REFUSAL_BYTES: usize = 64 * MIB;
+
+/// Records of a source's refusals since its last applied pass. Each further refusal takes the place of
+/// the last.
+pub const MAX_REFUSAL_RECORDS: usize = 100;
 
 /// Bytes in a file to ingest, before and after decompression.
 pub const MAX_FILE_BYTES: u64 = 4 << 30;
@@ -52,6 +67,12 @@ pub const MAX_BATCH_BODY_BYTES: usize = 2 * MAX_APPEND_BYTES;
 /// Bytes in any other HTTP body.
 pub const MAX_BODY_BYTES: usize = 64 * MIB;
 
+/// Events, expectations, units, verdicts or dead letters in one HTTP body.
+pub const MAX_BATCH_ITEMS: usize = 1_000_000;
+
+/// Rules in the HTTP body that adds a route.
+pub const MAX_ROUTE_RULES: usize = 10_000;
+
 /// Grants in one token.
 pub const MAX_GRANTS: usize = 256;
 
@@ -69,4 +90,34 @@ pub fn check(
         return Err(Error::OverLimit { what, limit: limit as u64, unit });
     }
     Ok(())
+}
+
+/// For `#[serde(deserialize_with)]`: reads a list, and refuses it at its first item past `LIMIT`.
+///
+/// An item can take many times the memory of its JSON, so a list that is counted only once it has
+/// been read is counted too late.
+#[doc(hidden)]
+pub fn at_most<'de, const LIMIT: usize, D: Deserializer<'de>, T: Deserialize<'de>>(
+    from: D,
+) -> Result<Vec<T>, D::Error> {
+    struct Bounded<const LIMIT: usize, T>(PhantomData<T>);
+
+    impl<'de, const LIMIT: usize, T: Deserialize<'de>> Visitor<'de> for Bounded<LIMIT, T> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a sequence")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Vec<T>, A::Error> {
+            let mut items = Vec::new();
+            while let Some(item) = list.next_element()? {
+                check("the list", items.len() + 1, LIMIT, "items").map_err(de::Error::custom)?;
+                items.push(item);
+            }
+            Ok(items)
+        }
+    }
+
+    from.deserialize_seq(Bounded::<LIMIT, T>(PhantomData))
 }

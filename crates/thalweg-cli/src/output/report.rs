@@ -20,10 +20,17 @@ pub(crate) fn counts(counts: Counts) -> [Field<'static>; 5] {
 
 /// Prints the report of a pass that came from `label`.
 pub(crate) fn print(report: &Report, label: &str, json: bool, quiet: bool) -> Result<Exit> {
-    let printed = match (quiet && report.status == Status::Unchanged, json) {
-        (true, _) => Ok(()),
-        (false, true) => say_json(report),
-        (false, false) => print_text(report, label).map_err(Into::into),
+    let has_no_news = match report.status {
+        Status::Unchanged => true,
+        // It may have been unchanged, and cron must not send mail about each of those.
+        Status::Accepted => report.warnings.is_empty(),
+        _ => false,
+    };
+    let printed = match report.as_receipt() {
+        _ if quiet && has_no_news => Ok(()),
+        _ if !json => print_text(report, label).map_err(Into::into),
+        Some(receipt) => say_json(&receipt),
+        None => say_json(report),
     };
     match printed {
         // The pass has happened, and the exit code must say how, whether or not anyone is reading.
@@ -53,8 +60,8 @@ fn print_text(report: &Report, label: &str) -> io::Result<()> {
         print_differences(report, Format::Table, FEW_DIFFERENCES)?;
         say!("")?;
     }
+    report.reasons.iter().try_for_each(|reason| say!("refused: {reason}"))?;
     if let Some(token) = &report.approve {
-        report.reasons.iter().try_for_each(|reason| say!("refused: {reason}"))?;
         say!(
             "No reading was changed. If the source is right, {}\n",
             match report.dry_run {

@@ -1,10 +1,6 @@
-use std::{
-    cmp::Reverse,
-    collections::{BinaryHeap, HashMap},
-    sync::Arc,
-};
+use std::{cmp::Reverse, collections::BinaryHeap, sync::Arc};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use clap::{Args, ValueEnum};
 use futures::TryStreamExt;
 use thalweg::{
@@ -87,13 +83,11 @@ impl Export {
                 error => return Err(error.into()),
             },
         };
-        let names = self.names(&*target).await?;
-        if names.is_empty() && (self.source.is_some() || self.series.is_some()) {
-            output::warn("no series matches");
+        let mut queries = self.select(&*target).await?;
+        if let Some(as_of) = self.as_of {
+            go_back(&*target, &mut queries, as_of).await?;
         }
-        let views = self.views(&*target, &names).await?;
-        let query = |name: &String| Query::new(name).within(span).view(views[source_of(name)]);
-        let queries: Vec<_> = names.iter().map(query).collect();
+        queries.iter_mut().for_each(|query| query.span = span);
         let format = match self.format {
             ExportFormat::Csv if !self.json => Format::Csv,
             _ => Format::Json,
@@ -112,74 +106,84 @@ impl Export {
         let mut subscriptions = snapshot.subscriptions()?;
         subscriptions.retain(|one| one.table() == ingest::READINGS_TABLE);
         if subscriptions.is_empty() {
-            output::warn("the replica has no subscription to readings");
+            bail!("the replica has no subscription to readings; `thalweg pull` makes one");
         }
         for subscription in subscriptions {
-            if let SubscriptionCatchup::Known { id, bootstrap_complete: false, .. } =
-                subscription.catchup()
-            {
-                output::warn(format_args!(
-                    "subscription {id:?} is not caught up, so readings may be old or missing"
-                ));
+            match subscription.catchup() {
+                // As with a narrow token on a server, all that may be read is all that there is to give.
+                SubscriptionCatchup::Known { id, status, .. } if status == "revoked" => {
+                    output::warn(format_args!(
+                        "subscription {id:?} is revoked, and has no readings"
+                    ));
+                }
+                SubscriptionCatchup::Known { id, bootstrap_complete: false, .. } => bail!(
+                    "subscription {id:?} is not caught up, so readings would be old or missing; \
+                     `thalweg catchup` says why, and `thalweg pull` or `thalweg forget` mends it"
+                ),
+                _ => {}
             }
         }
         Ok(thalweg::replica_readings(snapshot))
     }
 
-    async fn names(&self, target: &dyn Target) -> Result<Vec<String>> {
+    /// A query for each series that is wanted, of one state of its source.
+    async fn select(&self, target: &dyn Target) -> Result<Vec<Query>> {
         let pattern = self.series.clone().unwrap_or_else(Pattern::all);
-        let listed = match &self.source {
-            Some(source) => target.series(&ingest::source_pattern(source)?).await?,
-            None => target.series(&pattern).await?,
+        let Some(source) = &self.source else {
+            let queries = ingest::snapshot(target, &pattern).await?;
+            if queries.is_empty() && !pattern.is_all() {
+                bail!("no series matches {pattern}; names begin with the source, as in weir/stage");
+            }
+            return Ok(queries);
+        };
+
+        let mut queries = ingest::snapshot(target, &ingest::source_pattern(source)?).await?;
+        let Some(first) = queries.first().map(|query| query.series.clone()) else {
+            bail!("there is no series of a source named {source:?}; `thalweg status` lists them");
         };
         // With a source, the pattern need not repeat it.
-        let prefix = self.source.as_ref().map(|source| format!("{source}/"));
-        let unsaid =
-            prefix.filter(|prefix| !pattern.stem().starts_with(prefix)).unwrap_or_default();
-        let is_wanted =
-            |name: &String| name.strip_prefix(&unsaid).is_some_and(|rest| pattern.matches(rest));
-        Ok(listed.into_iter().map(|series| series.name).filter(is_wanted).collect())
+        let prefix = format!("{source}/");
+        let unsaid = if pattern.stem().starts_with(&prefix) { "" } else { &prefix };
+        queries.retain(|query| {
+            query.series.strip_prefix(unsaid).is_some_and(|rest| pattern.matches(rest))
+        });
+        if queries.is_empty() {
+            bail!("no series of source {source:?} matches {pattern}; it has {first:?}, for one");
+        }
+        Ok(queries)
     }
+}
 
-    /// Pins each source to one pass, so that a pass during a long export does not show in part.
-    async fn views<'n>(
-        &self,
-        target: &dyn Target,
-        names: &'n [String],
-    ) -> Result<HashMap<&'n str, View>> {
-        let mut views: HashMap<_, _> = names.iter().map(|name| (source_of(name), None)).collect();
-        if matches!(self.as_of, Some(AsOf::Pass(_))) && views.len() > 1 {
-            bail!("each source numbers its own passes, so --as-of PASS needs --source");
-        }
-        for source in target.sources(&Pattern::all()).await? {
-            let Some(view) = views.get_mut(&*source.name) else { continue };
-            let pass = match self.as_of {
-                None => source.applied.map(|last| last.pass),
-                Some(AsOf::Pass(pass))
-                    if pass > 0 && !target.passes(&source.name, pass - 1, 1).await?.is_empty() =>
-                {
-                    Some(pass)
-                }
-                Some(AsOf::Pass(pass)) => bail!(
-                    "source {:?} has no pass {pass}; `thalweg passes` lists them",
-                    source.name
-                ),
-                Some(AsOf::EndOf(period)) => Some(
-                    passes_of(target, &source.name)
-                        .await?
-                        .partition_point(|pass| pass.at < period.to) as u64,
-                ),
-            };
-            *view = Some(pass.map_or(View::Current, View::AsOf));
-        }
-        let settled = |(source, view): (&'n str, Option<View>)| match view {
-            None if self.as_of.is_some() => bail!(
-                "--as-of needs the passes of source {source:?}, and so the grant read:{source}/*"
-            ),
-            view => Ok((source, view.unwrap_or_default())),
-        };
-        views.into_iter().map(settled).collect()
+/// Has each query read its source as it stood at `as_of`.
+async fn go_back(target: &dyn Target, queries: &mut [Query], as_of: AsOf) -> Result<()> {
+    let is_same_source = |a: &Query, b: &Query| source_of(&a.series) == source_of(&b.series);
+    if matches!(as_of, AsOf::Pass(_)) && queries.chunk_by(is_same_source).count() > 1 {
+        bail!("each source numbers its own passes, so --as-of PASS needs --source");
     }
+    for of_source in queries.chunk_by_mut(is_same_source) {
+        let source = source_of(&of_source[0].series);
+        let needs = || format!("--as-of needs the passes of source {source:?}");
+        let pass = match as_of {
+            AsOf::Pass(pass) => {
+                let found = target.passes(source, pass.saturating_sub(1), 1).await;
+                if !found.with_context(needs)?.iter().any(|record| record.pass == pass) {
+                    bail!("source {source:?} has no pass {pass}; `thalweg passes` lists them");
+                }
+                pass
+            }
+            AsOf::EndOf(period) => {
+                let passes = passes_of(target, source).await.with_context(needs)?;
+                passes.partition_point(|pass| pass.at < period.to) as u64
+            }
+        };
+        for query in of_source {
+            // A pass that came after the snapshot may have added series that it lacks.
+            if let View::AsOf(last) = query.view {
+                query.view = View::AsOf(pass.min(last));
+            }
+        }
+    }
+    Ok(())
 }
 
 async fn write_long(target: &dyn Target, queries: Vec<Query>, format: Format) -> Result<()> {

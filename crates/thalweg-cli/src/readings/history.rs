@@ -44,7 +44,8 @@ impl History {
         }
         // A token for only some series of a source is not shown its passes.
         let source = source_of(&self.series);
-        let is_shown = !target.sources(&Pattern::new(source)?).await?.is_empty();
+        let is_shown =
+            target.sources(&Pattern::new(source)?).await?.iter().any(|one| !one.withheld);
         let passes = if is_shown { passes_of(&*target, source).await? } else { Vec::new() };
         let columns = ["time", "replicate", "change", "value", "qualifier", "pass", "label", "at"];
         let mut rows = Rows { listing: Listing::new(self.format.get(), &columns)?, passes };

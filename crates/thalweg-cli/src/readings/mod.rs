@@ -25,11 +25,17 @@ fn period(text: &str) -> Result<Span, formats::Error> {
 
 /// The source of this name, or all of them.
 async fn sources(target: &dyn Target, name: Option<&str>) -> Result<Vec<SourceInfo>> {
-    let Some(name) = name else { return Ok(target.sources(&Pattern::all()).await?) };
-    let mut found = target.sources(&Pattern::new(name)?).await?;
-    found.retain(|source| source.name == name);
-    if found.is_empty() {
-        bail!("there is no source named {name:?}; `thalweg status` lists them");
+    let pattern = name.map_or(Ok(Pattern::all()), Pattern::new)?;
+    let mut found = target.sources(&pattern).await?;
+    if let Some(name) = name {
+        found.retain(|source| source.name == name);
+        if found.is_empty() {
+            bail!("there is no source named {name:?}; `thalweg status` lists them");
+        }
+    }
+    // Shown as it came, it would pass for a source with no pass and no refusal.
+    if let Some(SourceInfo { name, .. }) = found.iter().find(|source| source.withheld) {
+        bail!("this token only sends to source {name:?}; its passes need the grant read:{name}/*");
     }
     Ok(found)
 }

@@ -2,6 +2,9 @@
 //!
 //! Versions are ordered by *place*: a superseded one's key in the history table, or a current one's
 //! key followed by `!`, which sorts after that reading's history and before the next reading.
+//!
+//! A page's `next` is `<pass>@<place>`. The pass is the source's last when the first page was read, and
+//! every later page leaves out what came after it.
 
 use std::ops::Bound;
 
@@ -24,16 +27,42 @@ impl Query {
     #[doc(hidden)]
     pub fn page_of(&self, rows: &RowPage) -> Result<VersionPage, Error> {
         let next = rows.rows.last().filter(|_| rows.has_more).map(|(key, _)| format!("{key}!"));
-        Ok(VersionPage { versions: parse(READINGS_TABLE, self, rows)?, next })
+        Ok(VersionPage { versions: parse(READINGS_TABLE, self, rows)?, next, as_of: None })
     }
 }
 
 pub(super) async fn page(store: &impl Store, query: &Query) -> Result<VersionPage, Error> {
+    let (pinned, after) = match query.after.as_deref().and_then(split_next) {
+        Some((pass, place)) => (pass, Some(place.to_owned())),
+        None => (last_applied(store, query).await?, query.after.clone()),
+    };
+    let as_of = match query.view {
+        View::AsOf(pass) => pass.min(pinned),
+        View::Current | View::History => pinned,
+    };
+    let mut page = page_as_of(store, &Query { after, ..query.clone() }, as_of).await?;
+    if !matches!(query.view, View::AsOf(_)) {
+        for version in &mut page.versions {
+            version.superseded_by.take_if(|later| *later > as_of);
+        }
+    }
+    page.next = page.next.map(|place| format!("{pinned}@{place}"));
+    Ok(page)
+}
+
+fn split_next(next: &str) -> Option<(u64, &str)> {
+    let (pass, place) = next.split_once('@')?;
+    Some((pass.parse().ok()?, place))
+}
+
+/// Here `after` and `next` are places.
+async fn page_as_of(store: &impl Store, query: &Query, pass: u64) -> Result<VersionPage, Error> {
     let after = query.after.as_deref().unwrap_or_default();
-    let VersionPage { mut versions, mut next } = query.page_of(&store.scan(query.scan()).await?)?;
+    let current = store.scan(query.scan()).await?;
+    let VersionPage { mut versions, mut next, .. } = query.page_of(&current)?;
 
     // History is read second, so that a reading superseded in between is found twice, not never.
-    if needs_history(store, query).await? {
+    if query.view == View::History || last_applied(store, query).await? > pass {
         let mut scan = scan(HISTORY_TABLE, query, &format!("{after}\0"));
         scan.before = next.clone().or(scan.before);
         let history = store.scan(scan).await?;
@@ -48,14 +77,15 @@ pub(super) async fn page(store: &impl Store, query: &Query) -> Result<VersionPag
         versions.sort_by_key(|v| (v.reading.id(), v.pass, v.superseded_by.is_none()));
         versions.dedup_by_key(|version| (version.reading.id(), version.pass));
     }
-    if let View::AsOf(pass) = query.view {
-        versions.retain(|v| v.pass <= pass && v.superseded_by.is_none_or(|later| later > pass));
+    versions.retain(|version| version.pass <= pass);
+    if query.view != View::History {
+        versions.retain(|version| version.superseded_by.is_none_or(|later| later > pass));
     }
     if versions.len() > query.limit.max(1) {
         versions.truncate(query.limit.max(1));
         next = versions.last().map(place);
     }
-    Ok(VersionPage { versions, next })
+    Ok(VersionPage { versions, next, as_of: Some(pass) })
 }
 
 fn place(version: &Version) -> String {
@@ -76,15 +106,10 @@ fn scan(table: &str, query: &Query, from: &str) -> Scan {
     }
 }
 
-async fn needs_history(store: &impl Store, query: &Query) -> Result<bool, Error> {
-    Ok(match query.view {
-        View::Current => false,
-        View::History => true,
-        View::AsOf(pass) => {
-            let (source, _) = records::source(store, source_of(&query.series)).await?;
-            source.info.applied.is_some_and(|last| last.pass > pass)
-        }
-    })
+/// The number of the last pass that was applied to the series' source, or 0.
+async fn last_applied(store: &impl Store, query: &Query) -> Result<u64, Error> {
+    let (source, _) = records::source(store, source_of(&query.series)).await?;
+    Ok(source.last_applied())
 }
 
 fn parse(table: &str, query: &Query, page: &RowPage) -> Result<Vec<Version>, Error> {

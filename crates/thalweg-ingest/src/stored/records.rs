@@ -24,9 +24,16 @@ pub(super) struct SourceRecord {
     pub(super) passes: u64,
     /// Its time, in Unix milliseconds.
     pub(super) last_at_ms: i64,
-    /// The length of the standing refusal's JSON, or 0.
+    /// The length of the standing refusal's JSON, or 0 if none is kept.
     pub(super) refused_bytes: usize,
     pub(super) info: SourceInfo,
+}
+
+impl SourceRecord {
+    /// The number of the last pass that was applied, or 0.
+    pub(super) fn last_applied(&self) -> u64 {
+        self.info.applied.as_ref().map_or(0, |last| last.pass)
+    }
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -55,7 +62,7 @@ pub(super) struct SeriesState {
 impl SeriesState {
     pub(super) fn into_info(self, name: String) -> SeriesInfo {
         let SeriesRecord { readings, digest } = self.record;
-        SeriesInfo { name, readings, digest: digest.map(|digest| digest.text) }
+        SeriesInfo { name, readings, digest: digest.map(|digest| digest.text), withheld: false }
     }
 }
 
@@ -135,11 +142,17 @@ pub(super) async fn passes(
 }
 
 /// The pass of the refusal that stands.
-pub(super) async fn refused(store: &impl Store, source: &str) -> Result<Pass, Error> {
-    match &*parts::get(store, REFUSED_TABLE, source, REFUSED_KEY).await? {
-        "" => Err(Error::NoRefusal { of: source.to_owned() }),
-        json => serde_json::from_str(json).map_err(|_| damaged(REFUSED_TABLE, source, REFUSED_KEY)),
+pub(super) async fn refused(store: &impl Store, name: &str) -> Result<Pass, Error> {
+    let json = parts::get(store, REFUSED_TABLE, name, REFUSED_KEY).await?;
+    if !json.is_empty() {
+        return serde_json::from_str(&json).map_err(|_| damaged(REFUSED_TABLE, name, REFUSED_KEY));
     }
+    let (source, _) = source(store, name).await?;
+    let of = name.to_owned();
+    Err(match source.info.refused.and_then(|refusal| refusal.approve) {
+        Some(token) if source.refused_bytes == 0 => Error::RefusalNotKept { of, token },
+        _ => Error::NoRefusal { of },
+    })
 }
 
 /// The last pass that was applied with this content.

@@ -225,6 +225,7 @@ fn report(pass: &Pass, plans: &[Plan<'_>], mut series: Vec<SeriesReport>) -> Rep
         reasons: Vec::new(),
         approve: None,
         dry_run: pass.dry_run,
+        withheld: false,
     }
 }
 

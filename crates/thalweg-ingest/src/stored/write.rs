@@ -1,8 +1,11 @@
 //! Turning a decided pass into one commit.
 
+use std::io;
+
 use chrono::DateTime;
 use thalweg_log::{Event, engine::Clock};
 use thalweg_store::{Changes, Commit, Error, parts};
+use thalweg_wire::limits::{MAX_KEPT_REFUSAL_BYTES, MAX_REFUSAL_RECORDS};
 
 use super::{
     HISTORY_TABLE, READINGS_TABLE,
@@ -34,7 +37,13 @@ pub(super) fn commit(
         return Ok((commit, Some(standing.pass)));
     }
 
-    let number = (report.status != Status::Unchanged).then_some(source.passes + 1);
+    let refusals = source.passes - source.last_applied();
+    let number = match report.status {
+        Status::Unchanged => None,
+        // A job that sends another broken file every minute must not fill the store either.
+        Status::Refused if refusals >= MAX_REFUSAL_RECORDS as u64 => Some(source.passes),
+        _ => Some(source.passes + 1),
+    };
     if let Some(number) = number {
         source.passes = number;
         source.last_at_ms = source.last_at_ms.max(clock.millis());
@@ -57,7 +66,7 @@ pub(super) fn commit(
     let mut kept = Changes::new(records::REFUSED_TABLE, &pass.source)?;
     parts::delete(&mut kept, records::REFUSED_KEY, std::mem::take(&mut source.refused_bytes))?;
     if report.status == Status::Refused {
-        let json = serde_json::to_string(pass).map_err(thalweg_wire::Error::from)?;
+        let json = json_to_keep(pass)?.unwrap_or_default();
         parts::put(&mut kept, records::REFUSED_KEY, &json)?;
         source.refused_bytes = json.len();
     } else {
@@ -84,6 +93,29 @@ pub(super) fn commit(
         }
     }
     Ok((commit, number))
+}
+
+/// A refused pass as JSON, unless that is too large. It is measured first, so that gigabytes are never
+/// spelt out.
+fn json_to_keep(pass: &Pass) -> Result<Option<String>, thalweg_wire::Error> {
+    /// Keeps nothing, and fails once it has been written this many bytes.
+    struct Room(usize);
+
+    impl io::Write for Room {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.0 = self.0.checked_sub(bytes.len()).ok_or(io::ErrorKind::FileTooLarge)?;
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    match serde_json::to_writer(Room(MAX_KEPT_REFUSAL_BYTES), pass) {
+        Err(error) if error.is_io() => Ok(None),
+        _ => Ok(Some(serde_json::to_string(pass)?)),
+    }
 }
 
 fn one_row(

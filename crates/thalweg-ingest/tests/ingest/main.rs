@@ -6,6 +6,8 @@ mod driver;
 mod guards;
 mod invalid;
 mod model;
+mod refusals;
+mod snapshots;
 mod windows;
 
 use chrono::{DateTime, Utc};

@@ -1,0 +1,40 @@
+use std::collections::HashMap;
+
+use crate::{Error, Pattern, Query, SeriesInfo, Target, View, source_of};
+
+/// A query for each matching series that the caller may read, by name. Together they read one state of
+/// each source, however many passes commit meanwhile.
+pub async fn snapshot(
+    target: &(impl Target + ?Sized),
+    pattern: &Pattern,
+) -> Result<Vec<Query>, Error> {
+    let mut views = HashMap::new();
+    let listed = readable(target, pattern).await?;
+    for series in &listed {
+        let source = source_of(&series.name);
+        if !views.contains_key(source) {
+            let page = target.readings(&Query::new(&series.name).limit(1)).await?;
+            views.insert(source, page.as_of.map_or(View::Current, View::AsOf));
+        }
+    }
+
+    // A pass that committed after the first list may have added a series, which that list lacks. A
+    // series is never forgotten, so a list that is made now has all that the chosen passes had. A source
+    // that is new since the first list is left out whole.
+    let mut queries = Vec::new();
+    for series in readable(target, pattern).await? {
+        if let Some(&view) = views.get(source_of(&series.name)) {
+            queries.push(Query::new(series.name).view(view));
+        }
+    }
+    Ok(queries)
+}
+
+async fn readable(
+    target: &(impl Target + ?Sized),
+    pattern: &Pattern,
+) -> Result<Vec<SeriesInfo>, Error> {
+    let mut series = target.series(pattern).await?;
+    series.retain(|one| !one.withheld);
+    Ok(series)
+}
