@@ -46,3 +46,22 @@ fn a_token_is_asked_for_kept_for_the_tab_and_held_to_its_grants() {
     is_signed_out();
     browser.sees("revoked");
 }
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_token_that_may_only_ingest_sends_a_file_without_a_preview() {
+    let site = Site::new();
+    site.ingest("weir", &hourly(0..2));
+    let made = site.token("logger", &["ingest:weir"]);
+    let browser = Browser::open(&site, "sources");
+    browser.expect_failure("status of 401");
+    browser.expect_failure("status of 403");
+    browser.enter("[type=password]", &format!("{}{ENTER}", made.secret));
+    browser.sees("not shown to this token");
+
+    browser.enter("[type=file]", &site.write("weir.csv", &hourly(0..3)));
+    browser.click("Send without a preview");
+    browser.sees("the file was accepted");
+    browser.click("weir");
+    browser.sees_rows("Series", &["weir/stage_m | not shown"]);
+}

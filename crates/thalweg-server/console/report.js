@@ -60,8 +60,7 @@ function diff(report) {
   const rows = report.series.flatMap(({ name, differences = [] }) =>
     differences.map((one) => ({ name, ...one })),
   );
-  if (rows.length === 0)
-    return all > 0 && h("p", { class: "muted" }, "The differences are not shown to this token.");
+  if (rows.length === 0) return null;
   // What would be lost matters more than what would be added.
   rows.sort((a, b) => Number(a.change === "new") - Number(b.change === "new"));
   return [

@@ -51,6 +51,7 @@ declare namespace Api {
     name: string;
     applied?: Pass;
     refused?: Pass;
+    withheld?: boolean;
   }
   interface Unreadable {
     source: string;
@@ -60,6 +61,7 @@ declare namespace Api {
   interface Series {
     name: string;
     readings: number;
+    withheld?: boolean;
   }
   interface Point {
     time: string;
@@ -93,6 +95,15 @@ declare namespace Api {
     series: SeriesReport[];
     warnings: string[];
     findings?: Finding[];
+    withheld?: false;
+  }
+  /** The answer to a token that may send a source's files, and may not read it. */
+  interface Receipt {
+    status: "accepted" | "refused";
+    source: string;
+    warnings: string[];
+    reasons?: string[];
+    withheld: true;
   }
   interface Mark {
     time: string;

@@ -1,7 +1,7 @@
 // @ts-check
 // Dropping a file, seeing what it would change, and applying it.
 
-import { post } from "./api.js";
+import { Problem, post } from "./api.js";
 import { fill, h } from "./dom.js";
 import { bytes } from "./format.js";
 import { parseOptions } from "./options.js";
@@ -14,6 +14,13 @@ import { button, failure, field, link, muted, notice, toolbar } from "./widgets.
  * @param {string} name
  */
 const stem = (name) => name.replace(/\.gz$/i, "").replace(/(.)\.[^.]*$/, "$1");
+
+/** @param {Api.Report | Api.Receipt} report */
+function outcome(report) {
+  if (report.withheld) return `the file was ${report.status}.`;
+  if (report.status === "unchanged") return "nothing changed.";
+  return `pass ${report.pass} ${report.status}, with ${summary(report)}.`;
+}
 
 /**
  * @param {AbortSignal} signal
@@ -114,34 +121,63 @@ export function upload(signal, onPass, fixedSource) {
       query.set("dry_run", "true");
       // A copy, since the file on disk may change before it is applied.
       const content = new Blob([await file.arrayBuffer()]);
-      /** @type {Api.Report} */
-      const report = await post("files", query, content);
-      if (!wanted.aborted) offer(report, query, content, wanted);
+      const send = (/** @type {HTMLElement} */ trouble) => apply(query, content, wanted, trouble);
+      try {
+        /** @type {Api.Report} */
+        const report = await post("files", query, content);
+        if (report.approve) query.set("approve", report.approve);
+        if (!wanted.aborted) offer(report, send);
+      } catch (error) {
+        if (!(error instanceof Problem && error.status === 403)) throw error;
+        if (!wanted.aborted) offerUnseen(error, send);
+      }
     } catch (error) {
       if (!wanted.aborted) fill(verdict, failure(error));
     }
   }
 
   /**
-   * @param {Api.Report} report
    * @param {URLSearchParams} query
    * @param {Blob} content
    * @param {AbortSignal} wanted
+   * @param {HTMLElement} trouble Where to show a failure.
    */
-  function offer(report, query, content, wanted) {
+  async function apply(query, content, wanted, trouble) {
+    query.set("dry_run", "false");
+    try {
+      /** @type {Api.Report | Api.Receipt} */
+      const done = await post("files", query, content);
+      await onPass();
+      if (!wanted.aborted) conclude(done);
+    } catch (error) {
+      fill(trouble, failure(error));
+    }
+  }
+
+  /**
+   * A preview tells of what is stored, so a token that may only ingest has none.
+   * @param {Problem} denial
+   * @param {(trouble: HTMLElement) => Promise<void>} send
+   */
+  function offerUnseen(denial, send) {
     const trouble = h("div");
-    const apply = async () => {
-      query.set("dry_run", "false");
-      if (report.approve) query.set("approve", report.approve);
-      try {
-        /** @type {Api.Report} */
-        const done = await post("files", query, content);
-        await onPass();
-        if (!wanted.aborted) conclude(done);
-      } catch (error) {
-        fill(trouble, failure(error));
-      }
-    };
+    fill(verdict, notice("warn", h("strong", {}, "No preview: "), denial.message));
+    fill(
+      details,
+      toolbar(
+        button("Send without a preview", () => send(trouble)),
+        button("Discard", close),
+      ),
+      trouble,
+    );
+  }
+
+  /**
+   * @param {Api.Report} report
+   * @param {(trouble: HTMLElement) => Promise<void>} send
+   */
+  function offer(report, send) {
+    const trouble = h("div");
     const isRefused = report.status === "refused";
     const words = {
       applied: "Preview: ",
@@ -160,7 +196,7 @@ export function upload(signal, onPass, fixedSource) {
     fill(
       details,
       toolbar(
-        button(isRefused ? "Approve and apply" : "Apply", apply, {
+        button(isRefused ? "Approve and apply" : "Apply", () => send(trouble), {
           kind: isRefused ? "danger" : "primary",
         }),
         button("Discard", close),
@@ -175,20 +211,18 @@ export function upload(signal, onPass, fixedSource) {
     picker.focus();
   }
 
-  /** @param {Api.Report} report */
+  /** @param {Api.Report | Api.Receipt} report */
   function conclude(report) {
     close();
-    const outcome =
-      report.status === "unchanged"
-        ? "nothing changed."
-        : `pass ${report.pass} ${report.status}, with ${summary(report)}.`;
     fill(
       verdict,
       notice(
         report.status === "refused" ? "bad" : "good",
         link("source", report.source),
-        `: ${outcome}`,
+        `: ${outcome(report)}`,
         list(report.reasons),
+        // There was no preview to show them.
+        report.withheld && list(report.warnings),
       ),
     );
   }

@@ -1,24 +1,24 @@
 //! What requests and chores share.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use thalweg_api::{Code, Problem};
 use thalweg_bus::{Bus, StoreRoutes};
 use thalweg_feed::Queue;
 use thalweg_ingest::StoreTarget;
 use thalweg_store::Store;
-use tokio::{
-    runtime::Handle,
-    sync::{OwnedSemaphorePermit, Semaphore},
-    time::timeout,
-};
+use thalweg_wire::limits;
+use tokio::runtime::Handle;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{Config, access::Roster, chores::Troubles, http::Budget, metrics::Metrics};
-
-/// Each pass is held in memory, and keeps a core busy.
-const PASSES_AT_ONCE: usize = 2;
-const WAIT_FOR_A_TURN: Duration = Duration::from_secs(120);
+use crate::{
+    Config,
+    access::Roster,
+    budget::{Budget, Holder},
+    chores::Troubles,
+    metrics::Metrics,
+    turns::Turns,
+};
 
 pub(crate) struct App {
     pub(crate) config: Config,
@@ -30,15 +30,20 @@ pub(crate) struct App {
     pub(crate) roster: Roster,
     pub(crate) metrics: Metrics,
     pub(crate) troubles: Troubles,
-    /// The bodies of requests.
+    /// Requests under way, each of which holds a connection.
+    pub(crate) requests: Budget,
+    /// Open streams and waits. They get only three quarters of the connections, so that publishers can
+    /// always come in.
+    pub(crate) seats: Budget,
+    pub(crate) taps: Budget,
+    /// The bodies of requests, and what they are parsed into.
     pub(crate) inbound: Budget,
     /// Answers that are being made, or that their clients have yet to take.
     pub(crate) outbound: Budget,
     pub(crate) stopping: CancellationToken,
     /// What a stop waits for.
     pub(crate) at_work: TaskTracker,
-    seats: Arc<Semaphore>,
-    passes: Arc<Semaphore>,
+    turns: Turns,
 }
 
 impl App {
@@ -47,6 +52,7 @@ impl App {
         queue: Arc<dyn Queue>,
         config: Config,
     ) -> Result<Self, Problem> {
+        let connections = config.max_connections.get() as usize;
         Ok(Self {
             target: StoreTarget::new(store.clone()),
             routes: StoreRoutes::new(store.clone(), queue.clone()),
@@ -54,40 +60,37 @@ impl App {
             roster: Roster::new(store.clone()),
             metrics: Metrics::new(),
             troubles: Troubles::default(),
+            requests: Budget::new(connections),
+            seats: Budget::new((connections * 3).div_ceil(4)),
+            taps: Budget::new(limits::MAX_TAPS),
             inbound: Budget::new(768 << 20),
             outbound: Budget::new(64 << 20),
             stopping: CancellationToken::new(),
             at_work: TaskTracker::new(),
-            seats: Arc::new(Semaphore::new(
-                (config.max_connections.get() as usize * 3).div_ceil(4),
-            )),
-            passes: Arc::new(Semaphore::new(PASSES_AT_ONCE)),
+            turns: Turns::new(),
             config,
             store,
             queue,
         })
     }
 
-    /// A place for an open stream or a wait. They get only three quarters of the connections, so
-    /// that publishers can always come in.
-    pub(crate) fn seat(&self) -> Result<OwnedSemaphorePermit, Problem> {
-        if self.stopping.is_cancelled() {
-            return Err(Problem::new(Code::Busy, "the server is stopping"));
-        }
-        let full = "too many clients are following or waiting; max_connections allows more";
-        self.seats.clone().try_acquire_owned().map_err(|_| Problem::new(Code::Busy, full))
-    }
-
-    /// Runs a pass on a thread of its own, to its end even if its sender hangs up.
+    /// Runs a pass of the server's own, as for a watched file.
     pub(crate) async fn run_pass<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl AsyncFnOnce(&Self) -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, Problem> {
-        let Ok(Ok(turn)) = timeout(WAIT_FOR_A_TURN, self.passes.clone().acquire_owned()).await
-        else {
-            return Err(Problem::new(Code::Busy, "too many passes are waiting their turn"));
-        };
-        let (app, runtime) = (self.clone(), Handle::current());
+        self.run_pass_for(&Holder::Admin, work).await
+    }
+
+    /// Runs a pass on a thread of its own, to its end even if its sender hangs up.
+    pub(crate) async fn run_pass_for<T: Send + 'static>(
+        self: &Arc<Self>,
+        sender: &Holder,
+        work: impl AsyncFnOnce(&Self) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let turn = self.turns.take(sender).await?;
+        let app = self.clone();
+        let runtime = Handle::current();
         let running = self.at_work.spawn_blocking(move || {
             let _turn = turn;
             runtime.block_on(work(&app))

@@ -25,10 +25,13 @@
 //!   caller needs one, even if all are revoked.
 //! - A token is looked up afresh for each request, and before each part of an open stream.
 //! - A client that stops reading holds a bounded buffer, and slows no publisher.
+//! - A token gets only a share of what the server has, and tokens together leave some for admins.
+//! - A token that may send a source's passes and not read it is told nothing of its values.
 
 mod access;
 mod api;
 mod app;
+mod budget;
 mod chores;
 mod config;
 mod console;
@@ -38,6 +41,7 @@ mod listener;
 mod metrics;
 mod recipe;
 mod server;
+mod turns;
 
 pub use access::StoreTokens;
 /// The version of `axum` that [`Server::router`] is of.

@@ -49,7 +49,10 @@ impl Metrics {
 pub(crate) async fn render(app: &App) -> Result<String, Problem> {
     let (now, all) = (PrometheusBuilder::new().build_recorder(), Pattern::all());
     let set = |name: &'static str, labels: &[(&'static str, &str)], value: f64| {
-        let labels: Vec<_> = labels.iter().map(|&(label, text)| (label, text.to_owned())).collect();
+        // The exporter takes a backslash before another, or before a quote, for an escape that is already
+        // made. Doubled, each is one.
+        let escaped = |&(label, text): &(&'static str, &str)| (label, text.replace('\\', r"\\"));
+        let labels: Vec<_> = labels.iter().map(escaped).collect();
         with_local_recorder(&now, || gauge!(name, &labels).set(value));
     };
     set("thalweg_log_head", &[], app.store.head().await? as f64);

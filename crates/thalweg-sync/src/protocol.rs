@@ -6,7 +6,11 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use thalweg_log::Tag;
-use thalweg_wire::Pattern;
+use thalweg_wire::{Pattern, limits};
+
+/// What is granted is made of the patterns that were asked for and of those that are allowed, so it can
+/// be more than either.
+const MAX_GRANTED_SCOPES: usize = 4 * limits::MAX_SUBSCRIPTION_SCOPES;
 
 /// The way to a server, as one caller. [`Server::for_caller`](crate::Server::for_caller) is one
 /// within the process.
@@ -53,6 +57,7 @@ pub struct Request {
     pub table: String,
     /// Every active subscription to the table, so that each pull tells of a change in access to
     /// any.
+    #[serde(deserialize_with = "limits::at_most::<{ limits::MAX_SUBSCRIPTIONS }, _, _>")]
     pub asks: Vec<Ask>,
     /// Where the page begins. `None` starts a bootstrap.
     pub from: Option<Position>,
@@ -70,8 +75,10 @@ pub struct Request {
 #[non_exhaustive]
 pub struct Ask {
     /// The scopes that it wants.
+    #[serde(deserialize_with = "limits::at_most::<{ limits::MAX_SUBSCRIPTION_SCOPES }, _, _>")]
     pub scopes: Vec<Pattern>,
     /// The scopes that it was last granted. A difference is news, and ends a wait.
+    #[serde(deserialize_with = "limits::at_most::<MAX_GRANTED_SCOPES, _, _>")]
     pub granted: Vec<Pattern>,
     /// Whether the page is for it.
     pub is_served: bool,

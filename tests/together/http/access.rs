@@ -161,15 +161,3 @@ async fn the_tap_names_stations_and_refusals_and_shows_no_payload() {
     node.regrant(&watcher, "tap:b").await;
     tap.ends_with("forbidden").await;
 }
-
-#[tokio::test]
-async fn a_report_says_when_its_differences_are_withheld() {
-    let node = Node::new().await;
-    let line = "POST /v1/files?source=weir&dry_run=true&max_differences=9 time,v\n2026-03-01,1\n";
-    for (grants, listed, warnings) in [("ingest", 0, 1), ("ingest read", 1, 0)] {
-        let report = node.ok(&node.token(grants).await, line).await;
-        let count = |list: &Value| list.as_array().map_or(0, Vec::len);
-        let found = (count(&report["series"][0]["differences"]), count(&report["warnings"]));
-        assert_eq!(found, (listed, warnings), "{report}");
-    }
-}

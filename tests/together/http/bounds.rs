@@ -148,3 +148,45 @@ async fn a_unit_over_the_limit_has_the_code_that_such_an_event_has() {
     let line = format!("POST /v1/feeds/push?feed=jobs {unit}");
     assert_eq!(Node::new().await.fails("", &line).await, "413 over_limit");
 }
+
+#[tokio::test]
+async fn names_that_differ_by_a_backslash_are_different_series_of_a_metric() {
+    let node = Node::new().await;
+    for name in [r"a\b", r"a\\b", r#"a\""#, r#"a""#] {
+        node.store.consumer(name, "a".parse().unwrap()).await.unwrap();
+    }
+    let metrics = text(node.open("", "GET /metrics").await).await;
+    for label in [r"a\\b", r"a\\\\b", r#"a\\\""#, r#"a\""#] {
+        let line = format!("thalweg_consumer_lag{{consumer=\"{label}\"}} 0");
+        assert_eq!(metrics.lines().filter(|shown| *shown == line).count(), 1, "{metrics}");
+    }
+}
+
+/// Each body breaks off after one item too many, so only a refusal made while reading says the limit.
+#[tokio::test]
+async fn a_list_in_a_body_is_refused_at_its_first_item_past_the_limit() {
+    let node = Node::new().await;
+    let pull = r#"POST /v1/pull {"asks":["#;
+    for (start, item, limit) in [
+        (r#"POST /v1/append {"events":["#, r#"["a",1]"#, 1_000_000),
+        (r#"POST /v1/append {"expect_last":["#, r#"["a",1]"#, 1_000_000),
+        ("POST /v1/feeds/push?feed=a [", r#"["a"]"#, 1_000_000),
+        ("POST /v1/feeds/settle?feed=a [", r#"[[1,1],"done"]"#, 1_000_000),
+        (r#"POST /v1/feeds/purge?feed=a {"numbers":["#, "1", 1_000_000),
+        (pull, "[[],[],true]", 256),
+        (&format!(r#"{pull}{{"scopes":["#), r#""a""#, 1024),
+        (&format!(r#"{pull}{{"granted":["#), r#""a""#, 4096),
+        (r#"POST /v1/passes {"series":["#, r#"["a",null,[]]"#, 100_000),
+        (r#"POST /v1/passes {"skipped":["#, r#"["a","b"]"#, 100_000),
+        (r#"POST /v1/routes {"rules":["#, r#"{"name":"n","action":"hold"}"#, 10_000),
+        (r#"POST /v1/tokens {"grants":["#, r#""read""#, 256),
+        ("PUT /v1/tokens?id=a [", r#""read""#, 256),
+    ] {
+        let line = format!("{start}{}", format!("{item},").repeat(limit + 1));
+        let (status, problem) = node.call("", &line).await;
+        assert_eq!((status, &problem["limit"]), (413, &json!(limit)), "{start}: {problem}");
+    }
+
+    let settings = format!(r#"POST /v1/passes {{"settings":[{}0]"#, "0,".repeat(1 << 18));
+    assert_eq!(node.fails("", &settings).await, "413 over_limit");
+}

@@ -112,6 +112,19 @@ async fn a_refused_file_is_read_again_under_a_changed_guard() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_error_that_quotes_a_watched_file_is_not_shown_to_a_token_that_only_sends() {
+    let site = Site::new();
+    let node = Node::on(MemoryStore::new(), MemoryQueue::new(), site.config(WATCH)).await;
+    site.add("a.csv", "time,v\n01/02/2026,1\n", 1);
+    site.add("b.csv", "time,v\n2026-03-01,1\n", 2);
+    assert_eq!(labels_after(9, &node).await, json!(["b.csv"]));
+    for (grants, shown) in [("read", json!(["a.csv"])), ("ingest", json!([]))] {
+        let listed = node.ok(&node.token(grants).await, "GET /v1/unreadable").await;
+        assert_eq!(each(&listed, "file"), shown);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_unreadable_file_is_listed_until_it_is_mended_and_stops_no_other() {
     let site = Site::new();
     let node = Node::on(MemoryStore::new(), MemoryQueue::new(), site.config(WATCH)).await;
@@ -162,6 +175,11 @@ fn a_mistake_in_the_configuration_points_at_its_line_and_shows_no_password() {
         ("\n[source]\npath = 'a'", 2, "double brackets"),
         ("[[source]]\npath = '.'", 2, "it is a folder"),
         ("[[retention]]\npattern = '*'\nkeep = 'long'", 3, "keep:"),
+        (
+            "[[retention]]\npattern = 'audit/*'\nkeep = '7y'\n[[retention]]\npattern = '*'\nkeep = '1d'",
+            3,
+            "the retention of * would trim audit/* sooner",
+        ),
         ("hosts = [\n'https://a.example']", 2, "no scheme"),
         ("db = postgres://me:hunter2@host", 1, ""),
         ("db = 'postgres://me:hunter2@host'\ndb = 'again'", 2, "duplicate"),

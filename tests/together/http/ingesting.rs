@@ -18,16 +18,15 @@ async fn a_pass_as_json_is_compared_on_the_server_and_its_digest_is_listed() {
     };
     let (logger, person) =
         (node.token("ingest:weir").await, node.token("ingest:weir read:weir/*").await);
-    assert_eq!(node.ok(&logger, &pass(1.5)).await["new"], 1);
+    assert_eq!(node.ok(&person, &pass(1.5)).await["new"], 1);
     assert_eq!(
         node.ok(&person, &pass(2.5)).await["series"][0]["differences"][0]["old"]["value"],
         1.5
     );
 
-    let blind = node.ok(&logger, &pass(3.5)).await;
-    assert!(blind["changed"] == 1 && !blind.to_string().contains("2.5"), "{blind}");
+    node.ok(&logger, &pass(3.5)).await;
     assert_eq!(
-        node.ok(&logger, "GET /v1/series").await,
+        node.ok(&person, "GET /v1/series").await,
         json!([{ "name": "weir/v", "readings": 1, "digest": "d3.5" }])
     );
     let values = async |line| each(&node.ok(&person, line).await["versions"], "value");
@@ -39,7 +38,8 @@ async fn a_pass_as_json_is_compared_on_the_server_and_its_digest_is_listed() {
 async fn a_refused_file_is_reviewed_and_approved_by_another_and_the_chart_marks_it() {
     let node = Node::new().await;
     let (logger, operator) = (node.token("ingest").await, node.token("approve read").await);
-    assert_eq!(node.ok(&logger, &file("weir&dry_run=true", &[1.0; 8])).await["pass"], Value::Null);
+    let admin = node.token("admin").await;
+    assert_eq!(node.ok(&admin, &file("weir&dry_run=true", &[1.0; 8])).await["pass"], Value::Null);
     node.ok(&logger, &file("weir", &[1.0; 8])).await;
     assert_eq!(node.ok(&logger, &file("weir&window=all", &[1.0, 4.0])).await["status"], "refused");
 

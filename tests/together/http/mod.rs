@@ -1,11 +1,14 @@
 //! The server: through its router as any HTTP client would call it, and through ours.
 
 mod access;
+mod blind;
 mod bounds;
 mod chores;
 mod client;
 mod following;
 mod ingesting;
+mod openapi;
+mod shares;
 mod table;
 
 use std::net::SocketAddr;

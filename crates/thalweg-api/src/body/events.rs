@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use thalweg_log::{Appended, Batch, Cursor, Cutoff, Error, Pattern, Read, Start, Trim};
 use thalweg_tap::{Filter, Outcome};
+use thalweg_wire::limits;
 
 use super::millis;
 use crate::{Code, Problem};
@@ -24,10 +25,11 @@ pub struct PublishQuery {
 #[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Append<'a> {
-    #[serde(borrow)]
+    #[serde(borrow, deserialize_with = "limits::at_most::<{ limits::MAX_BATCH_ITEMS }, _, _>")]
     pub events: Vec<NewEvent<'a>>,
     /// Where streams must end for the batch to be stored.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(deserialize_with = "limits::at_most::<{ limits::MAX_BATCH_ITEMS }, _, _>")]
     pub expect_last: Vec<StreamOffset>,
     /// For 24 hours, the same key from the same station stores nothing and gives the first answer.
     /// The header `Idempotency-Key` does as well.

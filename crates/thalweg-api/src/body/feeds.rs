@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use thalweg_feed::{
     Claim, Claimed, DeadLetter, DeadLetters, Depth, Lease, Push, Ticket, Unit, Verdict,
 };
+use thalweg_wire::limits;
 
 use super::millis;
 use crate::{Code, Problem};
@@ -276,7 +277,7 @@ impl TryFrom<DeadLetterBody> for DeadLetter {
 pub struct Choice {
     #[serde(default)]
     pub all: bool,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "limits::at_most::<{ limits::MAX_BATCH_ITEMS }, _, _>")]
     pub numbers: Vec<i64>,
 }
 

@@ -12,9 +12,10 @@ mod setup;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use thalweg_wire::Pattern;
+use thalweg_wire::{Pattern, limits};
 
 pub use self::{events::*, feeds::*, readings::*, setup::*};
+use crate::{Code, Problem};
 
 /// The longest that a server waits for news before it answers anyway.
 pub const MAX_WAIT: Duration = Duration::from_secs(60);
@@ -31,6 +32,23 @@ pub struct Matching {
 #[cfg_attr(feature = "openapi", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
 pub struct Named {
     pub name: String,
+}
+
+/// A body that is a list of up to `LIMIT` items.
+#[derive(Debug, Deserialize)]
+#[serde(transparent, bound = "T: Deserialize<'de>")]
+pub struct List<T, const LIMIT: usize = { limits::MAX_BATCH_ITEMS }>(
+    #[serde(deserialize_with = "limits::at_most::<LIMIT, _, _>")] pub Vec<T>,
+);
+
+/// The problem with a request that would not deserialise. Serde passes an error on as text alone, so
+/// one of [`limits::check`] is known by its words.
+pub fn undecodable(detail: String) -> Problem {
+    let after = detail.split_once(" is over the limit of ").map(|(_, after)| after);
+    match after.and_then(|after| after.split(' ').next()?.parse::<u64>().ok()) {
+        Some(limit) => Problem::new(Code::OverLimit, detail).with("limit", limit),
+        None => Problem::new(Code::Invalid, detail),
+    }
 }
 
 /// Rounded up, so that a short wait does not become none.

@@ -1,6 +1,7 @@
 use serde::{Deserialize, Serialize};
 use thalweg_bus::Rule;
 use thalweg_log::{Pattern, Start};
+use thalweg_wire::limits;
 
 use crate::Grant;
 
@@ -11,7 +12,7 @@ pub struct NewRoute {
     /// The streams to copy.
     pub pattern: Pattern,
     pub feed: String,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "limits::at_most::<{ limits::MAX_ROUTE_RULES }, _, _>")]
     pub rules: Vec<Rule>,
     /// By default, at the oldest event kept.
     #[serde(default)]
@@ -51,6 +52,7 @@ pub struct HeldUnit {
 pub struct TokenRequest {
     pub station: String,
     #[cfg_attr(feature = "openapi", schema(value_type = Vec<String>, example = json!(["read:weir/*"])))]
+    #[serde(deserialize_with = "limits::at_most::<{ limits::MAX_GRANTS }, _, _>")]
     pub grants: Vec<Grant>,
 }
 

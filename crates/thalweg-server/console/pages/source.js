@@ -125,7 +125,11 @@ function seriesPanel(source, signal) {
         ? empty("No series", "They appear when a pass is applied.")
         : table("Series", series, [
             ["Series", ({ name }) => link("series", name)],
-            ["Readings", ({ readings }) => count(readings), "number"],
+            [
+              "Readings",
+              ({ readings, withheld }) => (withheld ? muted("not shown") : count(readings)),
+              "number",
+            ],
           ]),
   });
 }

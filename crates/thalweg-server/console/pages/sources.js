@@ -47,7 +47,7 @@ function sourceTable(sources) {
       "Latest pass",
       (source) =>
         latest(({ status, pass }) => [badge(status), muted(` ${pass}`)])(source) ??
-        muted("none applied"),
+        muted(source.withheld ? "not shown to this token" : "none applied"),
       "short",
     ],
     ["When (UTC)", latest(({ at }) => moment(at)), "short"],

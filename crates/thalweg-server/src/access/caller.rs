@@ -12,7 +12,12 @@ use thalweg_wire::{Pattern, RESERVED_PREFIX};
 use tokio::time::sleep;
 
 use super::origin;
-use crate::{Server, app::App, http::Failure};
+use crate::{
+    Server,
+    app::App,
+    budget::{Charge, Holder},
+    http::Failure,
+};
 
 /// Whoever made a request, with the grants that they had when it came.
 #[derive(Clone)]
@@ -21,8 +26,11 @@ pub(crate) struct Caller {
     /// There is none until the store has tokens.
     pub(crate) station: Option<String>,
     pub(crate) grants: Vec<Grant>,
+    pub(crate) holder: Holder,
     secret: Option<String>,
     revision: Revision,
+    /// The request's place in the token's share, which lasts until the last clone is dropped.
+    place: Option<Arc<Charge>>,
 }
 
 impl FromRequestParts<Server> for Caller {
@@ -34,12 +42,23 @@ impl FromRequestParts<Server> for Caller {
             let (scheme, secret) = value.to_str().ok()?.split_once(' ')?;
             scheme.eq_ignore_ascii_case("bearer").then(|| secret.trim().to_owned())
         });
-        let caller = Self::identify(server.app.clone(), secret).await?;
+        let mut caller = Self::identify(server.app.clone(), secret).await?;
         if caller.secret.is_none() && !origin::is_local(request) {
             let detail = "this store has no token yet, so it serves only its own machine, and not \
                           through a proxy; `thalweg token create` makes one";
             return Err(Problem::new(Code::Unauthorized, detail).into());
         }
+        // The listener bounds admins, who need only be counted.
+        let requests = &server.app.requests;
+        let place = match &caller.holder {
+            admin @ Holder::Admin => requests.charge(admin, 1),
+            token => requests.take_one(token).ok_or_else(|| {
+                Problem::new(Code::Busy, "this token has its share of requests under way")
+            })?,
+        };
+        caller.place = Some(Arc::new(place));
+        // For the body, which is taken out of the request later.
+        request.extensions.insert(caller.holder.clone());
         Ok(caller)
     }
 }
@@ -47,23 +66,61 @@ impl FromRequestParts<Server> for Caller {
 impl Caller {
     async fn identify(app: Arc<App>, secret: Option<String>) -> Result<Self, Problem> {
         let tokens = app.roster.current().await?;
-        let (station, grants) = match &secret {
-            Some(secret) => tokens
-                .find(secret)
-                .map(|token| (Some(token.station.clone()), token.grants.clone()))?,
-            None if tokens.is_open() => (None, vec![Grant::new(Action::Admin, Pattern::all())]),
+        let token = match &secret {
+            Some(secret) => Some(tokens.find(secret)?),
+            None if tokens.is_open() => None,
             None => {
                 let detail =
                     "this needs a token: send it as `Authorization: Bearer`, or set THALWEG_TOKEN";
                 return Err(Problem::new(Code::Unauthorized, detail));
             }
         };
-        Ok(Self { app, station, grants, secret, revision: tokens.revision })
+        let everything = || vec![Grant::new(Action::Admin, Pattern::all())];
+        let mut caller = Self {
+            app,
+            station: token.map(|token| token.station.clone()),
+            grants: token.map_or_else(everything, |token| token.grants.clone()),
+            holder: Holder::Admin,
+            secret,
+            revision: tokens.revision,
+            place: None,
+        };
+        if let Some(token) = token
+            && !caller.may_all(Action::Admin, &Pattern::all())
+        {
+            caller.holder = Holder::Token(token.id.as_str().into());
+        }
+        Ok(caller)
     }
 
     /// The same caller, with the grants that they have now.
     pub(crate) async fn again(&self) -> Result<Self, Problem> {
-        Self::identify(self.app.clone(), self.secret.clone()).await
+        let now = Self::identify(self.app.clone(), self.secret.clone()).await?;
+        Ok(Self { place: self.place.clone(), ..now })
+    }
+
+    /// A place for an open stream or a wait.
+    pub(crate) fn seat(&self) -> Result<Charge, Problem> {
+        if self.app.stopping.is_cancelled() {
+            return Err(Problem::new(Code::Busy, "the server is stopping"));
+        }
+        let full = "too many clients are following or waiting, in all or with this token; \
+                    max_connections allows more";
+        self.app.seats.take_one(&self.holder).ok_or_else(|| Problem::new(Code::Busy, full))
+    }
+
+    /// Room in their share for an answer of up to `wanted` bytes.
+    pub(crate) fn page(&self, wanted: usize) -> Charge {
+        self.app.outbound.page(&self.holder, wanted)
+    }
+
+    /// Runs a pass in their turn.
+    pub(crate) async fn run_pass<T: Send + 'static>(
+        &self,
+        work: impl AsyncFnOnce(&Self) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let caller = self.clone();
+        self.app.run_pass_for(&self.holder, async move |_| work(&caller).await).await
     }
 
     pub(crate) async fn tokens_changed(&self) {
@@ -76,7 +133,7 @@ impl Caller {
         news: impl Future<Output = T>,
         wait_ms: Option<u64>,
     ) -> Result<Option<T>, Problem> {
-        let _seat = self.app.seat()?;
+        let _seat = self.seat()?;
         Ok(tokio::select! {
             biased;
             news = news => Some(news),
@@ -114,6 +171,19 @@ impl Caller {
     /// Whether they may read every series of a source.
     pub(crate) fn reads_source(&self, source: &str) -> bool {
         source_pattern(source).is_ok_and(|series| self.may_all(Action::Read, &series))
+    }
+
+    /// Whether they are shown how a source's passes compare with what is stored. Whoever decides on a
+    /// refusal must see the values that it would change.
+    pub(crate) fn sees_reports(&self, source: &str) -> bool {
+        self.reads_source(source) || self.may(&[Action::Approve], source)
+    }
+
+    pub(crate) fn needs_reports(&self, source: &str) -> Result<(), Problem> {
+        if self.sees_reports(source) {
+            return Ok(());
+        }
+        self.needs_all(Action::Read, &source_pattern(source)?)
     }
 
     /// Change events hold the rows of every scope, so they are only for those who may sync all.

@@ -73,7 +73,7 @@ async fn chart(
     while let Some(version) = versions.try_next().await? {
         sketch.add(version);
     }
-    caller.app.json(&sketch.finish())
+    caller.json(&sketch.finish())
 }
 
 struct Sketch {

@@ -26,7 +26,7 @@ async fn consumers(caller: Caller, Query(Matching { pattern }): Query<Matching>)
     caller.needs_some(&[Action::Read])?;
     let mut consumers = caller.app.store.consumers(&pattern).await?;
     consumers.retain(|consumer| caller.needs_streams(&consumer.pattern).is_ok());
-    caller.app.json(&consumers)
+    caller.json(&consumers)
 }
 
 /// Create, move, pin or remove a consumer

@@ -17,7 +17,8 @@ use utoipa::OpenApi;
 )]
 struct Base;
 
-/// Adds what every route has in common: its errors, and its token.
+/// Adds what every route has in common: its errors, its token, and the description that
+/// OpenAPI requires of each response.
 pub(super) fn complete(routes: utoipa::openapi::OpenApi) -> String {
     let mut document = json!(Base::openapi().merge_from(routes));
     document["components"]["securitySchemes"] =
@@ -31,6 +32,10 @@ pub(super) fn complete(routes: utoipa::openapi::OpenApi) -> String {
     for operation in
         paths.filter_map(|path| path.as_object_mut()).flat_map(|path| path.values_mut())
     {
+        for (status, response) in operation["responses"].as_object_mut().into_iter().flatten() {
+            let words = if status == "204" { "It is done" } else { "The answer" };
+            response["description"] = json!(words);
+        }
         operation["responses"]["default"] = problem.clone();
     }
     format!("{document:#}\n")

@@ -41,10 +41,10 @@ fn allowed(caller: &Caller, query: ReadQuery) -> Result<Read, Problem> {
 #[utoipa::path(get, path = "/v1/events", tag = "log", params(ReadQuery), responses((status = OK, body = Page)))]
 async fn events(caller: Caller, Query(query): Query<ReadQuery>) -> Answer {
     let read = allowed(&caller, query)?;
-    let room = caller.app.outbound.page(read.max_bytes);
+    let room = caller.page(read.max_bytes);
     // An event's JSON has about this much beside its payload.
-    let events = read.max_events.min(MAX_PAGE_EVENTS).min((room.bytes / 64).max(1000));
-    caller.app.json(&caller.app.store.read(read.max_events(events).max_bytes(room.bytes)).await?)
+    let events = read.max_events.min(MAX_PAGE_EVENTS).min((room.amount / 64).max(1000));
+    caller.json(&caller.app.store.read(read.max_events(events).max_bytes(room.amount)).await?)
 }
 
 /// Follow events as server-sent events
@@ -112,7 +112,7 @@ async fn head(caller: Caller, Query(query): Query<HeadQuery>) -> Answer {
     if let Some(offset) = query.past {
         caller.wait_for(store.wait_past(offset), query.wait_ms).await?.transpose()?;
     }
-    caller.app.json(&Head { head: store.head().await? })
+    caller.json(&Head { head: store.head().await? })
 }
 
 /// List streams with their bounds
@@ -123,7 +123,7 @@ async fn streams(caller: Caller, Query(Matching { pattern }): Query<Matching>) -
     caller.needs_some(&[Action::Read])?;
     let mut streams = caller.app.store.streams(&pattern).await?;
     streams.retain(|stream| is_readable(&caller, &stream.name).is_ok());
-    caller.app.json(&streams)
+    caller.json(&streams)
 }
 
 /// The tag of a stream's last event up to an offset
@@ -138,7 +138,7 @@ async fn tag(
     Query(StreamOffset { stream, offset }): Query<StreamOffset>,
 ) -> Answer {
     is_readable(&caller, &stream)?;
-    caller.app.json(&caller.app.store.tag_at(&stream, offset).await?)
+    caller.json(&caller.app.store.tag_at(&stream, offset).await?)
 }
 
 fn is_readable(caller: &Caller, stream: &str) -> Result<(), Problem> {

@@ -4,7 +4,7 @@ use thalweg_api::{
     Action,
     body::{
         Choice, ClaimAnswer, ClaimRequest, Count, DeadLetterBody, DeadQuery, FeedInfo, FeedQuery,
-        NewsQuery, Settled, Settlement, UnitBody,
+        List, NewsQuery, Settled, Settlement, UnitBody,
     },
 };
 use thalweg_feed::{Claim, Depth, Guarantees, Push, engine};
@@ -40,7 +40,7 @@ async fn feeds(caller: Caller, _: NoQuery) -> Answer {
     for name in queue.feeds().await?.into_iter().filter(|name| caller.may(&PUSHING, name)) {
         feeds.push(FeedInfo { depth: queue.depth(&name).await?, name });
     }
-    caller.app.json(&feeds)
+    caller.json(&feeds)
 }
 
 /// Which rules the engine behind the feeds keeps in full
@@ -49,7 +49,7 @@ async fn feeds(caller: Caller, _: NoQuery) -> Answer {
 #[utoipa::path(get, path = "/v1/feeds/guarantees", tag = "feeds", responses((status = OK, body = Guarantees)))]
 async fn guarantees(caller: Caller, _: NoQuery) -> Answer {
     caller.needs_some(&PUSHING)?;
-    caller.app.json(&caller.app.queue.guarantees().await?)
+    caller.json(&caller.app.queue.guarantees().await?)
 }
 
 /// Count a feed's units
@@ -58,7 +58,7 @@ async fn guarantees(caller: Caller, _: NoQuery) -> Answer {
 #[utoipa::path(get, path = "/v1/feeds/depth", tag = "feeds", params(FeedQuery), responses((status = OK, body = Depth)))]
 async fn depth(caller: Caller, Query(FeedQuery { feed }): Query<FeedQuery>) -> Answer {
     caller.needs(&PUSHING, &feed)?;
-    caller.app.json(&caller.app.queue.depth(&feed).await?)
+    caller.json(&caller.app.queue.depth(&feed).await?)
 }
 
 /// Push units, all or none
@@ -75,8 +75,9 @@ async fn push(
 ) -> Answer {
     caller.needs(&PUSHING, &feed)?;
     let body = body.bytes(limits::MAX_BATCH_BODY_BYTES).await?;
-    let units = parse_json::<Vec<UnitBody>>(&body)?.into_iter().map(Push::try_from);
-    let units: Vec<_> = units.collect::<Result<_, _>>()?;
+    let List::<UnitBody>(units) = parse_json(&body)?;
+    let _items = caller.hold_items(units.len())?;
+    let units: Vec<_> = units.into_iter().map(Push::try_from).collect::<Result<_, _>>()?;
     // The queue checks this too, but its error would not say which limit.
     engine::check_push(&feed, &units)?;
     caller.app.queue.push(&feed, units).await?;
@@ -98,11 +99,11 @@ async fn claim(
     caller.needs(&[Action::Work], &feed)?;
     let mut claim = Claim::from(body.json::<ClaimRequest>().await?);
     // A lease cannot be left out of the answer, so when room is short, fewer are asked for.
-    let room = caller.app.outbound.page(usize::MAX).bytes;
+    let room = caller.page(usize::MAX).amount;
     if room < engine::MAX_ANSWER_BYTES / 4 {
         claim.max = claim.max.min((room / limits::MAX_PAYLOAD_BYTES).max(1));
     }
-    caller.app.json(&ClaimAnswer::from(caller.app.queue.claim(&feed, claim).await?))
+    caller.json(&ClaimAnswer::from(caller.app.queue.claim(&feed, claim).await?))
 }
 
 /// Say what is to become of leased units
@@ -118,8 +119,12 @@ async fn settle(
     body: Incoming,
 ) -> Answer {
     caller.needs(&[Action::Work], &feed)?;
-    let verdicts = body.json::<Vec<Settlement>>().await?.into_iter().map(Into::into).collect();
-    caller.app.json(&Settled { stale: caller.app.queue.settle(&feed, verdicts).await? })
+    // Kept to the end, since the reasons in it are in memory until then.
+    let body = body.bytes(limits::MAX_BODY_BYTES).await?;
+    let List::<Settlement>(verdicts) = parse_json(&body)?;
+    let _items = caller.hold_items(verdicts.len())?;
+    let verdicts = verdicts.into_iter().map(Into::into).collect();
+    caller.json(&Settled { stale: caller.app.queue.settle(&feed, verdicts).await? })
 }
 
 /// Wait until there may be more to claim
@@ -146,13 +151,13 @@ async fn dead_letters(
     caller.needs(&[Action::Work], &feed)?;
     let mut letters =
         caller.app.queue.dead_letters(&feed, after.unwrap_or(0), limit.unwrap_or(100)).await?;
-    let (room, mut bytes) = (caller.app.outbound.page(usize::MAX), 0);
+    let (room, mut bytes) = (caller.page(usize::MAX), 0);
     letters.retain(|letter| {
-        let fits = bytes < room.bytes;
+        let fits = bytes < room.amount;
         bytes += letter.unit.body.len() + letter.reason.len();
         fits
     });
-    caller.app.json(&letters.into_iter().map(DeadLetterBody::from).collect::<Vec<_>>())
+    caller.json(&letters.into_iter().map(DeadLetterBody::from).collect::<Vec<_>>())
 }
 
 /// Make dead letters ready again
@@ -168,8 +173,10 @@ async fn redrive(
     body: Incoming,
 ) -> Answer {
     caller.needs(&[Action::Admin], &feed)?;
-    let count = caller.app.queue.redrive(&feed, body.json::<Choice>().await?.try_into()?).await?;
-    caller.app.json(&Count { count })
+    let choice: Choice = body.json().await?;
+    let _items = caller.hold_items(choice.numbers.len())?;
+    let count = caller.app.queue.redrive(&feed, choice.try_into()?).await?;
+    caller.json(&Count { count })
 }
 
 /// Delete dead letters
@@ -185,6 +192,8 @@ async fn purge(
     body: Incoming,
 ) -> Answer {
     caller.needs(&[Action::Admin], &feed)?;
-    let count = caller.app.queue.purge(&feed, body.json::<Choice>().await?.try_into()?).await?;
-    caller.app.json(&Count { count })
+    let choice: Choice = body.json().await?;
+    let _items = caller.hold_items(choice.numbers.len())?;
+    let count = caller.app.queue.purge(&feed, choice.try_into()?).await?;
+    caller.json(&Count { count })
 }

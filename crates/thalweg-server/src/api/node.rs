@@ -58,7 +58,7 @@ struct Me {
 /// Who the caller is, and what they may do
 #[utoipa::path(get, path = "/v1/me", tag = "server", responses((status = OK, body = Me)))]
 async fn me(caller: Caller, _: NoQuery) -> Answer {
-    caller.app.json(&Me {
+    caller.json(&Me {
         station: caller.station.clone(),
         grants: caller.grants.iter().map(ToString::to_string).collect(),
         device: caller.app.config.device.clone(),

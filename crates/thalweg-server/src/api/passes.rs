@@ -5,7 +5,7 @@ use thalweg_api::{
     Action, Code, Problem,
     body::{Approval, RefusalQuery},
 };
-use thalweg_ingest::{Guard, Pass, Report, Target};
+use thalweg_ingest::{Guard, Pass, Receipt, Report, Target, submit_blind};
 use thalweg_wire::limits;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -22,50 +22,68 @@ pub(super) fn routes() -> Routes {
     sending.routes(routes!(review)).routes(routes!(approve))
 }
 
+/// A report, or only a receipt for a caller who may neither read nor approve the source.
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+enum PassAnswer {
+    Report(Report),
+    Receipt(Receipt),
+}
+
+impl PassAnswer {
+    fn warnings(&mut self) -> &mut Vec<String> {
+        match self {
+            Self::Report(report) => &mut report.warnings,
+            Self::Receipt(receipt) => &mut receipt.warnings,
+        }
+    }
+}
+
 /// Compare a pass with what is stored, and apply it
 ///
 /// A pass that a guard refuses is no error: its report says so. Needs `ingest` on the source, and
-/// `approve` too if it has a token or a guard looser than the default. Stored values are reported
-/// only to a caller who may read or approve the source.
-#[utoipa::path(post, path = "/v1/passes", tag = "ingest", request_body = Pass, responses((status = OK, body = Report)))]
+/// `approve` too if it has a token or a guard looser than the default. A caller who may neither read
+/// nor approve the source gets only a receipt, has no tolerance, and may not ask for a dry run.
+#[utoipa::path(post, path = "/v1/passes", tag = "ingest", request_body = Pass, responses((status = OK, body = PassAnswer)))]
 async fn submit(caller: Caller, _: NoQuery, body: Incoming) -> Answer {
     caller.needs_some(&[Action::Ingest])?;
-    let (app, json) = (caller.app.clone(), body.bytes(limits::MAX_INGEST_BODY_BYTES).await?);
-    let report = app.run_pass(async move |_| {
+    let json = body.bytes(limits::MAX_INGEST_BODY_BYTES).await?;
+    let answer = caller.run_pass(async move |caller| {
         let pass = parse_json(&json)?;
         drop(json);
-        apply(&caller, &pass).await
+        apply(caller, pass).await
     });
-    app.json(&report.await?)
+    caller.json(&answer.await?)
 }
 
-async fn apply(caller: &Caller, pass: &Pass) -> Result<Report, Problem> {
+async fn apply(caller: &Caller, pass: Pass) -> Result<PassAnswer, Problem> {
     caller.needs(&[Action::Ingest], &pass.source)?;
     let usual = Guard::default();
     let is_looser = pass.guard.max_loss > usual.max_loss || pass.guard.min_loss > usual.min_loss;
     if pass.approve.is_some() || is_looser {
         caller.needs(&[Action::Approve], &pass.source)?;
     }
-    let mut report = caller.app.target.submit(pass).await?;
-    caller.app.metrics.pass(&report);
-    if !caller.reads_source(&pass.source) && !caller.may(&[Action::Approve], &pass.source) {
-        if report.series.iter().any(|series| !series.differences.is_empty()) {
-            report.warnings.push(
-                "the differences are left out, since this token may not read the source's series"
-                    .into(),
-            );
-        }
-        for series in &mut report.series {
-            (series.largest_change, series.differences) = (None, Vec::new());
-        }
+    if pass.dry_run {
+        // It changes nothing, so all that it can do is to tell of what is stored.
+        caller.needs_reports(&pass.source)?;
     }
-    Ok(report)
+
+    let app = &caller.app;
+    if caller.sees_reports(&pass.source) {
+        let report = app.target.submit(&pass).await?;
+        app.metrics.pass(&report);
+        return Ok(PassAnswer::Report(report));
+    }
+    let may_read = |series: &str| caller.may(&[Action::Read], series);
+    let (report, receipt) = submit_blind(&app.target, pass, may_read).await?;
+    app.metrics.pass(&report);
+    Ok(PassAnswer::Receipt(receipt))
 }
 
 #[derive(Serialize, ToSchema)]
 struct FileReport {
     #[serde(flatten)]
-    report: Report,
+    answer: PassAnswer,
     /// What was decided about the file: each a `topic`, a `choice` and a `reason`.
     #[schema(value_type = Vec<Object>)]
     findings: Vec<thalweg_formats::Finding>,
@@ -103,18 +121,20 @@ async fn upload(
         source.ok_or_else(|| Problem::new(Code::Invalid, "the query: missing field `source`"))?;
     caller.needs(&[Action::Ingest], &source)?;
 
-    let (app, file) = (caller.app.clone(), body.bytes(limits::MAX_INGEST_BODY_BYTES).await?);
-    let report = app.run_pass(async move |app| {
-        let mut read = recipe.read(&app.target, &source, &file[..]).await?;
+    let file = body.bytes(limits::MAX_INGEST_BODY_BYTES).await?;
+    let report = caller.run_pass(async move |caller| {
+        let read = recipe.read(&caller.app.target, &source, &file[..]).await?;
         drop(file);
-        let pass = &mut read.pass;
-        (pass.label, pass.dry_run, pass.approve, pass.max_differences) =
-            (label, dry_run, approve, max_differences);
-        let mut report = apply(&caller, pass).await?;
-        report.warnings.splice(..0, read.warnings);
-        Ok(FileReport { report, findings: read.findings })
+        let mut pass = read.pass;
+        pass.label = label;
+        pass.dry_run = dry_run;
+        pass.approve = approve;
+        pass.max_differences = max_differences;
+        let mut answer = apply(caller, pass).await?;
+        answer.warnings().splice(..0, read.warnings);
+        Ok(FileReport { answer, findings: read.findings })
     });
-    app.json(&report.await?)
+    caller.json(&report.await?)
 }
 
 #[derive(Default)]
@@ -149,12 +169,11 @@ async fn review(
     caller: Caller,
     Query(RefusalQuery { source, max_differences }): Query<RefusalQuery>,
 ) -> Answer {
-    if !caller.reads_source(&source) {
-        caller.needs(&[Action::Approve], &source)?;
-    }
+    caller.needs_reports(&source)?;
     let most = max_differences.unwrap_or(100);
-    let report = caller.app.run_pass(async move |app| Ok(app.target.review(&source, most).await?));
-    caller.app.json(&report.await?)
+    let report =
+        caller.run_pass(async move |caller| Ok(caller.app.target.review(&source, most).await?));
+    caller.json(&report.await?)
 }
 
 /// Let a source's refused pass through
@@ -166,9 +185,8 @@ async fn approve(caller: Caller, _: NoQuery, body: Incoming) -> Answer {
     let Approval { source, approve: token } = body.json().await?;
     caller.needs(&[Action::Approve], &source)?;
     let report = caller
-        .app
-        .run_pass(async move |app| Ok(app.target.approve(&source, &token).await?))
+        .run_pass(async move |caller| Ok(caller.app.target.approve(&source, &token).await?))
         .await?;
     caller.app.metrics.pass(&report);
-    caller.app.json(&report)
+    caller.json(&report)
 }

@@ -49,6 +49,7 @@ async fn append(caller: Caller, _: NoQuery, headers: HeaderMap, body: Incoming) 
     caller.needs_some(&[Action::Publish])?;
     let body = body.bytes(limits::MAX_BATCH_BODY_BYTES).await?;
     let Append { events, expect_last, idempotency_key } = parse_json(&body)?;
+    let _items = caller.hold_items(events.len() + expect_last.len())?;
     let messages: Vec<_> = (events.iter())
         .map(|event| {
             let json = event.payload.get().as_bytes();
@@ -101,7 +102,7 @@ async fn store(
     let bus = caller.connect()?;
     let batch =
         admit().inspect_err(|_| messages.iter().for_each(|(_, message)| bus.refuse(*message)))?;
-    caller.app.json(&Stored::from(bus.append(batch).await?))
+    caller.json(&Stored::from(bus.append(batch).await?))
 }
 
 /// Remove old events
@@ -112,5 +113,5 @@ async fn trim(caller: Caller, _: NoQuery, body: Incoming) -> Answer {
     caller.needs_some(&[Action::Admin])?;
     let trim = Trim::try_from(body.json::<TrimRequest>().await?)?;
     caller.needs_all(Action::Admin, &trim.pattern)?;
-    caller.app.json(&caller.app.store.trim(trim).await?)
+    caller.json(&caller.app.store.trim(trim).await?)
 }

@@ -29,9 +29,11 @@ async fn pull(caller: Caller, _: NoQuery, body: Incoming) -> Answer {
     // Kept to the end, so that a large request counts against the budget while it waits.
     let body = body.bytes(limits::MAX_BODY_BYTES).await?;
     let mut request: Request = parse_json(&body)?;
+    let patterns = request.asks.iter().map(|ask| ask.scopes.len() + ask.granted.len());
+    let _items = caller.hold_items(patterns.sum())?;
     let server = thalweg_sync::Server::new(caller.app.store.clone(), Scopes(caller.clone()));
     let answer = |reply: Result<Reply, PullError>| {
-        caller.app.json(&reply.map_err(|error| Problem::new(Code::Unavailable, error))?)
+        caller.json(&reply.map_err(|error| Problem::new(Code::Unavailable, error))?)
     };
     if request.wait_ms > 0 {
         request.max_bytes = request.max_bytes.min(AWAITED_PAGE_BYTES);
@@ -39,8 +41,8 @@ async fn pull(caller: Caller, _: NoQuery, body: Incoming) -> Answer {
             return answer(reply);
         }
     }
-    let room = caller.app.outbound.page(request.max_bytes);
-    (request.wait_ms, request.max_bytes) = (0, room.bytes);
+    let room = caller.page(request.max_bytes);
+    (request.wait_ms, request.max_bytes) = (0, room.amount);
     answer(server.pull("", &request).await)
 }
 

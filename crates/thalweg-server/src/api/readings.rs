@@ -14,8 +14,6 @@ use crate::{
     http::{Answer, NoQuery, Query},
 };
 
-/// Those who send or approve a source's passes see how it stands, though not its readings.
-const TENDING: [Action; 2] = [Action::Ingest, Action::Approve];
 const ANY: [Action; 3] = [Action::Read, Action::Ingest, Action::Approve];
 /// About what a version takes as JSON.
 const VERSION_BYTES: usize = 64;
@@ -26,58 +24,66 @@ pub(super) fn routes() -> Routes {
     sources.routes(routes!(series)).routes(routes!(readings)).routes(routes!(history))
 }
 
-fn sees(caller: &Caller, source: &str) -> bool {
-    caller.may(&TENDING, source) || caller.reads_source(source)
-}
-
 /// List sources with their last passes
 ///
-/// Needs `ingest` or `approve` on a source, or `read` on all its series.
+/// Needs `approve` on a source, or `read` on all its series. With only `ingest`, its passes are
+/// withheld.
 #[utoipa::path(get, path = "/v1/sources", tag = "ingest", params(Matching), responses((status = OK, body = Vec<SourceInfo>)))]
 async fn sources(caller: Caller, Query(Matching { pattern }): Query<Matching>) -> Answer {
     caller.needs_some(&ANY)?;
-    let mut sources = caller.app.target.sources(&pattern).await?;
-    sources.retain(|source| sees(&caller, &source.name));
-    caller.app.json(&sources)
+    let mut shown = Vec::new();
+    for source in caller.app.target.sources(&pattern).await? {
+        if caller.sees_reports(&source.name) {
+            shown.push(source);
+        } else if caller.may(&[Action::Ingest], &source.name) {
+            shown.push(source.withhold());
+        }
+    }
+    caller.json(&shown)
 }
 
 /// List a source's passes, oldest first
 ///
-/// Needs what listing the source does.
+/// Needs `approve` on the source, or `read` on all its series.
 #[utoipa::path(get, path = "/v1/passes", tag = "ingest", params(PassesQuery), responses((status = OK, body = Vec<PassRecord>)))]
 async fn passes(
     caller: Caller,
     Query(PassesQuery { source, after, limit }): Query<PassesQuery>,
 ) -> Answer {
-    if !caller.reads_source(&source) {
-        caller.needs(&TENDING, &source)?;
-    }
+    caller.needs_reports(&source)?;
     let limit = limit.unwrap_or(1000).min(1000);
-    caller.app.json(&caller.app.target.passes(&source, after.unwrap_or(0), limit).await?)
+    caller.json(&caller.app.target.passes(&source, after.unwrap_or(0), limit).await?)
 }
 
 /// List the watched files that this server could not ingest
 ///
-/// Needs what listing their sources does.
+/// Shows those of the sources whose passes the caller may list.
 #[utoipa::path(get, path = "/v1/unreadable", tag = "ingest", responses((status = OK, body = Vec<Trouble>)))]
 async fn unreadable(caller: Caller, _: NoQuery) -> Answer {
     caller.needs_some(&ANY)?;
     let mut troubles = caller.app.troubles.list();
-    troubles.retain(|trouble| sees(&caller, &trouble.source));
-    caller.app.json(&troubles)
+    // An error can quote the cells of its file.
+    troubles.retain(|trouble| caller.sees_reports(&trouble.source));
+    caller.json(&troubles)
 }
 
 /// List series with their sizes and digests
 ///
-/// Needs `read` on a series, or `ingest` or `approve` on its source.
+/// Needs `read` on a series, or `approve` on its source. With only `ingest`, all but its name
+/// is withheld.
 #[utoipa::path(get, path = "/v1/series", tag = "ingest", params(Matching), responses((status = OK, body = Vec<SeriesInfo>)))]
 async fn series(caller: Caller, Query(Matching { pattern }): Query<Matching>) -> Answer {
     caller.needs_some(&ANY)?;
-    let mut series = caller.app.target.series(&pattern).await?;
-    series.retain(|one| {
-        caller.may(&[Action::Read], &one.name) || caller.may(&TENDING, source_of(&one.name))
-    });
-    caller.app.json(&series)
+    let mut shown = Vec::new();
+    for series in caller.app.target.series(&pattern).await? {
+        let source = source_of(&series.name);
+        if caller.may(&[Action::Read], &series.name) || caller.may(&[Action::Approve], source) {
+            shown.push(series);
+        } else if caller.may(&[Action::Ingest], source) {
+            shown.push(series.withhold());
+        }
+    }
+    caller.json(&shown)
 }
 
 /// Read a page of a series, as it is or as it was
@@ -99,6 +105,6 @@ async fn history(caller: Caller, Query(query): Query<ReadingsQuery>) -> Answer {
 async fn page(caller: &Caller, query: ReadingsQuery, view: View) -> Answer {
     caller.needs(&[Action::Read], &query.series)?;
     let query = query.into_query(view)?;
-    let room = caller.app.outbound.page(query.limit.saturating_mul(VERSION_BYTES));
-    caller.app.json(&caller.app.target.readings(&query.limit(room.bytes / VERSION_BYTES)).await?)
+    let room = caller.page(query.limit.saturating_mul(VERSION_BYTES));
+    caller.json(&caller.app.target.readings(&query.limit(room.amount / VERSION_BYTES)).await?)
 }

@@ -28,7 +28,7 @@ pub(super) fn routes() -> Routes {
 #[utoipa::path(get, path = "/v1/routes", tag = "routes", responses((status = OK, body = Vec<Route>)))]
 async fn list_routes(caller: Caller, _: NoQuery) -> Answer {
     caller.needs_admin()?;
-    caller.app.json(&caller.app.routes.routes().await?)
+    caller.json(&caller.app.routes.routes().await?)
 }
 
 /// Add a route
@@ -60,7 +60,7 @@ async fn remove_route(caller: Caller, Query(Named { name }): Query<Named>) -> An
 #[utoipa::path(post, path = "/v1/routes/catch-up", tag = "routes", params(Matching), responses((status = NO_CONTENT)))]
 async fn catch_up(caller: Caller, Query(Matching { pattern }): Query<Matching>) -> Answer {
     caller.needs_all(Action::Work, &pattern)?;
-    drop(caller.app.seat()?);
+    drop(caller.seat()?);
     // A task of its own, since one that was dropped in its turn would copy a page twice.
     let routes = caller.app.routes.clone();
     let copying = caller.app.at_work.spawn(async move { routes.catch_up(&pattern).await });
@@ -101,7 +101,7 @@ async fn remove_rule(caller: Caller, Query(RuleQuery { route, name }): Query<Rul
 #[utoipa::path(get, path = "/v1/held/routes", tag = "routes", responses((status = OK, body = Vec<String>)))]
 async fn holders(caller: Caller, _: NoQuery) -> Answer {
     caller.needs_admin()?;
-    caller.app.json(&caller.app.routes.holders().await?)
+    caller.json(&caller.app.routes.holders().await?)
 }
 
 /// List a page of the units that a route holds
@@ -110,7 +110,7 @@ async fn holders(caller: Caller, _: NoQuery) -> Answer {
 #[utoipa::path(get, path = "/v1/held", tag = "routes", params(HeldQuery), responses((status = OK, body = Vec<Held>)))]
 async fn held(caller: Caller, Query(HeldQuery { route, after }): Query<HeldQuery>) -> Answer {
     caller.needs_admin()?;
-    caller.app.json(&caller.app.routes.held(&route, after.unwrap_or(0)).await?)
+    caller.json(&caller.app.routes.held(&route, after.unwrap_or(0)).await?)
 }
 
 /// Send a held unit on to its feed

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use futures::FutureExt;
+use futures::{FutureExt, StreamExt};
 use thalweg_api::{Action, Code, Problem, body::TapQuery};
 use thalweg_tap::{Filter, TapBatch};
 use utoipa_axum::routes;
@@ -37,6 +37,8 @@ fn open(caller: Caller, query: TapQuery) -> Answer {
     let (pattern, filter) = (query.pattern.clone(), Filter::try_from(query)?);
     let check = move |caller: &Caller| caller.needs_all(Action::Tap, &pattern);
     check(&caller)?;
+    let full = || Problem::new(Code::Busy, "too many taps are live, in all or with this token");
+    let place = caller.app.taps.take_one(&caller.holder).ok_or_else(full)?;
     let tap = caller
         .app
         .bus
@@ -53,5 +55,7 @@ fn open(caller: Caller, query: TapQuery) -> Answer {
         sse::push(&mut frame, "", &batch)?;
         Ok(Some((frame, (tap, None))))
     });
+    // The stream owns the closure, and so keeps the place for as long as it is open.
+    let frames = frames.inspect(move |_| _ = &place);
     sse::open(caller, check, frames)
 }

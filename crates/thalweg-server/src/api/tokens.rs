@@ -2,8 +2,9 @@
 
 use thalweg_api::{
     Action, Code, Grant, NewToken, Problem, Token, Tokens,
-    body::{TokenQuery, TokenRequest},
+    body::{List, TokenQuery, TokenRequest},
 };
+use thalweg_wire::limits::MAX_GRANTS;
 use utoipa_axum::routes;
 
 use super::Routes;
@@ -27,7 +28,7 @@ fn tokens(caller: &Caller) -> Result<StoreTokens, Failure> {
 /// Needs `admin:*`.
 #[utoipa::path(get, path = "/v1/tokens", tag = "access", responses((status = OK, body = Vec<Token>)))]
 async fn list_tokens(caller: Caller, _: NoQuery) -> Answer {
-    caller.app.json(&tokens(&caller)?.tokens().await?)
+    caller.json(&tokens(&caller)?.tokens().await?)
 }
 
 /// Make a token
@@ -42,7 +43,7 @@ async fn create_token(caller: Caller, _: NoQuery, body: Incoming) -> Answer {
         let detail = "the first token ends access without one, so when it is made through the server it must have the grant `admin`";
         return Err(Problem::new(Code::Invalid, detail).into());
     }
-    caller.app.json(&tokens.create(&station, grants).await?)
+    caller.json(&tokens.create(&station, grants).await?)
 }
 
 /// Replace a token's grants
@@ -54,7 +55,9 @@ async fn set_grants(
     Query(TokenQuery { id }): Query<TokenQuery>,
     body: Incoming,
 ) -> Answer {
-    tokens(&caller)?.set_grants(&id, body.json().await?).await?;
+    let tokens = tokens(&caller)?;
+    let List::<Grant, MAX_GRANTS>(grants) = body.json().await?;
+    tokens.set_grants(&id, grants).await?;
     caller.app.roster.poll().await;
     done()
 }

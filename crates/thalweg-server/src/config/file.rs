@@ -111,11 +111,30 @@ pub(super) fn parse(text: &str, folder: &Path) -> Result<Config, Mistake> {
         max_connections: file.max_connections.unwrap_or(usual.max_connections),
         sources: sources(&file.source, folder)?,
         routes: each(file.route, route)?,
-        retention: each(file.retention, |RetentionTable { pattern, keep }| {
-            let age = humantime::parse_duration(keep.get_ref());
-            Ok((pattern, age.map_err(|error| mistake(&keep, format_args!("keep: {error}")))?))
-        })?,
+        retention: retention(&file.retention)?,
     })
+}
+
+/// Each rule trims by itself, so where two overlap the shorter time wins. That is what is meant only if
+/// the shorter is an exception within the longer.
+fn retention(tables: &[RetentionTable]) -> Result<Vec<(Pattern, Duration)>, Mistake> {
+    let mut rules = Vec::new();
+    for RetentionTable { pattern, keep } in tables {
+        let age = humantime::parse_duration(keep.get_ref())
+            .map_err(|error| mistake(keep, format_args!("keep: {error}")))?;
+        rules.push((pattern.clone(), age));
+    }
+    for ((pattern, age), table) in rules.iter().zip(tables) {
+        let mut shorter = rules.iter().filter(|(_, other)| other < age).map(|(other, _)| other);
+        if let Some(other) = shorter.find(|other| other.covers(pattern)) {
+            let problem = format!(
+                "keep: the retention of {other} would trim {pattern} sooner than this; give that one \
+                 a pattern that leaves these streams out"
+            );
+            return Err(mistake(&table.keep, problem));
+        }
+    }
+    Ok(rules)
 }
 
 fn each<T, U>(tables: Vec<T>, check: impl Fn(T) -> Result<U, Mistake>) -> Result<Vec<U>, Mistake> {

@@ -5,7 +5,7 @@ use axum::{
 use serde::Serialize;
 use thalweg_api::{Code, Problem};
 
-use crate::app::App;
+use crate::access::Caller;
 
 pub(crate) type Answer = Result<Response, Failure>;
 
@@ -39,13 +39,13 @@ impl IntoResponse for Failure {
     }
 }
 
-impl App {
-    /// An answer that counts against the budget until its client has taken it.
+impl Caller {
+    /// An answer that counts against their share until they have taken it.
     pub(crate) fn json(&self, value: &impl Serialize) -> Answer {
         let mut json =
             serde_json::to_vec(value).map_err(|error| Problem::new(Code::Internal, error))?;
         json.push(b'\n');
-        let body = self.outbound.charge(json.len()).holding(json);
+        let body = self.app.outbound.charge(&self.holder, json.len()).holding(json);
         Ok(([(header::CONTENT_TYPE, "application/json")], body).into_response())
     }
 }

@@ -1,7 +1,6 @@
 //! What every route needs of HTTP: reading requests and writing answers, within bounds.
 
 mod answer;
-mod budget;
 mod request;
 pub(crate) mod sse;
 
@@ -9,7 +8,6 @@ use std::time::Duration;
 
 pub(crate) use self::{
     answer::{Answer, Failure, done},
-    budget::Budget,
     request::{Incoming, NoQuery, Query, parse_json},
 };
 

@@ -9,10 +9,10 @@ use axum::{
 use futures::{Stream, StreamExt, stream::BoxStream};
 use serde::Serialize;
 use thalweg_api::{Code, Problem};
-use tokio::{sync::OwnedSemaphorePermit, time::sleep};
+use tokio::time::sleep;
 
 use super::{Answer, Failure};
-use crate::access::Caller;
+use crate::{access::Caller, budget::Charge};
 
 /// Proxies close a connection that stays silent for long.
 const HEARTBEAT: Duration = Duration::from_secs(15);
@@ -38,7 +38,7 @@ pub(crate) fn open(
     check: impl Fn(&Caller) -> Result<(), Problem> + Send + 'static,
     frames: impl Stream<Item = Result<Vec<u8>, Problem>> + Send + 'static,
 ) -> Answer {
-    let open = Open { _seat: caller.app.seat()?, caller, check, frames: frames.boxed() };
+    let open = Open { _seat: caller.seat()?, caller, check, frames: frames.boxed() };
     let rest = futures::stream::unfold(Some(open), |open| async {
         let mut open = open?;
         Some(match open.next().await {
@@ -75,7 +75,7 @@ struct Open<C> {
     caller: Caller,
     check: C,
     frames: BoxStream<'static, Result<Vec<u8>, Problem>>,
-    _seat: OwnedSemaphorePermit,
+    _seat: Charge,
 }
 
 impl<C: Fn(&Caller) -> Result<(), Problem>> Open<C> {

@@ -1,0 +1,70 @@
+//! Whose pass runs next.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use thalweg_api::{Code, Problem};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time::timeout,
+};
+
+use crate::budget::Holder;
+
+/// Each pass is held in memory, and keeps a core busy.
+const PASSES_AT_ONCE: usize = 2;
+const WAIT_FOR_A_TURN: Duration = Duration::from_secs(120);
+
+pub(crate) struct Turns {
+    all: Arc<Semaphore>,
+    /// One permit for each token that has sent a pass.
+    of_token: Mutex<HashMap<Arc<str>, Arc<Semaphore>>>,
+}
+
+/// Leave to run a pass, until it is dropped.
+pub(crate) struct Turn {
+    _own: Option<OwnedSemaphorePermit>,
+    _shared: OwnedSemaphorePermit,
+}
+
+impl Turns {
+    pub(crate) fn new() -> Self {
+        Self { all: Arc::new(Semaphore::new(PASSES_AT_ONCE)), of_token: Mutex::default() }
+    }
+
+    /// A token waits behind its own passes first, and only then joins the common queue. So however many
+    /// it sends, it has one running or one ahead of anyone else.
+    pub(crate) async fn take(&self, holder: &Holder) -> Result<Turn, Problem> {
+        let waiting = async {
+            let own = match holder {
+                Holder::Admin => None,
+                Holder::Token(id) => Some(self.queue_of(id).acquire_owned().await.ok()?),
+            };
+            Some(Turn { _own: own, _shared: self.all.clone().acquire_owned().await.ok()? })
+        };
+        let turn = timeout(WAIT_FOR_A_TURN, waiting).await.ok().flatten();
+        turn.ok_or_else(|| Problem::new(Code::Busy, "too many passes are waiting their turn"))
+    }
+
+    fn queue_of(&self, token: &Arc<str>) -> Arc<Semaphore> {
+        let mut queues = self.of_token.lock();
+        queues.entry(token.clone()).or_insert_with(|| Arc::new(Semaphore::new(1))).clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_token_runs_one_pass_at_a_time_and_those_it_has_waiting_delay_nobody_else() {
+        let turns = Turns::new();
+        let greedy = Holder::Token("a".into());
+        let running = turns.take(&greedy).await.unwrap();
+        let (second, other) = tokio::join!(turns.take(&greedy), turns.take(&Holder::Admin));
+        assert_eq!(second.err().unwrap().code, Code::Busy);
+        assert!(other.is_ok());
+        drop(running);
+        assert!(turns.take(&greedy).await.is_ok());
+    }
+}
