@@ -2,21 +2,25 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::Args;
 use thalweg::dump::{self, Contents};
 
 use crate::{
     Global,
     output::{self, Progress, counted, say},
+    signals::Signals,
 };
 
 #[derive(Args)]
 pub(crate) struct Copy {
-    /// A file, or a postgres:// URL. Stop its writers first, or what they add is left behind
+    /// A file, or a postgres:// URL. Stop its writers first: if it changes meanwhile, the copy fails
     from: String,
     /// The same. It is created if need be, and must be empty
     to: String,
+    /// Take a snapshot of a store that is in use, as for a backup. Later writes are left behind
+    #[arg(long)]
+    live: bool,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -29,16 +33,21 @@ impl Copy {
         let from = thalweg::Options::new().create(false).open(&self.from).await?;
         let source = from.dump().context(UNFIT)?;
         let to = thalweg::open(&self.to).await?;
+        let target = to.dump().context(UNFIT)?;
         let progress = Progress::start("copying".into());
-        let copied = dump::copy(source, to.dump().context(UNFIT)?).await?;
+        let copied = if self.live {
+            dump::copy(source, target).await
+        } else {
+            dump::migrate(source, target).await
+        };
         drop(progress);
 
-        let head = copied.head;
-        if from.log().head().await? != head {
-            output::warn(format_args!(
-                "the source was written to meanwhile; the copy ends at offset {head}"
-            ));
-        }
+        let copied = match copied {
+            Err(error @ dump::Error::Overtaken) => bail!(
+                "{error}; stop its writers, remove the copy and copy again, or for a backup use --live"
+            ),
+            copied => copied?,
+        };
         report("copied and verified", copied, self.json, global)
     }
 }
@@ -80,10 +89,18 @@ pub(crate) struct Backup {
 impl Backup {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
         let database = global.open().await?;
-        let unfit = "backup needs an SQLite file; for PostgreSQL, use `thalweg copy` or pg_dump";
-        let (store, file) = (database.sqlite().context(unfit)?, self.file.display());
+        let unfit =
+            "backup needs an SQLite file; for PostgreSQL, use `thalweg copy --live` or pg_dump";
+        let store = database.sqlite().context(unfit)?;
+        let file = self.file.display();
+        let mut signals = Signals::listen()?;
         let progress = Progress::start("backing up".into());
-        store.backup(&self.file).await.with_context(|| format!("cannot back up to {file}"))?;
+        // A backup that is dropped removes its partial copy, as one that a signal ended would not.
+        tokio::select! {
+            biased;
+            done = store.backup(&self.file) => done.with_context(|| format!("cannot back up to {file}"))?,
+            () = signals.next() => bail!("the backup to {file} was interrupted"),
+        }
         drop(progress);
         if !global.quiet {
             say!("backed up to {file}")?;

@@ -107,7 +107,8 @@ enum Exit {
 }
 
 fn main() -> ExitCode {
-    let Cli { global, command } = Cli::parse();
+    let Cli { global, command } =
+        Cli::try_parse().unwrap_or_else(|error| output::exit_with(&error));
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let is_server = matches!(command, Command::Serve(_));
     if !is_server {
@@ -187,5 +188,6 @@ async fn run(command: Command, mut global: Global) -> Result<Exit> {
 
 /// Ends the program as for any other mistake in its arguments.
 fn usage_error(message: &str) -> ! {
-    Cli::command().error(clap::error::ErrorKind::MissingRequiredArgument, message).exit()
+    let kind = clap::error::ErrorKind::MissingRequiredArgument;
+    output::exit_with(&Cli::command().error(kind, message))
 }

@@ -82,6 +82,9 @@ pub enum Error {
         "the copy differs from its source, or was written to meanwhile; remove it and copy again"
     )]
     Differs,
+    /// The source was written to during a [`migrate`].
+    #[error("the source was written to meanwhile, and the copy lacks those writes")]
+    Overtaken,
     /// The other side of the copy has failed, and has the cause.
     #[error("the copy was broken off")]
     BrokenOff,
@@ -106,8 +109,20 @@ pub async fn check(store: &dyn Dump) -> Result<Contents, Error> {
     Ok(store.dump(Sink::auditing()).await?.finish().await?.0)
 }
 
-/// Copies `from` into `to`, and verifies it.
+/// Copies one snapshot of `from` into `to`, and verifies it. Others may go on writing to `from`.
 pub async fn copy(from: &dyn Dump, to: &dyn Dump) -> Result<Contents, Error> {
+    Ok(copy_snapshot(from, to).await?.0)
+}
+
+/// A [`copy`] that is to take the place of `from`. It reads `from` once more at the end, and fails with
+/// [`Error::Overtaken`] if anything in it has changed.
+pub async fn migrate(from: &dyn Dump, to: &dyn Dump) -> Result<Contents, Error> {
+    let copied = copy_snapshot(from, to).await?;
+    let now = from.dump(Sink::default()).await?.finish().await?;
+    if now == copied { Ok(copied.0) } else { Err(Error::Overtaken) }
+}
+
+async fn copy_snapshot(from: &dyn Dump, to: &dyn Dump) -> Result<(Contents, blake3::Hash), Error> {
     let (sink, source) = channel::open();
     let sending = async { from.dump(sink).await?.finish().await };
     let sent = match futures::join!(sending, to.load(source)) {
@@ -115,7 +130,7 @@ pub async fn copy(from: &dyn Dump, to: &dyn Dump) -> Result<Contents, Error> {
         (Ok(_) | Err(Error::BrokenOff), Err(error)) | (Err(error), _) => return Err(error),
     };
     let stored = to.dump(Sink::default()).await?.finish().await?;
-    if stored == sent { Ok(sent.0) } else { Err(Error::Differs) }
+    if stored == sent { Ok(sent) } else { Err(Error::Differs) }
 }
 
 #[cfg(test)]

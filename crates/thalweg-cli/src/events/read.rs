@@ -40,7 +40,7 @@ impl Read {
             read = read.start(opened.info().await?.cursor);
         }
 
-        let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+        let mut out = BufWriter::with_capacity(64 << 10, crate::output::stdout());
         let mut left = self.limit.unwrap_or(usize::MAX);
         let mut following = self.follow.then(|| log.follow(read.pattern.clone(), read.start));
         while left > 0 {

@@ -2,7 +2,7 @@
 
 use std::{
     fmt::{self, Write as _},
-    io::{self, BufWriter, StdoutLock, Write},
+    io::{self, BufWriter, IsTerminal, Write},
 };
 
 use chrono::{DateTime, SecondsFormat, Utc};
@@ -94,7 +94,17 @@ impl fmt::Display for Field<'_> {
     }
 }
 
-type Out = BufWriter<StdoutLock<'static>>;
+type Out = BufWriter<Box<dyn Write>>;
+
+fn open(format: Format) -> Out {
+    // CSV has no escapes, so a file or a program gets its cells as they are.
+    let out: Box<dyn Write> = if format == Format::Csv && !io::stdout().is_terminal() {
+        Box::new(io::stdout().lock())
+    } else {
+        Box::new(super::stdout())
+    };
+    BufWriter::with_capacity(64 << 10, out)
+}
 
 pub(crate) struct Listing {
     columns: Vec<String>,
@@ -109,7 +119,7 @@ enum Sink {
 
 impl Listing {
     pub(crate) fn new<S: AsRef<str>>(format: Format, columns: &[S]) -> io::Result<Self> {
-        let out = || BufWriter::with_capacity(64 << 10, io::stdout().lock());
+        let out = || open(format);
         let sink = match format {
             Format::Table => Sink::Table {
                 rows: Vec::new(),

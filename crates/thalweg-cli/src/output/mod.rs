@@ -1,5 +1,7 @@
-//! What the commands print, and how.
+//! What the commands print, and how. All of it goes through [`stdout`] or [`tell`], which escape control
+//! characters.
 
+mod escape;
 mod listing;
 mod progress;
 pub(crate) mod report;
@@ -9,16 +11,23 @@ use std::{
     io::{self, Write},
 };
 
+use self::escape::Escaped;
 pub(crate) use self::{
+    escape::printable,
     listing::{Field, Format, FormatArgs, Listing},
     progress::Progress,
 };
 use crate::Exit;
 
+/// Standard output, for a command's results.
+pub(crate) fn stdout() -> impl Write + 'static {
+    Escaped::new(io::stdout().lock())
+}
+
 /// `println!`, but a closed pipe is an error and not a panic.
 macro_rules! say {
     ($($words:tt)*) => {
-        std::io::Write::write_fmt(&mut std::io::stdout(), format_args!("{}\n", format_args!($($words)*)))
+        std::io::Write::write_fmt(&mut $crate::output::stdout(), format_args!("{}\n", format_args!($($words)*)))
     };
 }
 pub(crate) use say;
@@ -29,7 +38,9 @@ pub(crate) fn say_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
 
 /// Writes a line to standard error, where it does not mix with a command's results.
 pub(crate) fn tell(news: impl Display) {
-    _ = writeln!(io::stderr(), "{}", printable(&news.to_string()));
+    // In one write, so that it is not cut by what a worker's commands print.
+    let line = printable(&news.to_string()) + "\n";
+    _ = io::stderr().write_all(line.as_bytes());
 }
 
 pub(crate) fn warn(warning: impl Display) {
@@ -41,7 +52,7 @@ pub(crate) fn show_logs(all: bool) {
     use tracing_subscriber::{filter::Targets, prelude::*};
     let level = if all { tracing::Level::INFO } else { tracing::Level::WARN };
     tracing_subscriber::fmt()
-        .with_writer(io::stderr)
+        .with_writer(|| LogLine)
         .with_target(false)
         .with_max_level(level)
         .log_internal_errors(false)
@@ -50,14 +61,32 @@ pub(crate) fn show_logs(all: bool) {
         .init();
 }
 
+/// Standard error for the logger, which writes each record whole in one call.
+struct LogLine;
+
+impl Write for LogLine {
+    fn write(&mut self, record: &[u8]) -> io::Result<usize> {
+        tell(String::from_utf8_lossy(record).trim_end_matches('\n'));
+        Ok(record.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Ends the program with clap's help, or with its account of a mistake, which quotes the arguments.
+pub(crate) fn exit_with(error: &clap::Error) -> ! {
+    if !error.use_stderr() {
+        error.exit();
+    }
+    _ = write!(Escaped::new(io::stderr()), "{}", error.render());
+    std::process::exit(error.exit_code())
+}
+
 pub(crate) fn fail(error: &anyhow::Error) -> Exit {
     tell(format_args!("error: {error:#}"));
     Exit::Failed
-}
-
-/// `text` without the control characters by which a file's name could command a terminal.
-pub(crate) fn printable(text: &str) -> String {
-    text.replace(char::is_control, "\u{FFFD}")
 }
 
 pub(crate) fn is_broken_pipe(error: &anyhow::Error) -> bool {

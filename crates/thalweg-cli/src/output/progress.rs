@@ -11,6 +11,7 @@ pub(crate) struct Progress(ProgressBar, Instant);
 
 impl Progress {
     pub(crate) fn start(doing: String) -> Self {
+        let doing = super::printable(&doing);
         let started = Instant::now();
         let line = move |state: &ProgressState, out: &mut dyn std::fmt::Write| {
             if started.elapsed() >= PATIENCE {

@@ -1,6 +1,8 @@
 //! The binary, run as a person or a script would.
 #![cfg(test)]
 
+#[cfg(unix)]
+mod copying;
 mod events;
 #[cfg(unix)]
 mod formats;
@@ -12,6 +14,10 @@ mod replicas;
 mod routes;
 #[cfg(unix)]
 mod serving;
+#[cfg(unix)]
+mod terminal;
+#[cfg(unix)]
+mod tokens;
 mod work;
 
 use std::{

@@ -102,3 +102,42 @@ fn a_copy_and_a_backup_export_the_same_and_neither_overwrites() {
     folder.fails("copy none.db new.db", 1, "no store at none.db");
     assert!(!folder.has("new.db"));
 }
+
+#[test]
+fn a_misspelt_source_or_series_is_an_error_and_prints_nothing() {
+    let folder = Folder::with_two_passes();
+    for words in [
+        "export --source wier",
+        "export --source wier --as-of 1",
+        "export --series wier/*",
+        "export --source weir --series wier",
+        "history wier/stage",
+        "passes wier",
+        "status wier",
+        "revert wier --to 1",
+        "approve wier",
+    ] {
+        let Outcome { code, out, err } = folder.run(words);
+        assert!(code == 1 && out.is_empty() && err.contains("wier"), "{words}: {code} {out}{err}");
+    }
+}
+
+#[test]
+fn a_replica_that_is_not_whole_is_not_exported() {
+    let folder = Folder::new();
+    let replica = thalweg::open_replica(folder.0.path().join("laptop.db")).unwrap();
+    folder.fails("--db laptop.db export", 1, "no subscription to readings");
+    replica.subscribe("all", "readings", vec![thalweg::wire::Pattern::all()]).unwrap();
+    folder.fails("--db laptop.db export", 1, "not caught up");
+}
+
+#[test]
+fn the_name_by_which_sqlite_means_memory_makes_no_file() {
+    let folder = Folder::new();
+    for db in [":memory:", "sqlite://:memory:", "sqlite://file::memory:"] {
+        folder.fails(&format!("ingest monday.csv --db {db}"), 1, "memory://");
+    }
+    assert!(thalweg::open_replica(":memory:").is_err());
+    assert!(!folder.has(":memory:") && !folder.has("file::memory:"));
+    folder.ok("ingest monday.csv --db ./:memory:");
+}
