@@ -42,7 +42,7 @@ const WORKLOADS: [(&str, usize, f64); 14] = [
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask bench")]
 struct Arguments {
-    /// Only the workloads whose names begin so, and `extras` for the figures after the table
+    /// Only the workloads whose names begin so, and `extras` or `unrelated` for the later tables
     only: Vec<String>,
     /// Print one JSON object for each workload, and nothing else
     #[arg(long)]
@@ -75,7 +75,8 @@ async fn main() -> Result<()> {
     };
     let chosen: Vec<_> = WORKLOADS.into_iter().filter(|(name, ..)| is_chosen(name)).collect();
     let has_extras = is_chosen("extras") && !arguments.json;
-    if chosen.is_empty() && !has_extras {
+    let has_unrelated = is_chosen("unrelated") && !arguments.json;
+    if chosen.is_empty() && !has_extras && !has_unrelated {
         bail!("no workload begins so; they are {}", WORKLOADS.map(|(name, ..)| name).join(", "));
     }
 
@@ -97,6 +98,9 @@ async fn main() -> Result<()> {
     }
     if has_extras {
         extras::report(&setup).await?;
+    }
+    if has_unrelated {
+        extras::unrelated::report(&setup).await?;
     }
     Ok(())
 }

@@ -3,10 +3,12 @@
 
 mod engines;
 mod everything;
+mod held;
 mod http;
 mod ingesting;
 mod proxy;
 mod sync;
+mod unrelated;
 
 use tempfile::TempDir;
 use thalweg::{

@@ -75,7 +75,7 @@ pub(super) async fn report(setup: &Setup) -> Result<()> {
     Ok(())
 }
 
-fn cpu_time(process: u32) -> Option<Duration> {
+pub(super) fn cpu_time(process: u32) -> Option<Duration> {
     let of_thread = |thread: std::io::Result<std::fs::DirEntry>| {
         let counts = std::fs::read_to_string(thread.ok()?.path().join("schedstat")).ok()?;
         Some(Duration::from_nanos(counts.split(' ').next()?.parse().ok()?))

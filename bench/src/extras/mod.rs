@@ -2,6 +2,7 @@
 
 mod growth;
 mod latency;
+pub(crate) mod unrelated;
 
 use std::{
     path::Path,

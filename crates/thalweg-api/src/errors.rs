@@ -40,6 +40,12 @@ impl From<LogError> for Problem {
             LogError::PastHead { offset, head } => {
                 problem(Code::PastHead).with("offset", offset).with("head", head)
             }
+            LogError::HistoryChanged { offset } => {
+                problem(Code::HistoryChanged).with("offset", offset)
+            }
+            LogError::ConsumerMoved { name, offset } => {
+                problem(Code::ConsumerMoved).with("name", name).with("offset", offset)
+            }
             LogError::Storage(storage) => problem(match storage.kind {
                 StorageErrorKind::Unavailable => Code::Unavailable,
                 StorageErrorKind::Full => Code::DiskFull,
@@ -90,6 +96,10 @@ impl From<Problem> for LogError {
                 }
                 Code::PastHead => {
                     Self::PastHead { offset: number("offset")?, head: number("head")? }
+                }
+                Code::HistoryChanged => Self::HistoryChanged { offset: number("offset")? },
+                Code::ConsumerMoved => {
+                    Self::ConsumerMoved { name: text("name")?, offset: number("offset")? }
                 }
                 _ => return None,
             })
@@ -187,6 +197,7 @@ impl From<thalweg_bus::Error> for Problem {
             Error::Feed(error) => error.into(),
             Error::Route { route, cause } => Self::from(*cause).with("route", route),
             Error::NotFound(ref what) => Self::new(Code::NotFound, &error).with("what", what),
+            Error::Releasing(ref what) => Self::new(Code::Releasing, &error).with("what", what),
             Error::Exists(ref what) => Self::new(Code::Exists, &error).with("what", what),
             _ => Self::new(Code::Internal, error),
         }
@@ -198,6 +209,7 @@ impl From<Problem> for thalweg_bus::Error {
         let route = problem.fact("route");
         let cause = match (problem.code, problem.fact("what")) {
             (Code::NotFound, Some(what)) => Self::NotFound(what),
+            (Code::Releasing, Some(what)) => Self::Releasing(what),
             (Code::Exists, Some(what)) => Self::Exists(what),
             (Code::Invalid | Code::OverLimit, _) => WireError::Rejected(problem.detail).into(),
             _ => Self::Log(problem.into()),

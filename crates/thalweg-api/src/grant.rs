@@ -63,6 +63,11 @@ impl Grant {
         self.action == action || self.action == Action::Admin
     }
 
+    /// What it lets its holder do.
+    pub fn action(&self) -> Action {
+        self.action
+    }
+
     /// The names that it is for.
     pub fn pattern(&self) -> &Pattern {
         &self.pattern

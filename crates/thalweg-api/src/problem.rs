@@ -34,7 +34,9 @@ impl Problem {
         }
     }
 
-    pub(crate) fn with(mut self, name: &str, fact: impl Serialize) -> Self {
+    /// Adds a further member.
+    #[must_use]
+    pub fn with(mut self, name: &str, fact: impl Serialize) -> Self {
         self.facts.insert(name.to_owned(), serde_json::json!(fact));
         self
     }
@@ -86,6 +88,9 @@ codes! {
     UnexpectedOffset 409 "The stream ends elsewhere",
     ConsumerPattern 409 "The consumer has another pattern",
     PastHead 409 "The offset is past the end of the log",
+    HistoryChanged 409 "The log was restored from a backup, or replaced",
+    ConsumerMoved 409 "The consumer was moved back",
+    Releasing 409 "The held unit is being released",
     StaleDigests 409 "Skipped series must be sent",
     Trimmed 410 "Unread events were trimmed",
     OverLimit 413 "The request is over a limit",

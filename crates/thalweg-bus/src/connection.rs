@@ -3,7 +3,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use thalweg_log::{AppendError, Appended, Batch, Error, Event, Pattern, Read, Start};
 use thalweg_tap::{Facts, Outcome};
-use thalweg_wire::check_name;
+use thalweg_wire::{check_name, json::Finite};
 
 use crate::{Bus, Inbox, Subscriber, origins::Sender};
 
@@ -78,7 +78,7 @@ impl Connection {
         stream: &str,
         value: &T,
     ) -> impl Future<Output = Result<i64, AppendError>> + Send {
-        let json = serde_json::to_vec(value);
+        let json = serde_json::to_vec(&Finite(value));
         async move {
             let error = match json {
                 Ok(json) => return self.send(Message::new(stream, &json)).await,
@@ -146,6 +146,7 @@ impl Connection {
     }
 
     /// Subscribes to the matching events from `start` on, reading the earlier ones from the log.
+    /// If that is past the log's head, the subscriber's [`next`](Subscriber::next) says so.
     pub fn subscribe_from(&self, pattern: Pattern, start: Start, inbox: Inbox) -> Subscriber {
         let read = Read::new(pattern).start(start);
         self.subscribe_to(read.max_events(inbox.max_events).max_bytes(inbox.max_bytes))

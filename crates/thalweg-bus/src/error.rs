@@ -17,6 +17,10 @@ pub enum Error {
     #[error("there is already another {0}; remove it first")]
     Exists(String),
 
+    /// Someone else is releasing this held unit, or was cut short in doing so.
+    #[error("{0} is being released already; if that was cut short, try again in ten minutes")]
+    Releasing(String),
+
     /// The store failed to read.
     #[error(transparent)]
     Log(#[from] thalweg_log::Error),

@@ -3,10 +3,10 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use futures_timer::Delay;
-use thalweg_log::{Error, Pattern, Read, StreamEvent};
+use thalweg_log::{Cursor, Error, Mark, Pattern, Read, StreamEvent};
 use thalweg_tap::{Action, Facts, Outcome, Trace};
 
-use crate::{Route, bus::Shared, origins::ByOffset, routes, subscriber::Seat};
+use crate::{Route, bus::Shared, origins::ByOffset, routes::RouteList, subscriber::Seat};
 
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(250);
 /// Nobody is in a hurry then, and waking this task for each event would cost publishers.
@@ -15,21 +15,26 @@ const PAUSE_WITHOUT_SUBSCRIBERS: Duration = Duration::from_millis(1);
 /// The subscribers, and how far they have been offered events. Both change under one lock, so that
 /// a subscriber can step from the log back into its inbox without a gap.
 pub(crate) struct Audience {
-    pub(crate) offered: i64,
+    pub(crate) offered: Cursor,
     pub(crate) seats: BTreeMap<u64, Seat>,
     pub(crate) joined: u64,
 }
 
 impl Audience {
     pub(crate) fn at(offered: i64) -> Self {
-        Self { offered, seats: BTreeMap::new(), joined: 0 }
+        Self { offered: Cursor::new(offered, 0), seats: BTreeMap::new(), joined: 0 }
     }
 
-    fn offer(&mut self, event: &Arc<StreamEvent>, trace: &mut Trace) -> Outcome {
-        self.offered = event.offset;
+    fn offer(
+        &mut self,
+        event: &Arc<StreamEvent>,
+        mark: Option<Mark>,
+        trace: &mut Trace,
+    ) -> Outcome {
+        self.offered = self.offered.at(event.offset).marked(mark);
         let mut outcome = Outcome::Nobody;
-        for seat in self.seats.values_mut().filter(|seat| seat.read.selects(&event.stream)) {
-            if seat.offer(event) {
+        for seat in self.seats.values_mut().filter(|seat| seat.wants(event)) {
+            if seat.offer(event, mark) {
                 outcome = Outcome::Delivered;
                 seat.station.iter().for_each(|station| trace.reached(station));
             } else if outcome == Outcome::Nobody {
@@ -42,9 +47,10 @@ impl Audience {
 
 pub(crate) async fn run(shared: Arc<Shared>) {
     let mut origins = ByOffset::default();
+    let mut routes = RouteList::default();
     loop {
         let offered = shared.audience.lock().offered;
-        let error = match next_page(&shared, offered, &mut origins).await {
+        let error = match next_page(&shared, offered, &mut origins, &mut routes).await {
             Ok(is_last) => {
                 if is_last && shared.audience.lock().seats.is_empty() {
                     Delay::new(PAUSE_WITHOUT_SUBSCRIBERS).await;
@@ -55,18 +61,26 @@ pub(crate) async fn run(shared: Arc<Shared>) {
         };
         // Each subscriber now reads for itself, and so meets the error only if it is its own too.
         let resume = match error {
-            Error::Trimmed { floor, .. } => floor,
-            Error::PastHead { head, .. } => head,
+            Error::Trimmed { floor, .. } => offered.at(floor),
+            Error::PastHead { .. } | Error::HistoryChanged { .. } => {
+                match shared.store.head().await {
+                    Ok(head) => {
+                        // Those offsets will be given out again, to other senders.
+                        origins.collect(&shared.origins);
+                        origins.forget_through(offered.offset.max(head));
+                        Cursor::new(head, 0)
+                    }
+                    Err(_) => offered,
+                }
+            }
             _ => offered,
         };
-        if resume < offered {
-            // Those offsets will be given out again, to other senders.
-            origins.collect(&shared.origins);
-            origins.forget_through(offered);
-        }
         {
             let mut audience = shared.audience.lock();
-            audience.seats.values_mut().for_each(|seat| seat.fall_behind(offered));
+            audience
+                .seats
+                .values_mut()
+                .for_each(|seat| seat.fall_behind(offered.offset, offered.mark));
             audience.offered = resume;
         }
         if resume == offered {
@@ -76,20 +90,24 @@ pub(crate) async fn run(shared: Arc<Shared>) {
 }
 
 /// Returns whether it has caught up.
-async fn next_page(shared: &Shared, offered: i64, origins: &mut ByOffset) -> Result<bool, Error> {
-    shared.store.wait_past(offered).await?;
+async fn next_page(
+    shared: &Shared,
+    offered: Cursor,
+    origins: &mut ByOffset,
+    routes: &mut RouteList,
+) -> Result<bool, Error> {
+    shared.store.wait_past(offered.offset).await?;
     if let Some(head) = skip_unwatched(shared).await? {
         origins.collect(&shared.origins);
         origins.forget_through(head);
         return Ok(true);
     }
-    let page = shared.store.read(Read::new(Pattern::all()).after(offered)).await?;
+    let page = shared.store.read(Read::new(Pattern::all()).start(offered)).await?;
     // A tap that opens later starts with the next page, where it can be told the truth.
     let is_tapped = shared.hook.is_live();
-    let mut routes = Vec::new();
     if is_tapped {
         shared.origins.landed().await;
-        routes = routes::stored(&*shared.store).await?.0;
+        routes.refresh(&*shared.store).await?;
     }
     origins.collect(&shared.origins);
     let is_last = page.is_last();
@@ -97,10 +115,10 @@ async fn next_page(shared: &Shared, offered: i64, origins: &mut ByOffset) -> Res
     for event in page.events.into_iter().map(Arc::new) {
         let (sender, trace) = origins.of(event.offset).unzip();
         let mut trace = trace.unwrap_or_else(|| shared.hook.begin());
-        let outcome = shared.audience.lock().offer(&event, &mut trace);
+        let outcome = shared.audience.lock().offer(&event, page.next.mark, &mut trace);
         if is_tapped {
             trace.hop("offered");
-            let facts = facts(&event, outcome, &routes);
+            let facts = facts(&event, outcome, &routes.routes);
             shared.hook.finish(trace, || sender.map_or(facts, |sender| sender.sent(facts)));
         }
     }
@@ -116,7 +134,11 @@ async fn skip_unwatched(shared: &Shared) -> Result<Option<i64>, Error> {
     }
     let head = shared.store.head().await?;
     let mut audience = shared.audience.lock();
-    Ok(is_unwatched(&audience).then_some(head).inspect(|&head| audience.offered = head))
+    if !is_unwatched(&audience) {
+        return Ok(None);
+    }
+    audience.offered = Cursor::new(head, 0);
+    Ok(Some(head))
 }
 
 fn facts<'a>(event: &'a StreamEvent, outcome: Outcome, routes: &'a [Route]) -> Facts<'a> {

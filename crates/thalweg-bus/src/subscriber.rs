@@ -6,7 +6,11 @@ use std::{
     vec,
 };
 
-use thalweg_log::{Cursor, Error, Read, Start, StreamEvent, engine};
+use futures::{
+    FutureExt,
+    future::{BoxFuture, Shared},
+};
+use thalweg_log::{Cursor, Error, Mark, Read, Start, StreamEvent, engine};
 
 use crate::Bus;
 
@@ -42,9 +46,10 @@ impl Inbox {
 /// The bus's side of a subscriber.
 pub(crate) struct Seat {
     /// What it wants, in pages no larger than its inbox.
-    pub(crate) read: Read,
+    read: Read,
     pub(crate) station: Option<String>,
-    waiting: VecDeque<Arc<StreamEvent>>,
+    /// Each event with the mark of the page that it came in.
+    waiting: VecDeque<(Arc<StreamEvent>, Option<Mark>)>,
     bytes: usize,
     /// The subscriber has everything up to here from the log, or wants none of it.
     has_through: Cursor,
@@ -55,31 +60,48 @@ pub(crate) struct Seat {
 }
 
 impl Seat {
-    /// Returns whether the subscriber takes the event.
-    pub(crate) fn offer(&mut self, event: &Arc<StreamEvent>) -> bool {
+    /// Whether the event is one that it subscribed to. The bus may still be offering events from
+    /// before its start.
+    pub(crate) fn wants(&self, event: &StreamEvent) -> bool {
+        self.read.selects(&event.stream)
+            && event.offset > engine::resolve(self.read.start, 0).offset
+    }
+
+    /// Returns whether the subscriber takes the event, or has read it from the log already.
+    pub(crate) fn offer(&mut self, event: &Arc<StreamEvent>, mark: Option<Mark>) -> bool {
         if event.offset <= self.has_through.offset {
             return true;
         } else if self.waiting.len() >= self.read.max_events
             || self.bytes + event.payload.len() > self.read.max_bytes
         {
-            self.fall_behind(event.offset - 1);
+            self.fall_behind(event.offset - 1, mark);
         } else if self.behind.is_none() {
-            self.waiting.push_back(event.clone());
+            self.waiting.push_back((event.clone(), mark));
             self.bytes += event.payload.len();
             self.waker.take().into_iter().for_each(Waker::wake);
         }
         self.behind.is_none()
     }
 
-    fn take(&mut self) -> Option<Arc<StreamEvent>> {
-        self.waiting.pop_front().inspect(|event| self.bytes -= event.payload.len())
+    fn take(&mut self) -> Option<(Arc<StreamEvent>, Option<Mark>)> {
+        self.waiting.pop_front().inspect(|(event, _)| self.bytes -= event.payload.len())
     }
 
-    /// The inbox has had everything up to `offset`, and will get no more.
-    pub(crate) fn fall_behind(&mut self, offset: i64) {
-        let offset = offset.max(self.has_through.offset);
-        self.behind.get_or_insert(self.has_through.at(offset).into());
+    /// The inbox has had everything up to `offset`, for which `mark` vouches, and will get no more.
+    pub(crate) fn fall_behind(&mut self, offset: i64, mark: Option<Mark>) {
+        let mut place = self.has_through;
+        if offset >= place.offset {
+            place = place.at(offset).marked(mark.or(place.mark));
+        }
+        self.behind.get_or_insert(place.into());
         self.waker.take().into_iter().for_each(Waker::wake);
+    }
+
+    /// Empties the inbox, and has the subscriber read the log from its start.
+    fn start_over(&mut self) {
+        self.waiting.clear();
+        self.bytes = 0;
+        self.behind = Some(self.read.start);
     }
 
     /// The subscriber has read the log up to `cursor`, and the bus has offered up to `offered`.
@@ -94,72 +116,112 @@ impl Seat {
 pub struct Subscriber {
     bus: Bus,
     seat: u64,
+    /// Whether its start is a place in this log, until that is known to be so.
+    start_check: Option<Shared<BoxFuture<'static, Result<(), Error>>>>,
     /// A page that it has read from the log itself, which is no larger than its inbox.
     page: vec::IntoIter<StreamEvent>,
+    mark: Option<Mark>,
 }
 
 impl Subscriber {
     pub(crate) fn new(bus: Bus, station: Option<String>, read: Read) -> Self {
         let start = read.start;
-        let (waiting, behind) = (VecDeque::new(), Some(start));
+        let store = bus.shared.store.clone();
+        let first_event = read.clone().max_events(1);
+        let start_check = async move { store.read(first_event).await.map(drop) }.boxed().shared();
+        // Begun now, because by the first `next` the log may have grown past a start that lay beyond
+        // its head, and the events between would be skipped.
+        _ = start_check.clone().now_or_never();
+
         let mut seat = Seat {
             read,
             station,
-            waiting,
+            waiting: VecDeque::new(),
             bytes: 0,
             has_through: Cursor::new(0, 0),
-            behind,
+            behind: Some(start),
             waker: None,
         };
         let mut audience = bus.shared.audience.lock();
         if start != Start::Oldest {
-            seat.has_read(engine::resolve(start, 0), audience.offered);
+            seat.has_read(engine::resolve(start, 0), audience.offered.offset);
         }
         audience.joined += 1;
         let number = audience.joined;
         audience.seats.insert(number, seat);
         drop(audience);
-        Self { bus, seat: number, page: Vec::new().into_iter() }
+        Self {
+            bus,
+            seat: number,
+            start_check: Some(start_check),
+            page: Vec::new().into_iter(),
+            mark: start.mark(),
+        }
     }
 
     /// Waits for the next event. Dropping the future loses none.
     ///
-    /// It fails only if it must read the log and that fails it, as when what it missed was trimmed, or
-    /// the log has lost events that it had.
+    /// It fails if its start was past the log's head. After that it fails only if it must read the log
+    /// and that fails it, as when what it missed was trimmed, or the log has lost events that it had.
     pub async fn next(&mut self) -> Result<Arc<StreamEvent>, Error> {
-        loop {
-            if let Some(event) = self.page.next() {
-                return Ok(Arc::new(event));
+        if let Some(check) = &self.start_check {
+            match check.clone().await {
+                // Only a wrong start is final. Reading from the log meets any other fault anew.
+                Err(error @ (Error::PastHead { .. } | Error::HistoryChanged { .. })) => {
+                    return Err(error);
+                }
+                Err(_) => self.with_seat(|seat, _| seat.start_over()),
+                Ok(()) => {}
             }
-            let from_inbox = poll_fn(|cx| {
-                self.with_seat(|seat, _| match (seat.take(), seat.behind) {
-                    (Some(event), _) => Poll::Ready(Ok(event)),
-                    (None, Some(start)) => Poll::Ready(Err(seat.read.clone().start(start))),
-                    (None, None) => {
+            self.start_check = None;
+        }
+        loop {
+            if let Some(event) = self.next_ready() {
+                return Ok(event);
+            }
+            let must_read = poll_fn(|cx| {
+                self.with_seat(|seat, _| match seat.behind {
+                    _ if !seat.waiting.is_empty() => Poll::Ready(None),
+                    Some(start) => Poll::Ready(Some(seat.read.clone().start(start))),
+                    None => {
                         seat.waker = Some(cx.waker().clone());
                         Poll::Pending
                     }
                 })
             });
-            let page = match from_inbox.await {
-                Ok(event) => return Ok(event),
-                Err(read) => self.bus.shared.store.read(read).await?,
-            };
-            self.with_seat(|seat, offered| seat.has_read(page.next, offered));
-            self.page = page.events.into_iter();
+            if let Some(read) = must_read.await {
+                let page = self.bus.shared.store.read(read).await?;
+                self.with_seat(|seat, offered| seat.has_read(page.next, offered));
+                self.mark = page.next.mark;
+                self.page = page.events.into_iter();
+            }
         }
     }
 
     /// The next event, if it is already at hand.
     pub fn next_ready(&mut self) -> Option<Arc<StreamEvent>> {
-        self.page.next().map(Arc::new).or_else(|| self.with_seat(|seat, _| seat.take()))
+        if let Some(check) = &self.start_check {
+            check.clone().now_or_never()?.ok()?;
+            self.start_check = None;
+        }
+        if let Some(event) = self.page.next() {
+            return Some(Arc::new(event));
+        }
+        let (event, mark) = self.with_seat(|seat, _| seat.take())?;
+        self.mark = mark;
+        Some(event)
+    }
+
+    /// The mark for a [`Cursor`] at the last event that it returned.
+    pub fn mark(&self) -> Option<Mark> {
+        self.mark
     }
 
     fn with_seat<T>(&self, work: impl FnOnce(&mut Seat, i64) -> T) -> T {
         let audience = &mut *self.bus.shared.audience.lock();
         work(
             audience.seats.get_mut(&self.seat).expect("a seat lasts as long as its subscriber"),
-            audience.offered,
+            audience.offered.offset,
         )
     }
 }

@@ -6,6 +6,7 @@ mod feeds;
 mod files;
 mod global;
 mod input_lines;
+mod outage;
 mod output;
 mod readings;
 mod replicas;

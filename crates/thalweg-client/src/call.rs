@@ -7,7 +7,7 @@ use bytes::Bytes;
 use reqwest::{Method, RequestBuilder, Response, StatusCode, header};
 use serde::{Serialize, de::DeserializeOwned};
 use thalweg_api::{Code, Problem};
-use thalweg_wire::limits;
+use thalweg_wire::{json::Finite, limits};
 use tokio::time::{Instant, sleep};
 
 use crate::Client;
@@ -58,7 +58,7 @@ impl Call<'_> {
     }
 
     pub(crate) fn body_within(self, limit: usize, body: &impl Serialize) -> Self {
-        let json = serde_json::to_vec(body).map_err(Into::into).and_then(|json| {
+        let json = serde_json::to_vec(&Finite(body)).map_err(Into::into).and_then(|json| {
             limits::check("the request's body", json.len(), limit, "bytes").map(|()| json.into())
         });
         Self {

@@ -14,6 +14,12 @@ use crate::{Client, call::Retries};
 /// The server speaks every 15 seconds, so a connection that is silent for this long is dead.
 const SILENCE: Duration = Duration::from_secs(45);
 
+/// One server-sent event. It may have only an id, to say where a stream that is quiet has come to.
+pub(crate) struct Heard<T> {
+    pub(crate) id: String,
+    pub(crate) data: Option<T>,
+}
+
 impl Client {
     /// What the server's tap sees from now on, until an error. It misses what passes while the
     /// connection is lost.
@@ -21,20 +27,22 @@ impl Client {
         &self,
         filter: thalweg_tap::Filter,
     ) -> BoxStream<'static, Result<TapBatch, Problem>> {
-        self.listen("tap", TapQuery::from(filter)).boxed()
+        let heard = self.listen("tap", TapQuery::from(filter));
+        heard.try_filter_map(async |heard| Ok(heard.data)).boxed()
     }
 
-    /// The data of each event of a route. It ends only after an error.
+    /// Each event of a route. It ends only after an error.
     pub(crate) fn listen<T: DeserializeOwned, Q: Serialize + Send + Sync + 'static>(
         &self,
         path: &'static str,
         query: Q,
-    ) -> impl Stream<Item = Result<T, Problem>> + Send + use<T, Q> {
+    ) -> impl Stream<Item = Result<Heard<T>, Problem>> + Send + use<T, Q> {
         let listening =
             Listening { client: self.clone(), path, query, last_id: String::new(), open: None };
         futures::stream::try_unfold(listening, |mut listening| async {
-            let data = serde_json::from_str(&listening.next().await?);
-            Ok(Some((data.map_err(|error| Problem::new(Code::Internal, error))?, listening)))
+            let data = listening.next().await?.map(|json| serde_json::from_str(&json)).transpose();
+            let data = data.map_err(|error| Problem::new(Code::Internal, error))?;
+            Ok(Some((Heard { id: listening.last_id.clone(), data }, listening)))
         })
     }
 }
@@ -48,7 +56,7 @@ struct Listening<Q> {
 }
 
 impl<Q: Serialize> Listening<Q> {
-    async fn next(&mut self) -> Result<String, Problem> {
+    async fn next(&mut self) -> Result<Option<String>, Problem> {
         let client = self.client.clone();
         let mut retries = Retries::new(&client);
         loop {
@@ -67,7 +75,7 @@ impl<Q: Serialize> Listening<Q> {
         }
     }
 
-    async fn hear(&mut self) -> Result<String, Problem> {
+    async fn hear(&mut self) -> Result<Option<String>, Problem> {
         let call =
             || self.client.get(self.path, &self.query).header("last-event-id", &self.last_id);
         let events = match &mut self.open {
@@ -85,7 +93,7 @@ impl<Q: Serialize> Listening<Q> {
                         serde_json::from_str(&data).unwrap_or_else(|error| call().foreign(error))
                     );
                 }
-                Some(Sse { event: None, data: Some(data), id, .. }) => {
+                Some(Sse { event: None, data, id, .. }) if data.is_some() || id.is_some() => {
                     self.last_id = id.unwrap_or_default();
                     return Ok(data);
                 }

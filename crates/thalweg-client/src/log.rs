@@ -1,17 +1,19 @@
 use async_trait::async_trait;
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use serde::de::IgnoredAny;
 use thalweg_api::body::{
     Append, Head, HeadQuery, Matching, Named, ReadQuery, Stored, StreamOffset, TrimRequest,
+    cursor_of,
 };
+use thalweg_api::{Code, Problem};
 use thalweg_log::{
-    AppendError, Appended, Batch, ConsumerChange, ConsumerInfo, Error, Follow, Log, Page, Pattern,
-    Read, Start, StreamInfo, Tag, Trim, Trimmed,
-    engine::{Admission, random_tag},
+    AppendError, Appended, Batch, ConsumerChange, ConsumerInfo, Cursor, Error, Follow, Log, Page,
+    Pattern, Read, Start, StreamEvent, StreamInfo, Tag, Trim, Trimmed,
+    engine::{Admission, ConsumerRecord, random_tag},
 };
 use thalweg_wire::limits;
 
-use crate::{Client, call::WAIT_MS};
+use crate::{Client, call::WAIT_MS, events::Heard};
 
 #[async_trait]
 impl Log for Client {
@@ -54,6 +56,10 @@ impl Log for Client {
         Ok(self.get("consumers", &Matching { pattern: names.clone() }).json().await?)
     }
 
+    async fn consumer_records(&self, names: &Pattern) -> Result<Vec<ConsumerRecord>, Error> {
+        Ok(self.get("consumers/places", &Matching { pattern: names.clone() }).json().await?)
+    }
+
     async fn update_consumer(&self, name: &str, change: ConsumerChange) -> Result<(), Error> {
         let call = self.post("consumers", &Named { name: name.to_owned() });
         Ok(call.body(&change).repeatable().done().await?)
@@ -69,9 +75,20 @@ impl Log for Client {
         let pages = self.listen("follow", query).ready_chunks(1024).flat_map(|mut results| {
             // Only the last can be an error, and the events before it must not be lost with it.
             let error = results.pop_if(|last| last.is_err()).and_then(Result::err);
-            let events = Ok(results.into_iter().flatten().collect());
-            stream::iter([events].into_iter().chain(error.map(|problem| Err(problem.into()))))
+            let page = page_of(results.into_iter().flatten().collect());
+            stream::iter(page.into_iter().chain(error.map(Err))).map_err(Error::from)
         });
         Some(Follow::of_pages(pages))
     }
+}
+
+/// The events, and the cursor after them, unless nothing was heard.
+fn page_of(heard: Vec<Heard<StreamEvent>>) -> Option<Result<(Vec<StreamEvent>, Cursor), Problem>> {
+    let Some(next) = cursor_of(&heard.last()?.id) else {
+        return Some(Err(Problem::new(
+            Code::Internal,
+            "the server sent an event without a cursor",
+        )));
+    };
+    Some(Ok((heard.into_iter().filter_map(|one| one.data).collect(), next)))
 }

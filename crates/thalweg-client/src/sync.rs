@@ -15,7 +15,7 @@ impl Transport for Client {
             Ok(reply) => Ok(reply),
             // Not for a token that is merely unknown: a slip of the keyboard must delete no rows.
             Err(problem) if matches!(problem.code, Code::Forbidden | Code::TokenRevoked) => {
-                Ok(Reply::revoking(request))
+                Ok(Reply::revoking(request, problem.fact("store")))
             }
             Err(problem) => Err(PullError::new(problem.detail)),
         }

@@ -50,7 +50,7 @@ impl Reader {
     ) -> Result<Self, thalweg_ingest::Error> {
         let series = target.series(&source_pattern(&self.source)?).await?;
         self.known_series = series.into_iter().map(|series| series.name).collect();
-        let sources = target.sources(&Pattern::new(&self.source)?).await?;
+        let sources = target.sources(&Pattern::exact(&self.source)?).await?;
         let settings =
             sources.into_iter().find(|source| source.name == self.source).and_then(|s| s.settings);
         // Settings that some other kind of sender left are not ours to read.

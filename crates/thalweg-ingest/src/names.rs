@@ -26,7 +26,7 @@ pub fn source_of(series: &str) -> &str {
 /// The pattern that matches every series of a source.
 pub fn source_pattern(source: &str) -> Result<Pattern, Error> {
     check_source(source)?;
-    Ok(Pattern::new(format!("{source}/*"))?)
+    Ok(Pattern::prefix(&format!("{source}/"))?)
 }
 
 /// Checks a source's name: the rule for all names, and no `/`.

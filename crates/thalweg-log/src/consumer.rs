@@ -1,7 +1,10 @@
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use thalweg_wire::Pattern;
 
-use crate::{Cursor, Error, Follow, Log, LogExt, Start};
+use crate::{Cursor, Error, Follow, Log, LogExt, Mark, Start, engine::ConsumerRecord};
 
 /// A reader whose place is stored in the log, from [`LogExt::consumer`].
 ///
@@ -11,16 +14,23 @@ use crate::{Cursor, Error, Follow, Log, LogExt, Start};
 pub struct Consumer<L> {
     log: L,
     name: String,
+    /// Its place as this handle last knew it, with the mark of the latest page that it followed.
+    known: Arc<Mutex<Cursor>>,
 }
 
 impl<L: Log> Consumer<L> {
-    pub(crate) fn new(log: L, name: &str) -> Self {
-        Self { log, name: name.to_owned() }
+    pub(crate) fn new(log: L, record: ConsumerRecord) -> Self {
+        Self { log, name: record.name, known: Arc::new(Mutex::new(record.cursor)) }
     }
 
-    /// Its stored place and its lag.
+    /// Its stored place and its lag. Counting that takes a look at each of its streams.
     pub async fn info(&self) -> Result<ConsumerInfo, Error> {
         self.log.consumer_info(&self.name).await
+    }
+
+    /// Its stored place, from which this handle's commits count from now on.
+    pub async fn resume(&self) -> Result<Cursor, Error> {
+        Ok(self.reload().await?.cursor)
     }
 
     /// Follows its pattern from its stored place.
@@ -28,21 +38,32 @@ impl<L: Log> Consumer<L> {
     where
         L: Clone + 'static,
     {
-        let info = self.info().await?;
-        Ok(Follow::new(self.log.clone(), info.pattern, info.cursor.into()))
+        let record = self.reload().await?;
+        let known = self.known.clone();
+        let follow = Follow::new(self.log.clone(), record.pattern, record.cursor.into());
+        Ok(follow.inspect_pages(move |next| known.lock().mark = next.mark))
     }
 
     /// Records that everything up to `offset` is dealt with. An earlier offset changes nothing.
+    ///
+    /// It fails with [`Error::ConsumerMoved`] if someone has reset the consumer to an earlier place
+    /// meanwhile, which committing would undo. [`follow`](Self::follow) it again then.
     pub async fn commit(&self, offset: i64) -> Result<(), Error> {
-        self.log.update_consumer(&self.name, ConsumerChange::Commit(offset)).await
+        let known = *self.known.lock();
+        let advance = ConsumerChange::Advance { from: known.offset, to: offset, mark: known.mark };
+        self.log.update_consumer(&self.name, advance).await?;
+        let mut known = self.known.lock();
+        known.offset = known.offset.max(offset);
+        Ok(())
     }
 
     /// Moves it to `start`, backwards or forwards.
     pub async fn reset(&self, start: Start) -> Result<(), Error> {
-        self.log.update_consumer(&self.name, ConsumerChange::Reset(start)).await
+        self.log.update_consumer(&self.name, ConsumerChange::Reset(start)).await?;
+        self.reload().await.map(drop)
     }
 
-    /// While it is pinned, only a forced trim removes events that it has yet to commit.
+    /// Pins or unpins it. See [`ConsumerInfo::pinned`].
     pub async fn set_pinned(&self, pinned: bool) -> Result<(), Error> {
         self.log.update_consumer(&self.name, ConsumerChange::Pin(pinned)).await
     }
@@ -50,6 +71,12 @@ impl<L: Log> Consumer<L> {
     /// Forgets the consumer and its place.
     pub async fn remove(self) -> Result<(), Error> {
         self.log.update_consumer(&self.name, ConsumerChange::Remove).await
+    }
+
+    async fn reload(&self) -> Result<ConsumerRecord, Error> {
+        let record = self.log.consumer_record(&self.name).await?;
+        *self.known.lock() = record.cursor;
+        Ok(record)
     }
 }
 
@@ -64,10 +91,14 @@ pub struct ConsumerInfo {
     pub pattern: Pattern,
     /// Its place.
     pub cursor: Cursor,
-    /// Whether trimming waits for it.
+    /// Whether it is meant to hold trimming back, so that a trim that stops at it is no failure. On a
+    /// server, only an administrator may then reset or remove it.
     pub pinned: bool,
-    /// How many matching events are kept beyond its place.
+    /// How many matching events lie beyond its place, the missed ones included.
     pub lag: u64,
+    /// How many of those a forced trim has removed. It cannot read on until it is reset.
+    #[serde(default)]
+    pub missed: u64,
 }
 
 /// What [`Log::update_consumer`] can do. [`Consumer`] has a method for each.
@@ -80,19 +111,45 @@ pub enum ConsumerChange {
     Create {
         /// The streams that it reads.
         pattern: Pattern,
-        /// Its first place.
-        #[serde(default)]
+        /// Its first place. By default the beginning, which must not have been trimmed.
+        #[serde(default = "beginning")]
         start: Start,
         /// Whether it is pinned from the start.
         #[serde(default)]
         pinned: bool,
     },
-    /// Moves it forward to this offset.
+    /// Moves it forward to this offset, from wherever it is.
     Commit(i64),
+    /// Moves it forward, unless it was moved back or the log was restored since the events were read.
+    Advance {
+        /// Its place when reading began, or at the reader's last commit.
+        from: i64,
+        /// The last offset that is dealt with.
+        to: i64,
+        /// The mark of the cursor that came with the events.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+        mark: Option<Mark>,
+    },
     /// Moves it anywhere.
     Reset(Start),
     /// Pins or unpins it.
     Pin(bool),
     /// Removes it, if it exists.
     Remove,
+}
+
+fn beginning() -> Start {
+    Start::BEGINNING
+}
+
+impl ConsumerChange {
+    /// The mark that the log must have for this change to apply.
+    pub fn mark(&self) -> Option<Mark> {
+        match self {
+            Self::Create { start, .. } | Self::Reset(start) => start.mark(),
+            Self::Advance { mark, .. } => *mark,
+            Self::Commit(_) | Self::Pin(_) | Self::Remove => None,
+        }
+    }
 }

@@ -74,6 +74,25 @@ pub enum Error {
         head: i64,
     },
 
+    /// The log no longer has a commit that the reader has seen, so its offsets mean other events now.
+    #[error(
+        "the log no longer holds what it did up to offset {offset}: it was restored from a backup, \
+         or replaced; start again from an offset that the backup had"
+    )]
+    HistoryChanged {
+        /// The end of the log as the reader last saw it.
+        offset: i64,
+    },
+
+    /// A consumer was moved back while it was being read. Follow it again from its stored place.
+    #[error("consumer {name:?} was moved back to offset {offset} while it was being read")]
+    ConsumerMoved {
+        /// The consumer's name.
+        name: String,
+        /// Its stored place.
+        offset: i64,
+    },
+
     /// The engine failed.
     #[error(transparent)]
     Storage(#[from] StorageError),

@@ -2,7 +2,8 @@ use serde::Serialize;
 use thalweg_wire::{Pattern, RESERVED_PREFIX};
 
 use crate::{
-    AppendError, Batch, Consumer, ConsumerChange, ConsumerInfo, Error, Event, Follow, Log, Start,
+    AppendError, Batch, Consumer, ConsumerChange, ConsumerInfo, Error, Event, Follow, Log, Read,
+    Start, engine::ConsumerRecord,
 };
 
 /// Conveniences on every [`Log`].
@@ -35,11 +36,27 @@ pub trait LogExt: Log {
         Follow::new(self.clone(), pattern, start)
     }
 
-    /// Opens the consumer of this name, creating it at the oldest event kept if there is none.
+    /// Opens the consumer of this name, creating it at the beginning if there is none.
+    ///
+    /// That fails with [`Error::Trimmed`] if the log has already lost some of its events. To accept
+    /// that, use [`consumer_from`](Self::consumer_from) with [`Start::Oldest`].
     fn consumer(
         &self,
         name: &str,
         pattern: Pattern,
+    ) -> impl Future<Output = Result<Consumer<Self>, Error>> + Send
+    where
+        Self: Clone,
+    {
+        self.consumer_from(name, pattern, Start::BEGINNING)
+    }
+
+    /// Opens the consumer of this name, creating it at `start` if there is none.
+    fn consumer_from(
+        &self,
+        name: &str,
+        pattern: Pattern,
+        start: Start,
     ) -> impl Future<Output = Result<Consumer<Self>, Error>> + Send
     where
         Self: Clone,
@@ -50,26 +67,56 @@ pub trait LogExt: Log {
                 let (what, name) = ("consumer name", name.to_owned());
                 return Err(thalweg_wire::Error::InvalidName { what, name, problem }.into());
             }
-            let create = ConsumerChange::Create { pattern, start: Start::Oldest, pinned: false };
-            self.update_consumer(name, create).await?;
-            Ok(Consumer::new(self.clone(), name))
+            self.create_consumer(name, pattern, start, false).await?;
+            Ok(Consumer::new(self.clone(), self.consumer_record(name).await?))
         }
     }
 
-    /// The stored place and the lag of the consumer with exactly this name, which must exist.
+    /// Creates a consumer, unless events after `start` are trimmed already. One that exists with
+    /// the same pattern is left as it is.
+    fn create_consumer(
+        &self,
+        name: &str,
+        pattern: Pattern,
+        start: Start,
+        pinned: bool,
+    ) -> impl Future<Output = Result<(), Error>> + Send {
+        async move {
+            match self.consumer_record(name).await {
+                Ok(record) if record.pattern == pattern => return Ok(()),
+                Ok(_) => {}
+                // A trim that comes after this look is met by the consumer's first read.
+                Err(Error::UnknownConsumer { .. }) => {
+                    self.read(Read::new(pattern.clone()).start(start).max_events(1)).await?;
+                }
+                Err(error) => return Err(error),
+            }
+            self.update_consumer(name, ConsumerChange::Create { pattern, start, pinned }).await
+        }
+    }
+
+    /// The stored place and the lag of the consumer with this name, which must exist.
     fn consumer_info(
         &self,
         name: &str,
     ) -> impl Future<Output = Result<ConsumerInfo, Error>> + Send {
-        async move {
-            let matching = self.consumers(&Pattern::new(name)?).await?;
-            let found = matching.into_iter().find(|consumer| consumer.name == name);
-            found.ok_or_else(|| Error::UnknownConsumer { name: name.to_owned() })
-        }
+        async move { only(name, self.consumers(&Pattern::exact(name)?).await?) }
+    }
+
+    /// What is stored of the consumer with this name, which must exist.
+    fn consumer_record(
+        &self,
+        name: &str,
+    ) -> impl Future<Output = Result<ConsumerRecord, Error>> + Send {
+        async move { only(name, self.consumer_records(&Pattern::exact(name)?).await?) }
     }
 }
 
 impl<L: Log + ?Sized> LogExt for L {}
+
+fn only<T>(name: &str, mut consumers: Vec<T>) -> Result<T, Error> {
+    consumers.pop().ok_or_else(|| Error::UnknownConsumer { name: name.to_owned() })
+}
 
 fn batch_of(event: Event<'_>) -> Result<Batch, Error> {
     let mut batch = Batch::new();

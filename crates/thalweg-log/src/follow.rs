@@ -47,8 +47,12 @@ impl From<PageBuilder> for Fetched {
 ///
 /// It ends only after yielding an error. Dropping a pending `next()` loses no event.
 pub struct Follow {
-    pages: BoxStream<'static, Result<Events, Error>>,
+    pages: BoxStream<'static, Result<Fetched, Error>>,
     events: Events,
+    /// Where the page in `events` ends, once there has been one.
+    page_end: Option<Cursor>,
+    /// The offset of the last event yielded.
+    offset: i64,
 }
 
 impl Follow {
@@ -75,15 +79,26 @@ impl Follow {
         Self::reading(log, pattern, start, move |log, page| read(log, page).map_ok(Fetched::from))
     }
 
-    /// For [`Log::follower`]: the events of `pages`, which must end only after an error.
+    /// For [`Log::follower`]: the events of `pages`, each page with the cursor at its end. They must
+    /// end only after an error.
     pub fn of_pages(
-        pages: impl Stream<Item = Result<Vec<StreamEvent>, Error>> + Send + 'static,
+        pages: impl Stream<Item = Result<(Vec<StreamEvent>, Cursor), Error>> + Send + 'static,
     ) -> Self {
-        Self::of(pages.map_ok(|events| Box::new(events.into_iter()) as Events))
+        Self::of(pages.map_ok(|(events, next)| Fetched {
+            next,
+            is_last: false,
+            events: Box::new(events.into_iter()),
+        }))
     }
 
-    fn of(pages: impl Stream<Item = Result<Events, Error>> + Send + 'static) -> Self {
-        Self { pages: pages.fuse().boxed(), events: Box::new(std::iter::empty()) }
+    fn of(pages: impl Stream<Item = Result<Fetched, Error>> + Send + 'static) -> Self {
+        let events = Box::new(std::iter::empty());
+        Self { pages: pages.fuse().boxed(), events, page_end: None, offset: 0 }
+    }
+
+    /// Shows `inspect` the end of each page, before its first event is yielded.
+    pub(crate) fn inspect_pages(self, inspect: impl Fn(Cursor) + Send + 'static) -> Self {
+        Self { pages: self.pages.inspect_ok(move |page| inspect(page.next)).boxed(), ..self }
     }
 
     fn reading<L, F>(
@@ -117,7 +132,7 @@ impl Follow {
                 // Sets the engine to work on the next page while this one is used.
                 _ = (&mut next).now_or_never();
             }
-            Ok(Some((page.events, (next, page_from))))
+            Ok(Some((page, (next, page_from))))
         }))
     }
 
@@ -128,6 +143,13 @@ impl Follow {
         let first = self.try_next().await?.ok_or_else(ended)?;
         Ok([first].into_iter().chain(&mut self.events).collect())
     }
+
+    /// The place after all that it has yielded, from which another follower can take over after an
+    /// error. It has none until the log has answered once.
+    pub fn cursor(&self) -> Option<Cursor> {
+        let end = self.page_end?;
+        Some(if self.events.len() == 0 { end } else { end.at(self.offset) })
+    }
 }
 
 impl Stream for Follow {
@@ -136,10 +158,15 @@ impl Stream for Follow {
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         loop {
             if let Some(event) = self.events.next() {
+                self.offset = event.offset;
                 return Poll::Ready(Some(Ok(event)));
             }
             match ready!(self.pages.poll_next_unpin(cx)) {
-                Some(events) => self.events = events?,
+                Some(page) => {
+                    let page = page?;
+                    self.events = page.events;
+                    self.page_end = Some(page.next);
+                }
                 None => return Poll::Ready(None),
             }
         }

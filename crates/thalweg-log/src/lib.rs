@@ -29,7 +29,9 @@
 //! - A [`Batch`] is stored whole or not at all, and an [`AppendError`] says whether it is known
 //!   which.
 //! - A reader never skips in silence. If trimming removes an event that it has yet to read, its
-//!   next read is [`Error::Trimmed`].
+//!   next read is [`Error::Trimmed`]. If the log is restored from a backup, it is
+//!   [`Error::PastHead`] or [`Error::HistoryChanged`].
+//! - Only a forced trim removes an event that a consumer has yet to commit.
 
 mod batch;
 mod consumer;
@@ -51,6 +53,6 @@ pub use ext::LogExt;
 pub use follow::Follow;
 pub use log::{Log, StreamInfo, Tag};
 pub use memory::MemoryLog;
-pub use read::{Cursor, Page, Read, Start};
+pub use read::{Cursor, Mark, Page, Read, Start};
 pub use thalweg_wire::{Pattern, StreamEvent};
 pub use trim::{Cutoff, Trim, Trimmed};

@@ -7,6 +7,7 @@ use thalweg_wire::Pattern;
 use crate::{
     AppendError, Appended, Batch, ConsumerChange, ConsumerInfo, Error, Follow, Page, Read, Start,
     Trim, Trimmed,
+    engine::{ConsumerRecord, Missed},
 };
 
 /// What an engine provides. [`LogExt`](crate::LogExt) builds publishing, following and consumers
@@ -41,6 +42,18 @@ pub trait Log: Send + Sync {
 
     /// The consumers whose names match, by name.
     async fn consumers(&self, names: &Pattern) -> Result<Vec<ConsumerInfo>, Error>;
+
+    /// The same without their lags, so that the cost does not grow with the number of streams.
+    async fn consumer_records(&self, names: &Pattern) -> Result<Vec<ConsumerRecord>, Error> {
+        let record = |ConsumerInfo { name, pattern, cursor, pinned, .. }| ConsumerRecord {
+            name,
+            pattern,
+            cursor,
+            pinned,
+            missed: Missed::default(),
+        };
+        Ok(self.consumers(names).await?.into_iter().map(record).collect())
+    }
 
     /// Creates, moves or removes a consumer.
     async fn update_consumer(&self, name: &str, change: ConsumerChange) -> Result<(), Error>;
@@ -103,6 +116,7 @@ impl TryFrom<String> for Tag {
 }
 
 #[async_trait]
+#[deny(clippy::missing_trait_methods)]
 impl<L: Log + ?Sized> Log for Arc<L> {
     async fn append(&self, batch: Batch) -> Result<Appended, AppendError> {
         (**self).append(batch).await
@@ -130,6 +144,10 @@ impl<L: Log + ?Sized> Log for Arc<L> {
 
     async fn consumers(&self, names: &Pattern) -> Result<Vec<ConsumerInfo>, Error> {
         (**self).consumers(names).await
+    }
+
+    async fn consumer_records(&self, names: &Pattern) -> Result<Vec<ConsumerRecord>, Error> {
+        (**self).consumer_records(names).await
     }
 
     async fn update_consumer(&self, name: &str, change: ConsumerChange) -> Result<(), Error> {

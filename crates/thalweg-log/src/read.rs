@@ -1,10 +1,12 @@
 use serde::{Deserialize, Serialize};
 use thalweg_wire::{Pattern, RESERVED_PREFIX, StreamEvent};
 
+use crate::Tag;
+
 /// Where reading begins.
 ///
-/// A place past the head is [`Error::PastHead`](crate::Error::PastHead). A reader gets there when the
-/// log is restored from a backup, and would otherwise miss what is published at the offsets between.
+/// A place past the head is [`Error::PastHead`](crate::Error::PastHead), since the reader would miss
+/// what is published at the offsets between.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
@@ -19,6 +21,19 @@ pub enum Start {
     Resume(Cursor),
 }
 
+impl Start {
+    /// The log's whole history: it is an error if a matching event has been trimmed.
+    pub const BEGINNING: Self = Self::After(0);
+
+    /// The mark that a read from here must find in the log.
+    pub fn mark(self) -> Option<Mark> {
+        match self {
+            Self::Resume(cursor) => cursor.mark,
+            Self::Oldest | Self::After(_) => None,
+        }
+    }
+}
+
 impl From<Cursor> for Start {
     fn from(cursor: Cursor) -> Self {
         Self::Resume(cursor)
@@ -29,7 +44,8 @@ impl From<Cursor> for Start {
 ///
 /// An offset alone would not do. Streams are trimmed to different floors, so a reader that began at
 /// [`Start::Oldest`] can be below one stream's floor without having lost anything that it was
-/// promised. The cursor tells trims that came before the reader from those that overtook it.
+/// promised: the cursor tells trims that came before the reader from those that overtook it. And a
+/// log that is restored from a backup gives its offsets out again, which the cursor's [`Mark`] shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
@@ -38,18 +54,57 @@ pub struct Cursor {
     pub offset: i64,
     /// How many trims the log had been through when the reader began.
     pub trims_before: i64,
+    /// The end of the log as the reader last saw it. A stored consumer needs none, since it goes
+    /// back with its log.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    pub mark: Option<Mark>,
 }
 
 impl Cursor {
-    /// A cursor that was kept as its two numbers.
+    /// A cursor with no mark.
     pub fn new(offset: i64, trims_before: i64) -> Self {
-        Self { offset, trims_before }
+        Self { offset, trims_before, mark: None }
     }
 
     /// The same reader's cursor, once it has had the event at `offset`.
     #[must_use]
     pub fn at(self, offset: i64) -> Self {
         Self { offset, ..self }
+    }
+
+    /// The same place, with this mark.
+    #[must_use]
+    pub fn marked(self, mark: Option<Mark>) -> Self {
+        Self { mark, ..self }
+    }
+}
+
+/// An offset, and the tag of the commit that wrote it. A log that has this commit has all that came
+/// before it too. One that does not answers [`Error::HistoryChanged`](crate::Error::HistoryChanged).
+///
+/// As text it is the offset, `.`, and the tag.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Mark {
+    /// The offset.
+    pub offset: i64,
+    /// The tag of its commit.
+    pub tag: Tag,
+}
+
+impl From<Mark> for String {
+    fn from(mark: Mark) -> Self {
+        format!("{}.{}", mark.offset, Self::from(mark.tag))
+    }
+}
+
+impl TryFrom<String> for Mark {
+    type Error = std::num::ParseIntError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let (offset, tag) = text.split_once('.').unwrap_or((&text, ""));
+        Ok(Self { offset: offset.parse()?, tag: tag.to_owned().try_into()? })
     }
 }
 

@@ -1,11 +1,15 @@
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use serde::{Deserialize, Serialize};
 use thalweg_wire::Pattern;
 
 /// A request to remove the oldest events of some streams.
 ///
-/// Each stream remembers its *floor*, the offset of the last event that it lost.
+/// Each stream remembers its *floor*, the offset of the last event that it lost. Unless it is
+/// forced, a trim keeps all that some consumer has yet to commit.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Trim {
@@ -13,7 +17,7 @@ pub struct Trim {
     pub pattern: Pattern,
     /// Which of their events go.
     pub cutoff: Cutoff,
-    /// Whether to remove events that a pinned consumer has yet to read.
+    /// Whether to remove events that a consumer has yet to commit.
     pub force: bool,
 }
 
@@ -38,7 +42,7 @@ impl Trim {
         Self { pattern, cutoff: Cutoff::OlderThan(age), force: false }
     }
 
-    /// Passes pinned consumers, whose next read is then [`Error::Trimmed`](crate::Error::Trimmed).
+    /// Passes consumers, whose next read is then [`Error::Trimmed`](crate::Error::Trimmed).
     #[must_use]
     pub fn force(mut self, force: bool) -> Self {
         self.force = force;
@@ -53,6 +57,9 @@ impl Trim {
 pub struct Trimmed {
     /// How many events it removed.
     pub events: u64,
-    /// The pinned consumers for whose sake it kept events that were due to go.
+    /// The consumers for whose sake it kept events that were due to go.
     pub held_by: BTreeSet<String>,
+    /// The consumers that it passed by force, and how many events each has lost to it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub overtaken: BTreeMap<String, u64>,
 }

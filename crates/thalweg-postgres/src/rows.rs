@@ -151,8 +151,13 @@ pub(crate) async fn partitions(db: &Db, request: &Partitions) -> Result<Vec<Part
     let (from, end) = text::range(&request.scopes);
     let select = sql!(
         "SELECT scope, revision FROM thalweg.partitions
-         WHERE table_name = $1 AND scope >= $2 AND scope < $3 AND revision > 0 ORDER BY scope LIMIT $4",
-        text::bound(&request.table), from.max(text::above(&request.after)), end, text::signed(request.max_partitions),
+         WHERE table_name = $1 AND scope >= $2 AND scope < $3 AND scope LIKE $5 AND revision > 0
+         ORDER BY scope LIMIT $4",
+        text::bound(&request.table),
+        from.max(text::above(&request.after)),
+        end,
+        text::signed(request.max_partitions),
+        text::like(&request.scopes),
     );
     let [rows] = db.read().await?.finish([select]).await?;
     Ok(rows.iter().map(|row| Partition::new(row.get(0), Revision(row.get(1)))).collect())

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// What brings a schema from each format to the next. The first makes format 1 of nothing.
-const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
 const FORMAT: i64 = MIGRATIONS.len() as i64;
 
 struct Contents {

@@ -6,7 +6,8 @@ use std::{
 use async_trait::async_trait;
 use thalweg_log::{
     AppendError, Appended, Batch, ConsumerChange, ConsumerInfo, Error, Log, Page, Pattern, Read,
-    StorageError, StorageErrorKind, StreamInfo, Tag, Trim, Trimmed, engine::Admission,
+    StorageError, StorageErrorKind, StreamInfo, Tag, Trim, Trimmed,
+    engine::{Admission, ConsumerRecord},
 };
 use thalweg_store::{Commit, CommitError, Committed, Partition, Partitions, RowPage, Scan, Store};
 use tokio_postgres::Transaction;
@@ -169,6 +170,10 @@ impl Log for PostgresStore {
 
     async fn consumers(&self, names: &Pattern) -> Result<Vec<ConsumerInfo>, Error> {
         Ok(self.db.persist(|| log::consumers(&self.db, names)).await?)
+    }
+
+    async fn consumer_records(&self, names: &Pattern) -> Result<Vec<ConsumerRecord>, Error> {
+        Ok(self.db.persist(|| log::consumer_records(&self.db, names)).await?)
     }
 
     async fn update_consumer(&self, name: &str, change: ConsumerChange) -> Result<(), Error> {

@@ -18,10 +18,16 @@ pub(crate) fn beyond(stem: &str) -> String {
     stem.to_owned() + &char::MAX.to_string().repeat(129)
 }
 
-/// A name matches exactly when `from <= name < end`.
+/// Each matching name has `from <= name < end`. Within that, [`like`] picks them out.
 pub(crate) fn range(pattern: &Pattern) -> (String, String) {
     let stem = pattern.stem();
     (stem.to_owned(), if pattern.is_exact() { above(stem) } else { beyond(stem) })
+}
+
+/// The pattern as `LIKE` reads one.
+pub(crate) fn like(pattern: &Pattern) -> String {
+    let escape = |piece: &str| piece.replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_");
+    pattern.pieces().map(escape).collect::<Vec<_>>().join("%")
 }
 
 pub(crate) fn signed(count: usize) -> i64 {

@@ -4,7 +4,9 @@ use rusqlite::ErrorCode;
 use thalweg_log::{StorageError, StorageErrorKind};
 use thalweg_sync::PullError;
 
-/// Why a call on a replica failed. The replica is as it was.
+use crate::Loss;
+
+/// Why a call on a replica failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -57,6 +59,25 @@ pub enum Error {
     /// The server gave no usable answer. Trying again may help.
     #[error("cannot pull: {0}")]
     Pull(PullError),
+
+    /// The server's store is not the one that the rows are from, so pulling would delete them. If
+    /// that is meant, call [`Replica::start_over`](crate::Replica::start_over) first.
+    #[error(
+        "the replica was filled from another store, and pulling from this one would replace {0}"
+    )]
+    OtherStore(Loss),
+
+    /// A subscription was revoked or has failed, so it is not caught up. The others are.
+    #[error("subscription {id:?} has stopped, as {status}: {reason_code}")]
+    #[non_exhaustive]
+    Stopped {
+        /// The subscription, or the first of several.
+        id: String,
+        /// `revoked` or `failed`.
+        status: String,
+        /// Why, as its [`SubscriptionCatchup`](thalweg_wire::SubscriptionCatchup) has it.
+        reason_code: String,
+    },
 
     /// SQLite or the file system failed.
     #[error("the replica's database failed: {0}")]

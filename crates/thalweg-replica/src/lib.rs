@@ -33,9 +33,11 @@
 //! - Rows and their subscription's record commit together, so a kill resumes from the last page.
 //! - A reader never sees part of a commit to a table, or part of a bootstrap.
 //! - Subscriptions may overlap. They share rows, and forgetting one keeps what another needs.
+//! - Rows are never replaced with those of another store, unless you ask for that.
 //! - Memory does not grow with the table: one page is held at a time.
 
 mod error;
+mod loss;
 mod open;
 mod puller;
 mod records;
@@ -43,6 +45,7 @@ mod replica;
 mod rows;
 
 pub use error::Error;
+pub use loss::Loss;
 pub use open::Options;
 pub use puller::{Puller, Update};
 pub use replica::{Replica, Snapshot};

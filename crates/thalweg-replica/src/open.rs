@@ -1,10 +1,11 @@
 use std::{path::Path, thread, time::Duration};
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
+use thalweg_wire::Pattern;
 
-use crate::{Error, Replica, error::Result};
+use crate::{Error, Replica, error::Result, records, rows::Rows};
 
-const FORMAT: i64 = 1;
+const FORMAT: i64 = 2;
 
 /// How to open a replica.
 #[derive(Clone, Debug)]
@@ -74,9 +75,12 @@ impl Options {
                 }
             }
         }
-        if !self.missing(&db, given)?.is_empty() {
+        if !self.missing(&db, given)?.is_empty() || format(&db)? < FORMAT {
             let lock = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
             lock.execute_batch(&self.missing(&lock, given)?)?;
+            if format(&lock)? < 2 {
+                migrate_to_format_2(&lock)?;
+            }
             lock.commit()?;
         }
         Ok(Replica::new(db, path))
@@ -103,6 +107,31 @@ impl Options {
     }
 }
 
+fn format(db: &Connection) -> Result<i64> {
+    Ok(db.query_one("SELECT format FROM thalweg_replica", [], |row| row.get(0))?)
+}
+
+/// In format 1 only a final `*` was a wildcard. A scope with another now holds more rows than were
+/// pulled for it, so its subscription bootstraps again.
+fn migrate_to_format_2(db: &Connection) -> Result<()> {
+    let mut ids = db.prepare("SELECT id FROM thalweg_subscriptions")?;
+    for id in ids.query_map([], |row| row.get::<_, String>(0))?.collect::<Vec<_>>() {
+        // A damaged record is left to be reported when it is used.
+        let Ok(Some(mut subscription)) = records::find(db, &id?) else { continue };
+        let means_more = |scope: &Pattern| {
+            let text = scope.as_str();
+            text.strip_suffix('*').unwrap_or(text).contains('*')
+        };
+        if subscription.effective_scopes().iter().any(means_more) {
+            subscription.start_over("scopes_changed");
+            records::save(db, &subscription)?;
+            let table = subscription.table();
+            Rows::new(db, table).sweep(&records::of_table(db, table)?)?;
+        }
+    }
+    Ok(db.execute_batch("UPDATE thalweg_replica SET format = 2")?)
+}
+
 pub(crate) fn connect(path: &Path, flags: OpenFlags) -> Result<Connection> {
     let db = Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     db.busy_timeout(Duration::from_secs(120))?;
@@ -114,15 +143,13 @@ fn is_replica(db: &Connection, path: &Path) -> Result<bool> {
     let sql = "SELECT count(*) > 0, total(name = 'thalweg_replica') > 0 FROM sqlite_schema";
     match db.query_one(sql, [], |row| Ok((row.get(0)?, row.get(1)?))) {
         Ok((false, _)) => Ok(false),
-        Ok((true, true)) => {
-            match db.query_one("SELECT format FROM thalweg_replica", [], |row| row.get(0))? {
-                found if found > FORMAT => {
-                    Err(Error::NewerFormat { path: path.into(), found, supported: FORMAT })
-                }
-                ..1 => Err(Error::Foreign { path: path.into() }),
-                _ => Ok(true),
+        Ok((true, true)) => match format(db)? {
+            found if found > FORMAT => {
+                Err(Error::NewerFormat { path: path.into(), found, supported: FORMAT })
             }
-        }
+            ..1 => Err(Error::Foreign { path: path.into() }),
+            _ => Ok(true),
+        },
         Err(error) if error.sqlite_error_code() != Some(ErrorCode::NotADatabase) => {
             Err(error.into())
         }

@@ -5,9 +5,11 @@ use futures::{
     FutureExt, Stream,
     future::{BoxFuture, OptionFuture, select_all},
 };
-use thalweg_sync::{Catchup, Notice, PullError, Reply, Request, Subscription, Transport};
+use thalweg_sync::{
+    Catchup, Notice, PullError, Reply, ReplyError, Request, Subscription, Transport,
+};
 
-use crate::{Error, Replica, error::Result, records, rows::Rows};
+use crate::{Error, Loss, Replica, error::Result, records, replica::check_running, rows::Rows};
 
 /// How long a follower asks the server to wait for news.
 const WAIT: Duration = Duration::from_secs(20);
@@ -37,7 +39,8 @@ pub struct Update {
     pub is_changed: bool,
     /// The subscriptions that were reset, were revoked or failed.
     pub notices: Vec<Notice>,
-    /// Whether every active subscription now has all that the server had when this run began.
+    /// Whether every subscription now has all that the server had when this run began. One that was
+    /// revoked or has failed never does.
     pub is_caught_up: bool,
 }
 
@@ -76,7 +79,8 @@ impl Puller {
     /// Pulls until the replica has all that the server has now, and shows `progress` each page.
     /// A pull that fails is tried four more times, over a few seconds.
     ///
-    /// It also succeeds if subscriptions end up revoked or failed, which their records then say.
+    /// If a subscription is revoked or has failed, it pulls the others and then fails with
+    /// [`Error::Stopped`].
     pub async fn sync(&mut self, mut progress: impl FnMut(&Update)) -> Result<()> {
         self.tables.clear();
         let mut delays = delays().take(SYNC_RETRIES);
@@ -115,8 +119,13 @@ impl Puller {
         })
     }
 
-    /// Pulls and stores one page, without waiting for news or trying again.
+    /// Pulls and stores one page, without waiting for news or trying again. Once nothing is left to
+    /// pull, it fails with [`Error::Stopped`] if that is because a subscription has stopped.
     pub async fn step(&mut self) -> Result<Update> {
+        let tables = self.load().await?;
+        if self.first_behind(&tables).is_none() {
+            tables.values().flatten().try_for_each(check_running)?;
+        }
         self.pull(&mut BTreeMap::new(), false).await
     }
 
@@ -152,7 +161,8 @@ impl Puller {
             update = self.store(subscriptions, request, reply.map_err(Error::Pull)?).await?;
         }
         let tables = self.load().await?;
-        update.is_caught_up = self.first_behind(&tables).is_none();
+        let are_running = tables.values().flatten().all(|one| check_running(one).is_ok());
+        update.is_caught_up = are_running && self.first_behind(&tables).is_none();
         Ok(update)
     }
 
@@ -205,8 +215,13 @@ impl Puller {
             // Otherwise another puller has got ahead, or a subscription changed, and the reply is
             // void.
             if subscriptions == asked_for {
-                let step =
-                    catchup.apply(&mut subscriptions, &request, reply).map_err(Error::Pull)?;
+                let step = match catchup.apply(&mut subscriptions, &request, reply) {
+                    Ok(step) => step,
+                    Err(ReplyError::OtherStore) => {
+                        return Err(Error::OtherStore(Loss::of(db, |_, _| true)?));
+                    }
+                    Err(error) => return Err(Error::Pull(PullError::new(error))),
+                };
                 let mut rows = Rows::new(db, &request.table);
                 step.effects
                     .into_iter()

@@ -1,4 +1,5 @@
 use std::{
+    collections::BTreeSet,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -9,7 +10,7 @@ use rusqlite::{Connection, OpenFlags, OptionalExtension, TransactionBehavior};
 use thalweg_sync::{Subscription, Transport};
 use thalweg_wire::{Pattern, SubscriptionCatchup, check_name, limits};
 
-use crate::{Error, Options, Puller, error::Result, open::connect, records, rows::Rows};
+use crate::{Error, Loss, Options, Puller, error::Result, open::connect, records, rows::Rows};
 
 /// A replica's file. Clones share it, and other processes may read it or pull into it meanwhile.
 ///
@@ -38,7 +39,8 @@ impl Replica {
     /// Asks for the rows of `table` in `scopes`, from the next pull on.
     ///
     /// With an id that it has already, the subscription goes on from where it was. It starts anew
-    /// if it was revoked or failed, or now asks for more.
+    /// if it was revoked or failed, or now asks for more. If it asks for less, the next pull deletes
+    /// the rest; [`Snapshot::left_out`] tells what that is.
     pub fn subscribe(&self, id: &str, table: &str, scopes: Vec<Pattern>) -> Result<()> {
         check_name("subscription id", id)?;
         limits::check(
@@ -69,6 +71,24 @@ impl Replica {
             };
             records::save(db, &subscription)?;
             Rows::new(db, table).tidy(&before, &records::of_table(db, table)?)
+        })?;
+        self.0.subscribed.notify(usize::MAX);
+        Ok(())
+    }
+
+    /// Has every subscription bootstrap again, from whichever store answers next. The rows stay
+    /// readable until they are replaced.
+    pub fn start_over(&self) -> Result<()> {
+        self.write(|db| {
+            let mut subscriptions = records::all(db)?;
+            for subscription in &mut subscriptions {
+                subscription.start_over("history_changed");
+                records::save(db, subscription)?;
+            }
+            let tables: BTreeSet<_> = subscriptions.iter().map(Subscription::table).collect();
+            tables
+                .into_iter()
+                .try_for_each(|table| Rows::new(db, table).sweep(&records::of_table(db, table)?))
         })?;
         self.0.subscribed.notify(usize::MAX);
         Ok(())
@@ -135,6 +155,23 @@ impl Snapshot {
         Ok(known.unwrap_or_else(|| SubscriptionCatchup::Unknown { id: id.to_owned() }))
     }
 
+    /// The rows that would be deleted if the subscription `id` asked only for `scopes`.
+    pub fn left_out(&self, id: &str, scopes: &[Pattern]) -> Result<Loss> {
+        let Some(narrowed) = records::find(&self.db, id)? else { return Ok(Loss::default()) };
+        let mut others = records::of_table(&self.db, narrowed.table())?;
+        others.retain(|other| other.id() != id);
+        Loss::of(&self.db, |table, scope| {
+            table == narrowed.table()
+                && !scopes.iter().any(|pattern| pattern.matches(scope))
+                && !others.iter().any(|other| other.holds(scope))
+        })
+    }
+
+    /// Fails with [`Error::Stopped`] if the subscription was revoked or has failed.
+    pub fn check_running(&self, id: &str) -> Result<()> {
+        records::find(&self.db, id)?.map_or(Ok(()), |found| check_running(&found))
+    }
+
     /// Whether it shows no row of any table.
     pub fn is_empty(&self) -> Result<bool> {
         Ok(!self.db.prepare("SELECT 1 FROM thalweg_rows")?.exists([])?)
@@ -143,5 +180,14 @@ impl Snapshot {
     /// Every subscription, by id.
     pub fn subscriptions(&self) -> Result<Vec<Subscription>> {
         records::all(&self.db)
+    }
+}
+
+pub(crate) fn check_running(subscription: &Subscription) -> Result<()> {
+    match subscription.catchup() {
+        SubscriptionCatchup::Known { id, status, reason_code, .. } if status != "active" => {
+            Err(Error::Stopped { id, status, reason_code: reason_code.unwrap_or_default() })
+        }
+        _ => Ok(()),
     }
 }

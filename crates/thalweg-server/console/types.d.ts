@@ -131,6 +131,7 @@ declare namespace Api {
     cursor: { offset: number };
     pinned: boolean;
     lag: number;
+    missed: number;
   }
 
   interface Depth {

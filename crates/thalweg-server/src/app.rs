@@ -27,6 +27,8 @@ pub(crate) struct App {
     pub(crate) target: StoreTarget<Arc<dyn Store>>,
     pub(crate) routes: StoreRoutes,
     pub(crate) bus: Bus,
+    /// Shows nothing itself. Each pull takes a clone with its caller's grants, and they wait as one.
+    pub(crate) sync: thalweg_sync::Server,
     pub(crate) roster: Roster,
     pub(crate) metrics: Metrics,
     pub(crate) troubles: Troubles,
@@ -57,6 +59,7 @@ impl App {
             target: StoreTarget::new(store.clone()),
             routes: StoreRoutes::new(store.clone(), queue.clone()),
             bus: Bus::start(store.clone(), &config.device, tokio::spawn).await?,
+            sync: thalweg_sync::Server::new(store.clone(), |_: &str, _: &str| Vec::new()),
             roster: Roster::new(store.clone()),
             metrics: Metrics::new(),
             troubles: Troubles::default(),

@@ -58,7 +58,9 @@ pub(crate) async fn render(app: &App) -> Result<String, Problem> {
     set("thalweg_log_head", &[], app.store.head().await? as f64);
     set("thalweg_unreadable_files", &[], app.troubles.list().len() as f64);
     for consumer in app.store.consumers(&all).await? {
-        set("thalweg_consumer_lag", &[("consumer", &consumer.name)], consumer.lag as f64);
+        let labels = [("consumer", &*consumer.name)];
+        set("thalweg_consumer_lag", &labels, consumer.lag as f64);
+        set("thalweg_consumer_missed", &labels, consumer.missed as f64);
     }
     // The feeds may be on another server, whose absence must not hide the rest.
     let depths = depths(app).await.inspect_err(|error| tracing::warn!("metrics: {error}"));

@@ -1,9 +1,9 @@
 use std::{fmt, sync::Arc};
 
 use axum::Router;
-use thalweg_bus::Routes;
+use thalweg_api::Code;
+use thalweg_bus::{Route, Routes};
 use thalweg_feed::Queue;
-use thalweg_log::Start;
 use thalweg_store::Store;
 use tokio_util::sync::DropGuard;
 
@@ -26,8 +26,8 @@ impl Server {
         config: Config,
     ) -> Result<Self, Error> {
         let app = Arc::new(App::new(Arc::new(store), Arc::new(queue), config).await?);
-        for route in &app.config.routes {
-            app.routes.add(route.clone(), Start::Oldest).await.map_err(Problem::from)?;
+        for (route, start) in &app.config.routes {
+            app.routes.add(route.clone(), *start).await.map_err(|error| explain(route, error))?;
         }
         chores::start(&app);
         Ok(Self { _running: Arc::new(app.stopping.clone().drop_guard()), app })
@@ -58,4 +58,16 @@ impl fmt::Debug for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Server").finish_non_exhaustive()
     }
+}
+
+fn explain(route: &Route, error: thalweg_bus::Error) -> Problem {
+    let mut problem = Problem::from(error);
+    if problem.code == Code::Trimmed {
+        problem.detail = format!(
+            "the new route {:?} would miss events that were trimmed; to begin at the oldest event \
+             kept, give it `oldest = true`",
+            route.name
+        );
+    }
+    problem
 }

@@ -9,7 +9,7 @@ use rusqlite::Transaction;
 use thalweg_log::{
     AppendError, Appended, Batch, ConsumerChange, ConsumerInfo, Error, Follow, Log, Page, Pattern,
     Read, Start, StreamInfo, Tag, Trim, Trimmed,
-    engine::{Admission, PageBuilder},
+    engine::{Admission, ConsumerRecord, PageBuilder},
 };
 use thalweg_store::{Commit, CommitError, Committed, Partition, Partitions, RowPage, Scan, Store};
 
@@ -199,6 +199,11 @@ impl Log for SqliteStore {
     async fn consumers(&self, names: &Pattern) -> Result<Vec<ConsumerInfo>, Error> {
         let names = names.clone();
         self.0.readers.read(move |db| log::consumers(db, &names)).await
+    }
+
+    async fn consumer_records(&self, names: &Pattern) -> Result<Vec<ConsumerRecord>, Error> {
+        let names = names.clone();
+        self.0.readers.read(move |db| log::consumer_records(db, &names)).await
     }
 
     async fn update_consumer(&self, name: &str, change: ConsumerChange) -> Result<(), Error> {

@@ -4,7 +4,8 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use thalweg_log::{
     AppendError, Appended, Batch, ConsumerChange, ConsumerInfo, Error, Log, MemoryLog, Page,
-    Pattern, Read, StreamInfo, Tag, Trim, Trimmed, engine::MemoryWriter,
+    Pattern, Read, StreamInfo, Tag, Trim, Trimmed,
+    engine::{ConsumerRecord, MemoryWriter},
 };
 
 use crate::{
@@ -85,11 +86,12 @@ impl Store for MemoryStore {
     async fn partitions(&self, request: Partitions) -> Result<Vec<Partition>, Error> {
         let Partitions { table, scopes, after, max_partitions: limit } = request;
         let lowest = (table.clone(), scopes.stem().max(&after).to_owned());
+        let end = scopes.end();
         let partitions = self.partitions.lock();
         let found = partitions
             .range(lowest..)
-            .take_while(|(name, _)| name.0 == table && scopes.matches(&name.1))
-            .filter(|(name, _)| name.1 != after)
+            .take_while(|(name, _)| name.0 == table && name.1.as_bytes() < &end[..])
+            .filter(|(name, _)| name.1 != after && scopes.matches(&name.1))
             .map(|(name, stored)| Partition { scope: name.1.clone(), revision: stored.revision });
         Ok(found.take(limit).collect())
     }
@@ -123,6 +125,10 @@ impl Log for MemoryStore {
 
     async fn consumers(&self, names: &Pattern) -> Result<Vec<ConsumerInfo>, Error> {
         self.log.consumers(names).await
+    }
+
+    async fn consumer_records(&self, names: &Pattern) -> Result<Vec<ConsumerRecord>, Error> {
+        self.log.consumer_records(names).await
     }
 
     async fn update_consumer(&self, name: &str, change: ConsumerChange) -> Result<(), Error> {

@@ -8,8 +8,7 @@ use serde_json::value::RawValue;
 use thalweg_wire::Pattern;
 
 use crate::{
-    Ask, Body, Cursor, Grant, Position, PullError, Reply, Request, Subscription, scopes,
-    subscription::Phase,
+    Ask, Body, Cursor, Grant, Position, Reply, Request, Subscription, scopes, subscription::Phase,
 };
 
 /// One run of catching up on one table. All that must outlive it is in the [`Subscription`]s, which
@@ -39,6 +38,19 @@ pub struct Step {
     pub effects: Vec<Effect>,
     /// The subscriptions that were reset, were revoked or failed.
     pub notices: Vec<Notice>,
+}
+
+/// Why a reply was not taken.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ReplyError {
+    /// It is an old one. Ask again.
+    #[error("the server's reply is to another request")]
+    Stale,
+    /// It is from another store than the rows are, or may be. Taking it would delete them. To do so
+    /// all the same, have the subscriptions [start over](Subscription::start_over).
+    #[error("the reply is from another store than the replica's rows are")]
+    OtherStore,
 }
 
 /// Word that a subscription does not go on from where it was.
@@ -172,9 +184,12 @@ impl Catchup {
         subscriptions: &mut [Subscription],
         request: &Request,
         reply: Reply,
-    ) -> Result<Step, PullError> {
+    ) -> Result<Step, ReplyError> {
         if reply.nonce != request.nonce || reply.grants.len() != request.asks.len() {
-            return Err(PullError::new("the server's reply is to another request"));
+            return Err(ReplyError::Stale);
+        }
+        if is_from_another_store(subscriptions, request, &reply) {
+            return Err(ReplyError::OtherStore);
         }
         let before = subscriptions.to_vec();
         let mut served = Vec::new();
@@ -197,6 +212,7 @@ impl Catchup {
                 self.is_live_turn =
                     is_scan && self.live_head.replace(reply.head) != Some(reply.head);
                 self.goal = Some(self.goal.unwrap_or(reply.head).min(reply.head));
+                served.iter_mut().for_each(|one| one.store = reply.store.or(one.store));
                 step.effects.push(advance(&mut served, changes, next, is_whole));
                 step.effects.extend(meet(subscriptions, was_live_pull, reply.head));
             }
@@ -217,6 +233,19 @@ impl Catchup {
         step.notices = stopped.filter_map(notice).collect();
         Ok(step)
     }
+}
+
+fn is_from_another_store(subscriptions: &[Subscription], request: &Request, reply: &Reply) -> bool {
+    let Some(answering) = reply.store else { return false };
+    if subscriptions.iter().any(|one| one.store.is_some_and(|known| known != answering)) {
+        return true;
+    }
+    // Rows that were pulled before stores were told apart are known only by their cursor. A store that
+    // cannot go on from that may be their own, restored or trimmed, but only a person can say so.
+    let active = subscriptions.iter().filter(|one| one.is_active());
+    let mut served = active.zip(&request.asks).filter(|(_, ask)| ask.is_served);
+    matches!(reply.body, Body::Reset(_))
+        && served.any(|(one, _)| one.store.is_none() && is_live(one))
 }
 
 /// Takes what a subscription may have now. Returns whether it goes on from where it was.

@@ -16,7 +16,7 @@
 //! store.commit(commit).await?;
 //!
 //! // Each caller may see the scopes under its own name.
-//! let server = Server::new(store, |caller: &str, _table: &str| Pattern::new(format!("{caller}/*")).into_iter().collect());
+//! let server = Server::new(store, |caller: &str, _table: &str| Pattern::prefix(&format!("{caller}/")).into_iter().collect());
 //! let transport = server.for_caller("north");
 //!
 //! let mut subscriptions = vec![Subscription::new("all", "dams", vec![Pattern::all()])];
@@ -45,7 +45,7 @@ mod server;
 mod subscription;
 mod table;
 
-pub use catchup::{Catchup, Effect, Notice, Step};
+pub use catchup::{Catchup, Effect, Notice, ReplyError, Step};
 pub use protocol::{Ask, Body, Cursor, Grant, Position, PullError, Reply, Request, Transport};
 pub use server::{Authorizer, Server};
 pub use subscription::Subscription;

@@ -10,7 +10,7 @@ use thalweg_wire::{Pattern, limits};
 
 /// What is granted is made of the patterns that were asked for and of those that are allowed, so it can
 /// be more than either.
-const MAX_GRANTED_SCOPES: usize = 4 * limits::MAX_SUBSCRIPTION_SCOPES;
+pub(crate) const MAX_GRANTED_SCOPES: usize = 4 * limits::MAX_SUBSCRIPTION_SCOPES;
 
 /// The way to a server, as one caller. [`Server::for_caller`](crate::Server::for_caller) is one
 /// within the process.
@@ -112,6 +112,10 @@ pub struct Position {
 pub struct Reply {
     /// The request's.
     pub nonce: u32,
+    /// The [id of the store](crate::Server::store_id) that answers, if the server has said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    pub store: Option<Tag>,
     /// One for each ask.
     pub grants: Vec<Grant>,
     /// The log's last offset.
@@ -122,9 +126,9 @@ pub struct Reply {
 
 impl Reply {
     /// The answer to a caller who may see nothing, which revokes each subscription asked about.
-    pub fn revoking(request: &Request) -> Self {
+    pub fn revoking(request: &Request, store: Option<Tag>) -> Self {
         let grants = vec![Grant::Scopes(Vec::new()); request.asks.len()];
-        Self { nonce: request.nonce, grants, head: 0, body: Body::Nothing }
+        Self { nonce: request.nonce, store, grants, head: 0, body: Body::Nothing }
     }
 }
 

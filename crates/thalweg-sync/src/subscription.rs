@@ -1,4 +1,5 @@
 use serde::{Deserialize, Serialize};
+use thalweg_log::Tag;
 use thalweg_wire::{Pattern, SubscriptionCatchup};
 
 use crate::{Cursor, Position, scopes};
@@ -14,6 +15,9 @@ pub struct Subscription {
     pub(crate) effective: Option<Vec<Pattern>>,
     pub(crate) reason_code: Option<String>,
     pub(crate) phase: Phase,
+    /// The store that its rows are from, once one has sent it a page and said so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) store: Option<Tag>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,6 +54,7 @@ impl Subscription {
             effective: None,
             reason_code: None,
             phase: Phase::Fresh,
+            store: None,
         }
     }
 
@@ -97,6 +102,12 @@ impl Subscription {
             self.reset("scopes_changed");
         }
         self.scopes = scopes;
+    }
+
+    /// Starts anew from whichever store answers next. Its rows stay until they are replaced.
+    pub fn start_over(&mut self, reason_code: &str) {
+        self.reset(reason_code);
+        self.store = None;
     }
 
     /// How far it has caught up.

@@ -52,9 +52,11 @@ impl Target for ReplicaReadings {
             let info = |row: &rusqlite::Row<'_>| {
                 Ok(SeriesInfo::new(row.get(0)?, row.get::<_, i64>(1)? as u64))
             };
-            counts
-                .query_map(params![READINGS_TABLE, pattern.stem(), pattern.end()], info)?
-                .collect()
+            let in_range =
+                counts.query_map(params![READINGS_TABLE, pattern.stem(), pattern.end()], info)?;
+            let mut found = in_range.collect::<Result<Vec<_>, _>>()?;
+            found.retain(|series| pattern.matches(&series.name));
+            Ok(found)
         })
     }
 

@@ -32,7 +32,9 @@ async fn fill(database: &Database) -> Ticket {
     log.publish("gone", &0).await.unwrap();
     log.trim(Trim::through("b".parse().unwrap(), 1500)).await.unwrap();
     log.trim(Trim::through("gone".parse().unwrap(), i64::MAX)).await.unwrap();
-    log.consumer("reader", Pattern::all()).await.unwrap().commit(7).await.unwrap();
+    let reader = log.consumer_from("reader", Pattern::all(), Start::Oldest).await.unwrap();
+    reader.commit(7).await.unwrap();
+    log.trim(Trim::through("a".parse().unwrap(), 30).force(true)).await.unwrap();
     database.tokens().create("ops", vec!["admin".parse().unwrap()]).await.unwrap();
 
     let unit = |id: &str| Unit::new(id, vec![0, 255]);
@@ -94,7 +96,7 @@ async fn a_store_goes_to_another_engine_and_back_and_its_clients_carry_on() {
         let copied = dump::copy(from.dump().unwrap(), to.dump().unwrap()).await.unwrap();
         assert_eq!(
             (copied.head, copied.events, copied.consumers, copied.units),
-            (3005, 1504, 1, 3)
+            (3005, 1494, 1, 3)
         );
         assert!(describe(to).await == describe(&first).await);
         assert_eq!(

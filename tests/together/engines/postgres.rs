@@ -48,10 +48,10 @@ async fn first_starts_may_race_and_a_foreign_or_newer_schema_is_left_alone() {
     let stores = join_all((0..8).map(|_| thalweg::open(&url))).await;
     assert!(stores.iter().all(Result::is_ok), "{stores:?}");
 
-    db.batch_execute(&format!("UPDATE {}.meta SET format = 2", schema_of(&url))).await.unwrap();
+    db.batch_execute(&format!("UPDATE {}.meta SET format = 99", schema_of(&url))).await.unwrap();
     assert!(matches!(
         PostgresStore::open(&url).await,
-        Err(OpenError::NewerFormat { found: 2, .. })
+        Err(OpenError::NewerFormat { found: 99, .. })
     ));
     let url = server.new_store();
     db.batch_execute(&format!("CREATE SCHEMA {0}; CREATE TABLE {0}.events ()", schema_of(&url)))

@@ -192,3 +192,30 @@ fn a_mistake_in_the_configuration_points_at_its_line_and_shows_no_password() {
         assert!(!error.contains("hunter2"), "{error}");
     }
 }
+
+#[tokio::test]
+async fn a_new_route_on_a_trimmed_log_must_be_told_to_begin_at_the_oldest() {
+    use thalweg::log::{Pattern, Trim};
+
+    let site = Site::new();
+    let store = MemoryStore::new();
+    store.publish("a", &1).await.unwrap();
+    store.trim(Trim::through(Pattern::all(), 1)).await.unwrap();
+    let route = "[[route]]\nname = 'r'\npattern = 'a'\nfeed = 'jobs'\n";
+    let start = |text: &str| Server::start(store.clone(), MemoryQueue::new(), site.config(text));
+    let refusal = start(route).await.unwrap_err().to_string();
+    assert!(refusal.contains("`oldest = true`"), "{refusal}");
+    start(&format!("{route}oldest = true")).await.unwrap();
+}
+
+#[tokio::test]
+async fn metrics_show_what_a_forced_trim_took_from_a_consumer() {
+    let node = Node::new().await;
+    node.ok("", r#"POST /v1/consumers?name=c {"create":{"pattern":"a"}}"#).await;
+    node.ok("", "POST /v1/publish?stream=a 1").await;
+    node.ok("", r#"POST /v1/trim {"pattern":"a","through":1,"force":true}"#).await;
+    let metrics = text(node.open("", "GET /metrics").await).await;
+    for name in ["lag", "missed"] {
+        assert!(metrics.contains(&format!("thalweg_consumer_{name}{{consumer=\"c\"}} 1")));
+    }
+}

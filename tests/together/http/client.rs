@@ -143,3 +143,24 @@ async fn a_write_that_a_proxy_answers_for_is_of_unknown_outcome() {
         assert!(matches!(answer, Err(AppendError::Unknown(_))), "{status}: {answer:?}");
     }
 }
+
+#[tokio::test]
+async fn another_server_that_forbids_a_pull_deletes_no_rows() {
+    let site = Site::new();
+    let replica = Replica::open(site.path("replica.db")).unwrap();
+    replica.subscribe("all", "readings", vec![Pattern::all()]).unwrap();
+    let pull = async |node: &Node, grants| {
+        let client = client_of(node.listen().await).token(&node.token(grants).await).unwrap();
+        replica.puller(std::sync::Arc::new(client)).sync(|_| {}).await
+    };
+    let ours = Node::new().await;
+    ours.ok("", "POST /v1/files?source=weir time,a\n2026-01-01,1").await;
+    pull(&ours, "sync").await.unwrap();
+
+    let outcome = pull(&Node::new().await, "read").await;
+    assert!(matches!(outcome, Err(thalweg::replica::Error::OtherStore(_))), "{outcome:?}");
+    assert!(!replica.snapshot().unwrap().is_empty().unwrap());
+    let outcome = pull(&ours, "read").await;
+    assert!(matches!(outcome, Err(thalweg::replica::Error::Stopped { .. })), "{outcome:?}");
+    assert!(replica.snapshot().unwrap().is_empty().unwrap());
+}

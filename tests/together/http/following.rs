@@ -22,7 +22,12 @@ async fn last_event_id_overrides_the_query_and_passes_floors_from_before_the_rea
     for offset in [2, 4, 5] {
         assert_eq!(events.next().await.1["offset"], offset);
     }
-    for (id, expected) in [("1", "410 trimmed"), ("9", "409 past_head"), ("x", "400 invalid")] {
+    for (id, expected) in [
+        ("1", "410 trimmed"),
+        ("9", "409 past_head"),
+        ("4@4.0123456789abcdef", "409 history_changed"),
+        ("x", "400 invalid"),
+    ] {
         assert_eq!(code(node.send(resuming(id), "").await).await, expected);
     }
 }
@@ -33,10 +38,9 @@ async fn a_quiet_stream_speaks_every_15_seconds_and_ends_within_one_of_a_revocat
     let token = node.token("read").await;
     let (mut events, began) =
         (Events::of(node.open(&token, "GET /v1/follow").await), tokio::time::Instant::now());
-    assert_eq!(
-        [events.block().await.unwrap(), events.block().await.unwrap()],
-        ["retry: 1000\n\n", ":\n\n"]
-    );
+    assert_eq!(events.block().await.unwrap(), "retry: 1000\n\n");
+    assert!(events.block().await.unwrap().starts_with("id: 0@0."));
+    assert_eq!(events.block().await.unwrap(), ":\n\n");
     assert_eq!(began.elapsed(), Duration::from_secs(15));
 
     node.tokens().revoke(id_of(&token)).await.unwrap();

@@ -159,11 +159,12 @@ impl Events {
         Some(self.1.drain(..self.1.find("\n\n")? + 2).collect())
     }
 
-    /// The next event's other lines, and its data.
+    /// The next event's other lines, without the mark that ends an id, and its data.
     async fn next(&mut self) -> (String, Value) {
         loop {
             if let Some((fields, data)) = self.block().await.unwrap().split_once("data: ") {
-                return (fields.trim().to_owned(), serde_json::from_str(data).unwrap());
+                let fields = fields.trim().split('@').next().unwrap();
+                return (fields.to_owned(), serde_json::from_str(data).unwrap());
             }
         }
     }

@@ -29,6 +29,7 @@ const TABLE: &[(&str, &str, On)] = &[
     ("GET /v1/streams", "read", Anything),
     ("GET /v1/tag?stream=a&offset=0", "read", Name),
     ("GET /v1/consumers", "read", Anything),
+    ("GET /v1/consumers/places", "read", Anything),
     (r#"POST /v1/consumers?name=c {"create":{"pattern":"a"}}"#, "read", Name),
     (r#"POST /v1/consumers?name=c {"commit":1}"#, "read", Name),
     (r#"POST /v1/consumers?name=c {"pin":true}"#, "", Name),

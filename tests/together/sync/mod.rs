@@ -134,6 +134,14 @@ impl World {
         self.puller().sync(|_| {}).await.unwrap();
     }
 
+    /// Pulls all that it can, and returns the subscription that it says has stopped.
+    async fn sync_until_stopped(&self) -> String {
+        match self.puller().sync(|update| assert!(!update.is_caught_up)).await {
+            Err(thalweg::replica::Error::Stopped { id, .. }) => id,
+            other => panic!("{other:?}"),
+        }
+    }
+
     /// Commits rows, each a key with the scope that it leaves and the scope that it is put in.
     async fn write(&mut self, rows: &[(&str, Option<&str>, Option<&str>)]) {
         let (table, mut commit, mut after) =

@@ -129,9 +129,9 @@ async fn narrowing_purges_at_once_and_revoking_holds_until_subscribing_again() {
     assert_eq!((world.state("s"), world.replica_rows().len()), ("active 2 complete".into(), 1));
     world.allow(&["c"]);
     world.subscribe("s", &["a", "b"]);
-    world.sync().await;
+    assert_eq!(world.sync_until_stopped().await, "s");
     world.allow(&["*"]);
-    world.sync().await;
+    assert_eq!(world.sync_until_stopped().await, "s");
     assert_eq!(
         (world.state("s"), world.replica_rows().len()),
         ("revoked 2 scope_revoked".into(), 0)
@@ -148,7 +148,7 @@ async fn a_request_that_can_never_succeed_fails_and_deletes_nothing() {
 
     world.replica.subscribe("private", "thalweg/history", patterns(&["*"])).unwrap();
     world.replica.subscribe("unnamed", "", patterns(&["*"])).unwrap();
-    world.sync().await;
+    world.sync_until_stopped().await;
     assert_eq!(
         ["s", "private", "unnamed"].map(|id| world.state(id)),
         ["failed 2 no_scopes", "failed -1 private_table", "failed -1 invalid_table"]
@@ -278,4 +278,35 @@ async fn forged_cursors_and_tokens_reset_or_stay_inside_the_grant() {
             "{offset} {resume}"
         );
     }
+}
+
+#[tokio::test]
+async fn another_store_changes_nothing_whatever_it_grants_until_the_replica_starts_over() {
+    let ours = synced().await;
+    let mut theirs = World::new();
+    theirs.put("c", "k").await;
+    let mut puller = ours.replica.puller(theirs.link.clone());
+    for allowed in [&["c"][..], &[], &["*"]] {
+        theirs.allow(allowed);
+        let Err(Error::OtherStore(loss)) = puller.sync(|_| {}).await else { panic!("{allowed:?}") };
+        assert_eq!(loss.to_string(), r#"2 rows of "a", "b""#);
+        assert_eq!(&ours.replica_rows(), ours.server_rows());
+    }
+    ours.replica.start_over().unwrap();
+    puller.sync(|_| {}).await.unwrap();
+    assert_eq!(&ours.replica_rows(), theirs.server_rows());
+}
+
+#[tokio::test]
+async fn a_scope_of_format_1_that_now_matches_more_is_pulled_anew() {
+    let mut world = World::new();
+    world.put("a/x", "k").await;
+    world.subscribe("s", &["none"]);
+    world.sync().await;
+    let as_in_format_1 = "UPDATE thalweg_subscriptions SET record = replace(record, 'none', '*/x');
+                          UPDATE thalweg_replica SET format = 1";
+    Connection::open(world.site.path("replica.db")).unwrap().execute_batch(as_in_format_1).unwrap();
+    world.replica = Replica::open(world.site.path("replica.db")).unwrap();
+    world.sync().await;
+    assert_eq!(&world.replica_rows(), world.server_rows());
 }

@@ -6,7 +6,7 @@ use thalweg::{log::LogExt, replica::Error};
 use super::*;
 
 const SCOPES: [&str; 4] = ["a/x", "a/y", "b/x", "c"];
-const PATTERNS: [&str; 6] = ["*", "*", "a/*", "a/x", "b*", "c"];
+const PATTERNS: [&str; 7] = ["*", "*", "a/*", "a/x", "b*", "c", "*/x"];
 
 type Name = &'static str;
 
@@ -103,6 +103,9 @@ async fn simulate(happenings: Vec<Happening>) {
                                     .all(|(scope, _)| matches(&allowed, scope))
                             );
                         }
+                        Err(Error::Stopped { id, .. }) => {
+                            assert!(world.state(&id).starts_with("revoked"));
+                        }
                         Err(error) => {
                             assert!(fault.is_some() && matches!(error, Error::Pull(_)), "{error}")
                         }
@@ -120,8 +123,13 @@ async fn simulate(happenings: Vec<Happening>) {
         pages += 1;
         assert!(pages < 2000, "it does not converge");
     };
-    puller.sync(count_page).await.unwrap();
+    let synced = puller.sync(count_page).await;
     let subscriptions = world.replica.snapshot().unwrap().subscriptions().unwrap();
+    let any_revoked = subscriptions.iter().any(|one| world.state(one.id()).starts_with("revoked"));
+    match synced {
+        Ok(()) => assert!(!any_revoked),
+        Err(error) => assert!(any_revoked && matches!(error, Error::Stopped { .. }), "{error}"),
+    }
     let active = subscriptions.iter().filter(|one| !world.state(one.id()).starts_with("revoked"));
     let wanted: Vec<_> = active
         .inspect(|one| assert!(world.state(one.id()).contains("complete")))

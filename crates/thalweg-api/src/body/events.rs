@@ -2,7 +2,7 @@ use std::{borrow::Cow, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use thalweg_log::{Appended, Batch, Cursor, Cutoff, Error, Pattern, Read, Start, Trim};
+use thalweg_log::{Appended, Batch, Cursor, Cutoff, Error, Mark, Pattern, Read, Start, Trim};
 use thalweg_tap::{Filter, Outcome};
 use thalweg_wire::limits;
 
@@ -106,13 +106,16 @@ impl From<Stored> for Appended {
 #[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
 pub struct ReadQuery {
-    /// The streams: a name, or a prefix and `*`. By default, all.
+    /// The streams: a name, in which `*` matches any text. By default, all.
     #[serde(default = "Pattern::all")]
     pub pattern: Pattern,
     /// Begin after this offset. By default, at the oldest event kept.
     pub after: Option<i64>,
-    /// With `after`, the rest of the cursor that an earlier page or a consumer gave.
+    /// With `after`, from the cursor that an earlier page or a consumer gave.
     pub trims_before: Option<i64>,
+    /// With `after`, from the same cursor. By it the server tells if the store has been restored since.
+    #[cfg_attr(feature = "openapi", param(value_type = Option<String>))]
+    pub mark: Option<Mark>,
     /// The most events in a page. 1,000 by default. Following takes no bounds.
     pub limit: Option<usize>,
     /// The most bytes in a page. One event comes whatever its size.
@@ -130,7 +133,8 @@ impl From<Read> for ReadQuery {
         };
         let (limit, max_bytes) = (Some(read.max_events), Some(read.max_bytes));
         let skip_reserved = read.skips_reserved.then_some(true);
-        Self { pattern: read.pattern, after, trims_before, limit, max_bytes, skip_reserved }
+        let mark = read.start.mark();
+        Self { pattern: read.pattern, after, trims_before, mark, limit, max_bytes, skip_reserved }
     }
 }
 
@@ -138,26 +142,43 @@ impl TryFrom<ReadQuery> for Read {
     type Error = Problem;
 
     fn try_from(query: ReadQuery) -> Result<Self, Problem> {
-        let mut read = Self::new(query.pattern).start(match (query.after, query.trims_before) {
-            (None, None) => Start::Oldest,
-            (None, Some(_)) => return Err(Problem::new(Code::Invalid, "trims_before needs after")),
-            (Some(offset), None) => Start::After(offset),
-            (Some(offset), Some(trims_before)) => Cursor::new(offset.max(0), trims_before).into(),
-        });
+        let start = match (query.after, query.trims_before, query.mark) {
+            (None, None, None) => Start::Oldest,
+            (None, ..) => {
+                return Err(Problem::new(Code::Invalid, "trims_before or mark needs after"));
+            }
+            (Some(offset), None, None) => Start::After(offset),
+            (Some(offset), trims_before, mark) => {
+                Cursor::new(offset.max(0), trims_before.unwrap_or(0)).marked(mark).into()
+            }
+        };
+        let mut read = Self::new(query.pattern).start(start);
         read.max_events = query.limit.unwrap_or(read.max_events);
         read.max_bytes = query.max_bytes.unwrap_or(read.max_bytes);
         Ok(read.skip_reserved(query.skip_reserved.unwrap_or(false)))
     }
 }
 
-/// A cursor as the id of a server-sent event: its offset, and `-` and its trims if there were any.
-pub fn event_id(Cursor { offset, trims_before, .. }: Cursor) -> String {
-    if trims_before == 0 { offset.to_string() } else { format!("{offset}-{trims_before}") }
+/// A cursor as the id of a server-sent event: its offset, `-` and its trims if there were any, and `@`
+/// and its mark if it has one.
+pub fn event_id(Cursor { offset, trims_before, mark, .. }: Cursor) -> String {
+    let mut id = offset.to_string();
+    if trims_before != 0 {
+        id = format!("{id}-{trims_before}");
+    }
+    match mark {
+        Some(mark) => format!("{id}@{}", String::from(mark)),
+        None => id,
+    }
 }
 
 pub fn cursor_of(event_id: &str) -> Option<Cursor> {
-    let (offset, trims) = event_id.split_once('-').unwrap_or((event_id, "0"));
-    Some(Cursor::new(offset.parse().ok()?, trims.parse().ok()?))
+    let (place, mark) = match event_id.split_once('@') {
+        Some((place, mark)) => (place, Some(mark.to_owned().try_into().ok()?)),
+        None => (event_id, None),
+    };
+    let (offset, trims) = place.split_once('-').unwrap_or((place, "0"));
+    Some(Cursor::new(offset.parse().ok()?, trims.parse().ok()?).marked(mark))
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -187,7 +208,7 @@ pub struct TrimRequest {
     /// Remove events older than this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub older_than_ms: Option<u64>,
-    /// Remove even what a pinned consumer has yet to read.
+    /// Remove even what a consumer has yet to commit.
     #[serde(default)]
     pub force: bool,
 }
@@ -218,7 +239,7 @@ impl TryFrom<TrimRequest> for Trim {
 #[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
 pub struct TapQuery {
-    /// The streams: a name, or a prefix and `*`. By default, all.
+    /// The streams: a name, in which `*` matches any text. By default, all.
     #[serde(default = "Pattern::all")]
     pub pattern: Pattern,
     /// Only messages with these outcomes, parted by commas.

@@ -23,7 +23,7 @@ pub const MAX_WAIT: Duration = Duration::from_secs(60);
 #[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
 pub struct Matching {
-    /// A name, or a prefix and `*`. By default, all.
+    /// A name, in which `*` matches any text. By default, all.
     #[serde(default = "Pattern::all")]
     pub pattern: Pattern,
 }

@@ -14,9 +14,13 @@ pub struct NewRoute {
     pub feed: String,
     #[serde(default, deserialize_with = "limits::at_most::<{ limits::MAX_ROUTE_RULES }, _, _>")]
     pub rules: Vec<Rule>,
-    /// By default, at the oldest event kept.
-    #[serde(default)]
+    /// By default the beginning, which must not have been trimmed.
+    #[serde(default = "beginning")]
     pub start: Start,
+}
+
+fn beginning() -> Start {
+    Start::BEGINNING
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -3,12 +3,16 @@
 use serde::{Deserialize, Serialize};
 use thalweg_feed::Unit;
 use thalweg_log::Pattern;
-use thalweg_store::{Changes, Commit, Partitions, Scan, Store, parts};
+use thalweg_store::{Changes, Commit, CommitError, Partitions, Revision, Scan, Store, parts};
 
+use super::StoreRoutes;
 use crate::Error;
 
 const TABLE: &str = "thalweg/held";
 const BODIES: &str = "thalweg/held-bodies";
+/// How long others leave a unit to the one who is releasing it. That takes three writes, each of
+/// which may wait two minutes for a store's lock.
+const RELEASE_SECONDS: i64 = 600;
 
 /// A unit that waits for someone's decision.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,6 +33,16 @@ pub struct Held {
     pub feed: String,
 }
 
+/// A held unit's row.
+#[derive(Serialize, Deserialize)]
+struct Row {
+    #[serde(flatten)]
+    held: Held,
+    /// The Unix second until which it is left to whoever is releasing it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    releasing_until: Option<i64>,
+}
+
 fn key(offset: i64) -> String {
     format!("{offset:019}")
 }
@@ -42,13 +56,19 @@ pub(super) fn park(commit: &mut Commit, held: &Held, body: &[u8]) -> Result<(), 
     Ok(())
 }
 
-pub(super) async fn unpark(store: &dyn Store, held: &Held) -> Result<(), Error> {
+fn unparking(held: &Held) -> Result<Commit, Error> {
     let (mut record, mut pieces) = partitions(held)?;
     record.delete(&key(held.offset))?;
     parts::delete(&mut pieces, &key(held.offset), held.size as usize)?;
     let mut commit = Commit::from(record);
     commit.add(pieces);
-    Ok(store.commit(commit).await.map(drop)?)
+    Ok(commit)
+}
+
+fn marking(held: &Held, releasing_until: Option<i64>) -> Result<Commit, Error> {
+    let mut record = Changes::new(TABLE, &held.route)?;
+    record.put(&key(held.offset), &Row { held: held.clone(), releasing_until })?;
+    Ok(record.into())
 }
 
 fn partitions(held: &Held) -> Result<(Changes, Changes), Error> {
@@ -65,26 +85,67 @@ pub(super) async fn page(store: &dyn Store, route: &str, after: i64) -> Result<V
     Ok(store.scan(scan).await?.values()?)
 }
 
-pub(super) async fn find(store: &dyn Store, route: &str, offset: i64) -> Result<Held, Error> {
-    let found = store.scan(Scan::new(TABLE, route).only(&key(offset))).await?.values()?.pop();
-    found.ok_or_else(|| not_held(route, offset))
+/// The feed may be on another server, so the push cannot share a commit with the unit's removal.
+/// The unit is marked first instead, and only the one whose mark is stored pushes it.
+pub(super) async fn release(routes: &StoreRoutes, route: &str, offset: i64) -> Result<(), Error> {
+    let StoreRoutes { store, queue, clock } = routes;
+    let body = parts::get(store, BODIES, route, &key(offset)).await?;
+    let held = settle(routes, route, offset, |held| {
+        if body.len() as u64 != held.size {
+            // It was parked only after its body was looked for.
+            return Err(Error::NotFound(describe(route, offset)));
+        }
+        marking(held, Some(clock.seconds() + RELEASE_SECONDS))
+    });
+    let held = held.await?;
+    if let Err(error) =
+        queue.push(&held.feed, vec![Unit::new(&held.id, body.into_bytes()).into()]).await
+    {
+        // If this fails too, the mark runs out by itself.
+        _ = store.commit(marking(&held, None)?).await;
+        return Err(error.into());
+    }
+    Ok(store.commit(unparking(&held)?).await.map(drop)?)
 }
 
-fn not_held(route: &str, offset: i64) -> Error {
-    Error::NotFound(format!("unit held by route {route:?} at offset {offset}"))
+pub(super) async fn discard(routes: &StoreRoutes, route: &str, offset: i64) -> Result<(), Error> {
+    settle(routes, route, offset, unparking).await.map(drop)
 }
 
-pub(super) async fn unit(
-    store: &dyn Store,
+/// Commits what `decide` makes of a unit, provided that it is held and nobody is releasing it.
+async fn settle(
+    routes: &StoreRoutes,
     route: &str,
     offset: i64,
-) -> Result<(Held, Unit), Error> {
-    let held = find(store, route, offset).await?;
-    let body = parts::get(store, BODIES, route, &key(offset)).await?;
-    if body.len() as u64 != held.size {
-        // It was released or dropped between the two reads.
-        return Err(not_held(route, offset));
+    decide: impl Fn(&Held) -> Result<Commit, Error>,
+) -> Result<Held, Error> {
+    loop {
+        let (row, revision) = find(&*routes.store, route, offset).await?;
+        // A mark that ends much further off than a release lasts is from before the clock was set back.
+        let now = routes.clock.seconds();
+        if row
+            .releasing_until
+            .is_some_and(|until| (now..=now + 2 * RELEASE_SECONDS).contains(&until))
+        {
+            return Err(Error::Releasing(format!("the {}", describe(route, offset))));
+        }
+        let mut unchanged = Changes::new(TABLE, route)?;
+        unchanged.expect(revision);
+        let mut commit = decide(&row.held)?;
+        commit.add(unchanged);
+        match routes.store.commit(commit).await {
+            Err(CommitError::Conflict { .. }) => {}
+            committed => return Ok(committed.map(|_| row.held)?),
+        }
     }
-    let unit = Unit::new(&held.id, body.into_bytes());
-    Ok((held, unit))
+}
+
+async fn find(store: &dyn Store, route: &str, offset: i64) -> Result<(Row, Revision), Error> {
+    let page = store.scan(Scan::new(TABLE, route).only(&key(offset))).await?;
+    let row = page.values()?.pop().ok_or_else(|| Error::NotFound(describe(route, offset)))?;
+    Ok((row, page.revision))
+}
+
+fn describe(route: &str, offset: i64) -> String {
+    format!("unit held by route {route:?} at offset {offset}")
 }

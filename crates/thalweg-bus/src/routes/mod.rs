@@ -4,9 +4,11 @@
 //! |---|---|---|---|
 //! | `thalweg/routes` | `all` | route | the [`Route`], with its rules |
 //! | `thalweg/route-turns` | route | `until` | when the turn of whoever is copying ends |
-//! | `thalweg/held` | route | offset | the [`Held`] unit |
+//! | `thalweg/held` | route | offset | the [`Held`] unit, and until when it is being released |
 //! | `thalweg/held-bodies` | route | offset and part | a piece of its body |
 
+mod agenda;
+mod copying;
 mod held;
 mod router;
 mod stored;
@@ -17,7 +19,7 @@ use thalweg_log::{Pattern, Start, StreamEvent};
 use thalweg_tap::{Action, Rule};
 use thalweg_wire::{RESERVED_PREFIX, check_name};
 
-pub(crate) use self::stored::stored;
+pub(crate) use self::stored::RouteList;
 pub use self::{held::Held, router::Router, stored::StoreRoutes};
 use crate::Error;
 
@@ -79,8 +81,10 @@ pub trait Routes: Send + Sync {
     /// Every route, by name.
     async fn routes(&self) -> Result<Vec<Route>, Error>;
 
-    /// Adds a route that copies from `start` on. If one has that name, pattern and feed, it keeps
-    /// its place and gains the rules that it lacks. That fails unless they then apply in the order given.
+    /// Adds a route that copies from `start` on, unless events after that are trimmed.
+    ///
+    /// If one has that name, pattern and feed, it keeps its place and gains the rules that it lacks.
+    /// That fails unless they then apply in the order given.
     async fn add(&self, route: Route, start: Start) -> Result<(), Error>;
 
     /// Removes a route and its pin. The units that it holds can still be released.
@@ -103,8 +107,8 @@ pub trait Routes: Send + Sync {
     /// end.
     async fn held(&self, route: &str, after: i64) -> Result<Vec<Held>, Error>;
 
-    /// Sends a held unit on to its feed. If this is cut short, the unit may be both sent and still
-    /// held.
+    /// Sends a held unit on to its feed. Of several who do so at once, one sends it and the others
+    /// fail. If this is cut short, the unit may be both sent and still held.
     async fn release(&self, route: &str, offset: i64) -> Result<(), Error>;
 
     /// Deletes a held unit. Its event stays in the log.

@@ -1,8 +1,8 @@
-use std::{fmt, sync::Arc};
+use std::{fmt, sync::Arc, time::SystemTime};
 
 use async_trait::async_trait;
 use thalweg_feed::Queue;
-use thalweg_log::{ConsumerChange, Pattern, Read, Start};
+use thalweg_log::{ConsumerChange, Pattern, Read, Start, engine::Clock};
 use thalweg_store::{Changes, CommitError, Revision, Scan, Store};
 use thalweg_tap::Rule;
 
@@ -17,12 +17,19 @@ const SCOPE: &str = "all";
 pub struct StoreRoutes {
     pub(super) store: Arc<dyn Store>,
     pub(super) queue: Arc<dyn Queue>,
+    pub(super) clock: Clock,
 }
 
 impl StoreRoutes {
     /// The routes of `store`, into the feeds of `queue`.
     pub fn new(store: impl Store + 'static, queue: impl Queue + 'static) -> Self {
-        Self { store: Arc::new(store), queue: Arc::new(queue) }
+        Self { store: Arc::new(store), queue: Arc::new(queue), clock: Clock::default() }
+    }
+
+    /// Asks `now` for the time, by which a dead process's turn at a route or a held unit runs out.
+    #[must_use]
+    pub fn with_clock(self, now: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
+        Self { clock: Clock::new(now), ..self }
     }
 
     /// Replaces a route with what `change` makes of it, and returns what it was.
@@ -114,13 +121,11 @@ impl Routes for StoreRoutes {
     }
 
     async fn release(&self, route: &str, offset: i64) -> Result<(), Error> {
-        let (held, unit) = held::unit(&*self.store, route, offset).await?;
-        self.queue.push(&held.feed, vec![unit.into()]).await?;
-        held::unpark(&*self.store, &held).await
+        held::release(self, route, offset).await
     }
 
     async fn drop_held(&self, route: &str, offset: i64) -> Result<(), Error> {
-        held::unpark(&*self.store, &held::find(&*self.store, route, offset).await?).await
+        held::discard(self, route, offset).await
     }
 }
 
@@ -159,9 +164,25 @@ fn found(name: &str, route: Option<Route>) -> Result<Route, Error> {
     route.ok_or_else(|| Error::NotFound(format!("route {name:?}")))
 }
 
-pub(crate) async fn stored(
-    store: &dyn Store,
-) -> Result<(Vec<Route>, Revision), thalweg_log::Error> {
+async fn stored(store: &dyn Store) -> Result<(Vec<Route>, Revision), thalweg_log::Error> {
     let page = store.scan(Scan::new(TABLE, SCOPE).whole()).await?;
     Ok((page.values()?, page.revision))
+}
+
+/// The stored routes, for one who looks at them often.
+#[derive(Debug, Default)]
+pub(crate) struct RouteList {
+    pub(crate) routes: Vec<Route>,
+    revision: Revision,
+}
+
+impl RouteList {
+    /// Reads the routes again if they have changed, and returns whether it did.
+    pub(crate) async fn refresh(&mut self, store: &dyn Store) -> Result<bool, thalweg_log::Error> {
+        if store.scan(Scan::new(TABLE, SCOPE).max_rows(1)).await?.revision == self.revision {
+            return Ok(false);
+        }
+        (self.routes, self.revision) = stored(store).await?;
+        Ok(true)
+    }
 }

@@ -194,3 +194,21 @@ async fn a_route_that_is_declared_again_gains_rules_only_in_the_order_given() {
     let rules = routes.routes().await.unwrap().remove(0).rules;
     assert_eq!(rules.iter().map(|rule| &rule.name).collect::<Vec<_>>(), ["a", "b"]);
 }
+
+#[tokio::test]
+async fn a_running_router_goes_back_with_its_consumer() {
+    let store = MemoryStore::new();
+    let (routes, queue) = routed(&store).await;
+    store.publish("a", &0).await.unwrap();
+    let router = routes.router(Pattern::all());
+    tokio::spawn(
+        async move { router.run(std::future::pending(), |error| panic!("{error}")).await },
+    );
+    queue.wait_for_news("jobs", 0).await.unwrap();
+    let claimed = queue.claim("jobs", Claim::new(9, Duration::from_secs(60), 1)).await.unwrap();
+
+    let reset = thalweg_log::ConsumerChange::Reset(Start::Oldest);
+    store.update_consumer("thalweg/routes/r", reset).await.unwrap();
+    queue.wait_for_news("jobs", claimed.news).await.unwrap();
+    assert_eq!(ids(&queue, "jobs").await, ["a@1"]);
+}

@@ -92,3 +92,15 @@ async fn a_trim_fails_only_the_subscribers_that_it_took_events_from() {
     assert!(matches!(robbed.next().await, Err(thalweg_log::Error::Trimmed { floor: 2, .. })));
     assert_eq!([spared.next().await.unwrap().offset, spared.next().await.unwrap().offset], [1, 3]);
 }
+
+#[tokio::test]
+async fn a_start_past_the_head_is_an_error_though_the_log_then_grows_past_it() {
+    let (bus, store) = bus().await;
+    let mut early = bus.connect().subscribe_from(pattern("a"), Start::After(2), Inbox::default());
+    for n in 0..3 {
+        store.publish("a", &n).await.unwrap();
+    }
+    tokio::task::yield_now().await;
+    assert!(early.next_ready().is_none());
+    assert_eq!(early.next().await, Err(thalweg_log::Error::PastHead { offset: 2, head: 0 }));
+}

@@ -100,3 +100,23 @@ async fn each_event_of_a_batch_has_its_sender_across_pages_and_a_repeat_is_not_s
     assert_eq!(messages.len(), 1502);
     assert!(messages.iter().all(|one| one.from_station.is_some() == (one.subject == "a")));
 }
+
+#[tokio::test]
+async fn an_event_from_before_a_subscriber_is_not_delivered_to_it() {
+    let (bus, store) = bus().await;
+    let mut tap = tap(&bus);
+    // The bus has no turn on this thread until the subscriber is there.
+    store.publish("a", &1).await.unwrap();
+    let _subscriber = bus.connect().subscribe(pattern("a"), Inbox::default()).await.unwrap();
+    store.publish("a", &2).await.unwrap();
+    let outcomes: Vec<_> = tapped(&mut tap, 2).await.iter().map(|one| one.outcome).collect();
+    assert_eq!(outcomes, [Outcome::Nobody, Outcome::Delivered]);
+}
+
+#[tokio::test]
+async fn a_nan_is_refused_and_not_published_as_null() {
+    let (bus, store) = bus().await;
+    let refusal = bus.connect().publish("a", &[f32::NAN]).await.unwrap_err();
+    assert!(refusal.to_string().contains("NaN"), "{refusal}");
+    assert_eq!(store.head().await, Ok(0));
+}

@@ -19,9 +19,9 @@ pub(crate) enum Consumer {
         #[arg(long, value_name = "OFFSET")]
         after: Option<i64>,
     },
-    /// Keep trimming from passing a consumer, unless forced
+    /// Have a trim stop at a consumer without failing, and leave its reset or removal to an admin
     Pin { name: String },
-    /// Let trimming pass a consumer
+    /// Take a consumer's pin away
     Unpin { name: String },
     /// Forget a consumer
     Remove { name: String },
@@ -49,8 +49,9 @@ impl Consumer {
 }
 
 async fn list(log: &dyn Log, format: Format) -> Result<()> {
-    let mut listing = Listing::new(format, &["name", "pattern", "offset", "lag", "pinned"])?;
-    for ConsumerInfo { name, pattern, cursor, lag, pinned, .. } in
+    let mut listing =
+        Listing::new(format, &["name", "pattern", "offset", "lag", "missed", "pinned"])?;
+    for ConsumerInfo { name, pattern, cursor, lag, missed, pinned, .. } in
         log.consumers(&Pattern::all()).await?
     {
         listing.row(&[
@@ -58,6 +59,7 @@ async fn list(log: &dyn Log, format: Format) -> Result<()> {
             pattern.as_str().into(),
             cursor.offset.into(),
             lag.into(),
+            missed.into(),
             pinned.into(),
         ])?;
     }

@@ -7,5 +7,9 @@ mod streams;
 mod trim;
 
 pub(crate) use self::{
-    consumer::Consumer, publish::Publish, read::Read, streams::Streams, trim::Trim,
+    consumer::Consumer,
+    publish::Publish,
+    read::{Read, explain_trimmed_beginning},
+    streams::Streams,
+    trim::Trim,
 };

@@ -1,14 +1,19 @@
-use std::io::{self, BufWriter, Write};
+use std::{
+    io::{self, BufWriter, Write},
+    sync::Arc,
+};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::Args;
-use thalweg::log::{self, LogExt, Pattern, Start};
+use thalweg::log::{self, Consumer, Error, Follow, Log, LogExt, Pattern, Start, StreamEvent};
 
-use crate::Global;
+use crate::{Global, outage, output};
+
+const PAGE_EVENTS: usize = 4096;
 
 #[derive(Args)]
 pub(crate) struct Read {
-    /// The streams: a name, or a prefix and *
+    /// The streams: a name, in which * matches any text
     pattern: Pattern,
 
     /// Begin after this offset. It is an error if later events were trimmed [default: the oldest
@@ -16,13 +21,17 @@ pub(crate) struct Read {
     #[arg(long, value_name = "OFFSET", value_parser = clap::value_parser!(i64).range(0..))]
     after: Option<i64>,
 
-    /// Keep printing events as they are published
+    /// Keep printing events as they are published, and wait for a server that is away
     #[arg(long, short)]
     follow: bool,
 
     /// Go on from where this consumer stopped, and record what is printed
     #[arg(long, value_name = "NAME", conflicts_with = "after")]
     consumer: Option<String>,
+
+    /// Let a new consumer begin at the oldest event kept, though earlier ones were trimmed
+    #[arg(long, requires = "consumer")]
+    oldest: bool,
 
     /// Stop after this many events
     #[arg(long, value_name = "COUNT")]
@@ -31,32 +40,28 @@ pub(crate) struct Read {
 
 impl Read {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
-        let log = global.open().await?.log();
+        let database = global.open().await?;
+        let log: Arc<dyn Log> = match outage::impatient_client(&database) {
+            Some(client) if self.follow => Arc::new(client),
+            _ => database.log(),
+        };
         let mut read = log::Read::new(self.pattern.clone())
             .start(self.after.map_or(Start::Oldest, Start::After));
-        let mut consumer = None;
-        if let Some(name) = &self.consumer {
-            let opened = consumer.insert(log.consumer(name, self.pattern).await?);
-            read = read.start(opened.info().await?.cursor);
+        let consumer = self.open_consumer(&log).await?;
+        if let Some(consumer) = &consumer {
+            read = read.start(consumer.resume().await?);
+        } else if self.follow {
+            // A server that is away from the start is an error, since its address may be wrong.
+            log.head().await?;
         }
+        let mut reader = Reader { log, read, consumer, follows: self.follow, following: None };
 
         let mut out = BufWriter::with_capacity(64 << 10, crate::output::stdout());
         let mut left = self.limit.unwrap_or(usize::MAX);
-        let mut following = self.follow.then(|| log.follow(read.pattern.clone(), read.start));
         while left > 0 {
-            let mut events = match &mut following {
-                Some(following) => following.next_page().await?,
-                None => {
-                    let page = log.read(read.clone().max_events(left.min(4096))).await?;
-                    read = read.start(page.next);
-                    if page.is_last() {
-                        left = page.events.len();
-                    }
-                    page.events
-                }
-            };
+            let (mut events, is_last) = reader.next_page(left).await?;
             events.truncate(left);
-            left -= events.len();
+            left = if is_last { 0 } else { left - events.len() };
             for event in &events {
                 serde_json::to_writer(&mut out, event).map_err(io::Error::from)?;
                 out.write_all(b"\n")?;
@@ -64,10 +69,94 @@ impl Read {
             // Printed first and recorded second, so that an event may come twice but never not at
             // all.
             out.flush()?;
-            if let Some((consumer, last)) = consumer.as_ref().zip(events.last()) {
-                consumer.commit(last.offset).await?;
+            if let Some(last) = events.last() {
+                reader.commit(last.offset).await?;
             }
         }
         Ok(())
+    }
+
+    async fn open_consumer(&self, log: &Arc<dyn Log>) -> Result<Option<Consumer<Arc<dyn Log>>>> {
+        let Some(name) = &self.consumer else { return Ok(None) };
+        let start = if self.oldest { Start::Oldest } else { Start::BEGINNING };
+        match log.consumer_from(name, self.pattern.clone(), start).await {
+            Err(error) => Err(explain_trimmed_beginning(error, "consumer", name)),
+            Ok(consumer) => Ok(Some(consumer)),
+        }
+    }
+}
+
+/// The error for a new consumer or route, which names the way on if its beginning was trimmed.
+pub(crate) fn explain_trimmed_beginning(error: Error, kind: &str, name: &str) -> anyhow::Error {
+    match error {
+        Error::Trimmed { stream, floor, .. } => anyhow!(
+            "the new {kind} {name:?} would miss events: stream {stream:?} is trimmed through offset \
+             {floor}; --oldest begins at the oldest event kept"
+        ),
+        error => error.into(),
+    }
+}
+
+struct Reader {
+    log: Arc<dyn Log>,
+    /// Its start is the place after the last page.
+    read: log::Read,
+    consumer: Option<Consumer<Arc<dyn Log>>>,
+    follows: bool,
+    following: Option<Follow>,
+}
+
+impl Reader {
+    /// The next events, and whether they are the last.
+    async fn next_page(&mut self, wanted: usize) -> Result<(Vec<StreamEvent>, bool), Error> {
+        if !self.follows {
+            let page = self.log.read(self.read.clone().max_events(wanted.min(PAGE_EVENTS))).await?;
+            self.read.start = page.next.into();
+            let is_last = page.is_last();
+            return Ok((page.events, is_last));
+        }
+        loop {
+            let error = match self.follow_on().await {
+                Ok(events) => return Ok((events, false)),
+                Err(error) => error,
+            };
+            self.following = None;
+            // A read from the old place, which also shows if the store was restored meanwhile.
+            let probe = async || self.log.read(self.read.clone().max_events(1)).await;
+            outage::wait_out(error, probe).await?;
+        }
+    }
+
+    async fn follow_on(&mut self) -> Result<Vec<StreamEvent>, Error> {
+        let following = match (&mut self.following, &self.consumer) {
+            (Some(following), _) => following,
+            (none, Some(consumer)) => none.insert(consumer.follow().await?),
+            (none, None) => {
+                none.insert(self.log.follow(self.read.pattern.clone(), self.read.start))
+            }
+        };
+        let events = following.next_page().await;
+        if let Some(cursor) = following.cursor() {
+            self.read.start = cursor.into();
+        }
+        events
+    }
+
+    async fn commit(&mut self, offset: i64) -> Result<(), Error> {
+        let Some(consumer) = &self.consumer else { return Ok(()) };
+        let committed = match consumer.commit(offset).await {
+            Err(error) if self.follows => {
+                outage::wait_out(error, async || consumer.commit(offset).await).await
+            }
+            committed => committed,
+        };
+        match committed {
+            Err(error @ Error::ConsumerMoved { .. }) if self.follows => {
+                output::warn(format_args!("{error}; going on from there"));
+                self.following = None;
+                Ok(())
+            }
+            committed => committed,
+        }
     }
 }

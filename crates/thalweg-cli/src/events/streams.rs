@@ -9,7 +9,7 @@ use crate::{
 
 #[derive(Args)]
 pub(crate) struct Streams {
-    /// Only these streams: a name, or a prefix and *
+    /// Only these streams: a name, in which * matches any text
     #[arg(default_value = "*")]
     pattern: Pattern,
 

@@ -1,8 +1,8 @@
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::{ArgGroup, Args};
-use thalweg::log::{self, Pattern};
+use thalweg::log::{self, Log, Pattern};
 
 use crate::{
     Global,
@@ -12,7 +12,7 @@ use crate::{
 #[derive(Args)]
 #[command(group = ArgGroup::new("cutoff").required(true))]
 pub(crate) struct Trim {
-    /// The streams: a name, or a prefix and *
+    /// The streams: a name, in which * matches any text
     pattern: Pattern,
 
     /// Remove events up to and including this offset
@@ -23,7 +23,7 @@ pub(crate) struct Trim {
     #[arg(long, value_name = "AGE", group = "cutoff", value_parser = humantime::parse_duration)]
     older_than: Option<Duration>,
 
-    /// Remove even what a pinned consumer has yet to read
+    /// Remove even what a consumer or a route has yet to read
     #[arg(long)]
     force: bool,
 
@@ -38,18 +38,46 @@ impl Trim {
             Some(age) => log::Trim::older_than(self.pattern, age),
             None => log::Trim::through(self.pattern, self.through.unwrap_or(0)),
         };
-        let trimmed = global.open().await?.log().trim(trim.force(self.force)).await?;
+        let log = global.open().await?.log();
+        let trimmed = log.trim(trim.force(self.force)).await?;
         if self.json {
-            return output::say_json(&trimmed);
+            output::say_json(&trimmed)?;
+        } else if !global.quiet || trimmed.events > 0 {
+            say!("trimmed {}", counted(trimmed.events, "event"))?;
         }
-        for name in &trimmed.held_by {
+        for (name, &events) in &trimmed.overtaken {
+            output::warn(format_args!(
+                "consumer {name:?} has missed {}, and cannot read on until `thalweg consumer reset`",
+                counted(events, "event")
+            ));
+        }
+        tell_of_holders(&*log, &trimmed).await
+    }
+}
+
+/// Stopping at a pinned consumer is what its pin asks for. Any other needs someone to decide.
+async fn tell_of_holders(log: &dyn Log, trimmed: &log::Trimmed) -> Result<()> {
+    if trimmed.held_by.is_empty() {
+        return Ok(());
+    }
+    let mut pinned = log.consumer_records(&Pattern::all()).await?;
+    pinned.retain(|consumer| consumer.pinned);
+    let mut others = Vec::new();
+    for name in &trimmed.held_by {
+        if pinned.iter().any(|consumer| consumer.name == *name) {
             output::warn(format_args!(
                 "kept what pinned consumer {name:?} has yet to read; --force removes it"
             ));
+        } else {
+            others.push(format!("{name:?}"));
         }
-        if !global.quiet || trimmed.events > 0 {
-            say!("trimmed {}", counted(trimmed.events, "event"))?;
-        }
-        Ok(())
     }
+    if !others.is_empty() {
+        bail!(
+            "refused to trim what consumer {} has yet to read; --force removes it, and \
+             `thalweg consumer remove` forgets a consumer that is no longer used",
+            others.join(" or ")
+        );
+    }
+    Ok(())
 }

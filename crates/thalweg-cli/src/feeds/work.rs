@@ -89,7 +89,7 @@ impl Work {
 
     /// Returns how many deliveries were done, failed, and left unfinished.
     async fn work(&self, database: &Database, stop: Stop) -> Result<[u64; 3]> {
-        let feed = Pattern::new(&self.feed)?;
+        let feed = Pattern::exact(&self.feed)?;
         let mut counts = [0; 3];
         loop {
             if self.until_empty {

@@ -21,7 +21,7 @@ pub(crate) struct Export {
     #[arg(long, value_name = "NAME")]
     source: Option<String>,
 
-    /// Only these series: a name, or a prefix and *. With --source, the source may be left off
+    /// Only these series: a name, in which * matches any text. With --source, the source may be left off
     #[arg(long, value_name = "PATTERN")]
     series: Option<Pattern>,
 
@@ -142,10 +142,9 @@ impl Export {
             bail!("there is no series of a source named {source:?}; `thalweg status` lists them");
         };
         // With a source, the pattern need not repeat it.
-        let prefix = format!("{source}/");
-        let unsaid = if pattern.stem().starts_with(&prefix) { "" } else { &prefix };
-        queries.retain(|query| {
-            query.series.strip_prefix(unsaid).is_some_and(|rest| pattern.matches(rest))
+        let may_name_it = pattern.as_str().contains('/');
+        queries.retain(|Query { series, .. }| {
+            pattern.matches(&series[source.len() + 1..]) || may_name_it && pattern.matches(series)
         });
         if queries.is_empty() {
             bail!("no series of source {source:?} matches {pattern}; it has {first:?}, for one");

@@ -26,10 +26,10 @@ pub(crate) struct History {
 impl History {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
         let target = global.open().await?.target();
-        let found = target.series(&Pattern::new(&self.series)?).await?;
-        if !found.iter().any(|series| series.name == self.series) {
+        let found = target.series(&Pattern::exact(&self.series)?).await?;
+        if found.is_empty() {
             let siblings =
-                target.series(&Pattern::new(format!("{}/*", source_of(&self.series)))?).await?;
+                target.series(&Pattern::prefix(&format!("{}/", source_of(&self.series)))?).await?;
             match siblings.first() {
                 Some(other) => bail!(
                     "there is no series {:?}; its source has {:?}, for one",
@@ -45,7 +45,7 @@ impl History {
         // A token for only some series of a source is not shown its passes.
         let source = source_of(&self.series);
         let is_shown =
-            target.sources(&Pattern::new(source)?).await?.iter().any(|one| !one.withheld);
+            target.sources(&Pattern::exact(source)?).await?.iter().any(|one| !one.withheld);
         let passes = if is_shown { passes_of(&*target, source).await? } else { Vec::new() };
         let columns = ["time", "replicate", "change", "value", "qualifier", "pass", "label", "at"];
         let mut rows = Rows { listing: Listing::new(self.format.get(), &columns)?, passes };

@@ -25,13 +25,9 @@ fn period(text: &str) -> Result<Span, formats::Error> {
 
 /// The source of this name, or all of them.
 async fn sources(target: &dyn Target, name: Option<&str>) -> Result<Vec<SourceInfo>> {
-    let pattern = name.map_or(Ok(Pattern::all()), Pattern::new)?;
-    let mut found = target.sources(&pattern).await?;
-    if let Some(name) = name {
-        found.retain(|source| source.name == name);
-        if found.is_empty() {
-            bail!("there is no source named {name:?}; `thalweg status` lists them");
-        }
+    let found = target.sources(&name.map_or(Ok(Pattern::all()), Pattern::exact)?).await?;
+    if let (Some(name), []) = (name, &found[..]) {
+        bail!("there is no source named {name:?}; `thalweg status` lists them");
     }
     // Shown as it came, it would pass for a source with no pass and no refusal.
     if let Some(SourceInfo { name, .. }) = found.iter().find(|source| source.withheld) {

@@ -1,13 +1,13 @@
 use std::{path::PathBuf, pin::pin};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use clap::Args;
 use futures::StreamExt;
 use thalweg::{
     ingest::READINGS_TABLE,
     replica::{Error, Replica, Update},
     sync::Notice,
-    wire::{Pattern, SubscriptionCatchup},
+    wire::Pattern,
 };
 
 use crate::{
@@ -36,6 +36,11 @@ pub(crate) struct Pull {
     /// Keep pulling each change as it happens
     #[arg(long, short)]
     follow: bool,
+
+    /// Go on though rows are deleted: those that a narrower --scope leaves out, or all of them if they
+    /// are from another store
+    #[arg(long)]
+    force: bool,
 }
 
 impl Pull {
@@ -46,17 +51,26 @@ impl Pull {
         let mut puller = replica.puller(transport);
 
         let (progress, mut rows) = (Progress::start("pulling".into()), 0);
-        let each_page = |update: &Update| {
+        let mut each_page = |update: &Update| {
             rows += update.rows;
             progress.note(counted(rows, "row"));
             progress.suspend(|| tell_notices(update));
         };
-        puller.sync(each_page).await?;
+        let mut synced = puller.sync(&mut each_page).await;
+        if self.force && matches!(synced, Err(Error::OtherStore(_))) {
+            replica.start_over()?;
+            synced = puller.sync(&mut each_page).await;
+        }
+        match synced {
+            // Only those that the command is about make it fail.
+            Ok(()) | Err(Error::Stopped { .. }) => {}
+            Err(error) => return Err(explain(error)),
+        }
         drop(progress);
         check_running(&replica, &ids)?;
         if !global.quiet && replica.snapshot()?.is_empty()? {
             output::warn(
-                "no rows match so far; a scope is a whole name, or a prefix and a final *",
+                "no rows match so far; a scope is a whole name, in which * matches any text",
             );
         }
 
@@ -79,7 +93,7 @@ impl Pull {
                     }
                 }
                 Err(error @ Error::Pull(_)) => output::warn(format_args!("{error}; trying again")),
-                Err(error) => return Err(error.into()),
+                Err(error) => return Err(explain(error)),
             }
         }
         Ok(())
@@ -104,6 +118,13 @@ impl Pull {
             ([], None) => vec![Pattern::all()],
             (given, _) => given.to_vec(),
         };
+        let loss = replica.snapshot()?.left_out(id, &scopes)?;
+        if loss.rows > 0 && !self.force {
+            bail!(
+                "with these scopes the replica would lose {loss}; to keep them, give the new scopes \
+                 an --id of their own, or to delete them, add --force"
+            );
+        }
         replica.subscribe(id, table, scopes)?;
         Ok(vec![id.to_owned()])
     }
@@ -111,15 +132,14 @@ impl Pull {
 
 fn check_running(replica: &Replica, ids: &[String]) -> Result<()> {
     let snapshot = replica.snapshot()?;
-    for id in ids {
-        if let SubscriptionCatchup::Known { status, reason_code: Some(reason), .. } =
-            snapshot.catchup(id)?
-            && status != "active"
-        {
-            bail!("subscription {id:?} has stopped, as {status}: {reason}");
-        }
+    Ok(ids.iter().try_for_each(|id| snapshot.check_running(id))?)
+}
+
+fn explain(error: Error) -> anyhow::Error {
+    match error {
+        Error::OtherStore(_) => anyhow!("{error}; name its own store with --db, or add --force"),
+        error => error.into(),
     }
-    Ok(())
 }
 
 fn tell_notices(update: &Update) {

@@ -9,6 +9,7 @@ use thalweg::{
 
 use crate::{
     Global,
+    events::explain_trimmed_beginning,
     output::{Format, FormatArgs, Listing},
 };
 
@@ -17,12 +18,15 @@ pub(crate) enum Route {
     /// Have each matching event copied into a feed, by the workers of that feed
     Add {
         name: String,
-        /// The streams: a name, or a prefix and *
+        /// The streams: a name, in which * matches any text
         pattern: Pattern,
         feed: String,
-        /// Begin after this offset [default: the oldest event kept]
+        /// Begin after this offset [default: 0]
         #[arg(long, value_name = "OFFSET")]
         after: Option<i64>,
+        /// Begin at the oldest event kept, though earlier ones were trimmed
+        #[arg(long, conflicts_with = "after")]
+        oldest: bool,
     },
     /// List routes, with how many events each has yet to copy
     List(FormatArgs),
@@ -33,14 +37,15 @@ pub(crate) enum Route {
 impl Route {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
         match self {
-            Self::Add { name, pattern, feed, after } => {
+            Self::Add { name, pattern, feed, after, oldest } => {
                 let routes = global.open_or_create().await?.routes();
-                Ok(routes
-                    .add(
-                        bus::Route::new(name, pattern, feed),
-                        after.map_or(Start::Oldest, Start::After),
-                    )
-                    .await?)
+                let start = if oldest { Start::Oldest } else { Start::After(after.unwrap_or(0)) };
+                match routes.add(bus::Route::new(&name, pattern, feed), start).await {
+                    Err(bus::Error::Log(error)) => {
+                        Err(explain_trimmed_beginning(error, "route", &name))
+                    }
+                    added => Ok(added?),
+                }
             }
             Self::List(format) => list(&global.open().await?, format.get()).await,
             Self::Remove { name } => Ok(global.open().await?.routes().remove(&name).await?),
@@ -52,7 +57,8 @@ async fn list(database: &Database, format: Format) -> Result<()> {
     let consumers = database.log().consumers(&Pattern::all()).await?;
     let consumers: HashMap<_, _> =
         consumers.iter().map(|consumer| (&consumer.name, consumer)).collect();
-    let mut listing = Listing::new(format, &["name", "pattern", "feed", "offset", "lag", "rules"])?;
+    let mut listing =
+        Listing::new(format, &["name", "pattern", "feed", "offset", "lag", "missed", "rules"])?;
     for route in database.routes().routes().await? {
         let consumer = consumers.get(&route.consumer());
         listing.row(&[
@@ -61,6 +67,7 @@ async fn list(database: &Database, format: Format) -> Result<()> {
             (&route.feed).into(),
             consumer.map(|consumer| consumer.cursor.offset).into(),
             consumer.map(|consumer| consumer.lag).into(),
+            consumer.map(|consumer| consumer.missed).into(),
             (route.rules.len() as u64).into(),
         ])?;
     }

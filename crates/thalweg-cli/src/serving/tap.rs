@@ -8,13 +8,13 @@ use thalweg::{
 };
 
 use crate::{
-    Global,
+    Global, outage,
     output::{self, counted, printable, say},
 };
 
 #[derive(Args)]
 pub(crate) struct Tap {
-    /// The streams: a name, or a prefix and *
+    /// The streams: a name, in which * matches any text
     #[arg(default_value = "*")]
     pattern: Pattern,
     /// Only delivered, nobody, unaccepted, refused or unresolved; may be repeated
@@ -34,12 +34,11 @@ pub(crate) struct Tap {
 impl Tap {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
         let database = global.open_or_imagine().await?;
-        let client = database
-            .client()
+        let client = outage::impatient_client(&database)
             .context("a tap watches a server; give its URL, as in --db http://127.0.0.1:7878")?;
         let mut filter = Filter::default().subject(self.pattern);
         (filter.outcomes, filter.station) = (self.outcome, self.station);
-        let mut batches = client.tap(filter);
+        let mut batches = client.tap(filter.clone());
 
         // The server begins with an empty batch, so the heading shows that the tap is live.
         batches.try_next().await?;
@@ -49,9 +48,19 @@ impl Tap {
             output::tell("the tap is live");
         }
         let mut left = self.limit.unwrap_or(usize::MAX);
-        while left > 0
-            && let Some(batch) = batches.try_next().await?
-        {
+        while left > 0 {
+            let batch = match batches.try_next().await {
+                Ok(batch) => batch.unwrap_or_default(),
+                Err(problem) => {
+                    let reopen = async || {
+                        let mut batches = client.tap(filter.clone());
+                        batches.try_next().await?;
+                        Ok(batches)
+                    };
+                    batches = outage::wait_out(problem.into(), reopen).await?;
+                    continue;
+                }
+            };
             for message in batch.messages.iter().take(left) {
                 if self.json { output::say_json(message) } else { print(message) }?;
                 left -= 1;

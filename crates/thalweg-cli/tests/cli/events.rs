@@ -81,3 +81,37 @@ fn a_reader_that_leaves_early_is_no_error() {
     let output = reader.wait_with_output().unwrap();
     assert!(output.status.success() && output.stderr.is_empty());
 }
+
+#[test]
+fn a_trim_fails_at_an_unread_event_and_a_forced_one_leaves_its_trace() {
+    let folder = Folder::new();
+    folder.pipe("publish a", "1\n2\n3\n");
+    folder.ok("read a --consumer mailer --limit 1");
+    folder.fails("trim a --through 3", 1, r#"refused to trim what consumer "mailer" has yet"#);
+    assert_eq!(fields(&folder.ok("read a"), &["offset"]), "2; 3");
+    folder.fails("trim a --through 3 --force", 0, r#""mailer" has missed 2 events"#);
+    assert_eq!(fields(&folder.ok("consumer list --json"), &["lag", "missed"]), "2 2");
+
+    folder.ok("publish a 4");
+    folder.fails("read a --consumer late", 1, "--oldest");
+    folder.fails("route add late a jobs", 1, "--oldest");
+    folder.ok("route add late a jobs --oldest");
+    assert_eq!(fields(&folder.ok("read a --consumer late --oldest"), &["offset"]), "4");
+}
+
+#[test]
+fn a_following_consumer_goes_back_when_it_is_reset() {
+    let folder = Folder::new();
+    folder.pipe("publish a", "1\n2\n");
+    folder.ok("read a --consumer c --limit 1");
+    let mut follower = folder.command("read a --consumer c --follow").spawn().unwrap();
+    let lines = BufReader::new(follower.stdout.take().unwrap()).lines();
+    let mut offsets = lines.map(|line| fields(&line.unwrap(), &["offset"]));
+    assert_eq!(offsets.next().unwrap(), "2");
+    folder.ok("consumer reset c");
+    folder.ok("publish a 3");
+    let went_back = offsets.take(2).any(|offset| offset == "1");
+    follower.kill().unwrap();
+    follower.wait().unwrap();
+    assert!(went_back);
+}

@@ -69,3 +69,22 @@ fn a_follower_pulls_what_another_process_ingests() {
     assert_eq!([first.unwrap(), second.unwrap()], ["caught up: pulled 4 rows", "pulled 4 rows"]);
     assert_eq!(folder.ok("--db laptop.db export"), folder.ok("export"));
 }
+
+#[test]
+fn pull_says_what_it_would_delete_and_stops() {
+    let folder = Folder::new();
+    folder.ok("ingest monday.csv --source weir");
+    folder.ok("--db other.db ingest tuesday.csv --source well");
+    folder.ok("pull laptop.db");
+    let replica = || folder.ok("--db laptop.db export");
+
+    folder.fails("--db other.db pull laptop.db", 1, r#"4 rows of "weir/stage", "weir/water""#);
+    folder.fails("pull laptop.db --scope */stage", 1, r#"would lose 2 rows of "weir/water""#);
+    folder.ok("pull laptop.db");
+    assert_eq!(replica(), folder.ok("export"));
+
+    folder.ok("pull laptop.db --scope */stage --force");
+    assert_eq!(replica(), folder.ok("export --source weir --series */stage"));
+    folder.ok("--db other.db pull laptop.db --force");
+    assert_eq!(replica(), folder.ok("--db other.db export --series */stage"));
+}

@@ -38,7 +38,7 @@ fn a_routes_place_is_its_own_and_a_forced_trim_says_how_to_go_on() {
     folder.fails("read a --consumer thalweg/routes/r", 1, "Thalweg's own");
     folder.fails("consumer remove thalweg/routes/r", 1, "route remove");
     folder.ok("trim a --through 1 --force");
-    folder.fails("route add late a jobs --after 0", 1, "floor");
+    folder.fails("route add late a jobs --after 0", 1, "trimmed through offset 1");
 
     folder.pipe("feed push jobs", "other");
     let outcome = folder.run("work jobs --until-empty -- cat");

@@ -214,7 +214,7 @@ fn the_documented_configuration_and_calls_work() {
         strictly.to_owned() + &blocks("docs/http.md", "sh\n").replace("127.0.0.1:7878", &address);
     let output = Command::new("sh").args(["-c", &script]).current_dir(root).output().unwrap();
     let printed = String::from_utf8_lossy(&output.stdout);
-    assert!(output.status.success() && printed.contains("id: 2\ndata: "), "{printed}");
+    assert!(output.status.success() && printed.contains("data: {\"offset\":2,"), "{printed}");
 }
 
 #[test]
@@ -252,4 +252,40 @@ fn metrics_are_served_while_the_feeds_server_is_away() {
         answer.contains("thalweg_feeds_up 0") && answer.contains("thalweg_log_head 0"),
         "{answer}"
     );
+}
+
+#[test]
+fn followers_wait_for_their_server_and_stop_if_it_comes_back_with_another_past() {
+    let folder = Folder::new();
+    folder.ok("publish a 1");
+    folder.ok("read a --consumer c");
+    folder.ok("backup backup.db");
+    folder.ok("publish a 2");
+    let (mut server, address) = Running::server(&folder, "127.0.0.1:0");
+    let start = |words| Running::start(folder.command(&format!("{words} --db http://{address}")));
+    let mut tap = start("tap --json --limit 1");
+    tap.says("the tap is live");
+    let mut followers = ["read a --follow", "read a --follow --consumer c"].map(start);
+    for follower in &mut followers {
+        let mut lines = BufReader::new(follower.child.stdout.as_mut().unwrap()).lines();
+        assert!(lines.any(|line| fields(&line.unwrap(), &["offset"]) == "2"));
+    }
+
+    server.end(Signal::SIGTERM);
+    for waiting in followers.iter_mut().chain([&mut tap]) {
+        waiting.says("trying again until it is back");
+    }
+    let path = |name| folder.0.path().join(name);
+    fs::rename(path("backup.db"), path("thalweg.db")).unwrap();
+    folder.pipe("publish a", "20\n30\n");
+    let _server = Running::server(&folder, &address);
+    for follower in &mut followers {
+        follower.says("restored from a backup");
+        assert_eq!(follower.child.wait().unwrap().code(), Some(1));
+    }
+    assert_eq!(fields(&folder.ok("read a --consumer c"), &["payload"]), "20; 30");
+
+    tap.says("it is back");
+    folder.ok("publish a 40");
+    assert!(tap.child.wait().unwrap().success());
 }

@@ -1,10 +1,12 @@
+use serde::{Deserialize, Serialize};
 use thalweg_wire::{Pattern, check_name};
 
-use super::resolve;
+use super::Snapshot;
 use crate::{ConsumerChange, ConsumerInfo, Cursor, Error};
 
 /// What an engine stores of a consumer.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct ConsumerRecord {
     /// Its name.
     pub name: String,
@@ -12,26 +14,38 @@ pub struct ConsumerRecord {
     pub pattern: Pattern,
     /// Its place.
     pub cursor: Cursor,
-    /// Whether trimming waits for it.
+    /// Whether it is pinned.
     pub pinned: bool,
+    /// What forced trims have taken from it.
+    pub missed: Missed,
+}
+
+/// The events that were trimmed before a consumer had them. They can be counted only as they go.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Missed {
+    /// How many.
+    pub events: i64,
+    /// The offset of the last of them, or 0.
+    pub through: i64,
 }
 
 impl ConsumerRecord {
-    /// The record to store after `change`, or `None` if there is to be none, in a log that ends at
-    /// `head` and has been through `trims` trims.
+    /// The record to store after `change`, or `None` if there is to be none. `log` is for the mark
+    /// that the change [carries](ConsumerChange::mark).
     pub fn apply(
         name: &str,
         stored: Option<Self>,
         change: &ConsumerChange,
-        head: i64,
-        trims: i64,
+        log: &Snapshot,
     ) -> Result<Option<Self>, Error> {
         check_name("consumer name", name)?;
         let name = name.to_owned();
+        let place = |start| log.resolve(start).map(|cursor| cursor.marked(None));
         let record = match (change.clone(), stored) {
             (ConsumerChange::Remove, _) => return Ok(None),
             (ConsumerChange::Create { pattern, start, pinned }, None) => {
-                Self { name, pattern, cursor: resolve(start, trims), pinned }
+                Self { name, pattern, cursor: place(start)?, pinned, missed: Missed::default() }
             }
             (_, None) => return Err(Error::UnknownConsumer { name }),
             (ConsumerChange::Create { pattern, .. }, Some(stored)) => {
@@ -40,24 +54,42 @@ impl ConsumerRecord {
                 }
                 stored
             }
-            (ConsumerChange::Commit(offset), Some(mut stored)) => {
-                stored.cursor.offset = stored.cursor.offset.max(offset);
-                stored
+            (ConsumerChange::Commit(offset), Some(stored)) => stored.moved_up_to(offset),
+            (ConsumerChange::Advance { from, to, mark }, Some(stored)) => {
+                log.check(mark)?;
+                if stored.cursor.offset < from {
+                    return Err(Error::ConsumerMoved { name, offset: stored.cursor.offset });
+                }
+                stored.moved_up_to(to)
             }
             (ConsumerChange::Reset(start), Some(stored)) => {
-                Self { cursor: resolve(start, trims), ..stored }
+                Self { cursor: place(start)?, missed: Missed::default(), ..stored }
             }
             (ConsumerChange::Pin(pinned), Some(stored)) => Self { pinned, ..stored },
         };
-        if record.cursor.offset > head {
-            return Err(Error::PastHead { offset: record.cursor.offset, head });
+        if record.cursor.offset > log.head.offset {
+            return Err(Error::PastHead { offset: record.cursor.offset, head: log.head.offset });
         }
         Ok(Some(record))
     }
 
-    /// The record as a caller sees it.
-    pub fn with_lag(self, lag: u64) -> ConsumerInfo {
-        let Self { name, pattern, cursor, pinned } = self;
-        ConsumerInfo { name, pattern, cursor, pinned, lag }
+    fn moved_up_to(mut self, offset: i64) -> Self {
+        self.cursor.offset = self.cursor.offset.max(offset);
+        // It may have read events just before they were trimmed, and those were not missed.
+        match self.missed.through - self.cursor.offset {
+            ..=0 => self.missed = Missed::default(),
+            offsets_left => self.missed.events = self.missed.events.min(offsets_left),
+        }
+        self
+    }
+
+    /// The record as a caller sees it, given how many of its events are `kept` beyond its place, and
+    /// on how many streams a floor has [overtaken](super::Floor::overtakes) it.
+    pub fn with_lag(self, kept: u64, overtaken_streams: u64) -> ConsumerInfo {
+        let Self { name, pattern, cursor, pinned, missed } = self;
+        // Nothing was counted if it was put below a floor, but each such stream has lost it one at least.
+        let missed =
+            if overtaken_streams == 0 { 0 } else { overtaken_streams.max(missed.events as u64) };
+        ConsumerInfo { name, pattern, cursor, pinned, lag: kept + missed, missed }
     }
 }

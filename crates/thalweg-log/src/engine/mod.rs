@@ -15,9 +15,9 @@ use std::{
 };
 
 pub use admission::{Admission, remembered_since};
-pub use consumers::ConsumerRecord;
-pub use paging::{Floor, PageBuilder, check_floors, resolve};
-pub use trimming::{Due, Pins};
+pub use consumers::{ConsumerRecord, Missed};
+pub use paging::{Floor, PageBuilder, Snapshot, check_floors, resolve};
+pub use trimming::{Due, Trimming};
 pub use watermark::Watermark;
 
 #[doc(hidden)]

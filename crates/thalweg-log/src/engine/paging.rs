@@ -1,12 +1,44 @@
 use super::EventRef;
-use crate::{Cursor, Error, Page, Read, Start, StreamEvent};
+use crate::{Cursor, Error, Mark, Page, Read, Start, StreamEvent, Tag};
 
 /// The cursor that `start` stands for in a log that has been through `trims` trims.
 pub fn resolve(start: Start, trims: i64) -> Cursor {
     match start {
-        Start::Oldest => Cursor { offset: 0, trims_before: trims },
-        Start::After(offset) => Cursor { offset: offset.max(0), trims_before: 0 },
+        Start::Oldest => Cursor::new(0, trims),
+        Start::After(offset) => Cursor::new(offset.max(0), 0),
         Start::Resume(cursor) => cursor,
+    }
+}
+
+/// The log as one snapshot has it.
+#[derive(Clone, Copy, Debug)]
+pub struct Snapshot {
+    /// Its last offset, with the tag of that commit or, if it is empty, its own.
+    pub head: Mark,
+    /// How many trims it has been through.
+    pub trims: i64,
+    /// The tag that it has at the offset of the caller's mark. It has none if the caller has no mark,
+    /// or if trimming has left no trace of that event.
+    pub marked: Option<Tag>,
+}
+
+impl Snapshot {
+    /// The cursor that `start` stands for, unless that is a place in some other history.
+    pub fn resolve(&self, start: Start) -> Result<Cursor, Error> {
+        let cursor = resolve(start, self.trims);
+        if cursor.offset > self.head.offset {
+            return Err(Error::PastHead { offset: cursor.offset, head: self.head.offset });
+        }
+        self.check(cursor.mark)?;
+        Ok(cursor)
+    }
+
+    pub(super) fn check(&self, mark: Option<Mark>) -> Result<(), Error> {
+        let Some(Mark { offset, tag }) = mark else { return Ok(()) };
+        if offset > self.head.offset || self.marked.is_some_and(|found| found != tag) {
+            return Err(Error::HistoryChanged { offset });
+        }
+        Ok(())
     }
 }
 
@@ -19,14 +51,19 @@ pub struct Floor {
     pub trim: i64,
 }
 
+impl Floor {
+    /// Whether the stream has lost an event that a reader at `cursor` was yet to get.
+    pub fn overtakes(self, cursor: Cursor) -> bool {
+        self.offset > cursor.offset && self.trim > cursor.trims_before
+    }
+}
+
 /// Fails if a trim has overtaken `cursor` on one of these streams.
 pub fn check_floors<'a>(
     cursor: Cursor,
     floors: impl IntoIterator<Item = (&'a str, Floor)>,
 ) -> Result<(), Error> {
-    let overtaking = floors
-        .into_iter()
-        .filter(|(_, floor)| floor.offset > cursor.offset && floor.trim > cursor.trims_before);
+    let overtaking = floors.into_iter().filter(|(_, floor)| floor.overtakes(cursor));
     match overtaking.max_by_key(|(_, floor)| floor.offset) {
         Some((stream, floor)) => Err(Error::Trimmed {
             stream: stream.to_owned(),
@@ -69,13 +106,17 @@ struct Entry {
 
 impl PageBuilder {
     /// An empty page that begins at `cursor`, in a snapshot that ends at `head`.
-    pub fn new(read: &Read, cursor: Cursor, head: i64) -> Result<Self, Error> {
-        if cursor.offset > head {
-            return Err(Error::PastHead { offset: cursor.offset, head });
+    pub fn new(read: &Read, cursor: Cursor, head: Mark) -> Self {
+        Self {
+            next: cursor.marked(Some(head)),
+            head: head.offset,
+            names: String::new(),
+            payloads: Vec::new(),
+            entries: Vec::new(),
+            max_events: read.max_events,
+            max_bytes: read.max_bytes,
+            is_full: false,
         }
-        let (names, payloads, entries, is_full) = Default::default();
-        let Read { max_events, max_bytes, .. } = *read;
-        Ok(Self { next: cursor, head, names, payloads, entries, max_events, max_bytes, is_full })
     }
 
     /// Offers the next matching event. Returns `false` if it does not fit, and the page is done.

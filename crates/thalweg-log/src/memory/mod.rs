@@ -10,7 +10,7 @@ use self::state::State;
 use crate::{
     AppendError, Appended, Batch, ConsumerChange, ConsumerInfo, Error, Log, Page, Read,
     StorageError, StreamInfo, Tag, Trim, Trimmed,
-    engine::{self, Admission, Clock, EventRef, Watermark},
+    engine::{self, Admission, Clock, ConsumerRecord, EventRef, Watermark},
 };
 
 /// A [`Log`] in memory, for tests and for events that need not outlive the process.
@@ -117,6 +117,10 @@ impl Log for MemoryLog {
 
     async fn consumers(&self, names: &Pattern) -> Result<Vec<ConsumerInfo>, Error> {
         Ok(self.state.lock().consumers(names))
+    }
+
+    async fn consumer_records(&self, names: &Pattern) -> Result<Vec<ConsumerRecord>, Error> {
+        Ok(self.state.lock().consumer_records(names))
     }
 
     async fn update_consumer(&self, name: &str, change: ConsumerChange) -> Result<(), Error> {

@@ -7,8 +7,8 @@ use std::{
 use thalweg_wire::{Pattern, StreamEvent};
 
 use crate::{
-    ConsumerChange, ConsumerInfo, Error, Read, Start, StreamInfo, Tag, Trim, Trimmed,
-    engine::{self, ConsumerRecord, Due, EventRef, Floor, PageBuilder, Pins},
+    ConsumerChange, ConsumerInfo, Error, Mark, Read, Start, StreamInfo, Tag, Trim, Trimmed,
+    engine::{self, ConsumerRecord, Due, EventRef, Floor, PageBuilder, Snapshot, Trimming},
 };
 
 /// Everything that a memory log holds.
@@ -46,9 +46,11 @@ fn matching<'a, V>(
     map: &'a BTreeMap<String, V>,
     pattern: &'a Pattern,
 ) -> impl Iterator<Item = (&'a str, &'a V)> {
+    let end = pattern.end();
     map.range::<str, _>((Bound::Included(pattern.stem()), Bound::Unbounded))
         .map(|(name, value)| (name.as_str(), value))
-        .take_while(|(name, _)| pattern.matches(name))
+        .take_while(move |(name, _)| name.as_bytes() < &end[..])
+        .filter(|(name, _)| pattern.matches(name))
 }
 
 impl State {
@@ -80,8 +82,22 @@ impl State {
         self.keys_by_age.insert(place, (now, key.to_owned()));
     }
 
-    pub(super) fn read(&self, read: &Read) -> Result<PageBuilder, Error> {
-        let cursor = engine::resolve(read.start, self.trims);
+    fn own_tag(&mut self) -> Result<Tag, Error> {
+        match self.own_tag {
+            Some(tag) => Ok(tag),
+            None => Ok(*self.own_tag.insert(engine::random_tag()?)),
+        }
+    }
+
+    /// A log in memory has no backup to go back to, so its own tag vouches for every offset.
+    fn snapshot(&mut self) -> Result<Snapshot, Error> {
+        let tag = self.own_tag()?;
+        Ok(Snapshot { head: Mark { offset: self.head, tag }, trims: self.trims, marked: Some(tag) })
+    }
+
+    pub(super) fn read(&mut self, read: &Read) -> Result<PageBuilder, Error> {
+        let snapshot = self.snapshot()?;
+        let cursor = snapshot.resolve(read.start)?;
         let streams: Vec<_> =
             matching(&self.streams, &read.pattern).filter(|(name, _)| read.selects(name)).collect();
         engine::check_floors(cursor, streams.iter().map(|(name, stream)| (*name, stream.floor)))?;
@@ -94,7 +110,7 @@ impl State {
         let mut unread: BinaryHeap<_> = (0..streams.len())
             .filter_map(|stream| entry(stream, streams[stream].1.count_through(cursor.offset)))
             .collect();
-        let mut page = PageBuilder::new(read, cursor, self.head)?;
+        let mut page = PageBuilder::new(read, cursor, snapshot.head);
         while let Some(Reverse((_, stream, index))) = unread.pop()
             && let (event, _) = &streams[stream].1.events[index]
             && page.push(event.offset, event.created_at, event.into())
@@ -120,20 +136,24 @@ impl State {
             let last = stream.count_through(offset).checked_sub(1);
             found = last.map(|index| stream.events[index].1).or(stream.floor_tag);
         }
-        match found.or(self.own_tag) {
-            Some(tag) => Ok(tag),
-            None => Ok(*self.own_tag.insert(engine::random_tag()?)),
-        }
+        found.map_or_else(|| self.own_tag(), Ok)
+    }
+
+    pub(super) fn consumer_records(&self, names: &Pattern) -> Vec<ConsumerRecord> {
+        matching(&self.consumers, names).map(|(_, consumer)| consumer.clone()).collect()
     }
 
     pub(super) fn consumers(&self, names: &Pattern) -> Vec<ConsumerInfo> {
-        let info = |(_, consumer): (&str, &ConsumerRecord)| {
-            let lag: usize = matching(&self.streams, &consumer.pattern)
-                .map(|(_, s)| s.events.len() - s.count_through(consumer.cursor.offset))
-                .sum();
-            consumer.clone().with_lag(lag as u64)
+        let info = |consumer: ConsumerRecord| {
+            let mut kept = 0;
+            let mut overtaken = 0;
+            for (_, stream) in matching(&self.streams, &consumer.pattern) {
+                kept += stream.events.len() - stream.count_through(consumer.cursor.offset);
+                overtaken += u64::from(stream.floor.overtakes(consumer.cursor));
+            }
+            consumer.with_lag(kept as u64, overtaken)
         };
-        matching(&self.consumers, names).map(info).collect()
+        self.consumer_records(names).into_iter().map(info).collect()
     }
 
     pub(super) fn update_consumer(
@@ -142,7 +162,7 @@ impl State {
         change: &ConsumerChange,
     ) -> Result<(), Error> {
         let stored = self.consumers.get(name).cloned();
-        match ConsumerRecord::apply(name, stored, change, self.head, self.trims)? {
+        match ConsumerRecord::apply(name, stored, change, &self.snapshot()?)? {
             Some(record) => self.consumers.insert(name.to_owned(), record),
             None => self.consumers.remove(name),
         };
@@ -151,22 +171,26 @@ impl State {
 
     pub(super) fn trim(&mut self, trim: &Trim, now: i64) -> Trimmed {
         let due = Due::of(trim, now);
-        let pins = Pins::of(trim, self.consumers.values().cloned());
-        let mut report = Trimmed::default();
+        let mut trimming = Trimming::new(trim, self.consumer_records(&Pattern::all()));
         self.trims += 1;
         for (name, stream) in self.streams.iter_mut().filter(|(n, _)| trim.pattern.matches(n)) {
             let due_count = stream.events.partition_point(|(event, _)| {
                 event.offset <= due.through && event.created_at < due.created_before
             });
             let Some(last_due) = due_count.checked_sub(1) else { continue };
-            let through = pins.limit(name, stream.events[last_due].0.offset, &mut report);
+            let through = trimming.limit(name, stream.events[last_due].0.offset);
             let count = stream.count_through(through);
-            if let Some((last, tag)) = stream.events.drain(..count).next_back() {
-                stream.floor = Floor { offset: last.offset, trim: self.trims };
-                stream.floor_tag = Some(tag);
-                report.events += count as u64;
-            }
+            let Some(last) = count.checked_sub(1) else { continue };
+            let (StreamEvent { offset: floor, .. }, tag) = stream.events[last];
+            let unread = |offset| (count - stream.count_through(offset)) as i64;
+            let unread: Vec<_> = trimming.passed(name, floor).into_iter().map(unread).collect();
+            trimming.cut(name, floor, count as u64, &unread);
+            stream.events.drain(..count);
+            stream.floor = Floor { offset: floor, trim: self.trims };
+            stream.floor_tag = Some(tag);
         }
+        let (report, overtaken) = trimming.finish();
+        self.consumers.extend(overtaken.into_iter().map(|record| (record.name.clone(), record)));
         report
     }
 }

@@ -111,12 +111,14 @@ impl<'db> Loader<'db> {
                 )
             }
             Record::Consumer(_) => {
-                columns!(alike, Record::Consumer(ConsumerRecord { name, pattern, cursor, pinned }) =>
-                    names: name, patterns: pattern.as_str(), offsets: cursor.offset, trims: cursor.trims_before, pins: pinned);
+                columns!(alike, Record::Consumer(ConsumerRecord { name, pattern, cursor, pinned, missed }) =>
+                    names: name, patterns: pattern.as_str(), offsets: cursor.offset, trims: cursor.trims_before, pins: pinned,
+                    losses: missed.events, last_losses: missed.through);
                 sql!(
                     "INSERT INTO thalweg.consumers
-                     SELECT * FROM unnest($1::text[], $2::text[], $3::bigint[], $4::bigint[], $5::boolean[])",
-                    names, patterns, offsets, trims, pins,
+                     SELECT * FROM unnest($1::text[], $2::text[], $3::bigint[], $4::bigint[], $5::boolean[],
+                         $6::bigint[], $7::bigint[])",
+                    names, patterns, offsets, trims, pins, losses, last_losses,
                 )
             }
             Record::Partition { table, scope, .. } => {

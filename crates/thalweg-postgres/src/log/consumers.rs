@@ -1,9 +1,13 @@
-use thalweg_log::{ConsumerChange, ConsumerInfo, Cursor, Pattern, engine::ConsumerRecord};
+use thalweg_log::{
+    ConsumerChange, ConsumerInfo, Cursor, Pattern,
+    engine::{ConsumerRecord, Missed},
+};
 use tokio_postgres::Row;
 
+use super::marks;
 use crate::{
     error::{Fault, Result},
-    session::{Db, only, sql},
+    session::{Db, Statement, sql},
     text,
 };
 
@@ -14,64 +18,85 @@ pub(crate) fn consumer_in(row: &Row) -> Result<ConsumerRecord> {
         pattern: Pattern::new(row.get::<_, &str>(1)).map_err(Fault::damaged)?,
         cursor: Cursor::new(row.get(2), row.get(3)),
         pinned: row.get(4),
+        missed: Missed { events: row.get(5), through: row.get(6) },
     })
 }
 
-pub(crate) async fn consumers(db: &Db, names: &Pattern) -> Result<Vec<ConsumerInfo>> {
-    let ((from, end), mut session) = (text::range(names), db.read().await?);
-    let select = sql!(
-        "SELECT * FROM thalweg.consumers WHERE name >= $1 AND name < $2 ORDER BY name",
+fn select(names: &Pattern) -> Statement<'static> {
+    let (from, end) = text::range(names);
+    sql!(
+        "SELECT * FROM thalweg.consumers WHERE name >= $1 AND name < $2 AND name LIKE $3 ORDER BY name",
         from,
-        end
-    );
-    let [rows] = session.run([select]).await?;
+        end,
+        text::like(names),
+    )
+}
+
+pub(super) fn put(record: ConsumerRecord) -> Statement<'static> {
+    sql!(
+        "INSERT INTO thalweg.consumers VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (name)
+         DO UPDATE SET position = $3, trims_before = $4, pinned = $5, missed = $6, missed_through = $7",
+        record.name,
+        String::from(record.pattern),
+        record.cursor.offset,
+        record.cursor.trims_before,
+        record.pinned,
+        record.missed.events,
+        record.missed.through,
+    )
+}
+
+pub(crate) async fn consumer_records(db: &Db, names: &Pattern) -> Result<Vec<ConsumerRecord>> {
+    let [rows] = db.read().await?.finish([select(names)]).await?;
+    rows.iter().map(consumer_in).collect()
+}
+
+pub(crate) async fn consumers(db: &Db, names: &Pattern) -> Result<Vec<ConsumerInfo>> {
+    let mut session = db.read().await?;
+    let [rows] = session.run([select(names)]).await?;
     let records = rows.iter().map(consumer_in).collect::<Result<Vec<_>>>()?;
 
     let (froms, ends): (Vec<_>, Vec<_>) =
         records.iter().map(|record| text::range(&record.pattern)).unzip();
+    let likes: Vec<_> = records.iter().map(|record| text::like(&record.pattern)).collect();
     let offsets: Vec<_> = records.iter().map(|record| record.cursor.offset).collect();
+    let trims: Vec<_> = records.iter().map(|record| record.cursor.trims_before).collect();
     let lags = sql!(
-        "SELECT (
-            SELECT coalesce(sum(newest.ordinal - seen.ordinal), 0)::bigint
-            FROM thalweg.streams AS s, thalweg.standing(s, $4) AS newest, thalweg.standing(s, through) AS seen
-            WHERE name >= least AND name < beyond)
-         FROM unnest($1::text[], $2::text[], $3::bigint[]) AS consumer (least, beyond, through)",
-        froms, ends, offsets, i64::MAX,
+        "SELECT kept, overtaken
+         FROM unnest($1::text[], $2::text[], $3::text[], $4::bigint[], $5::bigint[])
+             WITH ORDINALITY AS consumer (least, beyond, shape, through, trims_before, n),
+         LATERAL (
+            SELECT coalesce(sum(newest.ordinal - seen.ordinal), 0)::bigint AS kept,
+                count(*) FILTER (WHERE floor > through AND floor_trim > trims_before) AS overtaken
+            FROM thalweg.streams AS s, thalweg.standing(s, $6) AS newest, thalweg.standing(s, through) AS seen
+            WHERE name >= least AND name < beyond AND name LIKE shape) AS lag
+         ORDER BY n",
+        froms, ends, likes, offsets, trims, i64::MAX,
     );
     let [lags] = session.finish([lags]).await?;
-    Ok(records
-        .into_iter()
-        .zip(lags)
-        .map(|(record, lag)| record.with_lag(lag.get::<_, i64>(0) as u64))
-        .collect())
+    let with_lag = |(record, lag): (ConsumerRecord, Row)| {
+        record.with_lag(lag.get::<_, i64>(0) as u64, lag.get::<_, i64>(1) as u64)
+    };
+    Ok(records.into_iter().zip(lags).map(with_lag).collect())
 }
 
 pub(crate) async fn update_consumer(db: &Db, name: &str, change: &ConsumerChange) -> Result<()> {
-    let (key, mut session) = (text::bound(name), db.write().await?);
-    // The first lock keeps a trim from missing a pin. The second stands for a row that may not exist.
+    let key = text::bound(name);
+    let mut session = db.write().await?;
+    // The first lock keeps a trim from missing a consumer. The second stands for a row that may not exist.
     let lock = sql!(
         "SELECT pg_advisory_xact_lock_shared(hashtext($1), 0), pg_advisory_xact_lock(hashtext($1), hashtext($2) | 1)",
         &db.schema,
         &key,
     );
     let find = sql!("SELECT * FROM thalweg.consumers WHERE name = $1", &key);
-    let [_, meta, found] = session
-        .run([lock, sql!("SELECT head, trims FROM thalweg.head, thalweg.meta"), find])
-        .await?;
-    let (meta, stored) = (only(&meta)?, found.first().map(consumer_in).transpose()?);
-    let write = match ConsumerRecord::apply(name, stored.clone(), change, meta.get(0), meta.get(1))?
-    {
+    let [_, snapshot, found] = session.run([lock, marks::ask(change.mark()), find]).await?;
+    let snapshot = marks::snapshot(&snapshot)?;
+    let stored = found.first().map(consumer_in).transpose()?;
+    let write = match ConsumerRecord::apply(name, stored.clone(), change, &snapshot)? {
         // Writing nothing saves the sync.
         record if record == stored => return session.finish([]).await.map(drop),
-        Some(ConsumerRecord { pattern, cursor, pinned, .. }) => sql!(
-            "INSERT INTO thalweg.consumers VALUES ($1, $2, $3, $4, $5)
-             ON CONFLICT (name) DO UPDATE SET position = $3, trims_before = $4, pinned = $5",
-            name,
-            String::from(pattern),
-            cursor.offset,
-            cursor.trims_before,
-            pinned,
-        ),
+        Some(record) => put(record),
         None => sql!("DELETE FROM thalweg.consumers WHERE name = $1", name),
     };
     session.finish([write]).await.map(drop)

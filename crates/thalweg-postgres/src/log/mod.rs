@@ -2,6 +2,7 @@
 
 mod append;
 mod consumers;
+mod marks;
 mod read;
 mod streams;
 mod tail;
@@ -10,7 +11,7 @@ mod writer;
 
 pub(crate) use self::{
     append::append,
-    consumers::{consumer_in, consumers, update_consumer},
+    consumers::{consumer_in, consumer_records, consumers, update_consumer},
     read::{event_in, read},
     streams::{streams, tag_at},
     tail::Tail,

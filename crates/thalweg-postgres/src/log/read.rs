@@ -4,9 +4,10 @@ use thalweg_log::{
 };
 use tokio_postgres::Row;
 
+use super::marks;
 use crate::{
     error::Result,
-    session::{Db, only, sql},
+    session::{Db, sql},
     text,
 };
 
@@ -36,7 +37,7 @@ const BY_INDEX: &str = fitting!(
         ORDER BY stream, position LIMIT $2) AS e"
 );
 const BY_WALKING: &str = fitting!(
-    "SELECT * FROM thalweg.events WHERE position > $1 AND left(stream, length($4::text)) = $4
+    "SELECT * FROM thalweg.events WHERE position > $1 AND stream LIKE $4
         AND NOT ($5 AND left(stream, 8) = 'thalweg/')"
 );
 
@@ -44,9 +45,9 @@ pub(crate) async fn read(db: &Db, read: &Read) -> Result<PageBuilder> {
     let read = read.clone().max_events(read.max_events.clamp(1, MAX_EVENTS));
     let ((from, end), after) = (text::range(&read.pattern), engine::resolve(read.start, 0).offset);
     let mut session = db.read().await?;
-    let [meta, streams, floors] = session
+    let [snapshot, streams, floors] = session
         .run([
-            sql!("SELECT head, trims FROM thalweg.head, thalweg.meta"),
+            marks::ask(read.start.mark()),
             sql!(
                 "SELECT name FROM thalweg.streams WHERE name >= $1 AND name < $2 ORDER BY name LIMIT $3",
                 &from, &end, MAX_INDEXED_STREAMS as i64 + 1,
@@ -58,7 +59,8 @@ pub(crate) async fn read(db: &Db, read: &Read) -> Result<PageBuilder> {
             ),
         ])
         .await?;
-    let (head, cursor) = (only(&meta)?.get(0), engine::resolve(read.start, only(&meta)?.get(1)));
+    let snapshot = marks::snapshot(&snapshot)?;
+    let cursor = snapshot.resolve(read.start)?;
     let floors = floors
         .iter()
         .map(|row| (row.get::<_, &str>(0), Floor { offset: row.get(1), trim: row.get(2) }));
@@ -69,11 +71,13 @@ pub(crate) async fn read(db: &Db, read: &Read) -> Result<PageBuilder> {
         streams.iter().map(|row| row.get::<_, &str>(0)).filter(|name| read.selects(name)).collect();
     let walks = streams.len() > MAX_INDEXED_STREAMS || read.pattern.is_all();
     let select = match walks {
-        true => sql!(BY_WALKING, after, count, bytes, &from, read.skips_reserved),
+        true => {
+            sql!(BY_WALKING, after, count, bytes, text::like(&read.pattern), read.skips_reserved)
+        }
         false => sql!(BY_INDEX, after, count, bytes, names),
     };
     let [rows] = session.finish([select]).await?;
-    let mut page = PageBuilder::new(&read, cursor, head)?;
+    let mut page = PageBuilder::new(&read, cursor, snapshot.head);
     _ = rows.iter().all(|row| page.push(row.get(0), row.get(3), event_in(row)));
     Ok(page)
 }

@@ -16,8 +16,12 @@ pub(crate) async fn streams(db: &Db, pattern: &Pattern) -> Result<Vec<StreamInfo
         "SELECT name, ordinal - trimmed, last, floor, (
             SELECT position FROM thalweg.events WHERE stream >= name AND stream <= name
             ORDER BY stream, position LIMIT 1)
-         FROM thalweg.streams AS s, thalweg.standing(s, $3) WHERE name >= $1 AND name < $2 ORDER BY name",
-        from, end, i64::MAX,
+         FROM thalweg.streams AS s, thalweg.standing(s, $3)
+         WHERE name >= $1 AND name < $2 AND name LIKE $4 ORDER BY name",
+        from,
+        end,
+        i64::MAX,
+        text::like(pattern),
     );
     let [rows] = db.read().await?.finish([select]).await?;
     let info = |row: &Row| {

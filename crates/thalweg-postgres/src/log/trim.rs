@@ -1,9 +1,11 @@
+use std::collections::HashMap;
+
 use thalweg_log::{
     Trim, Trimmed,
-    engine::{Due, Pins},
+    engine::{Due, Trimming},
 };
 
-use super::consumer_in;
+use super::{consumer_in, consumers};
 use crate::{
     error::Result,
     session::{Db, only, sql},
@@ -26,7 +28,7 @@ const LAST_CREATED_BEFORE: &str = "
 /// It does not take the head, so publishers go on meanwhile.
 pub(crate) async fn trim(db: &Db, trim: &Trim) -> Result<Trimmed> {
     let mut session = db.write().await?;
-    let [_, meta, consumers] = session
+    let [_, meta, records] = session
         .run([
             sql!("SELECT pg_advisory_xact_lock(hashtext($1), 0)", &db.schema),
             sql!(
@@ -39,24 +41,37 @@ pub(crate) async fn trim(db: &Db, trim: &Trim) -> Result<Trimmed> {
     let meta = only(&meta)?;
     let (head, this_trim, due): (i64, i64, _) =
         (meta.get(0), meta.get(1), Due::of(trim, meta.get(2)));
-    let pins = Pins::of(trim, consumers.iter().map(consumer_in).collect::<Result<Vec<_>>>()?);
+    let mut trimming = Trimming::new(trim, records.iter().map(consumer_in).collect::<Result<_>>()?);
 
     let [old] = session.run([sql!(LAST_CREATED_BEFORE, due.created_before, head)]).await?;
     let (from, end) = text::range(&trim.pattern);
     let last_due = sql!(
         "SELECT name, last FROM thalweg.streams AS s, thalweg.standing(s, $3)
-         WHERE name >= $1 AND name < $2 AND ordinal > trimmed",
+         WHERE name >= $1 AND name < $2 AND name LIKE $4 AND ordinal > trimmed",
         from,
         end,
         due.through.min(only(&old)?.get(0)),
+        text::like(&trim.pattern),
     );
     let [last_due] = session.run([last_due]).await?;
 
-    let mut report = Trimmed::default();
-    let limited = last_due
-        .iter()
-        .map(|row| (row.get::<_, &str>(0), pins.limit(row.get(0), row.get(1), &mut report)));
-    let (names, limits): (Vec<_>, Vec<_>) = limited.unzip();
+    let names: Vec<&str> = last_due.iter().map(|row| row.get(0)).collect();
+    let limits: Vec<_> =
+        last_due.iter().map(|row| trimming.limit(row.get(0), row.get(1))).collect();
+    let mut passed_streams = Vec::new();
+    let mut passed_offsets = Vec::new();
+    for (&name, &through) in names.iter().zip(&limits) {
+        for offset in trimming.passed(name, through) {
+            passed_streams.push(name);
+            passed_offsets.push(offset);
+        }
+    }
+    // Asked first, since an ordinal is read from the events that are about to go.
+    let passed = sql!(
+        "SELECT name, through, ordinal FROM unnest($1::text[], $2::bigint[]) AS passed (name, through)
+         JOIN thalweg.streams AS s USING (name), thalweg.standing(s, through)",
+        passed_streams, passed_offsets,
+    );
     let remove = sql!(
         "WITH cut AS MATERIALIZED (
             SELECT name, last, ordinal, tag, ordinal - trimmed AS events
@@ -69,10 +84,25 @@ pub(crate) async fn trim(db: &Db, trim: &Trim) -> Result<Trimmed> {
             FROM cut WHERE streams.name = cut.name
          ), counted AS (
             UPDATE thalweg.meta SET trims = $3 WHERE EXISTS (SELECT FROM cut)
-         ) SELECT coalesce(sum(events), 0)::bigint FROM cut",
+         ) SELECT name, last, ordinal, events FROM cut",
         names, limits, this_trim,
     );
-    let [removed] = session.finish([remove]).await?;
-    report.events = only(&removed)?.get::<_, i64>(0) as u64;
+    let [passed, cuts] = session.run([passed, remove]).await?;
+
+    let ordinals: HashMap<(&str, i64), i64> =
+        passed.iter().map(|row| ((row.get(0), row.get(1)), row.get(2))).collect();
+    for cut in &cuts {
+        let name: &str = cut.get(0);
+        let floor: i64 = cut.get(1);
+        let unread =
+            |offset| ordinals.get(&(name, offset)).map_or(0, |seen| cut.get::<_, i64>(2) - seen);
+        let unread: Vec<_> = trimming.passed(name, floor).into_iter().map(unread).collect();
+        trimming.cut(name, floor, cut.get::<_, i64>(3) as u64, &unread);
+    }
+    let (report, overtaken) = trimming.finish();
+    for record in overtaken {
+        session.run([consumers::put(record)]).await?;
+    }
+    session.finish([]).await?;
     Ok(report)
 }

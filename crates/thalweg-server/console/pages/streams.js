@@ -36,7 +36,14 @@ function consumerTable(consumers) {
     );
   const max = consumers.reduce((most, { lag }) => Math.max(most, lag), 1);
   return table("Consumers", consumers, [
-    ["Consumer", ({ name, pinned }) => [name, pinned && [" ", badge("pinned")]]],
+    [
+      "Consumer",
+      ({ name, pinned, missed }) => [
+        name,
+        pinned && [" ", badge("pinned")],
+        missed > 0 && [" ", badge(`missed ${count(missed)} to a trim`, "bad")],
+      ],
+    ],
     ["Reads", ({ pattern }) => code(pattern)],
     ["At offset", ({ cursor }) => String(cursor.offset), "number"],
     [

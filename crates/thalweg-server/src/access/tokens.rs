@@ -9,16 +9,45 @@ use chrono::{SubsecRound, Utc};
 use serde::{Deserialize, Serialize};
 use thalweg_api::{Code, Grant, NewToken, Problem, Token, Tokens};
 use thalweg_store::{Changes, CommitError, Scan, Store};
-use thalweg_wire::{check_name, limits};
+use thalweg_wire::{Pattern, check_name, limits};
 
 const TABLE: &str = "thalweg/tokens";
 const SCOPE: &str = "all";
 
 #[derive(Serialize, Deserialize)]
+#[serde(try_from = "StoredRecord")]
 pub(super) struct Record {
     pub(super) token: Token,
     /// BLAKE3 of the secret, in hexadecimal.
     hash: String,
+    /// Always set once it is read.
+    has_globs: bool,
+}
+
+#[derive(Deserialize)]
+struct StoredRecord {
+    token: Token,
+    hash: String,
+    /// Format 1 lacks it. There only the final `*` of a grant was a wildcard.
+    #[serde(default)]
+    has_globs: bool,
+}
+
+impl TryFrom<StoredRecord> for Record {
+    type Error = thalweg_wire::Error;
+
+    /// A grant goes on allowing what it did when it was made, and no more.
+    fn try_from(stored: StoredRecord) -> Result<Self, Self::Error> {
+        let StoredRecord { mut token, hash, has_globs } = stored;
+        if !has_globs {
+            for grant in &mut token.grants {
+                let text = grant.pattern().as_str();
+                let pattern = text.strip_suffix('*').map_or(Pattern::exact(text), Pattern::prefix);
+                *grant = Grant::new(grant.action(), pattern?);
+            }
+        }
+        Ok(Self { token, hash, has_globs: true })
+    }
 }
 
 impl Record {
@@ -79,7 +108,7 @@ impl Tokens for StoreTokens {
         let token = Token::new(id, station.to_owned(), grants, Utc::now().trunc_subsecs(0));
         let hash = blake3::hash(secret.as_bytes()).to_string();
         let add = |taken: Option<Record>| match taken {
-            None => Ok(Record { token: token.clone(), hash: hash.clone() }),
+            None => Ok(Record { token: token.clone(), hash: hash.clone(), has_globs: true }),
             Some(_) => {
                 Err(Problem::new(Code::Unavailable, "the id that was drawn is taken; try again"))
             }
@@ -128,4 +157,22 @@ fn random_hex<const BYTES: usize>() -> Result<String, Problem> {
     let mut bytes = [0; BYTES];
     getrandom::fill(&mut bytes).map_err(|error| Problem::new(Code::Internal, error))?;
     Ok(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_grant_of_format_1_allows_no_more_than_it_did() {
+        let grants = ["read:a*b", "tap:a**", "admin:*"].map(|grant| grant.parse().unwrap());
+        let token = Token::new("id".into(), "station".into(), grants.into(), Utc::now());
+        let read: Record = serde_json::from_value(json!({"token": token, "hash": ""})).unwrap();
+        let stored_again: Record = serde_json::from_value(json!(read)).unwrap();
+        for record in [read, stored_again] {
+            assert_eq!(json!(record.token.grants), json!(["read:a[*]b", "tap:a[*]*", "admin:*"]));
+        }
+    }
 }

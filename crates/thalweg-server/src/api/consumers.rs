@@ -4,7 +4,7 @@ use thalweg_api::{
     Action,
     body::{Matching, Named},
 };
-use thalweg_log::{ConsumerChange, ConsumerInfo, Error, LogExt};
+use thalweg_log::{ConsumerChange, ConsumerInfo, Error, LogExt, engine::ConsumerRecord};
 use thalweg_wire::RESERVED_PREFIX;
 use utoipa_axum::routes;
 
@@ -15,7 +15,7 @@ use crate::{
 };
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(consumers, update_consumer))
+    Routes::new().routes(routes!(consumers, update_consumer)).routes(routes!(places))
 }
 
 /// List consumers by name, with their lag
@@ -29,10 +29,21 @@ async fn consumers(caller: Caller, Query(Matching { pattern }): Query<Matching>)
     caller.json(&consumers)
 }
 
+/// List consumers by name, without counting their lag
+///
+/// Needs `read`.
+#[utoipa::path(get, path = "/v1/consumers/places", tag = "log", params(Matching), responses((status = OK, body = Vec<ConsumerRecord>)))]
+async fn places(caller: Caller, Query(Matching { pattern }): Query<Matching>) -> Answer {
+    caller.needs_some(&[Action::Read])?;
+    let mut consumers = caller.app.store.consumer_records(&pattern).await?;
+    consumers.retain(|consumer| caller.needs_streams(&consumer.pattern).is_ok());
+    caller.json(&consumers)
+}
+
 /// Create, move, pin or remove a consumer
 ///
 /// Needs `read` on the consumer's pattern. Pinning needs `admin` on it, as does any change to a
-/// pinned consumer but a commit. A route's consumer needs `admin:*`.
+/// pinned consumer but a commit or an advance. A route's consumer needs `admin:*`.
 #[utoipa::path(
     post, path = "/v1/consumers", tag = "log", params(Named), request_body = ConsumerChange,
     responses((status = NO_CONTENT))
@@ -49,9 +60,9 @@ async fn update_consumer(
     let (store, change) = (&caller.app.store, body.json::<ConsumerChange>().await?);
     let concerned = match &change {
         ConsumerChange::Create { pattern, pinned, .. } => Some((pattern.clone(), *pinned)),
-        _ => match store.consumer_info(&name).await {
-            Ok(ConsumerInfo { pattern, pinned, .. }) => Some(match change {
-                ConsumerChange::Commit(_) => (pattern, false),
+        _ => match store.consumer_record(&name).await {
+            Ok(ConsumerRecord { pattern, pinned, .. }) => Some(match change {
+                ConsumerChange::Commit(_) | ConsumerChange::Advance { .. } => (pattern, false),
                 _ => (pattern, pinned || change == ConsumerChange::Pin(true)),
             }),
             Err(Error::UnknownConsumer { .. }) if change == ConsumerChange::Remove => None,
@@ -63,7 +74,12 @@ async fn update_consumer(
         if touches_pin {
             caller.needs_all(Action::Admin, &streams)?;
         }
-        store.update_consumer(&name, change).await?;
+        match change {
+            ConsumerChange::Create { pattern, start, pinned } => {
+                store.create_consumer(&name, pattern, start, pinned).await?;
+            }
+            change => store.update_consumer(&name, change).await?,
+        }
     }
     done()
 }

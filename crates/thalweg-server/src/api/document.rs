@@ -10,7 +10,7 @@ use utoipa::OpenApi;
         title = "Thalweg",
         version = "1",
         description = "A durable change log and the layers around it. Names go in the query, since \
-                       they may hold `/`. A pattern is a name, or a prefix and `*`. A list shows \
+                       they may hold `/`. In a pattern, `*` matches any text. A list shows \
                        only what its caller's grants cover."
     ),
     components(schemas(Problem))

@@ -1,6 +1,7 @@
 //! Reading the log, by the page or as it grows.
 
 use axum::http::HeaderMap;
+use futures::StreamExt;
 use thalweg_api::{
     Action, Code, Problem,
     body::{Head, HeadQuery, Matching, ReadQuery, StreamOffset, cursor_of, event_id},
@@ -75,7 +76,7 @@ async fn open(caller: Caller, query: ReadQuery, headers: &HeaderMap) -> Answer {
         read.start = Start::Resume(id.to_str().ok().and_then(cursor_of).ok_or_else(foreign)?);
     }
     let first = caller.app.store.read(read.clone().max_events(1)).await?;
-    let cursor = engine::resolve(read.start, first.next.trims_before);
+    let cursor = engine::resolve(read.start, first.next.trims_before).marked(first.next.mark);
 
     let (pattern, skips_reserved) = (read.pattern.clone(), read.skips_reserved);
     let check = move |caller: &Caller| {
@@ -89,13 +90,15 @@ async fn open(caller: Caller, query: ReadQuery, headers: &HeaderMap) -> Answer {
     let frames = futures::stream::try_unfold(subscriber, move |mut subscriber| async move {
         Ok(Some((next_frames(&mut subscriber, cursor).await?, subscriber)))
     });
-    sse::open(caller, check, frames)
+    // An id alone, so that a follower that has had no event yet resumes from this place in this log.
+    let place = format!("id: {}\n\n", event_id(cursor)).into_bytes();
+    sse::open(caller, check, futures::stream::iter([Ok(place)]).chain(frames))
 }
 
 async fn next_frames(subscriber: &mut Subscriber, from: Cursor) -> Result<Vec<u8>, Problem> {
     let (mut frames, mut next) = (Vec::new(), Some(subscriber.next().await?));
     while let Some(event) = next {
-        let id = event_id(from.at(event.offset));
+        let id = event_id(from.at(event.offset).marked(subscriber.mark()));
         sse::push(&mut frames, &format!("id: {id}\n"), &*event)?;
         next = if frames.len() < FRAMES_BYTES { subscriber.next_ready() } else { None };
     }

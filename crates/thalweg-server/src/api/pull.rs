@@ -25,16 +25,18 @@ pub(super) fn routes() -> Routes {
 /// `token_revoked` a replica deletes its rows, as it does when it is granted no scope.
 #[utoipa::path(post, path = "/v1/pull", tag = "sync", request_body = Request, responses((status = OK, body = Reply)))]
 async fn pull(caller: Caller, _: NoQuery, body: Incoming) -> Answer {
-    caller.needs_some(&[Action::Sync])?;
+    if let Err(forbidden) = caller.needs_some(&[Action::Sync]) {
+        // A replica must not delete its rows on the word of some other store.
+        let store = caller.app.sync.store_id().await.map_err(unavailable)?;
+        return Err(forbidden.with("store", store).into());
+    }
     // Kept to the end, so that a large request counts against the budget while it waits.
     let body = body.bytes(limits::MAX_BODY_BYTES).await?;
     let mut request: Request = parse_json(&body)?;
     let patterns = request.asks.iter().map(|ask| ask.scopes.len() + ask.granted.len());
     let _items = caller.hold_items(patterns.sum())?;
-    let server = thalweg_sync::Server::new(caller.app.store.clone(), Scopes(caller.clone()));
-    let answer = |reply: Result<Reply, PullError>| {
-        caller.json(&reply.map_err(|error| Problem::new(Code::Unavailable, error))?)
-    };
+    let server = caller.app.sync.with_authorizer(Scopes(caller.clone()));
+    let answer = |reply: Result<Reply, PullError>| caller.json(&reply.map_err(unavailable)?);
     if request.wait_ms > 0 {
         request.max_bytes = request.max_bytes.min(AWAITED_PAGE_BYTES);
         if let Some(reply) = caller.wait_for(server.pull("", &request), None).await? {
@@ -44,6 +46,10 @@ async fn pull(caller: Caller, _: NoQuery, body: Incoming) -> Answer {
     let room = caller.page(request.max_bytes);
     (request.wait_ms, request.max_bytes) = (0, room.amount);
     answer(server.pull("", &request).await)
+}
+
+fn unavailable(error: PullError) -> Problem {
+    Problem::new(Code::Unavailable, error)
 }
 
 /// Looks the caller up again each time, since a wait can outlast a grant.

@@ -2,7 +2,7 @@
 //! stream into any feed, so all but one of these need `admin:*`.
 
 use thalweg_api::{
-    Action,
+    Action, Code, Problem,
     body::{HeldQuery, HeldUnit, Matching, Named, NewRoute, RouteQuery, RuleQuery},
 };
 use thalweg_bus::{Held, Route, Routes as _, Rule};
@@ -64,9 +64,7 @@ async fn catch_up(caller: Caller, Query(Matching { pattern }): Query<Matching>) 
     // A task of its own, since one that was dropped in its turn would copy a page twice.
     let routes = caller.app.routes.clone();
     let copying = caller.app.at_work.spawn(async move { routes.catch_up(&pattern).await });
-    let unfinished = || {
-        thalweg_api::Problem::new(thalweg_api::Code::Unavailable, "the routes are still copying")
-    };
+    let unfinished = || Problem::new(Code::Unavailable, "the routes are still copying");
     caller.wait_for(copying, None).await?.and_then(Result::ok).ok_or_else(unfinished)??;
     done()
 }
@@ -119,7 +117,10 @@ async fn held(caller: Caller, Query(HeldQuery { route, after }): Query<HeldQuery
 #[utoipa::path(post, path = "/v1/held/release", tag = "routes", params(HeldUnit), responses((status = NO_CONTENT)))]
 async fn release(caller: Caller, Query(HeldUnit { route, offset }): Query<HeldUnit>) -> Answer {
     caller.needs_admin()?;
-    caller.app.routes.release(&route, offset).await?;
+    // A task of its own, since a caller who hung up halfway would leave the unit both sent and held.
+    let routes = caller.app.routes.clone();
+    let release = caller.app.at_work.spawn(async move { routes.release(&route, offset).await });
+    release.await.map_err(|error| Problem::new(Code::Internal, error))??;
     done()
 }
 

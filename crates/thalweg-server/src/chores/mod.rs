@@ -47,10 +47,7 @@ async fn retain(app: Arc<App>, trim: Trim, age: Duration) {
         match app.store.trim(trim.clone()).await {
             Ok(trimmed) => {
                 for name in trimmed.held_by.difference(&holders) {
-                    tracing::warn!(
-                        "retention of {} waits for pinned consumer {name:?}",
-                        trim.pattern
-                    );
+                    tracing::warn!("retention of {} waits for consumer {name:?}", trim.pattern);
                 }
                 holders = trimmed.held_by;
             }

@@ -11,6 +11,7 @@ use std::{
 use serde::Deserialize;
 use thalweg_bus::{Action, Route, Rule};
 use thalweg_formats::{default_source, label_of};
+use thalweg_log::Start;
 use thalweg_wire::{Pattern, check_name};
 use toml::{Spanned, Value};
 
@@ -59,6 +60,8 @@ struct RouteTable {
     name: Spanned<String>,
     pattern: Pattern,
     feed: Spanned<String>,
+    #[serde(default)]
+    oldest: bool,
     #[serde(default)]
     rule: Vec<RuleTable>,
 }
@@ -153,7 +156,7 @@ fn host(host: Spanned<String>) -> Result<String, Mistake> {
     name("host", host)
 }
 
-fn route(table: RouteTable) -> Result<Route, Mistake> {
+fn route(table: RouteTable) -> Result<(Route, Start), Mistake> {
     let mut route =
         Route::new(name("route name", table.name)?, table.pattern, name("feed name", table.feed)?);
     route.rules = each(table.rule, |table| {
@@ -167,7 +170,7 @@ fn route(table: RouteTable) -> Result<Route, Mistake> {
             (table.subject, table.key, table.min_size, table.max_size);
         Ok(rule)
     })?;
-    Ok(route)
+    Ok((route, if table.oldest { Start::Oldest } else { Start::BEGINNING }))
 }
 
 /// Each table takes its files in order by itself, so no two may feed one source.

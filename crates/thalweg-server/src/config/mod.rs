@@ -5,6 +5,7 @@ mod file;
 use std::{fmt, num::NonZero, path::Path, time::Duration};
 
 use thalweg_bus::Route;
+use thalweg_log::Start;
 use thalweg_wire::Pattern;
 
 use crate::{Error, recipe::Recipe};
@@ -49,7 +50,7 @@ pub struct Config {
     /// How many connections may be open. 2,048 by default.
     pub max_connections: NonZero<u32>,
     pub(crate) sources: Vec<Watched>,
-    pub(crate) routes: Vec<Route>,
+    pub(crate) routes: Vec<(Route, Start)>,
     pub(crate) retention: Vec<(Pattern, Duration)>,
 }
 

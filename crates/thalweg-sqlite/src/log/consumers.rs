@@ -1,7 +1,10 @@
 use rusqlite::{Connection, Row, params};
-use thalweg_log::{ConsumerChange, ConsumerInfo, Cursor, Pattern, engine::ConsumerRecord};
+use thalweg_log::{
+    ConsumerChange, ConsumerInfo, Cursor, Pattern,
+    engine::{ConsumerRecord, Missed},
+};
 
-use super::{Meta, streams::Stream};
+use super::{marks, streams::Stream};
 use crate::{
     checksum,
     error::{Fault, Result},
@@ -9,13 +12,15 @@ use crate::{
 };
 
 pub(crate) fn records(db: &Connection, names: &Pattern) -> Result<Vec<ConsumerRecord>> {
-    records_between(db, names.stem(), &names.end())
+    let mut records = records_between(db, names.stem(), &names.end())?;
+    records.retain(|record| names.matches(&record.name));
+    Ok(records)
 }
 
 fn records_between(db: &Connection, from: &str, end: &[u8]) -> Result<Vec<ConsumerRecord>> {
     let mut statement = db.prepare_cached(
-        "SELECT name, pattern, position, trims_before, pinned, checksum FROM thalweg_consumers
-         WHERE name >= ? AND name < CAST(? AS TEXT) ORDER BY name",
+        "SELECT name, pattern, position, trims_before, pinned, checksum, missed, missed_through
+         FROM thalweg_consumers WHERE name >= ? AND name < CAST(? AS TEXT) ORDER BY name",
     )?;
     let record = |row: &Row<'_>| {
         let record = ConsumerRecord {
@@ -23,6 +28,7 @@ fn records_between(db: &Connection, from: &str, end: &[u8]) -> Result<Vec<Consum
             pattern: Pattern::new(row.get::<_, String>(1)?).map_err(Fault::damaged)?,
             cursor: Cursor::new(row.get(2)?, row.get(3)?),
             pinned: row.get(4)?,
+            missed: Missed { events: row.get(6)?, through: row.get(7)? },
         };
         if checksum_of(&record) != row.get::<_, i64>(5)? {
             return Err(Fault::damaged(format_args!(
@@ -37,11 +43,13 @@ fn records_between(db: &Connection, from: &str, end: &[u8]) -> Result<Vec<Consum
 
 pub(crate) fn consumers(db: &Connection, names: &Pattern) -> Result<Vec<ConsumerInfo>> {
     let with_lag = |record: ConsumerRecord| {
-        let mut lag = 0;
+        let mut kept = 0;
+        let mut overtaken = 0;
         for stream in Stream::matching(db, &record.pattern)? {
-            lag += stream.end(db)?.total - stream.position(db, record.cursor.offset)?.total;
+            kept += stream.end(db)?.total - stream.position(db, record.cursor.offset)?.total;
+            overtaken += u64::from(stream.floor.overtakes(record.cursor));
         }
-        Ok(record.with_lag(lag as u64))
+        Ok(record.with_lag(kept as u64, overtaken))
     };
     records(db, names)?.into_iter().map(with_lag).collect()
 }
@@ -53,9 +61,9 @@ pub(crate) fn update_consumer(
 ) -> Result<()> {
     writes.flush()?;
     let db = writes.db;
-    let meta = Meta::load(db)?;
+    let snapshot = marks::snapshot(db, change.mark())?;
     let stored = records_between(db, name, &[name.as_bytes(), &[0]].concat())?.pop();
-    match ConsumerRecord::apply(name, stored.clone(), change, meta.head, meta.trims)? {
+    match ConsumerRecord::apply(name, stored.clone(), change, &snapshot)? {
         // Writing nothing saves the sync.
         record if record == stored => Ok(()),
         Some(record) => put(db, &record),
@@ -64,14 +72,28 @@ pub(crate) fn update_consumer(
 }
 
 pub(crate) fn put(db: &Connection, record: &ConsumerRecord) -> Result<()> {
-    let ConsumerRecord { name, pattern, cursor, pinned } = record;
-    let (pattern, checksum) = (pattern.as_str(), checksum_of(record));
-    db.prepare_cached("INSERT OR REPLACE INTO thalweg_consumers VALUES (?, ?, ?, ?, ?, ?)")?
-        .execute(params![name, pattern, cursor.offset, cursor.trims_before, pinned, checksum])?;
+    let ConsumerRecord { name, pattern, cursor, pinned, missed } = record;
+    db.prepare_cached("INSERT OR REPLACE INTO thalweg_consumers VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?
+        .execute(params![
+            name,
+            pattern.as_str(),
+            cursor.offset,
+            cursor.trims_before,
+            pinned,
+            checksum_of(record),
+            missed.events,
+            missed.through,
+        ])?;
     Ok(())
 }
 
-fn checksum_of(ConsumerRecord { name, pattern, cursor, pinned }: &ConsumerRecord) -> i64 {
+fn checksum_of(ConsumerRecord { name, pattern, cursor, pinned, missed }: &ConsumerRecord) -> i64 {
     let numbers = [cursor.offset, cursor.trims_before, (*pinned).into()];
-    checksum::of(numbers, &[name.as_bytes(), pattern.as_str().as_bytes()])
+    let sum = checksum::of(numbers, &[name.as_bytes(), pattern.as_str().as_bytes()]);
+    // Folded in only when there is something, so that a migration need not vouch for old rows anew.
+    if *missed == Missed::default() {
+        sum
+    } else {
+        checksum::of([sum, missed.events, missed.through], &[])
+    }
 }

@@ -10,6 +10,7 @@ mod appender;
 mod chunk;
 mod chunk_row;
 mod consumers;
+mod marks;
 mod read;
 mod streams;
 mod trim;

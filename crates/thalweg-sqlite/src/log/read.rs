@@ -9,7 +9,7 @@ use thalweg_log::{
     engine::{self, PageBuilder},
 };
 
-use super::{ChunkRow, Meta, chunk::Decoder, columns, streams::Stream};
+use super::{ChunkRow, chunk::Decoder, columns, marks, streams::Stream};
 use crate::error::Result;
 
 /// Up to this many streams are read by index. More are picked out of a walk along the whole log.
@@ -19,17 +19,17 @@ const SELECT_CHUNKS: &str =
     concat!("SELECT ", columns!(), " FROM thalweg_chunks WHERE first >= ?1 AND last > ?2");
 
 pub(crate) fn read(db: &Connection, read: &Read) -> Result<PageBuilder> {
-    let meta = Meta::load(db)?;
-    let cursor = engine::resolve(read.start, meta.trims);
-    let mut merge = Merge::new(PageBuilder::new(read, cursor, meta.head)?, cursor.offset);
-    if cursor.offset < meta.head {
+    let snapshot = marks::snapshot(db, read.start.mark())?;
+    let cursor = snapshot.resolve(read.start)?;
+    let mut merge = Merge::new(PageBuilder::new(read, cursor, snapshot.head), cursor.offset);
+    if cursor.offset < snapshot.head.offset {
         merge_chunks(db, read, cursor, &mut merge)?;
     }
     Ok(merge.page)
 }
 
 fn merge_chunks(db: &Connection, read: &Read, cursor: Cursor, merge: &mut Merge) -> Result<()> {
-    let mut streams = Stream::first_matching(db, &read.pattern, MAX_INDEXED_STREAMS as i64 + 1)?;
+    let mut streams = Stream::in_range_of(db, &read.pattern, MAX_INDEXED_STREAMS as i64 + 1)?;
     let walks =
         streams.len() > MAX_INDEXED_STREAMS || read.pattern.is_all() && !read.skips_reserved;
     if walks {

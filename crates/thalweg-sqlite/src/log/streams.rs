@@ -41,10 +41,13 @@ impl Stream {
     }
 
     pub(super) fn matching(db: &Connection, pattern: &Pattern) -> Result<Vec<Self>> {
-        Self::first_matching(db, pattern, i64::MAX)
+        let mut streams = Self::in_range_of(db, pattern, i64::MAX)?;
+        streams.retain(|stream| pattern.matches(&stream.name));
+        Ok(streams)
     }
 
-    pub(super) fn first_matching(db: &Connection, of: &Pattern, limit: i64) -> Result<Vec<Self>> {
+    /// The first streams among which the pattern's matches lie. Not all of them need match.
+    pub(super) fn in_range_of(db: &Connection, of: &Pattern, limit: i64) -> Result<Vec<Self>> {
         let clauses = "WHERE name >= ? AND name < CAST(? AS TEXT) ORDER BY name LIMIT ?";
         Self::select(db, clauses, params![of.stem(), of.end(), limit])
     }

@@ -1,7 +1,7 @@
 use rusqlite::{Connection, OptionalExtension, params};
 use thalweg_log::{
     Pattern, Tag, Trim, Trimmed,
-    engine::{Due, Pins},
+    engine::{Due, Trimming},
 };
 
 use super::{ChunkRow, Meta, chunk::Builder, columns, consumers, streams::Stream};
@@ -13,19 +13,29 @@ pub(crate) fn trim(writes: &mut Writes<'_>, trim: &Trim) -> Result<Trimmed> {
     let meta = Meta::load(db)?;
     let due = Due::of(trim, writes.now_seconds());
     let through = due.through.min(last_created_before(db, due.created_before, meta.head)?);
-    let pins = Pins::of(trim, consumers::records(db, &Pattern::all())?);
+    let mut trimming = Trimming::new(trim, consumers::records(db, &Pattern::all())?);
     let this_trim = meta.trims + 1;
 
-    let mut report = Trimmed::default();
     for stream in Stream::matching(db, &trim.pattern)? {
         let last_due = stream.position(db, through)?;
         if last_due.total == stream.start.total {
             continue;
         }
-        let floor = stream.position(db, pins.limit(&stream.name, last_due.offset, &mut report))?;
+        let floor = stream.position(db, trimming.limit(&stream.name, last_due.offset))?;
         if floor.total == stream.start.total {
             continue;
         }
+        // Counted first, since a position is read from the events that are about to go.
+        let mut unread = Vec::new();
+        for offset in trimming.passed(&stream.name, floor.offset) {
+            unread.push(floor.total - stream.position(db, offset)?.total);
+        }
+        trimming.cut(
+            &stream.name,
+            floor.offset,
+            (floor.total - stream.start.total) as u64,
+            &unread,
+        );
         remove_through(db, &stream, floor.offset)?;
         let tag = floor.tag.map(|Tag(tag)| tag);
         db.prepare_cached(
@@ -33,8 +43,9 @@ pub(crate) fn trim(writes: &mut Writes<'_>, trim: &Trim) -> Result<Trimmed> {
              WHERE id = ?",
         )?
         .execute(params![floor.total, floor.offset, this_trim, tag, stream.id])?;
-        report.events += (floor.total - stream.start.total) as u64;
     }
+    let (report, overtaken) = trimming.finish();
+    overtaken.iter().try_for_each(|consumer| consumers::put(db, consumer))?;
     if report.events > 0 {
         Meta::store_head(db, meta.head, meta.created_at)?;
         db.execute("UPDATE thalweg_meta SET trims = ?", [this_trim])?;

@@ -12,7 +12,9 @@ use crate::{
     error::{Fault, Result},
 };
 
-const FORMAT: i64 = 1;
+/// What brings a store from each format to the next. The first makes format 1 of nothing.
+const MIGRATIONS: [&str; 2] = [include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
+const FORMAT: i64 = MIGRATIONS.len() as i64;
 
 /// A file that holds a store of the current format.
 pub(crate) struct Prepared {
@@ -59,6 +61,12 @@ pub(crate) fn prepare(given: &Path, options: &Options) -> Result<Prepared, OpenE
         }
         Contents::Store { format: found @ ..1 } => {
             return Err(failed(Fault::damaged(format_args!("it claims format {found}"))));
+        }
+        Contents::Store { format: found @ ..FORMAT } if db.is_readonly("main") == Ok(true) => {
+            return Err(failed(Fault::other(format!(
+                "it has format {found}, and cannot be written to, which its upgrade to format \
+                 {FORMAT} needs; open a writable copy"
+            ))));
         }
         Contents::Store { .. } => {}
         Contents::OtherTables if !options.share => return Err(OpenError::Foreign { path }),
@@ -145,11 +153,17 @@ fn complete(db: Connection, path: &Path, options: &Options) -> Result<Prepared> 
 }
 
 fn missing_statements(db: &Connection, options: &Options) -> Result<Vec<String>> {
-    let mut statements = Vec::new();
-    if !matches!(contents(db)?, Contents::Store { .. }) {
+    let found = match contents(db)? {
+        Contents::Store { format } => format,
+        Contents::Nothing | Contents::OtherTables => 0,
+    };
+    let pending = MIGRATIONS.iter().skip(found as usize);
+    let mut statements: Vec<_> = pending.map(|&script| script.to_owned()).collect();
+    if found == 0 {
         let Tag(tag) = engine::random_tag()?;
-        statements.push(include_str!("schema.sql").to_owned());
         statements.push(format!("INSERT INTO thalweg_meta (format, tag) VALUES ({FORMAT}, {tag})"));
+    } else if found < FORMAT {
+        statements.push(format!("UPDATE thalweg_meta SET format = {FORMAT}"));
     }
     let mut taken = db.prepare("SELECT 1 FROM sqlite_schema WHERE name = ? COLLATE NOCASE")?;
     for (name, select) in &options.views {

@@ -92,5 +92,6 @@ pub(crate) fn partitions(db: &Connection, request: &Partitions) -> Result<Vec<Pa
     let found = statement.query_map(params![table, lowest, scopes.end()], |row| {
         Ok(Partition::new(row.get(0)?, Revision(row.get(1)?)))
     })?;
+    let found = found.filter(|found| found.as_ref().map_or(true, |one| scopes.matches(&one.scope)));
     Ok(found.take(*max_partitions).collect::<Result<_, _>>()?)
 }

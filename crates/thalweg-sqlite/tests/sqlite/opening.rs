@@ -45,8 +45,8 @@ fn another_programs_database_is_joined_only_when_asked() {
 fn a_newer_format_is_refused_by_name() {
     let file = File::new();
     drop(file.store());
-    file.connect().execute("UPDATE thalweg_meta SET format = 2", []).unwrap();
-    assert!(matches!(refusal(&file), OpenError::NewerFormat { found: 2, supported: 1, .. }));
+    file.connect().execute("UPDATE thalweg_meta SET format = 99", []).unwrap();
+    assert!(matches!(refusal(&file), OpenError::NewerFormat { found: 99, supported: 2, .. }));
 }
 
 #[test]

@@ -54,7 +54,8 @@ impl View<'_> {
     /// Moves the token on until the page is full. Returns whether it reached the end first.
     async fn fill(&self, page: &mut Filling, token: &mut Token) -> Result<bool, Error> {
         token.key.take_if(|_| !scopes::contains(&self.scopes, &token.scope));
-        let mut patterns = self.scopes.iter().peekable();
+        let ranges = scopes::ranges(&self.scopes);
+        let mut patterns = ranges.iter().peekable();
         let mut listed = Vec::new();
         while page.bytes_left > 0 {
             if token.key.is_none() {
@@ -68,6 +69,9 @@ impl View<'_> {
                     patterns.next_if(|_| listed.is_empty());
                 }
                 token.scope = listed.pop().map(|partition| partition.scope).unwrap_or_default();
+                if !scopes::contains(&self.scopes, &token.scope) {
+                    continue;
+                }
             }
             let scan =
                 Scan::new(self.table, &token.scope).after(token.key.take().unwrap_or_default());

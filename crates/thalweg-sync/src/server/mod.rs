@@ -2,21 +2,27 @@
 
 mod bootstrap;
 mod replay;
+mod waiters;
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{fmt, pin::pin, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures::future::{Either, select};
 use futures_timer::Delay;
-use thalweg_log::Error;
+use thalweg_log::{Error, Tag};
 use thalweg_store::{Changes, Store, change_stream};
 use thalweg_wire::{Pattern, RESERVED_PREFIX, limits};
 
-use self::bootstrap::Token;
-use crate::{Ask, Body, Cursor, Grant, Position, PullError, Reply, Request, Transport, scopes};
+use self::{bootstrap::Token, waiters::Waiters};
+use crate::{
+    Ask, Body, Cursor, Grant, Position, PullError, Reply, Request, Transport,
+    protocol::MAX_GRANTED_SCOPES, scopes,
+};
 
 const MAX_PAGE_BYTES: usize = 16 << 20;
 const MAX_WAIT: Duration = Duration::from_secs(60);
+/// The work that one request may cause in finding where its patterns overlap those that it is allowed.
+const OVERLAP_STEPS: usize = 2_000_000;
 
 /// Says what a caller may see. A closure from the caller and the table to patterns is one.
 #[async_trait]
@@ -35,17 +41,32 @@ impl<F: Fn(&str, &str) -> Vec<Pattern> + Send + Sync> Authorizer for F {
     }
 }
 
-/// Answers pulls from a store. It keeps no state, so any number can serve the same one.
+/// Answers pulls from a store. It keeps nothing between them, so any number can serve the same one.
+///
+/// Pulls that wait for news on one server and its clones share a single look at each change.
 #[derive(Clone)]
 pub struct Server {
     store: Arc<dyn Store>,
     authorizer: Arc<dyn Authorizer>,
+    waiters: Arc<Waiters>,
 }
 
 impl Server {
     /// A server on which `authorizer` decides who sees what.
     pub fn new(store: impl Store + 'static, authorizer: impl Authorizer + 'static) -> Self {
-        Self { store: Arc::new(store), authorizer: Arc::new(authorizer) }
+        Self { store: Arc::new(store), authorizer: Arc::new(authorizer), waiters: Arc::default() }
+    }
+
+    /// A clone on which `authorizer` decides who sees what.
+    #[must_use]
+    pub fn with_authorizer(&self, authorizer: impl Authorizer + 'static) -> Self {
+        Self { authorizer: Arc::new(authorizer), ..self.clone() }
+    }
+
+    /// What tells its store from every other. A backup or a copy of the store has the same.
+    pub async fn store_id(&self) -> Result<Tag, PullError> {
+        // No stream has this name, so the answer is the log's own tag.
+        Ok(self.store.tag_at(RESERVED_PREFIX, 0).await?)
     }
 
     /// A server on which every caller sees every table that is not private.
@@ -60,13 +81,20 @@ impl Server {
 
     /// Answers one request from `caller`, whose identity must already be established.
     pub async fn pull(&self, caller: &str, request: &Request) -> Result<Reply, PullError> {
+        let store = &*self.store;
         let mut from = request.from.clone();
-        let mut patience = None;
+        if request.wait_ms == 0 {
+            return self.answer(caller, request, from.as_ref()).await;
+        }
+        let served = request.asks.iter().filter(|ask| ask.is_served);
+        let known_scopes = scopes::union(served.flat_map(|ask| ask.granted.clone()));
+        let mut patience = Delay::new(Duration::from_millis(request.wait_ms).min(MAX_WAIT));
         loop {
+            let mut waiter =
+                self.waiters.listen(store, &request.table, known_scopes.clone()).await?;
             let reply = self.answer(caller, request, from.as_ref()).await?;
             let is_known = |(grant, ask): (&Grant, &Ask)| matches!(grant, Grant::Scopes(now) if *now == ask.granted);
-            let is_quiet =
-                request.wait_ms > 0 && reply.grants.iter().zip(&request.asks).all(is_known);
+            let is_quiet = reply.grants.iter().zip(&request.asks).all(is_known);
             match &reply.body {
                 Body::Page {
                     changes,
@@ -77,14 +105,12 @@ impl Server {
                 }
                 _ => return Ok(reply),
             }
-            let patience = patience.get_or_insert_with(|| {
-                Delay::new(Duration::from_millis(request.wait_ms).min(MAX_WAIT))
-            });
-            match select(patience, self.store.wait_past(reply.head)).await {
-                Either::Left(_) => return self.answer(caller, request, from.as_ref()).await,
+            match select(&mut patience, pin!(waiter.wait(store))).await {
+                Either::Left(_) => break,
                 Either::Right((woken, _)) => woken?,
             }
         }
+        self.answer(caller, request, from.as_ref()).await
     }
 
     async fn answer(
@@ -99,7 +125,8 @@ impl Server {
             Grant::Scopes(scopes) => scopes.clone(),
             Grant::Failed(_) => Vec::new(),
         }));
-        let mut reply = Reply { nonce: request.nonce, grants, head: 0, body: Body::Nothing };
+        let store = Some(self.store_id().await?);
+        let mut reply = Reply { nonce: request.nonce, store, grants, head: 0, body: Body::Nothing };
         if scopes.is_empty() {
             return Ok(reply);
         }
@@ -114,7 +141,9 @@ impl Server {
         reply.head = store.head().await?;
         reply.body = match view.page(from, request.until, reply.head).await {
             Ok(Some(page)) => page,
-            Ok(None) | Err(Error::PastHead { .. }) => Body::Reset("history_changed".into()),
+            Ok(None) | Err(Error::PastHead { .. } | Error::HistoryChanged { .. }) => {
+                Body::Reset("history_changed".into())
+            }
             Err(Error::Trimmed { .. }) => Body::Reset("cursor_expired".into()),
             Err(error) => return Err(error.into()),
         };
@@ -135,12 +164,14 @@ impl Server {
             return all_fail("too_many_subscriptions");
         }
         let allowed = self.authorizer.scopes(caller, table).await?;
+        let mut steps = OVERLAP_STEPS;
+        let too_many = || Grant::Failed("too_many_scopes".into());
         let grant = |ask: &Ask| match ask.scopes.len() {
             0 => Grant::Failed("no_scopes".into()),
-            count if count > limits::MAX_SUBSCRIPTION_SCOPES => {
-                Grant::Failed("too_many_scopes".into())
-            }
-            _ => Grant::Scopes(scopes::overlap(&ask.scopes, &allowed)),
+            count if count > limits::MAX_SUBSCRIPTION_SCOPES => too_many(),
+            _ => scopes::overlap(&ask.scopes, &allowed, &mut steps)
+                .filter(|granted| granted.len() <= MAX_GRANTED_SCOPES)
+                .map_or_else(too_many, Grant::Scopes),
         };
         Ok(asks.iter().map(grant).collect())
     }
@@ -169,7 +200,6 @@ struct View<'a> {
     store: &'a dyn Store,
     table: &'a str,
     stream: String,
-    /// In order, and without overlap.
     scopes: Vec<Pattern>,
     max_bytes: usize,
 }

@@ -16,17 +16,12 @@ impl View<'_> {
     ) -> Result<Body, Error> {
         let until = token.iter().map(|token| token.seen.offset).fold(until, i64::max);
         let read =
-            Read::new(Pattern::new(&self.stream)?).after(from.offset).max_bytes(self.max_bytes);
+            Read::new(Pattern::exact(&self.stream)?).after(from.offset).max_bytes(self.max_bytes);
         let page = self.store.read(read.max_events(usize::MAX)).await?;
 
         // Other scopes' changes count towards the page too, so that its cost is bounded.
         let (mut changes, mut last_end, mut is_inside_commit) = (Vec::new(), None, false);
-        // A table's name may end in `*`, and its stream's then reads as a prefix.
-        for event in page
-            .events
-            .into_iter()
-            .filter(|event| event.offset <= until && event.stream == self.stream)
-        {
+        for event in page.events.into_iter().filter(|event| event.offset <= until) {
             let parsed = ChangeEvent::parse(&event.payload)?;
             is_inside_commit = !parsed.ends_commit();
             if scopes::contains(&self.scopes, parsed.scope()) {

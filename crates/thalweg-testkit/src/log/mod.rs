@@ -26,8 +26,11 @@ macro_rules! log_suite {
                 offsets_survive_trimming_everything,
                 resuming_below_a_floor_names_it,
                 a_reader_from_the_oldest_passes_old_floors_but_not_new_ones,
-                a_pinned_consumer_is_passed_only_by_force,
+                a_consumer_is_passed_only_by_force_and_then_shows_what_it_missed,
+                a_new_consumer_begins_after_a_trim_only_when_asked,
                 a_consumer_only_moves_forward_until_reset,
+                a_running_consumer_does_not_undo_a_reset,
+                a_cursor_of_another_history_is_refused,
                 a_tag_outlives_its_event_and_differs_between_logs,
                 a_follower_misses_nothing_that_others_publish,
             ]

@@ -18,8 +18,8 @@ use crate::{
 };
 
 const STREAMS: [&str; 4] = ["a", "a/x", "a/y", "b"];
-const PATTERNS: [&str; 5] = ["*", "a", "a*", "a/*", "b"];
-const CONSUMERS: [(&str, &str); 2] = [("narrow", "a/x"), ("wide", "*")];
+const PATTERNS: [&str; 6] = ["*", "a", "a*", "a/*", "b", "*/y"];
+const CONSUMERS: [(&str, &str); 3] = [("narrow", "a/x"), ("suffix", "*y"), ("wide", "*")];
 
 type Name = &'static str;
 
@@ -60,8 +60,20 @@ struct Model {
     kept: Vec<StreamEvent>,
     trimmed: Vec<StreamEvent>,
     keys: BTreeMap<u8, (i64, Range<i64>)>,
-    /// Pattern, offset and pin, by name.
-    consumers: BTreeMap<Name, (Pattern, i64, bool)>,
+    consumers: BTreeMap<Name, Consumer>,
+}
+
+struct Consumer {
+    streams: Pattern,
+    offset: i64,
+    /// How many events had been trimmed when it began.
+    trimmed_before: usize,
+}
+
+impl Consumer {
+    fn awaits(&self, event: &StreamEvent) -> bool {
+        self.streams.matches(&event.stream) && self.offset < event.offset
+    }
 }
 
 impl Model {
@@ -137,13 +149,18 @@ impl Model {
             if !trim.pattern.matches(&event.stream) || !is_due(event) {
                 return false;
             }
-            let holders = self.consumers.iter().filter(|(_, (streams, offset, pinned))| {
-                *pinned && !trim.force && streams.matches(&event.stream) && *offset < event.offset
-            });
+            let holders = self.consumers.iter().filter(|(_, one)| !trim.force && one.awaits(event));
             holders.map(|(name, _)| held_by.insert(name.to_string())).count() == 0
         });
         let gone: Vec<_> = gone.collect();
+        let mut overtaken = BTreeMap::new();
+        for (name, consumer) in &self.consumers {
+            for _ in gone.iter().filter(|event| consumer.awaits(event)) {
+                *overtaken.entry(name.to_string()).or_default() += 1;
+            }
+        }
         let report = log.trim(trim).await.unwrap();
+        assert_eq!(report.overtaken, overtaken);
         assert_eq!((report.events, report.held_by), (gone.len() as u64, held_by));
         self.trimmed.extend(gone);
     }
@@ -158,10 +175,11 @@ impl Model {
         log.update_consumer(name, ConsumerChange::Pin(pin)).await.unwrap();
         let committed = log.update_consumer(name, ConsumerChange::Commit(to)).await;
         assert_eq!(committed.is_ok(), to <= self.head);
-        let (_, offset, pinned) = self.consumers.entry(name).or_insert((pattern(streams), 0, pin));
-        *pinned = pin;
+        let new =
+            Consumer { streams: pattern(streams), offset: 0, trimmed_before: self.trimmed.len() };
+        let consumer = self.consumers.entry(name).or_insert(new);
         if committed.is_ok() {
-            *offset = to.max(*offset);
+            consumer.offset = to.max(consumer.offset);
         }
     }
 
@@ -170,11 +188,17 @@ impl Model {
         let streams = STREAMS.iter().map(|name| self.stream(name)).filter(|info| info.last > 0);
         assert_eq!(log.streams(&Pattern::all()).await, Ok(streams.collect()));
         let consumers = log.consumers(&Pattern::all()).await.unwrap();
-        let found: Vec<_> = consumers.iter().map(|c| (&*c.name, c.cursor.offset, c.lag)).collect();
-        let expected = self.consumers.iter().map(|(name, (streams, offset, _))| {
-            (*name, *offset, self.kept_after(streams, *offset).count() as u64)
-        });
-        assert_eq!(found, expected.collect::<Vec<_>>());
+        assert!(consumers.iter().map(|found| &found.name).eq(self.consumers.keys()));
+        for (found, consumer) in consumers.iter().zip(self.consumers.values()) {
+            let awaited = |events: &[StreamEvent]| {
+                events.iter().filter(|event| consumer.awaits(event)).count() as u64
+            };
+            assert_eq!(found.cursor.offset, consumer.offset);
+            assert_eq!(found.lag - found.missed, awaited(&self.kept));
+            // After a commit into the midst of what was trimmed, only a bound is known.
+            let missed = awaited(&self.trimmed[consumer.trimmed_before..]);
+            assert!(found.missed >= missed && (found.missed == 0) == (missed == 0), "{found:?}");
+        }
     }
 }
 

@@ -34,6 +34,7 @@ pub async fn bad_events_are_refused_and_take_no_offset<E: Engine<Handle: Log>>(r
         (log.publish(&"a".repeat(513), &0).await, "512"),
         (log.publish("thalweg/rows/a", &0).await, "reserved"),
         (log.publish("a", &"x".repeat(1 << 20)).await, "1048576"),
+        (log.publish("a", &[Some(f64::NAN)]).await, "NaN"),
         (log.publish_event(event().with_key("\n")).await, "control character"),
         (log.publish_event(event().with_parent(0)).await, "parent"),
     ] {
@@ -112,6 +113,11 @@ pub async fn a_pattern_reads_only_its_streams_however_many<E: Engine<Handle: Log
     assert_eq!(offsets(&read_all(&log, "a_*", Start::Oldest).await), odd);
     assert_eq!(log.streams(&pattern("a_*")).await.unwrap().len(), 75);
     assert_eq!(read_all(&log, "A*", Start::Oldest).await, []);
+    for (streams, expected) in [("*/149", vec![150, 300]), ("*_/14*8", vec![149, 299])] {
+        assert_eq!(offsets(&read_all(&log, streams, Start::Oldest).await), expected);
+        assert_eq!(log.streams(&pattern(streams)).await.unwrap().len(), 1);
+    }
+    assert_eq!(read_all(&log, "a[*]*", Start::Oldest).await, []);
 
     log.trim(Trim::through(pattern("ab/149"), 300)).await.unwrap();
     assert_eq!(offsets(&read_all(&log, "a_*", Start::After(0)).await), odd);
@@ -192,29 +198,86 @@ pub async fn a_reader_from_the_oldest_passes_old_floors_but_not_new_ones<E: Engi
     let first = log.read(read.clone()).await.unwrap();
     let second = log.read(read.clone().start(first.next)).await.unwrap();
     assert_eq!(offsets(&second.events), [2]);
-    let consumer = log.consumer("late", Pattern::all()).await.unwrap();
+    let consumer = log.consumer_from("late", Pattern::all(), Start::Oldest).await.unwrap();
     consumer.commit(2).await.unwrap();
     assert_eq!(consumer.follow().await.unwrap().try_next().await.unwrap().unwrap().offset, 3);
 
-    log.trim(Trim::through(pattern("a"), 3)).await.unwrap();
+    log.trim(Trim::through(pattern("a"), 3).force(true)).await.unwrap();
     let overtaken = Error::Trimmed { stream: "a".into(), floor: 3, after: 2 };
     assert_eq!(log.read(read.start(second.next)).await, Err(overtaken.clone()));
     assert_eq!(consumer.follow().await.unwrap().try_next().await, Err(overtaken));
 }
 
-pub async fn a_pinned_consumer_is_passed_only_by_force<E: Engine<Handle: Log>>(rig: Rig<E>) {
+pub async fn a_consumer_is_passed_only_by_force_and_then_shows_what_it_missed<
+    E: Engine<Handle: Log>,
+>(
+    rig: Rig<E>,
+) {
     let log = rig.handle;
-    log.append(batch_to(&["a", "a", "b", "a"])).await.unwrap();
+    log.append(batch_to(&["a", "a", "b", "a", "a"])).await.unwrap();
     let consumer = log.consumer("slow", pattern("a")).await.unwrap();
-    consumer.set_pinned(true).await.unwrap();
     consumer.commit(1).await.unwrap();
 
-    let everything = Trim::through(Pattern::all(), 4);
-    let held = log.trim(everything.clone()).await.unwrap();
+    let trim = Trim::through(Pattern::all(), 4);
+    let held = log.trim(trim.clone()).await.unwrap();
     assert_eq!((held.events, held.held_by), (2, ["slow".to_owned()].into()));
-    assert_eq!(offsets(&read_all(&log, "*", Start::Oldest).await), [2, 4]);
-    let forced = log.trim(everything.force(true)).await.unwrap();
+    assert_eq!(offsets(&read_all(&log, "*", Start::Oldest).await), [2, 4, 5]);
+    let forced = log.trim(trim.force(true)).await.unwrap();
     assert_eq!((forced.events, forced.held_by.len()), (2, 0));
+    assert_eq!(forced.overtaken, [("slow".to_owned(), 2)].into());
+
+    let reopened = rig.engine.open().await;
+    let lag = async || reopened.consumer_info("slow").await.map(|info| (info.lag, info.missed));
+    assert_eq!(lag().await, Ok((3, 2)));
+    consumer.reset(Start::Oldest).await.unwrap();
+    assert_eq!(lag().await, Ok((1, 0)));
+}
+
+pub async fn a_new_consumer_begins_after_a_trim_only_when_asked<E: Engine<Handle: Log>>(
+    rig: Rig<E>,
+) {
+    let log = rig.handle;
+    log.append(batch_to(&["a", "a", "b"])).await.unwrap();
+    log.trim(Trim::through(pattern("a"), 1)).await.unwrap();
+
+    let refusal = log.consumer("late", pattern("a")).await.map(drop);
+    assert_eq!(refusal, Err(Error::Trimmed { stream: "a".into(), floor: 1, after: 0 }));
+    assert_eq!(log.consumers(&Pattern::all()).await, Ok(vec![]));
+    log.consumer("untouched", pattern("b")).await.unwrap();
+    log.consumer_from("late", pattern("a"), Start::Oldest).await.unwrap();
+    let info = log.consumer("late", pattern("a")).await.unwrap().info().await.unwrap();
+    assert_eq!((info.lag, info.missed), (1, 0));
+}
+
+pub async fn a_running_consumer_does_not_undo_a_reset<E: Engine<Handle: Log>>(rig: Rig<E>) {
+    rig.handle.append(batch_to(&["a", "a", "a"])).await.unwrap();
+    let running = rig.handle.consumer("c", pattern("a")).await.unwrap();
+    running.commit(2).await.unwrap();
+    let operator = rig.engine.open().await.consumer("c", pattern("a")).await.unwrap();
+    operator.reset(Start::After(1)).await.unwrap();
+
+    assert_eq!(running.commit(3).await, Err(Error::ConsumerMoved { name: "c".into(), offset: 1 }));
+    assert_eq!(running.follow().await.unwrap().try_next().await.unwrap().unwrap().offset, 2);
+    running.commit(2).await.unwrap();
+}
+
+pub async fn a_cursor_of_another_history_is_refused<E: Engine<Handle: Log>>(rig: Rig<E>) {
+    let twin_engine = E::create(TestClock::default()).await;
+    let twin = twin_engine.open().await;
+    let log = rig.handle;
+    twin.append(batch_to(&["a", "b"])).await.unwrap();
+    log.append(batch_to(&["a", "b"])).await.unwrap();
+    let own = log.read(Read::new(pattern("a"))).await.unwrap().next;
+    let foreign = twin.read(Read::new(pattern("a"))).await.unwrap().next;
+    log.append(batch_to(&["a", "a"])).await.unwrap();
+    log.trim(Trim::through(pattern("b"), 2)).await.unwrap();
+
+    assert_eq!(offsets(&read_all(&log, "a", own.into()).await), [3, 4]);
+    let changed = Error::HistoryChanged { offset: 2 };
+    assert_eq!(log.read(Read::new(pattern("a")).start(foreign)).await, Err(changed.clone()));
+    assert_eq!(log.follow(pattern("a"), foreign.into()).try_next().await, Err(changed.clone()));
+    let consumer = log.consumer("c", pattern("a")).await.unwrap();
+    assert_eq!(consumer.reset(foreign.into()).await, Err(changed));
 }
 
 pub async fn a_consumer_only_moves_forward_until_reset<E: Engine<Handle: Log>>(rig: Rig<E>) {

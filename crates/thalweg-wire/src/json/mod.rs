@@ -1,11 +1,13 @@
 //! JSON as Thalweg stores it: valid, compact, and within a size and a depth.
 
+mod finite;
 mod quick;
 
 use std::{borrow::Cow, io};
 
 use serde::{Serialize, de::IgnoredAny};
 
+pub use self::finite::Finite;
 use crate::{Error, limits};
 
 /// A kind of document, and the most bytes that it may have once compact.
@@ -38,7 +40,7 @@ impl Kind {
     }
 
     /// Serialises `value` into `buffer`, which is cleared first, and stops as soon as it is too
-    /// big.
+    /// big. A NaN or an infinity is an error.
     pub fn encode<'b, T: Serialize + ?Sized>(
         self,
         value: &T,
@@ -46,7 +48,7 @@ impl Kind {
     ) -> Result<Cow<'b, str>, Error> {
         buffer.clear();
         let writer = Bounded { buffer, max_bytes: self.max_bytes };
-        serde_json::to_writer(writer, value)
+        serde_json::to_writer(writer, &Finite(value))
             .map_err(|error| if error.is_io() { self.too_large() } else { error.into() })?;
         let text = std::str::from_utf8(buffer).map_err(|error| Error::Codec(error.to_string()))?;
         // It may be too deep, and a `RawValue` inside `value` may have brought whitespace with it.

@@ -1,0 +1,147 @@
+//! Copying one page of one route, in turns with other processes.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use parking_lot::Mutex;
+use thalweg_feed::{Push, Unit};
+use thalweg_log::{ConsumerChange, LogExt, Page, Read, StreamEvent};
+use thalweg_store::{Changes, Commit, CommitError, Scan};
+use thalweg_tap::Action;
+use thalweg_wire::limits::MAX_NAME_BYTES;
+
+use super::{Held, Route, StoreRoutes, held::park};
+use crate::Error;
+
+const TURNS: &str = "thalweg/route-turns";
+/// How long others wait for a router that has died while copying a page.
+const TURN_SECONDS: i64 = 10;
+/// A route with nothing to copy moves its place once it has passed this many events of other streams.
+pub(super) const PASSED_OVER: i64 = 10_000;
+
+/// What is left to do, the most urgent last.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Left {
+    Nothing,
+    AnothersTurn,
+    MorePages,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Copier {
+    pub(super) routes: StoreRoutes,
+    /// By route, what is pushed of a page that has yet to be copied whole.
+    pushed: Arc<Mutex<BTreeMap<String, Pushed>>>,
+}
+
+/// Without this, a feed that fails would have the others sent the same page at every attempt.
+#[derive(Debug)]
+struct Pushed {
+    /// The offset after which the page begins.
+    after: i64,
+    /// The route as it was. Under other rules a feed has other events.
+    route: Route,
+    /// The last offset that each feed has had.
+    through: BTreeMap<String, i64>,
+}
+
+impl Copier {
+    pub(super) fn new(routes: StoreRoutes) -> Self {
+        Self { routes, pushed: Arc::default() }
+    }
+
+    /// Copies a page of `route`, if it has an event to copy at or below `head`.
+    pub(super) async fn take_turn(&self, route: &Route, head: i64) -> Result<Left, Error> {
+        let store = &*self.routes.store;
+        // Read before the events, so that the turn is won only if nobody has copied them since.
+        let turn = store.scan(Scan::new(TURNS, &route.name)).await?;
+        let place = store.consumer_record(&route.consumer()).await?.cursor;
+        let page = store.read(Read::new(route.pattern.clone()).start(place)).await?;
+        if page.events.is_empty() && page.next.offset - place.offset > PASSED_OVER {
+            self.advance(route, place.offset, &page).await?;
+        }
+        if page.events.first().is_none_or(|first| first.offset > head) {
+            return Ok(Left::Nothing);
+        }
+        let now = self.routes.clock.seconds();
+        // One that ends further off than a turn lasts is from before the clock was set back.
+        if turn.values::<i64>()?.iter().any(|until| (now..=now + 2 * TURN_SECONDS).contains(until))
+        {
+            return Ok(Left::AnothersTurn);
+        }
+        let mut begin = Changes::new(TURNS, &route.name)?;
+        begin.expect(turn.revision).put("until", &(now + TURN_SECONDS))?;
+        let mut end = Changes::new(TURNS, &route.name)?;
+        end.expect(turn.revision.next()).delete("until")?;
+        match store.commit(begin.into()).await {
+            Err(CommitError::Conflict { .. }) => return Ok(Left::AnothersTurn),
+            begun => begun?,
+        };
+        let copied = self.copy(route, place.offset, page).await;
+        // If this fails, the turn runs out by itself or is another's already.
+        _ = store.commit(end.into()).await;
+        copied.map(|()| Left::MorePages)
+    }
+
+    /// The offset is recorded last, so a failure before that copies the page again.
+    async fn copy(&self, route: &Route, after: i64, mut page: Page) -> Result<(), Error> {
+        let earlier = self.pushed.lock().remove(&route.name);
+        let mut pushed = earlier
+            .filter(|pushed| pushed.after == after && pushed.route == *route)
+            .unwrap_or_else(|| Pushed { after, route: route.clone(), through: BTreeMap::new() });
+        let last = page.events.last().map_or(after, |last| last.offset);
+        let mut by_feed = BTreeMap::<&str, Vec<Push>>::new();
+        let mut parked = Commit::new();
+        for event in page.events.drain(..) {
+            let id = unit_id(&event);
+            let feed = match route.rule_for(&event).map(|rule| (&rule.name, &rule.action)) {
+                None => &route.feed,
+                Some((_, Action::Divert(feed))) => feed,
+                // To hold is safe, whatever a later kind of rule may ask for.
+                Some((rule, _)) => {
+                    let held = Held {
+                        route: route.name.clone(),
+                        offset: event.offset,
+                        id,
+                        size: event.payload.len() as u64,
+                        rule: rule.clone(),
+                        feed: route.feed.clone(),
+                    };
+                    park(&mut parked, &held, &event.payload)?;
+                    continue;
+                }
+            };
+            if pushed.through.get(feed).is_none_or(|&through| through < event.offset) {
+                by_feed.entry(feed).or_default().push(Unit::new(id, event.payload).into());
+            }
+        }
+        page.next.offset = last;
+        let copying = async {
+            for (feed, units) in by_feed {
+                self.routes.queue.push(feed, units).await?;
+                pushed.through.insert(feed.to_owned(), last);
+            }
+            if !parked.is_empty() {
+                self.routes.store.commit(parked).await?;
+            }
+            self.advance(route, after, &page).await
+        };
+        copying.await.inspect_err(|_| _ = self.pushed.lock().insert(route.name.clone(), pushed))
+    }
+
+    /// Moves the route from `from` to the end of `page`, unless someone has moved it back meanwhile.
+    async fn advance(&self, route: &Route, from: i64, page: &Page) -> Result<(), Error> {
+        let advance = ConsumerChange::Advance { from, to: page.next.offset, mark: page.next.mark };
+        match self.routes.store.update_consumer(&route.consumer(), advance).await {
+            // The next look begins from where it was put.
+            Err(thalweg_log::Error::ConsumerMoved { .. }) => Ok(()),
+            moved => Ok(moved?),
+        }
+    }
+}
+
+/// `<stream>@<offset>`, with the stream cut short if the whole would be too long for a name.
+fn unit_id(event: &StreamEvent) -> String {
+    let offset = format!("@{}", event.offset);
+    event.stream[..event.stream.floor_char_boundary(MAX_NAME_BYTES - offset.len())].to_owned()
+        + &offset
+}

@@ -1,0 +1,38 @@
+//! The tags by which a reader can tell that the log is still the one that it has read.
+
+use rusqlite::{Connection, OptionalExtension};
+use thalweg_log::{Mark, Tag, engine::Snapshot};
+
+use super::Meta;
+use crate::error::Result;
+
+/// The log as it is, for a caller who has `mark`.
+pub(super) fn snapshot(db: &Connection, mark: Option<Mark>) -> Result<Snapshot> {
+    let meta = Meta::load(db)?;
+    let head = Mark { offset: meta.head, tag: tag_of(db, meta.head)?.unwrap_or(meta.tag) };
+    let marked = match mark {
+        None => None,
+        Some(mark) if mark.offset == head.offset => Some(head.tag),
+        Some(mark) if mark.offset == 0 => Some(meta.tag),
+        Some(mark) => tag_of(db, mark.offset)?,
+    };
+    Ok(Snapshot { head, trims: meta.trims, marked })
+}
+
+/// The tag of the commit that wrote `offset`, if its event is kept or is some stream's floor.
+fn tag_of(db: &Connection, offset: i64) -> Result<Option<Tag>> {
+    // A chunk that reaches over the offset may not hold it, but is of the same span, and so of the
+    // same commit. The last chunk to begin is nearly always one.
+    let mut kept = db.prepare_cached(
+        "SELECT tag FROM thalweg_chunks
+         WHERE first <= ?1 AND last >= ?1 AND first >= (
+             SELECT span FROM thalweg_chunks WHERE first <= ?1 ORDER BY first DESC LIMIT 1)
+         ORDER BY first DESC LIMIT 1",
+    )?;
+    if let Some(tag) = kept.query_row([offset], |row| row.get(0)).optional()? {
+        return Ok(Some(Tag(tag)));
+    }
+    let mut floor =
+        db.prepare_cached("SELECT floor_tag FROM thalweg_streams WHERE floor > 0 AND floor = ?")?;
+    Ok(floor.query_row([offset], |row| row.get(0)).optional()?.map(Tag))
+}
