@@ -82,16 +82,17 @@ impl App {
         self: &Arc<Self>,
         work: impl AsyncFnOnce(&Self) -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, Problem> {
-        self.run_pass_for(&Holder::Admin, work).await
+        self.run_pass_for(&Holder::Admin, 0, work).await
     }
 
     /// Runs a pass on a thread of its own, to its end even if its sender hangs up.
     pub(crate) async fn run_pass_for<T: Send + 'static>(
         self: &Arc<Self>,
         sender: &Holder,
+        body_bytes: usize,
         work: impl AsyncFnOnce(&Self) -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, Problem> {
-        let turn = self.turns.take(sender).await?;
+        let turn = self.turns.take(sender, body_bytes).await?;
         let app = self.clone();
         let runtime = Handle::current();
         let running = self.at_work.spawn_blocking(move || {

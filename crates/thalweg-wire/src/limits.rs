@@ -70,6 +70,9 @@ pub const MAX_BODY_BYTES: usize = 64 * MIB;
 /// Events, expectations, units, verdicts or dead letters in one HTTP body.
 pub const MAX_BATCH_ITEMS: usize = 1_000_000;
 
+/// Readings in a pass that is sent over HTTP as JSON. Written as usual, fewer fill the largest body.
+pub const MAX_JSON_PASS_READINGS: usize = 6_500_000;
+
 /// Rules in the HTTP body that adds a route.
 pub const MAX_ROUTE_RULES: usize = 10_000;
 

@@ -190,3 +190,13 @@ async fn a_list_in_a_body_is_refused_at_its_first_item_past_the_limit() {
     let settings = format!(r#"POST /v1/passes {{"settings":[{}0]"#, "0,".repeat(1 << 18));
     assert_eq!(node.fails("", &settings).await, "413 over_limit");
 }
+
+/// No item is a reading, so only a count that is made before they are parsed says the limit.
+#[tokio::test]
+async fn the_readings_of_a_large_pass_are_counted_across_its_series_before_they_are_parsed() {
+    let series = format!(r#"{{"name":"a/v","readings":[{}0]}}"#, "0,".repeat(3_250_000));
+    let padding = " ".repeat(52 << 20);
+    let line = format!(r#"POST /v1/passes {{"source":"a","series":[{series},{series}]{padding}}}"#);
+    let (status, problem) = Node::new().await.call("", &line).await;
+    assert_eq!((status, &problem["limit"]), (413, &json!(6_500_000)), "{problem}");
+}

@@ -43,7 +43,9 @@ pub struct List<T, const LIMIT: usize = { limits::MAX_BATCH_ITEMS }>(
 
 /// The problem with a request that would not deserialise. Serde passes an error on as text alone, so
 /// one of [`limits::check`] is known by its words.
-pub fn undecodable(detail: String) -> Problem {
+pub fn undecodable(mut detail: String) -> Problem {
+    // It may quote a string of any length.
+    detail.truncate(detail.floor_char_boundary(1000));
     let after = detail.split_once(" is over the limit of ").map(|(_, after)| after);
     match after.and_then(|after| after.split(' ').next()?.parse::<u64>().ok()) {
         Some(limit) => Problem::new(Code::OverLimit, detail).with("limit", limit),

@@ -117,10 +117,11 @@ impl Caller {
     /// Runs a pass in their turn.
     pub(crate) async fn run_pass<T: Send + 'static>(
         &self,
+        body_bytes: usize,
         work: impl AsyncFnOnce(&Self) -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, Problem> {
         let caller = self.clone();
-        self.app.run_pass_for(&self.holder, async move |_| work(&caller).await).await
+        self.app.run_pass_for(&self.holder, body_bytes, async move |_| work(&caller).await).await
     }
 
     pub(crate) async fn tokens_changed(&self) {

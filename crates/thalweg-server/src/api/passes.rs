@@ -1,9 +1,9 @@
 //! Sending passes and files, and deciding on refusals.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 use thalweg_api::{
     Action, Code, Problem,
-    body::{Approval, RefusalQuery},
+    body::{Approval, RefusalQuery, undecodable},
 };
 use thalweg_ingest::{Guard, Pass, Receipt, Report, Target, submit_blind};
 use thalweg_wire::limits;
@@ -15,6 +15,7 @@ use crate::{
     access::Caller,
     http::{Answer, Incoming, NoQuery, Query, parse_json},
     recipe::Recipe,
+    turns::LARGE_BODY_BYTES,
 };
 
 pub(super) fn routes() -> Routes {
@@ -48,12 +49,39 @@ impl PassAnswer {
 async fn submit(caller: Caller, _: NoQuery, body: Incoming) -> Answer {
     caller.needs_some(&[Action::Ingest])?;
     let json = body.bytes(limits::MAX_INGEST_BODY_BYTES).await?;
-    let answer = caller.run_pass(async move |caller| {
+    let answer = caller.run_pass(json.len(), async move |caller| {
+        if json.len() > LARGE_BODY_BYTES {
+            count_readings(&json)?;
+        }
         let pass = parse_json(&json)?;
         drop(json);
         apply(caller, pass).await
     });
     caller.json(&answer.await?)
+}
+
+/// Refuses a pass of too many readings before any is in memory. Spelt tersely, one takes three times
+/// the size of its JSON.
+fn count_readings(json: &[u8]) -> Result<(), Problem> {
+    #[derive(Deserialize)]
+    struct PassOutline {
+        #[serde(
+            default,
+            deserialize_with = "limits::at_most::<{ limits::MAX_PASS_SERIES }, _, _>"
+        )]
+        series: Vec<SeriesOutline>,
+    }
+
+    #[derive(Deserialize)]
+    struct SeriesOutline {
+        /// Its items have no size, so it is only a count.
+        readings: Vec<IgnoredAny>,
+    }
+
+    let pass: PassOutline =
+        serde_json::from_slice(json).map_err(|error| undecodable(format!("the body: {error}")))?;
+    let readings = pass.series.iter().map(|series| series.readings.len()).sum();
+    Ok(limits::check("a pass as JSON", readings, limits::MAX_JSON_PASS_READINGS, "readings")?)
 }
 
 async fn apply(caller: &Caller, pass: Pass) -> Result<PassAnswer, Problem> {
@@ -122,7 +150,7 @@ async fn upload(
     caller.needs(&[Action::Ingest], &source)?;
 
     let file = body.bytes(limits::MAX_INGEST_BODY_BYTES).await?;
-    let report = caller.run_pass(async move |caller| {
+    let report = caller.run_pass(file.len(), async move |caller| {
         let read = recipe.read(&caller.app.target, &source, &file[..]).await?;
         drop(file);
         let mut pass = read.pass;
@@ -172,7 +200,7 @@ async fn review(
     caller.needs_reports(&source)?;
     let most = max_differences.unwrap_or(100);
     let report =
-        caller.run_pass(async move |caller| Ok(caller.app.target.review(&source, most).await?));
+        caller.run_pass(0, async move |caller| Ok(caller.app.target.review(&source, most).await?));
     caller.json(&report.await?)
 }
 
@@ -185,7 +213,7 @@ async fn approve(caller: Caller, _: NoQuery, body: Incoming) -> Answer {
     let Approval { source, approve: token } = body.json().await?;
     caller.needs(&[Action::Approve], &source)?;
     let report = caller
-        .run_pass(async move |caller| Ok(caller.app.target.approve(&source, &token).await?))
+        .run_pass(0, async move |caller| Ok(caller.app.target.approve(&source, &token).await?))
         .await?;
     caller.app.metrics.pass(&report);
     caller.json(&report)

@@ -161,11 +161,10 @@ fn strictly<'de, T: Deserialize<'de>>(
     let mut note =
         |path: serde_ignored::Path<'_>| _ = unknown.get_or_insert_with(|| path.to_string());
     let value = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(from, &mut note));
-    let mut detail = match (unknown, value) {
+    let detail = match (unknown, value) {
         (None, Ok(value)) => return Ok(value),
         (Some(field), _) => format!("{what}: unknown field `{field}`"),
         (None, Err(error)) => format!("{what}: {error}"),
     };
-    detail.truncate(detail.floor_char_boundary(1000));
     Err(undecodable(detail))
 }
