@@ -219,3 +219,22 @@ async fn metrics_show_what_a_forced_trim_took_from_a_consumer() {
         assert!(metrics.contains(&format!("thalweg_consumer_{name}{{consumer=\"c\"}} 1")));
     }
 }
+
+#[test]
+fn a_shorter_retention_must_lie_outside_a_longer_one_or_strictly_inside_it() {
+    for (longer, shorter, is_allowed) in [
+        ("*", "debug/*", true),
+        ("audit/*", "debug/*", true),
+        ("*/audit", "*/debug", true),
+        ("audit", "*/debug", true),
+        ("audit/*", "audit/*", false),
+        ("audit/*", "*/debug", false),
+        ("audit", "a*", false),
+    ] {
+        let text = format!(
+            "[[retention]]\npattern = '{longer}'\nkeep = '7y'\n\
+             [[retention]]\npattern = '{shorter}'\nkeep = '1d'"
+        );
+        assert_eq!(Config::parse(&text, "t.toml").is_ok(), is_allowed, "{longer}, {shorter}");
+    }
+}

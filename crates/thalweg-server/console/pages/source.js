@@ -24,6 +24,12 @@ import { unreadableFiles } from "./sources.js";
 
 const PASSES_A_PAGE = 25;
 
+/**
+ * A name as part of a pattern, in which its stars would otherwise match anything.
+ * @param {string} name
+ */
+const literal = (name) => name.replaceAll("*", "[*]");
+
 /** @param {Visit} visit */
 export function sourcePage({ query, signal }) {
   const name = query.get("name") ?? "";
@@ -44,7 +50,7 @@ export function sourcePage({ query, signal }) {
 /** @param {string} name @param {AbortSignal} signal */
 async function find(name, signal) {
   /** @type {Api.Source[]} */
-  const sources = await get("sources", { pattern: name }, signal);
+  const sources = await get("sources", { pattern: literal(name) }, signal);
   return sources.find((source) => source.name === name);
 }
 
@@ -119,7 +125,7 @@ function seriesPanel(source, signal) {
   return panel(signal, {
     title: "Series",
     /** @returns {Promise<Api.Series[]>} */
-    load: (signal) => get("series", { pattern: `${source}/*` }, signal),
+    load: (signal) => get("series", { pattern: `${literal(source)}/*` }, signal),
     show: (series) =>
       series.length === 0
         ? empty("No series", "They appear when a pass is applied.")

@@ -129,15 +129,27 @@ fn retention(tables: &[RetentionTable]) -> Result<Vec<(Pattern, Duration)>, Mist
     }
     for ((pattern, age), table) in rules.iter().zip(tables) {
         let mut shorter = rules.iter().filter(|(_, other)| other < age).map(|(other, _)| other);
-        if let Some(other) = shorter.find(|other| other.covers(pattern)) {
+        let is_exception = |other: &Pattern| pattern.covers(other) && !other.covers(pattern);
+        if let Some(other) = shorter.find(|other| overlap(pattern, other) && !is_exception(other)) {
             let problem = format!(
-                "keep: the retention of {other} would trim {pattern} sooner than this; give that one \
-                 a pattern that leaves these streams out"
+                "keep: the retention of {other} would trim {pattern} sooner than this, in whole or in \
+                 part; give that one a pattern that lies outside this one, or strictly inside it"
             );
             return Err(mistake(&table.keep, problem));
         }
     }
     Ok(rules)
+}
+
+/// Whether any name matches both.
+fn overlap(a: &Pattern, b: &Pattern) -> bool {
+    if a.is_exact() || b.is_exact() {
+        return a.covers(b) || b.covers(a);
+    }
+    // Between its ends, a name has room for the middle pieces of both.
+    let [end_a, end_b] = [a, b].map(|pattern| pattern.pieces().last().unwrap_or_default());
+    (a.stem().starts_with(b.stem()) || b.stem().starts_with(a.stem()))
+        && (end_a.ends_with(end_b) || end_b.ends_with(end_a))
 }
 
 fn each<T, U>(tables: Vec<T>, check: impl Fn(T) -> Result<U, Mistake>) -> Result<Vec<U>, Mistake> {
