@@ -1,7 +1,8 @@
-use thalweg_formats::{Options, Reader, Window};
+use thalweg_formats::{Options, Reader, Window, Zone};
 
 pub(crate) fn read(options: Options, file: &[u8]) {
-    let Ok(parsed) = Reader::new("source", options).read(file) else { return };
+    let reader = Reader::new("source", options).default_zone(Some(Zone::UTC));
+    let Ok(parsed) = reader.read(file) else { return };
     // This checks all that a store would.
     parsed.into_pass(Window::File).unwrap().stamp().unwrap();
 }

@@ -36,7 +36,9 @@
 mod array;
 mod bytes;
 mod error;
+mod held;
 mod layout;
+mod memory;
 mod naming;
 mod notes;
 mod number;
@@ -52,7 +54,7 @@ mod time;
 mod vendor;
 
 pub use error::Error;
-pub use naming::{default_source, label_of};
+pub use naming::{check_sources_differ, default_source, label_of};
 pub use notes::Finding;
 pub(crate) use options::DateOrder;
 pub use options::{Decimal, Delimiter, Duplicates, Header, Options};

@@ -1,6 +1,10 @@
-use std::path::Path;
+//! The source that a file is of, where none is named.
+
+use std::{collections::HashMap, path::Path};
 
 use thalweg_wire::limits::MAX_NAME_BYTES;
+
+use crate::{Error, error::Quoted};
 
 /// A file's name without its folder, made fit to be a pass's label.
 pub fn label_of(path: &Path) -> String {
@@ -17,4 +21,47 @@ pub fn default_source(label: &str) -> String {
         path = Path::new(path.file_stem().unwrap_or_default());
     }
     path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// Refuses different files whose [`default_source`] is the same, as that of `a/data.csv` and
+/// `b/data.csv` is, since one would overwrite the other.
+pub fn check_sources_differ<'a>(paths: impl IntoIterator<Item = &'a Path>) -> Result<(), Error> {
+    let mut by_source = HashMap::new();
+    for path in paths {
+        let source = default_source(&label_of(path));
+        let first = *by_source.entry(source.clone()).or_insert(path);
+        if first != path {
+            return Err(Error::Option(format!(
+                "{first:?} and {path:?} would both be of the source {}; if they are versions of \
+                 one, name it with --source, and otherwise take each with a --source of its own",
+                Quoted(&source)
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// Refuses a [`default_source`] such as `river (1)`, which is how a second download or a copy of
+/// `river.csv` is named. It is for a source that is not there yet.
+pub(crate) fn check_not_a_copy(source: &str) -> Result<(), Error> {
+    let Some(mut original) = original_of(source) else { return Ok(()) };
+    while let Some(earlier) = original_of(original) {
+        original = earlier;
+    }
+    Err(Error::Option(format!(
+        "its name is that of a copy; give --source {} if it is a version of that, or --source {} \
+         if it is a source of its own",
+        Quoted(original),
+        Quoted(source)
+    )))
+}
+
+fn original_of(source: &str) -> Option<&str> {
+    let is_count = |text: &str| text.len() <= 3 && text.parse::<u16>().is_ok();
+    let numbered = source.strip_suffix(')').and_then(|rest| rest.rsplit_once('('));
+    let original = match numbered {
+        Some((original, count)) if is_count(count) => original,
+        _ => [" - Copy", " copy", " (copy)"].iter().find_map(|end| source.strip_suffix(end))?,
+    };
+    Some(original.trim_end()).filter(|original| !original.is_empty())
 }

@@ -129,21 +129,6 @@ pub(crate) fn is_missing(cell: &str) -> bool {
                 .any(|mark| cell.eq_ignore_ascii_case(mark)))
 }
 
-/// Whether `value` is one that loggers and agencies write where they have none, such as -999.99.
-#[inline]
-pub(crate) fn looks_like_a_marker(value: f64) -> bool {
-    const NEGATIVE: [f64; 18] = [
-        9.99, 99.0, 99.9, 99.99, 99.999, 999.0, 999.9, 999.99, 999.999, 6999.0, 7999.0, 9999.0,
-        9999.9, 9999.99, 32_767.0, 32_768.0, 99_999.0, 999_999.0,
-    ];
-    const POSITIVE: [f64; 7] = [999.9, 999.99, 9999.0, 9999.9, 9999.99, 99_999.0, 999_999.0];
-    if value < -9.0 {
-        NEGATIVE.contains(&-value)
-    } else {
-        value > 999.0 && POSITIVE.contains(&value)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -27,13 +27,15 @@ pub struct Options {
     pub time_format: Option<String>,
     /// The zone of times that do not state their own.
     pub zone: Option<Zone>,
-    /// The column that names the site, in a file that holds several.
+    /// The column that names the site in a file that holds several, or several such columns parted
+    /// by commas. `none` among them says that no other column parts the rows.
     pub site: Option<String>,
     /// The columns to take as series, each `COL` or `COL=NAME`. If empty, every numeric column.
     pub value: Vec<String>,
     /// The column that qualifies the values in its row.
     pub qualifier: Option<String>,
-    /// Cells that mean "no reading", each `MARK` or `COL=MARK`.
+    /// Cells that mean "no reading", each `MARK` or `COL=MARK`. The mark `none` says that
+    /// values such as -999 are real unless they are declared.
     pub missing: Vec<String>,
     /// The decimal mark.
     pub decimal: Option<Decimal>,
@@ -59,12 +61,13 @@ impl Options {
     }
 
     /// Sets the option that a field's name stands for, such as `time_format`, from the text that
-    /// its flag would take. Each `value` and `missing` is added to those before.
+    /// its flag would take. Each `site`, `value` and `missing` is added to those before.
     pub fn set(&mut self, name: &str, text: &str) -> Result<(), Error> {
         let mut all = serde_json::json!(self);
         let not_a_number = |_| Error::Option(format!("{} is not a number", Quoted(text)));
         match all.get_mut(name) {
             Some(Value::Array(list)) => list.push(text.into()),
+            Some(Value::String(list)) if name == "site" => list.extend([",", text]),
             Some(value) if name == "tolerance" => {
                 *value = Value::Number(text.parse().map_err(not_a_number)?)
             }

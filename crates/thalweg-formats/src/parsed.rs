@@ -3,7 +3,7 @@ use serde::Serialize;
 use serde_json::Value;
 use thalweg_ingest::{Pass, Payload, Reading, SourceWindow, Span};
 
-use crate::{Error, Finding, Zone, error::Quoted, parse_period};
+use crate::{Error, Finding, Zone, error::Quoted, parse_period, readings::OpenCell};
 
 /// A file as it was understood.
 #[derive(Clone, Debug, Default)]
@@ -23,6 +23,7 @@ pub struct Parsed {
     pub warnings: Vec<String>,
     /// The earliest and latest instants of any row, each with its line.
     pub(crate) bounds: Option<[(DateTime<Utc>, u64); 2]>,
+    pub(crate) open_cells: Vec<OpenCell>,
     pub(crate) source: String,
     pub(crate) zone: Option<Zone>,
     pub(crate) tolerance: f64,
@@ -39,6 +40,12 @@ pub struct Series {
     pub readings: Vec<Reading>,
     /// The instants of its cells that would not decode.
     pub dropped_times: Vec<DateTime<Utc>>,
+}
+
+impl Series {
+    pub(crate) fn named(name: String) -> Self {
+        Self { name, readings: Vec::new(), dropped_times: Vec::new() }
+    }
 }
 
 /// A row as it was understood.
@@ -97,7 +104,7 @@ impl Parsed {
         self.bounds.map(|[(first, _), (last, _)]| Span::covering(first, last))
     }
 
-    /// The zone that the options gave, whether now or for an earlier file, and otherwise UTC.
+    /// The zone that was given, whether now or for an earlier file, and otherwise UTC.
     pub fn zone(&self) -> Zone {
         self.zone.unwrap_or(Zone::UTC)
     }

@@ -46,6 +46,13 @@ pub const MAX_FILE_BYTES: u64 = 4 << 30;
 /// Bytes in one line of a file to ingest.
 pub const MAX_LINE_BYTES: usize = MIB;
 
+/// Bytes of a file that are kept in memory for any one purpose besides its readings, such as a
+/// workbook's shared text or the names of its columns.
+pub const MAX_FILE_HELD_BYTES: usize = 128 * MIB;
+
+/// Bytes of XML in a workbook's styles, in its list of sheets, or in one cell.
+pub const MAX_WORKBOOK_PART_BYTES: usize = 16 * MIB;
+
 /// Subscriptions of one replica to one table.
 pub const MAX_SUBSCRIPTIONS: usize = 256;
 

@@ -224,6 +224,19 @@ async fn series_in_a_pass() {
     }
 }
 
+/// The readings would take twenty times the memory that there is.
+#[test]
+fn too_many_readings_are_refused_before_any_is_held() {
+    if is_capped(96) {
+        // Taking one column a thousand times makes as many readings as a file too slow for a test.
+        let mut options = Options::default();
+        options.value = (0..1000).map(|n| format!("v={n}")).collect();
+        let lines = (0..50_500).map(|n| format!("{},1\n", 1_700_000_000 + n));
+        let error = Reader::new("weir", options).read(file("time,v\n", lines)).unwrap_err();
+        assert_eq!(error.to_string(), "the pass is over the limit of 50000000 readings");
+    }
+}
+
 #[tokio::test]
 #[ignore = "takes minutes"]
 async fn readings_in_a_pass() {

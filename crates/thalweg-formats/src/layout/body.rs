@@ -18,7 +18,8 @@ pub(crate) struct Body<'a> {
     pub(crate) table: &'a mut dyn Table,
     pub(crate) layout: &'a Layout,
     pub(crate) time: &'a TimeColumns,
-    pub(crate) site: Option<usize>,
+    /// The columns that name the site.
+    pub(crate) sites: &'a [usize],
     pub(crate) vendor: &'a Vendor,
     /// The header's columns, and then those that only later headers have.
     pub(crate) columns: Columns,
@@ -33,8 +34,13 @@ impl Body<'_> {
         mut visit: impl FnMut(&Row, Stamp, &Columns) -> Result<()>,
     ) -> Result<()> {
         let lines = self.table.lines().max(1);
-        let mut walk =
-            Walk::new(self.layout, self.time, self.vendor, &mut self.columns, self.site.is_some());
+        let mut walk = Walk::new(
+            self.layout,
+            self.time,
+            self.vendor,
+            &mut self.columns,
+            !self.sites.is_empty(),
+        );
         let (mut times, mut rearranged) = (self.time.reader(), Row::default());
         // Rows that were taken for units are looked at again, now that the time's columns are
         // known.
@@ -46,7 +52,7 @@ impl Body<'_> {
             }
             let row = walk.arrange(raw, &mut rearranged);
             match times.read(row) {
-                Some(stamp) if !row.has_hash || self.site == Some(0) || walk.hash_is_text() => {
+                Some(stamp) if !row.has_hash || self.sites.contains(&0) || walk.hash_is_text() => {
                     walk.check_data(raw)?;
                     walk.check_whole_time(raw, row)?;
                     visit(row, stamp, walk.columns)?;
@@ -125,6 +131,8 @@ impl<'a> Walk<'a> {
         let Some(places) = &self.places else { return raw };
         spare.start(raw.line, true);
         spare.has_hash = raw.has_hash;
+        spare.is_unended = raw.is_unended;
+        spare.open_cell = raw.open_cell.and_then(|at| places.iter().position(|p| *p == Some(at)));
         for place in places {
             let (cell, kind) = place.map_or(("", CellKind::Text), |at| (raw.get(at), raw.kind(at)));
             spare.push(cell, kind);
@@ -293,12 +301,6 @@ impl<'a> Walk<'a> {
     }
 
     fn finish(self, notes: &mut Notes) -> Result<()> {
-        if let Some(line) = self.titles.unmatched {
-            notes.warn(format!(
-                "line {line}: a block with a title of its own feeds the same series as the rows \
-                 above it"
-            ));
-        }
         match self.aside {
             Some(Aside { has_values: Some(error), .. }) => return Err(error),
             Some(Aside { line, .. }) => notes.found(

@@ -6,24 +6,30 @@ use super::words::{folded, tidied};
 use crate::{
     Error,
     error::{Quoted, Result, listed},
+    held::Held,
     table::{Row, trim},
 };
+
+/// Each series may have a column of qualifiers.
+const MAX_COLUMNS: usize = 2 * limits::MAX_PASS_SERIES;
 
 /// The names of a file's columns, each different from the others.
 #[derive(Clone, Default)]
 pub(crate) struct Columns {
     names: Vec<String>,
     index_by_name: HashMap<String, usize>,
+    held: Held,
     /// Whether the first has no name, as the index that pandas and R write has none.
     pub(crate) starts_unnamed: bool,
 }
 
 impl Columns {
     /// `count` columns that are known by their positions.
-    pub(super) fn numbered(count: usize) -> Self {
+    pub(super) fn numbered(count: usize) -> Result<Self> {
+        limits::check("a row", count, MAX_COLUMNS, "columns")?;
         let mut columns = Self::default();
         columns.place((1..=count).map(|position| format!("column {position}")));
-        columns
+        Ok(columns)
     }
 
     pub(super) fn of(header: &Row) -> Result<Self> {
@@ -34,6 +40,7 @@ impl Columns {
 
     /// Takes in a header's names, and returns the column of each of its cells.
     pub(super) fn add(&mut self, header: &Row) -> Result<Vec<usize>> {
+        let before = self.names.len();
         let mut uses: HashMap<String, usize> = HashMap::new();
         let places = self.place(header_cells(header).enumerate().map(|(index, cell)| {
             let name = Some(tidied(cell)).filter(|name| !name.is_empty());
@@ -46,7 +53,8 @@ impl Columns {
             uses.insert(unique.clone(), 1);
             unique
         }));
-        limits::check("the header", self.names.len(), 2 * limits::MAX_PASS_SERIES, "columns")?;
+        limits::check("the header", self.names.len(), MAX_COLUMNS, "columns")?;
+        self.held.add("the header", self.names[before..].iter().map(String::len).sum())?;
         Ok(places)
     }
 
@@ -76,6 +84,22 @@ impl Columns {
                 (0..self.names.len()).filter(|&column| folded(&self.names[column]) == wanted);
             alike.next().filter(|_| alike.next().is_none())
         })
+    }
+
+    /// Parts a list of columns at its commas, except those within a header.
+    pub(crate) fn split_list<'a>(&self, mut list: &'a str) -> Vec<&'a str> {
+        let mut items = Vec::new();
+        loop {
+            let commas = || list.match_indices(',').map(|(at, _)| at);
+            let longest =
+                commas().chain([list.len()]).rfind(|&end| self.named(&list[..end]).is_some());
+            let end = longest.or(commas().next()).unwrap_or(list.len());
+            items.push(&list[..end]);
+            match list.get(end + 1..) {
+                Some(rest) => list = rest,
+                None => return items,
+            }
+        }
     }
 
     /// The position from 1 that `text` spells, if there is a column at it.

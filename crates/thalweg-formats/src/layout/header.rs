@@ -218,17 +218,18 @@ pub(super) fn detect(mut rows: Vec<Row>, given: Option<Header>) -> Result<Layout
     let header = header.and_then(|_| rows.pop());
     let columns = match &header {
         Some(header) => Columns::of(header)?,
-        None => Columns::numbered(usual_length(&sample)),
+        None => Columns::numbered(usual_length(&sample))?,
     };
     let header_line = header.map(|header| header.line);
     Ok(Layout {
         columns,
         header_line,
+        is_header_given: given.is_some(),
         titles: rows,
         unit_rows,
         first_line,
         sample,
-        separator: None,
+        ..Layout::default()
     })
 }
 

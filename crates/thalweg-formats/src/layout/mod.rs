@@ -27,6 +27,8 @@ pub(crate) struct Layout {
     pub(crate) columns: Columns,
     /// The line of the header, unless the file has none.
     pub(crate) header_line: Option<u64>,
+    /// Whether `--header` gave it.
+    pub(crate) is_header_given: bool,
     /// The rows above the header.
     pub(crate) titles: Vec<Row>,
     /// The rows between the header and the data.
@@ -37,6 +39,11 @@ pub(crate) struct Layout {
     pub(crate) sample: Vec<Row>,
     /// What parts the cells, if the file is delimited text.
     pub(crate) separator: Option<Separator>,
+    /// If the file is a workbook, the name of the sheet, and those of the others.
+    pub(crate) sheet: Option<String>,
+    pub(crate) other_sheets: Vec<String>,
+    /// Whether it is a workbook that counts days from 1904.
+    pub(crate) counts_from_1904: bool,
 }
 
 impl Layout {

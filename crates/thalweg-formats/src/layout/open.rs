@@ -121,7 +121,11 @@ fn open_workbook(file: Spool, options: &Options, notes: &mut Notes) -> Result<Op
         }
     };
     notes.found("sheet", Quoted(sheet).to_string(), reason);
-    let layout = layout_of(sheet)?;
+    let mut layout = layout_of(sheet)?;
+    layout.sheet = Some(sheet.clone());
+    let names = sheets.iter().map(|(name, _)| name);
+    layout.other_sheets = names.filter(|name| *name != sheet).cloned().collect();
+    layout.counts_from_1904 = book.counts_from_1904();
     Ok((Box::new(book), layout))
 }
 

@@ -6,6 +6,7 @@ use super::{Layout, words};
 use crate::{
     Error,
     error::{Quoted, Result},
+    held::Held,
     number,
     table::Row,
     time,
@@ -14,6 +15,9 @@ use crate::{
 /// The most words in a date, as in `Friday, 13 of March 2026`.
 const MAX_DATE_WORDS: usize = 5;
 
+/// Only this much of each line of a title is compared.
+const MAX_TITLE_BYTES: usize = 2048;
+
 /// The rows of text since the last row of data, which are a title if a header follows.
 pub(super) struct Titles {
     /// The title of each block that brought new columns, and which of them each column came with.
@@ -21,8 +25,9 @@ pub(super) struct Titles {
     block_by_column: HashMap<usize, usize>,
     /// No more of the latest rows than the first title has.
     latest: VecDeque<(u64, String)>,
-    /// The line of the first title that there was nothing to compare with.
-    pub(super) unmatched: Option<u64>,
+    /// Whether `--header` gave the header, which says that the blocks are of one place.
+    is_header_given: bool,
+    held: Held,
 }
 
 struct Line {
@@ -42,11 +47,15 @@ impl Titles {
             blocks: vec![layout.titles.iter().filter_map(text_of).map(Line::new).collect()],
             block_by_column: (0..layout.columns.names().len()).map(|column| (column, 0)).collect(),
             latest: VecDeque::new(),
-            unmatched: None,
+            is_header_given: layout.is_header_given,
+            held: Held::default(),
         }
     }
 
     pub(super) fn push(&mut self, row: &Row) {
+        if self.is_header_given {
+            return;
+        }
         self.latest.extend(text_of(row).map(|text| (row.line, text)));
         if self.latest.len() > self.blocks[0].len().max(1) {
             self.latest.pop_front();
@@ -72,34 +81,43 @@ impl Titles {
             columns.map(|column| *self.block_by_column.entry(column).or_insert(own)).collect();
         let has_new_columns = blocks.remove(&own);
         for earlier in blocks.into_iter().map(|block| &self.blocks[block]) {
-            if earlier.is_empty() {
-                self.unmatched = self.unmatched.or(lines.first().copied());
+            if let Some((line, own)) = lines.last().zip(title.last()).filter(|_| earlier.is_empty())
+            {
+                let difference = format!("{} and an earlier one has no title", Quoted(&own.text));
+                return Err(conflict(*line, &difference, header_line));
             }
             // From the header up, since a footer may lie above the later title.
             let mut pairs = lines.iter().zip(&title).rev().zip(earlier.iter().rev());
             if let Some(((line, own), earlier)) = pairs.find(|((_, a), b)| a.undated != b.undated) {
-                return Err(Error::at(
-                    *line,
-                    format!(
-                        "this block is titled {} and an earlier one {}, yet they would feed the \
-                         same series; make a file of each, or if they are of one place, give \
-                         --header {header_line}",
-                        Quoted(&own.text),
-                        Quoted(&earlier.text)
-                    ),
-                ));
+                let difference =
+                    format!("{} and an earlier one {}", Quoted(&own.text), Quoted(&earlier.text));
+                return Err(conflict(*line, &difference, header_line));
             }
         }
-        self.blocks.extend(has_new_columns.then_some(title));
+        if has_new_columns {
+            self.held.add("the titles", title.iter().map(|line| 2 * line.text.len()).sum())?;
+            self.blocks.push(title);
+        }
         Ok(())
     }
+}
+
+fn conflict(line: u64, difference: &str, header_line: u64) -> Error {
+    Error::at(
+        line,
+        format!(
+            "this block is titled {difference}, yet they would feed the same series; make a file \
+             of each, or if they are of one place, give --header {header_line}"
+        ),
+    )
 }
 
 /// What a row may say of where its block is from. Statistics say nothing.
 fn text_of(row: &Row) -> Option<String> {
     // After its station, a TOA5 title describes the logger's program.
     let count = if row.label() == "TOA5" { 2 } else { row.len() };
-    let text = words::tidied(&row.cells().take(count).collect::<Vec<_>>().join(" "));
+    let mut text = words::tidied(&row.cells().take(count).collect::<Vec<_>>().join(" "));
+    text.truncate(text.floor_char_boundary(MAX_TITLE_BYTES));
     let mut from_end = text.rsplit(' ').peekable();
     let numbers =
         std::iter::from_fn(|| from_end.next_if(|w| number::spelling(w).is_some())).count();

@@ -86,20 +86,53 @@ pub(crate) fn is_site_word(name: &str) -> bool {
     })
 }
 
-/// Whether `name` is one for a site's number, as `station_id` is and `station pressure` is not.
-pub(crate) fn is_site_number(name: &str) -> bool {
-    const SITES: [&str; 7] = ["site", "station", "stations", "stn", "sensor", "device", "location"];
-    let name: String = words(name).collect();
-    let is_number = |rest| ["id", "no", "nr", "number", "code"].contains(&rest);
-    ["site", "station", "stn"].contains(&&*name)
-        || SITES.iter().filter_map(|site| name.strip_prefix(site)).any(is_number)
+/// How a name says what a row's readings are of: a site, a variable, or their unit.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Subject {
+    /// Numbers under it would be readings, as under `sensor`, but text is a name.
+    Named,
+    /// Numbers under it are names too, as under `station` and `sensor_id`.
+    Numbered,
 }
 
-/// Whether `name` is one for what a row's readings are of: a site, a variable, or their unit.
-pub(crate) fn is_subject_word(name: &str) -> bool {
-    const WORDS: &str = "entity device deviceid meter channel tag parameter variable metric field \
-                         measurement element series indicator symbol ticker country unit units";
-    is_site_word(name) || words(name).any(|word| WORDS.split(' ').any(|known| known == word))
+/// Whether `name` is one for a subject. `Station name` is, and `station remarks` is not.
+pub(crate) fn subject(name: &str) -> Option<Subject> {
+    const PLACES: [&str; 5] = ["site", "station", "stations", "stn", "messstelle"];
+    const THINGS: &str = "sensor location entity device logger meter channel tag well gauge gage \
+                          city country region parameter param parm variable analyte characteristic \
+                          determinand pollutant metric field measurement element series indicator \
+                          symbol ticker unit units uom einheit";
+    const NUMBERS: [&str; 7] = ["identifier", "number", "code", "id", "no", "nr", "cd"];
+    const NAMES: [&str; 3] = ["name", "nm", "label"];
+
+    // What is in brackets is a unit or a remark, and a capital starts a word as a space does.
+    let mut spaced = String::new();
+    for c in name.chars().take(100).take_while(|c| !matches!(c, '(' | '[')) {
+        if c.is_uppercase() && spaced.ends_with(char::is_lowercase) {
+            spaced.push(' ');
+        }
+        spaced.push(c);
+    }
+    let mut all: Vec<_> = words(&spaced).collect();
+    let last = all.pop()?;
+    let is_thing = |word: &str| PLACES.contains(&word) || THINGS.split(' ').any(|one| one == word);
+    let ends_in = |ends: &[&str]| {
+        ends.iter().filter_map(|end| last.strip_suffix(end)).any(|rest| match rest {
+            "" => all.last().is_some_and(|word| is_thing(word)),
+            _ => is_thing(rest),
+        })
+    };
+    if ends_in(&NUMBERS) || all.is_empty() && PLACES.contains(&&*last) {
+        return Some(Subject::Numbered);
+    }
+    (is_thing(&last) || ends_in(&NAMES)).then_some(Subject::Named)
+}
+
+/// Whether `name` is one for the zone of the row's time.
+pub(crate) fn is_zone_word(name: &str) -> bool {
+    let joined: String = words(name).collect();
+    ["timezone", "utcoffset", "zeitzone"].iter().any(|word| joined.contains(word))
+        || words(name).any(|word| word == "tz")
 }
 
 /// Whether `name` is one for the number of the row. `NO` is a gas, and an index may be a price.

@@ -2,23 +2,28 @@
 
 use std::collections::{HashMap, HashSet};
 
+use thalweg_wire::limits;
+
 use super::{
     Context, shapes,
+    sites::SiteColumns,
     survey::{Profile, Survey},
 };
 use crate::{
-    Decimal, Error, Options,
+    Decimal, Duplicates, Error,
     error::{Quoted, Result, listed},
-    layout::{Body, Columns, Layout, words},
+    layout::{Columns, Layout, words},
     notes::Notes,
     number,
     table::Separator,
-    time,
+    time::{self, TimeColumns},
     vendor::Vendor,
 };
 
 pub(super) struct Selection {
-    pub(super) site: Option<usize>,
+    pub(super) sites: SiteColumns,
+    /// The columns that must be constant in each site.
+    pub(super) subjects: Vec<usize>,
     pub(super) values: Vec<Value>,
     /// For each column, which of the values it gives.
     pub(super) values_by_column: Vec<Vec<usize>>,
@@ -36,30 +41,83 @@ pub(super) struct Value {
     pub(super) qualifier: Option<usize>,
 }
 
+/// What decides the columns that are series, besides their cells.
+pub(super) struct Chooser<'a> {
+    layout: &'a Layout,
+    time: &'a TimeColumns,
+    sites: &'a SiteColumns,
+    context: &'a Context<'a>,
+    vendor: &'a Vendor,
+    known: Known<'a>,
+}
+
+impl<'a> Chooser<'a> {
+    pub(super) fn new(
+        layout: &'a Layout,
+        time: &'a TimeColumns,
+        sites: &'a SiteColumns,
+        context: &'a Context<'a>,
+        vendor: &'a Vendor,
+    ) -> Self {
+        let known = Known::new(context, sites.columns.len());
+        Self { layout, time, sites, context, vendor, known }
+    }
+
+    fn qualifier(&self, columns: &Columns) -> Result<Option<usize>> {
+        let wanted = self.context.options.qualifier.as_deref();
+        wanted.map(|wanted| columns.find("--qualifier", wanted)).transpose()
+    }
+
+    /// The columns of the time, the site and the qualifier.
+    fn taken(&self, columns: &Columns) -> Result<Vec<usize>> {
+        let sites = self.sites.columns.iter().copied();
+        Ok(self.time.columns().chain(sites).chain(self.qualifier(columns)?).collect())
+    }
+
+    /// Each column that is a series, with the series' name.
+    fn choose(
+        &self,
+        columns: &Columns,
+        survey: &Survey,
+        notes: &mut Notes,
+    ) -> Result<Vec<(usize, String)>> {
+        match &self.context.options.value[..] {
+            [] => Ok(numeric_columns(self, columns, survey, &self.taken(columns)?, notes)),
+            wanted => wanted.iter().map(|option| named_column(columns, option)).collect(),
+        }
+    }
+
+    /// Refuses a file with more readings than a pass may have, before any is held in memory.
+    fn check_size(&self, chosen: &[(usize, String)], survey: &Survey) -> Result<()> {
+        let keeps_blanks = self.context.options.duplicates == Some(Duplicates::Replicate);
+        let count = |profile: &Profile| match keeps_blanks {
+            true => survey.rows,
+            false => profile.numbers + profile.texts.count + profile.lacking,
+        };
+        let profiles = chosen.iter().filter_map(|(column, _)| survey.columns.get(*column));
+        let readings = usize::try_from(profiles.map(count).sum::<u64>()).unwrap_or(usize::MAX);
+        Ok(limits::check("the pass", readings, limits::MAX_PASS_READINGS, "readings")?)
+    }
+
+    /// The same in the middle of the survey, when a column that an option names may be yet to come.
+    pub(super) fn check_size_so_far(&self, columns: &Columns, survey: &Survey) -> Result<()> {
+        let chosen = self.choose(columns, survey, &mut Notes::default()).unwrap_or_default();
+        self.check_size(&chosen, survey)
+    }
+}
+
 impl Selection {
     pub(super) fn new(
-        body: &Body<'_>,
+        chooser: &Chooser<'_>,
+        columns: &Columns,
         survey: &Survey,
-        context: &Context<'_>,
-        vendor: &Vendor,
         notes: &mut Notes,
     ) -> Result<Self> {
-        let (columns, options) = (&body.columns, context.options);
-        let site = body.site;
-        let qualifier = options
-            .qualifier
-            .as_deref()
-            .map(|wanted| columns.find("--qualifier", wanted))
-            .transpose()?;
-        let taken: Vec<_> = body.time.columns().chain(site).chain(qualifier).collect();
-        let known = Known::new(context, site.is_some());
-
-        let mut chosen = match &options.value[..] {
-            [] => numeric_columns(body, survey, &taken, &known, vendor, notes),
-            wanted => {
-                wanted.iter().map(|option| named_column(columns, option)).collect::<Result<_>>()?
-            }
-        };
+        let Chooser { layout, sites, context, vendor, known, .. } = chooser;
+        let options = context.options;
+        let qualifier = chooser.qualifier(columns)?;
+        let mut chosen = chooser.choose(columns, survey, notes)?;
+        chooser.check_size(&chosen, survey)?;
         if chosen.is_empty()
             && survey.columns.iter().any(|profile| profile.texts.count > 0)
             && known.names.is_empty()
@@ -77,7 +135,7 @@ impl Selection {
             let decimal = match (options.decimal, survey.columns.get(column)) {
                 (Some(given), _) => given,
                 (None, Some(profile)) => {
-                    decimal_of(profile, columns.name(column), elsewhere, body.layout.separator)?
+                    decimal_of(profile, columns.name(column), elsewhere, layout.separator)?
                 }
                 (None, None) => Decimal::Point,
             };
@@ -100,40 +158,34 @@ impl Selection {
             notes.found("decimal comma", listed(with_commas), reason);
         }
 
-        let with_units = values.iter().filter(|v| v.unit.is_some()).map(|v| v.column);
-        let taken: HashSet<_> = taken.into_iter().chain(with_units).collect();
-        let likely_site =
-            site.is_none().then(|| shapes::likely_site(body, survey, &taken, notes)).flatten();
-        if let Some(value) =
-            values.iter().find(|value| words::is_plain_time_word(columns.name(value.column)))
-        {
-            notes.warn(format!(
-                "column {} is taken as a series; if it is part of the time, give --time and \
-                 --time-format",
+        let is_named_as_time = |value: &&Value| {
+            words::is_plain_time_word(columns.name(value.column)) && !known.has(&value.name)
+        };
+        let is_unaided = options.time.is_none() && options.value.is_empty();
+        if let Some(value) = values.iter().find(is_named_as_time).filter(|_| is_unaided) {
+            return Err(Error::File(format!(
+                "column {} is named as a time but is not read as part of one; give --time with \
+                 all the time's columns, and --time-format if need be, or with the others alone \
+                 to take it as a series",
                 Quoted(&value.name)
-            ));
+            )));
         }
+
+        // A column that `--value` names, or whose cells have units, holds readings whatever its name.
+        let readings = values.iter().filter(|v| v.unit.is_some() || !options.value.is_empty());
+        let mut taken: HashSet<_> = readings.map(|value| value.column).collect();
+        taken.extend(chooser.taken(columns)?);
+        let free: Vec<_> = (0..survey.columns.len()).filter(|c| !taken.contains(c)).collect();
+        let likely_site = shapes::likely_site(&free, columns, survey);
+        let subjects =
+            if sites.is_complete { Vec::new() } else { shapes::subjects(&free, columns, survey) };
         let mut values_by_column = vec![Vec::new(); columns.names().len()];
         values
             .iter()
             .enumerate()
             .for_each(|(index, value)| values_by_column[value.column].push(index));
-        Ok(Self { site, values_by_column, values, likely_site })
+        Ok(Self { sites: (*sites).clone(), subjects, values_by_column, values, likely_site })
     }
-}
-
-/// The column that names the site, if the file has one.
-pub(super) fn site(
-    columns: &Columns,
-    options: &Options,
-    vendor: &Vendor,
-    notes: &mut Notes,
-) -> Result<Option<usize>> {
-    let (site, reason) = match &options.site {
-        Some(wanted) => (Some(columns.find("--site", wanted)?), "--site"),
-        None => (vendor.site_column.and_then(|name| columns.named(name)), "the convention"),
-    };
-    Ok(site.inspect(|&site| notes.found("site", Quoted(columns.name(site)).to_string(), reason)))
 }
 
 /// Reads `COL` or `COL=NAME`. A header may hold `=` itself.
@@ -150,14 +202,14 @@ fn named_column(columns: &Columns, option: &str) -> Result<(usize, String)> {
 }
 
 fn numeric_columns(
-    body: &Body<'_>,
+    chooser: &Chooser<'_>,
+    columns: &Columns,
     survey: &Survey,
     taken: &[usize],
-    known: &Known<'_>,
-    vendor: &Vendor,
     notes: &mut Notes,
 ) -> Vec<(usize, String)> {
-    let (columns, mut chosen) = (&body.columns, Vec::new());
+    let Chooser { layout, vendor, known, .. } = chooser;
+    let mut chosen = Vec::new();
     let mut left_out: Vec<(&str, Vec<&str>)> = Vec::new();
     for (column, profile) in
         survey.columns.iter().enumerate().filter(|(column, _)| !taken.contains(column))
@@ -169,7 +221,7 @@ fn numeric_columns(
             "it holds codes"
         } else if vendor.other_columns.contains(&name) {
             "it is not of its row's time"
-        } else if !known.has(name) && holds_times(body.layout, column) {
+        } else if !known.has(name) && holds_times(layout, column) {
             "it holds times"
         } else if profile.is_numeric()
             || profile.unit(name).is_some()
@@ -228,10 +280,8 @@ struct Known<'a> {
 }
 
 impl<'a> Known<'a> {
-    fn new(context: &Context<'a>, has_sites: bool) -> Self {
-        let column = |series: &'a String| {
-            series.splitn(2 + usize::from(has_sites), '/').nth(1 + usize::from(has_sites))
-        };
+    fn new(context: &Context<'a>, site_levels: usize) -> Self {
+        let column = |series: &'a String| series.splitn(2 + site_levels, '/').nth(1 + site_levels);
         let names: HashSet<_> = context.known_series.iter().filter_map(column).collect();
         let mut by_folded: HashMap<_, Vec<_>> = HashMap::new();
         names.iter().for_each(|name| by_folded.entry(words::folded(name)).or_default().push(*name));

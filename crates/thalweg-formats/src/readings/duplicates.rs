@@ -8,13 +8,13 @@ use crate::{
 };
 
 /// What may explain two readings at one instant.
-pub(super) struct Hints<'a> {
-    pub(super) lacks_zone: bool,
-    pub(super) site_column: Option<&'a str>,
+pub(super) struct Hints {
+    pub(super) ignores_summer_time: bool,
+    pub(super) site_flags: Option<String>,
 }
 
 /// On entry each replicate is the reading's line, and NaN stands for a row without a value.
-pub(super) fn settle(series: &mut Series, policy: Duplicates, hints: &Hints<'_>) -> Result<()> {
+pub(super) fn settle(series: &mut Series, policy: Duplicates, hints: &Hints) -> Result<()> {
     let readings = &mut series.readings;
     series.dropped_times.sort_unstable();
     series.dropped_times.dedup();
@@ -58,17 +58,17 @@ pub(super) fn settle(series: &mut Series, policy: Duplicates, hints: &Hints<'_>)
     Ok(())
 }
 
-fn conflict(series: &str, first: &Reading, other: &Reading, hints: &Hints<'_>) -> Error {
+fn conflict(series: &str, first: &Reading, other: &Reading, hints: &Hints) -> Error {
     let mut problem = format!(
         "{} already has another reading at {:?}, from line {}",
         Quoted(series),
         first.time,
         first.replicate
     );
-    if let Some(column) = hints.site_column {
-        problem += &format!("; if the rows are of different sites, give --site {}", Quoted(column));
+    if let Some(flags) = &hints.site_flags {
+        problem += &format!("; if the rows are of different sites, give {flags}");
     }
-    if hints.lacks_zone {
+    if hints.ignores_summer_time {
         problem += "; if the clocks went back, give --zone, such as --zone Europe/Berlin";
     }
     Error::at(

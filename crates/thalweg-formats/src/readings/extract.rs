@@ -1,31 +1,35 @@
 //! The second reading of the rows: taking the readings.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashSet},
+    io,
     sync::Arc,
 };
 
-use chrono::{DateTime, Utc};
-use thalweg_ingest::{Reading, Span, series_name};
+use chrono::{DateTime, Datelike, NaiveDateTime, Utc};
+use thalweg_ingest::{Reading, Span};
 use thalweg_wire::{check_name, limits};
-use unicode_normalization::UnicodeNormalization;
 
 use super::{
     Context,
     choose::{Selection, Value},
     duplicates::{self, Hints},
+    ending::{Ending, OpenCell},
+    markers::{self, Others},
     marks::{ColumnMarks, Marks},
-    oddities::Oddities,
+    oddities::{Flaw, Oddities},
+    sites::Sites,
 };
 use crate::{
     Decimal, Duplicates, Error, Parsed, PreviewRow, Series, Zone,
-    error::Result,
+    error::{Quoted, Result},
+    held::Held,
     layout::Columns,
     notes::Notes,
     number,
     quantity::Quantity,
     table::{CellKind, Row},
-    time::{Local, Moment, Scheme, Sequence, Stamp},
+    time::{Local, Moment, Occurrences, Scheme, Sequence, Stamp, TimeColumns},
     vendor::Vendor,
 };
 
@@ -36,80 +40,92 @@ type Instant = DateTime<Utc>;
 /// A row in an hour that comes twice, with both the instants that it may mean.
 type Deferred = (Row, [Instant; 2]);
 
+/// How the rows' times are read.
+pub(super) struct Times<'a> {
+    pub(super) columns: &'a TimeColumns,
+    pub(super) scheme: Scheme,
+    pub(super) zone: Zone,
+}
+
 pub(super) struct Extraction<'a> {
-    source: &'a str,
+    context: &'a Context<'a>,
     policy: Duplicates,
     selection: &'a Selection,
+    columns: &'a Columns,
     marks: Vec<ColumnMarks>,
     /// The vendor, if it writes qualifiers among the values.
     flagging: Option<&'static Vendor>,
-    scheme: Scheme,
-    zone: Zone,
-    pub(super) has_local_times: bool,
+    times: Times<'a>,
+    ending: &'a Ending,
     pub(super) has_days: bool,
 
-    sites: Vec<Site>,
-    /// By each spelling that a site has had.
-    site_by_text: HashMap<String, usize>,
+    pub(super) sites: Sites<'a>,
+    by_site: Vec<OfSite>,
     qualifiers: HashSet<Arc<str>>,
     /// Until duplicates are settled, a reading's replicate holds its line. That spares a copy of
     /// every reading.
     series: Vec<Series>,
-    /// Readings and dropped instants so far.
-    taken: usize,
+    /// For each series, which of the selection's values it is of.
+    value_by_series: Vec<usize>,
+    /// For each of those, whether it has had a number such as -999.
+    has_markers: Vec<bool>,
     rows: u64,
     /// The earliest and latest instants, each with its line.
     bounds: Option<[(Instant, u64); 2]>,
     /// By site and day.
     deferred: BTreeMap<(usize, i64), Vec<Deferred>>,
+    held: Held,
+    open_cells: Vec<OpenCell>,
     preview: Vec<PreviewRow>,
     oddities: Oddities,
 }
 
-struct Site {
-    name: Option<String>,
+#[derive(Default)]
+struct OfSite {
     /// The series of each value column, once it has one.
     series: Vec<Option<u32>>,
     sequence: Sequence,
 }
 
+#[derive(Clone, Copy)]
 enum Cell {
     Value(f64),
     Missing,
-    Dropped { is_cut_short: bool },
+    Dropped(Flaw),
 }
 
 impl<'a> Extraction<'a> {
     pub(super) fn new(
-        context: &Context<'a>,
+        context: &'a Context<'a>,
         selection: &'a Selection,
         marks: &Marks,
-        columns: &Columns,
-        scheme: Scheme,
-        zone: Zone,
+        columns: &'a Columns,
+        times: Times<'a>,
+        ending: &'a Ending,
     ) -> Self {
         Self {
-            source: context.source,
+            context,
             policy: context.options.duplicates.unwrap_or(Duplicates::Error),
             selection,
+            columns,
             marks: selection.values.iter().map(|value| marks.of(value.column, columns)).collect(),
             flagging: Some(marks.vendor).filter(|vendor| !vendor.flags.is_empty()),
-            scheme,
-            zone,
-            has_local_times: false,
+            times,
+            ending,
             has_days: false,
-            sites: Vec::new(),
-            site_by_text: HashMap::new(),
+            sites: Sites::new(&selection.sites, &selection.subjects, columns),
+            by_site: Vec::new(),
             qualifiers: HashSet::new(),
             series: Vec::new(),
-            taken: 0,
+            value_by_series: Vec::new(),
+            has_markers: vec![false; selection.values.len()],
             rows: 0,
             bounds: None,
             deferred: BTreeMap::new(),
+            held: Held::default(),
+            open_cells: Vec::new(),
             preview: Vec::new(),
-            oddities: Oddities::new(
-                selection.values.iter().map(|value| columns.name(value.column)),
-            ),
+            oddities: Oddities::default(),
         }
     }
 
@@ -120,21 +136,25 @@ impl<'a> Extraction<'a> {
         stamp: Stamp,
         unreadable: impl FnOnce() -> Error,
     ) -> Result<()> {
-        let local = match self.scheme.resolve(stamp).ok_or_else(unreadable)? {
-            Moment::Instant(instant) => Local::Once(instant),
-            Moment::Local(time) => {
-                self.has_local_times = true;
-                self.zone.resolve(time, true)
-            }
+        let moment = self.times.scheme.resolve(stamp).ok_or_else(unreadable)?;
+        let (written, local) = match moment {
+            Moment::Instant(instant) => (instant.naive_utc(), Local::Once(instant)),
+            Moment::Local(time) => (time, self.times.zone.resolve(time, true)),
             Moment::Day(midnight) => {
                 self.has_days = true;
-                self.zone.resolve(midnight, false)
+                (midnight, self.times.zone.resolve(midnight, false))
             }
         };
-        let site = self.site_of(row)?;
+        if (2050..=2068).contains(&written.year()) && matches!(stamp, Stamp::Calendar { .. }) {
+            self.check_century(row, written)?;
+        }
+        let site = self.sites.of(row)?;
+        if site == self.by_site.len() {
+            self.by_site.push(OfSite::default());
+        }
         match local {
             Local::Once(time) => {
-                self.sites[site].sequence.push(time);
+                self.by_site[site].sequence.push(time);
                 self.take_values(row, site, time)
             }
             Local::Twice(first, second) => {
@@ -145,6 +165,7 @@ impl<'a> Extraction<'a> {
                     .into_iter()
                     .find(|&d| self.deferred.contains_key(&(site, d)))
                     .unwrap_or(day);
+                self.held.add("the rows in hours that come twice", row.bytes())?;
                 self.deferred.entry((site, day)).or_default().push((row.clone(), [first, second]));
                 Ok(())
             }
@@ -153,35 +174,31 @@ impl<'a> Extraction<'a> {
                 format!(
                     "the clocks of {} skipped this time; for a logger that keeps one offset all \
                      year, give that as --zone",
-                    self.zone
+                    self.times.zone
                 ),
             )),
         }
     }
 
-    #[inline]
-    fn site_of(&mut self, row: &Row) -> Result<usize> {
-        let Some(column) = self.selection.site else {
-            return if self.sites.is_empty() { self.add_site(None) } else { Ok(0) };
-        };
-        let text = row.get(column);
-        if let Some(&site) = self.site_by_text.get(text) {
-            return Ok(site);
+    /// A year of two digits that would lie so far ahead is likelier to be of the last century.
+    #[cold]
+    fn check_century(&self, row: &Row, time: NaiveDateTime) -> Result<()> {
+        let text = self.times.columns.text_of(row);
+        // An offset or `24:00` can carry a time into the year beside the one that is written.
+        let is_written = (-1..=1).any(|step| text.contains(&(time.year() + step).to_string()));
+        if is_written || self.times.columns.has_pattern() {
+            return Ok(());
         }
-        let name: String = text.nfc().collect();
-        check_name("site", &name).map_err(|error| Error::at(row.line, error.to_string()))?;
-        let site = match self.site_by_text.get(&name) {
-            Some(&site) => site,
-            None => self.add_site(Some(name.clone()))?,
-        };
-        self.site_by_text.extend([(name, site), (text.to_owned(), site)]);
-        Ok(site)
-    }
-
-    fn add_site(&mut self, name: Option<String>) -> Result<usize> {
-        limits::check("the pass", self.sites.len() + 1, limits::MAX_PASS_SERIES, "series")?;
-        self.sites.push(Site { name, series: Vec::new(), sequence: Sequence::default() });
-        Ok(self.sites.len() - 1)
+        let year = time.year();
+        Err(Error::at(
+            row.line,
+            format!(
+                "the year in {} may be {} or {year}; write the years with four digits, or for \
+                 {year} give --time-format a pattern with %y",
+                Quoted(&text),
+                year - 100
+            ),
+        ))
     }
 
     #[inline]
@@ -207,22 +224,21 @@ impl<'a> Extraction<'a> {
             .copied();
         for index in some.chain(0..if filled.is_some() { 0 } else { values.len() }) {
             let value = &values[index];
-            let cell = read_cell(row, value, &self.marks[index]);
+            let mut cell = read_cell(row, value, &self.marks[index]);
+            if row.open_cell.is_some() {
+                cell = self.at_the_end(row, site, index, time, cell);
+            }
             let mut reading = Reading::new(time, f64::NAN).with_replicate(row.line as u32);
             match cell {
                 Cell::Value(number) => {
-                    self.oddities.note_value(index, number, row.line);
+                    self.has_markers[index] |= markers::is_usual(number);
                     reading.value = number;
                     reading.qualifier = self.qualifier(row, value)?;
                 }
-                Cell::Dropped { is_cut_short } => {
-                    self.oddities.note_dropped(
-                        index,
-                        row.line,
-                        row.get(value.column),
-                        is_cut_short,
-                    );
-                    self.series_of(site, index, row.line)?.dropped_times.push(time);
+                Cell::Dropped(flaw) => {
+                    let column = self.columns.name(value.column);
+                    self.oddities.note(|| flaw.warning(row.line, column, row.get(value.column)));
+                    push(&mut self.series_of(site, index, row.line)?.dropped_times, time)?;
                 }
                 Cell::Missing => {}
             }
@@ -231,18 +247,72 @@ impl<'a> Extraction<'a> {
             }
             // Replicates are numbered by row, so a row without a value still holds its place.
             if matches!(cell, Cell::Value(_)) || self.policy == Duplicates::Replicate {
-                self.series_of(site, index, row.line)?.readings.push(reading);
+                push(&mut self.series_of(site, index, row.line)?.readings, reading)?;
             }
         }
         if let Some(values) = shown {
             self.preview.push(PreviewRow {
                 line: row.line,
                 time,
-                site: self.sites[site].name.clone(),
+                site: self.sites.label(site),
                 values,
             });
         }
         Ok(())
+    }
+
+    /// What a cell of the row that the file stops in is worth.
+    #[cold]
+    fn at_the_end(
+        &mut self,
+        row: &Row,
+        site: usize,
+        index: usize,
+        time: Instant,
+        cell: Cell,
+    ) -> Cell {
+        let value = &self.selection.values[index];
+        let is_own = |&column: &usize| column == value.column || Some(column) == value.qualifier;
+        let Some(column) = row.open_cell.filter(is_own) else { return cell };
+        let is_qualifier = column != value.column;
+        let text = row.get(column);
+        let has_longer_above = self.ending.has_longer(column, text);
+        let lacks_cells = (0..self.columns.names().len()).any(|c| row.kind(c) == CellKind::Lacking);
+        let number = match cell {
+            Cell::Value(_) if is_qualifier && self.starts_a_qualifier(text) => {
+                return Cell::Dropped(Flaw::ShortRow);
+            }
+            Cell::Value(number) if is_qualifier => Some(number),
+            Cell::Value(_) if self.ending.is_far_shorter(value.column, text) => {
+                return Cell::Dropped(Flaw::Cut);
+            }
+            Cell::Value(_) if lacks_cells && has_longer_above => return Cell::Dropped(Flaw::Cut),
+            Cell::Value(number) => Some(number),
+            Cell::Missing if !is_qualifier && ["", "-"].contains(&text) => None,
+            _ => return cell,
+        };
+        if self.context.is_stored {
+            self.open_cells.push(OpenCell {
+                series: self.sites.series_name(self.context.source, site, &value.name),
+                column: value.name.clone(),
+                line: row.line,
+                time,
+                text: text.to_owned(),
+                is_qualifier,
+                decimal: value.decimal,
+                value: number,
+                has_longer_above,
+                has_exponents_above: self.ending.has_exponents(value.column),
+            });
+        }
+        cell
+    }
+
+    /// Whether `text` is the start of a qualifier that has been seen, and has not been one itself.
+    fn starts_a_qualifier(&self, text: &str) -> bool {
+        !text.is_empty()
+            && !self.qualifiers.contains(text)
+            && self.qualifiers.iter().any(|other| other.starts_with(text))
     }
 
     #[inline]
@@ -262,6 +332,7 @@ impl<'a> Extraction<'a> {
         }
         if !self.qualifiers.contains(text) {
             check_name("qualifier", text).map_err(|error| Error::at(line, error.to_string()))?;
+            self.held.add("the list of qualifiers", text.len() + size_of::<String>())?;
             self.qualifiers.insert(text.into());
         }
         Ok(self.qualifiers.get(text).cloned())
@@ -270,73 +341,128 @@ impl<'a> Extraction<'a> {
     /// The series of a site's value column, about to take one more reading or dropped instant.
     #[inline]
     fn series_of(&mut self, site: usize, value: usize, line: u64) -> Result<&mut Series> {
-        self.taken += 1;
-        limits::check("the pass", self.taken, limits::MAX_PASS_READINGS, "readings")?;
-        let site = &mut self.sites[site];
-        if let Some(&Some(index)) = site.series.get(value) {
+        let own = &mut self.by_site[site].series;
+        if let Some(&Some(index)) = own.get(value) {
             return Ok(&mut self.series[index as usize]);
         }
         limits::check("the pass", self.series.len() + 1, limits::MAX_PASS_SERIES, "series")?;
-        let name =
-            series_name(self.source, site.name.as_deref(), &self.selection.values[value].name);
+        let column = &self.selection.values[value].name;
+        let name = self.sites.series_name(self.context.source, site, column);
         check_name("series name", &name).map_err(|error| {
             Error::at(line, format!("{error}; give it another with --value COL=NAME"))
         })?;
-        site.series.resize(site.series.len().max(value + 1), None);
-        site.series[value] = Some(self.series.len() as u32);
-        Ok(self.series.push_mut(Series { name, readings: Vec::new(), dropped_times: Vec::new() }))
+        let added = (value + 1).saturating_sub(own.len());
+        self.held.add("the table of sites and columns", added * size_of::<Option<u32>>())?;
+        own.resize(own.len() + added, None);
+        own[value] = Some(self.series.len() as u32);
+        self.value_by_series.push(value);
+        Ok(self.series.push_mut(Series::named(name)))
     }
 
-    pub(super) fn finish(
-        mut self,
-        hints: &Hints<'_>,
-        parsed: &mut Parsed,
-        notes: &mut Notes,
-    ) -> Result<()> {
+    /// Takes the rows in hours that come twice, now that the order of all rows is known.
+    fn take_deferred(&mut self) -> Result<()> {
         for ((site, _), rows) in std::mem::take(&mut self.deferred) {
-            let (line, zone) = (rows[0].0.line, self.zone);
+            let line = rows[0].0.line;
+            let zone = self.times.zone;
             let times: Vec<_> = rows.iter().map(|(_, [first, _])| *first).collect();
-            let is_second =
-                self.sites[site].sequence.second_occurrences(&times).ok_or_else(|| {
-                    Error::at(
-                        line,
-                        format!(
-                            "this time comes twice in {zone}, and the order of the rows does not \
-                             show which is meant"
-                        ),
-                    )
-                })?;
-            if is_second.iter().all(|&which| which == is_second[0]) {
-                let which = if is_second[0] { "second" } else { "first" };
-                self.oddities.note(|| {
-                    format!(
-                        "line {line}: this hour comes twice in {zone} but once in the file, and \
-                         is taken as the {which}"
-                    )
-                });
-            }
+            let is_second = match (self.by_site[site].sequence.occurrences(&times), self.policy) {
+                (Occurrences::Shown(is_second), _) => is_second,
+                (Occurrences::Once, Duplicates::First) => vec![false; rows.len()],
+                (Occurrences::Once, Duplicates::Last) => vec![true; rows.len()],
+                (Occurrences::Once, _) => {
+                    let problem = format!(
+                        "this hour comes twice in {zone} but once in the file; give --duplicates \
+                         first or --duplicates last to say which it is"
+                    );
+                    return Err(Error::at(line, problem));
+                }
+                (Occurrences::Unknown, _) => {
+                    let problem = format!(
+                        "this time comes twice in {zone}, and the order of the rows does not show \
+                         which is meant"
+                    );
+                    return Err(Error::at(line, problem));
+                }
+            };
             for ((row, instants), is_second) in rows.iter().zip(is_second) {
                 self.take_values(row, site, instants[usize::from(is_second)])?;
             }
         }
+        Ok(())
+    }
+
+    /// Takes out the markers that nobody declared. Each is judged by the other values of its series,
+    /// or if that has none, by those of its whole column.
+    fn remove_markers(&mut self) -> markers::Found {
+        let is_doubted =
+            |value: usize| self.has_markers[value] && !self.marks[value].trusts_markers;
+        let mut of_column = vec![Others::NONE; self.marks.len()];
+        for (series, &value) in self.series.iter().zip(&self.value_by_series) {
+            if is_doubted(value) {
+                of_column[value] = of_column[value].with(&series.readings);
+            }
+        }
+        let mut found = markers::Found::default();
+        for (series, &value) in self.series.iter_mut().zip(&self.value_by_series) {
+            if !is_doubted(value) {
+                continue;
+            }
+            let own = Others::NONE.with(&series.readings);
+            let others = if own.is_empty() { of_column[value] } else { own };
+            found.blank(value, &mut series.readings, others);
+            // Among replicates, a row without a value still holds its place.
+            if self.policy != Duplicates::Replicate {
+                series.readings.retain(|reading| !reading.value.is_nan());
+            }
+        }
+        for row in &mut self.preview {
+            for (column, shown) in row.values.iter_mut().enumerate() {
+                shown.take_if(|value| found.has(column, *value));
+            }
+        }
+        found
+    }
+
+    pub(super) fn finish(
+        mut self,
+        hints: &Hints,
+        parsed: &mut Parsed,
+        notes: &mut Notes,
+    ) -> Result<()> {
+        self.take_deferred()?;
+        let markers = self.remove_markers();
         for series in &mut self.series {
             duplicates::settle(series, self.policy, hints)?;
         }
         self.series
             .retain(|series| !series.readings.is_empty() || !series.dropped_times.is_empty());
-        self.oddities.warn(notes);
         parsed.columns = self.selection.values.iter().map(|value| value.name.clone()).collect();
-        (parsed.series, parsed.rows, parsed.bounds, parsed.preview) =
-            (self.series, self.rows, self.bounds, self.preview);
+        self.oddities.warn(notes);
+        markers.report(&parsed.columns, notes);
+        parsed.series = self.series;
+        parsed.rows = self.rows;
+        parsed.bounds = self.bounds;
+        parsed.preview = self.preview;
+        parsed.open_cells = self.open_cells;
         Ok(())
     }
+}
+
+/// A file that is within the limits may still have more readings than this process has room for.
+#[inline]
+fn push<T>(all: &mut Vec<T>, one: T) -> Result<()> {
+    all.try_reserve(1).map_err(|_| {
+        io::Error::new(io::ErrorKind::FileTooLarge, "its readings do not fit in memory; split it")
+    })?;
+    all.push(one);
+    Ok(())
 }
 
 #[inline]
 fn read_cell(row: &Row, value: &Value, marks: &ColumnMarks) -> Cell {
     let (text, kind) = (row.get(value.column), row.kind(value.column));
     if kind == CellKind::Lacking {
-        return Cell::Dropped { is_cut_short: true };
+        return Cell::Dropped(Flaw::ShortRow);
     } else if marks.has_text(text) {
         return Cell::Missing;
     }
@@ -345,11 +471,11 @@ fn read_cell(row: &Row, value: &Value, marks: &ColumnMarks) -> Cell {
         Some(number) if marks.has_value(number) => Cell::Missing,
         // A row that was cut off before its qualifier does not say that there is none.
         Some(_) if value.qualifier.is_some_and(|column| row.kind(column) == CellKind::Lacking) => {
-            Cell::Dropped { is_cut_short: true }
+            Cell::Dropped(Flaw::ShortRow)
         }
         Some(number) => Cell::Value(number),
         None if marks.unflagged(text).is_some_and(|bare| marks.has_text(bare)) => Cell::Missing,
-        None => Cell::Dropped { is_cut_short: false },
+        None => Cell::Dropped(Flaw::NotANumber),
     }
 }
 

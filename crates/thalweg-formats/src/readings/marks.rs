@@ -42,6 +42,7 @@ impl Marks {
         };
         ColumnMarks {
             values: texts.iter().filter_map(value).collect(),
+            trusts_markers: texts.iter().any(|mark| mark == "none"),
             texts,
             flags: self.vendor.flags,
         }
@@ -53,6 +54,8 @@ pub(super) struct ColumnMarks {
     /// So that the mark `-999` also stands for `-999.0`.
     values: Vec<f64>,
     flags: &'static [char],
+    /// Whether `--missing none` says that values such as -999 are real.
+    pub(super) trusts_markers: bool,
 }
 
 impl ColumnMarks {

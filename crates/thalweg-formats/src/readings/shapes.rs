@@ -1,47 +1,33 @@
 //! Noticing a table that does not have one column for each series and one row for each time.
 
-use std::collections::HashSet;
-
 use super::{choose::Value, survey::Survey};
 use crate::{
     Error,
-    error::{Quoted, Result, listed},
-    layout::{Body, words},
-    notes::Notes,
+    error::{Result, listed},
+    layout::{
+        Columns,
+        words::{self, Subject},
+    },
     time,
 };
 
-/// The name of a column that may tell sites apart, in a file that is read as having none.
-pub(super) fn likely_site(
-    body: &Body<'_>,
-    survey: &Survey,
-    taken: &HashSet<usize>,
-    notes: &mut Notes,
-) -> Option<String> {
-    let name = |column| body.columns.name(column);
-    let kinds_of_text = |column: usize| survey.columns[column].distinct_texts.len();
-    let is_several = |&column: &usize| match survey.columns[column].is_numeric() {
-        true => {
-            let cells = body.layout.sample.iter().map(|row| row.get(column));
-            let mut cells = cells.filter(|cell| !cell.is_empty());
-            let first = cells.next();
-            words::is_site_number(name(column)) && cells.any(|cell| Some(cell) != first)
-        }
-        false => kinds_of_text(column) > 1 && words::is_subject_word(name(column)),
+/// Those of the `free` columns that say what their rows are of.
+pub(super) fn subjects(free: &[usize], columns: &Columns, survey: &Survey) -> Vec<usize> {
+    let is_subject = |&column: &usize| match words::subject(columns.name(column)) {
+        Some(Subject::Numbered) => true,
+        Some(Subject::Named) => !survey.columns[column].is_numeric(),
+        None => false,
     };
-    let mut free = (0..survey.columns.len()).filter(|column| !taken.contains(column));
-    if let Some(column) = free.clone().find(is_several) {
-        let quoted = Quoted(name(column));
-        notes.warn(format!(
-            "column {quoted} names several things, whose rows feed the same series; --site \
-             {quoted} parts them"
-        ));
-        return Some(name(column).to_owned());
-    }
-    let may_be = |&column: &usize| {
-        kinds_of_text(column) > 1 || words::is_site_word(name(column)) && kinds_of_text(column) == 0
+    free.iter().copied().filter(is_subject).collect()
+}
+
+/// The name of a column, among the `free` ones, that may be what tells apart rows of one instant.
+pub(super) fn likely_site(free: &[usize], columns: &Columns, survey: &Survey) -> Option<String> {
+    let may_be = |&column: &usize| match survey.columns[column].distinct_texts.len() {
+        0 => words::is_site_word(columns.name(column)),
+        kinds => kinds > 1,
     };
-    free.find(may_be).map(|column| name(column).to_owned())
+    free.iter().copied().find(may_be).map(|column| columns.name(column).to_owned())
 }
 
 /// Refuses three columns running that are named as months, days, times of day or years in order.

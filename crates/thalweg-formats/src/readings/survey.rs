@@ -3,6 +3,7 @@
 use super::marks::{ColumnMarks, Marks};
 use crate::{
     Decimal,
+    held::start_of,
     layout::Columns,
     number::{self, Spelling},
     quantity::{self, Quantity},
@@ -17,6 +18,7 @@ const MAX_DISTINCT_TEXTS: usize = 16;
 pub(super) struct Survey {
     pub(super) times: SchemeSurvey,
     pub(super) columns: Vec<Profile>,
+    pub(super) rows: u64,
 }
 
 /// What one column holds. Blank and missing cells count for nothing.
@@ -24,6 +26,8 @@ pub(super) struct Profile {
     marks: ColumnMarks,
     is_time: bool,
     pub(super) numbers: u64,
+    /// How many rows end before it.
+    pub(super) lacking: u64,
     /// Numbers that only a decimal point suits, and those that only a decimal comma does.
     pub(super) only: [Cells; 2],
     /// Numbers such as `1.234`, and those such as `1,234`.
@@ -48,7 +52,7 @@ impl Cells {
     #[inline]
     fn add(&mut self, line: u64, cell: &str) {
         self.count += 1;
-        self.first.get_or_insert_with(|| (line, cell.to_owned()));
+        self.first.get_or_insert_with(|| (line, start_of(cell).to_owned()));
     }
 }
 
@@ -62,6 +66,7 @@ impl Survey {
         time: &TimeColumns,
         marks: &Marks,
     ) {
+        self.rows += 1;
         self.times.observe(stamp, row.line, || time.text_of(row));
         for column in self.columns.len()..columns.names().len() {
             self.columns
@@ -74,7 +79,7 @@ impl Survey {
         };
         match row.filled() {
             Some(filled) => filled.iter().copied().for_each(observe),
-            None => (0..row.len()).for_each(observe),
+            None => (0..row.len().max(columns.names().len())).for_each(observe),
         }
     }
 }
@@ -86,6 +91,7 @@ impl Profile {
             marks,
             is_time,
             numbers: 0,
+            lacking: 0,
             only,
             either,
             has_hundreds: false,
@@ -99,6 +105,7 @@ impl Profile {
     #[inline]
     fn observe(&mut self, line: u64, cell: &str, kind: CellKind) {
         if self.marks.has_text(cell) {
+            self.lacking += u64::from(kind == CellKind::Lacking);
             return;
         }
         match number::spelling(cell) {
@@ -125,6 +132,7 @@ impl Profile {
             return self.observe(line, bare, CellKind::Text);
         }
         let note = |kinds: &mut Vec<String>, most, text: &str| {
+            let text = start_of(text);
             if kinds.len() < most && !kinds.iter().any(|kind| kind == text) {
                 kinds.push(text.to_owned());
             }

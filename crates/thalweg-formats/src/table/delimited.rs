@@ -78,7 +78,7 @@ pub(crate) struct Delimited {
 
 impl Table for Delimited {
     fn scan(&mut self, first_line: u64, visit: &mut dyn FnMut(&Row) -> Result<bool>) -> Result<()> {
-        let unended = self.text.ends_abruptly.then_some(self.text.lines);
+        let unended = self.unended_line();
         let mut lines = self.text.read()?;
         lines.skip_to(first_line)?;
         let (mut row, mut columns) = (Row::default(), Vec::new());
@@ -87,6 +87,8 @@ impl Table for Delimited {
                 realign(&mut row, self.width, &mut columns)?;
             }
             row.is_unended = Some(lines.number) == unended;
+            let is_open = row.is_unended && !row.text.ends_with('"');
+            row.open_cell = row.len().checked_sub(1).filter(|_| is_open);
             if !visit(&row)? {
                 break;
             }
@@ -96,6 +98,10 @@ impl Table for Delimited {
 
     fn lines(&self) -> u64 {
         self.text.lines
+    }
+
+    fn unended_line(&self) -> Option<u64> {
+        self.text.ends_abruptly.then_some(self.text.lines)
     }
 }
 

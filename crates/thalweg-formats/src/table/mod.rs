@@ -1,5 +1,6 @@
 //! The third stage: every kind of file as rows of cells.
 
+mod archive;
 mod delimited;
 mod jsonl;
 mod row;
@@ -32,6 +33,11 @@ pub(crate) trait Table {
 
     /// About how many lines there are, for showing progress.
     fn lines(&self) -> u64;
+
+    /// The last line, if the file stops in it and nothing else shows that it is whole.
+    fn unended_line(&self) -> Option<u64> {
+        None
+    }
 
     /// The first rows from `first_line` on.
     fn sample(&mut self, first_line: u64) -> Result<Vec<Row>> {

@@ -11,6 +11,8 @@ pub(crate) struct Row {
     pub(crate) has_hash: bool,
     /// Whether the file stops in it, so that its last cell may be incomplete.
     pub(crate) is_unended: bool,
+    /// The column of that last cell, unless a closing quote shows that it is whole.
+    pub(crate) open_cell: Option<usize>,
     pub(super) text: String,
     pub(super) spans: Vec<(Range<usize>, CellKind)>,
     /// In a sparse row, the columns that were set.
@@ -82,6 +84,11 @@ impl Row {
                 self.cells().skip(1).any(|cell| crate::number::spelling(cell).is_some());
             self.has_hash = !(ERRORS.contains(&self.get(0)) || is_narrow && has_value);
         }
+    }
+
+    /// About how much memory it takes.
+    pub(crate) fn bytes(&self) -> usize {
+        size_of::<Self>() + self.text.len() + size_of_val(&self.spans[..])
     }
 
     pub(crate) fn len(&self) -> usize {

@@ -1,14 +1,17 @@
-use std::io::{self, BufReader, Seek};
+use std::io::{BufReader, Seek};
 
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 use chrono::NaiveTime;
 use thalweg_wire::limits::MAX_FILE_BYTES;
 
-use super::{CellKind, Row, Table};
+use super::{
+    CellKind, Row, Table,
+    archive::{self, damaged},
+};
 use crate::{
-    Error,
     bytes::{Spool, too_large},
     error::Result,
+    text::check_length,
 };
 
 /// The most columns that a sheet can have.
@@ -23,10 +26,15 @@ pub(crate) struct Workbook {
 
 impl Workbook {
     pub(crate) fn open(mut file: Spool) -> Result<Self> {
-        check_archive(&mut file)?;
+        archive::check(&mut file)?;
         file.rewind()?;
         let book = Xlsx::new(BufReader::new(file)).map_err(damaged)?;
         Ok(Self { book, sheet: String::new(), rows: 0 })
+    }
+
+    /// Whether it counts days from 1904, as old workbooks from a Mac do.
+    pub(crate) fn counts_from_1904(&self) -> bool {
+        self.book.has_1904_epoch()
     }
 
     /// The name of each sheet of cells, and whether it is visible.
@@ -36,34 +44,12 @@ impl Workbook {
     }
 }
 
-/// Refuses an archive that is no workbook, or that unpacks to more than a file may be.
-fn check_archive(file: &mut Spool) -> Result<()> {
-    let mut archive = zip::ZipArchive::new(BufReader::new(file)).map_err(damaged)?;
-    if archive.index_for_name("[Content_Types].xml").is_none() {
-        return Err(Error::File("the file is a zip archive but not xlsx; unpack it first".into()));
-    }
-    if archive.decompressed_size().is_some_and(|size| size > MAX_FILE_BYTES.into()) {
-        return Err(too_large().into());
-    }
-    // The sizes that an archive states may be false. Unpacking also checks every checksum.
-    let mut left = MAX_FILE_BYTES;
-    for index in 0..archive.len() {
-        let mut part = io::Read::take(archive.by_index(index).map_err(damaged)?, left + 1);
-        let size = io::copy(&mut part, &mut io::sink()).map_err(damaged)?;
-        left = left.checked_sub(size).ok_or_else(too_large)?;
-    }
-    Ok(())
-}
-
-fn damaged(error: impl std::fmt::Display) -> Error {
-    Error::File(format!("the workbook is damaged or cut short: {error}"))
-}
-
 impl Table for Workbook {
     fn scan(&mut self, first_line: u64, visit: &mut dyn FnMut(&Row) -> Result<bool>) -> Result<()> {
         let mut cells = self.book.worksheet_cells_reader(&self.sheet).map_err(damaged)?;
         self.rows = u64::from(cells.dimensions().end.0) + 1;
         let mut row = Row::default();
+        let mut left = MAX_FILE_BYTES;
         while let Some(cell) = cells.next_cell().map_err(damaged)? {
             let (line, column) = (u64::from(cell.get_position().0) + 1, cell.get_position().1);
             if line < first_line || *cell.get_value() == DataRef::Empty {
@@ -79,6 +65,10 @@ impl Table for Workbook {
                 row.start_sparse(line);
             }
             let (text, kind) = text_of(cell.get_value());
+            // A few bytes can name a shared string of any length, so the text is held to the limits
+            // that it would meet if it were written out.
+            check_length(line, row.text.len() + text.len())?;
+            left = left.checked_sub(text.len() as u64).ok_or_else(too_large)?;
             row.has_hash |= column == 0 && text.starts_with('#');
             row.set(column as usize, &text, kind);
         }

@@ -6,13 +6,14 @@ use super::{
     Scheme, Stamp, Zone,
     date::full_year,
     format::{Format, parse_with},
-    is_clock, is_date, is_date_and_time,
+    is_clock, is_date, is_date_and_time, mentions,
     stamp::{Abbreviations, without_dummy_date, without_midnight},
     zone::parse_offset,
 };
 use crate::{
     DateOrder, Error, Options,
     error::{Quoted, Result, listed},
+    held::start_of,
     layout::{Layout, words},
     notes::Notes,
     table::{CellKind, Row},
@@ -53,6 +54,7 @@ pub(crate) struct TimeColumns {
     zones: &'static Abbreviations,
     /// The header and units of those columns, which may give the order of dates or the zone.
     captions: Vec<String>,
+    unread_zones: Vec<String>,
 }
 
 mod find;
@@ -64,7 +66,13 @@ impl TimeColumns {
         vendor: &Vendor,
         notes: &mut Notes,
     ) -> Result<Self> {
-        let format = options.time_format.as_deref().map(Format::new).transpose()?;
+        let format = match options.time_format.as_deref().map(Format::new).transpose()? {
+            Some(Format::Scheme(Scheme::Excel)) if layout.counts_from_1904 => {
+                notes.found("dates", Scheme::Excel1904.to_string(), "the workbook says so");
+                Some(Format::Scheme(Scheme::Excel1904))
+            }
+            format => format,
+        };
         let finder = find::Finder { layout, format: format.as_ref(), vendor };
         let (parts, reason) = match &options.time {
             Some(wanted) => (finder.named(wanted)?, "--time"),
@@ -91,7 +99,44 @@ impl TimeColumns {
             let units = layout.unit_rows.iter().map(move |row| row.get(column));
             [layout.columns.name(column)].into_iter().chain(units).map(str::to_owned)
         });
-        Ok(Self { captions: captions.collect(), parts, format, zones: vendor.zones })
+        let captions = captions.collect();
+        let mut own = Self { captions, parts, format, zones: vendor.zones, unread_zones: vec![] };
+        own.unread_zones = own.find_unread_zones(layout);
+        Ok(own)
+    }
+
+    /// Zones that are named in the captions, in a column that is not part of the time, or in cells
+    /// whose pattern passes over them.
+    fn find_unread_zones(&self, layout: &Layout) -> Vec<String> {
+        const MAX_NAMES: usize = 8;
+        let cells = |column| layout.sample.iter().map(move |row| row.get(column));
+        let mut names: Vec<_> =
+            self.captions.iter().flat_map(|c| mentions::abbreviations(c)).collect();
+        if self.has_pattern() {
+            names.extend(self.columns().flat_map(cells).flat_map(mentions::abbreviations));
+        }
+        for (column, name) in layout.columns.names().iter().enumerate() {
+            if self.columns().any(|own| own == column) {
+                continue;
+            } else if words::is_zone_word(name) {
+                names.extend(cells(column).filter(|cell| !crate::number::is_missing(cell)));
+            } else if name.eq_ignore_ascii_case("zone") {
+                names
+                    .extend(cells(column).filter(|cell| mentions::abbreviations(cell).eq([*cell])));
+            }
+        }
+        names.sort_unstable();
+        names.dedup();
+        names.into_iter().take(MAX_NAMES).map(|name| start_of(name).to_owned()).collect()
+    }
+
+    /// The names of zones that the file gives for its times, and that are not applied to them.
+    pub(crate) fn unread_zones(&self) -> &[String] {
+        &self.unread_zones
+    }
+
+    pub(crate) fn has_pattern(&self) -> bool {
+        matches!(self.format, Some(Format::Pattern(_)))
     }
 
     pub(crate) fn columns(&self) -> impl Iterator<Item = usize> + Clone {

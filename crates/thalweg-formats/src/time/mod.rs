@@ -7,6 +7,7 @@
 mod columns;
 mod date;
 mod format;
+mod mentions;
 mod repeated;
 mod scheme;
 mod stamp;
@@ -18,7 +19,7 @@ use thalweg_ingest::Span;
 pub use self::zone::Zone;
 pub(crate) use self::{
     columns::TimeColumns,
-    repeated::Sequence,
+    repeated::{Occurrences, Sequence},
     scheme::{Moment, Scheme, SchemeSurvey},
     stamp::{Stamp, is_clock, is_date, is_date_and_time, is_number_time},
     zone::Local,

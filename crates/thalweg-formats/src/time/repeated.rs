@@ -15,6 +15,16 @@ pub(crate) struct Sequence {
     bounds: Option<(DateTime<Utc>, DateTime<Utc>)>,
 }
 
+/// What the order of rows shows of those in one repeated hour.
+pub(crate) enum Occurrences {
+    /// For each row, whether it is of the second occurrence.
+    Shown(Vec<bool>),
+    /// The file has the hour only once, and neither starts nor ends in it.
+    Once,
+    /// The rows are in no order.
+    Unknown,
+}
+
 impl Sequence {
     /// Takes a time that comes once.
     #[inline]
@@ -27,9 +37,19 @@ impl Sequence {
         self.bounds = Some((earliest.min(time), latest.max(time)));
     }
 
-    /// For the rows of one repeated hour, in the order of the file, whether each is of its second
-    /// occurrence. `None` if their order does not tell.
-    pub(crate) fn second_occurrences(&self, times: &[DateTime<Utc>]) -> Option<Vec<bool>> {
+    /// Which occurrence each of the rows of one repeated hour is of, in the order of the file.
+    pub(crate) fn occurrences(&self, times: &[DateTime<Utc>]) -> Occurrences {
+        let Some(is_second) = self.second_occurrences(times) else { return Occurrences::Unknown };
+        let is_once = is_second.iter().all(|&which| which == is_second[0]);
+        let is_at_an_end = self.bounds.is_some_and(|(first, last)| {
+            let reach = TimeDelta::hours(3);
+            (times[0]..times[0] + reach).contains(&first)
+                || (times[0] - reach..times[0]).contains(&last)
+        });
+        if is_once && !is_at_an_end { Occurrences::Once } else { Occurrences::Shown(is_second) }
+    }
+
+    fn second_occurrences(&self, times: &[DateTime<Utc>]) -> Option<Vec<bool>> {
         let (mut ascents, mut descents) = (self.ascents, self.descents);
         if ascents.min(descents) * 4 > ascents.max(descents) {
             return None;

@@ -23,6 +23,8 @@ pub(crate) enum Scheme {
     Unix(i64),
     /// Days since the last day but one of 1899.
     Excel,
+    /// Days since the start of 1904.
+    Excel1904,
 }
 
 /// A time that lacks at most its zone.
@@ -78,10 +80,10 @@ impl Scheme {
                 DateTime::from_timestamp_micros(micros).map(Moment::Instant)
             }
             (Stamp::Number { whole: days @ 61..3_000_000, billionths }, Self::Excel) => {
-                // Saved as text, a fraction of a day is seldom exact beyond the second.
-                let seconds = days * 86_400 + (billionths * 86_400 + 500_000_000) / 1_000_000_000;
-                let epoch = NaiveDate::from_ymd_opt(1899, 12, 30)?.and_time(NaiveTime::MIN);
-                epoch.checked_add_signed(TimeDelta::seconds(seconds)).map(Moment::Local)
+                from_days(NaiveDate::from_ymd_opt(1899, 12, 30)?, days, billionths)
+            }
+            (Stamp::Number { whole: days @ 0..3_000_000, billionths }, Self::Excel1904) => {
+                from_days(NaiveDate::from_ymd_opt(1904, 1, 1)?, days, billionths)
             }
             (Stamp::Number { .. }, _) => None,
         }
@@ -110,6 +112,13 @@ impl Scheme {
         matches!(stamp, Stamp::Number { .. })
             && CANDIDATES.iter().any(|scheme| scheme.is_plausible(stamp))
     }
+}
+
+fn from_days(epoch: NaiveDate, days: i64, billionths: i64) -> Option<Moment> {
+    // Saved as text, a fraction of a day is seldom exact beyond the second.
+    let seconds = days * 86_400 + (billionths * 86_400 + 500_000_000) / 1_000_000_000;
+    let time = epoch.and_time(NaiveTime::MIN).checked_add_signed(TimeDelta::seconds(seconds))?;
+    Some(if billionths == 0 { Moment::Day(time) } else { Moment::Local(time) })
 }
 
 fn from_digits(number: i64) -> Option<Stamp> {
@@ -145,6 +154,7 @@ impl fmt::Display for Scheme {
             Self::Unix(1_000_000) => "Unix microseconds",
             Self::Unix(_) => "Unix nanoseconds",
             Self::Excel => "Excel's count of days",
+            Self::Excel1904 => "Excel's count of days from 1904",
         })
     }
 }
@@ -167,6 +177,11 @@ pub(crate) struct SchemeSurvey {
     tallies: [Tally; CANDIDATES.len()],
     /// The first time that does not speak for itself.
     example: Option<(u64, String)>,
+    /// The first line that has a time of day and no offset.
+    first_clock: Option<u64>,
+    /// The first number of each length, and the first with a fraction, each with its line. Whether
+    /// they have a time of day depends on the scheme.
+    numbers: Vec<(u64, Stamp)>,
 }
 
 #[derive(Default)]
@@ -185,6 +200,15 @@ struct Tally {
 impl SchemeSurvey {
     #[inline]
     pub(crate) fn observe(&mut self, stamp: Stamp, line: u64, text: impl Fn() -> String) {
+        match stamp {
+            Stamp::Calendar { clock: Some(_), offset: None, .. } => {
+                self.first_clock.get_or_insert(line);
+            }
+            Stamp::Number { .. } if self.numbers.iter().all(|(_, n)| form(*n) != form(stamp)) => {
+                self.numbers.push((line, stamp));
+            }
+            _ => {}
+        }
         if matches!(stamp, Stamp::Instant(_) | Stamp::Calendar { date: Date::Known(_), .. }) {
             return;
         }
@@ -202,6 +226,13 @@ impl SchemeSurvey {
                 tally.step_to(time);
             }
         }
+    }
+
+    /// The first line whose time, under `scheme`, is a time of day in no stated zone.
+    pub(crate) fn first_clock(&self, scheme: Scheme) -> Option<u64> {
+        let is_local = |stamp: Stamp| matches!(scheme.resolve(stamp), Some(Moment::Local(_)));
+        let number = self.numbers.iter().find(|(_, stamp)| is_local(*stamp));
+        self.first_clock.or(number.map(|(line, _)| *line))
     }
 
     /// The scheme of the column. The header's `hint` and the source's `remembered` order count only
@@ -248,6 +279,14 @@ impl SchemeSurvey {
         } else if let [(only, _)] = fitting[..] {
             (only, "no other order fits every row")
         } else if let (Some((scheme, _)), None) = (continuous.next(), continuous.next()) {
+            if let Some(earlier) = pick(&fitting, remembered).filter(|earlier| earlier != scheme) {
+                let problem = format!(
+                    "the rows run on through midnight only if {} is {scheme}, and the source's \
+                     earlier files were {earlier}; give --time-format dmy, mdy or ymd",
+                    Quoted(example)
+                );
+                return Err(Error::at(*line, problem));
+            }
             (*scheme, "only then do the rows run on through midnight")
         } else if let Some(scheme) = pick(&fitting, remembered) {
             (scheme, "the source's earlier files were in that order")
@@ -287,6 +326,12 @@ impl SchemeSurvey {
         self.example.is_some()
             && fitting().filter(|(_, tally)| Some(tally.checksum) == own).count() == 1
     }
+}
+
+/// How many digits a number has, and whether it has a fraction.
+fn form(stamp: Stamp) -> Option<(u32, bool)> {
+    let Stamp::Number { whole, billionths } = stamp else { return None };
+    Some((whole.checked_ilog10()?, billionths != 0))
 }
 
 impl Tally {

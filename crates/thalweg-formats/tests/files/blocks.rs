@@ -49,10 +49,10 @@ fn blocks_that_have_their_own_columns_or_sites_may_have_their_own_titles() {
 }
 
 #[test]
-fn a_title_with_none_to_compare_it_with_is_warned_of() {
-    let parsed = parse(joined("Weir\n", "Lock\n"), json!({"header": "2"})).unwrap();
-    assert_eq!(summary(&parsed), PLAIN);
-    assert!(parsed.warnings[0].starts_with("line 4: a block with a title"));
+fn a_title_with_none_to_compare_it_with_stops_too_unless_the_header_is_given() {
+    assert_error(read(joined("", "Lock\n")), &["line 3:", "no title", "--header 1"]);
+    assert_eq!(read_with(joined("", "Lock\n"), json!({"header": "1"})), PLAIN);
+    assert_eq!(read_with(joined("Weir\n", "Lock\n"), json!({"header": "2"})), PLAIN);
 }
 
 #[test]

@@ -5,16 +5,24 @@ mod arrays;
 mod blocks;
 mod dialects;
 mod encodings;
+mod endings;
+mod markers;
 mod memory;
+mod naming;
 mod numbers;
 mod sheets;
+mod sites;
+mod sizes;
+mod source;
 mod tables;
 mod times;
 mod vendors;
 mod zones;
 
 use serde_json::{Value, json};
-use thalweg_formats::{Error, Options, Parsed, Reader};
+use thalweg_formats::{Error, Options, Parsed, Reader, Zone};
+
+use crate::source::Source;
 
 /// What most of the files here say, in one way or another.
 const PLAIN: &str = "stage: 03-13T00:00=1.5 03-14T00:00=2.5";
@@ -23,8 +31,9 @@ fn options(json: Value) -> Options {
     serde_json::from_value(json).unwrap()
 }
 
+/// Times that state no zone are taken as UTC. What happens without a default is in `zones`.
 fn parse(file: impl AsRef<[u8]>, with: Value) -> Result<Parsed, Error> {
-    Reader::new("s", options(with)).read(file.as_ref())
+    Reader::new("s", options(with)).default_zone(Some(Zone::UTC)).read(file.as_ref())
 }
 
 /// Each series as `name: time=value`, with `#replicate`, `(qualifier)` and `time=?` where dropped.
@@ -51,7 +60,11 @@ fn summary(parsed: &Parsed) -> String {
 
 /// The summary of a file, or its error.
 fn read_with(file: impl AsRef<[u8]>, with: Value) -> String {
-    parse(file, with).map_or_else(|error| format!("error: {error}"), |parsed| summary(&parsed))
+    outcome(parse(file, with))
+}
+
+fn outcome(parsed: Result<Parsed, Error>) -> String {
+    parsed.map_or_else(|error| format!("error: {error}"), |parsed| summary(&parsed))
 }
 
 fn read(file: impl AsRef<[u8]>) -> String {

@@ -1,31 +1,8 @@
 //! What a source keeps from one file for the next.
 
-use futures::executor::block_on;
 use thalweg_formats::Window;
-use thalweg_ingest::{StoreTarget, Target};
-use thalweg_store::MemoryStore;
 
 use crate::*;
-
-struct Source(StoreTarget<MemoryStore>);
-
-impl Source {
-    fn after(file: &str, with: Value) -> Self {
-        let source = Self(StoreTarget::new(MemoryStore::new()));
-        source.ingest(file, with);
-        source
-    }
-
-    fn reader(&self, with: Value) -> Reader {
-        block_on(Reader::new("s", options(with)).recall(&self.0)).unwrap()
-    }
-
-    fn ingest(&self, file: &str, with: Value) -> Parsed {
-        let parsed = self.reader(with).read(file.as_bytes()).unwrap();
-        block_on(self.0.submit(&parsed.clone().into_pass(Window::File).unwrap())).unwrap();
-        parsed
-    }
-}
 
 #[test]
 fn options_are_remembered_and_replaced_one_by_one() {
@@ -95,9 +72,11 @@ fn a_position_does_not_follow_a_file_whose_columns_have_moved() {
 }
 
 #[test]
-fn a_position_outlasts_a_change_of_name_which_is_warned_of_once() {
+fn a_position_outlasts_a_change_of_name_only_if_it_is_given_again() {
     let source = Source::after("time,a\n2026-03-13,1\n", json!({"value": ["2=stage"]}));
-    let renamed = source.ingest("time,level\n2026-03-13,1\n", json!({}));
+    let file = "time,level\n2026-03-13,1\n";
+    assert_error(source.read(file), &["was \"a\" and is now \"level\"", "--value again"]);
+    let renamed = source.ingest(file, json!({"value": ["2=stage"]}));
     assert_eq!(summary(&renamed), "stage: 03-13T00:00=1");
     assert!(renamed.warnings[0].contains("was \"a\" and is now \"level\""));
     assert!(source.ingest("time,LEVEL\n2026-03-13,1\n", json!({})).warnings.is_empty());
@@ -112,4 +91,12 @@ fn a_series_is_held_to_the_unit_that_its_cells_had() {
     assert!(refused.to_string().starts_with("\"stage\" is in ft, and was in m"));
     assert!(source.reader(json!({})).forget_options().read(feet.as_bytes()).is_ok());
     assert_eq!(source.ingest(feet, json!({"value": ["stage=feet"]})).columns, ["feet"]);
+}
+
+#[test]
+fn a_hint_of_another_order_of_dates_does_not_overrule_the_earlier_files() {
+    let source = Source::after("time,v\n13/01/2026 10:00Z,1\n", json!({}));
+    let file = "time,v\n02/03/2026 22:00Z,1\n02/03/2026 23:00Z,2\n02/04/2026 00:00Z,3\n";
+    assert_eq!(read(file), "v: 02-03T22:00=1 02-03T23:00=2 02-04T00:00=3");
+    assert_error(source.read(file), &["line 2:", "were day, month, year", "--time-format"]);
 }

@@ -58,41 +58,11 @@ fn missing_cells_are_no_reading_and_other_text_is_dropped() {
 }
 
 #[test]
-fn an_undeclared_marker_is_stored_and_warned_of_unless_it_is_among_the_values() {
-    let file = "time,co2,air\n2026-03-01,410.2,-12.5\n2026-03-02,-999.99,-9.99\n2026-03-03,411,3\n";
-    assert!(read(file).contains("=-999.99"));
-    assert_eq!(
-        warnings(file),
-        [
-            "line 3, column \"co2\": -999.99 is stored as a value; if it means no reading, give --missing=-999.99"
-        ]
-    );
-}
-
-#[test]
 fn counters_dates_and_remarks_are_not_series() {
     let file = "#,RECORD,time,until,NO,remark\n1,7,2026-03-01,2026-03-02,5,dry\n2,8,2026-03-02,2026-03-03,6,wet\n3,9,2026-03-03,2026-03-04,7,3\n";
     assert_eq!(read(file), "NO: 03-01T00:00=5 03-02T00:00=6 03-03T00:00=7");
     assert!(warnings(file)[0].starts_with("column \"remark\" is not taken"));
     assert_error(read("time,stage\n2026-03-01,1.5 cubits\n"), &["no column holds numbers"]);
-}
-
-#[test]
-fn a_file_that_seems_cut_inside_its_last_number_is_warned_of() {
-    for (above, last, warns) in [
-        ("9.25", "12.3", true),
-        ("9.25", "12.", true),
-        ("9.25", "1", true),
-        ("1013", "101", true),
-        ("9.25", "12.3\n", false),
-        ("19.25", "2.31", false),
-        ("1013", "1012", false),
-    ] {
-        let file = format!("time,v\n2026-03-01,{above}\n2026-03-02,{above}\n2026-03-03,{last}");
-        let is_warned =
-            warnings(&file).iter().any(|text| text.contains("line 4: the file may be cut"));
-        assert_eq!(is_warned, warns, "{file:?}");
-    }
 }
 
 #[test]

@@ -1,4 +1,7 @@
+use std::io::{Cursor, Write};
+
 use rust_xlsxwriter::{ExcelDateTime, Format, Workbook, Worksheet};
+use zip::{ZipArchive, ZipWriter, write::SimpleFileOptions};
 
 use crate::*;
 
@@ -29,10 +32,24 @@ fn gauge(name: &str, stage: f64) -> Worksheet {
     sheet
 }
 
-fn book(sheets: impl IntoIterator<Item = Worksheet>) -> Vec<u8> {
+pub(crate) fn book(sheets: impl IntoIterator<Item = Worksheet>) -> Vec<u8> {
     let mut book = Workbook::new();
     sheets.into_iter().for_each(|sheet| book.push_worksheet(sheet));
     book.save_to_buffer().unwrap()
+}
+
+/// The workbook with a piece of its XML replaced, for what the library will not write.
+pub(crate) fn edited(book: Vec<u8>, old: &str, new: &str) -> Vec<u8> {
+    let mut archive = ZipArchive::new(Cursor::new(book)).unwrap();
+    let mut copy = ZipWriter::new(Cursor::new(Vec::new()));
+    for index in 0..archive.len() {
+        let mut part = archive.by_index(index).unwrap();
+        let xml = std::io::read_to_string(&mut part).unwrap();
+        let name = String::from_utf8_lossy(part.name_raw()).into_owned();
+        copy.start_file(name, SimpleFileOptions::default()).unwrap();
+        copy.write_all(xml.replace(old, new).as_bytes()).unwrap();
+    }
+    copy.finish().unwrap().into_inner()
 }
 
 const GAUGE: &str = "stage: 01-02T06:10=1.234 01-02T23:59:59=1.234; flow: 01-02T06:10=0.5";
@@ -73,4 +90,24 @@ fn a_date_cell_before_1900_is_an_error_and_not_a_header() {
 fn a_workbook_that_is_cut_short_is_an_error() {
     let file = book([gauge("Weir", 1.0)]);
     assert_error(read(&file[..file.len() / 2]), &["damaged or cut short"]);
+}
+
+#[test]
+fn a_count_of_days_follows_the_workbooks_date_system() {
+    let mut sheet = Worksheet::new();
+    sheet.write_row(0, 0, ["Date", "v"]).unwrap().write_row(1, 0, [44_632.5, 1.0]).unwrap();
+    let usual = book([sheet]);
+    let from_1904 = edited(usual.clone(), "<workbookPr ", "<workbookPr date1904=\"1\" ");
+    assert_eq!(read_with(usual, json!({"time_format": "excel"})), "v: 2022-03-12T12:00=1");
+    assert_eq!(read_with(from_1904, json!({"time_format": "excel"})), "v: 03-13T12:00=1");
+}
+
+#[test]
+fn a_position_does_not_follow_a_workbook_whose_sheets_have_moved() {
+    let source = Source::new();
+    let first = book([gauge("Weir", 1.234), gauge("Lock", 7.0)]);
+    source.ingest(first, json!({"sheet": "1", "zone": "UTC"}));
+    let moved = book([gauge("Lock", 7.0), gauge("Weir", 1.234)]);
+    assert_error(source.read(moved), &["--sheet", "\"Weir\""]);
+    assert_eq!(source.read(book([gauge("April", 1.234)])), GAUGE);
 }

@@ -149,9 +149,6 @@ fn sites_keep_their_zeros_and_cannot_reach_a_neighbour() {
         "007/q: 03-13T00:00=1; 7/q: 03-13T00:00=2; a%2Fb/q: 03-13T00:00=3; #3/q: 03-13T00:00=4; É/q: 03-13T00:00=5 03-14T00:00=6"
     );
     assert_error(read(file), &["line 3:", "--site \"site\""]);
-    assert!(
-        warnings("site,time,q\na,2026-03-13,1\nb,2026-03-14,2\n")[0].contains("--site \"site\"")
-    );
     assert_error(
         read_with("site,time,q\n,2026-03-13,1\n", json!({"site": "1"})),
         &["line 2:", "site"],
@@ -186,22 +183,6 @@ fn no_series_is_left_without_a_name() {
     assert_eq!(read("time,\u{5}\n2026-03-13,1.5\n"), "column 2: 03-13T00:00=1.5");
     let unnamed = read_with("time,v\n2026-03-13,1.5\n", json!({ "value": ["v= "] }));
     assert_error(unnamed, &["gives the series no name"]);
-}
-
-#[test]
-fn rows_of_several_things_that_never_share_an_instant_are_warned_of() {
-    for (name, first, second) in [
-        ("entity_id", "sensor.a", "sensor.b"),
-        ("parameter", "pH", "oxygen"),
-        ("unit", "m", "cm"),
-        ("station_id", "101", "102"),
-    ] {
-        let file =
-            format!("time,note,{name},v\n2026-03-13,dry,{first},1\n2026-03-14,wet,{second},2\n");
-        assert!(warnings(&file)[0].contains(&format!("--site \"{name}\"")), "{file}");
-    }
-    let plain = "time,station,station pressure,sensor\n2026-03-13,7,990,1\n2026-03-14,7,991,2\n";
-    assert!(warnings(plain).is_empty());
 }
 
 #[test]

@@ -1,4 +1,6 @@
-use thalweg_formats::{Window, Zone, parse_period};
+use futures::executor::block_on;
+use thalweg_formats::{Window, parse_period};
+use thalweg_ingest::Target;
 
 use crate::*;
 
@@ -66,15 +68,100 @@ fn the_cell_outranks_the_header_and_the_header_the_option() {
         ("Time (UTC - 5),v\n2026-03-13 12:00,1\n", "v: 03-13T17:00=1"),
         ("Time (GMT–04:00),v\n2026-03-13 12:00,1\n", "v: 03-13T16:00=1"),
         ("Time (UTC+5.5h),v\n2026-03-13 12:00,1\n", "v: 03-13T06:30=1"),
-        ("time est,v\n2026-03-13 12:00,1\n", "v: 03-13T12:00=1"),
         ("time 2025-10,v\n2026-03-13 12:00,1\n", "v: 03-13T12:00=1"),
     ]);
 }
 
 #[test]
-fn utc_is_assumed_aloud() {
-    assert!(warnings("time,v\n2026-03-13 12:00,1\n")[0].contains("taken as UTC"));
-    assert_eq!(warnings("time_utc,v\n2026-03-13 12:00,1\n"), [""; 0]);
+fn an_hour_that_comes_twice_and_is_there_once_is_asked_about() {
+    let clocks = ["01:00", "02:00", "03:00"];
+    assert_error(autumn(&clocks, berlin()), &["line 3:", "once in the file", "--duplicates"]);
+    let by = |rule| autumn(&clocks, json!({"zone": "Europe/Berlin", "duplicates": rule}));
+    assert_eq!(by("first"), "v: 23:00=1 00:00=2 02:00=3");
+    assert_eq!(by("last"), "v: 23:00=1 01:00=2 02:00=3");
+}
+
+const NOON: &str = "time,v\n2026-03-13 12:00,1\n";
+
+#[test]
+fn a_time_of_day_without_a_zone_is_asked_about_once() {
+    let source = Source::new();
+    for (file, line) in [
+        (NOON, "line 2:"),
+        ("time,v\n2026-03-13T11:00Z,1\n2026-03-13T12:00,1\n", "line 3:"),
+        ("time,v\n202603131200,1\n", "line 2:"),
+        ("year,month,day,hour,v\n2026,3,13,12,1\n", "line 2:"),
+    ] {
+        assert_error(source.read(file), &[line, "no zone", "--zone"]);
+    }
+    source.ingest(NOON, berlin());
+    assert_eq!(source.read(NOON), "v: 03-13T11:00=1");
+}
+
+#[test]
+fn dates_alone_and_times_that_have_a_zone_need_none() {
+    for (file, expected) in [
+        ("time,v\n2026-03-13,1\n", "v: 03-13T00:00=1"),
+        ("time,v\n20260313,1\n", "v: 03-13T00:00=1"),
+        ("time,v\n1773403200,1\n", "v: 03-13T12:00=1"),
+        ("time_utc,v\n2026-03-13 12:00,1\n", "v: 03-13T12:00=1"),
+        ("time,tz,v\n2026-03-13 12:00,EST,1\n", "v: 03-13T17:00=1"),
+    ] {
+        let parsed = Source::new().ingest(file, json!({}));
+        assert_eq!((&*summary(&parsed), parsed.warnings.len()), (expected, 0), "{file}");
+    }
+}
+
+#[test]
+fn a_source_keeps_the_default_that_it_first_used() {
+    let source = Source::new();
+    let under = |zone: &str| {
+        source.reader(json!({})).default_zone(zone.parse().ok()).read(NOON.as_bytes()).unwrap()
+    };
+    source.store(&under("+01:00"));
+    assert_eq!(summary(&under("-05:00")), "v: 03-13T11:00=1");
+}
+
+#[test]
+fn a_source_from_before_zones_were_asked_for_keeps_utc_whatever_the_default() {
+    let source = Source::new();
+    let mut pass = parse(NOON, json!({})).unwrap().into_pass(Window::File).unwrap();
+    pass.settings = Some(json!({"options": {}, "date_order": null}));
+    block_on(source.0.submit(&pass)).unwrap();
+    for _ in 0..2 {
+        let reader = source.reader(json!({})).forget_options();
+        let parsed = reader.default_zone("+01:00".parse().ok()).read(NOON.as_bytes()).unwrap();
+        assert_eq!(summary(&parsed), "v: 03-13T12:00=1");
+        source.store(&parsed);
+    }
+}
+
+#[test]
+fn a_zone_that_is_not_read_is_asked_about_whatever_the_default() {
+    for (file, name) in [
+        ("Time (CST),v\n2026-01-13 12:00,1\n", "CST"),
+        ("time_cst,v\n2026-01-13 12:00,1\n", "cst"),
+        ("time,v\nBST,m\n2026-01-13 12:00,1\n", "BST"),
+        ("time,tz,v\n2026-01-13 12:00,IST,1\n", "IST"),
+        ("time,Time Zone,v\n2026-01-13 12:00,Central,1\n", "Central"),
+    ] {
+        assert_error(read(file), &[name, "--zone"]);
+        // A zone that was given for files which named none is no answer either.
+        let source = Source::after(NOON, berlin());
+        assert_error(source.read(file), &[name, "--zone"]);
+        source.ingest(file, json!({"zone": "-06:00"}));
+        assert_eq!(source.read(file), "v: 01-13T18:00=1", "{file}");
+    }
+    let in_cells = "time,v\n2026-01-13 12:00 CST,1\n";
+    assert_error(read(in_cells), &["CST"]);
+    assert_error(read_with(in_cells, json!({"time_format": "%Y-%m-%d %H:%M %Z"})), &["CST"]);
+}
+
+#[test]
+fn a_year_of_two_digits_that_lies_far_ahead_is_asked_about() {
+    let file = "date,v\n13-Mar-65,1\n13-Mar-70,2\n";
+    assert_error(read(file), &["1965 or 2065"]);
+    assert_eq!(read("date,v\n13-Mar-2065,1\n"), "v: 2065-03-13T00:00=1");
 }
 
 #[test]

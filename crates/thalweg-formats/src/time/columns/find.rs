@@ -256,8 +256,7 @@ impl Finder<'_> {
     /// Adds a column of zones, if the times have a clock and no zone of their own.
     fn add_zone(&self, parts: &mut Parts) {
         let is_zone = |&column: &usize| {
-            let name = words::folded(self.layout.columns.name(column));
-            ["tz", "tz_cd", "timezone", "time_zone", "utc_offset"].contains(&&*name)
+            words::is_zone_word(self.layout.columns.name(column))
                 && self.mostly(column, |cell| parse_offset(cell, self.vendor.zones).is_some())
         };
         let is_local = |cell: &str| {
@@ -272,7 +271,10 @@ impl Finder<'_> {
             _ => (Role::Clock..Role::Suffix).contains(&role),
         };
         if needs_zone && !matches!(self.format, Some(Format::Pattern(_))) {
-            parts.extend(self.columns().find(is_zone).map(|column| (column, Role::Suffix)));
+            // Where a row has several times, each may have its zone beside it.
+            let zones = self.columns().filter(|column| parts.iter().all(|part| part.0 != *column));
+            let nearest = zones.filter(is_zone).min_by_key(|&c| (c < last, c.abs_diff(last)));
+            parts.extend(nearest.map(|column| (column, Role::Suffix)));
         }
     }
 

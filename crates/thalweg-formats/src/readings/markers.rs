@@ -1,0 +1,142 @@
+//! Numbers such as -999 that stand for no reading, though nobody declared them.
+
+use std::collections::BTreeMap;
+
+use thalweg_ingest::Reading;
+
+use crate::{error::Quoted, notes::Notes};
+
+/// Whether `value` is one that loggers and agencies write where they have none.
+#[inline]
+pub(super) fn is_usual(value: f64) -> bool {
+    /// The ends of the ranges of integers, Campbell's marks, and the fill values of grids.
+    const OTHERS: [f64; 13] = [
+        6999.0,
+        7999.0,
+        8888.0,
+        32_767.0,
+        32_768.0,
+        65_535.0,
+        2_147_483_647.0,
+        2_147_483_648.0,
+        4_294_967_295.0,
+        1e20,
+        1e30,
+        1e31,
+        1e32,
+    ];
+    let size = value.abs();
+    if value > -9.985 && value < 999.0 {
+        return false;
+    }
+    // NetCDF's 9.97e36 and the largest floats are written to any number of digits.
+    size >= 9.9e36 || is_nines(size) || OTHERS.contains(&size)
+}
+
+/// As 99, 999.9 and 9999.999 are.
+#[inline]
+fn is_nines(size: f64) -> bool {
+    let mut power = 10.0;
+    while power < size && power < 1e10 {
+        power *= 10.0;
+    }
+    let short = power - size;
+    short > 0.0
+        && short < 1.5
+        && [1.0, 0.1, 0.01, 0.001, 0.0001].iter().any(|nine| (short - nine).abs() < 1e-6)
+}
+
+/// The values that are no usual markers.
+#[derive(Clone, Copy)]
+pub(super) struct Others {
+    count: u64,
+    least: f64,
+    greatest: f64,
+}
+
+impl Others {
+    pub(super) const NONE: Self =
+        Self { count: 0, least: f64::INFINITY, greatest: f64::NEG_INFINITY };
+
+    pub(super) fn with(mut self, readings: &[Reading]) -> Self {
+        for value in readings.iter().map(|reading| reading.value) {
+            if !value.is_nan() && !is_usual(value) {
+                self.count += 1;
+                self.least = self.least.min(value);
+                self.greatest = self.greatest.max(value);
+            }
+        }
+        self
+    }
+
+    pub(super) fn is_empty(self) -> bool {
+        self.count == 0
+    }
+
+    /// Whether `marker` is too far from these to be a measurement like them. Beside other values,
+    /// -9.99 is only a cold day and 999.9 a low pressure.
+    fn are_far_from(self, marker: f64) -> bool {
+        if self.is_empty() {
+            return marker <= -99.9 || marker > 9999.0;
+        }
+        let spread = self.greatest - self.least;
+        if marker > 0.0 {
+            return marker >= 5.0 * self.greatest && marker - self.greatest > spread;
+        }
+        let gap = self.least - marker;
+        // What is hardly ever negative, as a flow is, may have any spread.
+        let is_alone_below_zero = marker <= 10.0 * self.least;
+        if marker > -99.0 {
+            return is_alone_below_zero && self.count >= 3 && gap > 5.0 * spread;
+        }
+        let is_well_known = marker <= -999.0 || self.count >= 20;
+        is_alone_below_zero && is_well_known || marker <= 2.0 * self.least && gap > spread
+    }
+}
+
+/// The markers that were taken for no reading.
+#[derive(Default)]
+pub(super) struct Found(BTreeMap<(usize, u64), Sightings>);
+
+struct Sightings {
+    count: u64,
+    first_line: u32,
+}
+
+impl Found {
+    /// Makes NaN of each marker among the `readings` of a `column` that is far from the `others`.
+    /// Each reading's replicate is still its line.
+    pub(super) fn blank(&mut self, column: usize, readings: &mut [Reading], others: Others) {
+        for reading in readings {
+            if is_usual(reading.value) && others.are_far_from(reading.value) {
+                let first = Sightings { count: 0, first_line: reading.replicate };
+                let seen = self.0.entry((column, reading.value.to_bits())).or_insert(first);
+                seen.count += 1;
+                seen.first_line = seen.first_line.min(reading.replicate);
+                reading.value = f64::NAN;
+            }
+        }
+    }
+
+    pub(super) fn has(&self, column: usize, value: f64) -> bool {
+        self.0.contains_key(&(column, value.to_bits()))
+    }
+
+    pub(super) fn report(&self, columns: &[String], notes: &mut Notes) {
+        const MAX_LISTED: usize = 20;
+        for (&(column, bits), Sightings { count, first_line }) in self.0.iter().take(MAX_LISTED) {
+            let marker = f64::from_bits(bits);
+            let marker =
+                if marker.abs() < 1e16 { format!("{marker}") } else { format!("{marker:e}") };
+            let times = if *count > 1 { format!(", {count} times in all") } else { String::new() };
+            notes.warn(format!(
+                "line {first_line}, column {}: {marker} is taken as no reading{times}; if such \
+                 values are real, give --missing none",
+                Quoted(&columns[column]),
+            ));
+        }
+        if self.0.len() > MAX_LISTED {
+            notes.warn(format!("and {} more such markers", self.0.len() - MAX_LISTED));
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! Noticing that a file names a zone which is not read, such as `CST`, so that no default is taken
+//! in its place.
+
+/// The words of `text` that seem to be abbreviations of zones.
+pub(super) fn abbreviations(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphabetic()).filter(|word| is_abbreviation(word))
+}
+
+/// Nearly all of them end in T, for "time".
+fn is_abbreviation(word: &str) -> bool {
+    const OTHERS: [&str; 14] = [
+        "UTC", "GMT", "CET", "EET", "MEZ", "MESZ", "MSK", "MSD", "WIB", "WITA", "HNE", "HAE", "ET",
+        "PT",
+    ];
+    const WORDS: [&str; 24] = [
+        "START", "FIRST", "LAST", "EVENT", "VISIT", "SHIFT", "SENT", "UNIT", "TEXT", "INT",
+        "FLOAT", "DAT", "OUT", "SET", "TEST", "POST", "HOST", "CAST", "ZEIT", "SAT", "SEPT", "OCT",
+        "OKT", "AOUT",
+    ];
+    if !(2..=5).contains(&word.len()) {
+        return false;
+    }
+    let upper = word.to_ascii_uppercase();
+    if OTHERS.contains(&&*upper) {
+        return word.len() > 2 || word == upper;
+    }
+    // In lower case, as in `time_cst`, only standard and daylight time stand out from words.
+    let ends_so = if word == upper {
+        word.ends_with('T')
+    } else {
+        upper.ends_with("ST") || upper.ends_with("DT")
+    };
+    word.len() > 2 && ends_so && !WORDS.contains(&&*upper)
+}
