@@ -40,6 +40,8 @@ mod error;
 mod event;
 mod ext;
 mod follow;
+#[doc(hidden)]
+pub mod locked_files;
 mod log;
 mod memory;
 mod read;

@@ -50,7 +50,9 @@ impl Options {
             return Err(Error::NotFound { path: given.into() });
         }
         // Absolute, so that SQLite cannot take it for a URI.
-        let path = std::path::absolute(given)
+        let path = thalweg_log::locked_files::LockedFiles::now()
+            .check_not_beside(given)
+            .and_then(|()| std::path::absolute(given))
             .map_err(|error| Error::storage(thalweg_log::StorageErrorKind::Other, error))?;
         let mut db =
             connect(&path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)?;

@@ -7,6 +7,7 @@ use std::{
 use event_listener::Event;
 use parking_lot::Mutex;
 use rusqlite::{Connection, OpenFlags, OptionalExtension, TransactionBehavior};
+use thalweg_log::locked_files::Registration;
 use thalweg_sync::{Subscription, Transport};
 use thalweg_wire::{Pattern, SubscriptionCatchup, check_name, limits};
 
@@ -24,6 +25,8 @@ pub(crate) struct Shared {
     path: PathBuf,
     /// Ends a follower's wait, so that it takes up a new subscription at once.
     pub(crate) subscribed: Event,
+    /// Outlasts the connection.
+    _listed: Registration,
 }
 
 impl Replica {
@@ -33,7 +36,8 @@ impl Replica {
     }
 
     pub(crate) fn new(db: Connection, path: PathBuf) -> Self {
-        Self(Arc::new(Shared { db: Mutex::new(db), path, subscribed: Event::new() }))
+        let _listed = Registration::new(&path);
+        Self(Arc::new(Shared { db: Mutex::new(db), path, subscribed: Event::new(), _listed }))
     }
 
     /// Asks for the rows of `table` in `scopes`, from the next pull on.

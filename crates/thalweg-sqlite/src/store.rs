@@ -10,6 +10,7 @@ use thalweg_log::{
     AppendError, Appended, Batch, ConsumerChange, ConsumerInfo, Error, Follow, Log, Page, Pattern,
     Read, Start, StreamInfo, Tag, Trim, Trimmed,
     engine::{Admission, ConsumerRecord, PageBuilder},
+    locked_files::Registration,
 };
 use thalweg_store::{Commit, CommitError, Committed, Partition, Partitions, RowPage, Scan, Store};
 
@@ -37,8 +38,10 @@ pub(crate) struct Shared {
     /// Started when someone first waits.
     watcher: OnceLock<Result<Watcher>>,
     pub(crate) readers: Readers,
-    /// Last to drop, since the last connection to close empties the write-ahead log.
+    /// Dropped after the others, since the last connection to close empties the write-ahead log.
     pub(crate) writer: Writer,
+    /// Outlasts every connection.
+    _listed: Registration,
 }
 
 impl SqliteStore {
@@ -48,6 +51,7 @@ impl SqliteStore {
     }
 
     pub(crate) fn open_with(given: &Path, options: Options) -> Result<Self, OpenError> {
+        let _listed = Registration::new(given);
         let prepared = open::prepare(given, &options)?;
         let start = || {
             let path = prepared.path;
@@ -55,7 +59,8 @@ impl SqliteStore {
             let readers = Readers::start(&path, &options)?;
             let writer = Writer::start(prepared.db, &path, &options, news.clone(), bell.clone())?;
             let watcher = OnceLock::new();
-            Ok(Self(Arc::new(Shared { path, options, news, bell, watcher, readers, writer })))
+            let shared = Shared { path, options, news, bell, watcher, readers, writer, _listed };
+            Ok(Self(Arc::new(shared)))
         };
         start().map_err(|fault: Fault| OpenError::Storage {
             path: given.into(),

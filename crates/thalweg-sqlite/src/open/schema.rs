@@ -123,6 +123,7 @@ fn connect_first(path: &Path, options: &Options) -> Result<Connection> {
     if path.parent().is_some_and(|folder| !folder.is_dir()) {
         return Err(Fault::other("its folder does not exist"));
     }
+    thalweg_log::locked_files::LockedFiles::now().check_not_beside(&path)?;
     connect(&path, options, options.create)
 }
 
