@@ -105,3 +105,17 @@ fn passes_are_paged_from_the_newest_and_a_watched_file_that_failed_is_named() {
     browser.sees_rows("Unreadable files", &["sluice | …sluice.csv | …--time-format…"]);
     browser.screenshot("sources");
 }
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_second_download_is_asked_about_before_it_starts_a_source() {
+    let site = Site::new();
+    site.ingest("weir", &hourly([1]));
+    let browser = Browser::open(&site, "sources");
+    browser.sees("Drop a file here");
+    browser.expect_failure("v1/files");
+    browser.run(DROP, json!(["weir (1).csv", hourly([2])]));
+    browser.sees("its name is that of a copy");
+    browser.enter("[name=options]", &format!("--source weir{ENTER}"));
+    browser.sees_rows("Differences", &["weir/stage_m | 2026-04-01 00:00:00 | changed | 1 | 2"]);
+}

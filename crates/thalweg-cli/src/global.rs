@@ -2,13 +2,33 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use clap::Args;
-use thalweg::{Database, OpenError, server::Config};
+use thalweg::{Database, OpenError, formats::Zone, log::locked_files::LockedFiles, server::Config};
 
 /// The configuration that is read if it is there and no other is named.
 pub(crate) fn usual_config() -> Option<&'static Path> {
     Some(Path::new("thalweg.toml")).filter(|path| path.exists())
+}
+
+/// The zone that `THALWEG_ZONE` gives for the sources that have none.
+pub(crate) fn zone_from_environment() -> Result<Option<Zone>> {
+    let text = std::env::var_os("THALWEG_ZONE").filter(|text| !text.is_empty());
+    text.map(|text| text.to_string_lossy().trim().parse()).transpose().context("THALWEG_ZONE")
+}
+
+/// That zone, or else the usual configuration's.
+pub(crate) fn default_zone() -> Result<Option<Zone>> {
+    // A command that names its store goes on beside a broken configuration, and asks for the zone.
+    let configured = || Config::read(usual_config()?).ok()?.zone;
+    Ok(zone_from_environment()?.or_else(configured))
+}
+
+/// Reading the store as input while writing to it would fill it with pieces of itself.
+fn check_input(database: Database) -> Result<Database> {
+    let is_own = LockedFiles::now().contains(Path::new("/dev/stdin"));
+    ensure!(!is_own, "standard input is one of the store's own files");
+    Ok(database)
 }
 
 #[derive(Args, Clone)]
@@ -74,7 +94,7 @@ impl Global {
     }
 
     pub(crate) async fn open_or_create(&self) -> Result<Database> {
-        Ok(self.connect(true).await?)
+        check_input(self.connect(true).await?)
     }
 
     pub(crate) async fn open(&self) -> Result<Database> {
@@ -90,7 +110,7 @@ impl Global {
     pub(crate) async fn open_or_imagine(&self) -> Result<Database> {
         match self.connect(false).await {
             Err(OpenError::NotFound { .. }) => Ok(self.options().open("memory://").await?),
-            opened => Ok(opened?),
+            opened => check_input(opened?),
         }
     }
 }

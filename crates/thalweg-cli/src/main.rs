@@ -45,7 +45,7 @@ enum Command {
     History(readings::History),
     /// List passes, refused ones too
     Passes(readings::Passes),
-    /// Show each source's last pass, its age, and any refusal that stands
+    /// Show each source's last pass, its age, any refusal that stands, and unreadable watched files
     Status(readings::Status),
     /// Show what a source's refused pass would change, or let it through
     Approve(readings::Approve),

@@ -1,7 +1,10 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use thalweg_api::body::{Approval, Matching, PassesQuery, ReadingsQuery, RefusalQuery};
+use thalweg_api::{
+    UnreadableFile,
+    body::{Approval, Matching, PassesQuery, ReadingsQuery, RefusalQuery},
+};
 use thalweg_ingest::{
     Error, Pass, PassRecord, Pattern, Query, Report, SeriesInfo, SourceInfo, Target, VersionPage,
     View,
@@ -12,6 +15,13 @@ use crate::Client;
 
 /// Enough to upload a pass, wait for its turn and store it.
 const PASS_TIMEOUT: Duration = Duration::from_mins(30);
+
+impl Client {
+    /// The watched files that could not be ingested, of the sources that the token may see.
+    pub async fn unreadable_files(&self) -> Result<Vec<UnreadableFile>, Error> {
+        Ok(self.get("unreadable", &()).json().await?)
+    }
+}
 
 /// If the answer to a pass is lost, the retry finds its work done and reports it unchanged.
 #[async_trait]

@@ -115,7 +115,8 @@ export function upload(signal, onPass, fixedSource) {
     fill(verdict, h("p", { class: "loading" }, "Reading the file…"));
     try {
       const query = parseOptions(options.value);
-      query.set("source", source.value);
+      // Left to the server, which asks before it starts a source such as "river (1)".
+      if (isNamedByUser) query.set("source", source.value);
       query.set("label", file.name);
       query.set("max_differences", String(MAX_DIFFERENCES));
       query.set("dry_run", "true");

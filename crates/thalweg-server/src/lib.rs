@@ -46,8 +46,9 @@ mod turns;
 pub use access::StoreTokens;
 /// The version of `axum` that [`Server::router`] is of.
 pub use axum;
+pub use chores::unreadable_files;
 pub use config::Config;
 pub use error::Error;
 pub use listener::Listener;
 pub use server::Server;
-pub use thalweg_api::{Action, Code, Grant, NewToken, Problem, Token, Tokens};
+pub use thalweg_api::{Action, Code, Grant, NewToken, Problem, Token, Tokens, UnreadableFile};

@@ -56,7 +56,7 @@ pub(crate) async fn render(app: &App) -> Result<String, Problem> {
         with_local_recorder(&now, || gauge!(name, &labels).set(value));
     };
     set("thalweg_log_head", &[], app.store.head().await? as f64);
-    set("thalweg_unreadable_files", &[], app.troubles.list().len() as f64);
+    set("thalweg_unreadable_files", &[], app.troubles.count() as f64);
     for consumer in app.store.consumers(&all).await? {
         let labels = [("consumer", &*consumer.name)];
         set("thalweg_consumer_lag", &labels, consumer.lag as f64);

@@ -10,7 +10,9 @@ use std::{
 
 use thalweg_api::{Code, Problem};
 use thalweg_formats::{Finding, Options, Reader, Window, Zone};
-use thalweg_ingest::{Guard, Pass, Target};
+use thalweg_ingest::{Guard, Pass};
+
+use crate::app::App;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Recipe {
@@ -19,6 +21,16 @@ pub(crate) struct Recipe {
     window: Option<String>,
     guard: Guard,
     forget_options: bool,
+}
+
+/// Whose file it is.
+pub(crate) struct Origin<'a> {
+    pub(crate) source: &'a str,
+    /// Whether the source's name is only the file's stem.
+    pub(crate) is_named_by_file: bool,
+    /// Whether its sender may read the source. If not, nothing may depend on a stored value, since a
+    /// warning would then confirm a guess at it.
+    pub(crate) sees_readings: bool,
 }
 
 pub(crate) struct ReadFile {
@@ -56,17 +68,25 @@ impl Recipe {
     /// This blocks.
     pub(crate) async fn read(
         &self,
-        target: &impl Target,
-        source: &str,
+        app: &App,
+        origin: Origin<'_>,
         file: impl Read,
     ) -> Result<ReadFile, Problem> {
-        let mut reader = Reader::new(source, self.options.clone()).recall(target).await?;
+        let mut reader = Reader::new(origin.source, self.options.clone())
+            .default_zone(app.config.zone)
+            .named_by_file(origin.is_named_by_file)
+            .recall(&app.target)
+            .await?;
         if self.forget_options {
             reader = reader.forget_options();
         }
-        let mut parsed = reader.read(file).map_err(unreadable)?;
-        let (warnings, findings) =
-            (std::mem::take(&mut parsed.warnings), std::mem::take(&mut parsed.findings));
+        let parsed = match origin.sees_readings {
+            true => reader.read_for(&app.target, file, |_| {}).await,
+            false => reader.read(file),
+        };
+        let mut parsed = parsed.map_err(unreadable)?;
+        let warnings = std::mem::take(&mut parsed.warnings);
+        let findings = std::mem::take(&mut parsed.findings);
         let window = Window::parse(self.window.as_deref().unwrap_or("file"), parsed.zone());
         let mut pass = window.and_then(|window| parsed.into_pass(window)).map_err(unreadable)?;
         pass.guard = self.guard;

@@ -109,6 +109,18 @@ impl Database {
         layer!(self, store => Arc::new(thalweg_server::StoreTokens::new(store)))
     }
 
+    /// The watched files that its servers could not ingest, when they last looked.
+    #[cfg(feature = "server")]
+    pub async fn unreadable_files(
+        &self,
+    ) -> Result<Vec<thalweg_server::UnreadableFile>, thalweg_server::Problem> {
+        match &self.place {
+            Place::Local(store) => thalweg_server::unreadable_files(&**store).await,
+            #[cfg(feature = "client")]
+            Place::Remote(client) => Ok(client.unreadable_files().await?),
+        }
+    }
+
     /// Its rows and its log, unless it is a server, which keeps rows to itself.
     pub fn store(&self) -> Option<Arc<dyn Store>> {
         match &self.place {

@@ -138,6 +138,59 @@ async fn an_unreadable_file_is_listed_until_it_is_mended_and_stops_no_other() {
     assert_eq!(node.ok("", "GET /v1/unreadable").await, json!([]));
 }
 
+async fn unreadable_after(seconds: u64, node: &Node) -> Value {
+    sleep(Duration::from_secs(seconds)).await;
+    each(&node.ok("", "GET /v1/unreadable").await, "file")
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_unreadable_file_outlasts_another_servers_start_but_not_its_own_table() {
+    let (site, store) = (Site::new(), MemoryStore::new());
+    let start = async |text| Node::on(store.clone(), MemoryQueue::new(), site.config(text)).await;
+    let watching = start(WATCH).await;
+    site.add("a.csv", "time,v\n01/02/2026,1\n", 1);
+    assert_eq!(unreadable_after(9, &watching).await, json!(["a.csv"]));
+    let other = start("").await;
+    assert_eq!(unreadable_after(3, &other).await, json!(["a.csv"]));
+
+    watching.server.stop().await;
+    assert_eq!(unreadable_after(3, &other).await, json!(["a.csv"]));
+    assert_eq!(unreadable_after(3, &start("").await).await, json!([]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn watched_files_neither_share_a_source_by_their_stem_nor_start_a_twin() {
+    let site = Site::new();
+    let tables = "[[source]]\npath = 'drop1/*.csv'\n[[source]]\npath = 'drop1/*.txt'\n";
+    let node = Node::on(MemoryStore::new(), MemoryQueue::new(), site.config(tables)).await;
+    for (name, second) in [("weir.csv", 1), ("weir.txt", 2), ("weir (1).csv", 3)] {
+        site.add(name, &format!("time,v\n2026-03-01,{second}\n"), second);
+    }
+    assert_eq!(unreadable_after(9, &node).await, json!(["weir.csv", "weir.txt", "weir (1).csv"]));
+    assert_eq!(node.ok("", "GET /v1/sources").await, json!([]));
+
+    std::fs::remove_file(site.path("drop1/weir.txt")).unwrap();
+    assert_eq!(labels_after(3, &node).await, json!(["weir.csv"]));
+    assert_eq!(unreadable_after(1, &node).await, json!(["weir (1).csv"]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_configured_zone_answers_for_watched_and_uploaded_files() {
+    let site = Site::new();
+    let text = "zone = '+02:00'\n[[source]]\npath = 'drop1/*'\nsite = ['at', 'of']\n";
+    let node = Node::on(MemoryStore::new(), MemoryQueue::new(), site.config(text)).await;
+    site.add("weir.csv", "time,at,of,v\n2026-03-01 12:00,a,b,1\n", 1);
+    assert_eq!(labels_after(9, &node).await, json!(["weir.csv"]));
+    let upload = "POST /v1/files?label=lock.csv time,v\n2026-03-01T12:00,1\n";
+    node.ok("", upload).await;
+    for series in ["weir/a/b/v", "lock/v"] {
+        let page = node.ok("", &format!("GET /v1/readings?series={series}")).await;
+        assert_eq!(page["versions"][0]["time"], "2026-03-01T10:00:00Z");
+    }
+    assert_eq!(Node::new().await.fails("", upload).await, "422 unreadable_file");
+    assert_eq!(node.fails("", &upload.replace(".csv", "(1).csv")).await, "422 unreadable_file");
+}
+
 #[tokio::test(start_paused = true)]
 async fn declared_routes_run_and_retention_trims_only_its_streams() {
     let text = "[[route]]\nname = 'r'\npattern = 'a'\nfeed = 'jobs'\n[[route.rule]]\nname = 'big'\ndivert = 'slow'\nmin_size = 2\n\

@@ -58,3 +58,19 @@ async fn a_refused_file_is_reviewed_and_approved_by_another_and_the_chart_marks_
     ]);
     assert_eq!(chart["marks"], marks);
 }
+
+#[tokio::test]
+async fn a_cut_file_replaces_nothing_and_confirms_no_guess_to_a_token_that_may_not_read() {
+    let node = Node::new().await;
+    let logger = node.token("ingest:weir").await;
+    let person = node.token("ingest:weir read:weir/*").await;
+    let ending_in = |last: &str| file("weir", &[251.5]) + "2026-03-02," + last;
+    node.ok(&logger, &ending_in("250.75\n")).await;
+
+    assert_eq!(node.ok(&person, &ending_in("250.7")).await["retained"], 1);
+    let right = node.ok(&logger, &ending_in("250")).await.to_string();
+    let wrong = node.ok(&logger, &ending_in("260")).await.to_string();
+    assert_eq!(right.replace("250", "260"), wrong);
+    let stored = node.ok(&person, "GET /v1/readings?series=weir/v").await;
+    assert_eq!(each(&stored["versions"], "value"), json!([251.5, 250.75]));
+}

@@ -62,7 +62,7 @@ impl Diff {
         let limit = self.limit.unwrap_or(if format == Format::Table { 100 } else { usize::MAX });
         let target = global.open_or_imagine().await?.target();
         let compare = async {
-            let mut input = Input::open(&self.file, self.source.as_deref())?;
+            let input = Input::find(&self.file, self.source.as_deref())?;
             let (mut pass, warnings) = input.pass(&*target, &self.read, &self.pass).await?;
             (pass.dry_run, pass.max_differences) = (true, limit);
             let mut report = Driver::new(target.clone()).submit(pass).await?;

@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Args;
-use thalweg::{Database, ingest::Driver};
+use thalweg::{Database, formats, ingest::Driver};
 
 use super::{
     input::{self, Input},
@@ -45,9 +45,13 @@ pub(crate) struct Ingest {
 impl Ingest {
     pub(crate) async fn run(self, global: &Global) -> Result<Exit> {
         self.files.iter().for_each(|path| input::require_source(path, self.source.as_deref()));
-        let (mut database, mut exit) = (None::<Database>, Exit::Done);
+        if self.source.is_none() {
+            formats::check_sources_differ(self.files.iter().map(PathBuf::as_path))?;
+        }
+        let mut database = None::<Database>;
+        let mut exit = Exit::Done;
         for path in &self.files {
-            let outcome = match Input::open(path, self.source.as_deref()) {
+            let outcome = match Input::find(path, self.source.as_deref()) {
                 Ok(input) => {
                     // Opened only now, so that a mistyped file leaves no store behind.
                     let opened = match database.take() {
@@ -64,7 +68,7 @@ impl Ingest {
         Ok(exit)
     }
 
-    async fn ingest(&self, mut input: Input, database: &Database, quiet: bool) -> Result<Exit> {
+    async fn ingest(&self, input: Input<'_>, database: &Database, quiet: bool) -> Result<Exit> {
         let target = database.target();
         let (mut pass, warnings) = input.pass(&*target, &self.read, &self.pass).await?;
         pass.label = Some(input.label.clone());

@@ -35,7 +35,8 @@ impl Inspect {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
         let target = global.open_or_imagine().await?.target();
         let read = async {
-            Input::open(&self.file, self.source.as_deref())?.read(&*target, &self.read).await
+            let input = Input::find(&self.file, self.source.as_deref())?;
+            input.read(&*target, &self.read).await
         };
         let parsed = read.await.with_context(|| input::shown(&self.file))?;
         if self.json { print_json(&parsed) } else { print_text(&parsed) }

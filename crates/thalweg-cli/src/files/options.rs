@@ -16,13 +16,15 @@ pub(super) struct ReadArgs {
     #[arg(long, value_name = "FORMAT")]
     time_format: Option<String>,
 
-    /// The zone of times that state none, such as Europe/Berlin or -04:00 [default: UTC]
+    /// The zone of times of day that state none, such as UTC, Europe/Berlin or -04:00 [default:
+    /// THALWEG_ZONE, or as in thalweg.toml; otherwise it asks]
     #[arg(long, allow_hyphen_values = true)]
     zone: Option<Zone>,
 
-    /// The column that names the site, in a file with several
-    #[arg(long, value_name = "COL")]
-    site: Option<String>,
+    /// A column that tells apart the rows of different sites, parameters or units; may be repeated.
+    /// none says that no other column does
+    #[arg(long, value_name = "COL|none")]
+    site: Vec<String>,
 
     /// A column to take as a series; may be repeated [default: every numeric column]
     #[arg(long, value_name = "COL[=NAME]")]
@@ -32,7 +34,7 @@ pub(super) struct ReadArgs {
     #[arg(long, value_name = "COL")]
     qualifier: Option<String>,
 
-    /// A cell that means "no reading"; may be repeated
+    /// A cell that means "no reading"; may be repeated. none says that values such as -999 are real
     #[arg(long, value_name = "[COL=]MARK", allow_hyphen_values = true)]
     missing: Vec<String>,
 
@@ -76,7 +78,7 @@ impl ReadArgs {
         options.time = self.time.clone();
         options.time_format = self.time_format.clone();
         options.zone = self.zone;
-        options.site = self.site.clone();
+        options.site = Some(self.site.join(",")).filter(|_| !self.site.is_empty());
         options.value = self.value.clone();
         options.qualifier = self.qualifier.clone();
         options.missing = self.missing.clone();

@@ -4,7 +4,11 @@ use anyhow::{Context, Result, bail};
 use clap::Args;
 use thalweg::server::{Config, Server};
 
-use crate::{Global, global::usual_config, signals::Signals};
+use crate::{
+    Global,
+    global::{usual_config, zone_from_environment},
+    signals::Signals,
+};
 
 #[derive(Args)]
 pub(crate) struct Serve {
@@ -22,6 +26,7 @@ impl Serve {
         let path = self.config.as_deref().or(usual_config());
         let mut config = path.map_or(Ok(Config::default()), Config::read)?;
         config.max_connections = fit_file_limit(config.max_connections);
+        config.zone = zone_from_environment()?.or(config.zone);
         let address = self.listen.unwrap_or_else(|| config.listen.clone());
 
         let mut global = global.clone();

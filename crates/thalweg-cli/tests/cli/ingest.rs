@@ -96,7 +96,7 @@ fn windows_and_guards_hold_for_one_pass_and_are_not_remembered() {
 #[test]
 fn quiet_speaks_only_of_change() {
     let folder = Folder::new();
-    let file = "time,stage\n2026-04-06 06:00,1\n";
+    let file = "time,stage\n2026-04-06 06:00Z,1\n";
     assert!(folder.pipe("ingest - --source weir --quiet", file).out.contains("applied"));
     let again = folder.pipe("ingest - --source weir --quiet", file);
     assert_eq!((again.code, again.out + &again.err), (0, String::new()));
@@ -123,4 +123,65 @@ fn diff_shows_old_and_new_in_each_format() {
         (&2.91.into(), &"2026-04-06T06:00:00Z".into())
     );
     assert_eq!(folder.ok("diff monday.csv --source weir"), "weir: no differences\n");
+}
+
+#[test]
+fn the_zone_is_asked_for_once_unless_the_environment_or_the_configuration_answers() {
+    let folder = Folder::new();
+    folder.write("noon.csv", "time,stage\n2026-04-06 12:00,1\n");
+    let hour = |source| fields(&folder.ok(&format!("export --source {source} --json")), &["time"]);
+    let with_variable = |source, zone| {
+        let mut command = folder.command(&format!("ingest noon.csv --source {source}"));
+        command.env("THALWEG_ZONE", zone).output().unwrap()
+    };
+    folder.fails("ingest noon.csv --source asked", 1, "line 2: the time of day has no zone");
+    folder.ok("ingest noon.csv --source asked --zone +01:00");
+    folder.ok("ingest noon.csv --source asked");
+
+    folder.write("thalweg.toml", "zone = '+02:00'");
+    folder.ok("ingest noon.csv --source configured --db thalweg.db");
+    for source in ["asked", "configured", "variable"] {
+        assert!(with_variable(source, "+03:00").status.success());
+    }
+    assert_eq!(
+        ["asked", "configured", "variable"].map(hour),
+        ["2026-04-06T11:00:00Z", "2026-04-06T10:00:00Z", "2026-04-06T09:00:00Z"]
+    );
+    let mistaken = String::from_utf8(with_variable("other", "Mars").stderr).unwrap();
+    assert!(mistaken.contains("THALWEG_ZONE: \"Mars\" is not a zone"), "{mistaken}");
+}
+
+#[test]
+fn a_download_that_was_cut_in_its_last_number_replaces_nothing() {
+    let folder = Folder::new();
+    let whole = "time,flow\n2026-04-06,7\n2026-04-07,250.75\n";
+    folder.pipe("ingest - --source weir", whole);
+    let cut = folder.pipe("ingest - --source weir --json", whole.trim_end_matches("0.75\n"));
+    assert_eq!(fields(&cut.out, &["changed", "retained"]), "0 1");
+    assert_eq!(fields(&folder.ok("export --json"), &["value"]), "7.0; 250.75");
+}
+
+#[test]
+fn site_may_be_repeated() {
+    let folder = Folder::new();
+    folder.write("lab.csv", "time,site,parameter,v\n2026-04-06,a,pH,7\n2026-04-07,a,O2,9\n");
+    folder.fails("ingest lab.csv --site site", 1, r#"--site "site" --site "parameter""#);
+    folder.ok("ingest lab.csv --site site --site parameter");
+    assert_eq!(fields(&folder.ok("export --json"), &["series"]), "lab/a/O2/v; lab/a/pH/v");
+}
+
+#[test]
+fn a_stem_neither_joins_two_files_nor_starts_a_twin() {
+    let folder = Folder::new();
+    for (name, text) in [("a", MONDAY), ("b", TUESDAY)] {
+        fs::create_dir(folder.0.path().join(name)).unwrap();
+        folder.write(&format!("{name}/data.csv"), text);
+    }
+    folder.fails("ingest a/data.csv b/data.csv", 1, "would both be of the source \"data\"");
+    assert!(!folder.has("thalweg.db"));
+    folder.ok("ingest a/data.csv b/data.csv --source data");
+
+    folder.write("data(1).csv", MONDAY);
+    folder.fails("ingest data(1).csv", 1, "give --source \"data\" if it is a version");
+    assert_eq!(fields(&folder.ok("status --json"), &["source"]), "data");
 }

@@ -9,6 +9,8 @@ mod formats;
 mod ingest;
 #[cfg(unix)]
 mod manual;
+#[cfg(unix)]
+mod own_files;
 mod past;
 mod replicas;
 mod routes;
@@ -70,6 +72,7 @@ impl Folder {
         let mut command = Command::new(env!("CARGO_BIN_EXE_thalweg"));
         command.args(words.split(' ')).current_dir(self.0.path());
         command.env_remove("THALWEG_DB").env_remove("THALWEG_TOKEN").env_remove("COLUMNS");
+        command.env_remove("THALWEG_ZONE");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

@@ -289,3 +289,31 @@ fn followers_wait_for_their_server_and_stop_if_it_comes_back_with_another_past()
     folder.ok("publish a 40");
     assert!(tap.child.wait().unwrap().success());
 }
+
+#[test]
+fn a_quiet_status_names_a_watched_file_that_could_not_be_read() {
+    let folder = Folder::with_two_passes();
+    folder.write("thalweg.toml", "[[source]]\npath = 'lock.csv'\nsettle = '0s'\n");
+    folder.write("lock.csv", "time,v\n01/02/2026,1\n");
+    let (_server, address) = Running::server(&folder, "127.0.0.1:0");
+    let until_status = |is_silent: bool| {
+        for _ in 0..600 {
+            let said = folder.ok("status --quiet --json");
+            if said.is_empty() == is_silent {
+                return said;
+            }
+            std::thread::sleep(std::time::Duration::from_millis(100));
+        }
+        panic!("the status never changed");
+    };
+    let said = until_status(false);
+    assert!(
+        fields(&said, &["source", "unreadable"]).starts_with("lock [lock.csv: line 2:"),
+        "{said}"
+    );
+    assert_eq!(folder.ok(&format!("--db http://{address} status lock --json")), said);
+    assert_eq!(folder.ok("status weir --quiet"), "");
+
+    folder.write("lock.csv", "time,v\n2026-02-01,1\n");
+    until_status(true);
+}

@@ -14,7 +14,7 @@ use super::Routes;
 use crate::{
     access::Caller,
     http::{Answer, Incoming, NoQuery, Query, parse_json},
-    recipe::Recipe,
+    recipe::{Origin, Recipe},
     turns::LARGE_BODY_BYTES,
 };
 
@@ -124,7 +124,7 @@ struct FileReport {
 #[utoipa::path(
     post, path = "/v1/files", tag = "ingest",
     params(
-        ("source" = String, Query),
+        ("source" = Option<String>, Query, description = "By default, the stem of the label"),
         ("label" = Option<String>, Query, description = "The file's name, for the pass's record"),
         ("dry_run" = Option<bool>, Query, description = "Only report what would happen"),
         ("approve" = Option<String>, Query, description = "The token from this very pass's refusal"),
@@ -145,13 +145,17 @@ async fn upload(
         upload.set(&name, text).map_err(invalid)?;
     }
     let Upload { source, label, dry_run, approve, max_differences, recipe } = upload;
+    let is_named_by_file = source.is_none();
+    let source = source.or_else(|| label.as_deref().map(thalweg_formats::default_source));
     let source =
         source.ok_or_else(|| Problem::new(Code::Invalid, "the query: missing field `source`"))?;
     caller.needs(&[Action::Ingest], &source)?;
 
     let file = body.bytes(limits::MAX_INGEST_BODY_BYTES).await?;
     let report = caller.run_pass(file.len(), async move |caller| {
-        let read = recipe.read(&caller.app.target, &source, &file[..]).await?;
+        let sees_readings = caller.sees_reports(&source);
+        let origin = Origin { source: &source, is_named_by_file, sees_readings };
+        let read = recipe.read(&caller.app, origin, &file[..]).await?;
         drop(file);
         let mut pass = read.pass;
         pass.label = label;

@@ -1,7 +1,7 @@
 //! Sources, their passes, and their series.
 
 use thalweg_api::{
-    Action,
+    Action, UnreadableFile,
     body::{Matching, PassesQuery, ReadingsQuery},
 };
 use thalweg_ingest::{PassRecord, SeriesInfo, SourceInfo, Target, VersionPage, View, source_of};
@@ -10,7 +10,7 @@ use utoipa_axum::routes;
 use super::Routes;
 use crate::{
     access::Caller,
-    chores::Trouble,
+    chores::unreadable_files,
     http::{Answer, NoQuery, Query},
 };
 
@@ -55,13 +55,13 @@ async fn passes(
     caller.json(&caller.app.target.passes(&source, after.unwrap_or(0), limit).await?)
 }
 
-/// List the watched files that this server could not ingest
+/// List the watched files that could not be ingested
 ///
 /// Shows those of the sources whose passes the caller may list.
-#[utoipa::path(get, path = "/v1/unreadable", tag = "ingest", responses((status = OK, body = Vec<Trouble>)))]
+#[utoipa::path(get, path = "/v1/unreadable", tag = "ingest", responses((status = OK, body = Vec<UnreadableFile>)))]
 async fn unreadable(caller: Caller, _: NoQuery) -> Answer {
     caller.needs_some(&ANY)?;
-    let mut troubles = caller.app.troubles.list();
+    let mut troubles = unreadable_files(&*caller.app.store).await?;
     // An error can quote the cells of its file.
     troubles.retain(|trouble| caller.sees_reports(&trouble.source));
     caller.json(&troubles)

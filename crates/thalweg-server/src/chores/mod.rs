@@ -1,6 +1,7 @@
 //! What a server does without being asked. Each chore is safe for several servers to do at once.
 
 mod bookmark;
+mod troubles;
 mod watch;
 
 use std::{sync::Arc, time::Duration};
@@ -8,7 +9,8 @@ use std::{sync::Arc, time::Duration};
 use thalweg_log::{Pattern, Trim};
 use tokio::time::sleep;
 
-pub(crate) use self::watch::{Trouble, Troubles};
+pub(crate) use self::troubles::Troubles;
+pub use self::troubles::unreadable_files;
 use crate::app::App;
 
 const TRIM_EVERY: Duration = Duration::from_secs(60);
@@ -16,6 +18,7 @@ const TRIM_EVERY: Duration = Duration::from_secs(60);
 pub(crate) fn start(app: &Arc<App>) {
     app.at_work.spawn(route(app.clone()));
     app.at_work.spawn(upkeep(app.clone()));
+    app.at_work.spawn(record_troubles(app.clone()));
     for (streams, age) in &app.config.retention {
         app.at_work.spawn(retain(app.clone(), Trim::older_than(streams.clone(), *age), *age));
     }
@@ -38,6 +41,21 @@ async fn upkeep(app: Arc<App>) {
     while rest(&app, Duration::from_secs(1)).await {
         app.metrics.upkeep();
         app.roster.poll().await;
+    }
+}
+
+/// Apart from the upkeep, which must not wait for another process's write.
+async fn record_troubles(app: Arc<App>) {
+    let mut recorder = troubles::Recorder::default();
+    let mut is_failing = false;
+    while rest(&app, Duration::from_secs(1)).await {
+        let outcome = recorder.record(&app.troubles, &*app.store).await;
+        if let Err(error) = &outcome
+            && !is_failing
+        {
+            tracing::warn!("cannot record which files are unreadable: {error}");
+        }
+        is_failing = outcome.is_err();
     }
 }
 

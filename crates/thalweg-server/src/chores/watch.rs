@@ -3,7 +3,7 @@
 //! It polls, because a watch is told nothing on a network share.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     fs::File,
     io::{self, Seek},
     path::{Path, PathBuf},
@@ -11,52 +11,22 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use parking_lot::Mutex;
-use serde::Serialize;
 use thalweg_api::{Code, Problem};
 use thalweg_formats::{default_source, label_of};
 use thalweg_ingest::Status;
-
+use thalweg_log::locked_files::{self, LockedFiles};
 use tokio::{task::spawn_blocking, time::Instant};
-use utoipa::ToSchema;
 
 use super::bookmark::Unread;
 use crate::{
     app::App,
     config::{Watched, past_fixed_folders},
+    recipe::Origin,
 };
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// How soon a file that failed is tried again, though it has not changed.
 const RETRY: Duration = Duration::from_mins(5);
-
-/// A watched file that could not be ingested.
-#[derive(Clone, PartialEq, Serialize, ToSchema)]
-#[schema(as = UnreadableFile)]
-pub(crate) struct Trouble {
-    pub(crate) source: String,
-    file: String,
-    error: String,
-}
-
-#[derive(Default)]
-pub(crate) struct Troubles(Mutex<BTreeMap<(String, PathBuf), Trouble>>);
-
-impl Troubles {
-    pub(crate) fn list(&self) -> Vec<Trouble> {
-        self.0.lock().values().cloned().collect()
-    }
-
-    fn set(&self, watched: &Watched, path: &Path, error: Option<String>) {
-        let (source, file) = (source_for(watched, path), label_of(path));
-        let key = (source.clone(), path.to_owned());
-        let Some(error) = error else { return drop(self.0.lock().remove(&key)) };
-        let trouble = Trouble { source, file, error };
-        if self.0.lock().insert(key, trouble.clone()).as_ref() != Some(&trouble) {
-            tracing::warn!("cannot ingest {path:?}: {}", trouble.error);
-        }
-    }
-}
 
 /// When a file was last written, its length, and when its owner or permissions last changed.
 type Stamp = (SystemTime, u64, i64);
@@ -77,7 +47,7 @@ pub(super) async fn run(app: Arc<App>, watched: Watched) {
             tracing::warn!("no file matches {:?} yet", watched.glob);
         }
         for (path, _) in files.extract_if(.., |path, seen| found.get(path) != Some(&seen.stamp)) {
-            app.troubles.set(&watched, &path, None);
+            app.troubles.clear(&source_for(&watched, &path), &path);
         }
         for (path, stamp) in found {
             files
@@ -91,11 +61,29 @@ pub(super) async fn run(app: Arc<App>, watched: Watched) {
     }
 }
 
-/// Hidden files are passed over, since copying tools write under such names.
+/// Hidden files are passed over, since copying tools write under such names, and so are the store's own.
 fn find(glob: &str) -> BTreeMap<PathBuf, Stamp> {
-    let paths = glob::glob(glob).into_iter().flatten().flatten();
-    let is_visible = |path: &PathBuf| !label_of(path).starts_with('.') || path == Path::new(glob);
-    paths.filter(is_visible).filter_map(|path| stamp(&path).map(|stamp| (path, stamp))).collect()
+    let mut paths: Vec<_> = glob::glob(glob).into_iter().flatten().flatten().collect();
+    paths.retain(|path| !label_of(path).starts_with('.') || path == Path::new(glob));
+    // Asked after the folder was listed, so that it knows of every file of the store in the list.
+    let locked = LockedFiles::now();
+    paths.retain(|path| !locked.contains(path));
+    paths.into_iter().filter_map(|path| stamp(&path).map(|stamp| (path, stamp))).collect()
+}
+
+/// The files of each source, under all the tables.
+async fn files_by_source(app: &Arc<App>) -> HashMap<String, Vec<PathBuf>> {
+    let app = app.clone();
+    let look = move || {
+        let mut files: HashMap<_, Vec<_>> = HashMap::new();
+        for watched in &app.config.sources {
+            for path in find(&watched.glob).into_keys() {
+                files.entry(source_for(watched, &path)).or_default().push(path);
+            }
+        }
+        files
+    };
+    spawn_blocking(look).await.unwrap_or_default()
 }
 
 fn stamp(path: &Path) -> Option<Stamp> {
@@ -116,6 +104,9 @@ async fn ingest_due(
     let now = Instant::now();
     let mut pending: Vec<_> = files.iter_mut().filter(|(_, seen)| seen.due.is_some()).collect();
     pending.sort_by_key(|(_, seen)| seen.stamp.0);
+    // Only a `name` says that several files are of one source. A stem that they share does not.
+    let needs_own_stem = watched.name.is_none() && !pending.is_empty();
+    let namesakes = if needs_own_stem { files_by_source(app).await } else { HashMap::new() };
     let mut held_up = HashSet::new();
     for (path, seen) in pending.into_iter().take_while(|_| !app.stopping.is_cancelled()) {
         // A source's later files wait for one that is still settling, or is to be tried again.
@@ -124,25 +115,43 @@ async fn ingest_due(
             held_up.insert(source);
             continue;
         }
+        if let Some(other) = namesakes.get(&source).into_iter().flatten().find(|o| *o != path) {
+            let error = format!(
+                "{:?} is of the source {source:?} too, and one would overwrite the other; rename \
+                 one, or if they are versions of one source, give their table a `name`",
+                with_its_folder(other),
+            );
+            // It stays due, and is read once the other has gone.
+            app.troubles.set(&source, path, error);
+            continue;
+        }
         let job = (watched.clone(), path.clone(), seen.stamp);
         let outcome = app.run_pass(async move |app| ingest(app, &job.0, &job.1, job.2).await).await;
         let (due, note) = match &outcome {
             Ok(()) => (None, ""),
             // These may pass with no change to the file. Other sources go on.
             Err(Problem { code: Code::NotFound | Code::Internal | Code::Damaged, .. }) => {
-                held_up.insert(source);
+                held_up.insert(source.clone());
                 (Some(now + RETRY), "; the source's newer files wait until it is mended or removed")
             }
             Err(problem) if problem.status < 500 => (None, ""),
             Err(_) => (Some(now), ""),
         };
-        app.troubles.set(watched, path, outcome.err().map(|problem| format!("{problem}{note}")));
+        match outcome {
+            Ok(()) => app.troubles.clear(&source, path),
+            Err(problem) => app.troubles.set(&source, path, format!("{problem}{note}")),
+        }
         seen.due = due;
         if due == Some(now) {
             // The store failed. Later files wait, to keep the order.
             return;
         }
     }
+}
+
+/// Enough of a path to tell it from its namesake, and no more for a token to see.
+fn with_its_folder(path: &Path) -> PathBuf {
+    path.iter().skip(path.iter().count().saturating_sub(2)).collect()
 }
 
 fn source_for(watched: &Watched, path: &Path) -> String {
@@ -159,7 +168,12 @@ async fn ingest(app: &App, watched: &Watched, path: &Path, seen: Stamp) -> Resul
             return Ok(());
         };
         file.rewind().map_err(|error| Problem::new(Code::NotFound, error))?;
-        let read = watched.recipe.read(&app.target, &source, &file).await;
+        let origin = Origin {
+            source: &source,
+            is_named_by_file: watched.name.is_none(),
+            sees_readings: true,
+        };
+        let read = watched.recipe.read(app, origin, &file).await;
         let has_gone = || Problem::new(Code::Unavailable, "it went away while it was read");
         if stamp(path).ok_or_else(has_gone)? != seen {
             // It has begun to grow again, and the next look will see that.
@@ -189,7 +203,8 @@ async fn ingest(app: &App, watched: &Watched, path: &Path, seen: Stamp) -> Resul
 
 /// The file, and a digest of it and of how it is to be read.
 fn open(watched: &Watched, path: &Path) -> io::Result<(File, String)> {
-    let (file, mut hasher) = (File::open(path)?, blake3::Hasher::new());
+    let file = locked_files::open(path)?;
+    let mut hasher = blake3::Hasher::new();
     hasher.update(watched.recipe.as_given().as_bytes()).update_reader(&file)?;
     Ok((file, hasher.finalize().to_string()))
 }

@@ -10,7 +10,7 @@ use std::{
 
 use serde::Deserialize;
 use thalweg_bus::{Action, Route, Rule};
-use thalweg_formats::{default_source, label_of};
+use thalweg_formats::{Zone, default_source, label_of};
 use thalweg_log::Start;
 use thalweg_wire::{Pattern, check_name};
 use toml::{Spanned, Value};
@@ -44,6 +44,7 @@ struct File {
     #[serde(default)]
     hosts: Vec<Spanned<String>>,
     max_connections: Option<NonZero<u32>>,
+    zone: Option<Zone>,
     #[serde(default)]
     source: Vec<Spanned<SourceTable>>,
     #[serde(default)]
@@ -112,6 +113,7 @@ pub(super) fn parse(text: &str, folder: &Path) -> Result<Config, Mistake> {
         device: file.device.map_or(Ok(usual.device), |device| name("device id", device))?,
         hosts: each(file.hosts, host)?,
         max_connections: file.max_connections.unwrap_or(usual.max_connections),
+        zone: file.zone,
         sources: sources(&file.source, folder)?,
         routes: each(file.route, route)?,
         retention: retention(&file.retention)?,
@@ -220,7 +222,7 @@ fn source(table: &Spanned<SourceTable>, folder: &Path) -> Result<Watched, Mistak
             ));
         }
         let values = match value {
-            Value::Array(values) if ["value", "missing"].contains(&&*name) => &values[..],
+            Value::Array(values) if ["site", "value", "missing"].contains(&&*name) => &values[..],
             one => std::slice::from_ref(one),
         };
         for value in values {

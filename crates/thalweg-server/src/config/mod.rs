@@ -2,10 +2,11 @@
 
 mod file;
 
-use std::{fmt, num::NonZero, path::Path, time::Duration};
+use std::{fmt, io::Read, num::NonZero, path::Path, time::Duration};
 
 use thalweg_bus::Route;
-use thalweg_log::Start;
+use thalweg_formats::Zone;
+use thalweg_log::{Start, locked_files};
 use thalweg_wire::Pattern;
 
 use crate::{Error, recipe::Recipe};
@@ -49,6 +50,8 @@ pub struct Config {
     pub hosts: Vec<String>,
     /// How many connections may be open. 2,048 by default.
     pub max_connections: NonZero<u32>,
+    /// The zone of times of day that state none, for the sources that have not been given one.
+    pub zone: Option<Zone>,
     pub(crate) sources: Vec<Watched>,
     pub(crate) routes: Vec<(Route, Start)>,
     pub(crate) retention: Vec<(Pattern, Duration)>,
@@ -74,6 +77,7 @@ impl Default for Config {
             device: "local".to_owned(),
             hosts: Vec::new(),
             max_connections: const { NonZero::new(2048).expect("it is not zero") },
+            zone: None,
             sources: Vec::new(),
             routes: Vec::new(),
             retention: Vec::new(),
@@ -85,8 +89,10 @@ impl Config {
     /// Reads a TOML file.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        let bytes =
-            std::fs::read(path).map_err(|cause| Error::Unreadable { path: path.into(), cause })?;
+        let mut bytes = Vec::new();
+        locked_files::open(path)
+            .and_then(|mut file| file.read_to_end(&mut bytes))
+            .map_err(|cause| Error::Unreadable { path: path.into(), cause })?;
         match std::str::from_utf8(&bytes) {
             Ok(text) => Self::parse(text, path),
             Err(error) => Err(Error::Config {
