@@ -103,7 +103,7 @@ pub(crate) fn subject(name: &str) -> Option<Subject> {
                           determinand pollutant metric field measurement element series indicator \
                           symbol ticker unit units uom einheit";
     const NUMBERS: [&str; 7] = ["identifier", "number", "code", "id", "no", "nr", "cd"];
-    const NAMES: [&str; 3] = ["name", "nm", "label"];
+    const NAMES: [&str; 5] = ["name", "nm", "label", "type", "description"];
 
     // What is in brackets is a unit or a remark, and a capital starts a word as a space does.
     let mut spaced = String::new();
@@ -115,7 +115,8 @@ pub(crate) fn subject(name: &str) -> Option<Subject> {
     }
     let mut all: Vec<_> = words(&spaced).collect();
     let last = all.pop()?;
-    let is_thing = |word: &str| PLACES.contains(&word) || THINGS.split(' ').any(|one| one == word);
+    let is_listed = |word: &str| PLACES.contains(&word) || THINGS.split(' ').any(|one| one == word);
+    let is_thing = |word: &str| is_listed(word) || word.strip_suffix('s').is_some_and(is_listed);
     let ends_in = |ends: &[&str]| {
         ends.iter().filter_map(|end| last.strip_suffix(end)).any(|rest| match rest {
             "" => all.last().is_some_and(|word| is_thing(word)),
@@ -125,7 +126,8 @@ pub(crate) fn subject(name: &str) -> Option<Subject> {
     if ends_in(&NUMBERS) || all.is_empty() && PLACES.contains(&&*last) {
         return Some(Subject::Numbered);
     }
-    (is_thing(&last) || ends_in(&NAMES)).then_some(Subject::Named)
+    (is_thing(&last) || ends_in(&NAMES) || all.is_empty() && last == "name")
+        .then_some(Subject::Named)
 }
 
 /// Whether `name` is one for the zone of the row's time.

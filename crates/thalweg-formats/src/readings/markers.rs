@@ -10,7 +10,7 @@ use crate::{error::Quoted, notes::Notes};
 #[inline]
 pub(super) fn is_usual(value: f64) -> bool {
     /// The ends of the ranges of integers, Campbell's marks, and the fill values of grids.
-    const OTHERS: [f64; 13] = [
+    const OTHERS: [f64; 17] = [
         6999.0,
         7999.0,
         8888.0,
@@ -24,13 +24,21 @@ pub(super) fn is_usual(value: f64) -> bool {
         1e30,
         1e31,
         1e32,
+        1e36,
+        1e37,
+        9.9e37,
+        1e38,
     ];
+    /// Some agencies have a second mark, for another cause.
+    const ONLY_NEGATIVE: [f64; 4] = [-777.0, -888.0, -7777.0, -9998.0];
     let size = value.abs();
     if value > -9.985 && value < 999.0 {
         return false;
     }
     // NetCDF's 9.97e36 and the largest floats are written to any number of digits.
-    size >= 9.9e36 || is_nines(size) || OTHERS.contains(&size)
+    let is_fill =
+        (9.96e36..9.98e36).contains(&size) || (3.4e38..3.41e38).contains(&size) || size >= 1.79e308;
+    is_fill || is_nines(size) || OTHERS.contains(&size) || ONLY_NEGATIVE.contains(&value)
 }
 
 /// As 99, 999.9 and 9999.999 are.

@@ -14,6 +14,9 @@ fn rows_of_several_things_do_not_feed_one_series_though_they_never_share_an_inst
         ("parameter", "pH", "oxygen"),
         ("CharacteristicName", "pH", "oxygen"),
         ("unit", "m", "cm"),
+        ("name", "Weir", "Lock"),
+        ("locations", "Weir", "Lock"),
+        ("sensor_type", "air", "water"),
         ("station_id", "101", "102"),
     ] {
         let file = two_rows(name, first, second);
