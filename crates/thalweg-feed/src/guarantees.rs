@@ -17,8 +17,8 @@ pub struct Guarantees {
     pub hands_back_free: bool,
     /// A lapsed unit is next leased alone, so that one which kills its worker buries no other.
     pub isolates_lapses: bool,
-    /// Each unit has its own lease with its grace, units come strictly oldest first, and delayed ones
-    /// are counted apart. Otherwise a server keeps the time, with one length of lease to a feed.
+    /// A lease has its grace, units come strictly oldest first, and delayed ones are counted apart.
+    /// Otherwise a server keeps the time.
     pub keeps_exact_time: bool,
     /// The largest body that it takes.
     pub max_body_bytes: usize,

@@ -27,7 +27,7 @@ pub trait Queue: Send + Sync {
     ///
     /// Any of the units that a dead worker held may have killed it. So a lapsed unit is next leased
     /// *alone*, to a claimant that holds nothing else, and only a lapse while alone can bury it.
-    /// Until it is taken, other claimants get nothing, so that one of them soon holds nothing.
+    /// Until it is taken, other claimants get other units, and are told that it waits.
     async fn claim(&self, feed: &str, claim: Claim) -> Result<Claimed, FeedError>;
 
     /// Applies verdicts, and returns the tickets that were stale. Those have had no effect.
@@ -113,6 +113,11 @@ impl Claim {
         self
     }
 
+    /// For engines: whether a lapsed unit may be leased to it.
+    pub fn takes_lapsed(&self) -> bool {
+        self.is_idle && self.max > 0
+    }
+
     /// How long an overdue lease can still be renewed: one more lease, but at most two seconds.
     pub fn grace(&self) -> Duration {
         self.lease.min(Duration::from_secs(2))
@@ -127,6 +132,9 @@ pub struct Claimed {
     pub leases: Vec<Lease>,
     /// Whether the one unit is leased alone.
     pub is_alone: bool,
+    /// Whether a lapsed unit waits for a claimant that holds nothing. One that is always busy should
+    /// let what it holds run out, once that will not take long.
+    pub wants_idle_claimant: bool,
     /// How many lapsed units the claim buried.
     pub buried: u64,
     /// When a delay or a lease next runs out, if any will.

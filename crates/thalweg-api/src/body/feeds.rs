@@ -120,6 +120,9 @@ pub struct ClaimAnswer {
     pub leases: Vec<LeaseBody>,
     /// Whether the one unit has lapsed before. Claim no more until it is settled.
     pub is_alone: bool,
+    /// Whether a lapsed unit waits for a claimant that holds nothing.
+    #[serde(default)]
+    pub wants_idle_claimant: bool,
     /// How many lapsed units the claim buried.
     pub buried: u64,
     /// When a delay or a lease next runs out. That is not news, so claim again by then.
@@ -140,11 +143,20 @@ pub struct LeaseBody {
 }
 
 impl From<Claimed> for ClaimAnswer {
-    fn from(Claimed { leases, is_alone, buried, next_due, news, .. }: Claimed) -> Self {
+    fn from(
+        Claimed { leases, is_alone, wants_idle_claimant, buried, next_due, news, .. }: Claimed,
+    ) -> Self {
         let lease =
             |Lease { ticket, unit, attempt, .. }| LeaseBody { ticket, unit: unit.into(), attempt };
         let leases = leases.into_iter().map(lease).collect();
-        Self { leases, is_alone, buried, next_due_ms: next_due.map(millis), news }
+        Self {
+            leases,
+            is_alone,
+            wants_idle_claimant,
+            buried,
+            next_due_ms: next_due.map(millis),
+            news,
+        }
     }
 }
 
@@ -158,6 +170,7 @@ impl TryFrom<ClaimAnswer> for Claimed {
         }
         (claimed.is_alone, claimed.buried, claimed.news) =
             (answer.is_alone, answer.buried, answer.news);
+        claimed.wants_idle_claimant = answer.wants_idle_claimant;
         claimed.next_due = answer.next_due_ms.map(Duration::from_millis);
         Ok(claimed)
     }

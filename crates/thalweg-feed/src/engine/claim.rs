@@ -15,17 +15,17 @@ pub fn claim<S: Shelf>(shelf: &mut S, claim: &Claim, now_ms: i64) -> Result<Clai
     let mut claimed = Claimed { buried: pass_time(shelf, claim, now_ms)?, ..Claimed::default() };
     let suspects = shelf.first(Stage::Suspect, 0, 2)?;
     let (candidates, stage) = match suspects[..] {
-        [] => (shelf.first(Stage::Ready, 0, claim.max)?, Stage::Held),
-        [suspect, ..] if claim.is_idle && claim.max > 0 => {
+        [suspect, ..] if claim.takes_lapsed() => {
             if suspects.len() == 1 {
-                // Those who were told to wait for it may go on.
+                // Those who are draining for it may go on.
                 shelf.announce()?;
             }
             claimed.is_alone = true;
             (vec![suspect], Stage::HeldAlone)
         }
-        _ => (Vec::new(), Stage::Held),
+        _ => (shelf.first(Stage::Ready, 0, claim.max)?, Stage::Held),
     };
+    claimed.wants_idle_claimant = suspects.len() > usize::from(claimed.is_alone);
 
     let mut bytes = 0;
     for (number, mut state) in candidates {

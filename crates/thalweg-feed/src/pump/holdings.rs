@@ -21,6 +21,7 @@ pub(super) struct Holdings {
 pub(super) struct Held {
     pub(super) ticket: Ticket,
     pub(super) attempt: u32,
+    pub(super) claimed_at: Instant,
     /// A lease after the worker last spoke for it. `None` while it is in the buffer.
     wanted_until: Option<Instant>,
     /// The earliest that its lease in the queue can end.
@@ -46,6 +47,11 @@ impl Holdings {
         !self.buffer.is_empty()
     }
 
+    /// When the unit that has been held longest was claimed.
+    pub(super) fn oldest(&self) -> Option<Instant> {
+        self.held.values().next().map(|held| held.claimed_at)
+    }
+
     /// When [`review`](Self::review) is next due.
     pub(super) fn next_review(&self) -> Option<Instant> {
         self.next_review.filter(|_| !self.held.is_empty())
@@ -60,7 +66,13 @@ impl Holdings {
         let receipt = Receipt::new(self.receipts);
         self.held.insert(
             receipt,
-            Held { ticket, attempt, wanted_until: None, leased_until: asked_at + self.lease },
+            Held {
+                ticket,
+                attempt,
+                claimed_at: asked_at,
+                wanted_until: None,
+                leased_until: asked_at + self.lease,
+            },
         );
         self.buffer.push_back(Delivery { unit, receipt, deliveries: attempt });
     }

@@ -1,6 +1,7 @@
 //! A [`Feed`] of any [`Queue`]. `state` decides and does no I/O; `task` does the I/O and decides
 //! nothing.
 
+mod draining;
 mod holdings;
 mod state;
 mod task;

@@ -5,7 +5,7 @@ use std::{mem, time::Duration};
 use thalweg_wire::limits::MAX_APPEND_BYTES;
 use tokio::time::Instant;
 
-use super::holdings::Holdings;
+use super::{draining::Draining, holdings::Holdings};
 use crate::{
     Claim, Claimed, Confirmation, Delivery, DepthOf, DepthReading, FeedError, FeedErrorKind,
     FeedSection, FeedWaker, Pending, Push, Receipt, Settler, Ticket, Unit, Verdict,
@@ -22,6 +22,7 @@ pub(super) struct State {
     holdings: Holdings,
     /// Whether what is held was leased alone.
     is_alone: bool,
+    draining: Draining,
     /// When to claim next, news aside. `None` is now.
     claim_at: Option<Instant>,
     news: Option<i64>,
@@ -66,6 +67,7 @@ impl State {
             phase: Phase::NotReceiving,
             holdings: Holdings::new(section.lease),
             is_alone: false,
+            draining: Draining::default(),
             claim_at: None,
             news: None,
             verdicts: Vec::new(),
@@ -115,6 +117,7 @@ impl State {
     ) -> Result<(), FeedError> {
         self.check_open()?;
         let held = self.holdings.take(receipt, now).ok_or_else(FeedError::gone)?;
+        self.draining.unit_ended(now - held.claimed_at);
         self.verdicts.push((held.ticket, verdict(&self.section, held.attempt)));
         Ok(())
     }
@@ -201,6 +204,11 @@ impl State {
             // What this round does may make units ready, or make us fit to take one alone.
             self.claim_at = None;
         }
+        if !self.depths.is_empty() {
+            // Each reading cuts the wait for news short. If they came faster than the queue's poll, that
+            // wait would never end.
+            self.claim_at = None;
+        }
         self.push_bytes = 0;
         Outgoing {
             verdicts: mem::take(&mut self.verdicts),
@@ -238,14 +246,18 @@ impl State {
         let FeedSection { max_held, lease, attempt_cap, .. } = self.section;
         let is_due = !self.is_paused(now) && self.claim_at.is_none_or(|at| at <= now);
         // Until its verdicts are stored, the queue still has us holding those units.
-        (is_due && self.has_room() && self.verdicts.is_empty()).then(|| {
-            Claim::new(max_held - self.holdings.len(), lease, attempt_cap)
-                .idle(self.holdings.len() == 0)
-        })
+        if !(is_due && self.has_room() && self.verdicts.is_empty()) {
+            return None;
+        }
+        // While it drains it still asks, for nothing, to hear if another has taken the lapsed unit.
+        let is_draining = self.draining.until(self.holdings.oldest(), now).is_some();
+        let max = if is_draining { 0 } else { max_held - self.holdings.len() };
+        Some(Claim::new(max, lease, attempt_cap).idle(self.holdings.len() == 0))
     }
 
     pub(super) fn claimed(
         &mut self,
+        claim: Claim,
         asked_at: Instant,
         answer: Result<Claimed, FeedError>,
         now: Instant,
@@ -255,6 +267,13 @@ impl State {
             Err(error) => return self.failed(error, now),
         };
         (self.pause, self.news, self.is_alone) = (None, Some(claimed.news), claimed.is_alone);
+        self.draining.set_wanted(claimed.wants_idle_claimant);
+        if claim.max == 0 {
+            // If the drain is over, the next claim is due at once.
+            let until = self.draining.until(self.holdings.oldest(), now);
+            self.claim_at = until.map(|until| until.min(now + self.section.lease));
+            return;
+        }
         if claimed.leases.is_empty() {
             // At least once a lease, in case news is lost or the queue's clock jumps.
             let wait = claimed.next_due.unwrap_or(Duration::MAX);

@@ -98,7 +98,7 @@ impl<Q: Queue> Shared<Q> {
             let asked_at = Instant::now();
             let answer = self.call("claim", self.queue.claim(&self.feed, claim)).await;
             self.count_buried(answer.as_ref().map_or(0, |claimed| claimed.buried));
-            self.with_state(|state, now| state.claimed(asked_at, answer, now));
+            self.with_state(|state, now| state.claimed(claim, asked_at, answer, now));
         }
         self.with_state(State::rest)
     }

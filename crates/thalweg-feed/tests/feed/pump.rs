@@ -18,13 +18,15 @@ struct Flaky {
     inner: MemoryQueue,
     fault: Arc<Mutex<Option<FeedErrorKind>>>,
     calls: Arc<Mutex<Vec<(&'static str, usize)>>>,
+    /// Whether it has no news, and ends each wait after a second, as one that polls does.
+    polls: bool,
 }
 
 impl Flaky {
     async fn with_units(count: usize, takes: u8) -> Self {
         let inner = MemoryFeed::new().queue().clone();
         inner.push("jobs", vec![unit("ok", takes).into(); count]).await.unwrap();
-        Self { inner, fault: Arc::default(), calls: Arc::default() }
+        Self { inner, fault: Arc::default(), calls: Arc::default(), polls: false }
     }
 
     fn pump(&self, section: &FeedSection) -> Arc<Pump<Self>> {
@@ -67,6 +69,10 @@ impl Queue for Flaky {
         self.inner.settle(feed, verdicts).await
     }
     async fn wait_for_news(&self, feed: &str, news: i64) -> Result<(), FeedError> {
+        if self.polls {
+            sleep(seconds(1)).await;
+            return Ok(());
+        }
         self.inner.wait_for_news(feed, news).await
     }
     async fn depth(&self, feed: &str) -> Result<Depth, FeedError> {
@@ -267,4 +273,62 @@ async fn a_unit_that_is_refused_does_not_get_its_neighbours_refused() {
     let [before, large, after] = ["ok", "too large", "ok"].map(|id| pump.publish(unit(id, 0)));
     assert!(before.await.is_ok() && large.await.is_err() && after.await.is_ok());
     assert_eq!(queue.counts().await, [2, 0, 0, 0]);
+}
+
+/// A worker with eight slots, busy with units that take these many seconds, beside a worker that has died
+/// holding the unit `lapsed`. Also returns the ids of the units that it has started.
+async fn beside_a_dead_worker(takes: &[u8]) -> (Worker, Flaky, Arc<Mutex<Vec<String>>>) {
+    let queue = Flaky::with_units(0, 0).await;
+    queue.push("jobs", vec![unit("lapsed", 0).into()]).await.unwrap();
+    queue.claim("jobs", Claim::new(1, seconds(1), 9)).await.unwrap();
+    queue
+        .push("jobs", takes.iter().map(|&takes| unit("ok", takes).into()).collect())
+        .await
+        .unwrap();
+    let section = memory(|section| section.max_held = 8);
+    let started = Arc::new(Mutex::new(Vec::new()));
+    let to_note = started.clone();
+    let handler = move |delivery: Delivery| {
+        to_note.lock().push(delivery.unit.id.clone());
+        obey(delivery)
+    };
+    let worker =
+        Worker::start(Pipeline::new("test", section.clone(), handler), queue.pump(&section));
+    (worker, queue, started)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_long_job_and_a_lapsed_unit_leave_the_other_slots_in_use() {
+    let (_worker, queue, started) = beside_a_dead_worker(&[250]).await;
+    sleep(seconds(10)).await;
+    queue.push("jobs", vec![unit("ok", 1).into(); 70]).await.unwrap();
+    sleep(seconds(11)).await;
+    assert_eq!((started.lock().len(), queue.counts().await), (71, [1, 0, 1, 0]));
+    sleep(seconds(250)).await;
+    assert_eq!(queue.counts().await, [0; 4]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_backlog_does_not_starve_a_lapsed_unit() {
+    // Their ends seldom coincide, so the worker is never idle by chance.
+    let takes: Vec<_> = [7, 100, 11, 13, 59].into_iter().cycle().take(200).collect();
+    let (_worker, queue, started) = beside_a_dead_worker(&takes).await;
+    sleep(seconds(2000)).await;
+    let turn = started.lock().iter().position(|id| id == "lapsed").unwrap();
+    assert!(turn < 50, "it came after {turn} others");
+    assert_eq!(queue.counts().await, [0; 4]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn looking_whether_a_feed_is_empty_does_not_hold_up_its_poll() {
+    let queue = Flaky { polls: true, ..Flaky::with_units(1, 0).await };
+    let mut elsewhere = queue.claim("jobs", Claim::new(1, seconds(600), 9)).await.unwrap();
+    let section = memory(|_| {});
+    let pipeline = Pipeline::new("test", section.clone(), obey).until_empty();
+    let _worker = Worker::start(pipeline, queue.pump(&section));
+    sleep(seconds(2)).await;
+    let ticket = elsewhere.leases.remove(0).ticket;
+    queue.settle("jobs", vec![(ticket, Verdict::HandBack)]).await.unwrap();
+    sleep(seconds(2)).await;
+    assert_eq!(queue.counts().await, [0; 4]);
 }

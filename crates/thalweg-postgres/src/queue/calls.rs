@@ -41,7 +41,7 @@ pub(super) async fn push(session: Session<'_>, feed: &str, units: &[Push]) -> Re
 }
 
 /// Locks as many units of each stage as a claim can move, passing over those that others have locked.
-/// The first of each that is not yet due is only looked at.
+/// The first of each that is not yet due, or of which none is wanted, is only looked at.
 const CANDIDATES: &str = "
     WITH clock AS MATERIALIZED (SELECT thalweg.now_ms($1) AS now),
     wanted AS MATERIALIZED (SELECT * FROM unnest($3::smallint[], $4::bigint[]) AS w (which, most)),
@@ -53,14 +53,17 @@ const CANDIDATES: &str = "
         UNION ALL
         SELECT unit.* FROM clock, wanted, LATERAL (
             SELECT number, stage, due_ms, attempts, fence, 0 FROM thalweg.units
-            WHERE feed = $2 AND stage = which AND due_ms > now ORDER BY due_ms, number LIMIT 1) AS unit)
+            WHERE feed = $2 AND stage = which AND due_ms > CASE most WHEN 0 THEN -1 ELSE now END
+            ORDER BY due_ms, number LIMIT 1) AS unit)
     SELECT found.*, now FROM clock LEFT JOIN found ON true";
 
 pub(super) async fn claim(db: &Db, feed: String, claim: &Claim) -> Result<Claimed> {
+    // If a busy claimant locked the lapsed units, an idle one would pass over them.
+    let suspects = if claim.takes_lapsed() { 2 } else { 0 };
     let wanted = TIMED
         .map(|stage| (stage, MAX_MOVED))
         .into_iter()
-        .chain([(Stage::Suspect, 2), (Stage::Ready, claim.max)]);
+        .chain([(Stage::Suspect, suspects), (Stage::Ready, claim.max)]);
     let (stages, counts): (Vec<_>, Vec<_>) =
         wanted.map(|(stage, most)| (stage as i16, text::signed(most))).unzip();
     let mut session = db.write().await?;
