@@ -1,4 +1,8 @@
 //! Leasing units: a pull that does not wait, from the feed's one durable consumer.
+//!
+//! The consumer has one `ack_wait` for all its claimants, and changing it moves the end of every lease
+//! and delay. So it is never changed. A lease of another length is a NAK with that delay: the server
+//! keeps the unit until then, and still takes a verdict on it.
 
 use std::time::Duration;
 
@@ -6,19 +10,21 @@ use async_nats::jetstream::{
     self, AckKind,
     consumer::{AckPolicy, PullConsumer, pull},
 };
-use futures::StreamExt;
-use thalweg_feed::{Claim, Claimed, FeedError, Lease, Ticket, engine::MAX_ANSWER_BYTES};
-use tokio::time::{sleep, timeout};
+use futures::future::join_all;
+use thalweg_feed::{Claim, Claimed, FeedError, Lease, Ticket, Verdict};
+use tokio::time::sleep;
 
 use crate::{
     feed::{Feed, Part, passing},
     message::Message,
-    settle::{Held, reply},
+    pull::pull,
+    settle::{Held, deadline, reply},
 };
 
 pub(crate) const CONSUMER: &str = "workers";
-/// A pull that was sent to a leader as it died is never answered.
-const SILENCE: Duration = Duration::from_secs(2);
+/// The usual lease, which then needs no NAK. It is the same for all, since two that make the consumer at
+/// once would otherwise change it under each other.
+const ACK_WAIT: Duration = Duration::from_secs(30);
 const SECOND_LOOK: Duration = Duration::from_millis(5);
 
 impl Feed<'_> {
@@ -27,12 +33,12 @@ impl Feed<'_> {
         claimed.news = *self.queue.0.news.borrow();
         let now_ms = self.queue.now_ms();
         self.queue.0.held.lock().retain(|_, held| held.until_ms >= now_ms);
-        let Some(consumer) = self.consumer(claim.lease).await? else { return Ok(claimed) };
+        let Some(consumer) = self.consumer().await? else { return Ok(claimed) };
         let mut second_looks = 0..20;
         // What was pulled may all have been put off or buried, with ready units behind it.
         while claimed.leases.is_empty() && claim.max > 0 {
             let asked_ms = self.queue.now_ms();
-            let deliveries = pull(&consumer, claim.max).await;
+            let deliveries = pull(self.queue, &consumer, claim.max).await;
             let deliveries =
                 deliveries.inspect_err(|_| _ = self.queue.0.consumers.lock().remove(self.name))?;
             if deliveries.is_empty() {
@@ -50,7 +56,17 @@ impl Feed<'_> {
                 taken?;
             }
         }
+        if !claimed.leases.is_empty() && !has_ack_wait(&consumer, claim.lease).await {
+            self.set_leases(&mut claimed.leases, claim.lease).await;
+        }
         Ok(claimed)
+    }
+
+    /// Leaves out any unit whose lease the server does not confirm, since it could go to another early.
+    async fn set_leases(&self, leases: &mut Vec<Lease>, length: Duration) {
+        let renew = |lease: &Lease| self.settle_one(lease.ticket, Verdict::Renew(length));
+        let mut answers = join_all(leases.iter().map(renew)).await.into_iter();
+        leases.retain(|_| answers.next() == Some(Ok(true)));
     }
 
     /// The server confirms a push before its consumer has heard of it, and until then answers a pull
@@ -91,8 +107,7 @@ impl Feed<'_> {
         }
         let attempt =
             u32::try_from(ticket.fence - i64::from(wait_ms.is_some())).unwrap_or(u32::MAX);
-        let mut held =
-            Held { address, attempt, lease_ms: claim.lease.as_millis() as i64, until_ms: 0 };
+        let mut held = Held { address, attempt, until_ms: deadline(asked_ms, claim.lease) };
         // The server's own cap would leave the message stored, and in no count.
         if attempt > claim.attempt_cap {
             claimed.buried += 1;
@@ -105,29 +120,27 @@ impl Feed<'_> {
                 )
                 .await;
         }
-        held.until_ms = asked_ms.saturating_add(held.lease_ms);
         self.queue.0.held.lock().insert((self.name.to_owned(), ticket), held);
         claimed.leases.push(Lease::new(ticket, message.unit(), attempt));
         Ok(())
     }
 
-    /// The consumer, set to this lease, unless nothing was ever pushed.
-    async fn consumer(&self, lease: Duration) -> Result<Option<PullConsumer>, FeedError> {
-        let known = self.queue.0.consumers.lock().get(self.name).cloned();
-        if let Some(known) = known.filter(|known| known.cached_info().config.ack_wait == lease) {
-            return Ok(Some(known));
+    /// The consumer, unless nothing was ever pushed.
+    async fn consumer(&self) -> Result<Option<PullConsumer>, FeedError> {
+        if let Some(known) = self.queue.0.consumers.lock().get(self.name) {
+            return Ok(Some(known.clone()));
         }
         let Some(stream) = self.find(Part::Units).await? else { return Ok(None) };
         let config = pull::Config {
             durable_name: Some(CONSUMER.to_owned()),
             ack_policy: AckPolicy::Explicit,
-            ack_wait: lease,
+            ack_wait: ACK_WAIT,
             max_deliver: -1,
             // Delayed units count as unacknowledged, and a thousand of them would stop the feed.
             max_ack_pending: -1,
             ..pull::Config::default()
         };
-        let consumer = stream.create_consumer(config).await.map_err(passing)?;
+        let consumer = stream.get_or_create_consumer(CONSUMER, config).await.map_err(passing)?;
         self.queue.0.consumers.lock().insert(self.name.to_owned(), consumer.clone());
         Ok(Some(consumer))
     }
@@ -140,20 +153,8 @@ pub(crate) fn after(wait: Duration) -> AckKind {
     )
 }
 
-async fn pull(consumer: &PullConsumer, max: usize) -> Result<Vec<jetstream::Message>, FeedError> {
-    let fetch = consumer.fetch().max_messages(max.min(1000)).max_bytes(MAX_ANSWER_BYTES);
-    let (mut batch, mut deliveries) = (fetch.messages().await.map_err(passing)?, Vec::new());
-    loop {
-        let error = match timeout(SILENCE, batch.next()).await {
-            Ok(Some(Ok(delivery))) => {
-                deliveries.push(delivery);
-                continue;
-            }
-            Ok(None) => return Ok(deliveries),
-            Ok(Some(Err(error))) => passing(error),
-            Err(_) => passing("a pull was not answered"),
-        };
-        // What has come is leased by now. Reaching the bound on bytes is told as an error too.
-        return if deliveries.is_empty() { Err(error) } else { Ok(deliveries) };
-    }
+/// The server is asked each time, since an operator may have changed the consumer.
+async fn has_ack_wait(consumer: &PullConsumer, lease: Duration) -> bool {
+    consumer.cached_info().config.ack_wait == lease
+        && consumer.get_info().await.is_ok_and(|info| info.config.ack_wait == lease)
 }

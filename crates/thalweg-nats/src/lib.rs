@@ -24,7 +24,6 @@
 //!   worker holds.
 //! - The cap counts deliveries, so handing back costs an attempt, as does lapsing beside a unit that
 //!   killed its worker.
-//! - A feed has one length of lease, which is that of its latest claimant.
 //! - A push that fails may have stored some of its units.
 //! - The server syncs to disk every two minutes, unless it sets `sync_interval: always` (from 2.10).
 //!
@@ -34,6 +33,7 @@ mod claim;
 mod dead;
 mod feed;
 mod message;
+mod pull;
 mod queue;
 mod settle;
 mod url;

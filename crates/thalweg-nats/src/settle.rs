@@ -1,5 +1,7 @@
 //! Verdicts, each confirmed by the server.
 
+use std::time::Duration;
+
 use async_nats::{Subject, jetstream::AckKind};
 use futures::{StreamExt, TryStreamExt, stream};
 use thalweg_feed::{FeedError, Ticket, Verdict};
@@ -17,9 +19,12 @@ pub(crate) struct Held {
     /// Where its verdict goes.
     pub(crate) address: Subject,
     pub(crate) attempt: u32,
-    pub(crate) lease_ms: i64,
     /// Counted from before the server was asked, so it comes before the server's own deadline.
     pub(crate) until_ms: i64,
+}
+
+pub(crate) fn deadline(from_ms: i64, lease: Duration) -> i64 {
+    from_ms.saturating_add(i64::try_from(lease.as_millis()).unwrap_or(i64::MAX))
 }
 
 /// As a request, since a plain acknowledgement is only queued.
@@ -50,15 +55,19 @@ impl Feed<'_> {
     }
 
     /// Returns whether the ticket was good. It stays so if this fails, and can be tried again.
-    async fn settle_one(&self, ticket: Ticket, verdict: Verdict) -> Result<bool, FeedError> {
+    pub(crate) async fn settle_one(
+        &self,
+        ticket: Ticket,
+        verdict: Verdict,
+    ) -> Result<bool, FeedError> {
         let (key, now_ms) = ((self.name.to_owned(), ticket), self.queue.now_ms());
         let held = self.queue.0.held.lock().get(&key).cloned();
         let Some(held) = held.filter(|held| now_ms <= held.until_ms) else { return Ok(false) };
         let send = |kind| reply(self.queue, &held.address, kind);
         match &verdict {
-            Verdict::Renew(_) => {
-                send(AckKind::Progress).await?;
-                let until_ms = now_ms.saturating_add(held.lease_ms);
+            Verdict::Renew(lease) => {
+                send(after(*lease)).await?;
+                let until_ms = deadline(now_ms, *lease);
                 self.queue.0.held.lock().entry(key).and_modify(|held| held.until_ms = until_ms);
                 return Ok(true);
             }

@@ -81,6 +81,17 @@ pub async fn a_delayed_or_failed_unit_comes_late_and_a_renewed_one_not_again<
     assert!(waited > Duration::ZERO && second.unwrap().attempt == 2);
 }
 
+pub async fn a_lease_is_not_changed_by_another_claimants<E: Engine<Handle: Queue>>(rig: Rig<E>) {
+    rig.handle.push(FEED, units(&["long", "short"])).await.unwrap();
+    let long = rig.next(Claim::new(1, Duration::from_hours(1), CAP)).await.0.unwrap();
+    // The older unit would come first, if its lease had become the shorter one.
+    for attempt in 1..=2 {
+        let short = rig.next(Claim::new(1, 3 * STEP, CAP)).await.0.unwrap();
+        assert_eq!((&*short.unit.id, short.attempt), ("short", attempt));
+    }
+    assert!(rig.settle(long.ticket, Verdict::Done).await);
+}
+
 /// The model for a queue that keeps less: with no time passing, no unit is lost, made twice or shared.
 pub(super) async fn account_for_each_unit<E: Engine<Handle: Queue>>(
     rig: Rig<E>,

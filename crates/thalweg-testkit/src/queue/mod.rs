@@ -24,6 +24,7 @@ macro_rules! queue_suite {
                 an_old_ticket_can_do_nothing,
                 a_number_is_not_given_again_once_the_feed_is_empty,
                 a_unit_that_kills_its_worker_is_buried_alone_at_the_cap,
+                a_lapsed_unit_keeps_no_busy_claimant_from_other_units,
                 handing_back_costs_no_attempt,
                 renewed_work_is_never_rescued,
                 a_renewal_that_was_held_up_with_the_claim_still_wins,
@@ -33,6 +34,7 @@ macro_rules! queue_suite {
                 a_waiting_claimant_hears_of_a_push_from_elsewhere,
                 a_unit_that_always_lapses_is_buried_at_the_cap_and_its_tickets_go_stale,
                 a_delayed_or_failed_unit_comes_late_and_a_renewed_one_not_again,
+                a_lease_is_not_changed_by_another_claimants,
             ]
         );
     };

@@ -10,6 +10,7 @@ use thalweg_feed::{
 
 pub use super::least::{
     a_delayed_or_failed_unit_comes_late_and_a_renewed_one_not_again,
+    a_lease_is_not_changed_by_another_claimants,
     a_unit_that_always_lapses_is_buried_at_the_cap_and_its_tickets_go_stale,
 };
 use super::{CAP, FEED, LEASE, claim, units};
@@ -172,6 +173,27 @@ pub async fn a_unit_that_kills_its_worker_is_buried_alone_at_the_cap<E: Engine<H
     assert!(
         dead[0].unit.id == "poison" && dead[0].attempts == CAP && dead[0].reason.contains("lapsed")
     );
+}
+
+pub async fn a_lapsed_unit_keeps_no_busy_claimant_from_other_units<E: Engine<Handle: Queue>>(
+    rig: Rig<E>,
+) {
+    if !rig.guarantees().await.isolates_lapses {
+        return;
+    }
+    rig.push(&["lapsed"]).await;
+    rig.claim(1).await;
+    rig.lapse().await;
+    rig.push(&["a", "b", "c"]).await;
+    let claim_while_busy = async || rig.handle.claim(FEED, claim(1).idle(false)).await.unwrap();
+    for id in ["a", "b"] {
+        let claimed = claim_while_busy().await;
+        assert_eq!(ids(&claimed), [id]);
+        assert!(claimed.wants_idle_claimant && !claimed.is_alone);
+    }
+    let by_an_idle_claimant = rig.claim(9).await;
+    assert!(ids(&by_an_idle_claimant) == ["lapsed"] && by_an_idle_claimant.is_alone);
+    assert!(!claim_while_busy().await.wants_idle_claimant);
 }
 
 pub async fn handing_back_costs_no_attempt<E: Engine<Handle: Queue>>(rig: Rig<E>) {
