@@ -8,8 +8,16 @@ use tokio::{
     net::{TcpListener, TcpStream},
 };
 
-/// What to cut after, and how many more times.
-type Cuts = Arc<Mutex<(&'static [u8], usize)>>;
+type Cuts = Arc<Mutex<Cut>>;
+
+#[derive(Clone, Default)]
+struct Cut {
+    /// What to cut after.
+    text: &'static str,
+    times_left: usize,
+    /// What the client is told in place of the answer.
+    farewell: Option<Vec<u8>>,
+}
 
 pub(crate) struct Proxy {
     pub(crate) address: SocketAddr,
@@ -31,33 +39,53 @@ impl Proxy {
 
     /// The next `times` messages that hold `text` reach the server, and their answers are lost.
     pub(crate) fn lose_answers_to(&self, text: &'static str, times: usize) {
-        *self.cuts.lock() = (text.as_bytes(), times);
+        *self.cuts.lock() = Cut { text, times_left: times, farewell: None };
+    }
+
+    /// The next message that holds `text` reaches the server. Once the server has said `text` back, the
+    /// client gets `farewell` and nothing of the answer.
+    pub(crate) fn replace_answer_to(&self, text: &'static str, farewell: Vec<u8>) {
+        *self.cuts.lock() = Cut { text, times_left: 1, farewell: Some(farewell) };
     }
 
     pub(crate) fn cuts_left(&self) -> usize {
-        self.cuts.lock().1
+        self.cuts.lock().times_left
     }
 }
 
 async fn relay(mut client: TcpStream, server: SocketAddr, cuts: Cuts) -> std::io::Result<()> {
     let mut server = TcpStream::connect(server).await?;
     client.set_nodelay(true).and(server.set_nodelay(true))?;
-    let (mut asked, mut answered, mut is_doomed) = (vec![0; 1 << 16], vec![0; 1 << 16], false);
+    let mut asked = vec![0; 1 << 16];
+    let mut answered = vec![0; 1 << 16];
+    let mut doom = None;
     loop {
         tokio::select! {
             read = client.read(&mut asked) => {
                 let asked @ [_, ..] = &asked[..read?] else { return Ok(()) };
-                if let (text, times @ 1..) = &mut *cuts.lock()
-                    && asked.windows(text.len()).any(|part| part == *text)
+                if let cut @ Cut { times_left: 1.., .. } = &mut *cuts.lock()
+                    && holds(asked, cut.text)
                 {
-                    (*times, is_doomed) = (*times - 1, true);
+                    cut.times_left -= 1;
+                    doom = Some(cut.clone());
                 }
                 server.write_all(asked).await?;
             }
-            read = server.read(&mut answered) => match &answered[..read?] {
-                answered @ [_, ..] if !is_doomed => client.write_all(answered).await?,
-                _ => return Ok(()),
-            },
+            read = server.read(&mut answered) => {
+                let answered @ [_, ..] = &answered[..read?] else { return Ok(()) };
+                match &doom {
+                    None => client.write_all(answered).await?,
+                    Some(Cut { farewell: None, .. }) => return Ok(()),
+                    Some(Cut { farewell: Some(farewell), text, .. }) if holds(answered, text) => {
+                        return client.write_all(farewell).await;
+                    }
+                    Some(_) => {}
+                }
+            }
         }
     }
+}
+
+fn holds(bytes: &[u8], text: &str) -> bool {
+    bytes.windows(text.len()).any(|part| part == text.as_bytes())
 }

@@ -25,6 +25,8 @@ pub(crate) fn run(shell: &Shell) -> Result<()> {
     skips.unless("power loss and disk faults", &soak::STRACE)?;
     skips.unless("the PostgreSQL suites", &tools::POSTGRES)?;
     skips.unless("the NATS suites", &tools::NATS)?;
+    skips.unless("the test behind a pooler", &tools::PGBOUNCER)?;
+    skips.unless("the test of older certificates", &tools::OPENSSL)?;
     skips.unless("Redis in the benchmark", &bench::REDIS)?;
     step("the build", || cargo("test --locked --workspace --no-run"))?;
 

@@ -7,6 +7,8 @@ use xshell::{Cmd, Shell};
 
 pub(crate) const POSTGRES: Tool = Tool { programs: &["initdb"], packages: "postgresql" };
 pub(crate) const NATS: Tool = Tool { programs: &["nats-server"], packages: "nats-server" };
+pub(crate) const PGBOUNCER: Tool = Tool { programs: &["pgbouncer"], packages: "pgbouncer" };
+pub(crate) const OPENSSL: Tool = Tool { programs: &["openssl"], packages: "openssl" };
 
 pub(crate) struct Tool {
     /// Each must be on `PATH`, or where Debian keeps servers.

@@ -57,7 +57,7 @@ pub(crate) enum Fault {
     Refused(Error),
     /// Nor here, and another connection may do better.
     Lost(StorageError),
-    /// The connection was lost once `COMMIT` had been sent.
+    /// `COMMIT` had been sent, and the server did not say what became of it. This is never retried.
     Unknown(StorageError),
 }
 
@@ -70,6 +70,11 @@ impl Fault {
 
     pub(crate) fn damaged(what: impl std::fmt::Display) -> Self {
         Self::new(StorageErrorKind::Damaged, format!("the store is damaged: {what}"))
+    }
+
+    pub(crate) fn into_unknown(self) -> Self {
+        let cause = self.into_storage().to_string();
+        Self::Unknown(StorageError::new(StorageErrorKind::Unavailable, cause))
     }
 
     pub(crate) fn into_storage(self) -> StorageError {

@@ -20,8 +20,9 @@
 //! - No follower skips an offset. Offsets come from one row, which a writer locks last and holds
 //!   until it commits. Appends that arrive meanwhile share the next commit.
 //! - A confirmed write is on the server's disk, even where `synchronous_commit` is off by default.
-//! - A call outlasts a restart of the server. Only one whose connection is lost during its `COMMIT`
-//!   fails at once, and says that its outcome is unknown.
+//! - A call outlasts a restart of the server. A write is repeated only if it is known to have been
+//!   rolled back. One whose `COMMIT` the server does not answer, even if a pooler answers in its place,
+//!   fails at once with an unknown outcome.
 //! - Events and units can commit together with an application's own rows: see
 //!   [`PostgresStore::append_in`] and [`PostgresStore::push_in`].
 //!

@@ -84,8 +84,8 @@ impl Options {
     /// Opens the store at a `postgres://` URL.
     ///
     /// It is read as libpq reads it, with `sslmode`, `sslrootcert`, `sslcert` and `sslkey`, and with
-    /// `PGUSER`, `PGPASSWORD` and the variables of those four where it is silent. `schema` names
-    /// another schema than `thalweg`.
+    /// `PGHOST`, `PGPORT`, `PGDATABASE` and the other usual variables where it is silent. `schema`
+    /// names another schema than `thalweg`.
     pub async fn open(self, url: &str) -> Result<PostgresStore, OpenError> {
         PostgresStore::open_with(url, self).await
     }

@@ -20,10 +20,10 @@ struct Contents {
 }
 
 /// A store that lacks nothing is opened without a lock, or the right to create.
-pub(crate) async fn prepare(db: &mut Db, place: &str) -> Result<(), OpenError> {
+pub(crate) async fn prepare(db: &Db, place: &str) -> Result<(), OpenError> {
     let failed =
         |fault: Fault| OpenError::Storage { place: place.into(), cause: fault.into_storage() };
-    db.is_hasty = check_server(db).await.map_err(failed)?;
+    check_server(db).await.map_err(failed)?;
     let mut session = db.write().await.map_err(failed)?;
     let found = contents(&mut session).await.map_err(failed)?;
     if missing(db, &found, place)?.is_empty() {
@@ -41,11 +41,9 @@ pub(crate) async fn prepare(db: &mut Db, place: &str) -> Result<(), OpenError> {
     session.finish([]).await.map(drop).map_err(failed)
 }
 
-/// Returns whether it confirms commits before they are on disk.
-async fn check_server(db: &Db) -> Result<bool> {
+async fn check_server(db: &Db) -> Result<()> {
     let settings =
-        "SELECT current_setting('server_version_num')::int, current_setting('server_encoding'),
-        current_setting('synchronous_commit') = 'off'";
+        "SELECT current_setting('server_version_num')::int, current_setting('server_encoding')";
     let [settings] = db.read().await?.finish([sql!(settings)]).await?;
     let settings = only(&settings)?;
     let unfit = |message: String| Err(Fault::new(StorageErrorKind::Other, message));
@@ -53,7 +51,7 @@ async fn check_server(db: &Db) -> Result<bool> {
         (version @ ..14, _) => {
             unfit(format!("it is PostgreSQL {version}, and Thalweg needs 14 or later"))
         }
-        (_, "UTF8" | "SQL_ASCII") => Ok(settings.get(2)),
+        (_, "UTF8" | "SQL_ASCII") => Ok(()),
         (_, encoding) => {
             unfit(format!("the database's encoding is {encoding}, and Thalweg needs UTF8"))
         }

@@ -7,10 +7,13 @@
 use std::{borrow::Cow, time::Duration};
 
 use deadpool_postgres::{Manager, ManagerConfig, Object, Pool, Runtime};
-use futures::future::{OptionFuture, join_all};
+use futures::{
+    FutureExt,
+    future::{OptionFuture, join_all},
+};
 use thalweg_log::StorageErrorKind;
 use tokio::{runtime::Handle, time::Instant};
-use tokio_postgres::{Client, Config, Row, RowStream, Transaction, types::ToSql};
+use tokio_postgres::{Client, Config, Row, RowStream, Transaction, error::Severity, types::ToSql};
 
 use crate::{
     Options,
@@ -22,6 +25,11 @@ use crate::{
 /// empty would otherwise go on reading it whole.
 const PLANNING: &str = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; \
     SET LOCAL enable_sort = off; SET LOCAL jit = off; SET LOCAL plan_cache_mode = force_generic_plan";
+
+/// Has the commit wait for the disk, and keeps any stronger setting. The server's own can be reloaded at
+/// any time, so it is fixed for each transaction.
+const DURABLE: &str = "SELECT set_config('synchronous_commit', \
+    replace(current_setting('synchronous_commit'), 'off', 'on'), true)";
 
 /// SQL that names the schema as `thalweg.`, and its arguments.
 pub(crate) struct Statement<'a> {
@@ -42,8 +50,6 @@ pub(crate) struct Db {
     pub(crate) options: Options,
     pub(crate) connector: Connector,
     pub(crate) runtime: Handle,
-    /// Whether the server would confirm a commit before it is on disk.
-    pub(crate) is_hasty: bool,
     pool: Pool,
 }
 
@@ -60,7 +66,7 @@ impl Db {
             .create_timeout(Some(Duration::from_secs(30)));
         let pool =
             pool.build().map_err(|error| Fault::new(StorageErrorKind::Other, error.to_string()))?;
-        Ok(Self { schema, options, connector, runtime: Handle::current(), is_hasty: false, pool })
+        Ok(Self { schema, options, connector, runtime: Handle::current(), pool })
     }
 
     /// One snapshot.
@@ -76,11 +82,10 @@ impl Db {
     /// For a write that has been waiting `since`. Each statement sees what committed before it.
     pub(crate) async fn write_since(&self, since: Instant) -> Result<Session<'_>> {
         let wait_ms = self.options.lock_timeout.saturating_sub(since.elapsed()).as_millis().max(1);
-        let sync = if self.is_hasty { "SET LOCAL synchronous_commit = on;" } else { "" };
         // A node that freezes while it holds the head must not stop the others for good.
         let begin = format!(
             "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {wait_ms}; \
-             SET LOCAL idle_in_transaction_session_timeout = 30000; {sync} {PLANNING}"
+             SET LOCAL idle_in_transaction_session_timeout = 30000; {PLANNING}; {DURABLE}"
         );
         self.begin(begin, true).await
     }
@@ -90,19 +95,22 @@ impl Db {
         Ok(Session { db: self, link, begin: Some(begin), writes, is_open: false })
     }
 
-    /// Runs `work` in the application's transaction, and leaves that as it was if `work` fails.
+    /// Runs `work` in the application's transaction, and leaves that as it was if `work` fails or this
+    /// is cancelled.
     pub(crate) async fn join<T>(
         &self,
         transaction: &Transaction<'_>,
         work: impl AsyncFnOnce(Session<'_>) -> Result<T>,
     ) -> Result<T> {
-        transaction.batch_execute("SAVEPOINT thalweg").await?;
-        let link = Link::Joined(transaction.client());
+        let client = transaction.client();
+        // Made first, since the statement takes effect even if this is cancelled before its answer.
+        let mut savepoint = Savepoint { client, is_kept: false };
+        client.batch_execute("SAVEPOINT thalweg").await?;
+        let link = Link::Joined(client);
         let done =
             work(Session { db: self, link, begin: None, writes: false, is_open: false }).await;
-        let undo = if done.is_ok() { "" } else { "ROLLBACK TO thalweg;" };
-        let ended = transaction.batch_execute(&format!("{undo} RELEASE thalweg")).await;
-        done.and_then(|done| Ok(ended.map(|()| done)?))
+        savepoint.is_kept = done.is_ok();
+        done
     }
 
     /// Repeats `attempt` while it finds the server gone, and is known to have done nothing.
@@ -135,6 +143,21 @@ impl Db {
             "thalweg" => sql.into(),
             other => sql.replace("thalweg.", &format!("\"{other}\".")).into(),
         }
+    }
+}
+
+/// Our part of an application's transaction, which ends when this is dropped.
+struct Savepoint<'a> {
+    client: &'a Client,
+    is_kept: bool,
+}
+
+impl Drop for Savepoint<'_> {
+    fn drop(&mut self) {
+        let undo = if self.is_kept { "" } else { "ROLLBACK TO thalweg;" };
+        // One poll queues the request ahead of whatever the application sends next. If it fails, so does
+        // the transaction, so its answer is not needed.
+        _ = self.client.batch_execute(&format!("{undo} RELEASE thalweg")).now_or_never();
     }
 }
 
@@ -220,24 +243,32 @@ impl Session<'_> {
         );
         // After a failed statement, COMMIT rolls back and reports no error.
         let answers = begun.transpose().and(answers.into_iter().collect::<Result<Vec<_>, _>>());
-        let is_refusal = answers.as_ref().is_err_and(|error| error.code().is_some());
-        match answers
-            .and_then(|answers| committed.transpose().map(|_| answers))
-            .map_err(Fault::from)
-        {
-            Ok(answers) => {
+        let (error, is_rolled_back) = match (answers, committed) {
+            (Ok(answers), None | Some(Ok(()))) => {
                 self.is_open &= ending.is_none();
-                answers.try_into().map_err(|_| Fault::damaged("a statement had no answer"))
+                return answers.try_into().map_err(|_| Fault::damaged("a statement had no answer"));
             }
-            Err(Fault::Lost(error)) => {
-                if let Link::Pooled(connection) = &mut self.link {
-                    drop(connection.take().map(Object::take));
-                }
-                let is_in_doubt = self.writes && ending.is_some() && !is_refusal;
-                Err(if is_in_doubt { Fault::Unknown(error) } else { Fault::Lost(error) })
+            (Err(error), _) => {
+                let is_rolled_back = server_severity(&error).is_some();
+                (error, is_rolled_back)
             }
-            Err(fault) => Err(fault),
+            // A server that ends the session during COMMIT may have committed first.
+            (Ok(_), Some(Err(error))) => {
+                let is_rolled_back = server_severity(&error) == Some(Severity::Error);
+                (error, is_rolled_back)
+            }
+        };
+        // Once COMMIT has gone out, only the server's own word shows that nothing was stored.
+        let mut fault = Fault::from(error);
+        if self.writes && ending.is_some() && !is_rolled_back {
+            fault = fault.into_unknown();
         }
+        if let (Fault::Lost(_) | Fault::Unknown(_), Link::Pooled(connection)) =
+            (&fault, &mut self.link)
+        {
+            drop(connection.take().map(Object::take));
+        }
+        Err(fault)
     }
 
     async fn prepare(&self, sql: &str) -> Result<tokio_postgres::Statement> {
@@ -270,6 +301,13 @@ impl Drop for Session<'_> {
             });
         }
     }
+}
+
+/// How grave an error is, if PostgreSQL itself raised it. A pooler that loses its server makes up an
+/// error in place of whichever answer was next, with a code of its choosing, however far the server got.
+/// Only PostgreSQL names the routine that an error came from.
+fn server_severity(error: &tokio_postgres::Error) -> Option<Severity> {
+    error.as_db_error().filter(|error| error.routine().is_some())?.parsed_severity()
 }
 
 /// The row of a statement that gives exactly one.

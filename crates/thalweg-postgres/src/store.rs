@@ -52,8 +52,8 @@ impl PostgresStore {
         let place = address.place.clone();
         let failed =
             |fault: Fault| OpenError::Storage { place: place.clone(), cause: fault.into_storage() };
-        let mut db = Db::new(address, options).map_err(failed)?;
-        schema::prepare(&mut db, &place).await?;
+        let db = Db::new(address, options).map_err(failed)?;
+        schema::prepare(&db, &place).await?;
 
         let (db, news) = (Arc::new(db), Arc::<News>::default());
         let (writer, closed) =
@@ -66,8 +66,8 @@ impl PostgresStore {
     }
 
     /// Appends inside the application's own transaction on the same database, so that its rows and
-    /// the events commit or vanish together. After an error the transaction is as it was. If you drop this future
-    /// before it ends, as a timeout does, roll the transaction back: it may hold part of the batch.
+    /// the events commit or vanish together. After an error, or if this future is dropped before it
+    /// ends, the transaction is as it was.
     ///
     /// **Every other publisher waits for that transaction to end**, each for up to its
     /// [`lock_timeout`](Options::lock_timeout), and is then refused. So call this last, and commit at

@@ -6,11 +6,13 @@
 #![allow(clippy::unwrap_used, reason = "a server that will not start fails the test")]
 
 mod nats;
+mod pgbouncer;
 mod postgres;
 mod process;
 
 pub use self::{
     nats::Nats,
+    pgbouncer::PgBouncer,
     postgres::Postgres,
     process::{Folder, Process, find, free_port},
 };

@@ -3,6 +3,8 @@
 mod copying;
 mod nats;
 mod outages;
+mod overtaking;
+mod pooler;
 mod postgres;
 mod tls;
 

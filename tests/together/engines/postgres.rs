@@ -223,3 +223,46 @@ async fn check_finds_what_no_commit_could_have_left() {
         assert!(error.contains(cause), "{error}");
     }
 }
+
+#[tokio::test]
+async fn a_commit_waits_for_the_disk_even_if_the_setting_is_turned_off_under_an_open_store() {
+    let Some(server) = Postgres::shared() else { return };
+    let db = connect(server).await;
+    db.batch_execute("CREATE ROLE hasty LOGIN SUPERUSER").await.unwrap();
+    let url = server.new_store().replace("thalweg@", "hasty@");
+    let store = PostgresStore::open(&url).await.unwrap();
+    let schema = schema_of(&url);
+    let turn_off = format!(
+        "ALTER TABLE {schema}.events ADD CHECK (current_setting('synchronous_commit') = 'on');
+         ALTER ROLE hasty SET synchronous_commit = off;
+         SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE usename = 'hasty'"
+    );
+    db.batch_execute(&turn_off).await.unwrap();
+    assert_eq!(store.publish("a", &0).await, Ok(1));
+}
+
+#[tokio::test]
+async fn an_append_that_is_cancelled_at_any_step_leaves_its_transaction_as_it_was() {
+    let Some(server) = Postgres::shared() else { return };
+    let store = PostgresStore::open(&server.new_store()).await.unwrap();
+    let mut db = connect(server).await;
+    let mut batch = one_event("a");
+    batch.idempotency_key("once").unwrap();
+    for steps in 1.. {
+        let transaction = db.transaction().await.unwrap();
+        let mut appending = Box::pin(store.append_in(&transaction, &batch));
+        let mut appended = None;
+        for _ in 0..steps {
+            appended = appended.or_else(|| (&mut appending).now_or_never());
+            // Requests are answered in order, so after this the append can take its next step.
+            transaction.batch_execute("SELECT 1").await.unwrap();
+        }
+        drop(appending);
+        transaction.commit().await.unwrap();
+        assert_eq!(store.head().await, Ok(appended.is_some().into()), "after {steps} steps");
+        if let Some(appended) = appended {
+            assert!(steps > 3 && appended.unwrap().offsets == (1..2));
+            break;
+        }
+    }
+}

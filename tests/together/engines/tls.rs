@@ -105,6 +105,92 @@ async fn sslmode_means_what_it_does_to_libpq() {
     }
 }
 
+/// Makes `NAME.crt` and `NAME.key` as PostgreSQL's manual does. What a root signs so is of version 1.
+fn certify_with_openssl(folder: &Folder, name: &str, key: &str, issuer: Option<&str>) {
+    let openssl = |arguments: String| {
+        let mut command = std::process::Command::new("openssl");
+        let output = folder.confine(&mut command).args(arguments.split(' ')).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    };
+    let common_name = if name == "v1" { "127.0.0.1" } else { name };
+    let request =
+        format!("req -new -nodes -newkey {key} -keyout {name}.key -subj /CN={common_name}");
+    let Some(issuer) = issuer else { return openssl(format!("{request} -x509 -out {name}.crt")) };
+    openssl(format!("{request} -out {name}.csr"));
+    openssl(format!(
+        "x509 -req -in {name}.csr -CA {issuer}.crt -CAkey {issuer}.key -CAcreateserial -out {name}.crt"
+    ));
+}
+
+#[tokio::test]
+async fn a_certificate_that_the_web_would_not_take_never_leads_to_plain_text() {
+    const P256: &str = "ec -pkeyopt ec_paramgen_curve:P-256";
+    const P521: &str = "ec -pkeyopt ec_paramgen_curve:P-521";
+    let Some(_) = thalweg_test_servers::find("openssl", &[]) else { return };
+    let Some(mut server) = Postgres::start() else { return };
+    // The impostor has the root's name, and another key.
+    certify_with_openssl(&server.folder, "root", P521, None);
+    std::fs::rename(server.folder.join("root.crt"), server.folder.join("impostor.crt")).unwrap();
+    for (name, key, issuer) in [
+        ("root", P521, None),
+        ("v1", P256, Some("root")),
+        ("thalweg", P256, Some("root")),
+        ("ed448", "ed448", None),
+    ] {
+        certify_with_openssl(&server.folder, name, key, issuer);
+    }
+    let only_tls = "hostssl all all all trust";
+    let setups: [(_, _, _, &[_]); 5] = [
+        (
+            "v1",
+            "TLSv1.3",
+            only_tls,
+            &[
+                ("", ""),
+                ("sslmode=require", ""),
+                ("sslmode=verify-ca&sslrootcert=~root.crt", ""),
+                ("sslmode=verify-ca&sslrootcert=~impostor.crt", "UnknownIssuer"),
+                ("sslmode=verify-full&sslrootcert=~root.crt", ""),
+                ("sslmode=verify-full&sslrootcert=~root.crt&host=localhost", "not valid for name"),
+            ],
+        ),
+        ("v1", "TLSv1.2", only_tls, &[("sslmode=require", "")]),
+        (
+            "v1",
+            "TLSv1.3",
+            "hostssl all all all cert",
+            &[("sslcert=~thalweg.crt&sslkey=~thalweg.key", "")],
+        ),
+        (
+            "root",
+            "TLSv1.3",
+            only_tls,
+            &[("", ""), ("sslmode=require", ""), ("sslmode=verify-ca&sslrootcert=~root.crt", "")],
+        ),
+        // This server would take plain text, and has a kind of key that cannot be checked at all.
+        (
+            "ed448",
+            "TLSv1.3",
+            "host all all all trust",
+            &[("", "TLS handshake"), ("sslmode=disable", "")],
+        ),
+    ];
+    for (name, version, rule, cases) in setups {
+        server.folder.write("data/pg_hba.conf", rule);
+        server.restart(&format!(
+            "-c ssl=on -c ssl_cert_file=../{name}.crt -c ssl_key_file=../{name}.key \
+             -c ssl_ca_file=../root.crt -c ssl_max_protocol_version={version}"
+        ));
+        for (query, cause) in cases {
+            let query = query.replace('~', &server.folder.join("").display().to_string());
+            let url = format!("{}?{query}", server.url());
+            let opened =
+                PostgresStore::open(&url).await.map(drop).map_err(|error| error.to_string());
+            check(&format!("{name}, {url}"), opened, cause);
+        }
+    }
+}
+
 #[tokio::test]
 async fn nats_takes_a_password_or_a_token_and_checks_the_certificate() {
     let Some(mut server) = Nats::start("") else { return };

@@ -1,12 +1,18 @@
 //! Making connections.
 
+mod algorithms;
+mod parameters;
 mod tls;
 mod url;
+mod verifier;
 
 use deadpool_postgres::Connect;
 use futures::future::BoxFuture;
 use tokio::task::JoinHandle;
-use tokio_postgres::{Client, Config, Connection, Error, Socket, tls::MakeTlsConnect};
+use tokio_postgres::{
+    Client, Config, Connection, Error, Socket, config::SslMode, error::SqlState,
+    tls::MakeTlsConnect,
+};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 pub(crate) use self::url::Address;
@@ -16,7 +22,7 @@ type Wire = Connection<Socket, <MakeRustlsConnect as MakeTlsConnect<Socket>>::St
 #[derive(Clone)]
 pub(crate) struct Connector {
     first: Config,
-    /// What `allow` and `prefer` try if the server takes the first badly.
+    /// What `allow` and `prefer` try if the server's rules of access refuse the first.
     second: Option<Config>,
     tls: MakeRustlsConnect,
 }
@@ -24,12 +30,21 @@ pub(crate) struct Connector {
 impl Connector {
     pub(crate) async fn open(&self) -> Result<(Client, Wire), Error> {
         let first = self.first.connect(self.tls.clone()).await;
-        let may_be_about_tls =
-            |error: &Error| error.code().is_none_or(|code| code.code() == "28000");
+        // libpq also goes on in plain text if the handshake fails. Here that could be over a certificate
+        // that libpq would have taken, so it is an error.
+        let is_refused_by_rule =
+            |error: &Error| error.code() == Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION);
+        // A pooler that requires TLS refuses plain text with a code of its own.
+        let is_plain = self.first.get_ssl_mode() == SslMode::Disable;
+        let is_wrong_password = |error: &Error| error.code() == Some(&SqlState::INVALID_PASSWORD);
         match (first, &self.second) {
-            (Err(error), Some(second)) if may_be_about_tls(&error) => {
-                // If both fail, the one that got as far as the password says more.
-                let choose = |later: Error| if may_be_about_tls(&later) { error } else { later };
+            (Err(error), Some(second))
+                if is_refused_by_rule(&error) || is_plain && !is_wrong_password(&error) =>
+            {
+                // If both fail, the one that got further says more.
+                let is_further =
+                    |later: &Error| later.code().is_some() && !is_refused_by_rule(later);
+                let choose = |later: Error| if is_further(&later) { later } else { error };
                 second.connect(self.tls.clone()).await.map_err(choose)
             }
             (first, _) => first,

@@ -4,7 +4,7 @@
 //! |---|---|---|---|
 //! | `disable` | plain | | |
 //! | `allow` | plain, then TLS | if there are roots | |
-//! | `prefer` | TLS, then plain | if there are roots | |
+//! | `prefer` | TLS; plain if the server has none, or its rules refuse it | if there are roots | |
 //! | `require` | TLS | if there are roots | |
 //! | `verify-ca` | TLS | yes | |
 //! | `verify-full` | TLS | yes | yes |
@@ -12,19 +12,17 @@
 use std::{fmt::Display, path::PathBuf, sync::Arc};
 
 use rustls::{
-    ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
-    client::{
-        danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
-        verify_server_cert_signed_by_trust_anchor, verify_server_name,
-    },
-    crypto::{self, WebPkiSupportedAlgorithms},
-    pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
-    server::ParsedCertificate,
+    ClientConfig, Error, InconsistentKeys,
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    sign::{CertifiedKey, SingleCertAndKey},
 };
 use tokio_postgres::config::SslMode::{self, Disable, Prefer, Require};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-type Certificates = Vec<CertificateDer<'static>>;
+use super::{
+    algorithms::PROVIDER,
+    verifier::{Certificates, Verifier},
+};
 
 /// What to try first and second, and with which checks.
 pub(super) fn choose(
@@ -62,11 +60,7 @@ pub(super) fn choose(
         _ => None,
     };
 
-    #[allow(
-        deprecated,
-        reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone"
-    )]
-    let provider = crypto::ring::default_provider();
+    let provider = PROVIDER.clone();
     let verifier =
         Verifier::new(roots, mode == "verify-full", provider.signature_verification_algorithms);
     let builder =
@@ -75,18 +69,29 @@ pub(super) fn choose(
         .map_err(|error| error.to_string())?
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(verifier));
-    let config = match file("sslcert", "postgresql.crt").filter(|_| mode != "disable") {
+    let mut config = match file("sslcert", "postgresql.crt").filter(|_| mode != "disable") {
         None => builder.with_no_client_auth(),
         Some(path) => {
             let key_path = file("sslkey", "postgresql.key").ok_or("sslcert needs sslkey")?;
-            let key = PrivateKeyDer::from_pem_file(&key_path)
-                .map_err(|error| unusable(&key_path, error))?;
-            builder
-                .with_client_auth_cert(certificates(&path)?, key)
-                .map_err(|error| unusable(&path, error))?
+            builder.with_client_cert_resolver(Arc::new(identity(&path, &key_path)?))
         }
     };
+    // Without this, a server refuses `sslnegotiation=direct`.
+    config.alpn_protocols = vec![b"postgresql".to_vec()];
     Ok((modes, MakeRustlsConnect::new(config)))
+}
+
+/// The client's certificate and key. Judging the certificate is left to the server, which may take one
+/// that `rustls` cannot parse.
+fn identity(path: &PathBuf, key_path: &PathBuf) -> Result<SingleCertAndKey, String> {
+    let key = PrivateKeyDer::from_pem_file(key_path).map_err(|error| unusable(key_path, error))?;
+    let key =
+        PROVIDER.key_provider.load_private_key(key).map_err(|error| unusable(key_path, error))?;
+    let identity = CertifiedKey::new(certificates(path)?, key);
+    if identity.keys_match() == Err(Error::InconsistentKeys(InconsistentKeys::KeyMismatch)) {
+        return Err(unusable(key_path, format_args!("it is not the key of {path:?}")));
+    }
+    Ok(identity.into())
 }
 
 fn certificates(path: &PathBuf) -> Result<Certificates, String> {
@@ -98,77 +103,4 @@ fn certificates(path: &PathBuf) -> Result<Certificates, String> {
 
 fn unusable(path: &PathBuf, cause: impl Display) -> String {
     format!("cannot use {path:?}: {cause}")
-}
-
-#[derive(Debug)]
-struct Verifier {
-    roots: Option<(Certificates, RootCertStore)>,
-    checks_name: bool,
-    algorithms: WebPkiSupportedAlgorithms,
-}
-
-impl Verifier {
-    fn new(
-        roots: Option<Certificates>,
-        checks_name: bool,
-        algorithms: WebPkiSupportedAlgorithms,
-    ) -> Self {
-        let with_anchors = |roots: Certificates| {
-            let mut anchors = RootCertStore::empty();
-            anchors.add_parsable_certificates(roots.clone());
-            (roots, anchors)
-        };
-        Self { roots: roots.map(with_anchors), checks_name, algorithms }
-    }
-}
-
-impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(
-        &self,
-        own: &CertificateDer<'_>,
-        intermediates: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-        _ocsp: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, Error> {
-        if let Some((roots, anchors)) = &self.roots {
-            let parsed = ParsedCertificate::try_from(own)?;
-            // A self-signed certificate may be its own root, which the web's rules do not allow.
-            if !roots.contains(own) {
-                verify_server_cert_signed_by_trust_anchor(
-                    &parsed,
-                    anchors,
-                    intermediates,
-                    now,
-                    self.algorithms.all,
-                )?;
-            }
-            if self.checks_name {
-                verify_server_name(&parsed, name)?;
-            }
-        }
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        own: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        crypto::verify_tls12_signature(message, own, signed, &self.algorithms)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        own: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        crypto::verify_tls13_signature(message, own, signed, &self.algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
-    }
 }

@@ -1,17 +1,16 @@
-//! Reading a URL. `tokio-postgres` reads most of it, but knows only three of libpq's six `sslmode`s
-//! and none of its files.
+//! From a URL to a way to connect. `tokio-postgres` takes most of the parameters, but knows only three
+//! of libpq's six `sslmode`s and none of its files.
 
-use std::{collections::HashMap, env, error::Error as _, time::Duration};
+use std::{collections::HashMap, error::Error as _, time::Duration};
 
-use percent_encoding::percent_decode_str;
 use tokio_postgres::{
     Config,
     config::{Host, SslMode},
 };
 
-use super::{Connector, tls};
+use super::{Connector, parameters::Parameters, tls};
 
-const OWN_PARAMETERS: [&str; 5] = ["schema", "sslmode", "sslrootcert", "sslcert", "sslkey"];
+const TLS_PARAMETERS: [&str; 4] = ["sslmode", "sslrootcert", "sslcert", "sslkey"];
 
 pub(crate) struct Address {
     pub(crate) connector: Connector,
@@ -22,30 +21,8 @@ pub(crate) struct Address {
 
 impl Address {
     pub(crate) fn parse(url: &str) -> Result<Self, String> {
-        // Part of a password would otherwise be taken for the host, and shown.
-        if url.matches('@').count() > 1 {
-            return Err("it holds more than one @; in a user or a password, write it as %40".into());
-        }
-        let after_password = url.find('@').unwrap_or(0);
-        if url[..after_password].split_once('?').is_some_and(|(_, query)| query.contains('=')) {
-            return Err("it holds an @ after its ?; write that as %40".into());
-        }
-        let (base, query) = url
-            .split_at(url[after_password..].find('?').map_or(url.len(), |at| after_password + at));
-        let (mut own, mut passed_on) = (HashMap::new(), Vec::new());
-        for pair in query.trim_start_matches('?').split('&').filter(|pair| !pair.is_empty()) {
-            match pair.split_once('=').filter(|(name, _)| OWN_PARAMETERS.contains(name)) {
-                Some((name, value)) => {
-                    _ = own.insert(name, percent_decode_str(value).decode_utf8_lossy().into_owned())
-                }
-                None => passed_on.push(pair),
-            }
-        }
-        let config = format!("{base}?{}", passed_on.join("&")).parse::<Config>();
-        let config =
-            with_defaults(config.map_err(|error| error.source().unwrap_or(&error).to_string())?)?;
-
-        let schema = own.remove("schema").unwrap_or_else(|| "thalweg".to_owned());
+        let mut parameters = Parameters::read(url)?;
+        let schema = parameters.take("schema").unwrap_or_else(|| "thalweg".to_owned());
         if !(1..=50).contains(&schema.len())
             || !schema.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
         {
@@ -53,10 +30,16 @@ impl Address {
                 "a schema's name is 1 to 50 lower-case letters, digits and underscores".into()
             );
         }
-        let setting = |name: &str| {
-            own.get(name).cloned().or_else(|| variable(&format!("PG{}", name.to_uppercase())))
-        };
-        let (mut modes, tls) = tls::choose(setting)?;
+        let tls_settings = HashMap::from(TLS_PARAMETERS.map(|name| (name, parameters.take(name))));
+        let password = parameters.take_bytes("password");
+        let config = parameters.into_keywords()?.parse::<Config>();
+        let mut config = config.map_err(|error| error.source().unwrap_or(&error).to_string())?;
+        if let Some(password) = password {
+            config.password(password);
+        }
+        let config = with_defaults(config)?;
+
+        let (mut modes, tls) = tls::choose(|name| tls_settings[name].clone())?;
         if !config.get_hosts().iter().any(|host| matches!(host, Host::Tcp(_)))
             && config.get_hostaddrs().is_empty()
         {
@@ -68,21 +51,17 @@ impl Address {
     }
 }
 
-fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.is_empty())
-}
-
 fn with_defaults(mut config: Config) -> Result<Config, String> {
     if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
         return Err(
-            "it names no host; for a socket, give its folder as in ?host=/run/postgresql".into()
+            "it names no host, and PGHOST is not set; for a socket, give its folder as in ?host=/run/postgresql".into()
         );
     }
-    if let (None, Some(user)) = (config.get_user(), variable("PGUSER")) {
-        config.user(user);
-    }
-    if let (None, Some(password)) = (config.get_password(), variable("PGPASSWORD")) {
-        config.password(password);
+    // `tokio-postgres` starts no handshake without the name of a host.
+    if config.get_hosts().is_empty() {
+        for address in config.get_hostaddrs().to_vec() {
+            config.host(address.to_string());
+        }
     }
     if config.get_application_name().is_none() {
         config.application_name("thalweg");

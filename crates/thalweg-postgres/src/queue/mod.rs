@@ -14,8 +14,8 @@ use crate::{PostgresStore, session::sql, text::bound};
 
 impl PostgresStore {
     /// Pushes inside the application's own transaction on the same database, so that its rows and the
-    /// units commit or vanish together. After an error the transaction is as it was. If you drop this future
-    /// before it ends, roll the transaction back.
+    /// units commit or vanish together. After an error, or if this future is dropped before it
+    /// ends, the transaction is as it was.
     ///
     /// Unlike [`append_in`](Self::append_in) it holds up nobody, but for others who push to a feed that
     /// it is the first to use. Workers hear of it at their next poll, or when you
