@@ -41,6 +41,7 @@
 //! All features are on by default.
 
 mod database;
+mod feed_place;
 mod open;
 #[cfg(feature = "replica")]
 mod replica_readings;

@@ -4,7 +4,10 @@ use std::{fmt, sync::Arc};
 
 use thalweg_feed::Queue;
 
-use crate::Database;
+use crate::{
+    Database,
+    feed_place::{self, OwnFeeds},
+};
 
 /// Opens a database with the default [`Options`], creating it if there is none.
 ///
@@ -34,6 +37,9 @@ impl Default for Options {
 }
 
 impl Options {
+    /// The [`feed_url`](Self::feed_url) that stands for the store's own feeds.
+    pub const FEEDS_IN_STORE: &str = "store";
+
     /// The defaults, which [`open`] uses.
     pub fn new() -> Self {
         Self::default()
@@ -53,6 +59,9 @@ impl Options {
     }
 
     /// Keeps the feeds on NATS JetStream, at a `nats://` or `tls://` URL, and not in the store.
+    ///
+    /// Unless [`create`](Self::create) is off, the store remembers that, and from then on its own feeds
+    /// refuse to be used. [`FEEDS_IN_STORE`](Self::FEEDS_IN_STORE) in place of a URL undoes it.
     pub fn feed_url(mut self, url: impl Into<String>) -> Self {
         self.feed_url = Some(url.into());
         self
@@ -61,13 +70,27 @@ impl Options {
     /// Opens the database at `url`, which is read as for [`open`].
     pub async fn open(&self, url: &str) -> Result<Database, OpenError> {
         // First, so that a mistake in it creates no store.
-        let queue = self.queue().await?;
-        Ok(queue.into_iter().fold(self.store(url).await?, Database::with_queue))
+        let elsewhere = self.queue().await?;
+        let database = self.store(url).await?;
+        // A server decides for itself, and a store in memory is not shared with another process.
+        let Some(store) = database.store().filter(|_| database.dump().is_some()) else {
+            return Ok(elsewhere.into_iter().fold(database, Database::with_queue));
+        };
+        let own = database.queue();
+        if self.feed_url.is_none() {
+            return Ok(database.with_queue(Arc::new(OwnFeeds::new(store, own))));
+        }
+        match &elsewhere {
+            _ if !self.create => {}
+            Some(_) => feed_place::move_to_nats(&*store, &*own).await?,
+            None => feed_place::move_to_store(&*store).await?,
+        }
+        Ok(database.with_queue(elsewhere.unwrap_or(own)))
     }
 
     async fn queue(&self) -> Result<Option<Arc<dyn Queue>>, OpenError> {
-        match &self.feed_url {
-            None => Ok(None),
+        match self.feed_url.as_deref() {
+            None | Some(Self::FEEDS_IN_STORE) => Ok(None),
             #[cfg(feature = "nats")]
             Some(url) => Ok(Some(Arc::new(
                 thalweg_nats::NatsQueue::connect(url).await.map_err(OpenError::engine)?,
@@ -178,6 +201,18 @@ pub enum OpenError {
     /// The URL is of NATS, which can be no store.
     #[error("NATS holds only feeds; give its URL with --feed-url")]
     OnlyFeeds,
+    /// The feeds are to be on NATS, and one of the store's own still has work to do.
+    #[error(
+        "the store's own feed {feed:?} still has units ({units}), which no worker on NATS would see; \
+         work them off first, with `--feed-url store`"
+    )]
+    #[non_exhaustive]
+    UnitsInStore {
+        /// The feed.
+        feed: String,
+        /// How many are ready, delayed or in flight.
+        units: u64,
+    },
     /// It has a colon as a URL does, and is none.
     #[error(
         "the store's URL needs a scheme and ://, as in http://localhost:7878; if it is a path, begin it with ./"
@@ -194,8 +229,7 @@ pub enum OpenError {
 }
 
 impl OpenError {
-    #[allow(dead_code, reason = "a build may have no engine that fails")]
-    fn engine(error: impl std::error::Error + Send + Sync + 'static) -> Self {
+    pub(crate) fn engine(error: impl std::error::Error + Send + Sync + 'static) -> Self {
         Self::Engine(error.into())
     }
 }

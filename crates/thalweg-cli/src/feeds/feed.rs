@@ -1,9 +1,14 @@
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use chrono::DateTime;
 use clap::{Args, Subcommand};
-use thalweg::feed::{DeadLetters, Depth, Push, Queue, Unit, engine};
+use thalweg::{
+    Database,
+    bus::Route,
+    feed::{DeadLetters, Depth, Push, Queue, Unit, engine},
+    tap::Action,
+};
 
 use crate::{
     Global,
@@ -61,7 +66,7 @@ impl Choice {
 impl Feed {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
         let database = match &self {
-            _ if global.feed_url.is_some() => global.open_or_imagine().await?,
+            _ if global.has_feeds_elsewhere() => global.open_or_imagine().await?,
             Self::Push { feed, .. } => {
                 engine::check_push(feed, &[])?;
                 global.open_or_create().await?
@@ -73,9 +78,8 @@ impl Feed {
         | Self::Dead { feed, .. }
         | Self::Redrive(Choice { feed, .. })
         | Self::Purge(Choice { feed, .. }) = &self
-            && !queue.feeds().await?.contains(feed)
         {
-            crate::output::warn(format_args!("nothing has ever been pushed to feed {feed:?}"));
+            check_exists(&database, feed).await?;
         }
         let (verb, count, noun) = match self {
             Self::List(format) => return depths(&*queue, queue.feeds().await?, format.get()).await,
@@ -96,6 +100,23 @@ impl Feed {
         }
         Ok(())
     }
+}
+
+/// A misspelt feed would otherwise look empty and in order for ever.
+async fn check_exists(database: &Database, feed: &String) -> Result<()> {
+    if database.queue().feeds().await?.contains(feed) {
+        return Ok(());
+    }
+    let divert = Action::Divert(feed.clone());
+    let leads_there =
+        |route: &Route| route.feed == *feed || route.rules.iter().any(|rule| rule.action == divert);
+    // A worker's token may not list routes.
+    let routes = database.routes().routes().await.unwrap_or_default();
+    ensure!(
+        routes.iter().any(leads_there),
+        "nothing has ever been pushed to feed {feed:?}; `thalweg feed list` names the feeds"
+    );
+    Ok(())
 }
 
 async fn push(queue: &dyn Queue, feed: &str, delay: Duration) -> Result<u64> {

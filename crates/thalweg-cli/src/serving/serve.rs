@@ -35,6 +35,10 @@ impl Serve {
         let store = database
             .store()
             .context("--db or THALWEG_DB names a server; serve needs the store itself")?;
+        if global.feed_url.is_none() {
+            // This fails if the store's feeds are on NATS, where its routes must lead.
+            database.queue().feeds().await?;
+        }
         let listener = Server::start(store, database.queue(), config).await?.bind(&address).await?;
         path.inspect(|path| tracing::info!("set up by {}", path.display()));
         tracing::info!("listening on http://{}", listener.address());
