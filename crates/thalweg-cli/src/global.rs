@@ -6,6 +6,8 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use thalweg::{Database, OpenError, formats::Zone, log::locked_files::LockedFiles, server::Config};
 
+use crate::credentials;
+
 /// The configuration that is read if it is there and no other is named.
 pub(crate) fn usual_config() -> Option<&'static Path> {
     Some(Path::new("thalweg.toml")).filter(|path| path.exists())
@@ -45,7 +47,8 @@ pub(crate) struct Global {
     )]
     db: Option<String>,
 
-    /// Keep the feeds on NATS JetStream, and not in the store
+    /// Keep the feeds on NATS JetStream, and not in the store. The store remembers that, until this is
+    /// given as `store`
     #[arg(
         long,
         global = true,
@@ -66,6 +69,26 @@ impl Global {
         for setting in [&mut self.db, &mut self.feed_url] {
             setting.take_if(|text| text.is_empty());
         }
+    }
+
+    /// Stops a command that a worker runs, if it would have to guess at the worker's store or feeds.
+    pub(crate) fn check_not_withheld(&self, uses_feeds: bool) -> Result<()> {
+        if self.db.is_none() {
+            credentials::check_not_withheld("THALWEG_DB", "--db")?;
+        }
+        if uses_feeds && self.feed_url.is_none() {
+            credentials::check_not_withheld("THALWEG_FEED_URL", "--feed-url")?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn has_feeds_elsewhere(&self) -> bool {
+        self.feed_url.as_ref().is_some_and(|url| url != thalweg::Options::FEEDS_IN_STORE)
+    }
+
+    pub(crate) fn is_postgres(&self) -> bool {
+        let scheme = self.db.as_deref().and_then(|db| db.split_once("://"));
+        matches!(scheme, Some(("postgres" | "postgresql", _)))
     }
 
     /// Takes from `config` what the flags leave open.

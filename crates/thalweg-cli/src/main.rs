@@ -1,6 +1,7 @@
 //! The `thalweg` command: arguments in, text out.
 
 mod copying;
+mod credentials;
 mod events;
 mod feeds;
 mod files;
@@ -138,14 +139,21 @@ fn main() -> ExitCode {
 
 async fn run(command: Command, mut global: Global) -> Result<Exit> {
     global.forget_blanks();
+    let uses_feeds = matches!(
+        command,
+        Command::Feed(_) | Command::Work(_) | Command::Held(_) | Command::Serve(_)
+    );
+    if !matches!(
+        command,
+        Command::Catchup(_) | Command::Forget(_) | Command::Copy(_) | Command::Completions { .. }
+    ) {
+        global.check_not_withheld(uses_feeds)?;
+    }
     if !matches!(command, Command::Serve(_) | Command::Completions { .. }) {
         global.fill_from_usual_config()?;
     }
     // The others go on while the feeds' server is away.
-    if !matches!(
-        command,
-        Command::Feed(_) | Command::Work(_) | Command::Held(_) | Command::Serve(_)
-    ) {
+    if !uses_feeds {
         global.feed_url = None;
     }
     let global = &global;

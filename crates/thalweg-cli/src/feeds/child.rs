@@ -1,85 +1,99 @@
 //! Running the command for one unit.
 
-use std::{ffi::OsString, process::Stdio, sync::Arc, time::Duration};
-
-use thalweg::feed::{Delivery, Failure};
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    process::{Child, ChildStderr, Command},
+use std::{
+    ffi::OsString,
+    fs::File,
+    io::{self, IsTerminal, Seek, Write},
+    process::Stdio,
+    sync::Arc,
+    time::Duration,
 };
 
-/// How much of the end of a command's error output is kept as the reason.
-const TAIL_BYTES: usize = 2 << 10;
-/// How long to go on reading that output after the command ends. What it left running may hold it
-/// open.
+use futures::{FutureExt, channel::oneshot, future::join};
+use thalweg::feed::{Delivery, Failure};
+use tokio::process::Command;
+
+use super::{process_group::ProcessGroup, relay::relay};
+use crate::credentials::Withheld;
+
+/// How long to go on reading a command's output after it ends. What it left running may hold that open.
 const LINGER: Duration = Duration::from_millis(100);
 
-pub(super) async fn run(
-    words: Arc<[OsString]>,
-    Delivery { unit, deliveries, .. }: Delivery,
-) -> Result<(), Failure> {
-    let mut command = Command::new(&words[0]);
-    command
-        .args(&words[1..])
-        .env("THALWEG_UNIT", &unit.id)
-        .env("THALWEG_ATTEMPT", deliveries.to_string());
-    command.stdin(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
-    // In a group of its own, so that Ctrl-C reaches only the worker, which lets the command finish.
-    #[cfg(unix)]
-    command.process_group(0);
-    let cannot_start =
-        |error| Failure::halt(format_args!("cannot start {}: {error}", words[0].display()));
-    let mut child = command.spawn().map_err(cannot_start)?;
-    let (mut stdin, mut stderr, mut tail) = (child.stdin.take(), child.stderr.take(), Vec::new());
-    // Dropped before its pipes. Otherwise it would see them close, and go on as if its input were whole.
-    let mut child = Running(child);
+/// The command that `work` runs.
+pub(super) struct Handler {
+    pub(super) words: Vec<OsString>,
+    pub(super) withheld: Withheld,
+}
 
-    let feed_body = async {
-        // A command need not read its input.
-        if let Some(pipe) = &mut stdin {
-            _ = pipe.write_all(&unit.body).await;
+impl Handler {
+    pub(super) async fn run(self: Arc<Self>, delivery: Delivery) -> Result<(), Failure> {
+        let mut group = self.start(&delivery).await.map_err(|error| {
+            Failure::halt(format_args!("cannot start {}: {error}", self.words[0].display()))
+        })?;
+        let (is_running, has_ended) = oneshot::channel::<()>();
+        let has_ended = has_ended.shared();
+        let relaying = join(
+            relay(group.command.stdout.take(), tokio::io::stdout(), has_ended.clone()),
+            relay(group.command.stderr.take(), tokio::io::stderr(), has_ended),
+        )
+        .shared();
+        // Bound again, so that if this is cancelled the command is killed before its pipes close.
+        // Otherwise a script would see a step fail to write, and go on to the next.
+        let mut group = group;
+        let status = tokio::select! {
+            status = group.command.wait() => status?,
+            never = relaying.clone().then(|_| std::future::pending()) => never,
+        };
+        _ = tokio::time::timeout(LINGER, relaying.clone()).await;
+
+        if status.success() {
+            group.release().await;
+        } else {
+            // What a failed command left running could otherwise overwrite the result of the retry.
+            drop(group);
         }
-        stdin = None;
-    };
-    let pipes = async {
-        tokio::join!(feed_body, pass_on(&mut stderr, &mut tail));
-        std::future::pending().await
-    };
-    let status = tokio::select! {
-        status = child.0.wait() => status?,
-        never = pipes => never,
-    };
-    _ = tokio::time::timeout(LINGER, pass_on(&mut stderr, &mut tail)).await;
-    match String::from_utf8_lossy(&tail).trim() {
-        _ if status.success() => Ok(()),
-        "" => Err(Failure::new(status)),
-        said => Err(Failure::new(format_args!("{said} ({status})"))),
+        // A slow terminal may not have taken all of the output yet.
+        drop(is_running);
+        let (_, said) = relaying.await;
+        match said.trim() {
+            _ if status.success() => Ok(()),
+            "" => Err(Failure::new(status)),
+            said => Err(Failure::new(format_args!("{said} ({status})"))),
+        }
+    }
+
+    async fn start(
+        &self,
+        Delivery { unit, deliveries, .. }: &Delivery,
+    ) -> io::Result<ProcessGroup> {
+        let body = file_holding(&unit.body).map_err(|error| {
+            io::Error::other(format!("cannot make a temporary file for the body: {error}"))
+        })?;
+        let mut command = Command::new(&self.words[0]);
+        command.args(&self.words[1..]).stdin(body).stderr(Stdio::piped());
+        // In a file or a pipe the output is data, which must arrive as it is.
+        if io::stdout().is_terminal() {
+            command.stdout(Stdio::piped());
+        }
+        command.env("THALWEG_UNIT", &unit.id).env("THALWEG_ATTEMPT", deliveries.to_string());
+        self.withheld.remove_from(command.as_std_mut());
+        ProcessGroup::start(command).await
     }
 }
 
-/// Copies a command's error output to our own, and keeps its end.
-async fn pass_on(stderr: &mut Option<ChildStderr>, tail: &mut Vec<u8>) {
-    let (mut buffer, mut own) = (vec![0; 64 << 10], tokio::io::stderr());
-    while let Some(pipe) = stderr
-        && let Ok(read @ 1..) = pipe.read(&mut buffer).await
-    {
-        tail.extend_from_slice(&buffer[..read]);
-        tail.drain(..tail.len().saturating_sub(TAIL_BYTES));
-        // Not the blocking one: a stalled reader must hold up this command, and not the leases.
-        _ = own.write_all(&buffer[..read]).await.and(own.flush().await);
-    }
-}
+/// A file without a name, which is whole before the command starts. A pipe would close if the worker
+/// died, and its reader could not tell that from the end of the body.
+fn file_holding(body: &[u8]) -> io::Result<File> {
+    // In memory, since a container may have no folder that can be written to.
+    #[cfg(target_os = "linux")]
+    let mut file = {
+        use nix::sys::memfd::{MFdFlags, memfd_create};
+        File::from(memfd_create("body", MFdFlags::MFD_CLOEXEC)?)
+    };
+    #[cfg(not(target_os = "linux"))]
+    let mut file = tempfile::tempfile()?;
 
-/// A command that is killed, with all that it started, if it is dropped before it ends.
-struct Running(Child);
-
-#[cfg(unix)]
-impl Drop for Running {
-    fn drop(&mut self) {
-        use nix::{sys::signal, unistd::Pid};
-        // There is an id only until the command is reaped, so it cannot be another's by now.
-        if let Some(id) = self.0.id() {
-            _ = signal::killpg(Pid::from_raw(id as i32), signal::SIGKILL);
-        }
-    }
+    file.write_all(body)?;
+    file.rewind()?;
+    Ok(file)
 }

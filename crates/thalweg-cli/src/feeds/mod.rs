@@ -2,7 +2,8 @@
 
 mod child;
 mod feed;
-
+mod process_group;
+mod relay;
 mod work;
 
 pub(crate) use self::{feed::Feed, work::Work};

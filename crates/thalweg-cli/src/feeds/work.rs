@@ -14,8 +14,13 @@ use thalweg::{
     log::{self, Pattern},
 };
 
-use super::child;
-use crate::{Global, output, signals::Signals};
+use super::child::Handler;
+use crate::{
+    Global,
+    credentials::{self, Withheld},
+    output,
+    signals::Signals,
+};
 
 #[derive(Args)]
 pub(crate) struct Work {
@@ -50,6 +55,11 @@ pub(crate) struct Work {
     #[arg(long)]
     until_empty: bool,
 
+    /// Hand this variable on to the command, and with it the worker's access. PGPASSWORD is withheld
+    /// only if the store is in PostgreSQL
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = credentials::VARIABLES)]
+    pass_env: Vec<String>,
+
     /// Run once for each unit, without a shell, with the body on standard input. Exit 0 means done
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
@@ -65,6 +75,11 @@ impl Work {
         let (section, feed) = self.pump(&database)?;
         section.check_for(&feed).unwrap_or_else(|error| refuse(error));
 
+        let handler = Arc::new(Handler {
+            words: self.command.clone(),
+            withheld: Withheld::all_but(&self.pass_env, global.is_postgres()),
+        });
+
         let (stop, stopped) = oneshot::channel();
         let two_signals = async {
             signals.next().await;
@@ -76,7 +91,7 @@ impl Work {
             signals.next().await;
         };
         let [done, failed, left] = tokio::select! {
-            counts = self.work(&database, stopped.shared()) => counts?,
+            counts = self.work(&database, &handler, stopped.shared()) => counts?,
             () = two_signals => bail!("stopped at once; unfinished units will be delivered again"),
         };
         if !global.quiet || done + failed + left > 0 {
@@ -88,7 +103,12 @@ impl Work {
     }
 
     /// Returns how many deliveries were done, failed, and left unfinished.
-    async fn work(&self, database: &Database, stop: Stop) -> Result<[u64; 3]> {
+    async fn work(
+        &self,
+        database: &Database,
+        handler: &Arc<Handler>,
+        stop: Stop,
+    ) -> Result<[u64; 3]> {
         let feed = Pattern::exact(&self.feed)?;
         let mut counts = [0; 3];
         loop {
@@ -99,8 +119,9 @@ impl Work {
                     return routed.map(|()| counts).map_err(with_advice);
                 }
             }
-            let Summary { done, failed, handed_back, lost, .. } =
-                self.shift(database, database.router(feed.clone()), stop.clone()).await?;
+            let Summary { done, failed, handed_back, lost, .. } = self
+                .shift(database, handler.clone(), database.router(feed.clone()), stop.clone())
+                .await?;
             counts = [counts[0] + done, counts[1] + failed, counts[2] + handed_back + lost];
             if stop.peek().is_some() {
                 return Ok(counts);
@@ -112,14 +133,13 @@ impl Work {
     async fn shift(
         &self,
         database: &Database,
+        handler: Arc<Handler>,
         router: Option<bus::Router>,
         stop: Stop,
     ) -> Result<Summary> {
         let (section, feed) = self.pump(database)?;
-        let command: Arc<[OsString]> = self.command.clone().into();
-        let mut pipeline = Pipeline::new(&self.feed, section, move |delivery| {
-            child::run(command.clone(), delivery)
-        });
+        let mut pipeline =
+            Pipeline::new(&self.feed, section, move |delivery| handler.clone().run(delivery));
         if self.until_empty {
             pipeline = pipeline.until_empty();
         }

@@ -1,6 +1,7 @@
 //! The binary, run as a person or a script would.
 #![cfg(test)]
 
+mod commands;
 #[cfg(unix)]
 mod copying;
 mod events;
@@ -12,6 +13,7 @@ mod manual;
 #[cfg(unix)]
 mod own_files;
 mod past;
+mod postgres;
 mod replicas;
 mod routes;
 #[cfg(unix)]

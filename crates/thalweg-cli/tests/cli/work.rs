@@ -174,8 +174,7 @@ fn four_workers_killed_at_random_lose_none_of_10_000_units() {
     folder.pipe("feed push jobs", &(0..10_000).map(|n| format!("{n}\n")).collect::<String>());
     let (done_lines, output) = std::io::pipe().unwrap();
     let start = || {
-        // A worker that is killed before it writes the body leaves a command with an empty one.
-        let script = "case $n in ''|*777) exit 1;; esac; echo $n";
+        let script = "case $n in *777) exit 1;; esac; echo $n";
         let mut command =
             folder.worker("--until-empty --concurrency 2 --lease 500ms --backoff 1ms", script);
         command.stdout(output.try_clone().unwrap()).stderr(Stdio::null()).spawn().unwrap()
@@ -212,4 +211,44 @@ fn an_empty_variable_is_not_set_and_a_purge_must_say_which() {
     push.stdin(fs::File::open(folder.0.path().join("lines")).unwrap()).output().unwrap();
     assert_eq!(folder.depth(), "1 0 0 0");
     folder.fails("feed purge jobs", 2, "<NUMBER>");
+}
+
+#[test]
+fn a_feed_that_nothing_was_pushed_to_and_no_route_leads_to_is_an_error() {
+    let folder = Folder::new();
+    folder.ok("route add r gauges/* jobs");
+    assert_eq!(folder.depth(), "0 0 0 0");
+    for words in ["depth jbos", "dead jbos", "redrive jbos --all", "purge jbos 1"] {
+        folder.fails(&format!("feed {words}"), 1, "nothing has ever been pushed");
+    }
+}
+
+#[test]
+fn no_unit_is_left_where_the_workers_do_not_look() {
+    let Some(nats) = thalweg_test_servers::Nats::shared() else { return };
+    let folder = Folder::new();
+    let work = |flags: &str| format!("work jobs --until-empty{flags} -- cat");
+    let on_nats = work(&format!(" --feed-url {}", nats.new_queue()));
+    folder.ok("route add r gauges/* jobs");
+    folder.pipe("feed push jobs", "1");
+    folder.fails(&on_nats, 1, "the store's own feed \"jobs\" still has units (1)");
+    assert_eq!(folder.ok(&work("")), "1");
+
+    // One that was running when the feeds moved stops too.
+    folder.pipe("feed push jobs", "1");
+    let worker = folder.worker("--lease 1s", "true").spawn().unwrap();
+    while folder.depth() != "0 0 0 0" {}
+    assert_eq!(folder.ok(&on_nats), "");
+    let said = String::from_utf8(worker.wait_with_output().unwrap().stderr).unwrap();
+    assert!(said.contains("this store's feeds are on NATS"), "{said}");
+
+    assert_eq!(folder.pipe("publish gauges/weir", "2").code, 0);
+    for words in [&*work(""), "serve --listen 127.0.0.1:0", "feed push jobs", "feed list"] {
+        folder.fails(words, 1, "this store's feeds are on NATS");
+    }
+    assert_eq!(folder.ok(&on_nats), "2");
+
+    assert_eq!(folder.ok(&work(" --feed-url store")), "");
+    folder.pipe("feed push jobs", "3");
+    assert_eq!(folder.ok(&work("")), "3");
 }
