@@ -5,7 +5,7 @@
 
 use std::io;
 #[cfg(unix)]
-use std::process::Stdio;
+use std::{fs, process::Stdio};
 
 #[cfg(unix)]
 use nix::{
@@ -16,11 +16,28 @@ use nix::{
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
 
-/// It is sent the command's id, and nothing more. It kills its own group, and any that the command has
-/// made for itself, as `timeout` does. It ignores what a script may send to its whole group.
+/// It is sent the command's id, and nothing more. It kills its own group, and any that the command or
+/// a descendant has made for itself, as `timeout` does. All are stopped first, so that none acts on the
+/// end of another. It ignores what a script may send to its whole group.
 #[cfg(unix)]
-const WATCHDOG: &str =
-    "trap '' HUP INT QUIT TERM; read id && { read _; kill -s KILL -- -$id; }; kill -s KILL 0";
+const WATCHDOG: &str = r#"
+trap '' HUP INT QUIT TERM
+walk() {
+    family="$family $1"
+    for list in /proc/$1/task/*/children; do
+        children=
+        read children <$list
+        for child in $children; do walk $child; done
+    done
+}
+if read id; then
+    read _
+    walk $id
+    kill -s STOP $family
+    for one in $family; do kill -s KILL -- -$one $one; done
+fi
+kill -s KILL 0
+"#;
 
 /// A running command. Unless it is released, it is killed with all that it started when this is dropped
 /// or the worker dies.
@@ -68,10 +85,28 @@ impl ProcessGroup {
 impl Drop for ProcessGroup {
     /// The watchdog would do the same, but perhaps only once another worker had the unit.
     fn drop(&mut self) {
-        for &group in &self.groups {
-            _ = killpg(group, Signal::SIGKILL);
+        // A command that has been waited for has no id, and its children are no longer its own.
+        self.groups.extend(self.command.id().into_iter().flat_map(descendants));
+        for signal in [Signal::SIGSTOP, Signal::SIGKILL] {
+            for &group in &self.groups {
+                _ = killpg(group, signal);
+            }
         }
     }
+}
+
+/// None where the system does not list a process's children, as Linux does.
+#[cfg(unix)]
+fn descendants(id: u32) -> Vec<Pid> {
+    let mut found = Vec::new();
+    for task in fs::read_dir(format!("/proc/{id}/task")).into_iter().flatten().flatten() {
+        let children = fs::read_to_string(task.path().join("children")).unwrap_or_default();
+        for child in children.split_whitespace().flat_map(str::parse::<u32>) {
+            found.push(Pid::from_raw(child as i32));
+            found.extend(descendants(child));
+        }
+    }
+    found
 }
 
 #[cfg(unix)]

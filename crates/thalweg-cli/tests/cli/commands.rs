@@ -42,11 +42,29 @@ fn a_command_and_its_children_end_with_a_worker_that_is_killed() {
 
 #[test]
 #[cfg(target_os = "linux")]
+fn a_step_of_a_script_that_makes_a_group_of_its_own_is_killed_too() {
+    let script = "yes | head -c 70000 >&2; \
+                  timeout 600 sh -c 'echo started; sleep 20; echo step'; echo next";
+    let folder = with_one_unit("a");
+    let mut worker = folder.command("work jobs -- sh -c");
+    worker.arg(script).stderr(Stdio::null());
+    assert_eq!(output_after_a_kill(worker, || {}), "");
+
+    let folder = with_one_unit("a");
+    let mut worker =
+        folder.command("work jobs --until-empty --attempt-cap 1 --handler-timeout 1s -- sh -c");
+    let said = String::from_utf8(worker.arg(script).output().unwrap().stdout).unwrap();
+    assert_eq!(said.replace("started\n", ""), "");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
 fn even_a_process_that_outlives_the_worker_reads_the_whole_body() {
     let folder = with_one_unit(&"x".repeat(1 << 20));
-    assert!(Command::new("mkfifo").arg(folder.0.path().join("go")).status().unwrap().success());
-    let mut worker = folder.command("work jobs -- setsid --fork --wait sh -c");
-    worker.arg("echo started; cat go; wc -c");
+    let mut fifos = Command::new("mkfifo");
+    assert!(fifos.args(["gone", "go"]).current_dir(folder.0.path()).status().unwrap().success());
+    let mut worker = folder.command("work jobs -- sh -c");
+    worker.arg("setsid --fork sh -c 'echo > gone; cat go; wc -c'; cat gone; sleep 20");
     assert_eq!(output_after_a_kill(worker, || folder.write("go", "")), "1048576\n");
 }
 
