@@ -57,11 +57,16 @@ pub(crate) fn check_not_a_copy(source: &str) -> Result<(), Error> {
 }
 
 fn original_of(source: &str) -> Option<&str> {
+    // An extension is left in the stem of `river.csv.1`, which is wget's second download.
+    const ENDS: [&str; 7] = [" - Copy", " copy", " (copy)", ".csv", ".tsv", ".txt", ".xlsx"];
     let is_count = |text: &str| text.len() <= 3 && text.parse::<u16>().is_ok();
-    let numbered = source.strip_suffix(')').and_then(|rest| rest.rsplit_once('('));
-    let original = match numbered {
+    let bracketed = source.strip_suffix(')').and_then(|rest| rest.rsplit_once('('));
+    let original = match bracketed.or(source.rsplit_once(" copy ")) {
         Some((original, count)) if is_count(count) => original,
-        _ => [" - Copy", " copy", " (copy)"].iter().find_map(|end| source.strip_suffix(end))?,
+        _ => {
+            let without_end = ENDS.iter().find_map(|end| source.strip_suffix(end));
+            without_end.or(source.strip_prefix("Copy of "))?
+        }
     };
     Some(original.trim_end()).filter(|original| !original.is_empty())
 }

@@ -101,7 +101,8 @@ pub(crate) fn subject(name: &str) -> Option<Subject> {
     const THINGS: &str = "sensor location entity device logger meter channel tag well gauge gage \
                           city country region parameter param parm variable analyte characteristic \
                           determinand pollutant metric field measurement element series indicator \
-                          symbol ticker unit units uom einheit";
+                          symbol ticker unit units uom einheit river lake borehole piezometer \
+                          buoy probe estacion estación stazione standort";
     const NUMBERS: [&str; 7] = ["identifier", "number", "code", "id", "no", "nr", "cd"];
     const NAMES: [&str; 5] = ["name", "nm", "label", "type", "description"];
 

@@ -9,8 +9,12 @@ use crate::{error::Quoted, notes::Notes};
 /// Whether `value` is one that loggers and agencies write where they have none.
 #[inline]
 pub(super) fn is_usual(value: f64) -> bool {
-    /// The ends of the ranges of integers, Campbell's marks, and the fill values of grids.
-    const OTHERS: [f64; 17] = [
+    /// The ends of the ranges of integers, also in tenths, Campbell's marks, and the fill values of
+    /// grids.
+    const OTHERS: [f64; 23] = [
+        3276.7,
+        3276.8,
+        6553.5,
         6999.0,
         7999.0,
         8888.0,
@@ -20,10 +24,13 @@ pub(super) fn is_usual(value: f64) -> bool {
         2_147_483_647.0,
         2_147_483_648.0,
         4_294_967_295.0,
+        i64::MAX as f64,
         1e20,
         1e30,
         1e31,
         1e32,
+        1e34,
+        1e35,
         1e36,
         1e37,
         9.9e37,
@@ -58,18 +65,21 @@ fn is_nines(size: f64) -> bool {
 #[derive(Clone, Copy)]
 pub(super) struct Others {
     count: u64,
+    /// How many of them are below -99.
+    very_low: u64,
     least: f64,
     greatest: f64,
 }
 
 impl Others {
     pub(super) const NONE: Self =
-        Self { count: 0, least: f64::INFINITY, greatest: f64::NEG_INFINITY };
+        Self { count: 0, very_low: 0, least: f64::INFINITY, greatest: f64::NEG_INFINITY };
 
     pub(super) fn with(mut self, readings: &[Reading]) -> Self {
         for value in readings.iter().map(|reading| reading.value) {
             if !value.is_nan() && !is_usual(value) {
                 self.count += 1;
+                self.very_low += u64::from(value < -99.0);
                 self.least = self.least.min(value);
                 self.greatest = self.greatest.max(value);
             }
@@ -90,6 +100,10 @@ impl Others {
         let spread = self.greatest - self.least;
         if marker > 0.0 {
             return marker >= 5.0 * self.greatest && marker - self.greatest > spread;
+        }
+        // One glitch, or a marker that is not known, must not vouch for every -999 in a long series.
+        if marker <= -999.0 && self.very_low * 20 <= self.count {
+            return true;
         }
         let gap = self.least - marker;
         // What is hardly ever negative, as a flow is, may have any spread.

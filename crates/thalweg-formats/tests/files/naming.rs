@@ -21,7 +21,15 @@ fn different_files_do_not_share_a_source_by_their_stem() {
 #[test]
 fn a_second_download_starts_no_source_unasked() {
     let reader = |name| Reader::new(default_source(name), Options::default());
-    for name in ["river (1).csv", "river(2).csv.gz", "river (1) (1).csv", "river - Copy.csv"] {
+    for name in [
+        "river (1).csv",
+        "river(2).csv.gz",
+        "river (1) (1).csv",
+        "river - Copy.csv",
+        "river copy 2.csv",
+        "Copy of river.csv",
+        "river.csv.1",
+    ] {
         let asked = outcome(reader(name).named_by_file(true).read(FILE));
         assert_error(asked, &["--source \"river\" if it is a version"]);
     }

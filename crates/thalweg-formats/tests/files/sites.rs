@@ -18,6 +18,8 @@ fn rows_of_several_things_do_not_feed_one_series_though_they_never_share_an_inst
         ("locations", "Weir", "Lock"),
         ("sensor_type", "air", "water"),
         ("station_id", "101", "102"),
+        ("River", "Thames", "Severn"),
+        ("borehole", "BH1", "BH2"),
     ] {
         let file = two_rows(name, first, second);
         let flag = format!("--site \"{name}\"");
