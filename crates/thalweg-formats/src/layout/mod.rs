@@ -47,6 +47,18 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
+    /// The unit that the row under the header gives `column`, as a logger's file has.
+    pub(crate) fn unit_under(&self, column: usize) -> Option<&str> {
+        // Between spaces, nothing shows which columns have no unit.
+        if !matches!(self.separator, None | Some(Separator::Byte(_))) {
+            return None;
+        }
+        let row = self.unit_rows.iter().find(|row| !row.has_hash)?;
+        let cell = row.get(column).trim_matches([' ', '(', ')', '[', ']']);
+        let is_unit = words::is_unit(cell) && !words::is_width_and_type(cell) && cell != "-";
+        is_unit.then_some(cell)
+    }
+
     /// Whether the first columns' names start with these, in any case.
     pub(crate) fn starts_with(&self, names: &[&str]) -> bool {
         let own = self.columns.names();

@@ -89,7 +89,7 @@ pub(crate) fn read(
         None => survey.times.decide(time.captioned_order(), memory.date_order, notes)?,
     };
     let selection = Selection::new(&chooser, &body.columns, &survey, notes)?;
-    memory.units = units::check(&selection.values, &memory.units, notes)?;
+    memory.units = units::check(&selection.values, layout, &memory.units, notes)?;
     let first_clock = survey.times.first_clock(scheme);
     let (zone, reason) = zoning::decide(&time, first_clock, vendor, context, memory, notes)?;
 

@@ -1,4 +1,4 @@
-//! Holding a series to the unit that its cells had in the source's earlier files.
+//! Holding a series to the unit that it had in the source's earlier files.
 
 use std::collections::BTreeMap;
 
@@ -6,25 +6,37 @@ use super::choose::Value;
 use crate::{
     Error,
     error::{Quoted, Result},
+    layout::Layout,
     notes::Notes,
 };
 
-/// The unit in the cells of each value column that has had one, by the name that it goes by.
+/// The unit of each value column that has had one, by the name that it goes by.
 pub(crate) type Units = BTreeMap<String, String>;
 
 /// The `earlier` units with those of `values`, unless one has changed.
-pub(super) fn check(values: &[Value], earlier: &Units, notes: &mut Notes) -> Result<Units> {
+pub(super) fn check(
+    values: &[Value],
+    layout: &Layout,
+    earlier: &Units,
+    notes: &mut Notes,
+) -> Result<Units> {
     let mut units = earlier.clone();
-    for Value { name, unit, .. } in values {
-        let Some(unit) = unit.as_ref().filter(|unit| !unit.is_empty()) else { continue };
-        if let Some(before) = units.insert(name.clone(), unit.clone()).filter(|old| old != unit) {
+    for Value { name, unit, column, .. } in values {
+        let in_cells = unit.as_deref().filter(|unit| !unit.is_empty());
+        let (unit, reason) = match (in_cells, layout.unit_under(*column)) {
+            (Some(unit), _) => (unit, "all its numbers have it"),
+            (None, Some(unit)) => (unit, "it stands under the header"),
+            (None, None) => continue,
+        };
+        if let Some(before) = units.insert(name.clone(), unit.to_owned()).filter(|old| old != unit)
+        {
             return Err(Error::File(format!(
                 "{} is in {unit}, and was in {before} in the source's earlier files; make another \
                  series of it with --value COL=NAME, or allow it with --forget-options",
                 Quoted(name)
             )));
         }
-        notes.found("unit", format!("{} in {unit}", Quoted(name)), "all its numbers have it");
+        notes.found("unit", format!("{} in {unit}", Quoted(name)), reason);
     }
     Ok(units)
 }

@@ -94,6 +94,16 @@ fn a_series_is_held_to_the_unit_that_its_cells_had() {
 }
 
 #[test]
+fn a_series_is_held_to_the_unit_under_its_header() {
+    let file = |unit| format!("TIMESTAMP,RECORD,stage\nTS,RN,{unit}\n,,Smp\n2026-03-13,1,1.5\n");
+    let source = Source::after(&file("m"), json!({}));
+    assert_error(source.read(file("ft")), &["\"stage\" is in ft, and was in m"]);
+    for same in ["m", "[m]", ""] {
+        assert_eq!(source.read(file(same)), "stage: 03-13T00:00=1.5");
+    }
+}
+
+#[test]
 fn a_hint_of_another_order_of_dates_does_not_overrule_the_earlier_files() {
     let source = Source::after("time,v\n13/01/2026 10:00Z,1\n", json!({}));
     let file = "time,v\n02/03/2026 22:00Z,1\n02/03/2026 23:00Z,2\n02/04/2026 00:00Z,3\n";
