@@ -2,7 +2,7 @@
 
 #![allow(missing_docs)]
 
-pub use thalweg_tap::{Action, Facts, Outcome, Rule};
+pub use thalweg_tap::{Facts, Outcome};
 
 #[derive(Debug)]
 pub struct Hook;

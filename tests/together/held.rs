@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use futures::{FutureExt, future::join_all};
 use thalweg::{
-    bus::{Action, Error, Route, Routes, Rule, StoreRoutes},
     feed::Queue,
     log::{LogExt, Pattern, Start},
+    routes::{Action, Error, Route, Routes, Rule, StoreRoutes},
     sqlite::{SqliteStore, rusqlite::Connection},
     store::{MemoryStore, Store},
 };

@@ -9,9 +9,9 @@ use std::sync::{
 use async_trait::async_trait;
 use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
 use thalweg::{
-    bus::{Route, Routes, StoreRoutes},
     feed::{MemoryQueue, Queue},
     log::{engine::ConsumerRecord, *},
+    routes::{Route, Routes, StoreRoutes},
     store::{
         Commit, CommitError, Committed, MemoryStore, Partition, Partitions, RowPage, Scan, Store,
     },

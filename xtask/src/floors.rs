@@ -8,9 +8,9 @@ use xshell::Shell;
 pub(crate) const FLOORS: [&[&str]; 8] = [
     &["thalweg-wire"],
     &["thalweg-log", "thalweg-feed", "thalweg-tap"],
-    &["thalweg-store", "thalweg-dump"],
+    &["thalweg-store", "thalweg-dump", "thalweg-sqlite-file"],
     &[
-        "thalweg-bus",
+        "thalweg-routes",
         "thalweg-ingest",
         "thalweg-sync",
         "thalweg-sqlite",
@@ -18,7 +18,7 @@ pub(crate) const FLOORS: [&[&str]; 8] = [
         "thalweg-nats",
         "thalweg-testkit",
     ],
-    &["thalweg-formats", "thalweg-replica", "thalweg-api"],
+    &["thalweg-bus", "thalweg-formats", "thalweg-replica", "thalweg-api"],
     &["thalweg-server", "thalweg-client"],
     &["thalweg"],
     &["thalweg-cli"],

@@ -9,14 +9,15 @@ use crate::{floors::FLOORS, tools::cargo};
 
 /// The most crates that a program compiles for each layer without its default features, on Linux.
 /// Thalweg's own, build dependencies and macros all count.
-const BUDGETS: [(&str, usize); 11] = [
+const BUDGETS: [(&str, usize); 12] = [
     ("thalweg-wire", 20),
     ("thalweg-log", 42),
     ("thalweg-feed", 45),
     ("thalweg-tap", 35),
     ("thalweg-store", 43),
     ("thalweg-dump", 55),
-    ("thalweg-bus", 55),
+    ("thalweg-routes", 52),
+    ("thalweg-bus", 56),
     ("thalweg-ingest", 55),
     ("thalweg-sync", 45),
     ("thalweg-formats", 105),

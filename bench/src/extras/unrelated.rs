@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use futures::TryStreamExt;
 use tempfile::TempDir;
 use thalweg::{
-    bus::{Route, Routes, StoreRoutes},
     log::{Batch, Event, Log, LogExt, Pattern, Start},
+    routes::{Route, Routes, StoreRoutes},
     sqlite::{self, SqliteStore},
     store::{Commit, Store},
     sync::{Catchup, Server, Subscription, Table},

@@ -187,9 +187,9 @@ impl From<Problem> for thalweg_ingest::Error {
     }
 }
 
-impl From<thalweg_bus::Error> for Problem {
-    fn from(error: thalweg_bus::Error) -> Self {
-        use thalweg_bus::Error;
+impl From<thalweg_routes::Error> for Problem {
+    fn from(error: thalweg_routes::Error) -> Self {
+        use thalweg_routes::Error;
         match error {
             Error::Invalid(error) => error.into(),
             Error::Log(error) => error.into(),
@@ -204,7 +204,7 @@ impl From<thalweg_bus::Error> for Problem {
     }
 }
 
-impl From<Problem> for thalweg_bus::Error {
+impl From<Problem> for thalweg_routes::Error {
     fn from(problem: Problem) -> Self {
         let route = problem.fact("route");
         let cause = match (problem.code, problem.fact("what")) {

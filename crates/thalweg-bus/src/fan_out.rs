@@ -4,9 +4,10 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use futures_timer::Delay;
 use thalweg_log::{Cursor, Error, Mark, Pattern, Read, StreamEvent};
-use thalweg_tap::{Action, Facts, Outcome, Trace};
+use thalweg_routes::{Action, Route, RouteList};
+use thalweg_tap::{Facts, Outcome, Trace};
 
-use crate::{Route, bus::Shared, origins::ByOffset, routes::RouteList, subscriber::Seat};
+use crate::{bus::Shared, origins::ByOffset, subscriber::Seat};
 
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(250);
 /// Nobody is in a hurry then, and waking this task for each event would cost publishers.

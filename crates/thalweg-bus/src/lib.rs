@@ -1,5 +1,4 @@
-//! Live delivery of a log's events to subscribers in this process, and routes from the log into
-//! feeds of work.
+//! Live delivery of a log's events to subscribers in this process.
 //!
 //! ```
 //! use thalweg_bus::{Bus, Inbox};
@@ -24,20 +23,15 @@
 //! - A subscriber gets every matching event once, in the order of offsets, whoever published it.
 //! - A slow subscriber never slows a publisher. Its [`Inbox`] refuses, and it reads from the log
 //!   until it has caught up.
-//! - A [`Route`] copies each event into its feed at least once, and trimming does not pass it.
-//! - Rules touch only what a route copies: never the log, its readers or replicas.
+//! - A tap shows what the rules of each stored [`Route`] make of an event. The bus runs no route.
 
 mod bus;
 mod connection;
-mod error;
 mod fan_out;
 mod origins;
-mod routes;
 mod subscriber;
 
 pub use bus::Bus;
 pub use connection::{Connection, Message};
-pub use error::Error;
-pub use routes::{Held, Route, Router, Routes, StoreRoutes};
 pub use subscriber::{Inbox, Subscriber};
-pub use thalweg_tap::{Action, Rule};
+pub use thalweg_routes::{Action, Route, Routes, Rule, StoreRoutes};

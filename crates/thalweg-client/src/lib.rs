@@ -17,7 +17,7 @@
 //!
 //! A [`Client`] is a [`Log`](thalweg_log::Log), a [`Queue`](thalweg_feed::Queue) with the key `http`,
 //! an ingest [`Target`](thalweg_ingest::Target), a sync [`Transport`](thalweg_sync::Transport),
-//! [`Routes`](thalweg_bus::Routes) and [`Tokens`]. It needs a tokio runtime.
+//! [`Routes`](thalweg_routes::Routes) and [`Tokens`]. It needs a tokio runtime.
 //!
 //! # Guarantees
 //!

@@ -5,12 +5,12 @@ use reqwest::Method;
 use thalweg_api::{
     Grant, NewToken, Problem, Token, Tokens,
     body::{
-        HeldQuery, HeldUnit, Matching, Named, NewRoute, RouteQuery, RuleQuery, TokenQuery,
+        HeldQuery, HeldUnitQuery, Matching, Named, NewRoute, RouteQuery, RuleQuery, TokenQuery,
         TokenRequest,
     },
 };
-use thalweg_bus::{Error, Held, Route, Routes, Rule};
 use thalweg_log::{Pattern, Start};
+use thalweg_routes::{Error, HeldUnit, Route, Routes, Rule};
 
 use crate::Client;
 
@@ -56,7 +56,7 @@ impl Routes for Client {
         Ok(self.get("held/routes", &()).json().await?)
     }
 
-    async fn held(&self, route: &str, after: i64) -> Result<Vec<Held>, Error> {
+    async fn held(&self, route: &str, after: i64) -> Result<Vec<HeldUnit>, Error> {
         Ok(self
             .get("held", &HeldQuery { route: route.to_owned(), after: Some(after) })
             .json()
@@ -64,12 +64,15 @@ impl Routes for Client {
     }
 
     async fn release(&self, route: &str, offset: i64) -> Result<(), Error> {
-        Ok(self.post("held/release", &HeldUnit { route: route.to_owned(), offset }).done().await?)
+        Ok(self
+            .post("held/release", &HeldUnitQuery { route: route.to_owned(), offset })
+            .done()
+            .await?)
     }
 
     async fn drop_held(&self, route: &str, offset: i64) -> Result<(), Error> {
         Ok(self
-            .call(Method::DELETE, "held", &HeldUnit { route: route.to_owned(), offset })
+            .call(Method::DELETE, "held", &HeldUnitQuery { route: route.to_owned(), offset })
             .done()
             .await?)
     }

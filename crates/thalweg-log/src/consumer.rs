@@ -50,7 +50,12 @@ impl<L: Log> Consumer<L> {
     /// meanwhile, which committing would undo. [`follow`](Self::follow) it again then.
     pub async fn commit(&self, offset: i64) -> Result<(), Error> {
         let known = *self.known.lock();
-        let advance = ConsumerChange::Advance { from: known.offset, to: offset, mark: known.mark };
+        let advance = ConsumerChange::Advance {
+            from: known.offset,
+            to: offset,
+            mark: known.mark,
+            exclusive: false,
+        };
         self.log.update_consumer(&self.name, advance).await?;
         let mut known = self.known.lock();
         known.offset = known.offset.max(offset);
@@ -130,6 +135,9 @@ pub enum ConsumerChange {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
         mark: Option<Mark>,
+        /// Whether it also fails if another reader has moved the consumer forward.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        exclusive: bool,
     },
     /// Moves it anywhere.
     Reset(Start),

@@ -84,8 +84,8 @@ pub enum Error {
         offset: i64,
     },
 
-    /// A consumer was moved back while it was being read. Follow it again from its stored place.
-    #[error("consumer {name:?} was moved back to offset {offset} while it was being read")]
+    /// Someone else moved a consumer while it was being read. Follow it again from its stored place.
+    #[error("consumer {name:?} was moved to offset {offset} while it was being read")]
     ConsumerMoved {
         /// The consumer's name.
         name: String,

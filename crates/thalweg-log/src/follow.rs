@@ -65,7 +65,6 @@ impl Follow {
     }
 
     /// For [`Log::follower`]: reads `log` through `read`, and unpacks each event only as it is taken.
-    #[doc(hidden)]
     pub fn of_packed_pages<L, F>(
         log: L,
         pattern: Pattern,

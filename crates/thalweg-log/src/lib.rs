@@ -40,7 +40,6 @@ mod error;
 mod event;
 mod ext;
 mod follow;
-#[doc(hidden)]
 pub mod locked_files;
 mod log;
 mod memory;

@@ -74,7 +74,8 @@ impl Options {
         self
     }
 
-    /// Creates a view in the store's schema, unless the name is taken. `select` should read the view
+    /// Creates a view in the store's schema, or replaces the one that was made so before, whose columns
+    /// it may only add to. Anything else of that name stays. `select` should read the view
     /// `thalweg.rows(table_name, scope, key, value)`, under that name whatever the schema's.
     pub fn view(mut self, name: impl Into<String>, select: impl Into<String>) -> Self {
         self.views.push((name.into(), select.into()));

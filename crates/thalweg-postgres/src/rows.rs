@@ -13,7 +13,7 @@ use thalweg_store::{
 
 use crate::{
     error::Result,
-    log::Tail,
+    log::{Tail, keys, plan_consumer},
     session::{Db, Session, only, sql},
     text,
 };
@@ -24,62 +24,110 @@ const WRITE_BYTES: usize = 2 << 20;
 /// Each row's last change, by partition and key. One statement may not touch a row twice.
 type Pending<'c> = BTreeMap<(i64, &'c str), Option<&'c str>>;
 
-/// Locks partitions in the order of their names, and the head last, so that no two commits deadlock.
+/// Locks the consumer first, then partitions in the order of their names, and the head last, so that no
+/// two commits deadlock. Returning early rolls back.
 pub(crate) async fn commit(db: &Db, commit: &Commit) -> Result<Result<Committed, CommitError>> {
-    let steps = |changes: &Changes| i64::from(!changes.is_empty());
-    let partitions: Vec<_> = commit.partitions().collect();
-    let (tables, scopes, rises): (Vec<_>, Vec<_>, Vec<_>) = partitions
-        .iter()
-        .map(|changes| (changes.table(), changes.scope(), steps(changes)))
-        .collect();
+    let mut session = db.write().await?;
+    let mut consumer_write = Ok(None);
+    if let Some((consumer, change)) = commit.consumer_change() {
+        consumer_write = plan_consumer(&mut session, consumer, change).await?;
+    }
+    let partitions = lock_partitions(&mut session, commit).await?;
+
+    // Asked before any check, since a commit that is sent again finds what it changed the first time.
+    // If that first one was still under way, the locks above have waited for it.
+    if let Some(repeated) = recall(&mut session, commit).await? {
+        return Ok(Ok(repeated));
+    }
+    if let Err(conflict) = partitions.iter().try_for_each(|one| one.changes.check(one.revision)) {
+        return Ok(Err(conflict));
+    }
+    if let Some(write) = consumer_write? {
+        session.run([write]).await?;
+    }
+    write_rows(&mut session, &partitions).await?;
+    append_and_finish(session, commit).await.map(Ok)
+}
+
+struct Locked<'c> {
+    changes: &'c Changes,
+    id: i64,
+    /// From before this commit.
+    revision: Revision,
+}
+
+/// Also raises the revisions of those that change.
+async fn lock_partitions<'c>(
+    session: &mut Session<'_>,
+    commit: &'c Commit,
+) -> Result<Vec<Locked<'c>>> {
+    let rise = |changes: &Changes| i64::from(!changes.is_empty());
     let lock = sql!(
         "INSERT INTO thalweg.partitions (table_name, scope, revision)
          SELECT * FROM unnest($1::text[], $2::text[], $3::bigint[])
          ON CONFLICT (table_name, scope) DO UPDATE SET revision = partitions.revision + excluded.revision
          RETURNING table_name, scope, id, revision",
-        tables, scopes, rises,
+        commit.partitions().map(Changes::table).collect::<Vec<_>>(),
+        commit.partitions().map(Changes::scope).collect::<Vec<_>>(),
+        commit.partitions().map(rise).collect::<Vec<_>>(),
     );
-    let mut session = db.write().await?;
-    let [locked] = session.run([lock]).await?;
-    let locked: HashMap<(&str, &str), (i64, i64)> =
-        locked.iter().map(|row| ((row.get(0), row.get(1)), (row.get(2), row.get(3)))).collect();
-    for changes in &partitions {
-        let (_, revision) = locked[&(changes.table(), changes.scope())];
-        if let Err(conflict) = changes.check(Revision(revision - steps(changes))) {
-            return Ok(Err(conflict));
-        }
-    }
+    let [rows] = session.run([lock]).await?;
+    let found: HashMap<(&str, &str), (i64, i64)> =
+        rows.iter().map(|row| ((row.get(0), row.get(1)), (row.get(2), row.get(3)))).collect();
+    let locked = |changes: &'c Changes| {
+        let (id, revision) = found[&(changes.table(), changes.scope())];
+        Locked { changes, id, revision: Revision(revision - rise(changes)) }
+    };
+    Ok(commit.partitions().map(locked).collect())
+}
 
-    let (mut pending, mut bytes) = (Pending::new(), 0);
-    for changes in &partitions {
-        let (partition, _) = locked[&(changes.table(), changes.scope())];
-        for (key, value) in changes.iter() {
-            pending.insert((partition, key), value);
+async fn recall(session: &mut Session<'_>, commit: &Commit) -> Result<Option<Committed>> {
+    let Some(key) = commit.get_idempotency_key() else { return Ok(None) };
+    let [rows] = session.run([keys::recall(session.db, vec![key])]).await?;
+    Ok(keys::known(&rows).remove(key).map(Committed::repeated))
+}
+
+async fn write_rows(session: &mut Session<'_>, partitions: &[Locked<'_>]) -> Result<()> {
+    let mut pending = Pending::new();
+    let mut bytes = 0;
+    for partition in partitions {
+        for (key, value) in partition.changes.iter() {
+            pending.insert((partition.id, key), value);
             bytes += key.len() + value.map_or(0, str::len) + 16;
             if bytes >= WRITE_BYTES {
-                write(&mut session, std::mem::take(&mut pending)).await?;
+                write(session, std::mem::take(&mut pending)).await?;
                 bytes = 0;
             }
         }
     }
-    write(&mut session, pending).await?;
+    write(session, pending).await
+}
 
+async fn append_and_finish(mut session: Session<'_>, commit: &Commit) -> Result<Committed> {
     let mut events = Vec::new();
     let Ok(()) = commit.write_events(|event| {
         events.push(event.at(0, 0));
         Ok::<_, Infallible>(())
     });
-    if events.is_empty() {
+    if events.is_empty() && commit.get_idempotency_key().is_none() {
         let [head] = session.finish([sql!("SELECT head + 1 FROM thalweg.head")]).await?;
-        return Ok(Ok(Committed::new(only(&head)?.get(0)..only(&head)?.get(0))));
+        let next = only(&head)?.get(0);
+        return Ok(Committed::new(next..next));
     }
-    let lock = Tail::lock(db, events.iter().map(|event| &*event.stream));
+    let lock = Tail::lock(session.db, events.iter().map(|event| &*event.stream));
     let [head, ends] = session.run(lock).await?;
+    // Asked again, since a commit with the same key need not have shared any lock but the head.
+    if let Some(repeated) = recall(&mut session, commit).await? {
+        return Ok(repeated);
+    }
     let mut tail = Tail::new(&head, &ends)?;
     let first = tail.head + 1;
     events.iter().for_each(|event| tail.push(EventRef::from(event)));
-    let committed = Committed::new(first..tail.head + 1);
-    tail.finish(session).await.map(|()| Ok(committed))
+    let offsets = first..tail.head + 1;
+    if let Some(key) = commit.get_idempotency_key() {
+        session.run(keys::remember(&[(key, offsets.clone())], tail.now)).await?;
+    }
+    tail.finish(session).await.map(|()| Committed::new(offsets))
 }
 
 async fn write(session: &mut Session<'_>, pending: Pending<'_>) -> Result<()> {

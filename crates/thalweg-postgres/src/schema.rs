@@ -1,5 +1,7 @@
 //! Checking the server, and creating what the schema lacks.
 
+use std::collections::HashMap;
+
 use thalweg_log::{StorageErrorKind, Tag, engine};
 
 use crate::{
@@ -12,9 +14,14 @@ use crate::{
 const MIGRATIONS: [&str; 2] = [include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
 const FORMAT: i64 = MIGRATIONS.len() as i64;
 
+/// Begins the comment on a view of ours, which goes on with the `SELECT` that it was made from. The
+/// server keeps a definition only in its own words, which cannot be compared with ours.
+const OURS: &str = "Thalweg keeps this view as: ";
+
 struct Contents {
     has_schema: bool,
-    relations: Vec<String>,
+    /// By name, the comment on each view, which may be empty. Anything but a view has none.
+    relations: HashMap<String, Option<String>>,
     /// Zero if there is no store.
     format: i64,
 }
@@ -59,16 +66,20 @@ async fn check_server(db: &Db) -> Result<()> {
 }
 
 async fn contents(session: &mut Session<'_>) -> Result<Contents> {
-    let find = "SELECT ARRAY(SELECT relname::text FROM pg_class WHERE relnamespace = n.oid)
-        FROM pg_namespace AS n WHERE nspname::text = $1";
-    let [schemas] = session.run([sql!(find, &session.db.schema)]).await?;
-    let relations: Vec<String> = schemas.first().map(|schema| schema.get(0)).unwrap_or_default();
+    let schema = sql!("SELECT FROM pg_namespace WHERE nspname::text = $1", &session.db.schema);
+    let relations = sql!(
+        "SELECT relname::text, CASE relkind WHEN 'v' THEN coalesce(obj_description(c.oid, 'pg_class'), '') END
+         FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = relnamespace WHERE nspname::text = $1",
+        &session.db.schema,
+    );
+    let [schemas, relations] = session.run([schema, relations]).await?;
+    let relations: HashMap<_, _> = relations.iter().map(|row| (row.get(0), row.get(1))).collect();
     let mut format = 0;
-    if ["meta", "partition_rows"].iter().all(|ours| relations.iter().any(|name| name == ours)) {
+    if relations.contains_key("meta") && relations.contains_key("partition_rows") {
         let [meta] = session.run([sql!("SELECT format FROM thalweg.meta")]).await?;
         format = only(&meta)?.try_get(0)?;
         if format < 1 {
-            return Err(crate::error::Fault::damaged(format_args!("it claims format {format}")));
+            return Err(Fault::damaged(format_args!("it claims format {format}")));
         }
     }
     Ok(Contents { has_schema: !schemas.is_empty(), relations, format })
@@ -93,10 +104,26 @@ fn missing(db: &Db, found: &Contents, place: &str) -> Result<Vec<String>, OpenEr
     } else if found.format < FORMAT {
         scripts.push(format!("UPDATE thalweg.meta SET format = {FORMAT}"));
     }
-    for (name, select) in
-        db.options.views.iter().filter(|(name, _)| !found.relations.contains(name))
-    {
-        scripts.push(format!("CREATE VIEW thalweg.\"{}\" AS {select}", name.replace('"', "\"\"")));
-    }
+    let views = db.options.views.iter();
+    scripts.extend(views.filter_map(|(name, select)| view_change(found, name, select)));
     Ok(scripts)
+}
+
+/// The SQL that makes a missing view, or replaces one of ours that is out of date. Whatever someone
+/// else has made under the name stays.
+fn view_change(found: &Contents, name: &str, select: &str) -> Option<String> {
+    let view = format!("thalweg.\"{}\"", name.replace('"', "\"\""));
+    // Without the schema's name, so that the comment holds under any.
+    let comment = format!("{OURS}{}", select.trim().replace("thalweg.", ""));
+    let create = format!(
+        "CREATE OR REPLACE VIEW {view} AS {select}\n; COMMENT ON VIEW {view} IS $text${comment}$text$"
+    );
+    match found.relations.get(name) {
+        None => Some(create),
+        // A role that may not replace it can still use the store, and leaves that to one that may.
+        Some(Some(found)) if found.starts_with(OURS) && *found != comment => Some(format!(
+            "DO $do$ BEGIN {create}; EXCEPTION WHEN insufficient_privilege THEN NULL; END $do$"
+        )),
+        Some(_) => None,
+    }
 }

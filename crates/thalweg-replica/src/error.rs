@@ -1,6 +1,5 @@
 use std::path::PathBuf;
 
-use rusqlite::ErrorCode;
 use thalweg_log::{StorageError, StorageErrorKind};
 use thalweg_sync::PullError;
 
@@ -94,14 +93,6 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
-        let kind = match error.sqlite_error_code() {
-            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
-                StorageErrorKind::Unavailable
-            }
-            Some(ErrorCode::DiskFull) => StorageErrorKind::Full,
-            Some(ErrorCode::DatabaseCorrupt) => StorageErrorKind::Damaged,
-            _ => StorageErrorKind::Other,
-        };
-        Self::storage(kind, error)
+        Self::Storage(thalweg_sqlite_file::storage_error(error))
     }
 }

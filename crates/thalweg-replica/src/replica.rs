@@ -8,10 +8,11 @@ use event_listener::Event;
 use parking_lot::Mutex;
 use rusqlite::{Connection, OpenFlags, OptionalExtension, TransactionBehavior};
 use thalweg_log::locked_files::Registration;
+use thalweg_sqlite_file as file;
 use thalweg_sync::{Subscription, Transport};
 use thalweg_wire::{Pattern, SubscriptionCatchup, check_name, limits};
 
-use crate::{Error, Loss, Options, Puller, error::Result, open::connect, records, rows::Rows};
+use crate::{Error, Loss, Options, Puller, error::Result, records, rows::Rows};
 
 /// A replica's file. Clones share it, and other processes may read it or pull into it meanwhile.
 ///
@@ -119,7 +120,11 @@ impl Replica {
 
     /// Begins a read transaction. Drop it soon: while it lives, the file's log cannot start again.
     pub fn snapshot(&self) -> Result<Snapshot> {
-        let db = connect(&self.0.path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        let db = file::connect(
+            &self.0.path,
+            &file::Options::default(),
+            OpenFlags::SQLITE_OPEN_READ_ONLY,
+        )?;
         // The moment is fixed by the first read, not by BEGIN.
         db.execute_batch("BEGIN")?;
         db.query_one("SELECT format FROM thalweg_replica", [], |_| Ok(()))?;

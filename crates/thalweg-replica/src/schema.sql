@@ -1,6 +1,7 @@
 -- Format 1.
 
 CREATE TABLE thalweg_replica (format INTEGER NOT NULL);
+INSERT INTO thalweg_replica VALUES (1);
 
 CREATE TABLE thalweg_subscriptions (
     id         TEXT PRIMARY KEY,

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use thalweg_api::{Code, Problem};
-use thalweg_bus::{Bus, StoreRoutes};
+use thalweg_bus::Bus;
 use thalweg_feed::Queue;
 use thalweg_ingest::StoreTarget;
+use thalweg_routes::StoreRoutes;
 use thalweg_store::Store;
 use thalweg_wire::limits;
 use tokio::runtime::Handle;

@@ -2,8 +2,8 @@ use std::{fmt, sync::Arc};
 
 use axum::Router;
 use thalweg_api::Code;
-use thalweg_bus::{Route, Routes};
 use thalweg_feed::Queue;
+use thalweg_routes::{Route, Routes};
 use thalweg_store::Store;
 use tokio_util::sync::DropGuard;
 
@@ -60,7 +60,7 @@ impl fmt::Debug for Server {
     }
 }
 
-fn explain(route: &Route, error: thalweg_bus::Error) -> Problem {
+fn explain(route: &Route, error: thalweg_routes::Error) -> Problem {
     let mut problem = Problem::from(error);
     if problem.code == Code::Trimmed {
         problem.detail = format!(

@@ -1,7 +1,8 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use rusqlite::{ErrorCode, types::FromSqlError};
+use rusqlite::types::FromSqlError;
 use thalweg_log::{Error, StorageError, StorageErrorKind};
+use thalweg_sqlite_file as file;
 
 /// Why a store could not be opened. The file is left as it was.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -47,6 +48,22 @@ pub enum OpenError {
     },
 }
 
+impl OpenError {
+    pub(crate) fn new(path: &Path, error: file::Error) -> Self {
+        let path = path.to_owned();
+        match error {
+            file::Error::NotFound => Self::NotFound { path },
+            file::Error::Foreign => Self::Foreign { path },
+            file::Error::NewerFormat { found, supported } => {
+                Self::NewerFormat { path, found, supported }
+            }
+            file::Error::NotSqlite(cause) | file::Error::Storage(cause) => {
+                Self::Storage { path, cause }
+            }
+        }
+    }
+}
+
 /// A log error that `?` can make from SQLite's.
 #[derive(Clone, Debug)]
 pub(crate) struct Fault(pub(crate) Error);
@@ -55,7 +72,7 @@ pub(crate) type Result<T, E = Fault> = std::result::Result<T, E>;
 
 impl Fault {
     pub(crate) fn damaged(what: impl std::fmt::Display) -> Self {
-        StorageError::new(StorageErrorKind::Damaged, format!("the store is damaged: {what}")).into()
+        file::damaged(what).into()
     }
 
     pub(crate) fn other(message: impl Into<String>) -> Self {
@@ -72,41 +89,7 @@ impl Fault {
 
 impl From<rusqlite::Error> for Fault {
     fn from(error: rusqlite::Error) -> Self {
-        use rusqlite::Error::{
-            FromSqlConversionFailure, IntegralValueOutOfRange, InvalidColumnType,
-            QueryReturnedNoRows, Utf8Error,
-        };
-        let (kind, message) = match error.sqlite_error_code() {
-            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => (
-                StorageErrorKind::Unavailable,
-                "the database is locked by another writer; try again when it has finished".into(),
-            ),
-            Some(ErrorCode::DiskFull) => (StorageErrorKind::Full, "the disk is full".into()),
-            Some(ErrorCode::ReadOnly) => {
-                (StorageErrorKind::Other, "the file or its folder is read-only".into())
-            }
-            Some(ErrorCode::CannotOpen) => (
-                StorageErrorKind::Other,
-                "the file, or one beside it, cannot be opened; check that it and its folder can be \
-                 written to"
-                    .into(),
-            ),
-            Some(ErrorCode::SystemIoFailure) => {
-                let code = error.sqlite_error().map_or(0, |error| error.extended_code.get());
-                (StorageErrorKind::Other, format!("the disk failed, or is full (SQLite code {code})"))
-            }
-            Some(ErrorCode::DatabaseCorrupt) => return Self::damaged(error),
-            Some(ErrorCode::NotADatabase) => {
-                (StorageErrorKind::Damaged, "the file is not an SQLite database".into())
-            }
-            _ => match error {
-                IntegralValueOutOfRange(..) | InvalidColumnType(..) | FromSqlConversionFailure(..) | Utf8Error(..) | QueryReturnedNoRows => {
-                    return Self::damaged(error);
-                }
-                _ => (StorageErrorKind::Other, format!("SQLite: {error}")),
-            },
-        };
-        StorageError::new(kind, message).into()
+        file::storage_error(error).into()
     }
 }
 

@@ -52,12 +52,12 @@ impl SqliteStore {
 
     pub(crate) fn open_with(given: &Path, options: Options) -> Result<Self, OpenError> {
         let _listed = Registration::new(given);
-        let prepared = open::prepare(given, &options)?;
+        let (db, path) = thalweg_sqlite_file::open(given, &open::SCHEMA, &options.file)
+            .map_err(|error| OpenError::new(given, error))?;
         let start = || {
-            let path = prepared.path;
             let (news, bell) = (Arc::<News>::default(), Arc::new(Bell::beside(&path)));
             let readers = Readers::start(&path, &options)?;
-            let writer = Writer::start(prepared.db, &path, &options, news.clone(), bell.clone())?;
+            let writer = Writer::start(db, &path, &options, news.clone(), bell.clone())?;
             let watcher = OnceLock::new();
             let shared = Shared { path, options, news, bell, watcher, readers, writer, _listed };
             Ok(Self(Arc::new(shared)))

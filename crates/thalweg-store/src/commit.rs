@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, btree_map::Entry};
 
 use serde::Serialize;
-use thalweg_log::{Batch, Error, Event, engine::EventRef};
+use thalweg_log::{Batch, ConsumerChange, Cursor, Error, Event, engine::EventRef};
 use thalweg_wire::{RESERVED_PREFIX, check_name, json};
 
 use crate::{CommitError, Revision, Rows, change_event, change_stream};
@@ -95,6 +95,7 @@ impl Changes {
 pub struct Commit {
     partitions: BTreeMap<(String, String), Changes>,
     events: Batch,
+    consumer: Option<(String, ConsumerChange)>,
 }
 
 impl Commit {
@@ -122,9 +123,42 @@ impl Commit {
         Ok(self)
     }
 
-    /// Whether it changes no row and publishes nothing.
+    /// Makes the commit safe to send twice. For 24 hours, any commit or batch with the same key applies
+    /// nothing and is confirmed as [`repeated`](crate::Committed::repeated), whatever it expects.
+    pub fn idempotency_key(&mut self, key: impl Into<String>) -> Result<&mut Self, Error> {
+        self.events.idempotency_key(key)?;
+        Ok(self)
+    }
+
+    /// Moves a consumer from the offset `from` to `to`, so that what was made of those events is stored
+    /// exactly once. If the consumer is elsewhere, the commit is refused with [`Error::ConsumerMoved`].
+    pub fn advance_consumer(
+        &mut self,
+        name: impl Into<String>,
+        from: i64,
+        to: Cursor,
+    ) -> &mut Self {
+        let advance =
+            ConsumerChange::Advance { from, to: to.offset, mark: to.mark, exclusive: true };
+        self.consumer = Some((name.into(), advance));
+        self
+    }
+
+    /// Whether it changes no row, publishes nothing and moves no consumer.
     pub fn is_empty(&self) -> bool {
-        self.events.is_empty() && self.partitions().all(Changes::is_empty)
+        self.events.is_empty()
+            && self.consumer.is_none()
+            && self.partitions().all(Changes::is_empty)
+    }
+
+    /// For engines: its idempotency key, which is looked up before anything else is checked.
+    pub fn get_idempotency_key(&self) -> Option<&str> {
+        self.events.get_idempotency_key()
+    }
+
+    /// For engines: the consumer that it moves, and how.
+    pub fn consumer_change(&self) -> Option<(&str, &ConsumerChange)> {
+        self.consumer.as_ref().map(|(name, change)| (name.as_str(), change))
     }
 
     /// The changes to each partition, by table and then scope.

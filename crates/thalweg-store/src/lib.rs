@@ -24,7 +24,8 @@
 //!
 //! # Guarantees
 //!
-//! - A [`Commit`] applies whole or not at all: rows in any number of partitions, and events.
+//! - A [`Commit`] applies whole or not at all: rows in any number of partitions, events, and a
+//!   consumer's place. With an idempotency key it applies once, however often it is sent.
 //! - Every change to a table is in the log as a [`ChangeEvent`], derived from the rows as they are
 //!   written. Replaying those events rebuilds the table.
 //! - Tables under `thalweg/` are private. They write no change events.
@@ -33,7 +34,6 @@ mod change_event;
 mod commit;
 mod error;
 mod memory;
-#[doc(hidden)]
 pub mod parts;
 mod rows;
 mod scan;

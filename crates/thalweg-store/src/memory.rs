@@ -45,10 +45,17 @@ impl Store for MemoryStore {
     async fn commit(&self, commit: Commit) -> Result<Committed, CommitError> {
         let name = |changes: &Changes| (changes.table().to_owned(), changes.scope().to_owned());
         let mut partitions = self.partitions.lock();
+        let mut log = MemoryWriter::begin(&self.log).map_err(Error::from)?;
+        if let Some(offsets) = commit.get_idempotency_key().and_then(|key| log.recall(key)) {
+            return Ok(Committed::repeated(offsets));
+        }
         for changes in commit.partitions() {
             changes.check(partitions.get(&name(changes)).map_or(Revision(0), |p| p.revision))?;
         }
-        let mut log = MemoryWriter::begin(&self.log).map_err(Error::from)?;
+        // The last step that can fail, so a refusal leaves nothing to undo.
+        if let Some((consumer, change)) = commit.consumer_change() {
+            log.update_consumer(consumer, change)?;
+        }
         for changes in commit.partitions().filter(|changes| !changes.is_empty()) {
             let partition = partitions.entry(name(changes)).or_default();
             partition.revision = partition.revision.next();
@@ -64,7 +71,11 @@ impl Store for MemoryStore {
             log.push(event);
             Ok::<_, Infallible>(())
         });
-        Ok(Committed::new(first..log.head() + 1))
+        let offsets = first..log.head() + 1;
+        if let Some(key) = commit.get_idempotency_key() {
+            log.remember(key, offsets.clone());
+        }
+        Ok(Committed::new(offsets))
     }
 
     async fn scan(&self, scan: Scan) -> Result<RowPage, Error> {

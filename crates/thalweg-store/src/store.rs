@@ -26,12 +26,20 @@ pub trait Store: Log {
 pub struct Committed {
     /// The offsets that it took: its change events first, then the events that it published.
     pub offsets: Range<i64>,
+    /// Whether its idempotency key was known, so that nothing was applied, and the offsets are those of
+    /// the earlier commit.
+    pub repeated: bool,
 }
 
 impl Committed {
-    /// The confirmation of a commit that took these offsets.
+    /// The confirmation of a commit that took these offsets just now.
     pub fn new(offsets: Range<i64>) -> Self {
-        Self { offsets }
+        Self { offsets, repeated: false }
+    }
+
+    /// The confirmation of a commit whose idempotency key was known.
+    pub fn repeated(offsets: Range<i64>) -> Self {
+        Self { offsets, repeated: true }
     }
 }
 

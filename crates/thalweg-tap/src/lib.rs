@@ -29,11 +29,9 @@
 
 mod facts;
 mod hook;
-mod rule;
 mod tap;
 
 pub use facts::{Facts, Trace};
 pub use hook::Hook;
-pub use rule::{Action, Rule};
 pub use tap::{Filter, Tap, TapBatch};
 pub use thalweg_wire::{Hop, Outcome, TapMessage};

@@ -80,15 +80,15 @@ impl Database {
     }
 
     /// Its routes from the log into those feeds.
-    #[cfg(feature = "bus")]
-    pub fn routes(&self) -> Arc<dyn thalweg_bus::Routes> {
-        layer!(self, store => Arc::new(thalweg_bus::StoreRoutes::new(store, self.queue())))
+    #[cfg(feature = "routes")]
+    pub fn routes(&self) -> Arc<dyn thalweg_routes::Routes> {
+        layer!(self, store => Arc::new(thalweg_routes::StoreRoutes::new(store, self.queue())))
     }
 
     /// What runs the routes into the matching feeds. A server has none, since it runs its own.
-    #[cfg(feature = "bus")]
-    pub fn router(&self, feeds: thalweg_wire::Pattern) -> Option<thalweg_bus::Router> {
-        Some(thalweg_bus::StoreRoutes::new(self.store()?, self.queue()).router(feeds))
+    #[cfg(feature = "routes")]
+    pub fn router(&self, feeds: thalweg_wire::Pattern) -> Option<thalweg_routes::Router> {
+        Some(thalweg_routes::StoreRoutes::new(self.store()?, self.queue()).router(feeds))
     }
 
     /// Where its passes go, and its readings come from.

@@ -29,7 +29,8 @@
 //! | [`feed`] | `tokio` for its workers | Leased work, with retries and dead letters |
 //! | `ingest` | `ingest` | Converges stored readings on a source |
 //! | `formats` | `formats` | Reads files into readings |
-//! | `bus`, `tap` | `bus` | Live fan-out, routes into feeds, and watching it without payloads |
+//! | `bus`, `tap` | `bus` | Live fan-out, and watching it without payloads |
+//! | `routes` | `routes` | Copies events into feeds, under rules |
 //! | `sync` | `sync` | Answers replicas' pulls |
 //! | `replica` | `replica` | A scoped copy that knows how far it has caught up |
 //! | `server` | `server` | The HTTP API, its tokens and the console |
@@ -73,6 +74,8 @@ pub use thalweg_nats as nats;
 pub use thalweg_postgres as postgres;
 #[cfg(feature = "replica")]
 pub use thalweg_replica as replica;
+#[cfg(feature = "routes")]
+pub use thalweg_routes as routes;
 #[cfg(feature = "server")]
 pub use thalweg_server as server;
 #[cfg(feature = "sqlite")]

@@ -46,7 +46,7 @@ impl Options {
     }
 
     /// Whether to create a store if there is none, or else to fail with [`OpenError::NotFound`].
-    /// On by default. With it off, opening writes nothing, not even a view that is missing.
+    /// On by default. With it off, opening writes nothing but the migration of an older format.
     pub fn create(mut self, create: bool) -> Self {
         self.create = create;
         self

@@ -183,6 +183,40 @@ async fn the_view_shows_readings_with_their_types_beside_rows_that_are_none() {
 }
 
 #[tokio::test]
+async fn a_view_of_ours_is_replaced_and_a_store_that_lacks_nothing_needs_no_right_to_create() {
+    let Some(server) = Postgres::shared() else { return };
+    let db = connect(server).await;
+    let url = server.new_store();
+    let schema = schema_of(&url);
+    let with_views = |number: i32| {
+        let select = format!("SELECT {number} AS n, count(*) FROM thalweg.rows WHERE key > ''");
+        Options::new().view("ours", &select).view("theirs", &select)
+    };
+    let numbers = async || {
+        let select = format!("SELECT ours.n, theirs.n FROM {schema}.ours, {schema}.theirs");
+        let row = db.query_one(&select, &[]).await.unwrap();
+        (row.get(0), row.get(1))
+    };
+    PostgresStore::open(&url).await.unwrap();
+    db.batch_execute(&format!("CREATE VIEW {schema}.theirs AS SELECT 10 AS n")).await.unwrap();
+    for number in [1, 2] {
+        with_views(number).open(&url).await.unwrap();
+        assert_eq!(numbers().await, (number, 10));
+    }
+
+    let reader = format!(
+        "CREATE ROLE reader LOGIN; GRANT USAGE ON SCHEMA {schema} TO reader;
+         GRANT SELECT ON ALL TABLES IN SCHEMA {schema} TO reader"
+    );
+    db.batch_execute(&reader).await.unwrap();
+    let as_reader = url.replace("thalweg@", "reader@");
+    for number in [2, 3] {
+        assert_eq!(with_views(number).open(&as_reader).await.unwrap().head().await, Ok(0));
+        assert_eq!(numbers().await, (2, 10));
+    }
+}
+
+#[tokio::test]
 async fn a_bad_url_is_named_and_its_password_is_not() {
     let port = thalweg_test_servers::free_port();
     for (url, cause) in [

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
-use thalweg_bus::Rule;
 use thalweg_log::{Pattern, Start};
+use thalweg_routes::Rule;
 use thalweg_wire::limits;
 
 use crate::Grant;
@@ -46,7 +46,7 @@ pub struct HeldQuery {
 
 #[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
-pub struct HeldUnit {
+pub struct HeldUnitQuery {
     pub route: String,
     pub offset: i64,
 }

@@ -1,7 +1,6 @@
-//! The bus and routes, on the memory engines.
+//! The bus, on the memory engines.
 #![cfg(test)]
 
-mod routes;
 mod subscribing;
 mod tapping;
 

@@ -120,3 +120,24 @@ async fn a_nan_is_refused_and_not_published_as_null() {
     assert!(refusal.to_string().contains("NaN"), "{refusal}");
     assert_eq!(store.head().await, Ok(0));
 }
+
+#[tokio::test]
+async fn the_tap_shows_what_the_rules_of_a_route_make_of_each_event() {
+    let (bus, store) = bus().await;
+    let mut tap = tap(&bus);
+    let mut route = Route::new("r", pattern("a*"), "jobs");
+    for (stream, action) in [("a1", Action::Hold), ("*2", Action::Divert("express".into()))] {
+        let mut rule = Rule::new(stream, action);
+        rule.subject = pattern(stream);
+        route.rules.push(rule);
+    }
+    let routes = StoreRoutes::new(store.clone(), thalweg_feed::MemoryQueue::new());
+    routes.add(route, Start::BEGINNING).await.unwrap();
+    for stream in ["a1", "a2", "a3", "b2"] {
+        store.publish(stream, &0).await.unwrap();
+    }
+    let verdicts: Vec<_> =
+        tapped(&mut tap, 4).await.into_iter().map(|one| (one.held, one.diverted)).collect();
+    let diverted = (false, Some("express".into()));
+    assert_eq!(verdicts, [(true, None), diverted, (false, None), (false, None)]);
+}

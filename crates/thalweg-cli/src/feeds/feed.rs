@@ -5,9 +5,8 @@ use chrono::DateTime;
 use clap::{Args, Subcommand};
 use thalweg::{
     Database,
-    bus::Route,
     feed::{DeadLetters, Depth, Push, Queue, Unit, engine},
-    tap::Action,
+    routes::{Action, Route},
 };
 
 use crate::{

@@ -9,9 +9,10 @@ use futures::{
 };
 use humantime::parse_duration;
 use thalweg::{
-    Database, bus,
+    Database,
     feed::{FeedSection, Pipeline, Pump, Queue, SettingError, Summary},
     log::{self, Pattern},
+    routes,
 };
 
 use super::child::Handler;
@@ -134,7 +135,7 @@ impl Work {
         &self,
         database: &Database,
         handler: Arc<Handler>,
-        router: Option<bus::Router>,
+        router: Option<routes::Router>,
         stop: Stop,
     ) -> Result<Summary> {
         let (section, feed) = self.pump(database)?;
@@ -173,12 +174,12 @@ impl Work {
     }
 }
 
-fn with_advice(error: bus::Error) -> anyhow::Error {
+fn with_advice(error: routes::Error) -> anyhow::Error {
     match &error {
-        bus::Error::Route { route, cause }
-            if matches!(**cause, bus::Error::Log(log::Error::Trimmed { .. })) =>
+        routes::Error::Route { route, cause }
+            if matches!(**cause, routes::Error::Log(log::Error::Trimmed { .. })) =>
         {
-            let consumer = bus::Route::new(route, Pattern::all(), "").consumer();
+            let consumer = routes::Route::new(route, Pattern::all(), "").consumer();
             anyhow::anyhow!("{error} with `thalweg consumer reset {consumer}`")
         }
         _ => error.into(),

@@ -1,6 +1,6 @@
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use thalweg::bus::{self, Routes};
+use thalweg::routes::{self, Routes};
 
 use crate::{
     Global,
@@ -73,16 +73,17 @@ async fn list(routes: &dyn Routes, only: Option<String>, format: Format) -> Resu
         .iter()
         .filter(|route| only.as_ref().is_none_or(|only| only == *route))
     {
-        let row = |bus::Held { route, offset, id, size, rule, feed, .. }: &bus::Held| {
-            Ok(listing.row(&[
-                route.into(),
-                (*offset).into(),
-                id.into(),
-                (*size).into(),
-                rule.into(),
-                feed.into(),
-            ])?)
-        };
+        let row =
+            |routes::HeldUnit { route, offset, id, size, rule, feed, .. }: &routes::HeldUnit| {
+                Ok(listing.row(&[
+                    route.into(),
+                    (*offset).into(),
+                    id.into(),
+                    (*size).into(),
+                    rule.into(),
+                    feed.into(),
+                ])?)
+            };
         each_held(routes, route, row).await?;
     }
     Ok(listing.finish()?)
@@ -91,7 +92,7 @@ async fn list(routes: &dyn Routes, only: Option<String>, format: Format) -> Resu
 async fn each_held(
     routes: &dyn Routes,
     route: &str,
-    mut visit: impl FnMut(&bus::Held) -> Result<()>,
+    mut visit: impl FnMut(&routes::HeldUnit) -> Result<()>,
 ) -> Result<()> {
     let mut after = 0;
     loop {

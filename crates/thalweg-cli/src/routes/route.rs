@@ -3,8 +3,9 @@ use std::collections::HashMap;
 use anyhow::Result;
 use clap::Subcommand;
 use thalweg::{
-    Database, bus,
+    Database,
     log::{Pattern, Start},
+    routes,
 };
 
 use crate::{
@@ -40,8 +41,8 @@ impl Route {
             Self::Add { name, pattern, feed, after, oldest } => {
                 let routes = global.open_or_create().await?.routes();
                 let start = if oldest { Start::Oldest } else { Start::After(after.unwrap_or(0)) };
-                match routes.add(bus::Route::new(&name, pattern, feed), start).await {
-                    Err(bus::Error::Log(error)) => {
+                match routes.add(routes::Route::new(&name, pattern, feed), start).await {
+                    Err(routes::Error::Log(error)) => {
                         Err(explain_trimmed_beginning(error, "route", &name))
                     }
                     added => Ok(added?),

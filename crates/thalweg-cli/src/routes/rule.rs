@@ -1,8 +1,8 @@
 use anyhow::Result;
 use clap::{ArgGroup, Args, Subcommand};
 use thalweg::{
-    bus::{self, Action},
     log::Pattern,
+    routes::{self, Action},
 };
 
 use crate::{
@@ -61,13 +61,8 @@ impl Rule {
         let routes = global.open().await?.routes();
         let (only, format) = match self {
             Self::Add(add) => {
-                if add.min_size.zip(add.max_size).is_some_and(|(least, most)| least > most) {
-                    crate::usage_error(
-                        "--min-size is above --max-size, so the rule would match nothing",
-                    );
-                }
                 let mut rule =
-                    bus::Rule::new(add.name, add.divert.map_or(Action::Hold, Action::Divert));
+                    routes::Rule::new(add.name, add.divert.map_or(Action::Hold, Action::Divert));
                 (rule.subject, rule.key, rule.min_size, rule.max_size) =
                     (add.subject, add.key, add.min_size, add.max_size);
                 return Ok(routes.add_rule(&add.route, rule).await?);

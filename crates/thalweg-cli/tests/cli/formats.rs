@@ -89,3 +89,82 @@ fn format_1_on_postgres() {
     assert!(restore.arg(fixture("postgres.sql")).output().unwrap().status.success());
     opens_whole_and_goes_on(&copy_of_the_fixtures(), &format!("{}?schema=format_1", server.url()));
 }
+
+/// The format that a file claims, and whether it is sound, without migrating it.
+fn format_of(folder: &Folder, file: &str, table: &str) -> i64 {
+    let db = thalweg::sqlite::rusqlite::Connection::open(folder.0.path().join(file)).unwrap();
+    let check: String = db.query_one("PRAGMA integrity_check", [], |row| row.get(0)).unwrap();
+    assert_eq!(check, "ok");
+    db.query_one(&format!("SELECT format FROM {table}"), [], |row| row.get(0)).unwrap()
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_kill_at_any_write_of_a_migration_leaves_a_file_that_opens_whole() {
+    let Some(strace) = find("strace", &[]) else { return };
+    for (file, table, words) in [
+        ("store.db", "thalweg_meta", "--db store.db consumer list --json"),
+        ("replica.db", "thalweg_replica", "catchup replica.db --json"),
+    ] {
+        let expected = copy_of_the_fixtures().ok(words);
+        let mut formats = Vec::new();
+        // Each thread's calls are counted apart. Only the sync of the commit is sure to follow it.
+        for call in ["pwrite64", "fsync,fdatasync"] {
+            for number in 1.. {
+                let folder = copy_of_the_fixtures();
+                let mut killed = Command::new(&strace);
+                killed.args(["-f", "-o", "/dev/null", "-e", &format!("trace={call}"), "-e"]);
+                killed.arg(format!("inject={call}:signal=KILL:when={number}"));
+                killed.arg(env!("CARGO_BIN_EXE_thalweg")).args(words.split(' '));
+                if killed.current_dir(folder.0.path()).output().unwrap().status.success() {
+                    break;
+                }
+                formats.push(format_of(&folder, file, table));
+                assert_eq!(folder.ok(words), expected, "{file}, killed at {call} {number}");
+            }
+        }
+        formats.sort_unstable();
+        formats.dedup();
+        assert_eq!(formats, [1, 2], "{file}");
+    }
+}
+
+#[test]
+fn a_kill_in_the_midst_of_a_migration_on_postgres_undoes_it() {
+    let Some((server, psql)) = Postgres::start().zip(find("psql", &[])) else { return };
+    let psql = |arguments: &[&str]| {
+        let mut command = Command::new(&psql);
+        command
+            .args(["--no-psqlrc", "-qAt", "--set=ON_ERROR_STOP=1", &server.url()])
+            .args(arguments);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        command
+    };
+    let ask = |sql: &str| String::from_utf8(psql(&["-c", sql]).output().unwrap().stdout).unwrap();
+    assert!(
+        psql(&["--file", fixture("postgres.sql").to_str().unwrap()])
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+
+    // The format is written last, so this lock stops the migration once it has altered the tables.
+    let mut holder = psql(&[]).spawn().unwrap();
+    let lock = b"BEGIN; LOCK format_1.meta IN SHARE MODE; SELECT 1;\n";
+    holder.stdin.as_mut().unwrap().write_all(lock).unwrap();
+    std::io::Read::read_exact(holder.stdout.as_mut().unwrap(), &mut [0]).unwrap();
+    let folder = copy_of_the_fixtures();
+    let url = format!("{}?schema=format_1", server.url());
+    let migrating = Running::start(folder.command(&format!("--db {url} streams")));
+    while ask("SELECT count(*) FROM pg_locks WHERE NOT granted") == "0\n" {}
+    drop(migrating);
+    holder.wait().unwrap();
+
+    let columns = "SELECT format, count(*) FROM format_1.meta, information_schema.columns
+                   WHERE table_schema = 'format_1' AND table_name = 'consumers' GROUP BY format";
+    assert_eq!(ask(columns), "1|5\n");
+    opens_whole_and_goes_on(&folder, &url);
+    // The view of format 1 was known for ours, and has been replaced.
+    assert!(ask("SELECT obj_description('format_1.readings'::regclass)").contains("SELECT scope"));
+}

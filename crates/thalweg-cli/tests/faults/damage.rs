@@ -46,7 +46,7 @@ fn a_file_that_is_no_sound_store_is_refused_by_readers_and_writers() {
     fs::copy(site.path("replica.db"), site.store()).unwrap();
     refused("is a replica");
     for (sql, cause) in [
-        ("UPDATE thalweg_meta SET format = 2", "has format 2"),
+        ("UPDATE thalweg_meta SET format = 99", "has format 99"),
         ("UPDATE thalweg_meta SET format = 0", "damaged"),
         ("DROP TABLE thalweg_meta", "another program's database"),
         ("DELETE FROM thalweg_meta", "damaged"),
@@ -112,8 +112,11 @@ async fn contents(site: &Site) -> anyhow::Result<String> {
 #[tokio::test]
 async fn a_flipped_bit_is_an_error_or_changes_no_event_consumer_unit_or_row() {
     // Its bytes are the same each time, so that a seed repeats a failure.
-    let (site, sound) = (Site::new(), include_bytes!("../fixtures/format-1/store.db").to_vec());
-    fs::write(site.store(), &sound).unwrap();
+    let site = Site::new();
+    fs::write(site.store(), include_bytes!("../fixtures/format-1/store.db")).unwrap();
+    // Migrated first, since that changes the file.
+    assert!(site.command("check -q").status().unwrap().success());
+    let sound = fs::read(site.store()).unwrap();
     let expected = contents(&site).await.unwrap();
     // Most of a small store is empty space.
     let used: Vec<_> = (100..sound.len()).filter(|&at| sound[at] != 0).collect();

@@ -7,12 +7,13 @@ use std::{
 
 use thalweg::{
     Database,
-    bus::{Routes, StoreRoutes},
     dump::Dump,
     feed::Queue,
     ingest::{StoreTarget, Target},
     log::Log,
-    postgres, sqlite,
+    postgres,
+    routes::{Routes, StoreRoutes},
+    sqlite,
     store::Store,
     sync::{Server, Transport},
 };

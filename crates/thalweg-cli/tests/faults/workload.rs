@@ -6,11 +6,11 @@ use std::{collections::BTreeMap, fmt::Write, path::Path, time::Duration};
 
 use anyhow::{Result, ensure};
 use thalweg::{
-    bus::Route,
     feed::{Claim, FeedErrorKind, Lease, Ticket, Unit, Verdict},
     formats::{Options, Reader, Window},
     ingest::{self, Driver, Guard, Status},
     log::{AppendError, Batch, Event, LogExt, Pattern, Read, Start},
+    routes::Route,
     store::{Changes, Store},
 };
 

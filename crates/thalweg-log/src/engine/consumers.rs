@@ -55,9 +55,9 @@ impl ConsumerRecord {
                 stored
             }
             (ConsumerChange::Commit(offset), Some(stored)) => stored.moved_up_to(offset),
-            (ConsumerChange::Advance { from, to, mark }, Some(stored)) => {
+            (ConsumerChange::Advance { from, to, mark, exclusive }, Some(stored)) => {
                 log.check(mark)?;
-                if stored.cursor.offset < from {
+                if stored.cursor.offset < from || exclusive && stored.cursor.offset > from {
                     return Err(Error::ConsumerMoved { name, offset: stored.cursor.offset });
                 }
                 stored.moved_up_to(to)

@@ -20,7 +20,6 @@ pub use paging::{Floor, PageBuilder, Snapshot, check_floors, resolve};
 pub use trimming::{Due, Trimming};
 pub use watermark::Watermark;
 
-#[doc(hidden)]
 pub use crate::memory::MemoryWriter;
 use crate::{StorageError, StorageErrorKind, StreamEvent, Tag};
 

@@ -1,6 +1,6 @@
 mod state;
 
-use std::{fmt, sync::Arc, time::SystemTime};
+use std::{fmt, ops::Range, sync::Arc, time::SystemTime};
 
 use async_trait::async_trait;
 use parking_lot::{Mutex, MutexGuard};
@@ -66,6 +66,21 @@ impl<'a> MemoryWriter<'a> {
     pub fn push(&mut self, event: EventRef<'_>) {
         self.state.push(event, self.now, self.tag);
     }
+
+    /// The offsets that were stored under an idempotency key, if it still counts.
+    pub fn recall(&mut self, key: &str) -> Option<Range<i64>> {
+        self.state.recall(key, self.now)
+    }
+
+    /// Notes the offsets that are stored under an idempotency key.
+    pub fn remember(&mut self, key: &str, offsets: Range<i64>) {
+        self.state.remember(key, offsets, self.now);
+    }
+
+    /// Changes a consumer, or fails and changes nothing.
+    pub fn update_consumer(&mut self, name: &str, change: &ConsumerChange) -> Result<(), Error> {
+        self.state.update_consumer(name, change)
+    }
 }
 
 impl Drop for MemoryWriter<'_> {
@@ -79,8 +94,7 @@ impl Log for MemoryLog {
     async fn append(&self, batch: Batch) -> Result<Appended, AppendError> {
         let admission = Admission::of(&batch)?;
         let mut writer = MemoryWriter::begin(self).map_err(Error::from)?;
-        let now = writer.now;
-        if let Some(offsets) = admission.idempotency_key.and_then(|k| writer.state.recall(k, now)) {
+        if let Some(offsets) = admission.idempotency_key.and_then(|key| writer.recall(key)) {
             return Ok(Appended::repeated(offsets));
         }
         admission.check(admission.streams().map(|stream| writer.state.last_offset(stream)))?;
@@ -88,7 +102,7 @@ impl Log for MemoryLog {
         batch.events().for_each(|event| writer.push(event));
         let offsets = first..writer.head() + 1;
         if let Some(key) = admission.idempotency_key {
-            writer.state.remember(key, offsets.clone(), now);
+            writer.remember(key, offsets.clone());
         }
         Ok(Appended::stored(offsets))
     }

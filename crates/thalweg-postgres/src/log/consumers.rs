@@ -1,5 +1,5 @@
 use thalweg_log::{
-    ConsumerChange, ConsumerInfo, Cursor, Pattern,
+    ConsumerChange, ConsumerInfo, Cursor, Error, Pattern,
     engine::{ConsumerRecord, Missed},
 };
 use tokio_postgres::Row;
@@ -7,7 +7,7 @@ use tokio_postgres::Row;
 use super::marks;
 use crate::{
     error::{Fault, Result},
-    session::{Db, Statement, sql},
+    session::{Db, Session, Statement, sql},
     text,
 };
 
@@ -81,23 +81,35 @@ pub(crate) async fn consumers(db: &Db, names: &Pattern) -> Result<Vec<ConsumerIn
 }
 
 pub(crate) async fn update_consumer(db: &Db, name: &str, change: &ConsumerChange) -> Result<()> {
-    let key = text::bound(name);
     let mut session = db.write().await?;
+    match plan_consumer(&mut session, name, change).await?? {
+        Some(write) => session.finish([write]).await.map(drop),
+        // Writing nothing saves the sync.
+        None => session.finish([]).await.map(drop),
+    }
+}
+
+/// Locks a consumer, and gives the write that `change` needs, if any, or else why it is refused.
+pub(crate) async fn plan_consumer(
+    session: &mut Session<'_>,
+    name: &str,
+    change: &ConsumerChange,
+) -> Result<Result<Option<Statement<'static>>, Error>> {
+    let key = text::bound(name);
     // The first lock keeps a trim from missing a consumer. The second stands for a row that may not exist.
     let lock = sql!(
         "SELECT pg_advisory_xact_lock_shared(hashtext($1), 0), pg_advisory_xact_lock(hashtext($1), hashtext($2) | 1)",
-        &db.schema,
+        &session.db.schema,
         &key,
     );
     let find = sql!("SELECT * FROM thalweg.consumers WHERE name = $1", &key);
     let [_, snapshot, found] = session.run([lock, marks::ask(change.mark()), find]).await?;
     let snapshot = marks::snapshot(&snapshot)?;
     let stored = found.first().map(consumer_in).transpose()?;
-    let write = match ConsumerRecord::apply(name, stored.clone(), change, &snapshot)? {
-        // Writing nothing saves the sync.
-        record if record == stored => return session.finish([]).await.map(drop),
-        Some(record) => put(record),
-        None => sql!("DELETE FROM thalweg.consumers WHERE name = $1", name),
+    let write = |record| match record {
+        record if record == stored => None,
+        Some(record) => Some(put(record)),
+        None => Some(sql!("DELETE FROM thalweg.consumers WHERE name = $1", name.to_owned())),
     };
-    session.finish([write]).await.map(drop)
+    Ok(ConsumerRecord::apply(name, stored.clone(), change, &snapshot).map(write))
 }

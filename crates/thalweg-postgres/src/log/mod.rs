@@ -2,6 +2,7 @@
 
 mod append;
 mod consumers;
+pub(crate) mod keys;
 mod marks;
 mod read;
 mod streams;
@@ -11,7 +12,7 @@ mod writer;
 
 pub(crate) use self::{
     append::append,
-    consumers::{consumer_in, consumer_records, consumers, update_consumer},
+    consumers::{consumer_in, consumer_records, consumers, plan_consumer, update_consumer},
     read::{event_in, read},
     streams::{streams, tag_at},
     tail::Tail,

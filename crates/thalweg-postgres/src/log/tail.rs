@@ -19,7 +19,7 @@ const INSERT_BYTES: usize = 4 << 20;
 pub(crate) struct Tail<'e> {
     pub(crate) head: i64,
     /// Unix seconds, read once the head was held.
-    pub(super) now: i64,
+    pub(crate) now: i64,
     created_at: i64,
     /// Each stream's last offset and ordinal.
     ends: HashMap<String, (i64, i64)>,

@@ -3,9 +3,9 @@
 
 use thalweg_api::{
     Action, Code, Problem,
-    body::{HeldQuery, HeldUnit, Matching, Named, NewRoute, RouteQuery, RuleQuery},
+    body::{HeldQuery, HeldUnitQuery, Matching, Named, NewRoute, RouteQuery, RuleQuery},
 };
-use thalweg_bus::{Held, Route, Routes as _, Rule};
+use thalweg_routes::{HeldUnit, Route, Routes as _, Rule};
 use utoipa_axum::routes;
 
 use super::Routes;
@@ -105,7 +105,7 @@ async fn holders(caller: Caller, _: NoQuery) -> Answer {
 /// List a page of the units that a route holds
 ///
 /// Needs `admin:*`.
-#[utoipa::path(get, path = "/v1/held", tag = "routes", params(HeldQuery), responses((status = OK, body = Vec<Held>)))]
+#[utoipa::path(get, path = "/v1/held", tag = "routes", params(HeldQuery), responses((status = OK, body = Vec<HeldUnit>)))]
 async fn held(caller: Caller, Query(HeldQuery { route, after }): Query<HeldQuery>) -> Answer {
     caller.needs_admin()?;
     caller.json(&caller.app.routes.held(&route, after.unwrap_or(0)).await?)
@@ -114,8 +114,11 @@ async fn held(caller: Caller, Query(HeldQuery { route, after }): Query<HeldQuery
 /// Send a held unit on to its feed
 ///
 /// Needs `admin:*`.
-#[utoipa::path(post, path = "/v1/held/release", tag = "routes", params(HeldUnit), responses((status = NO_CONTENT)))]
-async fn release(caller: Caller, Query(HeldUnit { route, offset }): Query<HeldUnit>) -> Answer {
+#[utoipa::path(post, path = "/v1/held/release", tag = "routes", params(HeldUnitQuery), responses((status = NO_CONTENT)))]
+async fn release(
+    caller: Caller,
+    Query(HeldUnitQuery { route, offset }): Query<HeldUnitQuery>,
+) -> Answer {
     caller.needs_admin()?;
     // A task of its own, since a caller who hung up halfway would leave the unit both sent and held.
     let routes = caller.app.routes.clone();
@@ -127,8 +130,11 @@ async fn release(caller: Caller, Query(HeldUnit { route, offset }): Query<HeldUn
 /// Delete a held unit
 ///
 /// Needs `admin:*`.
-#[utoipa::path(delete, path = "/v1/held", tag = "routes", params(HeldUnit), responses((status = NO_CONTENT)))]
-async fn drop_held(caller: Caller, Query(HeldUnit { route, offset }): Query<HeldUnit>) -> Answer {
+#[utoipa::path(delete, path = "/v1/held", tag = "routes", params(HeldUnitQuery), responses((status = NO_CONTENT)))]
+async fn drop_held(
+    caller: Caller,
+    Query(HeldUnitQuery { route, offset }): Query<HeldUnitQuery>,
+) -> Answer {
     caller.needs_admin()?;
     caller.app.routes.drop_held(&route, offset).await?;
     done()

@@ -9,9 +9,9 @@ use std::{
 };
 
 use serde::Deserialize;
-use thalweg_bus::{Action, Route, Rule};
 use thalweg_formats::{Zone, default_source, label_of};
 use thalweg_log::Start;
+use thalweg_routes::{Action, Route, Rule};
 use thalweg_wire::{Pattern, check_name};
 use toml::{Spanned, Value};
 

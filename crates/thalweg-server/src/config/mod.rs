@@ -4,9 +4,9 @@ mod file;
 
 use std::{fmt, io::Read, num::NonZero, path::Path, time::Duration};
 
-use thalweg_bus::Route;
 use thalweg_formats::Zone;
 use thalweg_log::{Start, locked_files};
+use thalweg_routes::Route;
 use thalweg_wire::Pattern;
 
 use crate::{Error, recipe::Recipe};

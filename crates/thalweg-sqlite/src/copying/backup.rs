@@ -10,7 +10,9 @@ use rusqlite::Connection;
 use tempfile::TempDir;
 use thalweg_log::StorageError;
 
-use crate::{SqliteStore, error::Fault, open::beside};
+use thalweg_sqlite_file::beside;
+
+use crate::{SqliteStore, error::Fault};
 
 const FOLDER_PREFIX: &str = ".thalweg-backup-";
 /// The file that a backup keeps locked for as long as it runs. It is not the copy itself, since on

@@ -40,8 +40,8 @@ impl SqliteStore {
         let run = move || {
             reply
                 .send(
-                    connect(&path, &options, false)
-                        .map_err(E::from)
+                    connect(&path, &options)
+                        .map_err(|error| Fault::from(error).into())
                         .and_then(|mut db| work(&mut db)),
                 )
                 .is_ok()

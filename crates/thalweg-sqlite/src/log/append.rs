@@ -29,7 +29,7 @@ pub(crate) fn append(writes: &mut Writes<'_>, batch: &Batch) -> Result<Appended>
     Ok(Appended::stored(offsets))
 }
 
-fn recall(db: &Connection, key: &str, now: i64) -> Result<Option<Range<i64>>> {
+pub(crate) fn recall(db: &Connection, key: &str, now: i64) -> Result<Option<Range<i64>>> {
     let sql =
         "SELECT first, first + events FROM thalweg_idempotency WHERE key = ? AND used_at >= ?";
     let arguments = params![key, engine::remembered_since(now)];
@@ -37,7 +37,7 @@ fn recall(db: &Connection, key: &str, now: i64) -> Result<Option<Range<i64>>> {
     Ok(found.optional()?)
 }
 
-fn remember(db: &Connection, key: &str, offsets: &Range<i64>, now: i64) -> Result<()> {
+pub(crate) fn remember(db: &Connection, key: &str, offsets: &Range<i64>, now: i64) -> Result<()> {
     // Each new key clears a few expired ones, so the table shrinks without any long pause.
     db.prepare_cached(
         "DELETE FROM thalweg_idempotency

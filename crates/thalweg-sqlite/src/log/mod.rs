@@ -21,7 +21,7 @@ use thalweg_log::Tag;
 #[cfg(fuzzing)]
 pub use self::chunk::fuzz_chunk;
 pub(crate) use self::{
-    append::append,
+    append::{append, recall, remember},
     appender::Appender,
     chunk_row::{ChunkRow, columns},
     consumers::{consumers, put as put_consumer, records as consumer_records, update_consumer},

@@ -1,22 +1,36 @@
 //! Opening a file: the options, the connections, and the schema.
 
 mod anchor;
-mod connection;
-mod schema;
 
 use std::{
     path::Path,
     time::{Duration, SystemTime},
 };
 
-use thalweg_log::engine::Clock;
+use rusqlite::{Connection, OpenFlags};
+use thalweg_log::engine::{self, Clock};
+use thalweg_sqlite_file::{self as file, Schema};
 
-pub(crate) use self::{
-    anchor::Anchor,
-    connection::{connect, retry_while_busy, use_wal},
-    schema::{beside, prepare},
-};
+pub(crate) use self::anchor::Anchor;
 use crate::{OpenError, SqliteStore};
+
+pub(crate) const SCHEMA: Schema = Schema {
+    table: "thalweg_meta",
+    migrations: &[
+        |db| {
+            db.execute_batch(include_str!("migrations/1.sql"))?;
+            let tag = engine::random_tag()?;
+            db.execute("INSERT INTO thalweg_meta (format, tag) VALUES (1, ?)", [tag.0])?;
+            Ok(())
+        },
+        |db| Ok(db.execute_batch(include_str!("migrations/2.sql"))?),
+    ],
+};
+
+/// A further connection to a store that is open.
+pub(crate) fn connect(path: &Path, options: &Options) -> rusqlite::Result<Connection> {
+    file::connect(path, &options.file, OpenFlags::SQLITE_OPEN_READ_WRITE)
+}
 
 /// How to open a store.
 ///
@@ -27,25 +41,17 @@ use crate::{OpenError, SqliteStore};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Options {
-    pub(crate) create: bool,
-    pub(crate) share: bool,
-    pub(crate) sync: bool,
-    pub(crate) lock_timeout: Duration,
+    pub(crate) file: file::Options,
     pub(crate) poll_interval: Duration,
     pub(crate) clock: Clock,
-    pub(crate) views: Vec<(String, String)>,
 }
 
 impl Default for Options {
     fn default() -> Self {
         Self {
-            create: true,
-            share: false,
-            sync: true,
-            lock_timeout: Duration::from_secs(120),
+            file: file::Options::default(),
             poll_interval: Duration::from_secs(1),
             clock: Clock::default(),
-            views: Vec::new(),
         }
     }
 }
@@ -58,14 +64,14 @@ impl Options {
 
     /// Whether to create the store if there is none. On by default.
     pub fn create(mut self, create: bool) -> Self {
-        self.create = create;
+        self.file.create = create;
         self
     }
 
     /// Whether the store may be created in a database that already has other tables, which is then
     /// switched to write-ahead logging. Off by default, so that a mistyped path alters nothing.
     pub fn share(mut self, share: bool) -> Self {
-        self.share = share;
+        self.file.share = share;
         self
     }
 
@@ -74,14 +80,14 @@ impl Options {
     /// Without it a crash of the program still loses nothing, but a power failure can lose the
     /// latest confirmed writes, and their offsets are then given out again.
     pub fn sync(mut self, sync: bool) -> Self {
-        self.sync = sync;
+        self.file.sync = sync;
         self
     }
 
     /// How long a write waits for another process's write before it is refused. Two minutes by
     /// default, since a large pass is one write.
     pub fn lock_timeout(mut self, timeout: Duration) -> Self {
-        self.lock_timeout = timeout;
+        self.file.lock_timeout = timeout;
         self
     }
 
@@ -98,14 +104,15 @@ impl Options {
         self
     }
 
-    /// Creates a view, unless the name is taken. `select` should read the view
-    /// `thalweg_rows(table_name, scope, key, value)`, whose columns will not change.
+    /// Creates a view, or replaces the one that was made so before. Anything else of that name stays.
+    /// `select` must read the view `thalweg_rows(table_name, scope, key, value)`, whose columns will
+    /// not change.
     pub fn view(mut self, name: impl Into<String>, select: impl Into<String>) -> Self {
-        self.views.push((name.into(), select.into()));
+        self.file.views.push((name.into(), select.into()));
         self
     }
 
-    /// Opens the store at `path`. This blocks while it reads or creates the schema.
+    /// Opens the store at `path`. This blocks while it reads, creates or migrates the schema.
     pub fn open(self, path: impl AsRef<Path>) -> Result<SqliteStore, OpenError> {
         SqliteStore::open_with(path.as_ref(), self)
     }

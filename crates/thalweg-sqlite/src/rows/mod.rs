@@ -9,18 +9,32 @@ use thalweg_store::{
     Changes, Commit, CommitError, Committed, Partition, Partitions, Revision, RowPage, Scan,
 };
 
-use crate::{error::Result, log::Meta, transaction::Writes};
+use crate::{
+    error::Result,
+    log::{self, Meta},
+    transaction::Writes,
+};
 
 pub(crate) fn commit(
     writes: &mut Writes<'_>,
     commit: &Commit,
 ) -> Result<Result<Committed, CommitError>> {
     let db = writes.db;
+    let now = writes.now_seconds();
+    if let Some(key) = commit.get_idempotency_key()
+        && let Some(offsets) = log::recall(db, key, now)?
+    {
+        return Ok(Ok(Committed::repeated(offsets)));
+    }
     for changes in commit.partitions() {
         let (_, revision) = find(db, changes.table(), changes.scope())?.unwrap_or_default();
         if let Err(conflict) = changes.check(revision) {
             return Ok(Err(conflict));
         }
+    }
+    // The last step that can refuse, so a refusal leaves nothing to undo.
+    if let Some((consumer, change)) = commit.consumer_change() {
+        log::update_consumer(writes, consumer, change)?;
     }
     for changes in commit.partitions().filter(|changes| !changes.is_empty()) {
         apply(db, changes)?;
@@ -28,7 +42,11 @@ pub(crate) fn commit(
     let appender = writes.appender()?;
     let first = appender.next_offset();
     commit.write_events(|event| appender.push(event))?;
-    Ok(Ok(Committed::new(first..appender.next_offset())))
+    let offsets = first..appender.next_offset();
+    if let Some(key) = commit.get_idempotency_key() {
+        log::remember(db, key, &offsets, now)?;
+    }
+    Ok(Ok(Committed::new(offsets)))
 }
 
 fn apply(db: &Connection, changes: &Changes) -> Result<()> {

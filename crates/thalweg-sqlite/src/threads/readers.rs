@@ -21,7 +21,7 @@ impl Readers {
     pub(crate) fn start(path: &Path, options: &Options) -> Result<Self> {
         let mut workers = Workers::<Query>::new(crossbeam_channel::unbounded());
         for _ in 0..thread::available_parallelism().map_or(2, NonZero::get).clamp(2, 4) {
-            let (db, anchor) = (connect(path, options, false)?, Anchor::at(path)?);
+            let (db, anchor) = (connect(path, options)?, Anchor::at(path)?);
             workers.spawn("thalweg-reader", move |queries| {
                 queries.into_iter().for_each(|query| query(anchor.check().map(|()| &db)));
             })?;

@@ -16,13 +16,14 @@ use crossbeam_channel::{Receiver, RecvTimeoutError};
 use notify::{RecommendedWatcher, RecursiveMode, Watcher as _};
 use rusqlite::Connection;
 use thalweg_log::engine::Watermark;
+use thalweg_sqlite_file::beside;
 
 use super::Workers;
 use crate::{
     Options,
     error::Result,
     log::Meta,
-    open::{Anchor, beside, connect},
+    open::{Anchor, connect},
 };
 
 /// A ring from inside an application's transaction comes before its commit. So each ring is
@@ -87,7 +88,7 @@ impl Watcher {
         news: Arc<News>,
         bell: &Bell,
     ) -> Result<Self> {
-        let (db, anchor) = (connect(path, options, false)?, Anchor::at(path)?);
+        let (db, anchor) = (connect(path, options)?, Anchor::at(path)?);
         let poll_interval = options.poll_interval;
         let (ring, rings) = crossbeam_channel::bounded(1);
         let watch = watch(bell, move || _ = ring.try_send(Signal::Rang));

@@ -10,12 +10,13 @@ use crossbeam_channel::Receiver;
 use futures::channel::oneshot;
 use rusqlite::Connection;
 use thalweg_log::{AppendError, Error, StorageErrorKind, engine::Clock};
+use thalweg_sqlite_file::{retry_while_busy, use_wal};
 
 use super::{Bell, News, Workers, checkpointer::Checkpointer, stopped};
 use crate::{
     Options,
     error::{Fault, Result},
-    open::{Anchor, connect, retry_while_busy, use_wal},
+    open::{Anchor, connect},
     transaction::Writes,
 };
 
@@ -36,8 +37,8 @@ impl Writer {
         bell: Arc<Bell>,
     ) -> Result<Self> {
         db.busy_timeout(Duration::ZERO)?;
-        let (clock, lock_timeout) = (options.clock.clone(), options.lock_timeout);
-        let checkpointer = Checkpointer::start(connect(path, options, false)?)?;
+        let (clock, lock_timeout) = (options.clock.clone(), options.file.lock_timeout);
+        let checkpointer = Checkpointer::start(connect(path, options)?)?;
         let committer = Committer {
             anchor: Anchor::at(path)?,
             checkpointer,

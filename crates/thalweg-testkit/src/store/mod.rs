@@ -21,6 +21,8 @@ macro_rules! store_suite {
             $engine,
             [
                 a_conflict_applies_nothing,
+                a_commit_with_a_key_applies_once_whatever_came_between,
+                a_consumer_moves_with_its_commit_or_neither_does,
                 values_return_exactly_and_keys_sort_bytewise,
                 private_tables_write_no_change_events,
                 a_large_commit_marks_only_its_end,

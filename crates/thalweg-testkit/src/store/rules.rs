@@ -2,7 +2,7 @@
 #![allow(missing_docs)]
 
 use futures::future::join_all;
-use thalweg_log::{Event, Log, Start};
+use thalweg_log::{Error, Event, Log, LogExt, Pattern, Read, Start};
 use thalweg_store::{Changes, Commit, CommitError, Revision, Scan, Store};
 
 use super::{replay, scan_all};
@@ -35,6 +35,56 @@ pub async fn a_conflict_applies_nothing<E: Engine<Handle: Store>>(rig: Rig<E>) {
     assert_eq!(store.commit(commit_expecting(1)).await.unwrap().offsets, 2..4);
     assert_eq!(read_all(&store, "news", Start::Oldest).await[0].offset, 3);
     assert_eq!(store.scan(Scan::new("t", "watched")).await.unwrap().revision, Revision(1));
+}
+
+pub async fn a_commit_with_a_key_applies_once_whatever_came_between<E: Engine<Handle: Store>>(
+    rig: Rig<E>,
+) {
+    let store = rig.handle;
+    let keyed = |changes: Changes, key: &str| {
+        let mut commit = Commit::from(changes);
+        commit.idempotency_key(key).unwrap();
+        commit
+    };
+    let mut first = put("t", "s", "k", 1);
+    first.expect(Revision(0));
+    assert!(!store.commit(keyed(first.clone(), "once")).await.unwrap().repeated);
+    store.commit(put("t", "s", "k", 2).into()).await.unwrap();
+    for again in [first, put("t", "s", "k", 1)] {
+        let again = rig.engine.open().await.commit(keyed(again, "once")).await.unwrap();
+        assert_eq!((again.offsets, again.repeated), (1..2, true));
+    }
+    assert_eq!(scan_all(&store, Scan::new("t", "s")).await, [("k".into(), "2".into())]);
+
+    // These share no partition, and write no event.
+    let rivals = ["a", "b", "c", "d"].map(|scope| keyed(put("thalweg/t", scope, "k", 1), "raced"));
+    let outcomes = join_all(rivals.map(|commit| store.commit(commit))).await;
+    assert_eq!(outcomes.into_iter().filter(|one| !one.as_ref().unwrap().repeated).count(), 1);
+}
+
+pub async fn a_consumer_moves_with_its_commit_or_neither_does<E: Engine<Handle: Store>>(
+    rig: Rig<E>,
+) {
+    let store = std::sync::Arc::new(rig.handle);
+    store.publish("a", &0).await.unwrap();
+    store.consumer("c", Pattern::all()).await.unwrap();
+    let page = store.read(Read::new(Pattern::all())).await.unwrap();
+    let handling = |changes: Changes| {
+        let mut commit = Commit::from(changes);
+        commit.advance_consumer("c", 0, page.next);
+        store.commit(commit)
+    };
+    let place = async || store.consumer_record("c").await.unwrap().cursor.offset;
+
+    let mut stale = put("t", "s", "stale", 0);
+    stale.expect(Revision(9));
+    assert!(matches!(handling(stale).await, Err(CommitError::Conflict { .. })));
+    assert_eq!(place().await, 0);
+
+    let outcomes = join_all(["a", "b", "c"].map(|key| handling(put("t", "s", key, 0)))).await;
+    let moved = Err(Error::ConsumerMoved { name: "c".into(), offset: 1 }.into());
+    assert_eq!(outcomes.iter().filter(|outcome| **outcome == moved).count(), 2, "{outcomes:?}");
+    assert_eq!((place().await, scan_all(&store, Scan::new("t", "s")).await.len()), (1, 1));
 }
 
 pub async fn values_return_exactly_and_keys_sort_bytewise<E: Engine<Handle: Store>>(rig: Rig<E>) {

@@ -174,7 +174,7 @@ impl Log for Faulty {
 #[async_trait]
 impl Store for Faulty {
     async fn commit(&self, mut commit: Commit) -> Result<Committed, CommitError> {
-        if self.fault == Fault::StoresHalfAPass {
+        if self.fault == Fault::StoresHalfAPass && commit.consumer_change().is_none() {
             let whole = std::mem::take(&mut commit);
             for changes in whole.partitions().filter(|changes| changes.scope() != "weir/c") {
                 commit.add(changes.clone());

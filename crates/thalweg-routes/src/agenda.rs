@@ -7,16 +7,15 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use thalweg_log::{Cursor, Error, Pattern, Read};
 use thalweg_store::Store;
-use thalweg_tap::Action;
 use thalweg_wire::RESERVED_PREFIX;
 
-use super::{Route, RouteList, consumer_of, copying::PASSED_OVER};
+use crate::{Action, Route, RouteList, copying::PASSED_OVER, routes::consumer_of};
 
 /// About how many events can be read for the cost of one look at a route.
 const EVENTS_PER_LOOK: i64 = 100;
 const PAGE_BYTES: usize = 256 << 10;
 
-pub(super) struct Agenda {
+pub(crate) struct Agenda {
     feeds: Pattern,
     stored: RouteList,
     /// The routes that lead, or may divert, into `feeds`.
@@ -31,7 +30,7 @@ pub(super) struct Agenda {
 }
 
 impl Agenda {
-    pub(super) fn new(feeds: Pattern) -> Self {
+    pub(crate) fn new(feeds: Pattern) -> Self {
         Self {
             feeds,
             stored: RouteList::default(),
@@ -44,23 +43,23 @@ impl Agenda {
     }
 
     /// The routes to look at now. Each must be [put back](Self::make_due) unless it is caught up.
-    pub(super) fn take_due(&mut self) -> Vec<Route> {
+    pub(crate) fn take_due(&mut self) -> Vec<Route> {
         let due = std::mem::take(&mut self.due);
         due.iter().filter_map(|name| self.routes.get(name).cloned()).collect()
     }
 
-    pub(super) fn make_due(&mut self, route: &str) {
+    pub(crate) fn make_due(&mut self, route: &str) {
         self.look_again_later(route);
         self.due.insert(route.to_owned());
     }
 
     /// Makes a route due at the next [`note_places`](Self::note_places), wherever it is then.
-    pub(super) fn look_again_later(&mut self, route: &str) {
+    pub(crate) fn look_again_later(&mut self, route: &str) {
         self.resting.remove(&consumer_of(route));
     }
 
     /// Takes up the routes that were added or changed.
-    pub(super) async fn note_routes(&mut self, store: &dyn Store) -> Result<(), Error> {
+    pub(crate) async fn note_routes(&mut self, store: &dyn Store) -> Result<(), Error> {
         if !self.stored.refresh(store).await? {
             return Ok(());
         }
@@ -79,7 +78,7 @@ impl Agenda {
     }
 
     /// Takes up the routes whose consumers have moved. No event tells of a reset.
-    pub(super) async fn note_places(&mut self, store: &dyn Store) -> Result<(), Error> {
+    pub(crate) async fn note_places(&mut self, store: &dyn Store) -> Result<(), Error> {
         let consumers = store.consumer_records(&Pattern::prefix(&consumer_of(""))?).await?;
         let now: HashMap<_, _> = consumers.into_iter().map(|one| (one.name, one.cursor)).collect();
         for name in self.routes.keys() {
@@ -95,7 +94,7 @@ impl Agenda {
     }
 
     /// Takes up the routes that new events match, and returns the offset up to which that is done.
-    pub(super) async fn note_events(&mut self, store: &dyn Store) -> Result<i64, Error> {
+    pub(crate) async fn note_events(&mut self, store: &dyn Store) -> Result<i64, Error> {
         let cost_of_a_sweep = EVENTS_PER_LOOK * self.routes.len() as i64;
         let wants_reserved = self.routes.values().any(|route| {
             let stem = route.pattern.stem();

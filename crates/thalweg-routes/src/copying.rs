@@ -4,31 +4,29 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use parking_lot::Mutex;
 use thalweg_feed::{Push, Unit};
-use thalweg_log::{ConsumerChange, LogExt, Page, Read, StreamEvent};
+use thalweg_log::{Cursor, LogExt, Read, StreamEvent};
 use thalweg_store::{Changes, Commit, CommitError, Scan};
-use thalweg_tap::Action;
 use thalweg_wire::limits::MAX_NAME_BYTES;
 
-use super::{Held, Route, StoreRoutes, held::park};
-use crate::Error;
+use crate::{Action, Error, HeldUnit, Route, StoreRoutes, held::park};
 
 const TURNS: &str = "thalweg/route-turns";
 /// How long others wait for a router that has died while copying a page.
 const TURN_SECONDS: i64 = 10;
 /// A route with nothing to copy moves its place once it has passed this many events of other streams.
-pub(super) const PASSED_OVER: i64 = 10_000;
+pub(crate) const PASSED_OVER: i64 = 10_000;
 
 /// What is left to do, the most urgent last.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Left {
+pub(crate) enum Left {
     Nothing,
     AnothersTurn,
     MorePages,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Copier {
-    pub(super) routes: StoreRoutes,
+pub(crate) struct Copier {
+    pub(crate) routes: StoreRoutes,
     /// By route, what is pushed of a page that has yet to be copied whole.
     pushed: Arc<Mutex<BTreeMap<String, Pushed>>>,
 }
@@ -45,19 +43,19 @@ struct Pushed {
 }
 
 impl Copier {
-    pub(super) fn new(routes: StoreRoutes) -> Self {
+    pub(crate) fn new(routes: StoreRoutes) -> Self {
         Self { routes, pushed: Arc::default() }
     }
 
     /// Copies a page of `route`, if it has an event to copy at or below `head`.
-    pub(super) async fn take_turn(&self, route: &Route, head: i64) -> Result<Left, Error> {
+    pub(crate) async fn take_turn(&self, route: &Route, head: i64) -> Result<Left, Error> {
         let store = &*self.routes.store;
         // Read before the events, so that the turn is won only if nobody has copied them since.
         let turn = store.scan(Scan::new(TURNS, &route.name)).await?;
         let place = store.consumer_record(&route.consumer()).await?.cursor;
         let page = store.read(Read::new(route.pattern.clone()).start(place)).await?;
         if page.events.is_empty() && page.next.offset - place.offset > PASSED_OVER {
-            self.advance(route, place.offset, &page).await?;
+            self.advance(Commit::new(), route, place.offset, page.next).await?;
         }
         if page.events.first().is_none_or(|first| first.offset > head) {
             return Ok(Left::Nothing);
@@ -71,34 +69,52 @@ impl Copier {
         let mut begin = Changes::new(TURNS, &route.name)?;
         begin.expect(turn.revision).put("until", &(now + TURN_SECONDS))?;
         let mut end = Changes::new(TURNS, &route.name)?;
-        end.expect(turn.revision.next()).delete("until")?;
+        end.delete("until")?;
         match store.commit(begin.into()).await {
             Err(CommitError::Conflict { .. }) => return Ok(Left::AnothersTurn),
             begun => begun?,
         };
-        let copied = self.copy(route, place.offset, page).await;
-        // If this fails, the turn runs out by itself or is another's already.
-        _ = store.commit(end.into()).await;
-        copied.map(|()| Left::MorePages)
+        let last = page.next.at(page.events.last().map_or(place.offset, |last| last.offset));
+        let copying = async {
+            let mut commit = self.push(route, place.offset, page.events).await?;
+            // The place moves only after the pushes, so a failure before that copies the page again. It
+            // does so even if the turn has run out, or routers on a slow feed would never get on.
+            commit.add(end.clone());
+            self.advance(commit, route, place.offset, last).await
+        };
+        let copied = copying.await;
+        if copied == Ok(true) {
+            self.pushed.lock().remove(&route.name);
+        } else {
+            // If this fails too, the turn runs out by itself or is another's already.
+            end.expect(turn.revision.next());
+            _ = store.commit(end.into()).await;
+        }
+        copied.map(|_| Left::MorePages)
     }
 
-    /// The offset is recorded last, so a failure before that copies the page again.
-    async fn copy(&self, route: &Route, after: i64, mut page: Page) -> Result<(), Error> {
+    /// Pushes to their feeds the events that come `after` an offset, and returns a commit of those that
+    /// are to be held instead.
+    async fn push(
+        &self,
+        route: &Route,
+        after: i64,
+        events: Vec<StreamEvent>,
+    ) -> Result<Commit, Error> {
         let earlier = self.pushed.lock().remove(&route.name);
         let mut pushed = earlier
             .filter(|pushed| pushed.after == after && pushed.route == *route)
             .unwrap_or_else(|| Pushed { after, route: route.clone(), through: BTreeMap::new() });
-        let last = page.events.last().map_or(after, |last| last.offset);
+        let last = events.last().map_or(after, |last| last.offset);
         let mut by_feed = BTreeMap::<&str, Vec<Push>>::new();
         let mut parked = Commit::new();
-        for event in page.events.drain(..) {
+        for event in events {
             let id = unit_id(&event);
             let feed = match route.rule_for(&event).map(|rule| (&rule.name, &rule.action)) {
                 None => &route.feed,
                 Some((_, Action::Divert(feed))) => feed,
-                // To hold is safe, whatever a later kind of rule may ask for.
-                Some((rule, _)) => {
-                    let held = Held {
+                Some((rule, Action::Hold)) => {
+                    let held = HeldUnit {
                         route: route.name.clone(),
                         offset: event.offset,
                         id,
@@ -114,27 +130,32 @@ impl Copier {
                 by_feed.entry(feed).or_default().push(Unit::new(id, event.payload).into());
             }
         }
-        page.next.offset = last;
-        let copying = async {
+        let pushing = async {
             for (feed, units) in by_feed {
                 self.routes.queue.push(feed, units).await?;
                 pushed.through.insert(feed.to_owned(), last);
             }
-            if !parked.is_empty() {
-                self.routes.store.commit(parked).await?;
-            }
-            self.advance(route, after, &page).await
+            Ok(parked)
         };
-        copying.await.inspect_err(|_| _ = self.pushed.lock().insert(route.name.clone(), pushed))
+        let outcome = pushing.await;
+        self.pushed.lock().insert(route.name.clone(), pushed);
+        outcome
     }
 
-    /// Moves the route from `from` to the end of `page`, unless someone has moved it back meanwhile.
-    async fn advance(&self, route: &Route, from: i64, page: &Page) -> Result<(), Error> {
-        let advance = ConsumerChange::Advance { from, to: page.next.offset, mark: page.next.mark };
-        match self.routes.store.update_consumer(&route.consumer(), advance).await {
-            // The next look begins from where it was put.
-            Err(thalweg_log::Error::ConsumerMoved { .. }) => Ok(()),
-            moved => Ok(moved?),
+    /// Applies `commit` and moves the route together. Returns `false`, with neither done, if someone
+    /// else has moved the route. The next look begins from wherever it is then.
+    async fn advance(
+        &self,
+        mut commit: Commit,
+        route: &Route,
+        from: i64,
+        to: Cursor,
+    ) -> Result<bool, Error> {
+        commit.advance_consumer(route.consumer(), from, to);
+        match self.routes.store.commit(commit).await {
+            Ok(_) => Ok(true),
+            Err(CommitError::Refused(thalweg_log::Error::ConsumerMoved { .. })) => Ok(false),
+            Err(error) => Err(error.into()),
         }
     }
 }

@@ -9,12 +9,11 @@ use futures::{
 use futures_timer::Delay;
 use thalweg_log::Pattern;
 
-use super::{
-    StoreRoutes,
+use crate::{
+    Error, StoreRoutes,
     agenda::Agenda,
     copying::{Copier, Left},
 };
-use crate::Error;
 
 /// How often a changed or reset route is looked for, and a failed one tried again.
 const TICK: Duration = Duration::from_secs(1);
@@ -86,7 +85,7 @@ impl Router {
         }
     }
 
-    pub(super) async fn catch_up(&self) -> Result<(), Error> {
+    pub(crate) async fn catch_up(&self) -> Result<(), Error> {
         let store = &*self.copier.routes.store;
         let head = store.head().await?;
         let mut run = self.begin();

@@ -1,27 +1,9 @@
-//! Routes from the log into feeds.
-//!
-//! | Table | Scope | Key | Value |
-//! |---|---|---|---|
-//! | `thalweg/routes` | `all` | route | the [`Route`], with its rules |
-//! | `thalweg/route-turns` | route | `until` | when the turn of whoever is copying ends |
-//! | `thalweg/held` | route | offset | the [`Held`] unit, and until when it is being released |
-//! | `thalweg/held-bodies` | route | offset and part | a piece of its body |
-
-mod agenda;
-mod copying;
-mod held;
-mod router;
-mod stored;
-
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use thalweg_log::{Pattern, Start, StreamEvent};
-use thalweg_tap::{Action, Rule};
 use thalweg_wire::{RESERVED_PREFIX, check_name};
 
-pub(crate) use self::stored::RouteList;
-pub use self::{held::Held, router::Router, stored::StoreRoutes};
-use crate::Error;
+use crate::{Error, HeldUnit, Rule};
 
 /// Copies the events that match a pattern into a feed. A unit's id is `<stream>@<offset>`, and its
 /// body is the event's payload.
@@ -50,31 +32,26 @@ impl Route {
         consumer_of(&self.name)
     }
 
-    pub(crate) fn rule_for(&self, event: &StreamEvent) -> Option<&Rule> {
+    /// The rule that decides what becomes of an event, if the route matches it and a rule does.
+    pub fn rule_for(&self, event: &StreamEvent) -> Option<&Rule> {
         let applies = |rule: &&Rule| {
             rule.matches(&event.stream, event.key.as_deref(), event.payload.len() as u64)
         };
         self.rules.iter().find(applies).filter(|_| self.pattern.matches(&event.stream))
     }
 
-    fn check(&self) -> Result<(), Error> {
+    pub(crate) fn check(&self) -> Result<(), Error> {
         check_name("route name", &self.name)?;
         check_name("feed name", &self.feed)?;
-        for rule in &self.rules {
-            check_name("rule name", &rule.name)?;
-            if let Action::Divert(feed) = &rule.action {
-                check_name("feed name", feed)?;
-            }
-        }
-        Ok(())
+        self.rules.iter().try_for_each(Rule::check)
     }
 }
 
-fn consumer_of(route: &str) -> String {
+pub(crate) fn consumer_of(route: &str) -> String {
     format!("{RESERVED_PREFIX}routes/{route}")
 }
 
-/// Routes, their rules and the units that those hold. [`StoreRoutes`] has them on a store in this
+/// Routes, their rules and the units that those hold. [`StoreRoutes`](crate::StoreRoutes) has them on a store in this
 /// process. Every argument and answer can cross a network.
 #[async_trait]
 pub trait Routes: Send + Sync {
@@ -105,7 +82,7 @@ pub trait Routes: Send + Sync {
 
     /// A page of the units that a route holds, after the offset `after`. There are none only at the
     /// end.
-    async fn held(&self, route: &str, after: i64) -> Result<Vec<Held>, Error>;
+    async fn held(&self, route: &str, after: i64) -> Result<Vec<HeldUnit>, Error>;
 
     /// Sends a held unit on to its feed. Of several who do so at once, one sends it and the others
     /// fail. If this is cut short, the unit may be both sent and still held.

@@ -5,8 +5,7 @@ use thalweg_feed::Unit;
 use thalweg_log::Pattern;
 use thalweg_store::{Changes, Commit, CommitError, Partitions, Revision, Scan, Store, parts};
 
-use super::StoreRoutes;
-use crate::Error;
+use crate::{Error, StoreRoutes};
 
 const TABLE: &str = "thalweg/held";
 const BODIES: &str = "thalweg/held-bodies";
@@ -16,9 +15,9 @@ const RELEASE_SECONDS: i64 = 600;
 
 /// A unit that waits for someone's decision.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Held))]
 #[non_exhaustive]
-pub struct Held {
+pub struct HeldUnit {
     /// The route that was copying it.
     pub route: String,
     /// The offset of its event.
@@ -37,7 +36,7 @@ pub struct Held {
 #[derive(Serialize, Deserialize)]
 struct Row {
     #[serde(flatten)]
-    held: Held,
+    held: HeldUnit,
     /// The Unix second until which it is left to whoever is releasing it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     releasing_until: Option<i64>,
@@ -48,7 +47,7 @@ fn key(offset: i64) -> String {
 }
 
 /// Adds to `commit` the parking of a unit. Doing it twice parks it once.
-pub(super) fn park(commit: &mut Commit, held: &Held, body: &[u8]) -> Result<(), Error> {
+pub(crate) fn park(commit: &mut Commit, held: &HeldUnit, body: &[u8]) -> Result<(), Error> {
     let (mut record, mut pieces) = partitions(held)?;
     record.put(&key(held.offset), held)?;
     parts::put(&mut pieces, &key(held.offset), &String::from_utf8_lossy(body))?;
@@ -56,7 +55,7 @@ pub(super) fn park(commit: &mut Commit, held: &Held, body: &[u8]) -> Result<(), 
     Ok(())
 }
 
-fn unparking(held: &Held) -> Result<Commit, Error> {
+fn unparking(held: &HeldUnit) -> Result<Commit, Error> {
     let (mut record, mut pieces) = partitions(held)?;
     record.delete(&key(held.offset))?;
     parts::delete(&mut pieces, &key(held.offset), held.size as usize)?;
@@ -65,29 +64,33 @@ fn unparking(held: &Held) -> Result<Commit, Error> {
     Ok(commit)
 }
 
-fn marking(held: &Held, releasing_until: Option<i64>) -> Result<Commit, Error> {
+fn marking(held: &HeldUnit, releasing_until: Option<i64>) -> Result<Commit, Error> {
     let mut record = Changes::new(TABLE, &held.route)?;
     record.put(&key(held.offset), &Row { held: held.clone(), releasing_until })?;
     Ok(record.into())
 }
 
-fn partitions(held: &Held) -> Result<(Changes, Changes), Error> {
+fn partitions(held: &HeldUnit) -> Result<(Changes, Changes), Error> {
     Ok((Changes::new(TABLE, &held.route)?, Changes::new(BODIES, &held.route)?))
 }
 
-pub(super) async fn holders(store: &dyn Store) -> Result<Vec<String>, Error> {
+pub(crate) async fn holders(store: &dyn Store) -> Result<Vec<String>, Error> {
     let partitions = store.partitions(Partitions::new(TABLE, Pattern::all())).await?;
     Ok(partitions.into_iter().map(|partition| partition.scope).collect())
 }
 
-pub(super) async fn page(store: &dyn Store, route: &str, after: i64) -> Result<Vec<Held>, Error> {
+pub(crate) async fn page(
+    store: &dyn Store,
+    route: &str,
+    after: i64,
+) -> Result<Vec<HeldUnit>, Error> {
     let scan = Scan::new(TABLE, route).after(key(after.max(0))).max_rows(1000);
     Ok(store.scan(scan).await?.values()?)
 }
 
 /// The feed may be on another server, so the push cannot share a commit with the unit's removal.
 /// The unit is marked first instead, and only the one whose mark is stored pushes it.
-pub(super) async fn release(routes: &StoreRoutes, route: &str, offset: i64) -> Result<(), Error> {
+pub(crate) async fn release(routes: &StoreRoutes, route: &str, offset: i64) -> Result<(), Error> {
     let StoreRoutes { store, queue, clock } = routes;
     let body = parts::get(store, BODIES, route, &key(offset)).await?;
     let held = settle(routes, route, offset, |held| {
@@ -108,7 +111,7 @@ pub(super) async fn release(routes: &StoreRoutes, route: &str, offset: i64) -> R
     Ok(store.commit(unparking(&held)?).await.map(drop)?)
 }
 
-pub(super) async fn discard(routes: &StoreRoutes, route: &str, offset: i64) -> Result<(), Error> {
+pub(crate) async fn discard(routes: &StoreRoutes, route: &str, offset: i64) -> Result<(), Error> {
     settle(routes, route, offset, unparking).await.map(drop)
 }
 
@@ -117,8 +120,8 @@ async fn settle(
     routes: &StoreRoutes,
     route: &str,
     offset: i64,
-    decide: impl Fn(&Held) -> Result<Commit, Error>,
-) -> Result<Held, Error> {
+    decide: impl Fn(&HeldUnit) -> Result<Commit, Error>,
+) -> Result<HeldUnit, Error> {
     loop {
         let (row, revision) = find(&*routes.store, route, offset).await?;
         // A mark that ends much further off than a release lasts is from before the clock was set back.

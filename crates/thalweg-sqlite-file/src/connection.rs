@@ -5,17 +5,40 @@ use std::{
 };
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, config::DbConfig};
+use thalweg_log::StorageError;
 
-use crate::{
-    Options,
-    error::{Fault, Result},
-};
+use crate::error::{other, storage_error};
+
+/// How to open a file.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Whether to create it if there is none.
+    pub create: bool,
+    /// Whether it may be created in a database that has other tables.
+    pub share: bool,
+    /// Whether each commit is synced.
+    pub sync: bool,
+    /// How long to wait for another process's write.
+    pub lock_timeout: Duration,
+    /// The name and the `SELECT` of each view that it is to have.
+    pub views: Vec<(String, String)>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            create: true,
+            share: false,
+            sync: true,
+            lock_timeout: Duration::from_secs(120),
+            views: Vec::new(),
+        }
+    }
+}
 
 /// Connects to the file at `path`, which must be absolute so that SQLite cannot take it for a URI.
-pub(crate) fn connect(path: &Path, options: &Options, create: bool) -> Result<Connection> {
-    let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    flags.set(OpenFlags::SQLITE_OPEN_CREATE, create);
-    let db = Connection::open_with_flags(path, flags)?;
+pub fn connect(path: &Path, options: &Options, flags: OpenFlags) -> rusqlite::Result<Connection> {
+    let db = Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     db.busy_timeout(options.lock_timeout.min(Duration::from_secs(3600)))?;
     db.set_prepared_statement_cache_capacity(128);
     // Otherwise SQLite plans a cached statement afresh whenever a bound of a range is bound anew.
@@ -31,12 +54,11 @@ pub(crate) fn connect(path: &Path, options: &Options, create: bool) -> Result<Co
 }
 
 /// Switches to write-ahead logging. A backup is not in that mode until it is first written to.
-pub(crate) fn use_wal(db: &Connection, since: Instant, timeout: Duration) -> Result<()> {
-    let mode: String = retry_while_busy(since, timeout, || {
-        db.pragma_update_and_check(None, "journal_mode", "wal", |row| row.get(0))
-    })?;
+pub fn use_wal(db: &Connection, since: Instant, timeout: Duration) -> Result<(), StorageError> {
+    let switch = || db.pragma_update_and_check(None, "journal_mode", "wal", |row| row.get(0));
+    let mode: String = retry_while_busy(since, timeout, switch).map_err(storage_error)?;
     if mode != "wal" {
-        return Err(Fault::other("its file system cannot hold a write-ahead log"));
+        return Err(other("its file system cannot hold a write-ahead log"));
     }
     Ok(())
 }
@@ -45,11 +67,11 @@ pub(crate) fn use_wal(db: &Connection, since: Instant, timeout: Duration) -> Res
 ///
 /// SQLite's own handler backs off to 100 ms, which lets a busy neighbour starve a writer, and it
 /// is not called at all for a change of journal mode.
-pub(crate) fn retry_while_busy<T>(
+pub fn retry_while_busy<T>(
     since: Instant,
     timeout: Duration,
     mut attempt: impl FnMut() -> rusqlite::Result<T>,
-) -> Result<T> {
+) -> rusqlite::Result<T> {
     let mut pause = Duration::from_micros(50);
     loop {
         match attempt() {
@@ -60,7 +82,7 @@ pub(crate) fn retry_while_busy<T>(
                 thread::sleep(pause);
                 pause = (pause * 2).min(Duration::from_millis(2));
             }
-            result => return Ok(result?),
+            result => return result,
         }
     }
 }

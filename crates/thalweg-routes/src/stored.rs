@@ -1,13 +1,20 @@
+//! Routes as a store keeps them.
+//!
+//! | Table | Scope | Key | Value |
+//! |---|---|---|---|
+//! | `thalweg/routes` | `all` | route | the [`Route`], with its rules |
+//! | `thalweg/route-turns` | route | `until` | when the turn of whoever is copying ends |
+//! | `thalweg/held` | route | offset | the [`HeldUnit`], and until when it is being released |
+//! | `thalweg/held-bodies` | route | offset and part | a piece of its body |
+
 use std::{fmt, sync::Arc, time::SystemTime};
 
 use async_trait::async_trait;
 use thalweg_feed::Queue;
 use thalweg_log::{ConsumerChange, Pattern, Read, Start, engine::Clock};
 use thalweg_store::{Changes, CommitError, Revision, Scan, Store};
-use thalweg_tap::Rule;
 
-use super::{Held, Route, Routes, consumer_of, held};
-use crate::Error;
+use crate::{Error, HeldUnit, Route, Routes, Rule, held, routes::consumer_of};
 
 const TABLE: &str = "thalweg/routes";
 const SCOPE: &str = "all";
@@ -15,9 +22,9 @@ const SCOPE: &str = "all";
 /// The [`Routes`] that are kept in a store, so that a change reaches every process that runs them.
 #[derive(Clone)]
 pub struct StoreRoutes {
-    pub(super) store: Arc<dyn Store>,
-    pub(super) queue: Arc<dyn Queue>,
-    pub(super) clock: Clock,
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) queue: Arc<dyn Queue>,
+    pub(crate) clock: Clock,
 }
 
 impl StoreRoutes {
@@ -116,7 +123,7 @@ impl Routes for StoreRoutes {
         held::holders(&*self.store).await
     }
 
-    async fn held(&self, route: &str, after: i64) -> Result<Vec<Held>, Error> {
+    async fn held(&self, route: &str, after: i64) -> Result<Vec<HeldUnit>, Error> {
         held::page(&*self.store, route, after).await
     }
 
@@ -141,7 +148,7 @@ fn with_rule(mut route: Route, rule: &Rule) -> Result<Route, Error> {
         Some(_) => {}
         None => route.rules.push(rule.clone()),
     }
-    route.check().map(|()| route)
+    rule.check().map(|()| route)
 }
 
 /// A stored route, with the rules of another declaration of it.
@@ -171,14 +178,15 @@ async fn stored(store: &dyn Store) -> Result<(Vec<Route>, Revision), thalweg_log
 
 /// The stored routes, for one who looks at them often.
 #[derive(Debug, Default)]
-pub(crate) struct RouteList {
-    pub(crate) routes: Vec<Route>,
+pub struct RouteList {
+    /// As of the last refresh.
+    pub routes: Vec<Route>,
     revision: Revision,
 }
 
 impl RouteList {
     /// Reads the routes again if they have changed, and returns whether it did.
-    pub(crate) async fn refresh(&mut self, store: &dyn Store) -> Result<bool, thalweg_log::Error> {
+    pub async fn refresh(&mut self, store: &dyn Store) -> Result<bool, thalweg_log::Error> {
         if store.scan(Scan::new(TABLE, SCOPE).max_rows(1)).await?.revision == self.revision {
             return Ok(false);
         }

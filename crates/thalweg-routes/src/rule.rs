@@ -1,5 +1,7 @@
 use serde::{Deserialize, Serialize};
-use thalweg_wire::Pattern;
+use thalweg_wire::{Pattern, check_name};
+
+use crate::Error;
 
 /// What to do with the messages that meet some conditions. It sees a message's subject, key and
 /// size, so its verdict is the same wherever it is asked.
@@ -48,6 +50,22 @@ impl Rule {
             min_size: None,
             max_size: None,
         }
+    }
+
+    /// Fails if it has a bad name, or could never match.
+    pub fn check(&self) -> Result<(), Error> {
+        check_name("rule name", &self.name)?;
+        if let Action::Divert(feed) = &self.action {
+            check_name("feed name", feed)?;
+        }
+        if let (Some(least), Some(most)) = (self.min_size, self.max_size)
+            && least > most
+        {
+            let why =
+                format!("rule {:?} matches nothing: no size is from {least} to {most}", self.name);
+            return Err(thalweg_wire::Error::Rejected(why).into());
+        }
+        Ok(())
     }
 
     /// Whether a message meets all its conditions.

@@ -1,9 +1,16 @@
+//! Routes on the memory engines.
+#![cfg(test)]
+
 use std::time::Duration;
 
 use thalweg_feed::{Claim, MemoryQueue, Queue, Unit};
-use thalweg_log::Event;
+use thalweg_log::{Event, Log, LogExt, Pattern, Start, Trim};
+use thalweg_routes::*;
+use thalweg_store::MemoryStore;
 
-use crate::*;
+fn pattern(text: &str) -> Pattern {
+    text.parse().unwrap()
+}
 
 async fn routed(store: &MemoryStore) -> (StoreRoutes, MemoryQueue) {
     let queue = MemoryQueue::new();
@@ -53,9 +60,9 @@ async fn a_route_resumes_from_its_offset_and_trimming_waits_for_it() {
 }
 
 #[tokio::test]
-async fn the_first_matching_rule_holds_or_diverts_and_the_tap_agrees() {
-    let (bus, store) = bus().await;
-    let ((routes, queue), mut tap) = (routed(&store).await, tap(&bus));
+async fn the_first_matching_rule_holds_or_diverts() {
+    let store = MemoryStore::new();
+    let (routes, queue) = routed(&store).await;
     let (mut large, mut vip) =
         (Rule::new("large", Action::Hold), Rule::new("vip", Action::Divert("express".into())));
     (large.min_size, vip.key, vip.subject) = (Some(5), Some(pattern("vip*")), pattern("a"));
@@ -72,19 +79,6 @@ async fn the_first_matching_rule_holds_or_diverts_and_the_tap_agrees() {
     ] {
         store.publish_event(Event::new(stream, value).unwrap().with_key(key)).await.unwrap();
     }
-    let verdicts: Vec<_> =
-        tapped(&mut tap, 6).await.into_iter().map(|m| (m.held, m.diverted)).collect();
-    assert_eq!(
-        verdicts,
-        [
-            (false, None),
-            (false, Some("express".into())),
-            (true, None),
-            (false, None),
-            (true, None),
-            (false, None)
-        ]
-    );
     routes.catch_up(&pattern("express")).await.unwrap();
     assert_eq!(
         (ids(&queue, "jobs").await, ids(&queue, "express").await),
@@ -101,9 +95,7 @@ async fn the_first_matching_rule_holds_or_diverts_and_the_tap_agrees() {
     );
     routes.release("r", 3).await.unwrap();
     routes.drop_held("r", 5).await.unwrap();
-    assert!(
-        take(&queue, "jobs").await == [Unit::new("a@3", serde_json::to_vec(&largest).unwrap())]
-    );
+    assert!(take(&queue, "jobs").await == [Unit::new("a@3", format!("{largest:?}").into_bytes())]);
     assert!(matches!(routes.release("r", 3).await, Err(Error::NotFound(_))));
     assert_eq!(routes.held("r", 0).await, Ok(vec![]));
 }
@@ -211,4 +203,17 @@ async fn a_running_router_goes_back_with_its_consumer() {
     store.update_consumer("thalweg/routes/r", reset).await.unwrap();
     queue.wait_for_news("jobs", claimed.news).await.unwrap();
     assert_eq!(ids(&queue, "jobs").await, ["a@1"]);
+}
+
+#[tokio::test]
+async fn a_rule_that_no_size_can_meet_is_refused() {
+    let (routes, _) = routed(&MemoryStore::new()).await;
+    let mut rule = Rule::new("never", Action::Hold);
+    rule.min_size = Some(9);
+    rule.max_size = Some(8);
+    let refusal = routes.add_rule("r", rule.clone()).await.unwrap_err();
+    assert!(refusal.to_string().contains("no size is from 9 to 8"), "{refusal}");
+    let mut route = Route::new("new", pattern("a"), "jobs");
+    route.rules.push(rule);
+    assert_eq!(routes.add(route, Start::BEGINNING).await, Err(refusal));
 }

@@ -1,0 +1,41 @@
+//! Routes copy a log's events into feeds of work, and their rules hold or divert some on the way.
+//!
+//! ```
+//! use thalweg_feed::{MemoryQueue, Queue};
+//! use thalweg_log::{LogExt, Pattern, Start};
+//! use thalweg_routes::{Route, Routes, StoreRoutes};
+//! use thalweg_store::MemoryStore;
+//!
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let store = MemoryStore::new();
+//! let queue = MemoryQueue::new();
+//! let routes = StoreRoutes::new(store.clone(), queue.clone());
+//! routes.add(Route::new("pack", "orders/*".parse()?, "packing"), Start::BEGINNING).await?;
+//!
+//! store.publish("orders/new", "rope").await?;
+//! routes.catch_up(&Pattern::all()).await?; // Or keep a `Router` running.
+//! assert_eq!(queue.depth("packing").await?.ready, 1);
+//! # Ok(()) }
+//! ```
+//!
+//! # Guarantees
+//!
+//! - A [`Route`] copies each event into its feed at least once, and trimming does not pass it.
+//! - A unit is held exactly once, and keeps its own body until it is released or dropped.
+//! - Rules touch only what a route copies: never the log, its readers or replicas.
+
+mod agenda;
+mod copying;
+mod error;
+mod held;
+mod router;
+mod routes;
+mod rule;
+mod stored;
+
+pub use error::Error;
+pub use held::HeldUnit;
+pub use router::Router;
+pub use routes::{Route, Routes};
+pub use rule::{Action, Rule};
+pub use stored::{RouteList, StoreRoutes};

@@ -1,0 +1,19 @@
+//! Opens the SQLite file of a store or a replica, and brings it to the current format.
+//!
+//! It is shared by `thalweg-sqlite` and `thalweg-replica`. Programs use those.
+//!
+//! # Guarantees
+//!
+//! - A file that is refused is left as it was.
+//! - Migrations and views are applied in one transaction, so a kill leaves the old format or the new.
+//! - A file that lacks nothing is opened without the write lock.
+
+mod connection;
+mod error;
+mod open;
+mod schema;
+
+pub use connection::{Options, connect, retry_while_busy, use_wal};
+pub use error::{Error, damaged, storage_error};
+pub use open::{beside, open};
+pub use schema::{Migration, Schema};
