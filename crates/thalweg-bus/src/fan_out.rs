@@ -7,7 +7,7 @@ use thalweg_log::{Cursor, Error, Mark, Pattern, Read, StreamEvent};
 use thalweg_routes::{Action, Route, RouteList};
 use thalweg_tap::{Facts, Outcome, Trace};
 
-use crate::{bus::Shared, origins::ByOffset, subscriber::Seat};
+use crate::{bus::Shared, origins::ByOffset, subscriber::Subscription};
 
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(250);
 /// Nobody is in a hurry then, and waking this task for each event would cost publishers.
@@ -17,13 +17,13 @@ const PAUSE_WITHOUT_SUBSCRIBERS: Duration = Duration::from_millis(1);
 /// a subscriber can step from the log back into its inbox without a gap.
 pub(crate) struct Audience {
     pub(crate) offered: Cursor,
-    pub(crate) seats: BTreeMap<u64, Seat>,
+    pub(crate) subscriptions: BTreeMap<u64, Subscription>,
     pub(crate) joined: u64,
 }
 
 impl Audience {
     pub(crate) fn at(offered: i64) -> Self {
-        Self { offered: Cursor::new(offered, 0), seats: BTreeMap::new(), joined: 0 }
+        Self { offered: Cursor::new(offered, 0), subscriptions: BTreeMap::new(), joined: 0 }
     }
 
     fn offer(
@@ -34,10 +34,12 @@ impl Audience {
     ) -> Outcome {
         self.offered = self.offered.at(event.offset).marked(mark);
         let mut outcome = Outcome::Nobody;
-        for seat in self.seats.values_mut().filter(|seat| seat.wants(event)) {
-            if seat.offer(event, mark) {
+        for subscription in
+            self.subscriptions.values_mut().filter(|subscription| subscription.wants(event))
+        {
+            if subscription.offer(event, mark) {
                 outcome = Outcome::Delivered;
-                seat.station.iter().for_each(|station| trace.reached(station));
+                subscription.station.iter().for_each(|station| trace.reached(station));
             } else if outcome == Outcome::Nobody {
                 outcome = Outcome::Unaccepted;
             }
@@ -53,7 +55,7 @@ pub(crate) async fn run(shared: Arc<Shared>) {
         let offered = shared.audience.lock().offered;
         let error = match next_page(&shared, offered, &mut origins, &mut routes).await {
             Ok(is_last) => {
-                if is_last && shared.audience.lock().seats.is_empty() {
+                if is_last && shared.audience.lock().subscriptions.is_empty() {
                     Delay::new(PAUSE_WITHOUT_SUBSCRIBERS).await;
                 }
                 continue;
@@ -79,9 +81,9 @@ pub(crate) async fn run(shared: Arc<Shared>) {
         {
             let mut audience = shared.audience.lock();
             audience
-                .seats
+                .subscriptions
                 .values_mut()
-                .for_each(|seat| seat.fall_behind(offered.offset, offered.mark));
+                .for_each(|subscription| subscription.fall_behind(offered.offset, offered.mark));
             audience.offered = resume;
         }
         if resume == offered {
@@ -129,7 +131,8 @@ async fn next_page(
 /// With no subscriber and no tap, the events need not be read at all. Returns the head if it skips
 /// to there.
 async fn skip_unwatched(shared: &Shared) -> Result<Option<i64>, Error> {
-    let is_unwatched = |audience: &Audience| audience.seats.is_empty() && !shared.hook.is_live();
+    let is_unwatched =
+        |audience: &Audience| audience.subscriptions.is_empty() && !shared.hook.is_live();
     if !is_unwatched(&shared.audience.lock()) {
         return Ok(None);
     }

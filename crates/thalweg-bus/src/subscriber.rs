@@ -44,7 +44,7 @@ impl Inbox {
 }
 
 /// The bus's side of a subscriber.
-pub(crate) struct Seat {
+pub(crate) struct Subscription {
     /// What it wants, in pages no larger than its inbox.
     read: Read,
     pub(crate) station: Option<String>,
@@ -59,7 +59,7 @@ pub(crate) struct Seat {
     waker: Option<Waker>,
 }
 
-impl Seat {
+impl Subscription {
     /// Whether the event is one that it subscribed to. The bus may still be offering events from
     /// before its start.
     pub(crate) fn wants(&self, event: &StreamEvent) -> bool {
@@ -115,7 +115,7 @@ impl Seat {
 #[derive(Debug)]
 pub struct Subscriber {
     bus: Bus,
-    seat: u64,
+    subscription: u64,
     /// Whether its start is a place in this log, until that is known to be so.
     start_check: Option<Shared<BoxFuture<'static, Result<(), Error>>>>,
     /// A page that it has read from the log itself, which is no larger than its inbox.
@@ -133,7 +133,7 @@ impl Subscriber {
         // its head, and the events between would be skipped.
         _ = start_check.clone().now_or_never();
 
-        let mut seat = Seat {
+        let mut subscription = Subscription {
             read,
             station,
             waiting: VecDeque::new(),
@@ -144,15 +144,15 @@ impl Subscriber {
         };
         let mut audience = bus.shared.audience.lock();
         if start != Start::Oldest {
-            seat.has_read(engine::resolve(start, 0), audience.offered.offset);
+            subscription.has_read(engine::resolve(start, 0), audience.offered.offset);
         }
         audience.joined += 1;
         let number = audience.joined;
-        audience.seats.insert(number, seat);
+        audience.subscriptions.insert(number, subscription);
         drop(audience);
         Self {
             bus,
-            seat: number,
+            subscription: number,
             start_check: Some(start_check),
             page: Vec::new().into_iter(),
             mark: start.mark(),
@@ -170,7 +170,7 @@ impl Subscriber {
                 Err(error @ (Error::PastHead { .. } | Error::HistoryChanged { .. })) => {
                     return Err(error);
                 }
-                Err(_) => self.with_seat(|seat, _| seat.start_over()),
+                Err(_) => self.with_subscription(|subscription, _| subscription.start_over()),
                 Ok(()) => {}
             }
             self.start_check = None;
@@ -180,18 +180,20 @@ impl Subscriber {
                 return Ok(event);
             }
             let must_read = poll_fn(|cx| {
-                self.with_seat(|seat, _| match seat.behind {
-                    _ if !seat.waiting.is_empty() => Poll::Ready(None),
-                    Some(start) => Poll::Ready(Some(seat.read.clone().start(start))),
+                self.with_subscription(|subscription, _| match subscription.behind {
+                    _ if !subscription.waiting.is_empty() => Poll::Ready(None),
+                    Some(start) => Poll::Ready(Some(subscription.read.clone().start(start))),
                     None => {
-                        seat.waker = Some(cx.waker().clone());
+                        subscription.waker = Some(cx.waker().clone());
                         Poll::Pending
                     }
                 })
             });
             if let Some(read) = must_read.await {
                 let page = self.bus.shared.store.read(read).await?;
-                self.with_seat(|seat, offered| seat.has_read(page.next, offered));
+                self.with_subscription(|subscription, offered| {
+                    subscription.has_read(page.next, offered)
+                });
                 self.mark = page.next.mark;
                 self.page = page.events.into_iter();
             }
@@ -207,7 +209,7 @@ impl Subscriber {
         if let Some(event) = self.page.next() {
             return Some(Arc::new(event));
         }
-        let (event, mark) = self.with_seat(|seat, _| seat.take())?;
+        let (event, mark) = self.with_subscription(|subscription, _| subscription.take())?;
         self.mark = mark;
         Some(event)
     }
@@ -217,10 +219,13 @@ impl Subscriber {
         self.mark
     }
 
-    fn with_seat<T>(&self, work: impl FnOnce(&mut Seat, i64) -> T) -> T {
+    fn with_subscription<T>(&self, work: impl FnOnce(&mut Subscription, i64) -> T) -> T {
         let audience = &mut *self.bus.shared.audience.lock();
         work(
-            audience.seats.get_mut(&self.seat).expect("a seat lasts as long as its subscriber"),
+            audience
+                .subscriptions
+                .get_mut(&self.subscription)
+                .expect("a subscription lasts as long as its subscriber"),
             audience.offered.offset,
         )
     }
@@ -229,7 +234,7 @@ impl Subscriber {
 impl Drop for Subscriber {
     fn drop(&mut self) {
         // Dropped once unlocked, since its waker may own another subscriber.
-        let seat = self.bus.shared.audience.lock().seats.remove(&self.seat);
-        drop(seat);
+        let subscription = self.bus.shared.audience.lock().subscriptions.remove(&self.subscription);
+        drop(subscription);
     }
 }

@@ -13,13 +13,13 @@ use parking_lot::Mutex;
 
 use crate::{
     Claim, Claimed, DeadLetter, DeadLetters, Depth, FeedError, Push, Queue, Ticket, Unit, Verdict,
-    engine::{self, Burial, Shelf, Stage, State},
+    engine::{self, Burial, Stage, State, UnitTable},
 };
 
 /// A [`Queue`] in memory, with the key `memory`. Clones share one queue.
 #[derive(Clone)]
 pub struct MemoryQueue {
-    feeds: Arc<Mutex<BTreeMap<String, MemoryShelf>>>,
+    feeds: Arc<Mutex<BTreeMap<String, MemoryTable>>>,
     changed: Arc<Event>,
     now: Arc<dyn Fn() -> SystemTime + Send + Sync>,
 }
@@ -39,15 +39,15 @@ impl MemoryQueue {
     fn on<T>(
         &self,
         feed: &str,
-        work: impl FnOnce(&mut MemoryShelf, i64) -> Result<T, Infallible>,
+        work: impl FnOnce(&mut MemoryTable, i64) -> Result<T, Infallible>,
     ) -> T {
-        let (mut feeds, mut unknown) = (self.feeds.lock(), MemoryShelf::default());
-        let shelf = feeds.get_mut(feed).unwrap_or(&mut unknown);
+        let (mut feeds, mut unknown) = (self.feeds.lock(), MemoryTable::default());
+        let table = feeds.get_mut(feed).unwrap_or(&mut unknown);
         let now_ms =
             (self.now)().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64);
-        let news = shelf.news;
-        let Ok(done) = work(shelf, now_ms);
-        if shelf.news != news {
+        let news = table.news;
+        let Ok(done) = work(table, now_ms);
+        if table.news != news {
             self.changed.notify(usize::MAX);
         }
         done
@@ -76,20 +76,20 @@ impl Queue for MemoryQueue {
         engine::check_push(feed, &units)?;
         if !units.is_empty() {
             self.feeds.lock().entry(feed.to_owned()).or_default();
-            self.on(feed, |shelf, now_ms| {
+            self.on(feed, |table, now_ms| {
                 units
                     .into_iter()
-                    .for_each(|push| shelf.add(push.unit, State::pushed(now_ms, push.delay)));
-                shelf.announce()
+                    .for_each(|push| table.add(push.unit, State::pushed(now_ms, push.delay)));
+                table.wake_claimants()
             });
         }
         Ok(())
     }
 
     async fn claim(&self, feed: &str, claim: Claim) -> Result<Claimed, FeedError> {
-        Ok(self.on(feed, |shelf, now_ms| {
-            engine::claim(shelf, &claim, now_ms)
-                .map(|claimed| Claimed { news: shelf.news, ..claimed })
+        Ok(self.on(feed, |table, now_ms| {
+            engine::claim(table, &claim, now_ms)
+                .map(|claimed| Claimed { news: table.news, ..claimed })
         }))
     }
 
@@ -98,13 +98,13 @@ impl Queue for MemoryQueue {
         feed: &str,
         verdicts: Vec<(Ticket, Verdict)>,
     ) -> Result<Vec<Ticket>, FeedError> {
-        Ok(self.on(feed, |shelf, now_ms| engine::settle(shelf, &verdicts, now_ms)))
+        Ok(self.on(feed, |table, now_ms| engine::settle(table, &verdicts, now_ms)))
     }
 
     async fn wait_for_news(&self, feed: &str, news: i64) -> Result<(), FeedError> {
         loop {
             let changed = self.changed.listen();
-            if self.on(feed, |shelf, _| Ok(shelf.news > news)) {
+            if self.on(feed, |table, _| Ok(table.news > news)) {
                 return Ok(());
             }
             changed.await;
@@ -112,8 +112,8 @@ impl Queue for MemoryQueue {
     }
 
     async fn depth(&self, feed: &str) -> Result<Depth, FeedError> {
-        Ok(self.on(feed, |shelf, now_ms| {
-            engine::depth(now_ms, |stage, due_ms| shelf.count(stage, due_ms))
+        Ok(self.on(feed, |table, now_ms| {
+            engine::depth(now_ms, |stage, due_ms| table.count(stage, due_ms))
         }))
     }
 
@@ -127,15 +127,15 @@ impl Queue for MemoryQueue {
         after: i64,
         limit: usize,
     ) -> Result<Vec<DeadLetter>, FeedError> {
-        Ok(self.on(feed, |shelf, _| engine::dead_letters(shelf, after, limit)))
+        Ok(self.on(feed, |table, _| engine::dead_letters(table, after, limit)))
     }
 
     async fn redrive(&self, feed: &str, which: DeadLetters) -> Result<u64, FeedError> {
-        Ok(self.on(feed, |shelf, _| engine::redrive(shelf, &which)))
+        Ok(self.on(feed, |table, _| engine::redrive(table, &which)))
     }
 
     async fn purge(&self, feed: &str, which: DeadLetters) -> Result<u64, FeedError> {
-        Ok(self.on(feed, |shelf, _| engine::purge(shelf, &which)))
+        Ok(self.on(feed, |table, _| engine::purge(table, &which)))
     }
 }
 
@@ -143,14 +143,14 @@ impl Queue for MemoryQueue {
 type Place = (Stage, i64, i64);
 
 #[derive(Default)]
-struct MemoryShelf {
+struct MemoryTable {
     units: HashMap<i64, (State, Unit, Option<Burial>)>,
     index: BTreeSet<Place>,
     last_number: i64,
     news: i64,
 }
 
-impl MemoryShelf {
+impl MemoryTable {
     fn add(&mut self, unit: Unit, state: State) {
         self.last_number += 1;
         self.index.insert((state.stage, state.due_ms, self.last_number));
@@ -166,7 +166,7 @@ impl MemoryShelf {
     }
 }
 
-impl Shelf for MemoryShelf {
+impl UnitTable for MemoryTable {
     type Error = Infallible;
 
     fn first(
@@ -213,7 +213,7 @@ impl Shelf for MemoryShelf {
         Ok(())
     }
 
-    fn announce(&mut self) -> Result<(), Infallible> {
+    fn wake_claimants(&mut self) -> Result<(), Infallible> {
         self.news += 1;
         Ok(())
     }

@@ -36,7 +36,7 @@
 mod array;
 mod bytes;
 mod error;
-mod held;
+mod kept;
 mod layout;
 mod memory;
 mod naming;

@@ -18,7 +18,7 @@ use crate::{
     feed::{Feed, Part, passing},
     message::Message,
     pull::pull,
-    settle::{Held, deadline, reply},
+    settle::{Leased, deadline, reply},
 };
 
 pub(crate) const CONSUMER: &str = "workers";
@@ -32,7 +32,7 @@ impl Feed<'_> {
         let mut claimed = Claimed::default();
         claimed.news = *self.queue.0.news.borrow();
         let now_ms = self.queue.now_ms();
-        self.queue.0.held.lock().retain(|_, held| held.until_ms >= now_ms);
+        self.queue.0.leased.lock().retain(|_, leased| leased.until_ms >= now_ms);
         let Some(consumer) = self.consumer().await? else { return Ok(claimed) };
         let mut second_looks = 0..20;
         // What was pulled may all have been put off or buried, with ready units behind it.
@@ -107,20 +107,20 @@ impl Feed<'_> {
         }
         let attempt =
             u32::try_from(ticket.fence - i64::from(wait_ms.is_some())).unwrap_or(u32::MAX);
-        let mut held = Held { address, attempt, until_ms: deadline(asked_ms, claim.lease) };
+        let mut leased = Leased { address, attempt, until_ms: deadline(asked_ms, claim.lease) };
         // The server's own cap would leave the message stored, and in no count.
         if attempt > claim.attempt_cap {
             claimed.buried += 1;
-            held.attempt -= 1;
+            leased.attempt -= 1;
             return self
                 .bury(
                     ticket,
-                    &held,
+                    &leased,
                     "its attempts are used up, the last by a lapse or by being handed back",
                 )
                 .await;
         }
-        self.queue.0.held.lock().insert((self.name.to_owned(), ticket), held);
+        self.queue.0.leased.lock().insert((self.name.to_owned(), ticket), leased);
         claimed.leases.push(Lease::new(ticket, message.unit(), attempt));
         Ok(())
     }

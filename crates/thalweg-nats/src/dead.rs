@@ -58,7 +58,7 @@ impl Feed<'_> {
     }
 
     /// Deletes the chosen dead letters, and with `redrives` first pushes each again.
-    pub(crate) async fn exhume(
+    pub(crate) async fn take_dead_letters(
         &self,
         which: DeadLetters,
         redrives: bool,
@@ -88,7 +88,7 @@ impl Feed<'_> {
             }
         }
         if redrives {
-            self.announce().await;
+            self.wake_claimants().await;
         }
         Ok(count)
     }

@@ -163,7 +163,7 @@ impl<'q> Feed<'q> {
     }
 
     /// Tells waiting claimants to look again. They also do so on a timer.
-    pub(crate) async fn announce(&self) {
+    pub(crate) async fn wake_claimants(&self) {
         let client = &self.queue.0.client;
         let told = async {
             client.publish(self.topic("news"), Bytes::new()).await.is_ok()

@@ -19,7 +19,7 @@ use crate::{
     claim::CONSUMER,
     feed::{Feed, Part, passing},
     message::{HEADER_BYTES, Message},
-    settle::Held,
+    settle::Leased,
     url::{Address, Settings},
 };
 
@@ -55,8 +55,8 @@ pub(crate) struct Shared {
     pub(crate) jetstream: jetstream::Context,
     pub(crate) settings: Settings,
     pub(crate) consumers: Mutex<HashMap<String, PullConsumer>>,
-    pub(crate) held: Mutex<HashMap<(String, Ticket), Held>>,
-    /// How many announcements this handle has heard.
+    pub(crate) leased: Mutex<HashMap<(String, Ticket), Leased>>,
+    /// How many wake-ups this handle has heard.
     pub(crate) news: watch::Receiver<i64>,
     now: Box<dyn Fn() -> SystemTime + Send + Sync>,
 }
@@ -108,13 +108,13 @@ impl NatsQueue {
         });
         let mut jetstream = jetstream::new(client.clone());
         jetstream.set_timeout(TIMEOUT);
-        let (consumers, held) = Default::default();
+        let (consumers, leased) = Default::default();
         Ok(Self(Arc::new(Shared {
             client,
             jetstream,
             settings,
             consumers,
-            held,
+            leased,
             news,
             now: Box::new(now),
         })))
@@ -162,7 +162,7 @@ impl Queue for NatsQueue {
         };
         feed.publish(Part::Units, &units.into_iter().enumerate().map(message).collect::<Vec<_>>())
             .await?;
-        feed.announce().await;
+        feed.wake_claimants().await;
         Ok(())
     }
 
@@ -221,10 +221,10 @@ impl Queue for NatsQueue {
     }
 
     async fn redrive(&self, feed: &str, which: DeadLetters) -> Result<u64, FeedError> {
-        Feed::of(self, feed).exhume(which, true).await
+        Feed::of(self, feed).take_dead_letters(which, true).await
     }
 
     async fn purge(&self, feed: &str, which: DeadLetters) -> Result<u64, FeedError> {
-        Feed::of(self, feed).exhume(which, false).await
+        Feed::of(self, feed).take_dead_letters(which, false).await
     }
 }

@@ -15,7 +15,7 @@ use crate::{
 
 /// A delivery that this handle has leased out.
 #[derive(Clone)]
-pub(crate) struct Held {
+pub(crate) struct Leased {
     /// Where its verdict goes.
     pub(crate) address: Subject,
     pub(crate) attempt: u32,
@@ -49,7 +49,7 @@ impl Feed<'_> {
         });
         let stale: Vec<_> = stream::iter(settling).buffered(256).try_collect().await?;
         if frees_any {
-            self.announce().await;
+            self.wake_claimants().await;
         }
         Ok(stale.into_iter().flatten().collect())
     }
@@ -61,22 +61,29 @@ impl Feed<'_> {
         verdict: Verdict,
     ) -> Result<bool, FeedError> {
         let (key, now_ms) = ((self.name.to_owned(), ticket), self.queue.now_ms());
-        let held = self.queue.0.held.lock().get(&key).cloned();
-        let Some(held) = held.filter(|held| now_ms <= held.until_ms) else { return Ok(false) };
-        let send = |kind| reply(self.queue, &held.address, kind);
+        let leased = self.queue.0.leased.lock().get(&key).cloned();
+        let Some(leased) = leased.filter(|leased| now_ms <= leased.until_ms) else {
+            return Ok(false);
+        };
+        let send = |kind| reply(self.queue, &leased.address, kind);
         match &verdict {
             Verdict::Renew(lease) => {
                 send(after(*lease)).await?;
                 let until_ms = deadline(now_ms, *lease);
-                self.queue.0.held.lock().entry(key).and_modify(|held| held.until_ms = until_ms);
+                self.queue
+                    .0
+                    .leased
+                    .lock()
+                    .entry(key)
+                    .and_modify(|leased| leased.until_ms = until_ms);
                 return Ok(true);
             }
             Verdict::Done => send(AckKind::Ack).await,
             Verdict::Retry(wait) => send(after(*wait)).await,
-            Verdict::Bury(reason) => self.bury(ticket, &held, reason).await,
+            Verdict::Bury(reason) => self.bury(ticket, &leased, reason).await,
             _ => send(AckKind::Nak(None)).await,
         }?;
-        self.queue.0.held.lock().remove(&key);
+        self.queue.0.leased.lock().remove(&key);
         Ok(true)
     }
 
@@ -84,7 +91,7 @@ impl Feed<'_> {
     pub(crate) async fn bury(
         &self,
         ticket: Ticket,
-        held: &Held,
+        leased: &Leased,
         reason: &str,
     ) -> Result<(), FeedError> {
         if let Some((_, message)) = self
@@ -95,10 +102,10 @@ impl Feed<'_> {
             let letter = Message::of(message.unit(), &format!("unit-{}", ticket.number));
             self.publish(
                 Part::Dead,
-                &[letter.buried(reason, held.attempt, self.queue.now_ms() / 1000)],
+                &[letter.buried(reason, leased.attempt, self.queue.now_ms() / 1000)],
             )
             .await?;
         }
-        reply(self.queue, &held.address, AckKind::Ack).await
+        reply(self.queue, &leased.address, AckKind::Ack).await
     }
 }

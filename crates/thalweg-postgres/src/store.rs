@@ -20,7 +20,7 @@ use crate::{
     log::{self, Writer},
     rows, schema,
     session::{Db, only, sql},
-    waking::{self, News},
+    waking::{self, Watermarks},
 };
 
 /// A [`Log`], a [`Store`] and a [`Queue`](thalweg_feed::Queue) with the key `postgres`, in one schema.
@@ -29,7 +29,7 @@ use crate::{
 #[derive(Clone)]
 pub struct PostgresStore {
     pub(crate) db: Arc<Db>,
-    pub(crate) news: Arc<News>,
+    pub(crate) watermarks: Arc<Watermarks>,
     shared: Arc<Shared>,
 }
 
@@ -55,12 +55,12 @@ impl PostgresStore {
         let db = Db::new(address, options).map_err(failed)?;
         schema::prepare(&db, &place).await?;
 
-        let (db, news) = (Arc::new(db), Arc::<News>::default());
+        let (db, watermarks) = (Arc::new(db), Arc::<Watermarks>::default());
         let (writer, closed) =
-            (Writer::start(db.clone(), news.clone()), CancellationToken::new().drop_guard());
+            (Writer::start(db.clone(), watermarks.clone()), CancellationToken::new().drop_guard());
         Ok(Self {
             db,
-            news,
+            watermarks,
             shared: Arc::new(Shared { place, writer, watching: Once::new(), closed }),
         })
     }
@@ -71,7 +71,7 @@ impl PostgresStore {
     ///
     /// **Every other publisher waits for that transaction to end**, each for up to its
     /// [`lock_timeout`](Options::lock_timeout), and is then refused. So call this last, and commit at
-    /// once. Followers hear of it at their next poll, or when you [`announce`](Self::announce).
+    /// once. Followers hear of it at their next poll, or when you [`notify`](Self::notify).
     ///
     /// ```no_run
     /// # use thalweg_log::{Batch, Event};
@@ -82,7 +82,7 @@ impl PostgresStore {
     /// batch.push(Event::new("orders", "rope")?)?;
     /// store.append_in(&transaction, &batch).await?;
     /// transaction.commit().await?;
-    /// store.announce().await;
+    /// store.notify().await;
     /// # Ok(()) }
     /// ```
     pub async fn append_in(
@@ -97,19 +97,21 @@ impl PostgresStore {
     }
 
     /// Tells followers and workers to look now. It only saves them the wait for their next poll.
-    pub async fn announce(&self) {
+    pub async fn notify(&self) {
         if let Ok(session) = self.db.write().await {
             _ = session.finish([waking::log_notice(&self.db), waking::feed_notice(&self.db)]).await;
         }
     }
 
-    pub(crate) fn watch(&self) -> &News {
+    pub(crate) fn watch(&self) -> &Watermarks {
         self.shared.watching.call_once(|| {
-            let (watch, closed) =
-                (waking::watch(self.db.clone(), self.news.clone()), self.shared.closed.token());
+            let (watch, closed) = (
+                waking::watch(self.db.clone(), self.watermarks.clone()),
+                self.shared.closed.token(),
+            );
             self.db.runtime.spawn(closed.clone().run_until_cancelled_owned(watch));
         });
-        &self.news
+        &self.watermarks
     }
 
     /// Runs a call in a task of its own, which goes on whatever becomes of the caller's future.
@@ -191,7 +193,7 @@ impl Store for PostgresStore {
         let committing =
             self.detach(|db| async move { db.persist(|| rows::commit(&db, &commit)).await });
         let committed = committing.await.map_err(AppendError::from)??;
-        self.news.head.raise(committed.offsets.end - 1);
+        self.watermarks.head.raise(committed.offsets.end - 1);
         Ok(committed)
     }
 

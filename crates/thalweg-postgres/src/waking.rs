@@ -18,7 +18,7 @@ const RECONNECT: Duration = Duration::from_millis(250);
 
 /// What this process knows to be committed.
 #[derive(Debug, Default)]
-pub(crate) struct News {
+pub(crate) struct Watermarks {
     pub(crate) head: Watermark,
     pub(crate) feeds: Watermark,
 }
@@ -39,27 +39,27 @@ pub(crate) fn feed_notice(db: &Db) -> Statement<'static> {
     sql!("SELECT pg_notify($1, 'feeds ' || nextval('thalweg.feed_news'))", channel(db))
 }
 
-pub(crate) async fn watch(db: Arc<Db>, news: Arc<News>) {
+pub(crate) async fn watch(db: Arc<Db>, watermarks: Arc<Watermarks>) {
     let listening = async {
         loop {
-            _ = listen(&db, &news).await;
+            _ = listen(&db, &watermarks).await;
             sleep(RECONNECT).await;
         }
     };
     let polling = async {
         loop {
-            refresh(&db, &news).await;
+            refresh(&db, &watermarks).await;
             sleep(db.options.poll_interval).await;
         }
     };
     tokio::join!(listening, polling);
 }
 
-async fn listen(db: &Db, news: &News) -> Result<()> {
+async fn listen(db: &Db, watermarks: &Watermarks) -> Result<()> {
     let (client, mut wire) = db.connector.open().await?;
     let subscribing = async {
         client.batch_execute(&format!("LISTEN \"{}\"", channel(db))).await?;
-        refresh(db, news).await;
+        refresh(db, watermarks).await;
         std::future::pending().await
     };
     let hearing = async {
@@ -67,7 +67,7 @@ async fn listen(db: &Db, news: &News) -> Result<()> {
             if let AsyncMessage::Notification(notice) = message?
                 && let Some((topic, level)) = notice.payload().split_once(' ')
             {
-                let mark = if topic == "log" { &news.head } else { &news.feeds };
+                let mark = if topic == "log" { &watermarks.head } else { &watermarks.feeds };
                 mark.raise(level.parse().unwrap_or(0));
             }
         }
@@ -79,15 +79,15 @@ async fn listen(db: &Db, news: &News) -> Result<()> {
     }
 }
 
-async fn refresh(db: &Db, news: &News) {
+async fn refresh(db: &Db, watermarks: &Watermarks) {
     let read = || async {
         let statements = [sql!("SELECT head FROM thalweg.head"), sql!(FEED_NEWS)];
         let [head, feeds] = db.read().await?.finish(statements).await?;
         Ok((only(&head)?.get(0), only(&feeds)?.get(0)))
     };
-    let (head, feeds) = (news.head.get(), news.feeds.get());
+    let (head, feeds) = (watermarks.head.get(), watermarks.feeds.get());
     // If the store cannot be read, wake everyone, so that their own reads report why.
     let stored = db.persist(read).await.unwrap_or((head + 1, feeds + 1));
-    news.head.observe(head, stored.0);
-    news.feeds.observe(feeds, stored.1);
+    watermarks.head.observe(head, stored.0);
+    watermarks.feeds.observe(feeds, stored.1);
 }

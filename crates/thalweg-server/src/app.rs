@@ -14,7 +14,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
     Config,
-    access::Roster,
+    access::TokenCache,
     budget::{Budget, Holder},
     chores::Troubles,
     metrics::Metrics,
@@ -30,14 +30,14 @@ pub(crate) struct App {
     pub(crate) bus: Bus,
     /// Shows nothing itself. Each pull takes a clone with its caller's grants, and they wait as one.
     pub(crate) sync: thalweg_sync::Server,
-    pub(crate) roster: Roster,
+    pub(crate) token_cache: TokenCache,
     pub(crate) metrics: Metrics,
     pub(crate) troubles: Troubles,
     /// Requests under way, each of which holds a connection.
     pub(crate) requests: Budget,
     /// Open streams and waits. They get only three quarters of the connections, so that publishers can
     /// always come in.
-    pub(crate) seats: Budget,
+    pub(crate) waits: Budget,
     pub(crate) taps: Budget,
     /// The bodies of requests, and what they are parsed into.
     pub(crate) inbound: Budget,
@@ -61,11 +61,11 @@ impl App {
             routes: StoreRoutes::new(store.clone(), queue.clone()),
             bus: Bus::start(store.clone(), &config.device, tokio::spawn).await?,
             sync: thalweg_sync::Server::new(store.clone(), |_: &str, _: &str| Vec::new()),
-            roster: Roster::new(store.clone()),
+            token_cache: TokenCache::new(store.clone()),
             metrics: Metrics::new(),
             troubles: Troubles::default(),
             requests: Budget::new(connections),
-            seats: Budget::new((connections * 3).div_ceil(4)),
+            waits: Budget::new((connections * 3).div_ceil(4)),
             taps: Budget::new(limits::MAX_TAPS),
             inbound: Budget::new(768 << 20),
             outbound: Budget::new(64 << 20),

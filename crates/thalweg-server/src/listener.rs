@@ -37,7 +37,7 @@ impl Listener {
         let failed = |cause| Error::Listen { address: given.to_owned(), cause };
         let found = lookup_host(given).await.map_err(failed)?.min_by_key(SocketAddr::is_ipv6);
         let address = found.ok_or_else(|| failed(io::ErrorKind::AddrNotAvailable.into()))?;
-        if !address.ip().is_loopback() && server.app.roster.current().await?.is_open() {
+        if !address.ip().is_loopback() && server.app.token_cache.current().await?.is_open() {
             return Err(Error::Unprotected(address));
         }
         let socket = listen(address).map_err(failed)?;

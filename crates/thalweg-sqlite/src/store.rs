@@ -19,7 +19,7 @@ use crate::{
     error::{Fault, Result},
     log::{self, Meta},
     open, rows,
-    threads::{Bell, News, Readers, Watcher, Writer},
+    threads::{Readers, WakeFile, Watcher, Watermarks, Writer},
     transaction::Writes,
 };
 
@@ -33,8 +33,8 @@ pub struct SqliteStore(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     pub(crate) path: PathBuf,
     pub(crate) options: Options,
-    pub(crate) news: Arc<News>,
-    bell: Arc<Bell>,
+    pub(crate) watermarks: Arc<Watermarks>,
+    wake_file: Arc<WakeFile>,
     /// Started when someone first waits.
     watcher: OnceLock<Result<Watcher>>,
     pub(crate) readers: Readers,
@@ -55,11 +55,13 @@ impl SqliteStore {
         let (db, path) = thalweg_sqlite_file::open(given, &open::SCHEMA, &options.file)
             .map_err(|error| OpenError::new(given, error))?;
         let start = || {
-            let (news, bell) = (Arc::<News>::default(), Arc::new(Bell::beside(&path)));
+            let (watermarks, wake_file) =
+                (Arc::<Watermarks>::default(), Arc::new(WakeFile::beside(&path)));
             let readers = Readers::start(&path, &options)?;
-            let writer = Writer::start(db, &path, &options, news.clone(), bell.clone())?;
+            let writer = Writer::start(db, &path, &options, watermarks.clone(), wake_file.clone())?;
             let watcher = OnceLock::new();
-            let shared = Shared { path, options, news, bell, watcher, readers, writer, _listed };
+            let shared =
+                Shared { path, options, watermarks, wake_file, watcher, readers, writer, _listed };
             Ok(Self(Arc::new(shared)))
         };
         start().map_err(|fault: Fault| OpenError::Storage {
@@ -129,16 +131,16 @@ impl SqliteStore {
         db.execute_batch("SAVEPOINT thalweg")?;
         let result = attempt();
         match result {
-            Ok(_) => self.0.bell.ring(),
+            Ok(_) => self.0.wake_file.touch(),
             Err(_) => _ = db.execute_batch("ROLLBACK TO thalweg; RELEASE thalweg"),
         }
         result
     }
 
-    pub(crate) fn watch(&self) -> Result<&News, Error> {
-        let Shared { path, options, news, bell, watcher, .. } = &*self.0;
-        match watcher.get_or_init(|| Watcher::start(path, options, news.clone(), bell)) {
-            Ok(_) => Ok(news),
+    pub(crate) fn watch(&self) -> Result<&Watermarks, Error> {
+        let Shared { path, options, watermarks, wake_file, watcher, .. } = &*self.0;
+        match watcher.get_or_init(|| Watcher::start(path, options, watermarks.clone(), wake_file)) {
+            Ok(_) => Ok(watermarks),
             Err(fault) => Err(fault.0.clone()),
         }
     }

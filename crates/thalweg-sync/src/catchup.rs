@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use thalweg_wire::Pattern;
 
 use crate::{
-    Ask, Body, Cursor, Grant, Position, Reply, Request, Subscription, scopes, subscription::Phase,
+    Access, Ask, Body, Cursor, Position, Reply, Request, Subscription, scopes, subscription::Phase,
 };
 
 /// One run of catching up on one table. All that must outlive it is in the [`Subscription`]s, which
@@ -194,8 +194,8 @@ impl Catchup {
         let before = subscriptions.to_vec();
         let mut served = Vec::new();
         let active = subscriptions.iter_mut().filter(|subscription| subscription.is_active());
-        for ((subscription, ask), grant) in active.zip(&request.asks).zip(reply.grants) {
-            if regrant(subscription, grant) && ask.is_served {
+        for ((subscription, ask), access) in active.zip(&request.asks).zip(reply.grants) {
+            if regrant(subscription, access) && ask.is_served {
                 served.push(subscription);
             }
         }
@@ -249,11 +249,11 @@ fn is_from_another_store(subscriptions: &[Subscription], request: &Request, repl
 }
 
 /// Takes what a subscription may have now. Returns whether it goes on from where it was.
-fn regrant(subscription: &mut Subscription, grant: Grant) -> bool {
+fn regrant(subscription: &mut Subscription, access: Access) -> bool {
     let offset = subscription.offset();
-    let (phase, reason_code) = match grant {
-        Grant::Failed(reason_code) => (Phase::Failed { offset }, reason_code),
-        Grant::Scopes(now) => {
+    let (phase, reason_code) = match access {
+        Access::Failed(reason_code) => (Phase::Failed { offset }, reason_code),
+        Access::Scopes(now) => {
             let is_wider = subscription.phase != Phase::Fresh
                 && !scopes::includes(subscription.effective_scopes(), &now);
             match (subscription.effective.insert(now).is_empty(), is_wider) {

@@ -46,7 +46,7 @@ mod subscription;
 mod table;
 
 pub use catchup::{Catchup, Effect, Notice, ReplyError, Step};
-pub use protocol::{Ask, Body, Cursor, Grant, Position, PullError, Reply, Request, Transport};
+pub use protocol::{Access, Ask, Body, Cursor, Position, PullError, Reply, Request, Transport};
 pub use server::{Authorizer, Server};
 pub use subscription::Subscription;
 pub use table::Table;

@@ -117,7 +117,7 @@ pub struct Reply {
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
     pub store: Option<Tag>,
     /// One for each ask.
-    pub grants: Vec<Grant>,
+    pub grants: Vec<Access>,
     /// The log's last offset.
     pub head: i64,
     /// What comes of the position.
@@ -127,7 +127,7 @@ pub struct Reply {
 impl Reply {
     /// The answer to a caller who may see nothing, which revokes each subscription asked about.
     pub fn revoking(request: &Request, store: Option<Tag>) -> Self {
-        let grants = vec![Grant::Scopes(Vec::new()); request.asks.len()];
+        let grants = vec![Access::Scopes(Vec::new()); request.asks.len()];
         Self { nonce: request.nonce, store, grants, head: 0, body: Body::Nothing }
     }
 }
@@ -137,7 +137,7 @@ impl Reply {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = SyncGrant))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Grant {
+pub enum Access {
     /// The scopes that it both wants and may see. With none, it is revoked.
     Scopes(Vec<Pattern>),
     /// It can never be served, for the reason with this code.

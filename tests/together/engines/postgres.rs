@@ -65,14 +65,15 @@ async fn a_slow_transaction_holds_publishers_for_a_bounded_time_and_no_follower_
     let Some(server) = Postgres::shared() else { return };
     let (url, mut db) = (server.new_store(), connect(server).await);
     let store = Options::new().poll_interval(Duration::from_millis(10)).open(&url).await.unwrap();
-    let hasty = Options::new().lock_timeout(Duration::from_millis(200)).open(&url).await.unwrap();
+    let impatient =
+        Options::new().lock_timeout(Duration::from_millis(200)).open(&url).await.unwrap();
     let mut follower = store.follow(Pattern::all(), Start::Oldest);
 
     let transaction = db.transaction().await.unwrap();
     assert_eq!(store.append_in(&transaction, &one_event("slow")).await.unwrap().offsets, 1..2);
     let mut waiting = Box::pin(store.publish("quick", &0));
     assert!((&mut waiting).now_or_never().is_none());
-    let refused = hasty.publish("hasty", &0).await;
+    let refused = impatient.publish("impatient", &0).await;
     assert!(
         matches!(&refused, Err(AppendError::Refused(error)) if error.is_transient()),
         "{refused:?}"
@@ -262,14 +263,14 @@ async fn check_finds_what_no_commit_could_have_left() {
 async fn a_commit_waits_for_the_disk_even_if_the_setting_is_turned_off_under_an_open_store() {
     let Some(server) = Postgres::shared() else { return };
     let db = connect(server).await;
-    db.batch_execute("CREATE ROLE hasty LOGIN SUPERUSER").await.unwrap();
-    let url = server.new_store().replace("thalweg@", "hasty@");
+    db.batch_execute("CREATE ROLE unsynced LOGIN SUPERUSER").await.unwrap();
+    let url = server.new_store().replace("thalweg@", "unsynced@");
     let store = PostgresStore::open(&url).await.unwrap();
     let schema = schema_of(&url);
     let turn_off = format!(
         "ALTER TABLE {schema}.events ADD CHECK (current_setting('synchronous_commit') = 'on');
-         ALTER ROLE hasty SET synchronous_commit = off;
-         SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE usename = 'hasty'"
+         ALTER ROLE unsynced SET synchronous_commit = off;
+         SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE usename = 'unsynced'"
     );
     db.batch_execute(&turn_off).await.unwrap();
     assert_eq!(store.publish("a", &0).await, Ok(1));

@@ -161,7 +161,7 @@ async fn a_request_that_can_never_succeed_fails_and_deletes_nothing() {
     let request = thalweg::sync::Catchup::default().request(&wide).unwrap();
     let server = thalweg::sync::Server::open_to_all(thalweg::store::MemoryStore::new());
     let grants = server.pull("", &request).await.unwrap().grants;
-    assert_eq!(grants, [thalweg::sync::Grant::Failed("too_many_scopes".into())]);
+    assert_eq!(grants, [thalweg::sync::Access::Failed("too_many_scopes".into())]);
 }
 
 #[tokio::test]

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::{Burial, MAX_ANSWER_BYTES, Shelf, Stage};
+use super::{Burial, MAX_ANSWER_BYTES, Stage, UnitTable};
 use crate::{Claim, Claimed, Lease, Ticket};
 
 /// The most units that one claim moves on from each timed stage. The next claim moves more.
@@ -8,30 +8,30 @@ pub const MAX_MOVED: usize = 1000;
 
 /// The stages that end when their time comes.
 pub const TIMED: [Stage; 5] =
-    [Stage::Delayed, Stage::Overdue, Stage::OverdueAlone, Stage::Held, Stage::HeldAlone];
+    [Stage::Delayed, Stage::Overdue, Stage::OverdueAlone, Stage::Leased, Stage::LeasedAlone];
 
 /// Does [`Queue::claim`](crate::Queue::claim), all but filling in the news.
-pub fn claim<S: Shelf>(shelf: &mut S, claim: &Claim, now_ms: i64) -> Result<Claimed, S::Error> {
-    let mut claimed = Claimed { buried: pass_time(shelf, claim, now_ms)?, ..Claimed::default() };
-    let suspects = shelf.first(Stage::Suspect, 0, 2)?;
+pub fn claim<S: UnitTable>(table: &mut S, claim: &Claim, now_ms: i64) -> Result<Claimed, S::Error> {
+    let mut claimed = Claimed { buried: pass_time(table, claim, now_ms)?, ..Claimed::default() };
+    let suspects = table.first(Stage::Suspect, 0, 2)?;
     let (candidates, stage) = match suspects[..] {
         [suspect, ..] if claim.takes_lapsed() => {
             if suspects.len() == 1 {
                 // Those who are draining for it may go on.
-                shelf.announce()?;
+                table.wake_claimants()?;
             }
             claimed.is_alone = true;
-            (vec![suspect], Stage::HeldAlone)
+            (vec![suspect], Stage::LeasedAlone)
         }
-        _ => (shelf.first(Stage::Ready, 0, claim.max)?, Stage::Held),
+        _ => (table.first(Stage::Ready, 0, claim.max)?, Stage::Leased),
     };
     claimed.wants_idle_claimant = suspects.len() > usize::from(claimed.is_alone);
 
     let mut bytes = 0;
     for (number, mut state) in candidates {
         (state.attempts, state.fence) = (state.attempts.saturating_add(1), state.fence + 1);
-        shelf.save(number, state.until(stage, now_ms, claim.lease), None)?;
-        let (unit, _) = shelf.unit(number)?;
+        table.save(number, state.until(stage, now_ms, claim.lease), None)?;
+        let (unit, _) = table.unit(number)?;
         bytes += unit.body.len();
         claimed.leases.push(Lease {
             ticket: Ticket { number, fence: state.fence },
@@ -43,7 +43,7 @@ pub fn claim<S: Shelf>(shelf: &mut S, claim: &Claim, now_ms: i64) -> Result<Clai
         }
     }
     for stage in TIMED {
-        let first = shelf.first(stage, i64::MAX, 1)?.pop();
+        let first = table.first(stage, i64::MAX, 1)?.pop();
         let wait =
             first.map(|(_, state)| Duration::from_millis((state.due_ms - now_ms).max(0) as u64));
         claimed.next_due = claimed.next_due.into_iter().chain(wait).min();
@@ -52,14 +52,14 @@ pub fn claim<S: Shelf>(shelf: &mut S, claim: &Claim, now_ms: i64) -> Result<Clai
 }
 
 /// Moves on the units whose time has come, and returns how many of them it buried.
-fn pass_time<S: Shelf>(shelf: &mut S, claim: &Claim, now_ms: i64) -> Result<u64, S::Error> {
+fn pass_time<S: UnitTable>(table: &mut S, claim: &Claim, now_ms: i64) -> Result<u64, S::Error> {
     let mut buried = 0;
     for stage in TIMED {
-        for (number, state) in shelf.first(stage, now_ms, MAX_MOVED)? {
+        for (number, state) in table.first(stage, now_ms, MAX_MOVED)? {
             let mut burial = None;
             let next = match stage {
-                Stage::Held => state.until(Stage::Overdue, now_ms, claim.grace()),
-                Stage::HeldAlone => state.until(Stage::OverdueAlone, now_ms, claim.grace()),
+                Stage::Leased => state.until(Stage::Overdue, now_ms, claim.grace()),
+                Stage::LeasedAlone => state.until(Stage::OverdueAlone, now_ms, claim.grace()),
                 Stage::OverdueAlone if state.attempts >= claim.attempt_cap => {
                     let reason =
                         "its lease lapsed: the worker that held it alone died or hung".into();
@@ -70,7 +70,7 @@ fn pass_time<S: Shelf>(shelf: &mut S, claim: &Claim, now_ms: i64) -> Result<u64,
                 Stage::Overdue | Stage::OverdueAlone => state.at(Stage::Suspect),
                 _ => state.at(Stage::Ready),
             };
-            shelf.save(number, next, burial)?;
+            table.save(number, next, burial)?;
         }
     }
     Ok(buried)

@@ -1,15 +1,15 @@
-use super::{MAX_ANSWER_BYTES, MAX_DEAD_LETTERS, Shelf, Stage, State};
+use super::{MAX_ANSWER_BYTES, MAX_DEAD_LETTERS, Stage, State, UnitTable};
 use crate::{DeadLetter, DeadLetters};
 
 /// Does [`Queue::dead_letters`](crate::Queue::dead_letters).
-pub fn dead_letters<S: Shelf>(
-    shelf: &mut S,
+pub fn dead_letters<S: UnitTable>(
+    table: &mut S,
     after: i64,
     limit: usize,
 ) -> Result<Vec<DeadLetter>, S::Error> {
     let (mut letters, mut bytes) = (Vec::new(), 0);
-    for (number, State { attempts, .. }) in shelf.dead_after(after, limit.min(MAX_DEAD_LETTERS))? {
-        let (unit, burial) = shelf.unit(number)?;
+    for (number, State { attempts, .. }) in table.dead_after(after, limit.min(MAX_DEAD_LETTERS))? {
+        let (unit, burial) = table.unit(number)?;
         let burial = burial.unwrap_or_default();
         bytes += unit.body.len();
         letters.push(DeadLetter {
@@ -27,24 +27,24 @@ pub fn dead_letters<S: Shelf>(
 }
 
 /// Does [`Queue::redrive`](crate::Queue::redrive).
-pub fn redrive<S: Shelf>(shelf: &mut S, which: &DeadLetters) -> Result<u64, S::Error> {
-    let count = exhume(shelf, which, |shelf, number, state| {
-        shelf.save(number, State { attempts: 0, ..state.at(Stage::Ready) }, None)
+pub fn redrive<S: UnitTable>(table: &mut S, which: &DeadLetters) -> Result<u64, S::Error> {
+    let count = take_dead_letters(table, which, |table, number, state| {
+        table.save(number, State { attempts: 0, ..state.at(Stage::Ready) }, None)
     })?;
     if count > 0 {
-        shelf.announce()?;
+        table.wake_claimants()?;
     }
     Ok(count)
 }
 
 /// Does [`Queue::purge`](crate::Queue::purge).
-pub fn purge<S: Shelf>(shelf: &mut S, which: &DeadLetters) -> Result<u64, S::Error> {
-    exhume(shelf, which, |shelf, number, _| shelf.remove(number))
+pub fn purge<S: UnitTable>(table: &mut S, which: &DeadLetters) -> Result<u64, S::Error> {
+    take_dead_letters(table, which, |table, number, _| table.remove(number))
 }
 
 /// Has `take` each chosen dead letter out of that stage.
-fn exhume<S: Shelf>(
-    shelf: &mut S,
+fn take_dead_letters<S: UnitTable>(
+    table: &mut S,
     which: &DeadLetters,
     take: impl Fn(&mut S, i64, State) -> Result<(), S::Error>,
 ) -> Result<u64, S::Error> {
@@ -52,19 +52,19 @@ fn exhume<S: Shelf>(
     match which {
         DeadLetters::Numbered(numbers) => {
             for &number in numbers {
-                if let Some(state) = shelf.state(number)?.filter(|state| state.stage == Stage::Dead)
+                if let Some(state) = table.state(number)?.filter(|state| state.stage == Stage::Dead)
                 {
-                    take(shelf, number, state)?;
+                    take(table, number, state)?;
                     count += 1;
                 }
             }
         }
         DeadLetters::All => {
             while let Some(page) =
-                Some(shelf.dead_after(0, MAX_DEAD_LETTERS)?).filter(|page| !page.is_empty())
+                Some(table.dead_after(0, MAX_DEAD_LETTERS)?).filter(|page| !page.is_empty())
             {
                 count += page.len() as u64;
-                page.into_iter().try_for_each(|(number, state)| take(shelf, number, state))?;
+                page.into_iter().try_for_each(|(number, state)| take(table, number, state))?;
             }
         }
     }

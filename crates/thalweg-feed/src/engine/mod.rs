@@ -1,13 +1,13 @@
 //! The rules of a queue, for those who write an engine.
 //!
-//! An engine keeps one feed's units on a [`Shelf`], and calls these functions inside one
+//! An engine keeps one feed's units in a [`UnitTable`], and calls these functions inside one
 //! transaction. Each touches only the units that it is about, so its cost does not grow with the
 //! backlog.
 
 mod claim;
 mod dead;
 mod settle;
-mod shelf;
+mod table;
 
 use std::time::Duration;
 
@@ -17,7 +17,7 @@ pub use self::{
     claim::{MAX_MOVED, TIMED, claim},
     dead::{dead_letters, purge, redrive},
     settle::{settle, storable},
-    shelf::{Burial, Shelf, Stage, State},
+    table::{Burial, Stage, State, UnitTable},
 };
 use crate::{Depth, Push};
 

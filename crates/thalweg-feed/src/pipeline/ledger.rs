@@ -9,7 +9,7 @@ use crate::{Feed, FeedError, FeedErrorKind, Receipt};
 
 pub(super) struct Ledger {
     pub(super) feed: Arc<dyn Feed>,
-    held: BTreeMap<Receipt, Held>,
+    held: BTreeMap<Receipt, Progress>,
     /// How many of those are `Settling`.
     unsettled: usize,
     pub(super) summary: Summary,
@@ -19,7 +19,7 @@ pub(super) struct Ledger {
     pub(super) is_broken: bool,
 }
 
-enum Held {
+enum Progress {
     Running(AbortHandle),
     /// Its handler has succeeded, and it awaits the commit.
     Produced,
@@ -59,17 +59,17 @@ impl Ledger {
     }
 
     pub(super) fn started(&mut self, receipt: Receipt, handler: AbortHandle) {
-        self.held.insert(receipt, Held::Running(handler));
+        self.held.insert(receipt, Progress::Running(handler));
     }
 
     pub(super) fn produced(&mut self, receipt: Receipt) {
-        self.held.insert(receipt, Held::Produced);
+        self.held.insert(receipt, Progress::Produced);
     }
 
     pub(super) fn running(&self) -> Vec<Receipt> {
         self.held
             .iter()
-            .filter(|(_, held)| matches!(held, Held::Running(_)))
+            .filter(|(_, progress)| matches!(progress, Progress::Running(_)))
             .map(|(receipt, _)| *receipt)
             .collect()
     }
@@ -100,7 +100,7 @@ impl Ledger {
         match answer {
             Ok(()) => *count += 1,
             Err(error) if error.kind == FeedErrorKind::Retryable => {
-                self.held.insert(receipt, Held::Settling(settlement));
+                self.held.insert(receipt, Progress::Settling(settlement));
                 self.unsettled += 1;
             }
             Err(error) => self.lost(error),
@@ -109,7 +109,7 @@ impl Ledger {
 
     pub(super) fn settle_again(&mut self) {
         let waiting = self.held.iter().filter_map(|(receipt, held)| match held {
-            Held::Settling(settlement) => Some((*receipt, settlement.clone())),
+            Progress::Settling(settlement) => Some((*receipt, settlement.clone())),
             _ => None,
         });
         for (receipt, settlement) in waiting.collect::<Vec<_>>() {
@@ -121,7 +121,7 @@ impl Ledger {
         for receipt in self.held.keys().copied().collect::<Vec<_>>() {
             match self.feed.renew(receipt) {
                 Err(error) if error.kind != FeedErrorKind::Retryable => {
-                    if let Some(Held::Running(handler)) = self.release(receipt) {
+                    if let Some(Progress::Running(handler)) = self.release(receipt) {
                         handler.abort();
                     }
                     self.lost(error);
@@ -141,10 +141,10 @@ impl Ledger {
         self.error.get_or_insert(PipelineError::Feed(error));
     }
 
-    fn release(&mut self, receipt: Receipt) -> Option<Held> {
-        self.held
-            .remove(&receipt)
-            .inspect(|held| self.unsettled -= usize::from(matches!(held, Held::Settling(_))))
+    fn release(&mut self, receipt: Receipt) -> Option<Progress> {
+        self.held.remove(&receipt).inspect(|progress| {
+            self.unsettled -= usize::from(matches!(progress, Progress::Settling(_)))
+        })
     }
 
     fn lost(&mut self, error: FeedError) {

@@ -11,14 +11,14 @@ use crate::{Delivery, Lease, Receipt, Ticket, Verdict};
 
 pub(super) struct Holdings {
     lease: Duration,
-    held: BTreeMap<Receipt, Held>,
+    held: BTreeMap<Receipt, Holding>,
     /// Those not yet received.
     buffer: VecDeque<Delivery>,
     receipts: u64,
     next_review: Option<Instant>,
 }
 
-pub(super) struct Held {
+pub(super) struct Holding {
     pub(super) ticket: Ticket,
     pub(super) attempt: u32,
     pub(super) claimed_at: Instant,
@@ -66,7 +66,7 @@ impl Holdings {
         let receipt = Receipt::new(self.receipts);
         self.held.insert(
             receipt,
-            Held {
+            Holding {
                 ticket,
                 attempt,
                 claimed_at: asked_at,
@@ -94,7 +94,7 @@ impl Holdings {
     }
 
     /// Lets go of a unit, if the receipt is still good.
-    pub(super) fn take(&mut self, receipt: Receipt, now: Instant) -> Option<Held> {
+    pub(super) fn take(&mut self, receipt: Receipt, now: Instant) -> Option<Holding> {
         self.renew(receipt, now).then(|| self.held.remove(&receipt)).flatten()
     }
 
@@ -122,7 +122,7 @@ impl Holdings {
         }
         self.next_review = Some(now + self.lease / 4);
         self.held.retain(|_, held| held.wanted_until.is_none_or(|until| now < until));
-        let renewal = |held: &mut Held| {
+        let renewal = |held: &mut Holding| {
             let wanted = held.wanted_until.unwrap_or(now + self.lease);
             (wanted > held.leased_until).then(|| {
                 held.leased_until = wanted;

@@ -6,7 +6,7 @@ use super::words::{folded, tidied};
 use crate::{
     Error,
     error::{Quoted, Result, listed},
-    held::Held,
+    kept::KeptBytes,
     table::{Row, trim},
 };
 
@@ -18,7 +18,7 @@ const MAX_COLUMNS: usize = 2 * limits::MAX_PASS_SERIES;
 pub(crate) struct Columns {
     names: Vec<String>,
     index_by_name: HashMap<String, usize>,
-    held: Held,
+    kept_bytes: KeptBytes,
     /// Whether the first has no name, as the index that pandas and R write has none.
     pub(crate) starts_unnamed: bool,
 }
@@ -54,7 +54,7 @@ impl Columns {
             unique
         }));
         limits::check("the header", self.names.len(), MAX_COLUMNS, "columns")?;
-        self.held.add("the header", self.names[before..].iter().map(String::len).sum())?;
+        self.kept_bytes.add("the header", self.names[before..].iter().map(String::len).sum())?;
         Ok(places)
     }
 

@@ -6,7 +6,7 @@ use super::{Layout, words};
 use crate::{
     Error,
     error::{Quoted, Result},
-    held::Held,
+    kept::KeptBytes,
     number,
     table::Row,
     time,
@@ -27,7 +27,7 @@ pub(super) struct Titles {
     latest: VecDeque<(u64, String)>,
     /// Whether `--header` gave the header, which says that the blocks are of one place.
     is_header_given: bool,
-    held: Held,
+    kept_bytes: KeptBytes,
 }
 
 struct Line {
@@ -48,7 +48,7 @@ impl Titles {
             block_by_column: (0..layout.columns.names().len()).map(|column| (column, 0)).collect(),
             latest: VecDeque::new(),
             is_header_given: layout.is_header_given,
-            held: Held::default(),
+            kept_bytes: KeptBytes::default(),
         }
     }
 
@@ -95,7 +95,8 @@ impl Titles {
             }
         }
         if has_new_columns {
-            self.held.add("the titles", title.iter().map(|line| 2 * line.text.len()).sum())?;
+            self.kept_bytes
+                .add("the titles", title.iter().map(|line| 2 * line.text.len()).sum())?;
             self.blocks.push(title);
         }
         Ok(())

@@ -23,7 +23,7 @@ use super::{
 use crate::{
     Decimal, Duplicates, Error, Parsed, PreviewRow, Series, Zone,
     error::{Quoted, Result},
-    held::Held,
+    kept::KeptBytes,
     layout::Columns,
     notes::Notes,
     number,
@@ -74,7 +74,7 @@ pub(super) struct Extraction<'a> {
     bounds: Option<[(Instant, u64); 2]>,
     /// By site and day.
     deferred: BTreeMap<(usize, i64), Vec<Deferred>>,
-    held: Held,
+    kept_bytes: KeptBytes,
     open_cells: Vec<OpenCell>,
     preview: Vec<PreviewRow>,
     oddities: Oddities,
@@ -122,7 +122,7 @@ impl<'a> Extraction<'a> {
             rows: 0,
             bounds: None,
             deferred: BTreeMap::new(),
-            held: Held::default(),
+            kept_bytes: KeptBytes::default(),
             open_cells: Vec::new(),
             preview: Vec::new(),
             oddities: Oddities::default(),
@@ -165,7 +165,7 @@ impl<'a> Extraction<'a> {
                     .into_iter()
                     .find(|&d| self.deferred.contains_key(&(site, d)))
                     .unwrap_or(day);
-                self.held.add("the rows in hours that come twice", row.bytes())?;
+                self.kept_bytes.add("the rows in hours that come twice", row.bytes())?;
                 self.deferred.entry((site, day)).or_default().push((row.clone(), [first, second]));
                 Ok(())
             }
@@ -332,7 +332,7 @@ impl<'a> Extraction<'a> {
         }
         if !self.qualifiers.contains(text) {
             check_name("qualifier", text).map_err(|error| Error::at(line, error.to_string()))?;
-            self.held.add("the list of qualifiers", text.len() + size_of::<String>())?;
+            self.kept_bytes.add("the list of qualifiers", text.len() + size_of::<String>())?;
             self.qualifiers.insert(text.into());
         }
         Ok(self.qualifiers.get(text).cloned())
@@ -352,7 +352,7 @@ impl<'a> Extraction<'a> {
             Error::at(line, format!("{error}; give it another with --value COL=NAME"))
         })?;
         let added = (value + 1).saturating_sub(own.len());
-        self.held.add("the table of sites and columns", added * size_of::<Option<u32>>())?;
+        self.kept_bytes.add("the table of sites and columns", added * size_of::<Option<u32>>())?;
         own.resize(own.len() + added, None);
         own[value] = Some(self.series.len() as u32);
         self.value_by_series.push(value);

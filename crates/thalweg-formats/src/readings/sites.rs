@@ -12,7 +12,7 @@ use unicode_normalization::UnicodeNormalization;
 use crate::{
     Error, Options,
     error::{Quoted, Result, listed},
-    held::{Held, start_of},
+    kept::{KeptBytes, start_of},
     layout::{Columns, words},
     notes::Notes,
     number,
@@ -76,7 +76,7 @@ pub(super) struct Sites<'a> {
     /// By each spelling that a site has had, with a line break between its cells.
     by_text: HashMap<String, usize>,
     text: String,
-    held: Held,
+    kept_bytes: KeptBytes,
 }
 
 struct Site {
@@ -94,7 +94,7 @@ impl<'a> Sites<'a> {
             sites: Vec::new(),
             by_text: HashMap::new(),
             text: String::new(),
-            held: Held::default(),
+            kept_bytes: KeptBytes::default(),
         }
     }
 
@@ -137,11 +137,11 @@ impl<'a> Sites<'a> {
         self.check_whole(row)?;
 
         let name: String = parts.iter().flat_map(|part| [part, "\n"]).collect();
-        self.held.add("the list of sites", name.len() + self.text.len())?;
+        self.kept_bytes.add("the list of sites", name.len() + self.text.len())?;
         let site = *self.by_text.entry(name).or_insert(self.sites.len());
         if site == self.sites.len() {
             limits::check("the pass", site + 1, limits::MAX_PASS_SERIES, "series")?;
-            self.held.add("the list of sites", self.subjects.len() * size_of::<String>())?;
+            self.kept_bytes.add("the list of sites", self.subjects.len() * size_of::<String>())?;
             self.sites.push(Site { parts, subjects: vec![String::new(); self.subjects.len()] });
         }
         self.by_text.insert(self.text.clone(), site);
@@ -169,7 +169,7 @@ impl<'a> Sites<'a> {
             if cell == first || is_cut || number::is_missing(cell) {
                 continue;
             } else if first.is_empty() {
-                self.held.add("the list of sites", cell.len())?;
+                self.kept_bytes.add("the list of sites", cell.len())?;
                 cell.clone_into(first);
             } else if words::folded(cell) != words::folded(first) {
                 let change = format!("has both {} and {}", Quoted(first), Quoted(cell));

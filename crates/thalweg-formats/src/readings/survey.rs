@@ -3,7 +3,7 @@
 use super::marks::{ColumnMarks, Marks};
 use crate::{
     Decimal,
-    held::start_of,
+    kept::start_of,
     layout::Columns,
     number::{self, Spelling},
     quantity::{self, Quantity},

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     DateOrder, Error, Options,
     error::{Quoted, Result, listed},
-    held::start_of,
+    kept::start_of,
     layout::{Layout, words},
     notes::Notes,
     table::{CellKind, Row},

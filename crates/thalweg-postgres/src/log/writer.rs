@@ -7,7 +7,7 @@ use tokio::{
 };
 
 use super::append;
-use crate::{session::Db, waking::News};
+use crate::{session::Db, waking::Watermarks};
 
 /// A group takes no more batches once it has this many, or this many bytes.
 const MAX_GROUP: (usize, usize) = (4096, 16 << 20);
@@ -26,7 +26,7 @@ struct Job {
 }
 
 impl Writer {
-    pub(crate) fn start(db: Arc<Db>, news: Arc<News>) -> Self {
+    pub(crate) fn start(db: Arc<Db>, watermarks: Arc<Watermarks>) -> Self {
         let (sender, mut jobs) = mpsc::unbounded_channel::<Job>();
         db.runtime.clone().spawn(async move {
             let mut expected = 0;
@@ -47,7 +47,7 @@ impl Writer {
                     group.push(job);
                 }
                 let answered = group.len();
-                expected = answered + commit(&db, &news, group, || jobs.len()).await;
+                expected = answered + commit(&db, &watermarks, group, || jobs.len()).await;
             }
         });
         Self(sender)
@@ -69,14 +69,19 @@ impl Writer {
 }
 
 /// Returns how many were `waiting` just before the group was answered.
-async fn commit(db: &Db, news: &News, group: Vec<Job>, waiting: impl Fn() -> usize) -> usize {
+async fn commit(
+    db: &Db,
+    watermarks: &Watermarks,
+    group: Vec<Job>,
+    waiting: impl Fn() -> usize,
+) -> usize {
     let batches: Vec<_> = group.iter().map(|job| &job.batch).collect();
     let attempt = || async { append(db.write_since(group[0].queued).await?, &batches).await };
     let outcomes: Vec<_> = match db.persist(attempt).await {
         Ok(outcomes) => outcomes.into_iter().map(|outcome| Ok(outcome?)).collect(),
         Err(fault) => vec![Err(AppendError::from(fault)); group.len()],
     };
-    news.head.raise(
+    watermarks.head.raise(
         outcomes.iter().flatten().map(|appended| appended.offsets.end - 1).max().unwrap_or(0),
     );
     let waiting = waiting();

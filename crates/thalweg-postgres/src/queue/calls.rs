@@ -8,7 +8,7 @@ use thalweg_feed::{
 };
 use tokio_postgres::Row;
 
-use super::shelf::Fetched;
+use super::table::Fetched;
 use crate::{
     error::Result,
     session::{Db, Session, only, sql},
@@ -72,23 +72,23 @@ pub(super) async fn claim(db: &Db, feed: String, claim: &Claim) -> Result<Claime
         session.run([sql!(FEED_NEWS), sql!(CANDIDATES, db.clock(), feed, stages, counts)]).await?;
     let now_ms = only(&rows)?.get(6);
     let units = || rows.iter().filter(|row| row.get::<_, Option<i64>>(0).is_some());
-    let mut shelf = Fetched::of(units())?;
-    let Ok(mut claimed) = engine::claim(&mut shelf, claim, now_ms);
+    let mut table = Fetched::of(units())?;
+    let Ok(mut claimed) = engine::claim(&mut table, claim, now_ms);
     claimed.news = only(&news)?.get(0);
 
-    // The shelf has no bodies, so their bound is kept here.
+    // The table has no bodies, so their bound is kept here.
     let sizes: HashMap<i64, i32> = units().map(|row| (row.get(0), row.get(5))).collect();
     let mut bytes = 0;
     claimed.leases.retain(|lease| {
         let fits = bytes < MAX_ANSWER_BYTES;
         bytes += sizes[&lease.ticket.number] as usize;
         if !fits {
-            shelf.leave_as_stored(lease.ticket.number);
+            table.leave_as_stored(lease.ticket.number);
         }
         fits
     });
     let numbers: Vec<_> = claimed.leases.iter().map(|lease| lease.ticket.number).collect();
-    let bodies = shelf.store(session, numbers).await?;
+    let bodies = table.store(session, numbers).await?;
     let mut units: HashMap<i64, Unit> =
         bodies.iter().map(|row| (row.get(0), unit_in(row))).collect();
     for lease in &mut claimed.leases {
@@ -116,9 +116,9 @@ pub(super) async fn settle(
     );
     let mut session = db.write().await?;
     let [rows, now] = session.run([lock, sql!("SELECT thalweg.now_ms($1)", db.clock())]).await?;
-    let mut shelf = Fetched::of(&rows)?;
-    let Ok(stale) = engine::settle(&mut shelf, verdicts, only(&now)?.get(0));
-    shelf.store(session, Vec::new()).await.map(|_| stale)
+    let mut table = Fetched::of(&rows)?;
+    let Ok(stale) = engine::settle(&mut table, verdicts, only(&now)?.get(0));
+    table.store(session, Vec::new()).await.map(|_| stale)
 }
 
 pub(super) async fn depth(db: &Db, feed: String) -> Result<Depth> {
@@ -182,7 +182,7 @@ macro_rules! counting {
 pub(super) const REDRIVE: &str = counting!("UPDATE thalweg.units SET stage = 0, attempts = 0");
 pub(super) const PURGE: &str = counting!("DELETE FROM thalweg.units");
 
-pub(super) async fn exhume(
+pub(super) async fn take_dead_letters(
     db: &Db,
     change: &str,
     feed: String,

@@ -1,7 +1,7 @@
 //! The engine as a [`Queue`].
 
 mod calls;
-mod shelf;
+mod table;
 
 use async_trait::async_trait;
 use thalweg_feed::{
@@ -9,7 +9,7 @@ use thalweg_feed::{
 };
 use tokio_postgres::Transaction;
 
-pub(crate) use self::shelf::state_in;
+pub(crate) use self::table::state_in;
 use crate::{PostgresStore, session::sql, text::bound};
 
 impl PostgresStore {
@@ -19,7 +19,7 @@ impl PostgresStore {
     ///
     /// Unlike [`append_in`](Self::append_in) it holds up nobody, but for others who push to a feed that
     /// it is the first to use. Workers hear of it at their next poll, or when you
-    /// [`announce`](Self::announce).
+    /// [`notify`](Self::notify).
     pub async fn push_in(
         &self,
         transaction: &Transaction<'_>,
@@ -95,10 +95,16 @@ impl Queue for PostgresStore {
     }
 
     async fn redrive(&self, feed: &str, which: DeadLetters) -> Result<u64, FeedError> {
-        Ok(self.db.persist(|| calls::exhume(&self.db, calls::REDRIVE, bound(feed), &which)).await?)
+        Ok(self
+            .db
+            .persist(|| calls::take_dead_letters(&self.db, calls::REDRIVE, bound(feed), &which))
+            .await?)
     }
 
     async fn purge(&self, feed: &str, which: DeadLetters) -> Result<u64, FeedError> {
-        Ok(self.db.persist(|| calls::exhume(&self.db, calls::PURGE, bound(feed), &which)).await?)
+        Ok(self
+            .db
+            .persist(|| calls::take_dead_letters(&self.db, calls::PURGE, bound(feed), &which))
+            .await?)
     }
 }

@@ -65,7 +65,7 @@ impl FromRequestParts<Server> for Caller {
 
 impl Caller {
     async fn identify(app: Arc<App>, secret: Option<String>) -> Result<Self, Problem> {
-        let tokens = app.roster.current().await?;
+        let tokens = app.token_cache.current().await?;
         let token = match &secret {
             Some(secret) => Some(tokens.find(secret)?),
             None if tokens.is_open() => None,
@@ -100,13 +100,13 @@ impl Caller {
     }
 
     /// A place for an open stream or a wait.
-    pub(crate) fn seat(&self) -> Result<Charge, Problem> {
+    pub(crate) fn wait_permit(&self) -> Result<Charge, Problem> {
         if self.app.stopping.is_cancelled() {
             return Err(Problem::new(Code::Busy, "the server is stopping"));
         }
         let full = "too many clients are following or waiting, in all or with this token; \
                     max_connections allows more";
-        self.app.seats.take_one(&self.holder).ok_or_else(|| Problem::new(Code::Busy, full))
+        self.app.waits.take_one(&self.holder).ok_or_else(|| Problem::new(Code::Busy, full))
     }
 
     /// Room in their share for an answer of up to `wanted` bytes.
@@ -125,7 +125,7 @@ impl Caller {
     }
 
     pub(crate) async fn tokens_changed(&self) {
-        self.app.roster.changed_from(self.revision).await;
+        self.app.token_cache.changed_from(self.revision).await;
     }
 
     /// Waits for `news`, but not past the time given, a change to the tokens, or a stop.
@@ -134,7 +134,7 @@ impl Caller {
         news: impl Future<Output = T>,
         wait_ms: Option<u64>,
     ) -> Result<Option<T>, Problem> {
-        let _seat = self.seat()?;
+        let _permit = self.wait_permit()?;
         Ok(tokio::select! {
             biased;
             news = news => Some(news),

@@ -2,8 +2,8 @@
 
 mod caller;
 pub(crate) mod origin;
-mod roster;
+mod token_cache;
 mod tokens;
 
 pub use self::tokens::StoreTokens;
-pub(crate) use self::{caller::Caller, roster::Roster};
+pub(crate) use self::{caller::Caller, token_cache::TokenCache};

@@ -60,7 +60,7 @@ async fn remove_route(caller: Caller, Query(Named { name }): Query<Named>) -> An
 #[utoipa::path(post, path = "/v1/routes/catch-up", tag = "routes", params(Matching), responses((status = NO_CONTENT)))]
 async fn catch_up(caller: Caller, Query(Matching { pattern }): Query<Matching>) -> Answer {
     caller.needs_all(Action::Work, &pattern)?;
-    drop(caller.seat()?);
+    drop(caller.wait_permit()?);
     // A task of its own, since one that was dropped in its turn would copy a page twice.
     let routes = caller.app.routes.clone();
     let copying = caller.app.at_work.spawn(async move { routes.catch_up(&pattern).await });

@@ -58,7 +58,7 @@ async fn set_grants(
     let tokens = tokens(&caller)?;
     let List::<Grant, MAX_GRANTS>(grants) = body.json().await?;
     tokens.set_grants(&id, grants).await?;
-    caller.app.roster.poll().await;
+    caller.app.token_cache.poll().await;
     done()
 }
 
@@ -68,6 +68,6 @@ async fn set_grants(
 #[utoipa::path(delete, path = "/v1/tokens", tag = "access", params(TokenQuery), responses((status = NO_CONTENT)))]
 async fn revoke_token(caller: Caller, Query(TokenQuery { id }): Query<TokenQuery>) -> Answer {
     tokens(&caller)?.revoke(&id).await?;
-    caller.app.roster.poll().await;
+    caller.app.token_cache.poll().await;
     done()
 }

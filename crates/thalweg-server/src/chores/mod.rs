@@ -40,7 +40,7 @@ async fn route(app: Arc<App>) {
 async fn upkeep(app: Arc<App>) {
     while rest(&app, Duration::from_secs(1)).await {
         app.metrics.upkeep();
-        app.roster.poll().await;
+        app.token_cache.poll().await;
     }
 }
 

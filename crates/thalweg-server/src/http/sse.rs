@@ -38,7 +38,7 @@ pub(crate) fn open(
     check: impl Fn(&Caller) -> Result<(), Problem> + Send + 'static,
     frames: impl Stream<Item = Result<Vec<u8>, Problem>> + Send + 'static,
 ) -> Answer {
-    let open = Open { _seat: caller.seat()?, caller, check, frames: frames.boxed() };
+    let open = Open { _permit: caller.wait_permit()?, caller, check, frames: frames.boxed() };
     let rest = futures::stream::unfold(Some(open), |open| async {
         let mut open = open?;
         Some(match open.next().await {
@@ -75,7 +75,7 @@ struct Open<C> {
     caller: Caller,
     check: C,
     frames: BoxStream<'static, Result<Vec<u8>, Problem>>,
-    _seat: Charge,
+    _permit: Charge,
 }
 
 impl<C: Fn(&Caller) -> Result<(), Problem>> Open<C> {

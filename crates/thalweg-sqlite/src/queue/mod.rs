@@ -1,6 +1,6 @@
 //! The engine as a [`Queue`].
 
-mod shelf;
+mod table;
 
 use async_trait::async_trait;
 use rusqlite::Transaction;
@@ -10,8 +10,8 @@ use thalweg_feed::{
 };
 use thalweg_log::{AppendError, Error, StorageErrorKind};
 
-use self::shelf::SqlShelf;
-pub(crate) use self::shelf::{checksum_of, state_in, unit_in};
+use self::table::SqlTable;
+pub(crate) use self::table::{checksum_of, state_in, unit_in};
 use crate::{SqliteStore, error::Result, log::Meta, transaction::Writes};
 
 impl SqliteStore {
@@ -26,7 +26,7 @@ impl SqliteStore {
     ) -> Result<(), FeedError> {
         engine::check_push(feed, units)?;
         let pushed =
-            self.write_in(transaction, |writes| shelf::push(writes.db, feed, units, writes.now_ms));
+            self.write_in(transaction, |writes| table::push(writes.db, feed, units, writes.now_ms));
         pushed.map_err(|fault| feed_error(fault.0.into()))
     }
 
@@ -39,17 +39,17 @@ impl SqliteStore {
             .0
             .writer
             .write(move |writes| Ok((work(writes)?, Meta::load(writes.db)?.feed_news)));
-        written.await.map_err(feed_error).inspect(|(_, news)| self.0.news.feeds.raise(*news))
+        written.await.map_err(feed_error).inspect(|(_, news)| self.0.watermarks.feeds.raise(*news))
     }
 
-    async fn write_shelf<T: Send + 'static>(
+    async fn write_table<T: Send + 'static>(
         &self,
         feed: &str,
-        work: impl Fn(&mut SqlShelf<'_>, i64) -> Result<T> + Send + 'static,
+        work: impl Fn(&mut SqlTable<'_>, i64) -> Result<T> + Send + 'static,
     ) -> Result<(T, i64), FeedError> {
         let feed = feed.to_owned();
         self.write_feed(move |writes| {
-            SqlShelf::with(writes.db, &feed, |shelf| work(shelf, writes.now_ms))
+            SqlTable::with(writes.db, &feed, |table| work(table, writes.now_ms))
         })
         .await
     }
@@ -57,12 +57,12 @@ impl SqliteStore {
     async fn read_feed<T: Send + 'static>(
         &self,
         feed: &str,
-        query: impl FnOnce(&mut SqlShelf<'_>) -> Result<T> + Send + 'static,
+        query: impl FnOnce(&mut SqlTable<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T, FeedError> {
         let feed = feed.to_owned();
         self.0
             .readers
-            .read(move |db| SqlShelf::with(db, &feed, query))
+            .read(move |db| SqlTable::with(db, &feed, query))
             .await
             .map_err(|error| feed_error(error.into()))
     }
@@ -89,14 +89,14 @@ impl Queue for SqliteStore {
     async fn push(&self, feed: &str, units: Vec<Push>) -> Result<(), FeedError> {
         engine::check_push(feed, &units)?;
         let feed = feed.to_owned();
-        self.write_feed(move |writes| shelf::push(writes.db, &feed, &units, writes.now_ms))
+        self.write_feed(move |writes| table::push(writes.db, &feed, &units, writes.now_ms))
             .await
             .map(drop)
     }
 
     async fn claim(&self, feed: &str, claim: Claim) -> Result<Claimed, FeedError> {
         let (mut claimed, news) = self
-            .write_shelf(feed, move |shelf, now_ms| engine::claim(shelf, &claim, now_ms))
+            .write_table(feed, move |table, now_ms| engine::claim(table, &claim, now_ms))
             .await?;
         claimed.news = news;
         Ok(claimed)
@@ -108,7 +108,7 @@ impl Queue for SqliteStore {
         verdicts: Vec<(Ticket, Verdict)>,
     ) -> Result<Vec<Ticket>, FeedError> {
         Ok(self
-            .write_shelf(feed, move |shelf, now_ms| engine::settle(shelf, &verdicts, now_ms))
+            .write_table(feed, move |table, now_ms| engine::settle(table, &verdicts, now_ms))
             .await?
             .0)
     }
@@ -120,8 +120,8 @@ impl Queue for SqliteStore {
 
     async fn depth(&self, feed: &str) -> Result<Depth, FeedError> {
         let clock = self.0.options.clock.clone();
-        self.read_feed(feed, move |shelf| {
-            engine::depth(clock.millis(), |stage, due_ms| shelf.count(stage, due_ms))
+        self.read_feed(feed, move |table| {
+            engine::depth(clock.millis(), |stage, due_ms| table.count(stage, due_ms))
         })
         .await
     }
@@ -141,14 +141,14 @@ impl Queue for SqliteStore {
         after: i64,
         limit: usize,
     ) -> Result<Vec<DeadLetter>, FeedError> {
-        self.read_feed(feed, move |shelf| engine::dead_letters(shelf, after, limit)).await
+        self.read_feed(feed, move |table| engine::dead_letters(table, after, limit)).await
     }
 
     async fn redrive(&self, feed: &str, which: DeadLetters) -> Result<u64, FeedError> {
-        Ok(self.write_shelf(feed, move |shelf, _| engine::redrive(shelf, &which)).await?.0)
+        Ok(self.write_table(feed, move |table, _| engine::redrive(table, &which)).await?.0)
     }
 
     async fn purge(&self, feed: &str, which: DeadLetters) -> Result<u64, FeedError> {
-        Ok(self.write_shelf(feed, move |shelf, _| engine::purge(shelf, &which)).await?.0)
+        Ok(self.write_table(feed, move |table, _| engine::purge(table, &which)).await?.0)
     }
 }

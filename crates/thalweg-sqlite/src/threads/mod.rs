@@ -11,7 +11,7 @@ use crossbeam_channel::{Receiver, Sender};
 
 pub(crate) use self::{
     readers::Readers,
-    waking::{Bell, News, Watcher},
+    waking::{WakeFile, Watcher, Watermarks},
     writer::Writer,
 };
 use crate::error::{Fault, Result};

@@ -26,18 +26,18 @@ use crate::{
     open::{Anchor, connect},
 };
 
-/// A ring from inside an application's transaction comes before its commit. So each ring is
+/// A touch from inside an application's transaction comes before its commit. So each touch is
 /// followed by looks at doubling intervals, from the first of these to the second.
 const SECOND_LOOKS: (Duration, Duration) = (Duration::from_millis(1), Duration::from_secs(1));
 
 /// What this process knows to be committed.
 #[derive(Debug, Default)]
-pub(crate) struct News {
+pub(crate) struct Watermarks {
     pub(crate) head: Watermark,
     pub(crate) feeds: Watermark,
 }
 
-impl News {
+impl Watermarks {
     fn refresh(&self, db: &Connection, anchor: &Anchor) {
         let (head, feeds) = (self.head.get(), self.feeds.get());
         // If the store cannot be read, wake everyone, so that their own reads report why.
@@ -49,12 +49,12 @@ impl News {
 }
 
 /// The side file, `<store>-wake`. It holds nothing that matters, and is made on first use.
-pub(crate) struct Bell {
+pub(crate) struct WakeFile {
     path: PathBuf,
     file: OnceLock<Option<File>>,
 }
 
-impl Bell {
+impl WakeFile {
     pub(crate) fn beside(store: &Path) -> Self {
         Self { path: beside(store, "-wake"), file: OnceLock::new() }
     }
@@ -65,41 +65,41 @@ impl Bell {
         self.file.get_or_init(open).as_ref()
     }
 
-    pub(crate) fn ring(&self) {
+    pub(crate) fn touch(&self) {
         if let Some(mut file) = self.file() {
             _ = file.rewind().and_then(|()| file.write_all(b"\n"));
         }
     }
 }
 
-/// Keeps [`News`] up to date with what other processes commit.
+/// Keeps [`Watermarks`] up to date with what other processes commit.
 pub(crate) struct Watcher {
     _thread: Workers<Signal>,
 }
 
 enum Signal {
-    Rang,
+    Touched,
 }
 
 impl Watcher {
     pub(crate) fn start(
         path: &Path,
         options: &Options,
-        news: Arc<News>,
-        bell: &Bell,
+        watermarks: Arc<Watermarks>,
+        wake_file: &WakeFile,
     ) -> Result<Self> {
         let (db, anchor) = (connect(path, options)?, Anchor::at(path)?);
         let poll_interval = options.poll_interval;
-        let (ring, rings) = crossbeam_channel::bounded(1);
-        let watch = watch(bell, move || _ = ring.try_send(Signal::Rang));
+        let (touch, touches) = crossbeam_channel::bounded(1);
+        let watch = watch(wake_file, move || _ = touch.try_send(Signal::Touched));
         let mut thread = Workers::new(crossbeam_channel::bounded(0));
         thread.spawn("thalweg-watcher", move |stop| {
-            let rings = if watch.is_some() { rings } else { crossbeam_channel::never() };
+            let touches = if watch.is_some() { touches } else { crossbeam_channel::never() };
             let mut wait = poll_interval;
             loop {
-                news.refresh(&db, &anchor);
-                wait = match next_signal(&rings, &stop, wait.min(poll_interval)) {
-                    Ok(Signal::Rang) => SECOND_LOOKS.0,
+                watermarks.refresh(&db, &anchor);
+                wait = match next_signal(&touches, &stop, wait.min(poll_interval)) {
+                    Ok(Signal::Touched) => SECOND_LOOKS.0,
                     Err(RecvTimeoutError::Timeout) if wait < SECOND_LOOKS.1 => wait * 2,
                     Err(RecvTimeoutError::Timeout) => poll_interval,
                     Err(RecvTimeoutError::Disconnected) => return,
@@ -110,22 +110,22 @@ impl Watcher {
     }
 }
 
-fn watch(bell: &Bell, rang: impl Fn() + Send + 'static) -> Option<RecommendedWatcher> {
-    bell.file();
-    let mut watcher = notify::recommended_watcher(move |_| rang()).ok()?;
-    watcher.watch(&bell.path, RecursiveMode::NonRecursive).ok()?;
+fn watch(wake_file: &WakeFile, touched: impl Fn() + Send + 'static) -> Option<RecommendedWatcher> {
+    wake_file.file();
+    let mut watcher = notify::recommended_watcher(move |_| touched()).ok()?;
+    watcher.watch(&wake_file.path, RecursiveMode::NonRecursive).ok()?;
     Some(watcher)
 }
 
 fn next_signal(
-    rings: &Receiver<Signal>,
+    touches: &Receiver<Signal>,
     stop: &Receiver<Signal>,
     wait: Duration,
 ) -> Result<Signal, RecvTimeoutError> {
     crossbeam_channel::select_biased! {
         recv(stop) -> _ => Err(RecvTimeoutError::Disconnected),
         // If the watch has died, fall back on the poll.
-        recv(rings) -> ring => ring.or_else(|_| stop.recv_timeout(wait)),
+        recv(touches) -> touch => touch.or_else(|_| stop.recv_timeout(wait)),
         default(wait) => Err(RecvTimeoutError::Timeout),
     }
 }

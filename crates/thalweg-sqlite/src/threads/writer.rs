@@ -12,7 +12,7 @@ use rusqlite::Connection;
 use thalweg_log::{AppendError, Error, StorageErrorKind, engine::Clock};
 use thalweg_sqlite_file::{retry_while_busy, use_wal};
 
-use super::{Bell, News, Workers, checkpointer::Checkpointer, stopped};
+use super::{WakeFile, Watermarks, Workers, checkpointer::Checkpointer, stopped};
 use crate::{
     Options,
     error::{Fault, Result},
@@ -33,8 +33,8 @@ impl Writer {
         db: Connection,
         path: &Path,
         options: &Options,
-        news: Arc<News>,
-        bell: Arc<Bell>,
+        watermarks: Arc<Watermarks>,
+        wake_file: Arc<WakeFile>,
     ) -> Result<Self> {
         db.busy_timeout(Duration::ZERO)?;
         let (clock, lock_timeout) = (options.clock.clone(), options.file.lock_timeout);
@@ -46,8 +46,8 @@ impl Writer {
             has_wal: Cell::new(false),
             clock,
             lock_timeout,
-            news,
-            bell,
+            watermarks,
+            wake_file,
         };
         let mut workers = Workers::new(crossbeam_channel::unbounded());
         workers.spawn("thalweg-writer", move |jobs| {
@@ -137,8 +137,8 @@ struct Committer {
     has_wal: Cell<bool>,
     clock: Clock,
     lock_timeout: Duration,
-    news: Arc<News>,
-    bell: Arc<Bell>,
+    watermarks: Arc<Watermarks>,
+    wake_file: Arc<WakeFile>,
 }
 
 impl Committer {
@@ -164,7 +164,7 @@ impl Committer {
         }
         // Nobody need wait for these.
         if outcome.is_ok() && self.db.total_changes() != changes_before {
-            self.bell.ring();
+            self.wake_file.touch();
             self.checkpointer.committed(&self.db);
         }
         writers
@@ -184,7 +184,7 @@ impl Committer {
                 _ => AppendError::Unknown(error),
             });
         }
-        self.news.head.raise(head.unwrap_or(0));
+        self.watermarks.head.raise(head.unwrap_or(0));
         Ok(())
     }
 

@@ -15,7 +15,7 @@ use thalweg_wire::{Pattern, RESERVED_PREFIX, limits};
 
 use self::{bootstrap::Token, waiters::Waiters};
 use crate::{
-    Ask, Body, Cursor, Grant, Position, PullError, Reply, Request, Transport,
+    Access, Ask, Body, Cursor, Position, PullError, Reply, Request, Transport,
     protocol::MAX_GRANTED_SCOPES, scopes,
 };
 
@@ -93,7 +93,7 @@ impl Server {
             let mut waiter =
                 self.waiters.listen(store, &request.table, known_scopes.clone()).await?;
             let reply = self.answer(caller, request, from.as_ref()).await?;
-            let is_known = |(grant, ask): (&Grant, &Ask)| matches!(grant, Grant::Scopes(now) if *now == ask.granted);
+            let is_known = |(access, ask): (&Access, &Ask)| matches!(access, Access::Scopes(now) if *now == ask.granted);
             let is_quiet = reply.grants.iter().zip(&request.asks).all(is_known);
             match &reply.body {
                 Body::Page {
@@ -121,9 +121,9 @@ impl Server {
     ) -> Result<Reply, PullError> {
         let grants = self.grants(caller, request).await?;
         let served = request.asks.iter().zip(&grants).filter(|(ask, _)| ask.is_served);
-        let scopes = scopes::union(served.flat_map(|(_, grant)| match grant {
-            Grant::Scopes(scopes) => scopes.clone(),
-            Grant::Failed(_) => Vec::new(),
+        let scopes = scopes::union(served.flat_map(|(_, access)| match access {
+            Access::Scopes(scopes) => scopes.clone(),
+            Access::Failed(_) => Vec::new(),
         }));
         let store = Some(self.store_id().await?);
         let mut reply = Reply { nonce: request.nonce, store, grants, head: 0, body: Body::Nothing };
@@ -154,8 +154,8 @@ impl Server {
         &self,
         caller: &str,
         Request { table, asks, .. }: &Request,
-    ) -> Result<Vec<Grant>, PullError> {
-        let all_fail = |code: &str| Ok(vec![Grant::Failed(code.into()); asks.len()]);
+    ) -> Result<Vec<Access>, PullError> {
+        let all_fail = |code: &str| Ok(vec![Access::Failed(code.into()); asks.len()]);
         if table.starts_with(RESERVED_PREFIX) {
             return all_fail("private_table");
         } else if Changes::new(table, "any").is_err() {
@@ -165,15 +165,15 @@ impl Server {
         }
         let allowed = self.authorizer.scopes(caller, table).await?;
         let mut steps = OVERLAP_STEPS;
-        let too_many = || Grant::Failed("too_many_scopes".into());
-        let grant = |ask: &Ask| match ask.scopes.len() {
-            0 => Grant::Failed("no_scopes".into()),
+        let too_many = || Access::Failed("too_many_scopes".into());
+        let access = |ask: &Ask| match ask.scopes.len() {
+            0 => Access::Failed("no_scopes".into()),
             count if count > limits::MAX_SUBSCRIPTION_SCOPES => too_many(),
             _ => scopes::overlap(&ask.scopes, &allowed, &mut steps)
                 .filter(|granted| granted.len() <= MAX_GRANTED_SCOPES)
-                .map_or_else(too_many, Grant::Scopes),
+                .map_or_else(too_many, Access::Scopes),
         };
-        Ok(asks.iter().map(grant).collect())
+        Ok(asks.iter().map(access).collect())
     }
 }
 

@@ -113,7 +113,7 @@ impl Model {
         };
     }
 
-    fn exhumed(&mut self, count: u64, into: Fate) {
+    fn take_dead_lettersd(&mut self, count: u64, into: Fate) {
         let dead = self.units.values_mut().filter(|(fate, _)| *fate == Fate::Dead);
         assert_eq!(dead.map(|unit| *unit = (into, 0)).count() as u64, count);
     }
@@ -202,12 +202,12 @@ async fn step<E: Engine<Handle: Queue>>(rig: &mut Rig<E>, model: &mut Model, ope
             model.settled(&used, verdict, stale == [used.1], now);
         }
         Operation::Wait { seconds } => rig.clock.advance(Duration::from_secs(seconds)),
-        Operation::Redrive => model.exhumed(
+        Operation::Redrive => model.take_dead_lettersd(
             queue.redrive(FEED, DeadLetters::All).await.unwrap(),
             Fate::Waiting { from: now },
         ),
         Operation::Purge => {
-            model.exhumed(queue.purge(FEED, DeadLetters::All).await.unwrap(), Fate::Gone)
+            model.take_dead_lettersd(queue.purge(FEED, DeadLetters::All).await.unwrap(), Fate::Gone)
         }
         Operation::Reopen => rig.handle = rig.engine.open().await,
     }

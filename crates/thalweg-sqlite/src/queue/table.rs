@@ -8,7 +8,7 @@ use std::{collections::VecDeque, ops::Range};
 use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 use thalweg_feed::{
     Push, Unit,
-    engine::{Burial, Shelf, Stage, State},
+    engine::{Burial, Stage, State, UnitTable},
 };
 
 use crate::{
@@ -19,7 +19,7 @@ use crate::{
 /// Bodies are read ahead up to this many bytes.
 const AHEAD_BYTES: usize = 256 << 10;
 
-pub(super) struct SqlShelf<'db> {
+pub(super) struct SqlTable<'db> {
     db: &'db Connection,
     /// Zero, which no unit has, if nothing was ever pushed to the feed.
     feed: i64,
@@ -55,8 +55,8 @@ pub(crate) fn unit_in(row: &Row<'_>, first: usize) -> Result<(Unit, Option<Buria
     Ok((unit, burial.map(|(reason, at)| Burial { reason, at })))
 }
 
-impl<'db> SqlShelf<'db> {
-    /// Runs `work` on a feed's shelf, and writes what it has left unwritten.
+impl<'db> SqlTable<'db> {
+    /// Runs `work` on a feed's table, and writes what it has left unwritten.
     pub(super) fn with<T>(
         db: &'db Connection,
         name: &str,
@@ -64,7 +64,7 @@ impl<'db> SqlShelf<'db> {
     ) -> Result<T> {
         let mut find = db.prepare_cached("SELECT id FROM thalweg_feeds WHERE name = ?")?;
         let feed = find.query_row([name], |row| row.get(0)).optional()?.unwrap_or(0);
-        let mut shelf = Self {
+        let mut table = Self {
             db,
             feed,
             unwritten: None,
@@ -72,8 +72,8 @@ impl<'db> SqlShelf<'db> {
             listed: Vec::new(),
             ahead: VecDeque::new(),
         };
-        let done = work(&mut shelf)?;
-        shelf.flush().map(|()| done)
+        let done = work(&mut table)?;
+        table.flush().map(|()| done)
     }
 
     pub(super) fn count(&self, stage: Stage, due_ms: i64) -> Result<u64> {
@@ -158,12 +158,12 @@ pub(super) fn push(db: &Connection, name: &str, units: &[Push], now_ms: i64) -> 
     let mut insert = db.prepare_cached(
         "INSERT INTO thalweg_units (number, id, checksum, body) VALUES (?, ?, ?, ?)",
     )?;
-    SqlShelf::with(db, name, |shelf| {
+    SqlTable::with(db, name, |table| {
         for (number, Push { unit, delay, .. }) in (last - count + 1..).zip(units) {
             insert.execute(params![number, unit.id, checksum_of(unit), unit.body])?;
-            shelf.change(number, Some(State::pushed(now_ms, *delay)))?;
+            table.change(number, Some(State::pushed(now_ms, *delay)))?;
         }
-        shelf.announce()
+        table.wake_claimants()
     })
 }
 
@@ -176,7 +176,7 @@ macro_rules! runs {
     };
 }
 
-impl Shelf for SqlShelf<'_> {
+impl UnitTable for SqlTable<'_> {
     type Error = Fault;
 
     fn first(&mut self, stage: Stage, due_ms: i64, limit: usize) -> Result<Vec<(i64, State)>> {
@@ -248,7 +248,7 @@ impl Shelf for SqlShelf<'_> {
         self.change(number, None)
     }
 
-    fn announce(&mut self) -> Result<()> {
+    fn wake_claimants(&mut self) -> Result<()> {
         self.execute("UPDATE thalweg_meta SET feed_news = feed_news + 1", [])
     }
 }

@@ -5,7 +5,7 @@ use std::{
 
 use thalweg_feed::{
     Unit,
-    engine::{Burial, Shelf, Stage, State},
+    engine::{Burial, Stage, State, UnitTable},
 };
 use tokio_postgres::Row;
 
@@ -116,7 +116,7 @@ impl Fetched {
     }
 }
 
-impl Shelf for Fetched {
+impl UnitTable for Fetched {
     type Error = Infallible;
 
     fn first(
@@ -159,7 +159,7 @@ impl Shelf for Fetched {
         Ok(())
     }
 
-    fn announce(&mut self) -> Result<(), Infallible> {
+    fn wake_claimants(&mut self) -> Result<(), Infallible> {
         self.has_news = true;
         Ok(())
     }

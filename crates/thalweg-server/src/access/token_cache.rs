@@ -14,7 +14,7 @@ use tokio::sync::{Mutex, watch};
 
 use super::tokens::{self, Record};
 
-pub(crate) struct Roster {
+pub(crate) struct TokenCache {
     store: Arc<dyn Store>,
     looks_begun: AtomicU64,
     /// The number of the last look that ended, and what it found.
@@ -28,7 +28,7 @@ pub(crate) struct Snapshot {
     records: HashMap<String, Record>,
 }
 
-impl Roster {
+impl TokenCache {
     pub(crate) fn new(store: Arc<dyn Store>) -> Self {
         let last_look = Mutex::new((0, Ok(Arc::default())));
         Self {
@@ -67,7 +67,7 @@ impl Roster {
         _ = self.revision.subscribe().wait_for(|now| *now != revision).await;
     }
 
-    /// Looks for the sake of those who wait, since another process's change is not announced.
+    /// Looks for the sake of those who wait, since another process's change wakes nobody.
     pub(crate) async fn poll(&self) {
         if self.revision.receiver_count() > 0 {
             _ = self.current().await;

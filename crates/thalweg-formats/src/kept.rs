@@ -6,9 +6,9 @@ use crate::error::Result;
 
 /// A count of the bytes that are kept for one purpose.
 #[derive(Clone, Default)]
-pub(crate) struct Held(usize);
+pub(crate) struct KeptBytes(usize);
 
-impl Held {
+impl KeptBytes {
     pub(crate) fn add(&mut self, what: &'static str, bytes: usize) -> Result<()> {
         self.0 += bytes;
         Ok(limits::check(what, self.0, MAX_FILE_HELD_BYTES, "bytes")?)

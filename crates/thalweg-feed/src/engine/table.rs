@@ -12,12 +12,12 @@ pub enum Stage {
     /// It lapsed, and waits for a claimant that holds nothing.
     Suspect = 2,
     /// Leased.
-    Held = 3,
+    Leased = 3,
     /// Leased to a worker that holds nothing else.
-    HeldAlone = 4,
-    /// Was held, and its lease has run out.
+    LeasedAlone = 4,
+    /// Was leased, and its lease has run out.
     Overdue = 5,
-    /// Was held alone, and its lease has run out.
+    /// Was leased alone, and its lease has run out.
     OverdueAlone = 6,
     /// Buried.
     Dead = 7,
@@ -29,8 +29,8 @@ impl Stage {
         Self::Ready,
         Self::Delayed,
         Self::Suspect,
-        Self::Held,
-        Self::HeldAlone,
+        Self::Leased,
+        Self::LeasedAlone,
         Self::Overdue,
         Self::OverdueAlone,
         Self::Dead,
@@ -84,7 +84,7 @@ pub struct Burial {
 }
 
 /// One feed's units by their numbers, with an index by stage, due time and number.
-pub trait Shelf {
+pub trait UnitTable {
     /// A failure of the storage.
     type Error;
 
@@ -117,5 +117,5 @@ pub trait Shelf {
     fn remove(&mut self, number: i64) -> Result<(), Self::Error>;
 
     /// Notes that waiting claimants should look again.
-    fn announce(&mut self) -> Result<(), Self::Error>;
+    fn wake_claimants(&mut self) -> Result<(), Self::Error>;
 }
