@@ -9,6 +9,7 @@ mod ingesting;
 mod proxy;
 mod sync;
 mod unrelated;
+mod working;
 
 use tempfile::TempDir;
 use thalweg::{

@@ -2,21 +2,20 @@
 //! failing.
 //!
 //! ```
-//! use std::sync::Arc;
-//! use thalweg_feed::{Delivery, Feed, FeedSection, MemoryQueue, Pipeline, Pump, Unit};
+//! use thalweg_feed::{Delivery, Feed, FeedSection, MemoryQueue, Pipeline, Unit};
 //!
 //! #[tokio::main]
 //! async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//!     // For a durable feed: `thalweg_sqlite::SqliteStore::open("thalweg.db")?` and "sqlite".
-//!     let (queue, section) = (MemoryQueue::new(), FeedSection::new("memory"));
-//!     let feed = Arc::new(Pump::start(queue, "thumbnails", &section)?);
-//!     feed.publish(Unit::new("weir.jpg", b"640".to_vec())).await?;
-//!
+//!     // For a durable feed: "sqlite", and below `thalweg_sqlite::SqliteStore::open("thalweg.db")?`.
+//!     let section = FeedSection::new("memory");
 //!     let pipeline = Pipeline::new("resize", section, |delivery: Delivery| async move {
 //!         let width: u32 = String::from_utf8(delivery.unit.body)?.parse()?;
 //!         println!("resizing {} to {width}", delivery.unit.id);
 //!         Ok(()) // An error or a panic has the unit delivered again.
 //!     });
+//!     let feed = pipeline.pump(MemoryQueue::new(), "thumbnails")?;
+//!     feed.publish(Unit::new("weir.jpg", b"640".to_vec())).await?;
+//!
 //!     // In place of `pending()`, a signal such as Ctrl-C starts a graceful stop.
 //!     let summary = pipeline.until_empty().run(feed, std::future::pending()).await?;
 //!     assert_eq!(summary.done, 1);

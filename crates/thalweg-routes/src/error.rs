@@ -33,6 +33,11 @@ pub enum Error {
     #[error(transparent)]
     Feed(#[from] FeedError),
 
+    /// A worker's pipeline did not start, or ended other than as asked.
+    #[cfg(feature = "tokio")]
+    #[error(transparent)]
+    Pipeline(#[from] thalweg_feed::PipelineError),
+
     /// One route could not go on. The others did.
     #[error("route {route:?}: {cause}")]
     Route {

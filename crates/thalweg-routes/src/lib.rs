@@ -18,6 +18,9 @@
 //! # Ok(()) }
 //! ```
 //!
+//! With the feature `tokio`, `StoreRoutes::worker` runs a `Pipeline` on a feed and the routes into it
+//! together.
+//!
 //! # Guarantees
 //!
 //! - A [`Route`] copies each event into its feed at least once, and trimming does not pass it.
@@ -32,6 +35,8 @@ mod router;
 mod routes;
 mod rule;
 mod stored;
+#[cfg(feature = "tokio")]
+mod worker;
 
 pub use error::Error;
 pub use held::HeldUnit;
@@ -39,3 +44,5 @@ pub use router::Router;
 pub use routes::{Route, Routes};
 pub use rule::{Action, Rule};
 pub use stored::{RouteList, StoreRoutes};
+#[cfg(feature = "tokio")]
+pub use worker::Worker;

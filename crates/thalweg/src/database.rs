@@ -91,6 +91,15 @@ impl Database {
         Some(thalweg_routes::StoreRoutes::new(self.store()?, self.queue()).router(feeds))
     }
 
+    /// What works off `feed`, and sees that the routes into it are run.
+    #[cfg(all(feature = "routes", feature = "tokio"))]
+    pub fn worker(&self, feed: &str) -> Result<thalweg_routes::Worker, thalweg_routes::Error> {
+        match self.store() {
+            Some(store) => thalweg_routes::StoreRoutes::new(store, self.queue()).worker(feed),
+            None => thalweg_routes::Worker::new(self.routes(), self.queue(), feed),
+        }
+    }
+
     /// Where its passes go, and its readings come from.
     #[cfg(feature = "ingest")]
     pub fn target(&self) -> Arc<dyn thalweg_ingest::Target> {

@@ -2,15 +2,10 @@ use std::{ffi::OsString, sync::Arc, time::Duration};
 
 use anyhow::{Result, bail};
 use clap::Args;
-use futures::{
-    FutureExt,
-    channel::oneshot,
-    future::{OptionFuture, Shared},
-};
+use futures::{FutureExt, channel::oneshot};
 use humantime::parse_duration;
 use thalweg::{
-    Database,
-    feed::{FeedSection, Pipeline, Pump, Queue, SettingError, Summary},
+    feed::{FeedSection, Pipeline, PipelineError, Queue, SettingError, Summary},
     log::{self, Pattern},
     routes,
 };
@@ -66,20 +61,25 @@ pub(crate) struct Work {
     command: Vec<OsString>,
 }
 
-type Stop = Shared<oneshot::Receiver<()>>;
-
 impl Work {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
         let mut signals = Signals::listen()?;
-        self.section().check().unwrap_or_else(|error| refuse(error));
+        let mut section = self.section();
+        // Before the store is opened, so that a wrong flag makes none.
+        section.check().unwrap_or_else(|error| refuse(&error));
         let database = global.open_or_create().await?;
-        let (section, feed) = self.pump(&database)?;
-        section.check_for(&feed).unwrap_or_else(|error| refuse(error));
+        section.backend = database.queue().backend().to_owned();
 
         let handler = Arc::new(Handler {
-            words: self.command.clone(),
+            words: self.command,
             withheld: Withheld::all_but(&self.pass_env, global.is_postgres()),
         });
+        let pipeline =
+            Pipeline::new(&self.feed, section, move |delivery| handler.clone().run(delivery));
+        let mut worker = database.worker(&self.feed)?;
+        if self.until_empty {
+            worker = worker.until_empty();
+        }
 
         let (stop, stopped) = oneshot::channel();
         let two_signals = async {
@@ -91,10 +91,13 @@ impl Work {
             _ = stop.send(());
             signals.next().await;
         };
-        let [done, failed, left] = tokio::select! {
-            counts = self.work(&database, &handler, stopped.shared()) => counts?,
+        let working =
+            worker.run(pipeline, stopped.map(drop), |error| output::warn(with_advice(error)));
+        let Summary { done, failed, handed_back, lost, .. } = tokio::select! {
+            summary = working => summary.map_err(with_advice)?,
             () = two_signals => bail!("stopped at once; unfinished units will be delivered again"),
         };
+        let left = handed_back + lost;
         if !global.quiet || done + failed + left > 0 {
             output::tell(format_args!(
                 "{done} done, {failed} failed, {left} left for another worker"
@@ -103,68 +106,11 @@ impl Work {
         Ok(())
     }
 
-    /// Returns how many deliveries were done, failed, and left unfinished.
-    async fn work(
-        &self,
-        database: &Database,
-        handler: &Arc<Handler>,
-        stop: Stop,
-    ) -> Result<[u64; 3]> {
-        let feed = Pattern::exact(&self.feed)?;
-        let mut counts = [0; 3];
-        loop {
-            if self.until_empty {
-                // Asked after each shift too, since commands may publish what a route then copies.
-                let routed = database.routes().catch_up(&feed).await;
-                if database.queue().depth(&self.feed).await?.unfinished() == 0 {
-                    return routed.map(|()| counts).map_err(with_advice);
-                }
-            }
-            let Summary { done, failed, handed_back, lost, .. } = self
-                .shift(database, handler.clone(), database.router(feed.clone()), stop.clone())
-                .await?;
-            counts = [counts[0] + done, counts[1] + failed, counts[2] + handed_back + lost];
-            if stop.peek().is_some() {
-                return Ok(counts);
-            }
-        }
-    }
-
-    /// Runs the pipeline once, and the routes beside it.
-    async fn shift(
-        &self,
-        database: &Database,
-        handler: Arc<Handler>,
-        router: Option<routes::Router>,
-        stop: Stop,
-    ) -> Result<Summary> {
-        let (section, feed) = self.pump(database)?;
-        let mut pipeline =
-            Pipeline::new(&self.feed, section, move |delivery| handler.clone().run(delivery));
-        if self.until_empty {
-            pipeline = pipeline.until_empty();
-        }
-
-        let (is_working, has_ended) = oneshot::channel::<()>();
-        let working = pipeline.run(Arc::new(feed), stop.map(drop)).inspect(|_| drop(is_working));
-        let report = |error| output::warn(with_advice(error));
-        let routing = OptionFuture::from(
-            router.as_ref().map(|router| router.run(has_ended.map(drop), report)),
-        );
-        Ok(tokio::join!(working, routing).0?)
-    }
-
-    fn pump(&self, database: &Database) -> Result<(FeedSection, Pump<Arc<dyn Queue>>)> {
-        let (queue, mut section) = (database.queue(), self.section());
-        section.backend = queue.backend().to_owned();
-        let feed = Pump::start(queue, &self.feed, &section)?;
-        Ok((section, feed))
-    }
-
     fn section(&self) -> FeedSection {
         let mut section = FeedSection::new("");
+        section.concurrency = self.concurrency;
         // A command may take long, so no unit is fetched ahead that another worker could be doing.
-        (section.concurrency, section.max_held) = (self.concurrency, self.concurrency.max(1));
+        section.max_held = self.concurrency.max(1);
         section.attempt_cap = self.attempt_cap;
         section.backoff = self.backoff;
         section.lease = self.lease;
@@ -182,11 +128,12 @@ fn with_advice(error: routes::Error) -> anyhow::Error {
             let consumer = routes::Route::new(route, Pattern::all(), "").consumer();
             anyhow::anyhow!("{error} with `thalweg consumer reset {consumer}`")
         }
+        routes::Error::Pipeline(PipelineError::Setting(error)) => refuse(error),
         _ => error.into(),
     }
 }
 
 /// Each setting has the flag of the same name.
-fn refuse(error: SettingError) -> ! {
+fn refuse(error: &SettingError) -> ! {
     crate::usage_error(&format!("--{} {}", error.setting.replace('_', "-"), error.problem))
 }

@@ -7,7 +7,9 @@ use std::{fmt, panic::AssertUnwindSafe, sync::Arc};
 
 use futures::{FutureExt, future::BoxFuture};
 
-use crate::{Delivery, Feed, FeedError, FeedMetricsCtx, FeedSection, Meter, SettingError};
+use crate::{
+    Delivery, Feed, FeedError, FeedMetricsCtx, FeedSection, Meter, Pump, Queue, SettingError,
+};
 
 type Step<In, Out> = Arc<dyn Fn(In) -> BoxFuture<'static, Result<Out, Failure>> + Send + Sync>;
 
@@ -84,6 +86,18 @@ impl<T: Send + 'static> Pipeline<T> {
         self
     }
 
+    /// The feed of this name in `queue`, with this pipeline's settings, to [`run`](Self::run) it on.
+    pub fn pump<Q: Queue + 'static>(
+        &self,
+        queue: Q,
+        feed: &str,
+    ) -> Result<Arc<Pump<Q>>, PipelineError> {
+        self.section.check()?;
+        let pump = Pump::start(queue, feed, &self.section).map_err(PipelineError::Feed)?;
+        self.section.check_for(&pump)?;
+        Ok(Arc::new(pump))
+    }
+
     /// Works until `stop` resolves, then stops in order and closes the feed.
     ///
     /// Dropping the future cancels every handler at once, and settles nothing more.
@@ -118,6 +132,18 @@ where
             })
         }))
     })
+}
+
+impl<T> Clone for Pipeline<T> {
+    fn clone(&self) -> Self {
+        Self {
+            meter: self.meter.clone(),
+            section: self.section.clone(),
+            handler: self.handler.clone(),
+            commit: self.commit.clone(),
+            until_empty: self.until_empty,
+        }
+    }
 }
 
 impl<T> fmt::Debug for Pipeline<T> {
