@@ -2,7 +2,7 @@
 
 use std::{error::Error, sync::atomic::Ordering::Relaxed, time::Duration};
 
-use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use backon::{ExponentialBuilder, Retryable};
 use bytes::Bytes;
 use reqwest::{Method, RequestBuilder, Response, StatusCode, header};
 use serde::{Serialize, de::DeserializeOwned};
@@ -50,6 +50,35 @@ impl Client {
             timeout: TIMEOUT,
         }
     }
+
+    /// Repeats `attempt` after a problem that `is_safe` and may pass, until patience runs out.
+    pub(crate) async fn retry<T, F: Future<Output = Result<T, Problem>>>(
+        &self,
+        attempt: impl FnMut() -> F,
+        mut is_safe: impl FnMut(&Problem) -> bool,
+    ) -> Result<T, Problem> {
+        let pauses = ExponentialBuilder::new()
+            .with_jitter()
+            .with_min_delay(Duration::from_millis(50))
+            .with_max_delay(Duration::from_secs(1))
+            .without_max_times();
+        // Counted from the first failure, so that a long wait for news uses up no patience.
+        let mut failing_since = None;
+        let within_patience = |_: &Problem, pause: Option<Duration>| {
+            let mut patience = self.patience;
+            if !self.was_reached.load(Relaxed) {
+                patience = patience.min(Duration::from_secs(1));
+            }
+            let failing_for = failing_since.get_or_insert_with(Instant::now).elapsed();
+            pause.filter(|pause| failing_for + *pause < patience)
+        };
+        let retrying = attempt.retry(pauses).sleep(sleep).adjust(within_patience);
+        retrying.when(|problem| is_safe(problem) && may_pass(problem)).await
+    }
+}
+
+pub(crate) fn may_pass(problem: &Problem) -> bool {
+    matches!(problem.code, Code::Busy | Code::Unavailable | Code::OutcomeUnknown)
 }
 
 impl Call<'_> {
@@ -85,21 +114,16 @@ impl Call<'_> {
     }
 
     pub(crate) async fn json<T: DeserializeOwned>(self) -> Result<T, Problem> {
-        let (mut retries, mut in_doubt) = (Retries::new(self.client), None);
-        loop {
-            let problem = match self.attempt().await {
-                Ok(answer) => return Ok(answer),
-                Err(problem) => problem,
-            };
+        let mut in_doubt = None;
+        let is_safe = |problem: &Problem| {
             if problem.code == Code::OutcomeUnknown {
                 in_doubt = Some(problem.clone());
             }
-            let is_safe = self.is_repeatable || problem.code == Code::Busy;
-            if !is_safe || !retries.wait_after(&problem).await {
-                // A later refusal does not undo an earlier attempt that may have been stored.
-                return Err(in_doubt.unwrap_or(problem));
-            }
-        }
+            self.is_repeatable || problem.code == Code::Busy
+        };
+        let answer = self.client.retry(|| self.attempt(), is_safe).await;
+        // A later refusal does not undo an earlier attempt that may have been stored.
+        answer.map_err(|problem| in_doubt.unwrap_or(problem))
     }
 
     async fn attempt<T: DeserializeOwned>(&self) -> Result<T, Problem> {
@@ -159,35 +183,5 @@ impl Call<'_> {
             Code::Internal,
             format!("{} does not answer as Thalweg does: {cause}", self.client.base),
         )
-    }
-}
-
-/// The waits between the attempts of one call.
-pub(crate) struct Retries<'a> {
-    client: &'a Client,
-    delays: ExponentialBackoff,
-    /// When the first attempt failed. A long wait for news uses up no patience.
-    failing_since: Option<Instant>,
-}
-
-impl<'a> Retries<'a> {
-    pub(crate) fn new(client: &'a Client) -> Self {
-        let delays = ExponentialBuilder::new().with_jitter().without_max_times();
-        let delays =
-            delays.with_min_delay(Duration::from_millis(50)).with_max_delay(Duration::from_secs(1));
-        Self { client, delays: delays.build(), failing_since: None }
-    }
-
-    /// Waits, unless the problem will not pass or patience has run out. Returns whether it did.
-    pub(crate) async fn wait_after(&mut self, problem: &Problem) -> bool {
-        let patience = match self.client.was_reached.load(Relaxed) {
-            true => self.client.patience,
-            false => self.client.patience.min(Duration::from_secs(1)),
-        };
-        let may_pass =
-            matches!(problem.code, Code::Busy | Code::Unavailable | Code::OutcomeUnknown);
-        let failing_for = self.failing_since.get_or_insert_with(Instant::now).elapsed();
-        let delay = self.delays.next().filter(|delay| may_pass && failing_for + *delay < patience);
-        futures::future::OptionFuture::from(delay.map(sleep)).await.is_some()
     }
 }

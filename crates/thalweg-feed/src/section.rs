@@ -16,7 +16,7 @@ pub struct FeedSection {
     #[serde(default = "number::<10, _>")]
     pub attempt_cap: u32,
     /// How long a worker may be silent before its units go to another. 30 s by default.
-    #[serde(default = "millis::<30_000>", with = "text")]
+    #[serde(default = "millis::<30_000>", with = "humantime_serde")]
     pub lease: Duration,
     /// The most units that a worker holds: buffered, running or awaiting a commit. 64 by default.
     /// If units take long, keep it near `concurrency`, so that idle workers get their share.
@@ -27,19 +27,19 @@ pub struct FeedSection {
     pub concurrency: usize,
     /// The delay after a first failure. It doubles with each, and is cut at random by up to a
     /// half. 1 s by default.
-    #[serde(default = "millis::<1000>", with = "text")]
+    #[serde(default = "millis::<1000>", with = "humantime_serde")]
     pub backoff: Duration,
     /// Where the doubling ends, unless `backoff` is longer. 10 minutes by default.
-    #[serde(default = "millis::<600_000>", with = "text")]
+    #[serde(default = "millis::<600_000>", with = "humantime_serde")]
     pub max_backoff: Duration,
     /// How long a handler may run before it counts as failed. No limit by default.
-    #[serde(default, skip_serializing_if = "Option::is_none", with = "optional_text")]
+    #[serde(default, skip_serializing_if = "Option::is_none", with = "humantime_serde")]
     pub handler_timeout: Option<Duration>,
     /// How long a result waits for others to share its commit. 100 ms by default.
-    #[serde(default = "millis::<100>", with = "text")]
+    #[serde(default = "millis::<100>", with = "humantime_serde")]
     pub commit_interval: Duration,
     /// How long a graceful stop may take. 25 s by default.
-    #[serde(default = "millis::<25_000>", with = "text")]
+    #[serde(default = "millis::<25_000>", with = "humantime_serde")]
     pub drain_timeout: Duration,
     /// Whether a backend's metrics also name the part of it that they are about. Off by default.
     #[serde(default)]
@@ -136,40 +136,4 @@ fn number<const N: u8, T: From<u8>>() -> T {
 
 fn millis<const N: u64>() -> Duration {
     Duration::from_millis(N)
-}
-
-mod text {
-    use std::time::Duration;
-
-    use serde::{Deserialize, Deserializer, Serializer, de::Error};
-
-    pub(super) fn serialize<S: Serializer>(duration: &Duration, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_str(&humantime::format_duration(*duration))
-    }
-
-    pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
-        humantime::parse_duration(&String::deserialize(from)?).map_err(D::Error::custom)
-    }
-}
-
-mod optional_text {
-    use std::time::Duration;
-
-    use serde::{Deserializer, Serializer};
-
-    pub(super) fn serialize<S: Serializer>(
-        duration: &Option<Duration>,
-        to: S,
-    ) -> Result<S::Ok, S::Error> {
-        match duration {
-            Some(duration) => super::text::serialize(duration, to),
-            None => to.serialize_none(),
-        }
-    }
-
-    pub(super) fn deserialize<'de, D: Deserializer<'de>>(
-        from: D,
-    ) -> Result<Option<Duration>, D::Error> {
-        super::text::deserialize(from).map(Some)
-    }
 }

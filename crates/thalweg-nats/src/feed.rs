@@ -4,9 +4,10 @@ use std::{fmt::Display, time::Duration};
 
 use async_nats::jetstream::{
     ErrorCode,
-    context::{CreateStreamErrorKind, GetStreamErrorKind, PublishErrorKind},
+    context::{CreateStreamErrorKind, GetStreamErrorKind, PublishError, PublishErrorKind},
     stream::{Config, DiscardPolicy, RetentionPolicy, Stream},
 };
+use backon::{ExponentialBuilder, Retryable};
 use bytes::Bytes;
 use thalweg_feed::{FeedError, FeedErrorKind};
 use tokio::time::{Instant, sleep};
@@ -20,6 +21,13 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// Nearly every failure here is of a server that is away for now.
 pub(crate) fn passing(cause: impl Display) -> FeedError {
     FeedError::new(FeedErrorKind::Retryable, format!("NATS: {cause}"))
+}
+
+/// Why messages were not all confirmed.
+struct Unconfirmed {
+    error: FeedError,
+    /// Otherwise it is the server's own word, such as that the stream is full.
+    may_pass: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -104,62 +112,51 @@ impl<'q> Feed<'q> {
         }
     }
 
-    /// Stores messages in order, making the stream if need be. Those that are not confirmed are sent
-    /// again, and the server passes over any that it has.
+    /// Stores messages in order, making the stream if need be. A batch that is not all confirmed is sent
+    /// again, and the server passes over those that it has.
     pub(crate) async fn publish(&self, part: Part, messages: &[Message]) -> Result<(), FeedError> {
-        let (mut rest, mut failing_since) = (messages, None);
-        while !rest.is_empty() {
-            let (confirmed, failure) = self.send(part, &rest[..rest.len().min(500)]).await;
-            rest = &rest[confirmed..];
-            let Some(mut failure) = failure else {
-                failing_since = None;
-                continue;
+        let pauses = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(1))
+            .with_max_delay(Duration::from_millis(100))
+            .without_max_times();
+        for batch in messages.chunks(500) {
+            let mut failing_since = None;
+            let may_pass = |failure: &Unconfirmed| {
+                failure.may_pass
+                    && failing_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE
             };
-            let is_first = failing_since.is_none();
-            if failure.0 == PublishErrorKind::StreamNotFound {
-                match self.create(part).await {
-                    Err(error) if error.kind != FeedErrorKind::Retryable => return Err(error),
-                    created => failure.1 = created.err().unwrap_or(failure.1),
-                }
-            }
-            // Any other refusal is the server's own word, such as that the stream is full.
-            let is_away = matches!(
-                failure.0,
-                PublishErrorKind::StreamNotFound
-                    | PublishErrorKind::TimedOut
-                    | PublishErrorKind::BrokenPipe
-            );
-            if !is_away || failing_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
-                return Err(failure.1);
-            } else if !is_first {
-                sleep(Duration::from_millis(100)).await;
-            }
+            let sending = (|| self.send(part, batch)).retry(pauses).sleep(sleep).when(may_pass);
+            sending.await.map_err(|failure| failure.error)?;
         }
         Ok(())
     }
 
-    /// Returns how many were confirmed before the first failure.
-    async fn send(
-        &self,
-        part: Part,
-        messages: &[Message],
-    ) -> (usize, Option<(PublishErrorKind, FeedError)>) {
+    async fn send(&self, part: Part, messages: &[Message]) -> Result<(), Unconfirmed> {
+        let Err(error) = self.pipeline(part, messages).await else { return Ok(()) };
+        Err(match error.kind() {
+            PublishErrorKind::StreamNotFound => {
+                let error = self.create(part).await.err().unwrap_or_else(|| passing(error));
+                Unconfirmed { may_pass: error.kind == FeedErrorKind::Retryable, error }
+            }
+            PublishErrorKind::TimedOut | PublishErrorKind::BrokenPipe => {
+                Unconfirmed { error: passing(error), may_pass: true }
+            }
+            _ => Unconfirmed { error: passing(error), may_pass: false },
+        })
+    }
+
+    /// Sends them all before it waits for the first confirmation.
+    async fn pipeline(&self, part: Part, messages: &[Message]) -> Result<(), PublishError> {
+        let jetstream = &self.queue.0.jetstream;
         let mut acknowledgements = Vec::new();
         for Message { headers, payload } in messages.iter().cloned() {
-            acknowledgements.push(
-                self.queue
-                    .0
-                    .jetstream
-                    .publish_with_headers(self.subject(part), headers, payload)
-                    .await,
-            );
+            acknowledgements
+                .push(jetstream.publish_with_headers(self.subject(part), headers, payload).await?);
         }
-        for (confirmed, acknowledgement) in acknowledgements.into_iter().enumerate() {
-            if let Err(error) = async { acknowledgement?.await }.await {
-                return (confirmed, Some((error.kind(), passing(error))));
-            }
+        for acknowledgement in acknowledgements {
+            acknowledgement.await?;
         }
-        (messages.len(), None)
+        Ok(())
     }
 
     /// Tells waiting claimants to look again. They also do so on a timer.

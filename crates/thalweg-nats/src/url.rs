@@ -52,13 +52,15 @@ impl Address {
             prefix: "thalweg".into(),
             replicas: 1,
         };
-        let (mut certificate, mut key, mut is_secure) = (None, None, scheme == "tls");
-        for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-            let (name, value) = pair
-                .split_once('=')
-                .map_or((pair, String::new()), |(name, value)| (name, decoded(value)));
+        let mut certificate = None;
+        let mut key = None;
+        let mut is_secure = scheme == "tls";
+        // Only in a form is a plus sign a space.
+        for (name, value) in
+            form_urlencoded::parse(query.replace('+', "%2B").as_bytes()).into_owned()
+        {
             is_secure |= name.starts_with("tls");
-            match name {
+            match name.as_str() {
                 "replicas" => {
                     let count = value.parse().ok().filter(|count| (1..=5).contains(count));
                     settings.replicas = count.ok_or("replicas is from 1 to 5")?;

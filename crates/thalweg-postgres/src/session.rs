@@ -6,6 +6,7 @@
 
 use std::{borrow::Cow, time::Duration};
 
+use backon::{ExponentialBuilder, Retryable};
 use deadpool_postgres::{Manager, ManagerConfig, Object, Pool, Runtime};
 use futures::{
     FutureExt,
@@ -118,19 +119,16 @@ impl Db {
         &self,
         attempt: impl Fn() -> F,
     ) -> Result<T> {
-        let (mut lost_at, mut pause) = (None, Duration::from_millis(5));
-        loop {
-            match attempt().await {
-                Err(Fault::Lost(_))
-                    if lost_at.get_or_insert_with(Instant::now).elapsed()
-                        < self.options.patience =>
-                {
-                    tokio::time::sleep(pause).await;
-                    pause = (pause * 2).min(Duration::from_millis(500));
-                }
-                result => return result,
-            }
-        }
+        let pauses = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(5))
+            .with_max_delay(Duration::from_millis(500))
+            .without_max_times();
+        let mut lost_at = None;
+        let may_pass = |fault: &Fault| {
+            matches!(fault, Fault::Lost(_))
+                && lost_at.get_or_insert_with(Instant::now).elapsed() < self.options.patience
+        };
+        attempt.retry(pauses).sleep(tokio::time::sleep).when(may_pass).await
     }
 
     /// What `thalweg.now_ms` takes: nothing, unless a test has its own clock.

@@ -1,6 +1,6 @@
 use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
-use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder, RetryableWithContext};
 use futures::{
     FutureExt, Stream,
     future::{BoxFuture, OptionFuture, select_all},
@@ -83,20 +83,24 @@ impl Puller {
     /// [`Error::Stopped`].
     pub async fn sync(&mut self, mut progress: impl FnMut(&Update)) -> Result<()> {
         self.tables.clear();
-        let mut delays = delays().take(SYNC_RETRIES);
         loop {
-            match self.step().await {
-                Ok(update) => {
-                    progress(&update);
-                    if update.is_caught_up {
-                        return Ok(());
-                    }
-                    delays = self::delays().take(SYNC_RETRIES);
-                }
-                Err(error @ Error::Pull(_)) => (self.sleep)(delays.next().ok_or(error)?).await,
-                Err(error) => return Err(error),
+            let sleep = self.sleep.clone();
+            let stepping =
+                Self::step_lent.retry(delays().take(SYNC_RETRIES)).sleep(move |delay| sleep(delay));
+            let stepping =
+                stepping.context(&mut *self).when(|error| matches!(error, Error::Pull(_)));
+            let update = stepping.await.1?;
+            progress(&update);
+            if update.is_caught_up {
+                return Ok(());
             }
         }
+    }
+
+    /// Gives the puller back, for the next attempt.
+    async fn step_lent(&mut self) -> (&mut Self, Result<Update>) {
+        let update = self.step().await;
+        (self, update)
     }
 
     /// Catches up, and then pulls each change as it happens.

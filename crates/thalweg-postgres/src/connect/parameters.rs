@@ -59,32 +59,38 @@ impl Parameters {
         let (servers, database) = rest.split_once('/').unwrap_or((rest, ""));
         let (hosts, ports): (Vec<_>, Vec<_>) = servers.split(',').map(host_and_port).unzip();
 
+        let decoded = |text: &str| percent_decode_str(text).collect();
         let mut parameters = Self::default();
-        parameters.set("user", user);
-        parameters.set("password", password);
-        parameters.set("host", &hosts.join(","));
-        parameters.set("port", &ports.join(","));
-        parameters.set("dbname", database);
+        parameters.set("user", decoded(user));
+        parameters.set("password", decoded(password));
+        parameters.set("host", decoded(&hosts.join(",")));
+        parameters.set("port", decoded(&ports.join(",")));
+        parameters.set("dbname", decoded(database));
 
-        let mut values: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-        for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-            let (name, value) = pair.split_once('=').ok_or("a parameter has no =")?;
+        let mut values: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        // Only in a form is a plus sign a space.
+        let query = query.replace('+', "%2B");
+        for (name, value) in form_urlencoded::parse(query.as_bytes()) {
+            if value.is_empty() && !query.contains(&format!("{name}=")) {
+                return Err("a parameter has no =".into());
+            }
+            let is_list = matches!(&*name, "host" | "hostaddr" | "port");
             let values = values.entry(name).or_default();
             // Several servers may be named one by one.
-            if !matches!(name, "host" | "hostaddr" | "port") {
+            if !is_list {
                 values.clear();
             }
             values.push(value);
         }
         for (name, values) in values {
-            parameters.set(name, &values.join(","));
+            parameters.set(&name, values.join(",").into_bytes());
         }
         Ok(parameters)
     }
 
-    fn set(&mut self, name: &str, encoded: &str) {
-        if !encoded.is_empty() {
-            self.0.insert(name.to_owned(), percent_decode_str(encoded).collect());
+    fn set(&mut self, name: &str, value: Vec<u8>) {
+        if !value.is_empty() {
+            self.0.insert(name.to_owned(), value);
         }
     }
 
@@ -157,9 +163,11 @@ mod tests {
             ("[::1]:1,b,c:3", "host='::1,b,c' port='1,,3'"),
             ("%2Frun:2?port=3", "host='/run' port='3'"),
             ("/a?host=b&host=c&dbname=d&dbname=e", "dbname='e' host='b,c'"),
+            ("?password=a+b%20%2525&user=", "password='a+b %25'"),
         ] {
             let parameters = Parameters::of_url(&format!("postgres://{url}")).unwrap();
             assert_eq!(parameters.into_keywords().unwrap().trim(), keywords);
         }
+        assert!(Parameters::of_url("postgres://a?sslmode:require").is_err());
     }
 }
