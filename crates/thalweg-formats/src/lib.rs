@@ -35,6 +35,7 @@
 
 mod array;
 mod bytes;
+mod encoding;
 mod error;
 mod kept;
 mod layout;

@@ -5,14 +5,15 @@ use std::{
     io::{BufRead, BufReader, Read, Seek, Write},
 };
 
-use encoding_rs::{Decoder, Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::{Decoder, UTF_8, WINDOWS_1252};
 use thalweg_wire::limits::MAX_LINE_BYTES;
 
 use crate::{
     Error,
     array::Array,
     bytes::{Bytes, Spool, spool},
-    error::{Quoted, Result},
+    encoding::{self, Legacy},
+    error::Result,
     notes::Notes,
 };
 
@@ -27,6 +28,8 @@ pub(crate) struct Text {
     pub(crate) ends_abruptly: bool,
     /// Whether the file is a JSON array, so that these lines are what [`Array`] makes of it.
     pub(crate) is_array: bool,
+    /// The lines that were taken for Windows-1252 though nothing said that they are.
+    pub(crate) legacy: Legacy,
 }
 
 impl Text {
@@ -35,7 +38,7 @@ impl Text {
         named: Option<&str>,
         notes: &mut Notes,
     ) -> Result<Self> {
-        let (encoding, reason) = choose_encoding(bytes.head(), named)?;
+        let (encoding, reason) = encoding::choose(bytes.head(), named)?;
         let mut decoder = (encoding != UTF_8).then(|| encoding.new_decoder_without_bom_handling());
         let mut sink = Sink::default();
         let mut block = Vec::with_capacity(BLOCK_BYTES);
@@ -75,6 +78,9 @@ impl Text {
             }
             None => notes.found("encoding", encoding.name(), reason),
         }
+        if named.is_some() {
+            sink.text.legacy = Legacy::default();
+        }
         Ok(sink.text)
     }
 
@@ -87,7 +93,13 @@ impl Text {
 
 impl Default for Text {
     fn default() -> Self {
-        Self { spool: spool(), lines: 0, ends_abruptly: false, is_array: false }
+        Self {
+            spool: spool(),
+            lines: 0,
+            ends_abruptly: false,
+            is_array: false,
+            legacy: Legacy::default(),
+        }
     }
 }
 
@@ -121,27 +133,6 @@ impl<'a> Lines<'a> {
         }
         Ok(())
     }
-}
-
-fn choose_encoding(head: &[u8], named: Option<&str>) -> Result<(&'static Encoding, &'static str)> {
-    if let Some((encoding, _)) = Encoding::for_bom(head) {
-        return Ok((encoding, "its byte order mark"));
-    }
-    if let Some(name) = named {
-        let unknown = || Error::Option(format!("--encoding: {} is not an encoding", Quoted(name)));
-        return Ok((
-            Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(unknown)?,
-            "--encoding",
-        ));
-    }
-    // A table is mostly digits and delimiters, whose other byte in UTF-16 is zero.
-    let pairs =
-        |zero: usize| head.chunks_exact(2).filter(|p| p[zero] == 0 && p[1 - zero] != 0).count();
-    Ok(match (pairs(1) > head.len() / 4, pairs(0) > head.len() / 4) {
-        (true, _) => (UTF_16LE, "every other byte is zero"),
-        (_, true) => (UTF_16BE, "every other byte is zero"),
-        _ => (UTF_8, "every line is valid in it"),
-    })
 }
 
 fn transcode(decoder: &mut Decoder, block: &[u8], is_last: bool) -> String {
@@ -188,7 +179,7 @@ impl Sink {
         if std::str::from_utf8(lines).is_ok() {
             self.text.spool.write_all(lines)?;
         } else {
-            // Decided line by line, so that one damaged byte does not garble a UTF-8 header.
+            // Lines that are UTF-8 stay so, or one damaged byte would garble the header.
             let mut mended = String::new();
             for (number, line) in (first_line..).zip(lines.split_inclusive(|&byte| byte == b'\n')) {
                 if let Ok(line) = std::str::from_utf8(line) {
@@ -196,6 +187,7 @@ impl Sink {
                 } else {
                     mended += &WINDOWS_1252.decode_without_bom_handling(line).0;
                     self.first_legacy_line.get_or_insert(number);
+                    self.text.legacy.add(line);
                 }
             }
             self.text.spool.write_all(mended.as_bytes())?;

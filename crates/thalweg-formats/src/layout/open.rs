@@ -24,7 +24,9 @@ pub(crate) fn open(content: Content<'_>, options: &Options, notes: &mut Notes) -
             let first = head.first_text();
             if head.is_binary() {
                 return Err(Error::File("the file is not text, gzip or xlsx".into()));
-            } else if text.is_array || first.starts_with('{') {
+            }
+            text.legacy.check(notes)?;
+            if text.is_array || first.starts_with('{') {
                 return open_json_lines(text, notes);
             } else if first == "["
                 || first

@@ -35,6 +35,32 @@ fn every_encoding_and_line_ending_reads_the_same() {
 }
 
 #[test]
+fn another_script_stops_until_its_encoding_is_named_and_western_text_never_does() {
+    use encoding_rs::{BIG5, EUC_KR, GBK, SHIFT_JIS, WINDOWS_1251, WINDOWS_1252, WINDOWS_1253};
+    let file = |encoding: &'static encoding_rs::Encoding, name: &str| {
+        encoding.encode(&format!("time,{name}\n2026-03-13,1.5\n")).0.into_owned()
+    };
+    for (encoding, name) in [
+        (SHIFT_JIS, "降水量の合計"),
+        (GBK, "温度"),
+        (BIG5, "時間水位"),
+        (EUC_KR, "시간수위"),
+        (WINDOWS_1251, "Температура"),
+        (WINDOWS_1253, "Θερμοκρασία"),
+    ] {
+        assert_error(read(file(encoding, name)), &["not UTF-8", "--encoding"]);
+        let named = read_with(file(encoding, name), json!({"encoding": encoding.name()}));
+        assert_eq!(named, format!("{name}: 03-13T00:00=1.5"));
+    }
+    for name in ["µS", "ºC", "m³", "Température", "Bière", "Þingvellir", "Größe", "Ø"] {
+        assert_eq!(read(file(WINDOWS_1252, name)), format!("{name}: 03-13T00:00=1.5"));
+    }
+    let warnings = |file| parse(file, json!({})).unwrap().warnings.concat();
+    assert!(warnings(file(encoding_rs::WINDOWS_1250, "Průtok Srážky")).contains("windows-1250"));
+    assert_eq!(warnings(file(WINDOWS_1252, "Débit m³")), "");
+}
+
+#[test]
 fn one_damaged_byte_does_not_garble_the_header() {
     let file = [FILE.as_bytes(), b"2026-03-15,3\xFF5\n"].concat();
     assert_eq!(read(file), format!("{READ} 03-15T00:00=?"));
