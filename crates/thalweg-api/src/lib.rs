@@ -11,7 +11,6 @@
 //! # Ok::<(), thalweg_api::Problem>(())
 //! ```
 
-#[doc(hidden)]
 pub mod body;
 mod errors;
 mod grant;

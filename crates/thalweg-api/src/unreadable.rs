@@ -14,7 +14,7 @@ pub struct UnreadableFile {
 }
 
 impl UnreadableFile {
-    #[doc(hidden)]
+    /// A file of `source` that could not be ingested, and why.
     pub fn new(source: String, file: String, error: String) -> Self {
         Self { source, file, error }
     }

@@ -76,7 +76,6 @@ impl NatsQueue {
     }
 
     /// For tests: the same, but asks `now` for the time. The server keeps its own.
-    #[doc(hidden)]
     pub async fn connect_with_clock(
         url: &str,
         now: impl Fn() -> SystemTime + Send + Sync + 'static,

@@ -41,14 +41,10 @@
 #![allow(clippy::unwrap_used, reason = "a suite reports a broken rule by panicking")]
 
 mod engine;
-#[doc(hidden)]
 pub mod log;
-#[doc(hidden)]
 pub mod queue;
-#[doc(hidden)]
 pub mod run;
 mod scripted;
-#[doc(hidden)]
 pub mod store;
 
 pub use engine::{Engine, TestClock};

@@ -53,7 +53,6 @@ pub(crate) fn property<E: Engine, T: Debug>(
 }
 
 /// Makes a module of tests: one for each rule, and one for the model.
-#[doc(hidden)]
 #[macro_export]
 macro_rules! suite {
     ($suite:ident, $engine:ty, [$($rule:ident),* $(,)?]) => {
