@@ -7,33 +7,35 @@ use xshell::Shell;
 
 use crate::{
     background::Background,
-    bench, browser, floors, layers, licences, soak,
+    bench, browser, floors, layers, licences,
     tools::{self, Tool},
 };
+
+/// Those that a plain `cargo test` ignores, but for the largest limits and the faults' child process.
+const IGNORED_TESTS: &str = "test --locked --workspace --test together --test cli --test faults -- \
+                             --ignored --skip limits:: --skip child::";
 
 pub(crate) fn run(shell: &Shell) -> Result<()> {
     let strict =
         |arguments: &str| tools::cargo(shell, arguments).env("RUSTDOCFLAGS", "-D warnings");
     let cargo = |arguments: &str| anyhow::Ok(strict(arguments).run()?);
     let mut skips = Skips { are_allowed: shell.var_os("CI").is_none(), reasons: Vec::new() };
+    step("servers and tools", || tools::FOR_TESTS.iter().try_for_each(Tool::require))?;
     step("formatting", || cargo("fmt --all --check"))?;
     step("floors", || floors::check(shell))?;
     step("dependency budgets", || layers::check_budgets(shell))?;
     step("licences", || licences::notices(shell).map(drop))?;
     skips.step("console types", &browser::TYPESCRIPT, || browser::check_types(shell))?;
     step("clippy", || cargo("clippy --locked --workspace --all-targets -- -D warnings"))?;
-    skips.unless("power loss and disk faults", &soak::STRACE)?;
-    skips.unless("the PostgreSQL suites", &tools::POSTGRES)?;
-    skips.unless("the NATS suites", &tools::NATS)?;
-    skips.unless("the test behind a pooler", &tools::PGBOUNCER)?;
-    skips.unless("the test of older certificates", &tools::OPENSSL)?;
     skips.unless("Redis in the benchmark", &bench::REDIS)?;
     step("the build", || cargo("test --locked --workspace --no-run"))?;
 
     // The tests often wait on a disk or a server, so the remaining checks run meanwhile.
     let tests = Background::start(strict("test --locked --workspace").into())?;
-    let others = skips
-        .step("browser tests", &browser::CHROMIUM, || browser::test(shell, &[]))
+    let others = step("tests that need servers and tools", || cargo(IGNORED_TESTS))
+        .and_then(|()| {
+            skips.step("browser tests", &browser::CHROMIUM, || browser::test(shell, &[]))
+        })
         .and_then(|()| step("the benchmark, small", || bench::run(shell, &["--small"])))
         .and_then(|()| step("documentation", || cargo("doc --locked --workspace --no-deps")));
     step("the rest of the tests", || tests.finish(io::stdout()))?;

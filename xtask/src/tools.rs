@@ -5,10 +5,18 @@ use std::env;
 use anyhow::{Result, ensure};
 use xshell::{Cmd, Shell};
 
-pub(crate) const POSTGRES: Tool = Tool { programs: &["initdb"], packages: "postgresql" };
-pub(crate) const NATS: Tool = Tool { programs: &["nats-server"], packages: "nats-server" };
-pub(crate) const PGBOUNCER: Tool = Tool { programs: &["pgbouncer"], packages: "pgbouncer" };
-pub(crate) const OPENSSL: Tool = Tool { programs: &["openssl"], packages: "openssl" };
+pub(crate) const STRACE: Tool = Tool { programs: &["strace"], packages: "strace" };
+
+/// What the tests that are marked `#[ignore]` need from Debian.
+pub(crate) const FOR_TESTS: [Tool; 7] = [
+    Tool { programs: &["initdb", "psql"], packages: "postgresql" },
+    Tool { programs: &["nats-server"], packages: "nats-server" },
+    Tool { programs: &["pgbouncer"], packages: "pgbouncer" },
+    Tool { programs: &["openssl"], packages: "openssl" },
+    Tool { programs: &["sqlite3"], packages: "sqlite3" },
+    Tool { programs: &["curl"], packages: "curl" },
+    STRACE,
+];
 
 pub(crate) struct Tool {
     /// Each must be on `PATH`, or where Debian keeps servers.

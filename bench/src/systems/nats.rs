@@ -11,7 +11,7 @@ use async_nats::jetstream::{
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt};
 use thalweg::wire::StreamEvent;
-use thalweg_test_servers::Nats;
+use thalweg_test_servers::{Nats, find};
 
 use super::{Publisher, System};
 use crate::{data::payload, race::Role};
@@ -24,7 +24,10 @@ pub(super) struct JetStream {
 
 impl JetStream {
     pub(super) async fn start() -> Result<Option<Self>> {
-        let Some(mut server) = Nats::start("") else { return Ok(None) };
+        if find("nats-server").is_none() {
+            return Ok(None);
+        }
+        let mut server = Nats::start("");
         let is_synced = async_nats::connect(server.url()).await?.is_server_compatible(2, 10, 0);
         if is_synced {
             server.restart("jetstream { store_dir: data, sync_interval: always }");

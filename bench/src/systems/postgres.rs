@@ -9,7 +9,7 @@ use thalweg::{
     postgres::tokio_postgres::{self, Client, NoTls, Statement},
     wire::StreamEvent,
 };
-use thalweg_test_servers::Postgres;
+use thalweg_test_servers::{Postgres, find};
 
 use super::{Publisher, System};
 use crate::data::payload;
@@ -31,7 +31,10 @@ fn bytes_of(payloads: Range<usize>) -> Vec<&'static [u8]> {
 
 impl Plain {
     pub(crate) async fn start() -> Result<Option<Self>> {
-        let Some(server) = Postgres::start() else { return Ok(None) };
+        if find("initdb").is_none() {
+            return Ok(None);
+        }
+        let server = Postgres::start();
         Ok(Some(Self { client: connect(&server).await?, server }))
     }
 

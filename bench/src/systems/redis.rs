@@ -24,7 +24,7 @@ pub(crate) struct Streams {
 
 impl Streams {
     pub(crate) async fn start(is_shared: bool) -> Result<Option<Self>> {
-        let Some(program) = find("redis-server", &[]) else { return Ok(None) };
+        let Some(program) = find("redis-server") else { return Ok(None) };
         let (folder, port) = (Folder::default(), free_port());
         let settings = "bind 127.0.0.1\nappendonly yes\nappendfsync always\nauto-aof-rewrite-percentage 0\nsave \"\"\n";
         folder.write("redis.conf", &format!("port {port}\n{settings}"));

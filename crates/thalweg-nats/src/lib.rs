@@ -1,14 +1,12 @@
 //! A [`Queue`](thalweg_feed::Queue) on NATS JetStream 2.9 and later, with the key `nats`.
 //!
-//! ```
+//! ```no_run
 //! use thalweg_feed::{Queue, Unit};
 //! use thalweg_nats::NatsQueue;
 //!
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! # let Some(server) = thalweg_test_servers::Nats::start("") else { return Ok(()) };
-//! # let url = server.url();
-//! // Such as "nats://a.example.org,b.example.org,c.example.org?replicas=3".
-//! let queue = NatsQueue::connect(&url).await?;
+//! let url = "nats://a.example.org,b.example.org,c.example.org?replicas=3";
+//! let queue = NatsQueue::connect(url).await?;
 //! queue.push("thumbnails", vec![Unit::new("weir.jpg", b"640".to_vec()).into()]).await?;
 //! assert_eq!(queue.depth("thumbnails").await?.ready, 1);
 //! # Ok(()) }

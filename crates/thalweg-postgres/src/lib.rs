@@ -2,15 +2,13 @@
 //! [`Store`](thalweg_store::Store) and a [`Queue`](thalweg_feed::Queue) that any number of processes
 //! on any number of machines share.
 //!
-//! ```
+//! ```no_run
 //! use thalweg_log::LogExt;
 //! use thalweg_postgres::PostgresStore;
 //!
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! # let Some(server) = thalweg_test_servers::Postgres::start() else { return Ok(()) };
-//! # let url = server.url();
-//! // Such as "postgres://thalweg@db.example.org/river?sslmode=verify-full".
-//! let store = PostgresStore::open(&url).await?;
+//! let url = "postgres://thalweg@db.example.org/river?sslmode=verify-full";
+//! let store = PostgresStore::open(url).await?;
 //! assert_eq!(store.publish("gauges/weir", &1.25).await?, 1);
 //! # Ok(()) }
 //! ```

@@ -14,11 +14,6 @@ pub trait Engine: Sized {
     /// How many random histories each model tries, unless `PROPTEST_CASES` says.
     const CASES: u32 = 96;
 
-    /// Whether what it needs is on this machine. If not, the suites pass it over.
-    fn is_available() -> bool {
-        true
-    }
-
     /// Makes empty storage whose only source of time is `clock`. A queue that does not
     /// [keep exact time](thalweg_feed::Guarantees::keeps_exact_time) may have its server's too.
     fn create(clock: TestClock) -> impl Future<Output = Self>;

@@ -37,7 +37,8 @@
 //! ```
 //!
 //! Each rule becomes a test of its own. One more runs random operations, reopening among them,
-//! against a plain model; `PROPTEST_CASES` and `PROPTEST_RNG_SEED` vary it.
+//! against a plain model; `PROPTEST_CASES` and `PROPTEST_RNG_SEED` vary it. An attribute after the
+//! engine goes on every test, as in `log_suite!(Remote, #[ignore = "needs a server"])`.
 #![allow(clippy::unwrap_used, reason = "a suite reports a broken rule by panicking")]
 
 mod engine;

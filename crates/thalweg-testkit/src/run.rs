@@ -22,9 +22,6 @@ pub struct Rig<E: Engine> {
 
 /// Runs one rule on fresh storage.
 pub fn rule<E: Engine>(rule: impl AsyncFnOnce(Rig<E>)) {
-    if !E::is_available() {
-        return;
-    }
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     runtime.unwrap().block_on(async {
@@ -52,22 +49,22 @@ pub(crate) fn property<E: Engine, T: Debug>(
     }
 }
 
-/// Makes a module of tests: one for each rule, and one for the model.
+/// Makes a module of tests: one for each rule, and one for the model. Each has `attributes`.
 #[macro_export]
 macro_rules! suite {
-    ($suite:ident, $engine:ty, [$($rule:ident),* $(,)?]) => {
+    ($suite:ident, $engine:ty, $attributes:meta, [$($rule:ident),* $(,)?]) => {
         mod $suite {
             #[allow(unused_imports)]
             use super::*;
 
             $(
-                #[test]
+                #[$attributes]
                 fn $rule() {
                     $crate::run::rule::<$engine>($crate::$suite::rules::$rule::<$engine>);
                 }
             )*
 
-            #[test]
+            #[$attributes]
             fn any_operations_agree_with_the_model() {
                 $crate::$suite::model::check::<$engine>();
             }

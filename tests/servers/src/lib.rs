@@ -1,7 +1,7 @@
 //! Throwaway servers on loopback, from the programs that are installed.
 //!
-//! Where one is missing its constructor gives `None`, so that a test can pass itself over. With `CI`
-//! set, that is a failure.
+//! Where one is missing its constructor panics. A test that needs one is marked `#[ignore]`, and
+//! `cargo xtask ci` runs it.
 
 #![allow(clippy::unwrap_used, reason = "a server that will not start fails the test")]
 
@@ -14,5 +14,5 @@ pub use self::{
     nats::Nats,
     pgbouncer::PgBouncer,
     postgres::Postgres,
-    process::{Folder, Process, find, free_port},
+    process::{Folder, Process, find, free_port, require},
 };

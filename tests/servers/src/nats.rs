@@ -8,7 +8,7 @@ use std::{
 
 use nix::sys::signal::Signal;
 
-use crate::{Folder, Process, find, free_port};
+use crate::{Folder, Process, free_port, require};
 
 /// A NATS server with JetStream.
 #[derive(Debug)]
@@ -23,22 +23,22 @@ pub struct Nats {
 
 impl Nats {
     /// One for all the tests of this process, each of which takes a prefix of its own.
-    pub fn shared() -> Option<&'static Self> {
-        static SHARED: OnceLock<Option<Nats>> = OnceLock::new();
-        SHARED.get_or_init(|| Self::start("")).as_ref()
+    pub fn shared() -> &'static Self {
+        static SHARED: OnceLock<Nats> = OnceLock::new();
+        SHARED.get_or_init(|| Self::start(""))
     }
 
     /// A new one, with these lines added to its configuration.
-    pub fn start(configuration: &str) -> Option<Self> {
-        let program = find("nats-server", &["/usr/sbin".into()])?;
+    pub fn start(configuration: &str) -> Self {
+        let program = require("nats-server");
         let mut server =
             Self { process: None, folder: Folder::default(), program, port: free_port() };
         server.restart(configuration);
-        Some(server)
+        server
     }
 
     /// Three that form a cluster. They may have no leader yet.
-    pub fn cluster() -> Option<Vec<Self>> {
+    pub fn cluster() -> Vec<Self> {
         let ports = [(); 3].map(|()| free_port());
         let routes = ports.map(|port| format!("\"nats://127.0.0.1:{port}\"")).join(", ");
         let member = |port| {

@@ -1,6 +1,6 @@
 use std::net::SocketAddr;
 
-use crate::{Folder, Process, find, free_port};
+use crate::{Folder, Process, free_port, require};
 
 /// A PgBouncer that pools by session, and trusts its user `thalweg`.
 #[derive(Debug)]
@@ -13,8 +13,8 @@ pub struct PgBouncer {
 
 impl PgBouncer {
     /// A new one, in front of the PostgreSQL at `server`.
-    pub fn start(server: SocketAddr) -> Option<Self> {
-        let program = find("pgbouncer", &["/usr/sbin".into()])?;
+    pub fn start(server: SocketAddr) -> Self {
+        let program = require("pgbouncer");
         let folder = Folder::default();
         let port = free_port();
         let configuration = format!(
@@ -25,6 +25,6 @@ impl PgBouncer {
         );
         folder.write("pgbouncer.ini", &configuration);
         let process = Process::start(&folder, &program, "pgbouncer.ini", "process up", "KILL");
-        Some(Self { _process: process, _folder: folder, address: ([127, 0, 0, 1], port).into() })
+        Self { _process: process, _folder: folder, address: ([127, 0, 0, 1], port).into() }
     }
 }

@@ -1,5 +1,4 @@
 use std::{
-    fs,
     net::SocketAddr,
     path::PathBuf,
     process::Command,
@@ -11,7 +10,7 @@ use std::{
 
 use nix::sys::signal::Signal;
 
-use crate::{Folder, Process, find, free_port};
+use crate::{Folder, Process, free_port, require};
 
 /// A PostgreSQL server that trusts its user `thalweg`.
 #[derive(Debug)]
@@ -25,18 +24,14 @@ pub struct Postgres {
 
 impl Postgres {
     /// One for all the tests of this process, each of which takes a schema of its own.
-    pub fn shared() -> Option<&'static Self> {
-        static SHARED: OnceLock<Option<Postgres>> = OnceLock::new();
-        SHARED.get_or_init(Self::start).as_ref()
+    pub fn shared() -> &'static Self {
+        static SHARED: OnceLock<Postgres> = OnceLock::new();
+        SHARED.get_or_init(Self::start)
     }
 
     /// A new one.
-    pub fn start() -> Option<Self> {
-        let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
-        let initdb = find(
-            "initdb",
-            &versions.map(|version| version.path().join("bin")).collect::<Vec<_>>(),
-        )?;
+    pub fn start() -> Self {
+        let initdb = require("initdb");
         let folder = Folder::default();
         // A collation other than C, as most servers have.
         let arguments = "data --username=thalweg --auth=trust --encoding=UTF8 --locale=C --locale-provider=icu --icu-locale=en --no-sync";
@@ -54,7 +49,7 @@ impl Postgres {
             port: free_port(),
         };
         server.restart("");
-        Some(server)
+        server
     }
 
     /// Stops it cleanly if it is running, and starts it with more arguments, such as `-c ssl=on`.

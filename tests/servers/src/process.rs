@@ -15,15 +15,18 @@ use nix::{
     unistd::{Pid, User, chown, geteuid},
 };
 
-/// The program of this name, on the path or in one of `folders`.
-pub fn find(name: &str, folders: &[PathBuf]) -> Option<PathBuf> {
+/// The program of this name, on the path or where Debian keeps servers.
+pub fn find(name: &str) -> Option<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
-    let found = env::split_paths(&path)
-        .chain(folders.to_vec())
-        .map(|folder| folder.join(name))
-        .find(|file| file.is_file());
-    assert!(found.is_some() || env::var_os("CI").is_none(), "{name} is not installed");
-    found
+    let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
+    let servers = versions.map(|version| version.path().join("bin")).chain(["/usr/sbin".into()]);
+    let folders = env::split_paths(&path).chain(servers);
+    folders.map(|folder| folder.join(name)).find(|file| file.is_file())
+}
+
+/// The same, and panics if it is not installed.
+pub fn require(name: &str) -> PathBuf {
+    find(name).unwrap_or_else(|| panic!("{name} is not installed; `.ci/run` installs it on Debian"))
 }
 
 /// A port that was free a moment ago. It is below the system's own range for clients, so that none

@@ -79,9 +79,10 @@ async fn describe(database: &Database) -> String {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn a_store_goes_to_another_engine_and_back_and_its_clients_carry_on() {
     let site = Site::new();
-    let middle = Postgres::shared().map_or(site.path("middle.db"), Postgres::new_store);
+    let middle = Postgres::shared().new_store();
     let (first, middle, last) = (
         site.open().await,
         thalweg::open(&middle).await.unwrap(),

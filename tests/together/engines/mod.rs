@@ -1,4 +1,4 @@
-//! The engines beyond one machine, on real servers. A test whose server is not installed ends at once.
+//! The engines beyond one machine, on real servers. Tests that need one are ignored unless asked for.
 
 mod copying;
 mod nats;

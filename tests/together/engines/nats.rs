@@ -15,12 +15,8 @@ impl Engine for Prefix {
     type Handle = NatsQueue;
     const CASES: u32 = 32;
 
-    fn is_available() -> bool {
-        Nats::shared().is_some()
-    }
-
     async fn create(clock: TestClock) -> Self {
-        Self(Nats::shared().unwrap().new_queue(), clock)
+        Self(Nats::shared().new_queue(), clock)
     }
 
     async fn open(&self) -> NatsQueue {
@@ -29,7 +25,7 @@ impl Engine for Prefix {
     }
 }
 
-thalweg_testkit::queue_suite!(Prefix);
+thalweg_testkit::queue_suite!(Prefix, #[ignore = "needs NATS"]);
 
 fn unit(id: impl ToString) -> Push {
     Unit::new(id.to_string(), vec![]).into()
@@ -40,8 +36,9 @@ async fn jetstream(server: &Nats) -> async_nats::jetstream::Context {
 }
 
 #[tokio::test]
+#[ignore = "needs NATS"]
 async fn any_name_is_a_feed_and_thousands_of_delayed_units_hold_up_no_other() {
-    let Some(server) = Nats::shared() else { return };
+    let server = Nats::shared();
     let (queue, feed) =
         (NatsQueue::connect(&server.new_queue()).await.unwrap(), "a.* >/\\é".repeat(50));
     let later = Push::delayed(Unit::new("later", vec![]), Duration::from_hours(1));
@@ -51,8 +48,9 @@ async fn any_name_is_a_feed_and_thousands_of_delayed_units_hold_up_no_other() {
 }
 
 #[tokio::test]
+#[ignore = "needs NATS"]
 async fn a_full_stream_refuses_new_work_and_keeps_the_old() {
-    let Some(server) = Nats::start("") else { return };
+    let server = Nats::start("");
     let (queue, admin) =
         (NatsQueue::connect(&server.url()).await.unwrap(), jetstream(&server).await);
     queue.push("jobs", vec![unit("old")]).await.unwrap();
@@ -77,8 +75,9 @@ async fn a_full_stream_refuses_new_work_and_keeps_the_old() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs NATS"]
 async fn workers_on_three_nodes_finish_every_confirmed_unit_after_the_leader_is_killed() {
-    let Some(mut nodes) = Nats::cluster() else { return };
+    let mut nodes = Nats::cluster();
     let hosts: Vec<_> = nodes.iter().map(|node| format!("127.0.0.1:{}", node.port)).collect();
     let url = format!("nats://{}?replicas=3", hosts.join(","));
     let queue = NatsQueue::connect(&url).await.unwrap();
@@ -120,9 +119,10 @@ async fn workers_on_three_nodes_finish_every_confirmed_unit_after_the_leader_is_
 
 /// The names and headers here are those of format 1, and must be read for good.
 #[tokio::test]
+#[ignore = "needs NATS"]
 async fn a_unit_and_a_dead_letter_of_format_1_are_read() {
     use async_nats::jetstream::stream::{Config, RetentionPolicy};
-    let Some(server) = Nats::shared() else { return };
+    let server = Nats::shared();
     let context = jetstream(server).await;
     for (part, retention) in
         [("units", RetentionPolicy::WorkQueue), ("dead", RetentionPolicy::Limits)]
@@ -152,8 +152,9 @@ async fn a_unit_and_a_dead_letter_of_format_1_are_read() {
 }
 
 #[tokio::test]
+#[ignore = "needs NATS"]
 async fn a_confirmed_push_counts_at_once() {
-    let Some(server) = Nats::shared() else { return };
+    let server = Nats::shared();
     let queue = NatsQueue::connect(&server.new_queue()).await.unwrap();
     queue.push("jobs", vec![unit(0)]).await.unwrap();
     queue.claim("jobs", Claim::new(1, Duration::from_hours(1), 1)).await.unwrap();

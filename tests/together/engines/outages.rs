@@ -26,8 +26,9 @@ async fn serve(url: &str) -> Client {
 const COMMIT: &str = "COMMIT\0B";
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn an_append_whose_commit_is_cut_says_so_and_is_safe_to_repeat_with_its_key() {
-    let Some(server) = Postgres::shared() else { return };
+    let server = Postgres::shared();
     let proxy = Proxy::to(server.address()).await;
     let url = server.new_store().replace(&server.address().to_string(), &proxy.address.to_string());
     let (store, mut batch) = (PostgresStore::open(&url).await.unwrap(), one_event("a"));
@@ -40,9 +41,10 @@ async fn an_append_whose_commit_is_cut_says_so_and_is_safe_to_repeat_with_its_ke
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL"]
 async fn publishers_on_two_servers_lose_and_reorder_nothing_across_restarts_and_cut_commits() {
     const EACH: usize = 60;
-    let Some(mut postgres) = Postgres::start() else { return };
+    let mut postgres = Postgres::start();
     let proxy = Proxy::to(postgres.address()).await;
     let url = postgres.url().replace(&postgres.address().to_string(), &proxy.address.to_string());
     let servers = [serve(&url).await, serve(&url).await];
@@ -104,6 +106,7 @@ async fn publishers_on_two_servers_lose_and_reorder_nothing_across_restarts_and_
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL"]
 async fn two_servers_route_each_event_once_and_a_replica_may_switch_between_them() {
     use thalweg::{
         bus::{Route, Routes},
@@ -111,7 +114,7 @@ async fn two_servers_route_each_event_once_and_a_replica_may_switch_between_them
         formats::{Reader, Window},
         ingest::Target,
     };
-    let Some(postgres) = Postgres::shared() else { return };
+    let postgres = Postgres::shared();
     let (url, site) = (postgres.new_store(), crate::Site::new());
     let servers = [serve(&url).await, serve(&url).await];
     servers[0]
@@ -135,8 +138,9 @@ async fn two_servers_route_each_event_once_and_a_replica_may_switch_between_them
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn followers_are_told_when_a_failover_has_lost_what_they_had() {
-    let Some(server) = Postgres::shared() else { return };
+    let server = Postgres::shared();
     let url = server.new_store();
     let store = PostgresStore::open(&url).await.unwrap();
     let bus = Bus::start(store.clone(), "here", tokio::spawn).await.unwrap();

@@ -50,8 +50,9 @@ async fn relay(listener: TcpListener, port: u16, batch: usize) -> io::Result<()>
 }
 
 #[tokio::test]
+#[ignore = "needs NATS"]
 async fn units_that_arrive_after_the_end_of_their_batch_are_leased() {
-    let Some(server) = Nats::shared() else { return };
+    let server = Nats::shared();
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap();
     tokio::spawn(relay(listener, server.port, 3));

@@ -16,10 +16,11 @@ fn error_response(severity: &str, code: &str) -> Vec<u8> {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL and PgBouncer"]
 async fn an_append_is_stored_once_if_pgbouncer_loses_the_answer_to_its_commit() {
-    let Some(server) = Postgres::shared() else { return };
+    let server = Postgres::shared();
     let proxy = Proxy::to(server.address()).await;
-    let Some(pooler) = PgBouncer::start(proxy.address) else { return };
+    let pooler = PgBouncer::start(proxy.address);
     let url = server.new_store();
     let url = url.replace(&server.address().to_string(), &pooler.address.to_string());
     let store = PostgresStore::open(&url).await.unwrap();
@@ -35,8 +36,9 @@ async fn an_append_is_stored_once_if_pgbouncer_loses_the_answer_to_its_commit() 
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn a_write_that_committed_is_not_repeated_whatever_error_a_pooler_gives() {
-    let Some(server) = Postgres::shared() else { return };
+    let server = Postgres::shared();
     let proxy = Proxy::to(server.address()).await;
     for (severity, code) in [("ERROR", "08P01"), ("FATAL", "57P01"), ("FATAL", "XX000")] {
         let url =
@@ -63,8 +65,9 @@ async fn a_write_that_committed_is_not_repeated_whatever_error_a_pooler_gives() 
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn a_write_that_postgresql_itself_rejects_is_known_to_be_refused() {
-    let Some(server) = Postgres::shared() else { return };
+    let server = Postgres::shared();
     let url = server.new_store();
     let store = PostgresStore::open(&url).await.unwrap();
     let forbid = format!("ALTER TABLE {}.events ADD CHECK (stream <> 'a')", schema_of(&url));

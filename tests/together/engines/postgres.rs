@@ -17,12 +17,8 @@ impl Engine for Schema {
     type Handle = PostgresStore;
     const CASES: u32 = 16;
 
-    fn is_available() -> bool {
-        Postgres::shared().is_some()
-    }
-
     async fn create(clock: TestClock) -> Self {
-        Self(Postgres::shared().unwrap().new_store(), clock)
+        Self(Postgres::shared().new_store(), clock)
     }
 
     async fn open(&self) -> PostgresStore {
@@ -31,15 +27,16 @@ impl Engine for Schema {
     }
 }
 
-thalweg_testkit::log_suite!(Schema);
-thalweg_testkit::store_suite!(Schema);
-thalweg_testkit::queue_suite!(Schema);
+thalweg_testkit::log_suite!(Schema, #[ignore = "needs PostgreSQL"]);
+thalweg_testkit::store_suite!(Schema, #[ignore = "needs PostgreSQL"]);
+thalweg_testkit::queue_suite!(Schema, #[ignore = "needs PostgreSQL"]);
 
 const NEVER: Duration = Duration::from_hours(9);
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn first_starts_may_race_and_a_foreign_or_newer_schema_is_left_alone() {
-    let Some(server) = Postgres::shared() else { return };
+    let server = Postgres::shared();
     let (url, db) = (server.new_store(), connect(server).await);
     assert!(matches!(
         Options::new().create(false).open(&url).await,
@@ -61,8 +58,9 @@ async fn first_starts_may_race_and_a_foreign_or_newer_schema_is_left_alone() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn a_slow_transaction_holds_publishers_for_a_bounded_time_and_no_follower_skips_it() {
-    let Some(server) = Postgres::shared() else { return };
+    let server = Postgres::shared();
     let (url, mut db) = (server.new_store(), connect(server).await);
     let store = Options::new().poll_interval(Duration::from_millis(10)).open(&url).await.unwrap();
     let impatient =
@@ -88,8 +86,9 @@ async fn a_slow_transaction_holds_publishers_for_a_bounded_time_and_no_follower_
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn events_and_units_vanish_with_their_transaction_which_a_refusal_leaves_usable() {
-    let Some(server) = Postgres::shared() else { return };
+    let server = Postgres::shared();
     let (store, mut db) =
         (PostgresStore::open(&server.new_store()).await.unwrap(), connect(server).await);
     let mut wrong = one_event("a");
@@ -111,8 +110,9 @@ async fn events_and_units_vanish_with_their_transaction_which_a_refusal_leaves_u
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn with_polling_off_news_still_comes_even_when_the_listener_is_cut() {
-    let Some(server) = Postgres::shared() else { return };
+    let server = Postgres::shared();
     let (url, db) = (server.new_store(), connect(server).await);
     let waiter = Options::new().poll_interval(NEVER).open(&url).await.unwrap();
     let writer = PostgresStore::open(&url).await.unwrap();
@@ -139,8 +139,9 @@ async fn with_polling_off_news_still_comes_even_when_the_listener_is_cut() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn a_lease_runs_out_by_the_clock_of_the_database() {
-    let Some(server) = Postgres::shared() else { return };
+    let server = Postgres::shared();
     let store = PostgresStore::open(&server.new_store()).await.unwrap();
     store.push("jobs", vec![Unit::new("u", vec![]).into()]).await.unwrap();
     let mut attempts = Vec::new();
@@ -153,8 +154,9 @@ async fn a_lease_runs_out_by_the_clock_of_the_database() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn the_view_shows_readings_with_their_types_beside_rows_that_are_none() {
-    let Some(server) = Postgres::shared() else { return };
+    let server = Postgres::shared();
     let url = server.new_store();
     let (database, mut options) =
         (thalweg::open(&url).await.unwrap(), thalweg::formats::Options::default());
@@ -184,8 +186,9 @@ async fn the_view_shows_readings_with_their_types_beside_rows_that_are_none() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn a_view_of_ours_is_replaced_and_a_store_that_lacks_nothing_needs_no_right_to_create() {
-    let Some(server) = Postgres::shared() else { return };
+    let server = Postgres::shared();
     let db = connect(server).await;
     let url = server.new_store();
     let schema = schema_of(&url);
@@ -239,8 +242,9 @@ async fn a_bad_url_is_named_and_its_password_is_not() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn check_finds_what_no_commit_could_have_left() {
-    let Some(server) = Postgres::shared() else { return };
+    let server = Postgres::shared();
     for (table, change, cause) in [
         ("events", "created_at = 1 WHERE position = 2", "the time of event 2 is out of order"),
         ("consumers", "position = 3", "consumer \"c\" is past the head"),
@@ -260,8 +264,9 @@ async fn check_finds_what_no_commit_could_have_left() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn a_commit_waits_for_the_disk_even_if_the_setting_is_turned_off_under_an_open_store() {
-    let Some(server) = Postgres::shared() else { return };
+    let server = Postgres::shared();
     let db = connect(server).await;
     db.batch_execute("CREATE ROLE unsynced LOGIN SUPERUSER").await.unwrap();
     let url = server.new_store().replace("thalweg@", "unsynced@");
@@ -277,8 +282,9 @@ async fn a_commit_waits_for_the_disk_even_if_the_setting_is_turned_off_under_an_
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn an_append_that_is_cancelled_at_any_step_leaves_its_transaction_as_it_was() {
-    let Some(server) = Postgres::shared() else { return };
+    let server = Postgres::shared();
     let store = PostgresStore::open(&server.new_store()).await.unwrap();
     let mut db = connect(server).await;
     let mut batch = one_event("a");

@@ -42,8 +42,9 @@ fn check(url: &str, outcome: Result<(), String>, cause: &str) {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn sslmode_means_what_it_does_to_libpq() {
-    let Some(mut server) = Postgres::start() else { return };
+    let mut server = Postgres::start();
     certify(&server.folder);
     connect(&server).await.batch_execute("ALTER USER thalweg PASSWORD 'hunter2'").await.unwrap();
     let tls = "-c ssl=on -c ssl_cert_file=../server.crt -c ssl_key_file=../server.key -c ssl_ca_file=../ca.crt";
@@ -123,11 +124,12 @@ fn certify_with_openssl(folder: &Folder, name: &str, key: &str, issuer: Option<&
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL and openssl"]
 async fn a_certificate_that_the_web_would_not_take_never_leads_to_plain_text() {
     const P256: &str = "ec -pkeyopt ec_paramgen_curve:P-256";
     const P521: &str = "ec -pkeyopt ec_paramgen_curve:P-521";
-    let Some(_) = thalweg_test_servers::find("openssl", &[]) else { return };
-    let Some(mut server) = Postgres::start() else { return };
+    thalweg_test_servers::require("openssl");
+    let mut server = Postgres::start();
     // The impostor has the root's name, and another key.
     certify_with_openssl(&server.folder, "root", P521, None);
     std::fs::rename(server.folder.join("root.crt"), server.folder.join("impostor.crt")).unwrap();
@@ -192,8 +194,9 @@ async fn a_certificate_that_the_web_would_not_take_never_leads_to_plain_text() {
 }
 
 #[tokio::test]
+#[ignore = "needs NATS"]
 async fn nats_takes_a_password_or_a_token_and_checks_the_certificate() {
-    let Some(mut server) = Nats::start("") else { return };
+    let mut server = Nats::start("");
     certify(&server.folder);
     let password = "authorization { user: me, password: \"hunter@2\" }\n\
                     tls { cert_file: server.crt, key_file: server.key, ca_file: ca.crt, verify: true }";

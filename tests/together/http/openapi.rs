@@ -5,10 +5,9 @@ use std::process::{Command, Output};
 use super::*;
 
 #[tokio::test]
+#[ignore = "needs openapi-spec-validator"]
 async fn the_document_is_valid_and_would_not_be_with_a_description_missing() {
-    let Some(validator) = thalweg_test_servers::find("openapi-spec-validator", &[]) else {
-        return eprintln!("skipped: `pip install openapi-spec-validator` brings the validator");
-    };
+    let validator = thalweg_test_servers::require("openapi-spec-validator");
     let validate = |document: &Value| {
         let file = tempfile::NamedTempFile::with_suffix(".json").unwrap();
         std::fs::write(&file, document.to_string()).unwrap();

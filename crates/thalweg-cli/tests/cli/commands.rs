@@ -127,9 +127,10 @@ fn the_stores_credentials_are_handed_on_only_when_asked() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL and NATS"]
 fn the_passwords_of_postgresql_and_nats_are_withheld_too() {
-    let Some(postgres) = thalweg_test_servers::Postgres::shared() else { return };
-    let Some(nats) = thalweg_test_servers::Nats::shared() else { return };
+    let postgres = thalweg_test_servers::Postgres::shared();
+    let nats = thalweg_test_servers::Nats::shared();
     let folder = Folder::new();
     let feeds = nats.new_queue();
     folder.pipe(&format!("feed push jobs --feed-url {feeds}"), "a");

@@ -7,7 +7,7 @@ use std::{
     time::UNIX_EPOCH,
 };
 
-use thalweg_test_servers::{Postgres, find};
+use thalweg_test_servers::{Postgres, require};
 
 use crate::{serving::Running, *};
 
@@ -82,8 +82,10 @@ fn format_1_on_sqlite() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn format_1_on_postgres() {
-    let Some((server, psql)) = Postgres::shared().zip(find("psql", &[])) else { return };
+    let server = Postgres::shared();
+    let psql = require("psql");
     let mut restore = Command::new(psql);
     restore.args(["--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", &server.url(), "--file"]);
     assert!(restore.arg(fixture("postgres.sql")).output().unwrap().status.success());
@@ -99,9 +101,10 @@ fn format_of(folder: &Folder, file: &str, table: &str) -> i64 {
 }
 
 #[test]
+#[ignore = "needs strace"]
 #[cfg(target_os = "linux")]
 fn a_kill_at_any_write_of_a_migration_leaves_a_file_that_opens_whole() {
-    let Some(strace) = find("strace", &[]) else { return };
+    let strace = require("strace");
     for (file, table, words) in [
         ("store.db", "thalweg_meta", "--db store.db consumer list --json"),
         ("replica.db", "thalweg_replica", "catchup replica.db --json"),
@@ -130,8 +133,10 @@ fn a_kill_at_any_write_of_a_migration_leaves_a_file_that_opens_whole() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_kill_in_the_midst_of_a_migration_on_postgres_undoes_it() {
-    let Some((server, psql)) = Postgres::start().zip(find("psql", &[])) else { return };
+    let server = Postgres::start();
+    let psql = require("psql");
     let psql = |arguments: &[&str]| {
         let mut command = Command::new(&psql);
         command

@@ -37,7 +37,7 @@ fn run_page(page: &str) -> usize {
         if line.starts_with("cargo ") {
             // This test runs inside the one, and `cargo xtask release` tries installing.
             assert!(
-                line == "cargo xtask ci" || line.starts_with("cargo install --locked "),
+                line == "cargo test --workspace" || line.starts_with("cargo install --locked "),
                 "{line}"
             );
         } else if line == "thalweg serve &" {
@@ -63,13 +63,11 @@ fn the_readme_prints_what_it_shows() {
 }
 
 #[test]
+#[ignore = "needs sqlite3 and curl"]
 fn the_tour_prints_what_it_shows() {
-    if thalweg_test_servers::find("sqlite3", &[])
-        .and(thalweg_test_servers::find("curl", &[]))
-        .is_some()
-    {
-        assert!(run_page("docs/tour.md") > 15);
-    }
+    thalweg_test_servers::require("sqlite3");
+    thalweg_test_servers::require("curl");
+    assert!(run_page("docs/tour.md") > 15);
 }
 
 #[test]

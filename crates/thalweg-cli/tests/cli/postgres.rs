@@ -6,8 +6,9 @@ use thalweg_test_servers::Postgres;
 use crate::*;
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn the_variables_of_libpq_fill_in_what_a_url_leaves_out() {
-    let Some(server) = Postgres::shared() else { return };
+    let server = Postgres::shared();
     let folder = Folder::new();
     let port = server.address().port().to_string();
     // `~` stands for the port. The server names the database that it was asked for and does not have.

@@ -57,10 +57,11 @@ fn commands_print_the_same_on_a_server_as_on_a_file() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL and NATS"]
 fn commands_print_the_same_on_postgres_and_nats_as_on_a_file() {
-    let Some(postgres) = Postgres::shared() else { return };
+    let postgres = Postgres::shared();
     compare_with_a_file(&Folder::new(), &format!("--db {}", postgres.new_store()));
-    let Some(nats) = Nats::shared() else { return };
+    let nats = Nats::shared();
     compare_with_a_file(
         &Folder::new(),
         &format!("--db {} --feed-url {}", postgres.new_store(), nats.new_queue()),
@@ -240,8 +241,10 @@ fn revoking_a_station_takes_all_of_its_tokens_though_the_caller_holds_one() {
 }
 
 #[test]
+#[ignore = "needs NATS"]
 fn metrics_are_served_while_the_feeds_server_is_away() {
-    let (folder, Some(mut nats)) = (Folder::new(), Nats::start("")) else { return };
+    let folder = Folder::new();
+    let mut nats = Nats::start("");
     folder.write("thalweg.toml", &format!("feed_url = '{}'", nats.url()));
     let (_server, address) = Running::server(&folder, "127.0.0.1:0");
     nats.kill();

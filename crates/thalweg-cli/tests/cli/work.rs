@@ -224,8 +224,9 @@ fn a_feed_that_nothing_was_pushed_to_and_no_route_leads_to_is_an_error() {
 }
 
 #[test]
+#[ignore = "needs NATS"]
 fn no_unit_is_left_where_the_workers_do_not_look() {
-    let Some(nats) = thalweg_test_servers::Nats::shared() else { return };
+    let nats = thalweg_test_servers::Nats::shared();
     let folder = Folder::new();
     let work = |flags: &str| format!("work jobs --until-empty{flags} -- cat");
     let on_nats = work(&format!(" --feed-url {}", nats.new_queue()));

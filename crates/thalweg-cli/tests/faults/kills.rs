@@ -189,7 +189,8 @@ async fn killing_processes_on_a_file_loses_nothing() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
 async fn killing_processes_on_postgres_loses_nothing() {
-    let Some(server) = Postgres::shared() else { return };
+    let server = Postgres::shared();
     kill_at_random(|_| server.new_store()).await;
 }

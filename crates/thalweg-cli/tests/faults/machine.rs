@@ -41,7 +41,7 @@ async fn expect_recovery(site: &Site, seed: u64, causes: &[&str]) -> Tally {
 async fn with_failing(calls: &str, error: &str, within: u32, causes: &[&str]) {
     for seed in seeds() {
         let site = Site::new();
-        let Some(mut strace) = strace(&site, calls) else { return };
+        let mut strace = strace(&site, calls);
         run(&site, seed << 16 | 2);
         let from = fastrand::Rng::with_seed(seed).u32(within / 2..within);
         strace.arg(format!("--inject={calls}:error={error}:when={from}..{}", from + within / 4));
@@ -53,11 +53,13 @@ async fn with_failing(calls: &str, error: &str, within: u32, causes: &[&str]) {
 }
 
 #[tokio::test]
+#[ignore = "needs strace"]
 async fn a_full_disk() {
     with_failing("pwrite64", "ENOSPC", 80, &["the disk is full"]).await;
 }
 
 #[tokio::test]
+#[ignore = "needs strace"]
 async fn a_disk_that_fails_to_sync() {
     with_failing("fsync,fdatasync", "EIO", 24, &["the disk failed"]).await;
 }

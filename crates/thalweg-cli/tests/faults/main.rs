@@ -93,10 +93,10 @@ fn under(mut outer: Command, command: &Command) -> Command {
     outer
 }
 
-/// `strace` on every thread, if it is installed.
-fn strace(site: &Site, calls: &str) -> Option<Command> {
-    let mut strace = Command::new(thalweg_test_servers::find("strace", &[])?);
+/// `strace` on every thread.
+fn strace(site: &Site, calls: &str) -> Command {
+    let mut strace = Command::new(thalweg_test_servers::require("strace"));
     strace.args(["-f", "-qq", "--seccomp-bpf", "-e", &format!("trace={calls}"), "-o"]);
     strace.arg(site.path("trace")).stdout(Stdio::null());
-    Some(strace)
+    strace
 }

@@ -17,13 +17,9 @@ const CUTS_A_TRACE: usize = 15;
 const LAPS: [(u64, usize); 2] = [(2, 3), (1, 16)];
 
 /// The verdict after each cut.
-async fn cut_the_power(
-    seed: u64,
-    laps: (u64, usize),
-    syncs: bool,
-) -> Option<Vec<Result<Tally, String>>> {
+async fn cut_the_power(seed: u64, laps: (u64, usize), syncs: bool) -> Vec<Result<Tally, String>> {
     let (site, mut random) = (Site::new(), fastrand::Rng::with_seed(seed));
-    let mut strace = strace(&site, trace::CALLS)?;
+    let mut strace = strace(&site, trace::CALLS);
     strace.args(["-y", "-xx", "-s", "1000000"]);
     let mut orders = Orders::new(&site, seed, 0);
     (orders.laps, orders.syncs) = (laps, syncs);
@@ -43,13 +39,14 @@ async fn cut_the_power(
         let verdict = after.verdict(&after.store()).await;
         verdicts.push(verdict.map_err(|why| format!("after call {cut} of {}: {why}", calls.len())));
     }
-    Some(verdicts)
+    verdicts
 }
 
 #[tokio::test]
+#[ignore = "needs strace"]
 async fn what_was_confirmed_survives_the_loss_of_all_that_was_not_synced() {
     for (seed, laps) in seeds().flat_map(|seed| LAPS.map(|laps| (seed, laps))) {
-        let Some(verdicts) = cut_the_power(seed, laps, true).await else { return };
+        let verdicts = cut_the_power(seed, laps, true).await;
         let stored = verdicts.into_iter().map(|verdict| expect_sound(seed, verdict).stored);
         assert!(stored.max() > Some(8));
     }
@@ -57,8 +54,9 @@ async fn what_was_confirmed_survives_the_loss_of_all_that_was_not_synced() {
 }
 
 #[tokio::test]
+#[ignore = "needs strace"]
 async fn a_store_that_does_not_sync_is_caught() {
-    let Some(verdicts) = cut_the_power(1, LAPS[0], false).await else { return };
+    let verdicts = cut_the_power(1, LAPS[0], false).await;
     let is_lost = |verdict: &Result<_, String>| {
         verdict.as_ref().is_err_and(|why| why.contains("was confirmed, and is lost"))
     };

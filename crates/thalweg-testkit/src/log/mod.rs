@@ -9,10 +9,11 @@ use thalweg_log::{Batch, Event, Log, Pattern, Read, Start, StreamEvent};
 /// [`Log`](thalweg_log::Log).
 #[macro_export]
 macro_rules! log_suite {
-    ($engine:ty) => {
+    ($engine:ty $(, #[$attribute:meta])?) => {
         $crate::suite!(
             log,
             $engine,
+            cfg_attr(true, test $(, $attribute)?),
             [
                 an_event_returns_as_it_was_published,
                 bad_events_are_refused_and_take_no_offset,

@@ -13,10 +13,11 @@ use thalweg_feed::{Claim, Push, Unit};
 /// declares.
 #[macro_export]
 macro_rules! queue_suite {
-    ($engine:ty) => {
+    ($engine:ty $(, #[$attribute:meta])?) => {
         $crate::suite!(
             queue,
             $engine,
+            cfg_attr(true, test $(, $attribute)?),
             [
                 units_come_oldest_first_and_only_from_their_feed,
                 a_bad_push_stores_nothing,

@@ -15,10 +15,11 @@ use crate::log::read_all;
 /// beside it.
 #[macro_export]
 macro_rules! store_suite {
-    ($engine:ty) => {
+    ($engine:ty $(, #[$attribute:meta])?) => {
         $crate::suite!(
             store,
             $engine,
+            cfg_attr(true, test $(, $attribute)?),
             [
                 a_conflict_applies_nothing,
                 a_commit_with_a_key_applies_once_whatever_came_between,
