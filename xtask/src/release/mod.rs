@@ -76,9 +76,9 @@ fn each_crate() -> impl Iterator<Item = &'static str> {
     FLOORS.concat().into_iter().flat_map(|name| ["--package", name])
 }
 
-/// No release may break a program, whatever its number, so each is judged as a minor one.
+/// A release that changes the Rust API incompatibly must have a number that tells Cargo so.
 fn check_compatibility(shell: &Shell, previous: &Version) -> Result<()> {
-    let check = format!("semver-checks --release-type minor --baseline-rev v{previous}");
+    let check = format!("semver-checks --baseline-rev v{previous}");
     let is_known = |name: &&str| {
         let manifest = format!("v{previous}:crates/{name}/src/lib.rs");
         cmd!(shell, "git cat-file -e {manifest}").quiet().ignore_stderr().run().is_ok()
