@@ -1,6 +1,7 @@
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use async_trait::async_trait;
+use auto_impl::auto_impl;
 use serde::{Deserialize, Serialize};
 
 use crate::{FeedError, Guarantees, Unit};
@@ -8,6 +9,7 @@ use crate::{FeedError, Guarantees, Unit};
 /// What an engine provides: named feeds, each of which exists once something is pushed to it.
 /// `thalweg-testkit` checks an implementation against these rules.
 #[async_trait]
+#[auto_impl(Arc)]
 pub trait Queue: Send + Sync {
     /// The backend's key, such as `sqlite`.
     fn backend(&self) -> &str;
@@ -240,60 +242,4 @@ pub enum DeadLetters {
     All,
     /// Those with these numbers. Any other number is passed over.
     Numbered(Vec<i64>),
-}
-
-#[async_trait]
-impl<Q: Queue + ?Sized> Queue for Arc<Q> {
-    fn backend(&self) -> &str {
-        (**self).backend()
-    }
-
-    async fn guarantees(&self) -> Result<Guarantees, FeedError> {
-        (**self).guarantees().await
-    }
-
-    async fn push(&self, feed: &str, units: Vec<Push>) -> Result<(), FeedError> {
-        (**self).push(feed, units).await
-    }
-
-    async fn claim(&self, feed: &str, claim: Claim) -> Result<Claimed, FeedError> {
-        (**self).claim(feed, claim).await
-    }
-
-    async fn settle(
-        &self,
-        feed: &str,
-        verdicts: Vec<(Ticket, Verdict)>,
-    ) -> Result<Vec<Ticket>, FeedError> {
-        (**self).settle(feed, verdicts).await
-    }
-
-    async fn wait_for_news(&self, feed: &str, news: i64) -> Result<(), FeedError> {
-        (**self).wait_for_news(feed, news).await
-    }
-
-    async fn depth(&self, feed: &str) -> Result<Depth, FeedError> {
-        (**self).depth(feed).await
-    }
-
-    async fn feeds(&self) -> Result<Vec<String>, FeedError> {
-        (**self).feeds().await
-    }
-
-    async fn dead_letters(
-        &self,
-        feed: &str,
-        after: i64,
-        limit: usize,
-    ) -> Result<Vec<DeadLetter>, FeedError> {
-        (**self).dead_letters(feed, after, limit).await
-    }
-
-    async fn redrive(&self, feed: &str, which: DeadLetters) -> Result<u64, FeedError> {
-        (**self).redrive(feed, which).await
-    }
-
-    async fn purge(&self, feed: &str, which: DeadLetters) -> Result<u64, FeedError> {
-        (**self).purge(feed, which).await
-    }
 }

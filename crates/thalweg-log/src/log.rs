@@ -1,6 +1,5 @@
-use std::sync::Arc;
-
 use async_trait::async_trait;
+use auto_impl::auto_impl;
 use serde::{Deserialize, Serialize};
 use thalweg_wire::Pattern;
 
@@ -13,6 +12,7 @@ use crate::{
 /// What an engine provides. [`LogExt`](crate::LogExt) builds publishing, following and consumers
 /// on it, and `thalweg-testkit` checks an implementation against these rules.
 #[async_trait]
+#[auto_impl(Arc)]
 pub trait Log: Send + Sync {
     /// Stores a batch whole, and returns once it is as durable as the engine makes things.
     ///
@@ -112,53 +112,5 @@ impl TryFrom<String> for Tag {
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         u64::from_str_radix(&text, 16).map(|bits| Self(bits as i64))
-    }
-}
-
-#[async_trait]
-#[deny(clippy::missing_trait_methods)]
-impl<L: Log + ?Sized> Log for Arc<L> {
-    async fn append(&self, batch: Batch) -> Result<Appended, AppendError> {
-        (**self).append(batch).await
-    }
-
-    async fn read(&self, read: Read) -> Result<Page, Error> {
-        (**self).read(read).await
-    }
-
-    async fn head(&self) -> Result<i64, Error> {
-        (**self).head().await
-    }
-
-    async fn wait_past(&self, offset: i64) -> Result<(), Error> {
-        (**self).wait_past(offset).await
-    }
-
-    async fn streams(&self, pattern: &Pattern) -> Result<Vec<StreamInfo>, Error> {
-        (**self).streams(pattern).await
-    }
-
-    async fn tag_at(&self, stream: &str, offset: i64) -> Result<Tag, Error> {
-        (**self).tag_at(stream, offset).await
-    }
-
-    async fn consumers(&self, names: &Pattern) -> Result<Vec<ConsumerInfo>, Error> {
-        (**self).consumers(names).await
-    }
-
-    async fn consumer_records(&self, names: &Pattern) -> Result<Vec<ConsumerRecord>, Error> {
-        (**self).consumer_records(names).await
-    }
-
-    async fn update_consumer(&self, name: &str, change: ConsumerChange) -> Result<(), Error> {
-        (**self).update_consumer(name, change).await
-    }
-
-    async fn trim(&self, trim: Trim) -> Result<Trimmed, Error> {
-        (**self).trim(trim).await
-    }
-
-    fn follower(&self, pattern: &Pattern, start: Start) -> Option<Follow> {
-        (**self).follower(pattern, start)
     }
 }

@@ -107,13 +107,12 @@ impl NatsQueue {
         });
         let mut jetstream = jetstream::new(client.clone());
         jetstream.set_timeout(TIMEOUT);
-        let (consumers, leased) = Default::default();
         Ok(Self(Arc::new(Shared {
             client,
             jetstream,
             settings,
-            consumers,
-            leased,
+            consumers: Mutex::default(),
+            leased: Mutex::default(),
             news,
             now: Box::new(now),
         })))

@@ -55,9 +55,10 @@ impl PostgresStore {
         let db = Db::new(address, options).map_err(failed)?;
         schema::prepare(&db, &place).await?;
 
-        let (db, watermarks) = (Arc::new(db), Arc::<Watermarks>::default());
-        let (writer, closed) =
-            (Writer::start(db.clone(), watermarks.clone()), CancellationToken::new().drop_guard());
+        let db = Arc::new(db);
+        let watermarks = Arc::<Watermarks>::default();
+        let writer = Writer::start(db.clone(), watermarks.clone());
+        let closed = CancellationToken::new().drop_guard();
         Ok(Self {
             db,
             watermarks,

@@ -55,8 +55,8 @@ impl SqliteStore {
         let (db, path) = thalweg_sqlite_file::open(given, &open::SCHEMA, &options.file)
             .map_err(|error| OpenError::new(given, error))?;
         let start = || {
-            let (watermarks, wake_file) =
-                (Arc::<Watermarks>::default(), Arc::new(WakeFile::beside(&path)));
+            let watermarks = Arc::<Watermarks>::default();
+            let wake_file = Arc::new(WakeFile::beside(&path));
             let readers = Readers::start(&path, &options)?;
             let writer = Writer::start(db, &path, &options, watermarks.clone(), wake_file.clone())?;
             let watcher = OnceLock::new();

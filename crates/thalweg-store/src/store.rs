@@ -1,12 +1,14 @@
-use std::{ops::Range, sync::Arc};
+use std::ops::Range;
 
 use async_trait::async_trait;
+use auto_impl::auto_impl;
 use thalweg_log::{Error, Log};
 
 use crate::{Commit, CommitError, Partition, Partitions, RowPage, Scan};
 
 /// A [`Log`] that also keeps rows. `thalweg-testkit` checks an implementation against these rules.
 #[async_trait]
+#[auto_impl(Arc)]
 pub trait Store: Log {
     /// Applies a commit whole, or not at all.
     ///
@@ -40,20 +42,5 @@ impl Committed {
     /// The confirmation of a commit whose idempotency key was known.
     pub fn repeated(offsets: Range<i64>) -> Self {
         Self { offsets, repeated: true }
-    }
-}
-
-#[async_trait]
-impl<S: Store + ?Sized> Store for Arc<S> {
-    async fn commit(&self, commit: Commit) -> Result<Committed, CommitError> {
-        (**self).commit(commit).await
-    }
-
-    async fn scan(&self, scan: Scan) -> Result<RowPage, Error> {
-        (**self).scan(scan).await
-    }
-
-    async fn partitions(&self, request: Partitions) -> Result<Vec<Partition>, Error> {
-        (**self).partitions(request).await
     }
 }

@@ -1,8 +1,7 @@
 //! What passes between a replica and a server. All of it is JSON.
 
-use std::sync::Arc;
-
 use async_trait::async_trait;
+use auto_impl::auto_impl;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use thalweg_log::Tag;
@@ -15,16 +14,10 @@ pub(crate) const MAX_GRANTED_SCOPES: usize = 4 * limits::MAX_SUBSCRIPTION_SCOPES
 /// The way to a server, as one caller. [`Server::for_caller`](crate::Server::for_caller) is one
 /// within the process.
 #[async_trait]
+#[auto_impl(Arc)]
 pub trait Transport: Send + Sync {
     /// Asks for one page. Pulling changes nothing on the server, so it can be dropped or repeated.
     async fn pull(&self, request: &Request) -> Result<Reply, PullError>;
-}
-
-#[async_trait]
-impl<T: Transport + ?Sized> Transport for Arc<T> {
-    async fn pull(&self, request: &Request) -> Result<Reply, PullError> {
-        (**self).pull(request).await
-    }
 }
 
 /// There is no answer for now: the server is out of reach, or its store or authorizer failed.
