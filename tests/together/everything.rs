@@ -66,7 +66,8 @@ async fn a_revised_file_reaches_the_worker_the_replica_and_the_tap() {
         ["2026-03-02T00:00:00Z..2026-03-02T00:00:00.000001Z"]
     );
 
-    puller.sync(|_| {}).await.unwrap();
+    // On a task of its own, which needs its future to be `Send`.
+    tokio::spawn(async move { puller.sync(|_| {}).await }).await.unwrap().unwrap();
     let sql = "SELECT group_concat(value, ' ' ORDER BY time) FROM readings";
     let values: String =
         replica.snapshot().unwrap().connection().query_one(sql, [], |row| row.get(0)).unwrap();

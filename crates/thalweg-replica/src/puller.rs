@@ -84,17 +84,24 @@ impl Puller {
     pub async fn sync(&mut self, mut progress: impl FnMut(&Update)) -> Result<()> {
         self.tables.clear();
         loop {
-            let sleep = self.sleep.clone();
-            let stepping =
-                Self::step_lent.retry(delays().take(SYNC_RETRIES)).sleep(move |delay| sleep(delay));
-            let stepping =
-                stepping.context(&mut *self).when(|error| matches!(error, Error::Pull(_)));
-            let update = stepping.await.1?;
+            let update = self.step_with_retries().await?;
             progress(&update);
             if update.is_caught_up {
                 return Ok(());
             }
         }
+    }
+
+    /// Boxed, since inside an async function the compiler cannot tell that it is `Send`.
+    fn step_with_retries(&mut self) -> BoxFuture<'_, Result<Update>> {
+        let sleep = self.sleep.clone();
+        Self::step_lent
+            .retry(delays().take(SYNC_RETRIES))
+            .sleep(move |delay| sleep(delay))
+            .context(self)
+            .when(|error| matches!(error, Error::Pull(_)))
+            .map(|(_, update)| update)
+            .boxed()
     }
 
     /// Gives the puller back, for the next attempt.

@@ -303,7 +303,8 @@ async fn a_long_job_and_a_lapsed_unit_leave_the_other_slots_in_use() {
     sleep(seconds(10)).await;
     queue.push("jobs", vec![unit("ok", 1).into(); 70]).await.unwrap();
     sleep(seconds(11)).await;
-    assert_eq!((started.lock().len(), queue.counts().await), (71, [1, 0, 1, 0]));
+    assert_eq!(started.lock().len(), 71);
+    assert_eq!(queue.counts().await, [1, 0, 1, 0]);
     sleep(seconds(250)).await;
     assert_eq!(queue.counts().await, [0; 4]);
 }
