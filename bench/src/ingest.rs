@@ -1,7 +1,6 @@
 //! From a CSV file to a store that agrees with it, with a change event for each difference.
 
 use std::{
-    fs::File,
     path::Path,
     process::Command,
     time::{Duration, Instant},
@@ -11,8 +10,8 @@ use anyhow::{Result, ensure};
 use tempfile::TempDir;
 use thalweg::{
     Database,
-    formats::{Options, Reader, Window},
-    ingest::{Counts, Driver},
+    ingest::Counts,
+    sources::{File, FileOptions, ingest_file},
 };
 
 use crate::{
@@ -57,13 +56,10 @@ pub(crate) async fn race(before: Before, readings: usize, setup: &Setup) -> Resu
 
 /// As `thalweg ingest` does it.
 pub(crate) async fn ingest(database: &Database, file: &Path) -> Result<Differences> {
-    let target = database.target();
-    let parsed = Reader::new("logger", Options::default())
-        .recall(&*target)
-        .await?
-        .read(File::open(file)?)?;
-    let Counts { new, changed, withdrawn, .. } =
-        Driver::new(target).submit(parsed.into_pass(Window::File)?).await?.counts;
+    let mut options = FileOptions::default();
+    options.source = Some("logger".into());
+    let ingested = ingest_file(&*database.target(), File::at(file)?, &options).await?;
+    let Counts { new, changed, withdrawn, .. } = ingested.report.counts;
     Ok(Differences { new, changed, withdrawn })
 }
 

@@ -7,7 +7,7 @@ use xshell::Shell;
 /// From the ground up.
 pub(crate) const FLOORS: [&[&str]; 8] = [
     &["thalweg-wire"],
-    &["thalweg-log", "thalweg-feed", "thalweg-tap"],
+    &["thalweg-log", "thalweg-feed", "thalweg-tap", "thalweg-formats"],
     &["thalweg-store", "thalweg-dump", "thalweg-sqlite-file"],
     &[
         "thalweg-routes",
@@ -18,7 +18,7 @@ pub(crate) const FLOORS: [&[&str]; 8] = [
         "thalweg-nats",
         "thalweg-testkit",
     ],
-    &["thalweg-bus", "thalweg-formats", "thalweg-replica", "thalweg-api"],
+    &["thalweg-bus", "thalweg-sources", "thalweg-replica", "thalweg-api"],
     &["thalweg-server", "thalweg-client"],
     &["thalweg"],
     &["thalweg-cli"],
@@ -89,7 +89,7 @@ mod tests {
         for (name, dependency, cause) in [
             ("thalweg-log", "thalweg-store", "not on a lower floor"),
             ("thalweg-sqlite", "thalweg-ingest", "not on a lower floor"),
-            ("thalweg-formats", "thalweg-sqlite", "only the facade"),
+            ("thalweg-sources", "thalweg-sqlite", "only the facade"),
             ("thalweg-new", "serde", "has no floor"),
         ] {
             assert!(fault(name, dependency).unwrap().contains(cause));

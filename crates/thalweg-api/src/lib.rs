@@ -16,9 +16,7 @@ mod errors;
 mod grant;
 mod problem;
 mod token;
-mod unreadable;
 
 pub use grant::{Action, Grant};
 pub use problem::{Code, Problem};
 pub use token::{NewToken, Token, Tokens};
-pub use unreadable::UnreadableFile;

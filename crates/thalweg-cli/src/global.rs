@@ -26,6 +26,12 @@ pub(crate) fn default_zone() -> Result<Option<Zone>> {
     Ok(zone_from_environment()?.or_else(configured))
 }
 
+/// Who runs the command, for the record of a pass.
+pub(crate) fn user() -> Option<String> {
+    let user = std::env::var("USER").or_else(|_| std::env::var("USERNAME")).ok();
+    user.filter(|name| thalweg::wire::check_name("author", name).is_ok())
+}
+
 /// Reading the store as input while writing to it would fill it with pieces of itself.
 fn check_input(database: Database) -> Result<Database> {
     let is_own = LockedFiles::now().contains(Path::new("/dev/stdin"));

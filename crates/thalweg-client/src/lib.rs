@@ -22,7 +22,7 @@
 //! # Guarantees
 //!
 //! - A call is sent again only if the server cannot have begun it, or if doing it twice is harmless.
-//!   Every append carries an idempotency key, so it is stored once however often it is sent.
+//!   Every append and pass carries an idempotency key, so it is stored once however often it is sent.
 //! - A write whose answer was lost for good says so, and is never reported as refused.
 //! - A follower resumes where it was after a lost connection.
 //! - The token appears in no error, and follows no redirect.

@@ -9,7 +9,7 @@ use thalweg_api::{Code, Problem};
 use thalweg_log::{
     AppendError, Appended, Batch, ConsumerChange, ConsumerInfo, Cursor, Error, Follow, Log, Page,
     Pattern, Read, Start, StreamEvent, StreamInfo, Tag, Trim, Trimmed,
-    engine::{Admission, ConsumerRecord, random_tag},
+    engine::{Admission, ConsumerRecord, random_key},
 };
 use thalweg_wire::limits;
 
@@ -22,8 +22,7 @@ impl Log for Client {
         let mut body = Append::try_from(&batch)?;
         let has_own_key = body.idempotency_key.is_some();
         if !has_own_key {
-            let random = || random_tag().map(String::from).map_err(Error::from);
-            body.idempotency_key = Some(random()? + &random()?);
+            body.idempotency_key = Some(random_key()?);
         }
         let call = self.post("append", &()).body_within(limits::MAX_BATCH_BODY_BYTES, &body);
         let stored: Stored = call.repeatable().json().await?;

@@ -1,17 +1,15 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use thalweg_api::{
-    UnreadableFile,
-    body::{Approval, Matching, PassesQuery, ReadingsQuery, RefusalQuery},
-};
+use thalweg_api::body::{Approval, Matching, PassesQuery, ReadingsQuery, RefusalQuery, Revert};
 use thalweg_ingest::{
-    Error, Pass, PassRecord, Pattern, Query, Report, SeriesInfo, SourceInfo, Target, VersionPage,
-    View,
+    Error, Pass, PassRecord, Pattern, Query, Readings, Report, SeriesInfo, SourceInfo, Submission,
+    SubmitOptions, Target, UnreadableFile, VersionPage, View,
 };
+use thalweg_log::engine::random_key;
 use thalweg_wire::limits;
 
-use crate::Client;
+use crate::{Client, call::Call};
 
 /// Enough to upload a pass, wait for its turn and store it.
 const PASS_TIMEOUT: Duration = Duration::from_mins(30);
@@ -21,16 +19,19 @@ impl Client {
     pub async fn unreadable_files(&self) -> Result<Vec<UnreadableFile>, Error> {
         Ok(self.get("unreadable", &()).json().await?)
     }
+
+    /// A write that makes a pass. It carries a key, so however often it is sent, it applies once.
+    fn pass(&self, path: &str, options: &SubmitOptions) -> Result<Call<'_>, Error> {
+        if options.checkpoint.is_some() {
+            return Err(thalweg_wire::Error::Rejected("a server takes no checkpoint".into()).into());
+        }
+        let key = options.idempotency_key.clone().map_or_else(random_key, Ok)?;
+        Ok(self.post(path, &()).header("idempotency-key", &key).repeatable().timeout(PASS_TIMEOUT))
+    }
 }
 
-/// If the answer to a pass is lost, the retry finds its work done and reports it unchanged.
 #[async_trait]
-impl Target for Client {
-    async fn submit(&self, pass: &Pass) -> Result<Report, Error> {
-        let call = self.post("passes", &()).body_within(limits::MAX_INGEST_BODY_BYTES, pass);
-        Ok(call.repeatable().timeout(PASS_TIMEOUT).json().await?)
-    }
-
+impl Readings for Client {
     async fn series(&self, pattern: &Pattern) -> Result<Vec<SeriesInfo>, Error> {
         Ok(self.get("series", &Matching { pattern: pattern.clone() }).json().await?)
     }
@@ -38,6 +39,34 @@ impl Target for Client {
     async fn readings(&self, query: &Query) -> Result<VersionPage, Error> {
         let path = if query.view == View::History { "history" } else { "readings" };
         Ok(self.get(path, &ReadingsQuery::from(query)).json().await?)
+    }
+}
+
+#[async_trait]
+impl Target for Client {
+    async fn submit_with(&self, pass: &Pass, options: &SubmitOptions) -> Result<Report, Error> {
+        let call = self.pass("passes", options)?;
+        Ok(call
+            .body_within(limits::MAX_INGEST_BODY_BYTES, &Submission { pass, options })
+            .json()
+            .await?)
+    }
+
+    async fn revert(
+        &self,
+        source: &str,
+        to: u64,
+        author: Option<&str>,
+        options: &SubmitOptions,
+    ) -> Result<Report, Error> {
+        let revert = Revert {
+            source: source.to_owned(),
+            to,
+            author: author.map(str::to_owned),
+            dry_run: options.dry_run,
+            max_differences: options.max_differences,
+        };
+        Ok(self.pass("revert", options)?.body(&revert).json().await?)
     }
 
     async fn sources(&self, pattern: &Pattern) -> Result<Vec<SourceInfo>, Error> {

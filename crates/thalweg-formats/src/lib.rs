@@ -35,12 +35,12 @@
 
 mod array;
 mod bytes;
+mod described;
 mod encoding;
 mod error;
 mod kept;
 mod layout;
 mod memory;
-mod naming;
 mod notes;
 mod number;
 mod options;
@@ -54,11 +54,11 @@ mod text;
 mod time;
 mod vendor;
 
+pub use described::Described;
 pub use error::Error;
-pub use naming::{check_sources_differ, default_source, label_of};
 pub use notes::Finding;
 pub(crate) use options::DateOrder;
 pub use options::{Decimal, Delimiter, Duplicates, Header, Options};
 pub use parsed::{Parsed, PreviewRow, Series, Window};
-pub use reader::Reader;
+pub use reader::{Draft, Reader};
 pub use time::{Zone, parse_period};

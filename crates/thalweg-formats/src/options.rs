@@ -47,7 +47,6 @@ pub struct Options {
 
 impl Options {
     /// The options that are set, each as its flag and value, such as `("--time-format", "dmy")`.
-    #[doc(hidden)]
     pub fn flags(&self) -> Vec<(String, String)> {
         let mut flags = Vec::new();
         for (name, value) in self.to_map() {
@@ -64,25 +63,19 @@ impl Options {
     /// its flag would take. Each `site`, `value` and `missing` is added to those before.
     pub fn set(&mut self, name: &str, text: &str) -> Result<(), Error> {
         let mut all = serde_json::json!(self);
-        let not_a_number = |_| Error::Option(format!("{} is not a number", Quoted(text)));
+        let number = || text.parse().ok().and_then(serde_json::Number::from_f64);
+        let not_a_number = || Error::Option(format!("{} is not a number", Quoted(text)));
         match all.get_mut(name) {
             Some(Value::Array(list)) => list.push(text.into()),
             Some(Value::String(list)) if name == "site" => list.extend([",", text]),
             Some(value) if name == "tolerance" => {
-                *value = Value::Number(text.parse().map_err(not_a_number)?)
+                *value = number().ok_or_else(not_a_number)?.into()
             }
             Some(value) => *value = text.into(),
             None => return Err(Error::Option(format!("{} is not an option", Quoted(name)))),
         }
         *self = serde_json::from_value(all).map_err(|error| Error::Option(error.to_string()))?;
         Ok(())
-    }
-
-    /// The names that [`set`](Self::set) takes.
-    #[doc(hidden)]
-    pub fn names() -> Vec<String> {
-        let all = serde_json::json!(Self::default());
-        all.as_object().into_iter().flat_map(|all| all.keys().cloned()).collect()
     }
 
     /// These options, with `earlier` ones filling in those that are not set.

@@ -1,9 +1,12 @@
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde_json::Value;
-use thalweg_ingest::{Pass, Payload, Reading, SourceWindow, Span};
+use thalweg_wire::{
+    SourceWindow,
+    series::{Pass, Payload, Reading, Span},
+};
 
-use crate::{Error, Finding, Zone, error::Quoted, parse_period, readings::OpenCell};
+use crate::{Error, Finding, Options, Zone, error::Quoted, parse_period, readings::OpenCell};
 
 /// A file as it was understood.
 #[derive(Clone, Debug, Default)]
@@ -25,8 +28,8 @@ pub struct Parsed {
     pub(crate) bounds: Option<[(DateTime<Utc>, u64); 2]>,
     pub(crate) open_cells: Vec<OpenCell>,
     pub(crate) source: String,
-    pub(crate) zone: Option<Zone>,
-    pub(crate) tolerance: f64,
+    /// Those given and those remembered.
+    pub(crate) options: Options,
     pub(crate) settings: Value,
 }
 
@@ -106,11 +109,11 @@ impl Parsed {
 
     /// The zone that was given, whether now or for an earlier file, and otherwise UTC.
     pub fn zone(&self) -> Zone {
-        self.zone.unwrap_or(Zone::UTC)
+        self.options.zone.unwrap_or(Zone::UTC)
     }
 
-    /// The pass that makes the source agree with this file within `window`. It carries the options,
-    /// for [`Reader::recall`](crate::Reader::recall) to find.
+    /// The pass that makes the source agree with this file within `window`. Its `settings` are for
+    /// [`Reader::recall`](crate::Reader::recall).
     pub fn into_pass(self, window: Window) -> Result<Pass, Error> {
         let span = match window {
             Window::File => Some(self.span().unwrap_or(Span::ALL)),
@@ -138,7 +141,8 @@ impl Parsed {
         let mut pass = Pass::partial(self.source);
         pass.window = span;
         pass.series = self.series.into_iter().map(payload).collect();
-        pass.tolerance = self.tolerance;
+        pass.tolerance = self.options.tolerance.unwrap_or(0.0);
+        pass.read_with = serde_json::from_value(self.options.to_map().into()).unwrap_or_default();
         pass.settings = Some(self.settings);
         Ok(pass)
     }

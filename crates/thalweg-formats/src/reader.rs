@@ -1,10 +1,12 @@
 use std::io::Read;
 
-use thalweg_ingest::{Pattern, Target, source_pattern};
+use chrono::{DateTime, Utc};
+use serde::Deserialize;
+use serde_json::Value;
+use thalweg_wire::series::Reading;
 
 use crate::{
-    Error, Options, Parsed, Zone, bytes, layout, memory::Memory, naming, notes::Notes, positions,
-    readings,
+    Error, Options, Parsed, Zone, bytes, layout, memory::Memory, notes::Notes, positions, readings,
 };
 
 /// Reads the files of one source.
@@ -13,7 +15,6 @@ pub struct Reader {
     source: String,
     given: Options,
     default_zone: Option<Zone>,
-    is_named_by_file: bool,
     is_stored: bool,
     remembered: Memory,
     known_series: Vec<String>,
@@ -26,7 +27,6 @@ impl Reader {
             source: source.into(),
             given: options,
             default_zone: None,
-            is_named_by_file: false,
             is_stored: false,
             remembered: Memory::new(),
             known_series: Vec::new(),
@@ -41,89 +41,47 @@ impl Reader {
         self
     }
 
-    /// Says whether the source's name is only the file's [stem](crate::default_source). If so,
-    /// reading stops rather than start a source such as `river (1)` from a second download.
-    #[must_use]
-    pub fn named_by_file(mut self, is_stem: bool) -> Self {
-        self.is_named_by_file = is_stem;
-        self
-    }
-
-    /// Adds what `target` has of the source: the options and the order of dates of its earlier
-    /// files, and the spelling of its series. An option given now replaces the one remembered.
-    pub async fn recall(
+    /// Adds what is stored of the source: the spelling of its series, and the `settings` of its last
+    /// file's pass. An option given now replaces the one remembered. With `forget_options`, only those
+    /// given now count.
+    pub fn recall(
         mut self,
-        target: &(impl Target + ?Sized),
-    ) -> Result<Self, thalweg_ingest::Error> {
-        let series = target.series(&source_pattern(&self.source)?).await?;
-        self.known_series = series.into_iter().map(|series| series.name).collect();
-        let sources = target.sources(&Pattern::exact(&self.source)?).await?;
-        let stored = sources.into_iter().find(|source| source.name == self.source);
-        self.is_stored = stored.is_some();
+        series: Vec<String>,
+        settings: Option<&Value>,
+        forget_options: bool,
+    ) -> Result<Self, Error> {
+        self.is_stored = true;
+        self.known_series = series;
         // Settings that some other kind of sender left are not ours to read.
-        let ours =
-            stored.and_then(|source| source.settings).filter(|all| all["options"].is_object());
-        self.remembered =
-            ours.and_then(|json| serde_json::from_value(json).ok()).unwrap_or_else(Memory::new);
+        let ours = settings.filter(|settings| settings["options"].is_object());
+        self.remembered = match ours.map(Memory::deserialize) {
+            None => Memory::new(),
+            Some(Ok(memory)) if forget_options => memory.forgotten(),
+            Some(Ok(memory)) => memory,
+            Some(Err(_)) if forget_options => Memory::new(),
+            Some(Err(error)) => {
+                return Err(Error::Option(format!(
+                    "the options that the source remembers cannot be read: {error}; give them again, \
+                     with --forget-options"
+                )));
+            }
+        };
         Ok(self)
     }
 
-    /// Lets go of the remembered options and order of dates, so that only those given now count.
-    #[must_use]
-    pub fn forget_options(mut self) -> Self {
-        self.remembered = self.remembered.forgotten();
-        self
-    }
-
-    /// Reads a file. This blocks, and a large file is copied to the folder for temporary files.
-    ///
-    /// It sees no stored value. So if the source was [recalled](Self::recall), a last cell that no
-    /// line break follows is unreadable whenever it is shorter than any above it, since it might
-    /// replace a whole one. [`read_for`](Self::read_for) looks instead.
+    /// Reads a file, with no stored reading to compare its last cell with. This blocks, and a large file
+    /// is copied to the folder for temporary files.
     pub fn read(&self, file: impl Read) -> Result<Parsed, Error> {
-        self.read_with_progress(file, |_| {})
+        Ok(self.draft(file, |_| {})?.finish(None))
     }
 
-    /// Reads a file, telling `progress` now and then what share of the rows is done, from 0 to 1.
-    pub fn read_with_progress(
-        &self,
-        file: impl Read,
-        progress: impl Fn(f64),
-    ) -> Result<Parsed, Error> {
-        let mut parsed = self.parse(file, progress)?;
-        for cell in std::mem::take(&mut parsed.open_cells) {
-            cell.judge_alone(&mut parsed);
-        }
-        Ok(parsed)
-    }
-
-    /// Reads a file that is meant for `target`. A last cell that no line break follows is
-    /// unreadable if it is the start of the value that is stored. This blocks too.
-    pub async fn read_for(
-        &self,
-        target: &(impl Target + ?Sized),
-        file: impl Read,
-        progress: impl Fn(f64),
-    ) -> Result<Parsed, Error> {
-        let mut parsed = self.parse(file, progress)?;
-        for cell in std::mem::take(&mut parsed.open_cells) {
-            cell.compare(target, &mut parsed).await;
-        }
-        Ok(parsed)
-    }
-
-    fn parse(&self, file: impl Read, progress: impl Fn(f64)) -> Result<Parsed, Error> {
-        if self.is_named_by_file && !self.is_stored {
-            naming::check_not_a_copy(&self.source)?;
-        }
+    /// Reads a file but for that comparison, telling `progress` now and then what share of the rows is
+    /// done, from 0 to 1.
+    pub fn draft(&self, file: impl Read, progress: impl Fn(f64)) -> Result<Draft, Error> {
         let mut notes = Notes::default();
         let options = self.given.over(&self.remembered.options);
         self.note_options(&options, &mut notes);
-        let mut parsed = Parsed {
-            source: self.source.clone(),
-            tolerance: options.tolerance.unwrap_or(0.0),
-            ..Parsed::default()
-        };
+        let mut parsed = Parsed { source: self.source.clone(), ..Parsed::default() };
 
         let content = bytes::open(file, &mut notes)?;
         let (mut table, layout) = layout::open(content, &options, &mut notes)?;
@@ -150,11 +108,11 @@ impl Reader {
             };
             readings::read(&mut *table, &layout, &context, &mut memory, &mut parsed, &mut notes)?;
         }
-        parsed.zone = memory.options.zone;
         parsed.settings = memory.to_settings();
+        parsed.options = memory.options;
         parsed.findings = notes.findings;
         parsed.warnings = notes.warnings;
-        Ok(parsed)
+        Ok(Draft(parsed))
     }
 
     fn note_options(&self, now: &Options, notes: &mut Notes) {
@@ -179,5 +137,30 @@ impl Reader {
         } else if !added.is_empty() && !self.known_series.is_empty() {
             notes.warn(format!("the source's remembered options change: {added} is added"));
         }
+    }
+}
+
+/// A file that has been read, and whose last cell may have been cut short.
+#[derive(Debug)]
+pub struct Draft(Parsed);
+
+impl Draft {
+    /// The series and instants whose stored readings would tell. There are none if the last line has
+    /// an end, or the source is new.
+    pub fn doubts(&self) -> Vec<(&str, DateTime<Utc>)> {
+        self.0.open_cells.iter().map(|cell| (cell.series.as_str(), cell.time)).collect()
+    }
+
+    /// Makes the last cell unreadable if it is the start of what is `stored` for its doubt. If that is
+    /// not to be had, it is unreadable whenever it is shorter than any cell above it.
+    pub fn finish(self, stored: Option<&[Option<Reading>]>) -> Parsed {
+        let Self(mut parsed) = self;
+        for (index, cell) in std::mem::take(&mut parsed.open_cells).into_iter().enumerate() {
+            match stored.and_then(|stored| stored.get(index)) {
+                Some(reading) => cell.compare(reading.as_ref(), &mut parsed),
+                None => cell.judge_alone(&mut parsed),
+            }
+        }
+        parsed
     }
 }

@@ -7,7 +7,7 @@
 
 use serde::Serialize;
 
-use crate::{Error, Pass, Report, SeriesInfo, SourceInfo, Span, Status, Target};
+use crate::{Counts, Pass, Report, SeriesInfo, SourceInfo, Span, Status};
 
 /// All that a sender who may not read a source is told of its pass.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -45,7 +45,6 @@ impl Report {
 
 impl SourceInfo {
     /// What a sender needs to read its next file, and nothing of how earlier ones fared.
-    #[doc(hidden)]
     #[must_use]
     pub fn withhold(self) -> Self {
         Self { name: self.name, settings: self.settings, withheld: true, ..Self::default() }
@@ -54,58 +53,24 @@ impl SourceInfo {
 
 impl SeriesInfo {
     /// Its name, which a sender needs so as to spell it as before.
-    #[doc(hidden)]
     #[must_use]
     pub fn withhold(self) -> Self {
         Self { withheld: true, ..Self::new(self.name, 0) }
     }
 }
 
-/// Submits a pass for a sender who may read only the series for which `may_read` holds. Returns the
-/// report, for the server's own use, and the receipt to answer with.
-///
-/// Whether a pass is refused depends on the instants that have readings, and never on their values.
-#[doc(hidden)]
-pub async fn submit_blind(
-    target: &impl Target,
-    mut pass: Pass,
-    may_read: impl Fn(&str) -> bool,
-) -> Result<(Report, Receipt), Error> {
-    // Accepting a digest would confirm a guess at the content, so each is stale, right or wrong.
-    let skipped = pass.skipped.iter().map(|skipped| &skipped.name);
-    let unreadable: Vec<_> = skipped.filter(|name| !may_read(name)).cloned().collect();
-    if !unreadable.is_empty() {
-        return Err(Error::StaleDigests { series: unreadable });
-    }
-
-    // Whether anything was written shows in the time taken and in the log's offsets. Under a tolerance a
-    // near guess writes nothing, so guesses could close in on a value. Without one, the first wrong
-    // guess replaces it.
-    let mut warnings = Vec::new();
+/// The report to give such a sender of a pass that ended as `status`.
+pub(crate) fn withheld(pass: &Pass, status: Status) -> Report {
+    let mut report = Report::new(Status::Accepted, &pass.source, pass.window, Counts::default());
+    report.withheld = true;
     if pass.tolerance > 0.0 {
-        pass.tolerance = 0.0;
-        warnings.push(
-            "every value is stored as sent: a tolerance is only for a token that may read the source"
-                .to_owned(),
-        );
+        let warning = "every value is stored as sent: a tolerance is only for a token that may read the source";
+        report.warnings.push(warning.to_owned());
     }
-    pass.max_differences = 0;
-
-    let report = target.submit(&pass).await?;
-    let mut receipt = Receipt {
-        status: Status::Accepted,
-        source: pass.source,
-        window: pass.window,
-        warnings,
-        reasons: Vec::new(),
-        withheld: true,
-    };
-    if report.status == Status::Refused {
-        receipt.status = Status::Refused;
-        receipt.reasons.push(
-            "it lacks too much of what is stored; whoever may read or approve the source is shown what"
-                .to_owned(),
-        );
+    if status == Status::Refused {
+        let reason = "it lacks too much of what is stored; whoever may read or approve the source is shown what";
+        report.status = Status::Refused;
+        report.reasons.push(reason.to_owned());
     }
-    Ok((report, receipt))
+    report
 }

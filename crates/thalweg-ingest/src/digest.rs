@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use thalweg_wire::SourceWindow;
 
-use crate::{Pass, Reading};
+use crate::{Error, Pass, Reading, normalise};
 
 /// Hashes a sequence of fields, such that no two sequences run together.
 pub(crate) struct Digest {
@@ -55,8 +55,22 @@ impl Digest {
     }
 }
 
+/// Checks a pass, puts its readings in order, and stamps it and its windows with digests.
+/// [`submit_changed`](crate::submit_changed) does this itself.
+pub fn stamp(pass: &mut Pass) -> Result<(), Error> {
+    normalise::check_pass(pass)?;
+    for payload in &mut pass.series {
+        normalise::normalise(payload)?;
+        if let Some(window) = &mut payload.window {
+            window.content_digest = Some(of_window(window, &payload.readings));
+        }
+    }
+    pass.content_digest = of_pass(pass);
+    Ok(())
+}
+
 /// The digest of a normalised payload.
-pub(crate) fn of_window(window: &SourceWindow, readings: &[Reading]) -> String {
+fn of_window(window: &SourceWindow, readings: &[Reading]) -> String {
     let mut digest = Digest::new("thalweg window 1");
     digest.time(window.from).time(window.to).number(window.dropped_times.len() as u64);
     window.dropped_times.iter().for_each(|&time| _ = digest.time(time));
@@ -65,7 +79,7 @@ pub(crate) fn of_window(window: &SourceWindow, readings: &[Reading]) -> String {
 }
 
 /// The digest of a pass, if every series has one.
-pub(crate) fn of_pass(pass: &Pass) -> Option<String> {
+fn of_pass(pass: &Pass) -> Option<String> {
     let sent = pass.series.iter().map(|payload| Some((&payload.name, payload.digest()?)));
     let skipped = pass.skipped.iter().map(|skipped| Some((&skipped.name, &skipped.digest)));
     let mut series = sent.chain(skipped).collect::<Option<Vec<_>>>()?;

@@ -1,15 +1,11 @@
-use std::{
-    collections::{HashMap, HashSet},
-    fmt,
-    sync::Arc,
-    time::Duration,
-};
+use std::{fmt, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use backon::{BackoffBuilder, ExponentialBuilder};
+use backon::{ExponentialBuilder, Retryable, RetryableWithContext};
 use futures::{FutureExt, future::BoxFuture};
+use thalweg_log::engine::random_key;
 
-use crate::{Error, Pass, Payload, Report, Skipped, Target, source_pattern};
+use crate::{Error, Pass, Report, SubmitOptions, Target, source_pattern, submit_changed};
 
 /// Something that can say what it holds: an API, a logger, a folder.
 #[async_trait]
@@ -18,24 +14,24 @@ pub trait Source: Send + Sync {
     async fn fetch(&self) -> Result<Pass, SourceError>;
 }
 
-type Cause = Box<dyn std::error::Error + Send + Sync>;
+type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 /// Why a [`Source`] could not fetch, and whether to try again.
 #[derive(Debug, thiserror::Error)]
 #[error("the source failed: {cause}")]
 pub struct SourceError {
-    cause: Cause,
+    cause: BoxError,
     is_transient: bool,
 }
 
 impl SourceError {
     /// A failure that may pass, such as a timeout. The driver tries again.
-    pub fn transient(cause: impl Into<Cause>) -> Self {
+    pub fn transient(cause: impl Into<BoxError>) -> Self {
         Self { cause: cause.into(), is_transient: true }
     }
 
     /// A failure that will not, such as an answer that does not parse.
-    pub fn permanent(cause: impl Into<Cause>) -> Self {
+    pub fn permanent(cause: impl Into<BoxError>) -> Self {
         Self { cause: cause.into(), is_transient: false }
     }
 
@@ -45,16 +41,13 @@ impl SourceError {
     }
 
     /// The error that the source gave.
-    pub fn into_cause(self) -> Cause {
+    pub fn into_cause(self) -> BoxError {
         self.cause
     }
 }
 
 /// Carries passes from a [`Source`] to a [`Target`]. It stamps their digests, leaves out the series
 /// that the target already has, and retries what may pass.
-///
-/// It never approves: a token in a pass is discarded. An operator's approval goes straight to
-/// [`Target::submit`].
 ///
 /// ```
 /// use thalweg_ingest::*;
@@ -112,72 +105,47 @@ impl Driver {
 
     /// Fetches one pass and submits it.
     pub async fn run(&self, source: &(impl Source + ?Sized)) -> Result<Report, Error> {
-        let pass = self.retry(|| source.fetch().map(|fetched| Ok(fetched?))).await?;
-        self.submit(pass).await
+        let sleep = self.sleep.clone();
+        let fetching = (|| source.fetch()).retry(self.backoff).sleep(move |delay| sleep(delay));
+        self.submit(fetching.when(SourceError::is_transient).await?).await
     }
 
     /// Submits a pass that is already at hand.
-    ///
-    /// If the answer to a commit is lost, the retry finds its work done and reports it unchanged.
-    pub async fn submit(&self, mut pass: Pass) -> Result<Report, Error> {
-        pass.approve = None;
-        pass.stamp()?;
-        let mut held_back = self.hold_back_known(&mut pass).await?;
-        loop {
-            match self.retry(|| self.target.submit(&pass)).await {
-                Err(Error::StaleDigests { series }) => {
-                    let stale: HashSet<_> = series.iter().collect();
-                    let sent = pass.series.len();
-                    pass.series.extend(held_back.extract_if(.., |held| stale.contains(&held.name)));
-                    if pass.series.len() == sent {
-                        // The caller skipped these itself, so their readings are not here to send.
-                        return Err(Error::StaleDigests { series });
-                    }
-                    let resent: HashSet<_> = pass.series[sent..].iter().map(|p| &p.name).collect();
-                    pass.skipped.retain(|skipped| !resent.contains(&skipped.name));
-                }
-                result => return result,
-            }
+    pub async fn submit(&self, pass: Pass) -> Result<Report, Error> {
+        self.submit_with(pass, SubmitOptions::default()).await
+    }
+
+    /// The same, with options. All attempts share an idempotency key, so the pass applies once.
+    pub async fn submit_with(
+        &self,
+        pass: Pass,
+        mut options: SubmitOptions,
+    ) -> Result<Report, Error> {
+        if options.idempotency_key.is_none() {
+            options.idempotency_key = Some(random_key()?);
         }
-    }
-
-    /// Marks as skipped the series whose digests the target has, and returns their payloads.
-    async fn hold_back_known(&self, pass: &mut Pass) -> Result<Vec<Payload>, Error> {
-        let pattern = source_pattern(&pass.source)?;
-        let stored = self.retry(|| self.target.series(&pattern)).await?;
-        let mut digests: HashMap<_, _> =
-            stored.into_iter().filter_map(|series| Some((series.name, series.digest?))).collect();
-        let known =
-            pass.series.extract_if(.., |payload| match digests.remove_entry(&payload.name) {
-                Some((name, digest)) if payload.digest() == Some(&digest) => {
-                    pass.skipped.push(Skipped { name, digest });
-                    true
-                }
-                _ => false,
-            });
-        Ok(known.collect())
-    }
-
-    async fn retry<T, F>(&self, attempt: impl Fn() -> F) -> Result<T, Error>
-    where
-        F: Future<Output = Result<T, Error>>,
-    {
-        let (mut delays, mut in_doubt) = (self.backoff.build(), None);
-        loop {
-            let error = match attempt().await {
-                Ok(done) => return Ok(done),
-                Err(error) => error,
+        let options = &options;
+        let series = &source_pattern(&pass.source)?;
+        let attempt = |mut pass: Pass| async move {
+            let outcome = match self.target.series(series).await {
+                Ok(known) => submit_changed(&*self.target, &mut pass, options, &known).await,
+                Err(error) => Err(error),
             };
-            if let Error::Unknown(cause) = &error {
+            (pass, outcome)
+        };
+        let mut in_doubt = None;
+        let note_doubt = |error: &Error, _| {
+            if let Error::Unknown(cause) = error {
                 in_doubt = Some(cause.clone());
             }
-            match delays.next().filter(|_| error.is_transient()) {
-                Some(delay) => (self.sleep)(delay).await,
-                None if matches!(error, Error::StaleDigests { .. }) => return Err(error),
-                // A later refusal does not undo an earlier attempt that may have been stored.
-                None => return Err(in_doubt.map_or(error, Error::Unknown)),
-            }
-        }
+        };
+        let sleep = self.sleep.clone();
+        let attempts = RetryableWithContext::retry(attempt, self.backoff)
+            .sleep(move |delay| sleep(delay))
+            .context(pass);
+        let (_, outcome) = attempts.when(Error::is_transient).notify(note_doubt).await;
+        // A later failure does not undo an earlier attempt that may have been stored.
+        outcome.map_err(|error| in_doubt.map_or(error, Error::Unknown))
     }
 }
 

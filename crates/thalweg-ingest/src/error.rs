@@ -114,7 +114,7 @@ pub enum Error {
     },
 
     /// The source has no applied pass of this number.
-    #[error("source {of:?} has no applied pass {pass}")]
+    #[error("source {of:?} has no applied pass {pass}; `thalweg passes` lists them")]
     #[non_exhaustive]
     UnknownPass {
         /// The source.
@@ -122,6 +122,10 @@ pub enum Error {
         /// The number asked for.
         pass: u64,
     },
+
+    /// A pass's number was given for the series of more than one source.
+    #[error("each source numbers its own passes, so --as-of PASS needs --source")]
+    PassOfSeveralSources,
 
     /// The source's last pass was not refused, so there is nothing to review or approve.
     #[error("source {of:?} has no refused pass that still stands")]
@@ -139,17 +143,18 @@ pub enum Error {
     RefusalNotKept {
         /// The source.
         of: String,
-        /// The token for [`Pass::approve`](crate::Pass::approve).
+        /// The token for [`SubmitOptions::approve`](crate::SubmitOptions::approve).
         token: String,
     },
 
-    /// The [bookmark](crate::StoreTarget::submit_with) is not at the revision that it expects.
-    #[error("another sender has moved the bookmark of source {of:?}")]
+    /// The [checkpoint](crate::SubmitOptions::checkpoint) is not at the revision that it expects.
+    #[error("another sender has moved the checkpoint of source {of:?}")]
     #[non_exhaustive]
     Overtaken {
         /// The source.
         of: String,
     },
+
     /// Other passes of the same source kept committing first.
     #[error("source {of:?} is being changed by other passes all the time; try again")]
     #[non_exhaustive]

@@ -26,7 +26,7 @@
 //! ```
 //!
 //! To poll an API, implement [`Source`] and hand it to a [`Driver`], which retries, and sends only
-//! the series that differ from what is stored.
+//! the series that differ from what is stored. For files, see `thalweg-sources`.
 //!
 //! # Guarantees
 //!
@@ -38,37 +38,42 @@
 //! - The pages of a [`Query`], and the series of a [`snapshot`], are of one state of their source.
 
 mod blind;
+mod changes;
 mod digest;
 mod driver;
 mod error;
 mod guard;
-mod names;
 mod normalise;
-mod pass;
 mod plan;
 mod query;
-mod reading;
 mod report;
-mod revert;
 mod snapshot;
 mod stored;
+mod submission;
 mod target;
+mod wide;
 
 /// For implementing [`Source`].
 pub use async_trait::async_trait;
-pub use blind::{Receipt, submit_blind};
+pub use blind::Receipt;
+pub use changes::Change;
 /// The version of `chrono` that times are of.
 pub use chrono;
+pub use digest::stamp;
 pub use driver::{Driver, Source, SourceError};
 pub use error::Error;
 pub use guard::Guard;
-pub use names::{check_source, series_name, source_of, source_pattern};
-pub use pass::{Pass, Payload, Skipped};
 pub use query::{Query, Version, VersionPage, View};
-pub use reading::{Reading, Span};
 pub use report::{Counts, Difference, Report, SeriesChanged, SeriesReport, Status};
-pub use revert::revert;
 pub use snapshot::snapshot;
 pub use stored::{READINGS_TABLE, StoreTarget};
-pub use target::{PassRecord, SeriesInfo, SourceInfo, Target};
-pub use thalweg_wire::{Pattern, SourceWindow};
+pub use submission::{Submission, SubmitOptions, submit_changed};
+pub use target::{PassRecord, Readings, SeriesInfo, SourceInfo, Target, UnreadableFile};
+pub use thalweg_wire::{
+    Pattern, SourceWindow,
+    series::{
+        Cause, Pass, Payload, Reading, Setting, Skipped, Span, check_source, series_name,
+        source_of, source_pattern,
+    },
+};
+pub use wide::{WideRow, wide};

@@ -17,12 +17,12 @@ pub(crate) fn check_pass(pass: &Pass) -> Result<(), Error> {
         pass.series.iter().map(|payload| payload.readings.len() + dropped(payload)).sum();
     limits::check("the pass", readings, limits::MAX_PASS_READINGS, "readings")?;
     pass.window.map_or(Ok(()), check_window)?;
-    pass.guard.check()?;
     if !(0.0..f64::INFINITY).contains(&pass.tolerance) {
         let (what, range) = ("the tolerance", "a finite number of 0 or more");
         return Err(Error::BadSetting { what, range, value: pass.tolerance });
     }
     pass.label.iter().try_for_each(|label| check_name("label", label))?;
+    pass.author.iter().try_for_each(|author| check_name("author", author))?;
     let mut digests = pass.series.iter().filter_map(Payload::digest).chain(&pass.content_digest);
     digests.try_for_each(|digest| check_name("digest", digest))?;
 

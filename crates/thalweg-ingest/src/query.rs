@@ -1,7 +1,8 @@
+use chrono::{DateTime, Utc};
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Reading, Span, Target};
+use crate::{Error, Reading, Readings, Span};
 
 /// A request for one page of a series, in the order of time, replicate and pass.
 ///
@@ -29,8 +30,10 @@ pub enum View {
     /// Those that stand when the first page is read.
     #[default]
     Current,
-    /// Those that stood just after this pass.
+    /// Those that stood just after this pass. It is an error if the source has not come that far.
     AsOf(u64),
+    /// Those that stood after the last pass that was stored before this time.
+    StoredBefore(DateTime<Utc>),
     /// All that there have been when the first page is read.
     History,
 }
@@ -69,7 +72,7 @@ impl Query {
     }
 
     /// Every version that the query selects, fetched from `target` a page at a time.
-    pub fn stream<T: Target + ?Sized>(self, target: &T) -> BoxStream<'_, Result<Version, Error>> {
+    pub fn stream<T: Readings + ?Sized>(self, target: &T) -> BoxStream<'_, Result<Version, Error>> {
         let pages = futures::stream::try_unfold(Some(self), move |query| async move {
             let Some(query) = query else { return Ok::<_, Error>(None) };
             let VersionPage { versions, next, .. } = target.readings(&query).await?;
@@ -93,13 +96,6 @@ pub struct Version {
     /// The pass that changed or withdrew it, unless it still stands.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub superseded_by: Option<u64>,
-}
-
-impl Version {
-    /// Whether this is what `earlier` was changed to.
-    pub fn replaces(&self, earlier: &Self) -> bool {
-        self.reading.id() == earlier.reading.id() && earlier.superseded_by == Some(self.pass)
-    }
 }
 
 /// The answer to a [`Query`].

@@ -30,7 +30,7 @@ pub struct Report {
     /// Why it was refused.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reasons: Vec<String>,
-    /// If it was refused, the token for [`Pass::approve`](crate::Pass::approve). It holds only for
+    /// If it was refused, the token for [`SubmitOptions::approve`](crate::SubmitOptions::approve). It holds only for
     /// these changes to these stored readings.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approve: Option<String>,
@@ -42,6 +42,24 @@ pub struct Report {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[cfg_attr(feature = "openapi", schema(ignore))]
     pub withheld: bool,
+}
+
+impl Report {
+    pub(crate) fn new(status: Status, source: &str, window: Option<Span>, counts: Counts) -> Self {
+        Self {
+            status,
+            source: source.to_owned(),
+            pass: None,
+            window,
+            counts,
+            series: Vec::new(),
+            warnings: Vec::new(),
+            reasons: Vec::new(),
+            approve: None,
+            dry_run: false,
+            withheld: false,
+        }
+    }
 }
 
 fn counts_if_any<'de, D: Deserializer<'de>>(from: D) -> Result<Counts, D::Error> {
@@ -159,6 +177,34 @@ pub enum Difference {
         /// What was stored.
         old: Reading,
     },
+}
+
+impl Difference {
+    /// The reading before, unless it is new, and after, unless it is withdrawn.
+    pub fn sides(&self) -> (Option<&Reading>, Option<&Reading>) {
+        match self {
+            Self::New { new } => (None, Some(new)),
+            Self::Changed { old, new } => (Some(old), Some(new)),
+            Self::Withdrawn { old } => (Some(old), None),
+        }
+    }
+
+    /// The reading after, or the one that was withdrawn.
+    pub fn reading(&self) -> &Reading {
+        let (Self::New { new: reading }
+        | Self::Changed { new: reading, .. }
+        | Self::Withdrawn { old: reading }) = self;
+        reading
+    }
+
+    /// `new`, `changed` or `withdrawn`.
+    pub fn word(&self) -> &'static str {
+        match self {
+            Self::New { .. } => "new",
+            Self::Changed { .. } => "changed",
+            Self::Withdrawn { .. } => "withdrawn",
+        }
+    }
 }
 
 /// The payload of the event that a pass publishes on `ingest/<source>` for each series that it

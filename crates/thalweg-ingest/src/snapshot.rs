@@ -1,21 +1,29 @@
 use std::collections::HashMap;
 
-use crate::{Error, Pattern, Query, SeriesInfo, Target, View, source_of};
+use crate::{Error, Pattern, Query, Readings, SeriesInfo, View, source_of};
 
 /// A query for each matching series that the caller may read, by name. Together they read one state of
-/// each source, however many passes commit meanwhile.
+/// each source, however many passes commit meanwhile: the one that `view` stands for now.
 pub async fn snapshot(
-    target: &(impl Target + ?Sized),
+    target: &(impl Readings + ?Sized),
     pattern: &Pattern,
+    view: View,
 ) -> Result<Vec<Query>, Error> {
     let mut views = HashMap::new();
     let listed = readable(target, pattern).await?;
     for series in &listed {
         let source = source_of(&series.name);
-        if !views.contains_key(source) {
-            let page = target.readings(&Query::new(&series.name).limit(1)).await?;
-            views.insert(source, page.as_of.map_or(View::Current, View::AsOf));
+        if views.contains_key(source) {
+            continue;
         }
+        match view {
+            View::AsOf(0) => return Err(Error::UnknownPass { of: source.to_owned(), pass: 0 }),
+            View::AsOf(_) if !views.is_empty() => return Err(Error::PassOfSeveralSources),
+            _ => {}
+        }
+        let page = target.readings(&Query::new(&series.name).view(view).limit(1)).await?;
+        let pinned = page.as_of.filter(|_| view != View::History);
+        views.insert(source, pinned.map_or(view, View::AsOf));
     }
 
     // A pass that committed after the first list may have added a series, which that list lacks. A
@@ -31,7 +39,7 @@ pub async fn snapshot(
 }
 
 async fn readable(
-    target: &(impl Target + ?Sized),
+    target: &(impl Readings + ?Sized),
     pattern: &Pattern,
 ) -> Result<Vec<SeriesInfo>, Error> {
     let mut series = target.series(pattern).await?;

@@ -1,23 +1,36 @@
+use std::collections::BTreeMap;
+
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use thalweg_wire::Pattern;
 
-use crate::{Counts, Error, Pass, Query, Report, Span, Status, VersionPage};
+use crate::{
+    Cause, Counts, Error, Pass, Query, Report, Setting, Span, Status, SubmitOptions, VersionPage,
+};
 
-/// Where passes go, and where readings are read back. [`StoreTarget`](crate::StoreTarget) is one on
-/// a store in this process. Every argument and answer can cross a network.
+/// Where readings are read back: a store, a server or a replica.
 #[async_trait]
-pub trait Target: Send + Sync {
-    /// Compares a pass with what is stored, and applies it whole unless a guard refuses it.
-    async fn submit(&self, pass: &Pass) -> Result<Report, Error>;
-
+pub trait Readings: Send + Sync {
     /// The matching series that have ever had a reading, by name.
     async fn series(&self, pattern: &Pattern) -> Result<Vec<SeriesInfo>, Error>;
 
     /// One page of a series. [`Query::stream`] reads them all.
     async fn readings(&self, query: &Query) -> Result<VersionPage, Error>;
+}
+
+/// Where passes go, and their records are kept. [`StoreTarget`](crate::StoreTarget) is one on a store in
+/// this process. Every argument and answer can cross a network.
+#[async_trait]
+pub trait Target: Readings {
+    /// Compares a pass with what is stored, and applies it whole unless a guard refuses it.
+    async fn submit(&self, pass: &Pass) -> Result<Report, Error> {
+        self.submit_with(pass, &SubmitOptions::default()).await
+    }
+
+    /// The same, with options.
+    async fn submit_with(&self, pass: &Pass, options: &SubmitOptions) -> Result<Report, Error>;
 
     /// The sources whose names match, by name.
     async fn sources(&self, pattern: &Pattern) -> Result<Vec<SourceInfo>, Error>;
@@ -38,6 +51,16 @@ pub trait Target: Send + Sync {
 
     /// Submits that kept pass again, with the token from its refusal or its review.
     async fn approve(&self, source: &str, token: &str) -> Result<Report, Error>;
+
+    /// Brings a source back to its readings and its settings just after the pass numbered `to`, as a new
+    /// pass that erases no history. Naming the state approves of what it lacks, so no guard refuses it.
+    async fn revert(
+        &self,
+        source: &str,
+        to: u64,
+        author: Option<&str>,
+        options: &SubmitOptions,
+    ) -> Result<Report, Error>;
 }
 
 /// A series as the store has it.
@@ -88,7 +111,7 @@ pub struct SourceInfo {
 }
 
 /// What is kept of a pass that was applied or refused.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct PassRecord {
@@ -101,6 +124,18 @@ pub struct PassRecord {
     /// Its [`Pass::label`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub label: Option<String>,
+    /// Its [`Pass::cause`].
+    #[serde(default)]
+    pub cause: Cause,
+    /// Its [`Pass::author`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub author: Option<String>,
+    /// Its [`Pass::published_at`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub published_at: Option<DateTime<Utc>>,
+    /// Its [`Pass::read_with`].
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub read_with: BTreeMap<String, Setting>,
     /// Its [`Pass::window`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub window: Option<Span>,
@@ -113,4 +148,24 @@ pub struct PassRecord {
     /// If it was refused, the token that would have let it through.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approve: Option<String>,
+}
+
+/// A watched file that could not be ingested.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct UnreadableFile {
+    /// The source that it is of.
+    pub source: String,
+    /// Its name.
+    pub file: String,
+    /// What is wrong with it.
+    pub error: String,
+}
+
+impl UnreadableFile {
+    /// The file of this source and name, and what is wrong with it.
+    pub fn new(source: String, file: String, error: String) -> Self {
+        Self { source, file, error }
+    }
 }

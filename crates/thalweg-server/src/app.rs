@@ -1,25 +1,17 @@
-//! What requests and chores share.
+//! What requests and background tasks share.
 
 use std::sync::Arc;
 
-use thalweg_api::{Code, Problem};
+use thalweg_api::Problem;
 use thalweg_bus::Bus;
 use thalweg_feed::Queue;
 use thalweg_ingest::StoreTarget;
 use thalweg_routes::StoreRoutes;
 use thalweg_store::Store;
 use thalweg_wire::limits;
-use tokio::runtime::Handle;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{
-    Config,
-    access::TokenCache,
-    budget::{Budget, Holder},
-    chores::Troubles,
-    metrics::Metrics,
-    turns::Turns,
-};
+use crate::{Config, access::TokenCache, budget::Budget, metrics::Metrics, turns::Turns};
 
 pub(crate) struct App {
     pub(crate) config: Config,
@@ -32,7 +24,6 @@ pub(crate) struct App {
     pub(crate) sync: thalweg_sync::Server,
     pub(crate) token_cache: TokenCache,
     pub(crate) metrics: Metrics,
-    pub(crate) troubles: Troubles,
     /// Requests under way, each of which holds a connection.
     pub(crate) requests: Budget,
     /// Open streams and waits. They get only three quarters of the connections, so that publishers can
@@ -46,7 +37,7 @@ pub(crate) struct App {
     pub(crate) stopping: CancellationToken,
     /// What a stop waits for.
     pub(crate) at_work: TaskTracker,
-    turns: Turns,
+    pub(crate) turns: Turns,
 }
 
 impl App {
@@ -63,7 +54,6 @@ impl App {
             sync: thalweg_sync::Server::new(store.clone(), |_: &str, _: &str| Vec::new()),
             token_cache: TokenCache::new(store.clone()),
             metrics: Metrics::new(),
-            troubles: Troubles::default(),
             requests: Budget::new(connections),
             waits: Budget::new((connections * 3).div_ceil(4)),
             taps: Budget::new(limits::MAX_TAPS),
@@ -76,30 +66,5 @@ impl App {
             store,
             queue,
         })
-    }
-
-    /// Runs a pass of the server's own, as for a watched file.
-    pub(crate) async fn run_pass<T: Send + 'static>(
-        self: &Arc<Self>,
-        work: impl AsyncFnOnce(&Self) -> Result<T, Problem> + Send + 'static,
-    ) -> Result<T, Problem> {
-        self.run_pass_for(&Holder::Admin, 0, work).await
-    }
-
-    /// Runs a pass on a thread of its own, to its end even if its sender hangs up.
-    pub(crate) async fn run_pass_for<T: Send + 'static>(
-        self: &Arc<Self>,
-        sender: &Holder,
-        body_bytes: usize,
-        work: impl AsyncFnOnce(&Self) -> Result<T, Problem> + Send + 'static,
-    ) -> Result<T, Problem> {
-        let turn = self.turns.take(sender, body_bytes).await?;
-        let app = self.clone();
-        let runtime = Handle::current();
-        let running = self.at_work.spawn_blocking(move || {
-            let _turn = turn;
-            runtime.block_on(work(&app))
-        });
-        running.await.map_err(|error| Problem::new(Code::Internal, error))?
     }
 }

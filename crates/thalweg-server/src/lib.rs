@@ -31,24 +31,22 @@
 mod access;
 mod api;
 mod app;
+mod background;
 mod budget;
-mod chores;
 mod config;
 mod console;
 mod error;
 mod http;
 mod listener;
 mod metrics;
-mod recipe;
 mod server;
 mod turns;
 
 pub use access::StoreTokens;
 /// The version of `axum` that [`Server::router`] is of.
 pub use axum;
-pub use chores::unreadable_files;
 pub use config::Config;
 pub use error::Error;
 pub use listener::Listener;
 pub use server::Server;
-pub use thalweg_api::{Action, Code, Grant, NewToken, Problem, Token, Tokens, UnreadableFile};
+pub use thalweg_api::{Action, Code, Grant, NewToken, Problem, Token, Tokens};

@@ -9,6 +9,7 @@ use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusRecorder};
 use thalweg_api::Problem;
 use thalweg_feed::{Depth, FeedError};
 use thalweg_ingest::{Report, Target};
+use thalweg_sources::unreadable_files;
 use thalweg_wire::Pattern;
 
 use crate::app::App;
@@ -56,7 +57,7 @@ pub(crate) async fn render(app: &App) -> Result<String, Problem> {
         with_local_recorder(&now, || gauge!(name, &labels).set(value));
     };
     set("thalweg_log_head", &[], app.store.head().await? as f64);
-    set("thalweg_unreadable_files", &[], app.troubles.count() as f64);
+    set("thalweg_unreadable_files", &[], unreadable_files(&*app.store).await?.len() as f64);
     for consumer in app.store.consumers(&all).await? {
         let labels = [("consumer", &*consumer.name)];
         set("thalweg_consumer_lag", &labels, consumer.lag as f64);

@@ -7,7 +7,7 @@ use thalweg_routes::{Route, Routes};
 use thalweg_store::Store;
 use tokio_util::sync::DropGuard;
 
-use crate::{Config, Error, Listener, Problem, api, app::App, chores};
+use crate::{Config, Error, Listener, Problem, api, app::App, background};
 
 /// A running server. Clones share it, and its work goes on until [`stop`](Self::stop), or until they
 /// and its routers are dropped.
@@ -29,7 +29,7 @@ impl Server {
         for (route, start) in &app.config.routes {
             app.routes.add(route.clone(), *start).await.map_err(|error| explain(route, error))?;
         }
-        chores::start(&app);
+        background::start(&app);
         Ok(Self { _running: Arc::new(app.stopping.clone().drop_guard()), app })
     }
 

@@ -60,6 +60,11 @@ impl Turns {
         turn.ok_or_else(|| Problem::new(Code::Busy, "too many passes are waiting their turn"))
     }
 
+    /// The permits that all passes share, for those of watched files.
+    pub(crate) fn permits(&self) -> Arc<Semaphore> {
+        self.all.clone()
+    }
+
     fn queue_of(&self, token: &Arc<str>) -> Arc<Semaphore> {
         let mut queues = self.of_token.lock();
         queues.entry(token.clone()).or_insert_with(|| Arc::new(Semaphore::new(1))).clone()

@@ -18,6 +18,7 @@
 //! |---|---|
 //! | [`StreamEvent`] | One entry of the log |
 //! | [`SourceWindow`] | "This is all I have for this period" |
+//! | [`series::Pass`] | What a source holds, as readings within such windows |
 //! | [`TapMessage`] | What became of a message, without its payload |
 //! | [`SubscriptionCatchup`] | How far a replica has caught up |
 //!
@@ -30,6 +31,7 @@ pub mod json;
 pub mod limits;
 mod name;
 mod pattern;
+pub mod series;
 mod tap;
 mod window;
 

@@ -119,14 +119,14 @@ impl Database {
     }
 
     /// The watched files that its servers could not ingest, when they last looked.
-    #[cfg(feature = "server")]
+    #[cfg(feature = "sources")]
     pub async fn unreadable_files(
         &self,
-    ) -> Result<Vec<thalweg_server::UnreadableFile>, thalweg_server::Problem> {
+    ) -> Result<Vec<thalweg_ingest::UnreadableFile>, thalweg_ingest::Error> {
         match &self.place {
-            Place::Local(store) => thalweg_server::unreadable_files(&**store).await,
+            Place::Local(store) => Ok(thalweg_sources::unreadable_files(&**store).await?),
             #[cfg(feature = "client")]
-            Place::Remote(client) => Ok(client.unreadable_files().await?),
+            Place::Remote(client) => client.unreadable_files().await,
         }
     }
 

@@ -4,19 +4,19 @@
 //! crate of its own, for a program that needs only that one.
 //!
 //! ```
-//! use thalweg::formats::{Options, Reader, Window};
+//! use thalweg::sources::{File, FileOptions, ingest_file};
 //!
 //! # let folder = tempfile::tempdir()?;
 //! # let path = folder.path().join("thalweg.db").display().to_string();
 //! # futures::executor::block_on(async {
 //! let target = thalweg::open(&path).await?.target();
-//! let reader = Reader::new("weir", Options::default());
+//! let options = FileOptions::default();
 //!
-//! let monday = reader.read("time,stage\n2026-03-01T12:00Z,1.31\n".as_bytes())?;
-//! target.submit(&monday.into_pass(Window::File)?).await?;
+//! let monday = File::new("weir.csv", "time,stage\n2026-03-01T12:00Z,1.31\n".as_bytes());
+//! ingest_file(&*target, monday, &options).await?;
 //!
-//! let tuesday = reader.read("time,stage\n2026-03-01T12:00Z,1.29\n".as_bytes())?;
-//! assert_eq!(target.submit(&tuesday.into_pass(Window::File)?).await?.counts.changed, 1);
+//! let tuesday = File::new("weir.csv", "time,stage\n2026-03-01T12:00Z,1.29\n".as_bytes());
+//! assert_eq!(ingest_file(&*target, tuesday, &options).await?.report.counts.changed, 1);
 //! # Ok::<(), Box<dyn std::error::Error>>(()) })?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -29,6 +29,7 @@
 //! | [`feed`] | `tokio` for its workers | Leased work, with retries and dead letters |
 //! | `ingest` | `ingest` | Converges stored readings on a source |
 //! | `formats` | `formats` | Reads files into readings |
+//! | `sources` | `sources` | Ingests a file, or watches a folder |
 //! | `bus`, `tap` | `bus` | Live fan-out, and watching it without payloads |
 //! | `routes` | `routes` | Copies events into feeds, under rules |
 //! | `sync` | `sync` | Answers replicas' pulls |
@@ -78,6 +79,8 @@ pub use thalweg_replica as replica;
 pub use thalweg_routes as routes;
 #[cfg(feature = "server")]
 pub use thalweg_server as server;
+#[cfg(feature = "sources")]
+pub use thalweg_sources as sources;
 #[cfg(feature = "sqlite")]
 pub use thalweg_sqlite as sqlite;
 pub use thalweg_store as store;

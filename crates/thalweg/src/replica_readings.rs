@@ -4,8 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
 use thalweg_ingest::{
-    Error, Pass, PassRecord, Pattern, Query, READINGS_TABLE, Report, SeriesInfo, SourceInfo,
-    Target, VersionPage, View,
+    Error, Pattern, Query, READINGS_TABLE, Readings, SeriesInfo, VersionPage, View,
 };
 use thalweg_log::{StorageError, StorageErrorKind};
 use thalweg_replica::{
@@ -13,11 +12,30 @@ use thalweg_replica::{
     rusqlite::{self, Connection, params},
 };
 use thalweg_store::{Revision, RowPage};
+use thalweg_wire::SubscriptionCatchup;
 
-/// The current readings in a snapshot of a replica. A replica has no passes or history, and takes
-/// none, so all else is an error.
-pub fn replica_readings(snapshot: Snapshot) -> Arc<dyn Target> {
-    Arc::new(ReplicaReadings(Mutex::new(snapshot)))
+/// The current readings in a snapshot of a replica, unless they would be old or missing because it has
+/// not caught up. What was revoked is left out, as a server leaves out what a token may not read.
+pub fn replica_readings(snapshot: Snapshot) -> Result<Arc<dyn Readings>, Error> {
+    let mut subscriptions = snapshot.subscriptions().map_err(failure)?;
+    subscriptions.retain(|one| one.table() == READINGS_TABLE);
+    if subscriptions.is_empty() {
+        return Err(failure(
+            "the replica has no subscription to readings; `thalweg pull` makes one",
+        ));
+    }
+    for subscription in subscriptions {
+        if let SubscriptionCatchup::Known { id, status, bootstrap_complete: false, .. } =
+            subscription.catchup()
+            && status != "revoked"
+        {
+            return Err(failure(format_args!(
+                "subscription {id:?} is not caught up, so readings would be old or missing; \
+                 `thalweg catchup` says why, and `thalweg pull` or `thalweg forget` mends it"
+            )));
+        }
+    }
+    Ok(Arc::new(ReplicaReadings(Mutex::new(snapshot))))
 }
 
 struct ReplicaReadings(Mutex<Snapshot>);
@@ -32,16 +50,8 @@ fn failure(cause: impl ToString) -> Error {
     Error::Store(StorageError::new(StorageErrorKind::Other, cause.to_string()).into())
 }
 
-fn only_current() -> Error {
-    failure("a replica has only current readings; ask the store that it copies")
-}
-
 #[async_trait]
-impl Target for ReplicaReadings {
-    async fn submit(&self, _: &Pass) -> Result<Report, Error> {
-        Err(only_current())
-    }
-
+impl Readings for ReplicaReadings {
     async fn series(&self, pattern: &Pattern) -> Result<Vec<SeriesInfo>, Error> {
         self.query(|db| {
             let mut counts = db.prepare(
@@ -62,7 +72,7 @@ impl Target for ReplicaReadings {
 
     async fn readings(&self, query: &Query) -> Result<VersionPage, Error> {
         if query.view != View::Current {
-            return Err(only_current());
+            return Err(failure("a replica keeps no history; ask the store that it copies"));
         }
         let (scan, mut page) = (query.scan(), RowPage::new(Revision(0), 0));
         let (std::ops::Bound::Included(from), Some(before)) = (&scan.start, &scan.before) else {
@@ -81,21 +91,5 @@ impl Target for ReplicaReadings {
             Ok(())
         })?;
         query.page_of(&page)
-    }
-
-    async fn sources(&self, _: &Pattern) -> Result<Vec<SourceInfo>, Error> {
-        Ok(Vec::new())
-    }
-
-    async fn passes(&self, _: &str, _: u64, _: usize) -> Result<Vec<PassRecord>, Error> {
-        Err(only_current())
-    }
-
-    async fn review(&self, _: &str, _: usize) -> Result<Report, Error> {
-        Err(only_current())
-    }
-
-    async fn approve(&self, _: &str, _: &str) -> Result<Report, Error> {
-        Err(only_current())
     }
 }

@@ -74,3 +74,72 @@ async fn a_cut_file_replaces_nothing_and_confirms_no_guess_to_a_token_that_may_n
     let stored = node.ok(&person, "GET /v1/readings?series=weir/v").await;
     assert_eq!(each(&stored["versions"], "value"), json!([251.5, 250.75]));
 }
+
+#[tokio::test]
+async fn a_pass_that_is_sent_again_with_its_key_does_not_undo_a_newer_one() {
+    let node = Node::new().await;
+    let token = node.token("ingest read").await;
+    let send = async |key: &str, value: u8| {
+        let request = request(&token, "POST /v1/files?source=weir").header("idempotency-key", key);
+        answer(node.send(request, format!("time,v\n2026-03-01,{value}\n")).await).await.1
+    };
+    let passes = [send("old", 1).await, send("new", 2).await, send("old", 1).await];
+    assert_eq!(each(&json!(passes), "pass"), json!([1, 2, 1]));
+    assert_eq!(
+        node.ok(&token, "GET /v1/readings?series=weir/v").await["versions"][0]["value"],
+        2.0
+    );
+}
+
+#[tokio::test]
+async fn a_revert_is_one_request_and_passes_the_guards_only_for_an_approver() {
+    let node = Node::new().await;
+    let sender = node.token("ingest read").await;
+    node.ok(&sender, "POST /v1/files?source=weir time,a\n2026-03-01,1\n").await;
+    node.ok(&sender, "POST /v1/files?source=weir time,a,b\n2026-03-01,1,2\n").await;
+    let revert = r#"POST /v1/revert {"source":"weir","to":1,"author":"someone else"}"#;
+    assert_eq!(node.ok(&sender, revert).await["status"], "refused");
+    assert_eq!(node.ok(&node.token("ingest approve").await, revert).await["withdrawn"], 1);
+
+    let passes = node.ok(&sender, "GET /v1/passes?source=weir").await;
+    assert_eq!(each(&passes, "cause"), json!(["source", "source", "revert", "revert"]));
+    assert_eq!(
+        each(&passes, "author"),
+        json!(["ingest read", "ingest read", "ingest read", "ingest approve"])
+    );
+}
+
+#[tokio::test]
+async fn wide_rows_and_changes_come_in_pages_of_one_state_and_within_the_grants() {
+    let node = Node::new().await;
+    let file = |last: u32| {
+        let rows = (0..6000)
+            .map(|n| format!("{},{},2,3\n", 1_772_323_200 + n, if n == 5999 { last } else { 1 }));
+        format!(
+            "POST /v1/files?source=weir&time_format=unix time,a,b,secret\n{}",
+            rows.collect::<String>()
+        )
+    };
+    let admin = node.token("admin").await;
+    let token = node.token("read:weir/a read:weir/b").await;
+    node.ok(&admin, &file(1)).await;
+    let first = node.ok(&token, "GET /v1/wide?source=weir").await;
+    assert_eq!(first["series"], json!(["weir/a", "weir/b"]));
+    node.ok(&admin, &file(9)).await;
+    let rest = format!(
+        "GET /v1/wide?source=weir&as_of={}&from={}",
+        first["as_of"],
+        first["next"].as_str().unwrap()
+    );
+    let rest = node.ok(&token, &rest).await;
+    let rows = [&first, &rest].into_iter().flat_map(|page| page["rows"].as_array().unwrap());
+    assert!(
+        rows.map(|row| &row["values"]).eq([&json!([1.0, 2.0]); 6000]) && rest["next"].is_null()
+    );
+
+    let changes = node.ok(&token, "GET /v1/changes?series=weir/a&from=2026-03-01T01:39:59Z").await;
+    assert_eq!(each(&changes["changes"], "change"), json!(["new", "changed"]));
+    let early =
+        node.ok(&token, "GET /v1/readings?series=weir/a&stored_before=2020-01-01T00:00:00Z").await;
+    assert_eq!(early["versions"], json!([]));
+}

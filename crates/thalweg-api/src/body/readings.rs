@@ -14,22 +14,44 @@ pub struct ReadingsQuery {
     pub to: Option<DateTime<Utc>>,
     /// The readings as they stood just after this pass.
     pub as_of: Option<u64>,
+    /// The readings as they stood after the last pass that was stored before this time.
+    pub stored_before: Option<DateTime<Utc>>,
     /// The `next` of the page before.
     pub after: Option<String>,
     /// The most versions in the page. 10,000 by default.
     pub limit: Option<usize>,
 }
 
+/// The span between two bounds of a query, either of which may be open.
+pub fn span_of(from: Option<DateTime<Utc>>, to: Option<DateTime<Utc>>) -> Span {
+    Span::new(from.unwrap_or(Span::ALL.from), to.unwrap_or(Span::ALL.to))
+}
+
+/// The state that a query asks for.
+pub fn view_of(as_of: Option<u64>, stored_before: Option<DateTime<Utc>>) -> Result<View, Problem> {
+    match (as_of, stored_before) {
+        (None, None) => Ok(View::Current),
+        (Some(pass), None) => Ok(View::AsOf(pass)),
+        (None, Some(time)) => Ok(View::StoredBefore(time)),
+        _ => Err(Problem::new(Code::Invalid, "give as_of or stored_before, and not both")),
+    }
+}
+
 impl ReadingsQuery {
     /// `view` is that of the route.
     pub fn into_query(self, view: View) -> Result<Query, Problem> {
-        if view == View::History && self.as_of.is_some() {
-            return Err(Problem::new(Code::Invalid, "as_of is for /v1/readings, not for history"));
-        }
-        let span = Span::new(self.from.unwrap_or(Span::ALL.from), self.to.unwrap_or(Span::ALL.to));
-        let mut query =
-            Query::new(self.series).within(span).view(self.as_of.map_or(view, View::AsOf));
-        (query.after, query.limit) = (self.after, self.limit.unwrap_or(query.limit));
+        let view = match (view, view_of(self.as_of, self.stored_before)?) {
+            (view, View::Current) | (View::Current, view) => view,
+            _ => {
+                return Err(Problem::new(
+                    Code::Invalid,
+                    "as_of is for /v1/readings, not for history",
+                ));
+            }
+        };
+        let mut query = Query::new(self.series).within(span_of(self.from, self.to)).view(view);
+        query.after = self.after;
+        query.limit = self.limit.unwrap_or(query.limit);
         Ok(query)
     }
 }
@@ -41,6 +63,11 @@ impl From<&Query> for ReadingsQuery {
             from: Some(query.span.from),
             to: Some(query.span.to),
             as_of: if let View::AsOf(pass) = query.view { Some(pass) } else { None },
+            stored_before: if let View::StoredBefore(time) = query.view {
+                Some(time)
+            } else {
+                None
+            },
             after: query.after.clone(),
             limit: Some(query.limit),
         }
@@ -71,4 +98,22 @@ pub struct Approval {
     pub source: String,
     /// The token that the refusal has under this name.
     pub approve: String,
+}
+
+/// The body of a revert.
+#[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Revert {
+    /// The source.
+    pub source: String,
+    /// The applied pass whose result is to stand again.
+    pub to: u64,
+    /// Who asks for it, unless a token says.
+    pub author: Option<String>,
+    /// Whether only to report what would happen.
+    #[serde(default)]
+    pub dry_run: bool,
+    /// How many differences the report is to list for each series.
+    #[serde(default)]
+    pub max_differences: usize,
 }

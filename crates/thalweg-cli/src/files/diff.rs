@@ -4,12 +4,12 @@ use anyhow::{Context, Result};
 use chrono::{DateTime, Utc};
 use clap::Args;
 use serde::Serialize;
-use thalweg::ingest::{Difference, Driver, Report};
-
-use super::{
-    input::{self, Input},
-    options::{PassArgs, ReadArgs},
+use thalweg::{
+    ingest::{Difference, Report},
+    sources::ingest_file,
 };
+
+use super::{input, options::FileArgs};
 use crate::{
     Global,
     output::{self, Field, Format, FormatArgs, counted, report, say},
@@ -32,10 +32,7 @@ pub(crate) struct Diff {
     limit: Option<usize>,
 
     #[command(flatten)]
-    pass: PassArgs,
-
-    #[command(flatten)]
-    read: ReadArgs,
+    options: FileArgs<true>,
 }
 
 /// A dry run's report, with what stands out across its series.
@@ -61,13 +58,15 @@ impl Diff {
         let format = self.format.get();
         let limit = self.limit.unwrap_or(if format == Format::Table { 100 } else { usize::MAX });
         let target = global.open_or_imagine().await?.target();
+        let mut options = input::complete(self.options.0, self.source)?;
+        options.submit.dry_run = true;
+        options.submit.max_differences = limit;
         let compare = async {
-            let input = Input::find(&self.file, self.source.as_deref())?;
-            let (mut pass, warnings) = input.pass(&*target, &self.read, &self.pass).await?;
-            (pass.dry_run, pass.max_differences) = (true, limit);
-            let mut report = Driver::new(target.clone()).submit(pass).await?;
-            report.warnings.splice(..0, warnings);
-            anyhow::Ok(report)
+            let file = input::find(&self.file, &options)?;
+            let compared = input::with_progress(file, async |file| {
+                ingest_file(&*target, file, &options).await
+            });
+            anyhow::Ok(compared.await?.report)
         };
         let mut report = compare.await.with_context(|| input::shown(&self.file))?;
         let mut left = limit;

@@ -1,16 +1,16 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use thalweg::{Database, formats, ingest::Driver};
-
-use super::{
-    input::{self, Input},
-    options::{PassArgs, ReadArgs},
+use thalweg::{
+    ingest::Target,
+    sources::{File, FileOptions, check_sources_differ, ingest_file},
 };
+
+use super::{input, options::FileArgs};
 use crate::{
     Exit, Global,
-    output::{self, Progress, report},
+    output::{self, report},
 };
 
 #[derive(Args)]
@@ -36,60 +36,51 @@ pub(crate) struct Ingest {
     json: bool,
 
     #[command(flatten)]
-    pass: PassArgs,
-
-    #[command(flatten)]
-    read: ReadArgs,
+    options: FileArgs<true>,
 }
 
 impl Ingest {
     pub(crate) async fn run(self, global: &Global) -> Result<Exit> {
         self.files.iter().for_each(|path| input::require_source(path, self.source.as_deref()));
         if self.source.is_none() {
-            formats::check_sources_differ(self.files.iter().map(PathBuf::as_path))?;
+            check_sources_differ(self.files.iter().map(PathBuf::as_path))?;
         }
-        let mut database = None::<Database>;
+        let mut options = input::complete(self.options.0, self.source)?;
+        options.submit.dry_run = self.dry_run;
+        options.submit.approve = self.approve;
+        options.submit.max_differences = if self.json { 0 } else { report::FEW_DIFFERENCES };
+
+        let mut target = None;
         let mut exit = Exit::Done;
         for path in &self.files {
-            let outcome = match Input::find(path, self.source.as_deref()) {
-                Ok(input) => {
+            let outcome = match input::find(path, &options) {
+                Ok(file) => {
                     // Opened only now, so that a mistyped file leaves no store behind.
-                    let opened = match database.take() {
+                    let opened = match target.take() {
                         Some(opened) => opened,
-                        None if self.dry_run => global.open_or_imagine().await?,
-                        None => global.open_or_create().await?,
+                        None if self.dry_run => global.open_or_imagine().await?.target(),
+                        None => global.open_or_create().await?.target(),
                     };
-                    self.ingest(input, database.insert(opened), global.quiet).await
+                    ingest(&**target.insert(opened), file, &options, self.json, global.quiet).await
                 }
                 Err(error) => Err(error),
             };
-            exit = exit.max(report_failure(outcome, path));
+            let outcome = outcome.with_context(|| input::shown(path));
+            exit = exit.max(outcome.unwrap_or_else(|error| output::fail(&error)));
         }
         Ok(exit)
     }
-
-    async fn ingest(&self, input: Input<'_>, database: &Database, quiet: bool) -> Result<Exit> {
-        let target = database.target();
-        let (mut pass, warnings) = input.pass(&*target, &self.read, &self.pass).await?;
-        pass.label = Some(input.label.clone());
-        pass.dry_run = self.dry_run;
-        pass.max_differences = if self.json { 0 } else { report::FEW_DIFFERENCES };
-
-        let progress = Progress::start(format!("comparing and storing {}", input.label));
-        let mut report = if self.approve.is_some() {
-            pass.approve = self.approve.clone();
-            pass.stamp()?;
-            target.submit(&pass).await?
-        } else {
-            // The engine has already waited for its lock, and whoever runs this can run it again.
-            Driver::new(target).retries(0, Default::default()).submit(pass).await?
-        };
-        drop(progress);
-        report.warnings.splice(..0, warnings);
-        report::print(&report, &input.label, self.json, quiet)
-    }
 }
 
-fn report_failure(outcome: Result<Exit>, path: &Path) -> Exit {
-    outcome.with_context(|| input::shown(path)).unwrap_or_else(|error| output::fail(&error))
+async fn ingest(
+    target: &dyn Target,
+    file: File<'_>,
+    options: &FileOptions,
+    json: bool,
+    quiet: bool,
+) -> Result<Exit> {
+    let label = file.label().unwrap_or_default().to_owned();
+    let ingested =
+        input::with_progress(file, async |file| ingest_file(target, file, options).await);
+    report::print(&ingested.await?.report, &label, json, quiet)
 }

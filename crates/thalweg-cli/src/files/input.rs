@@ -1,31 +1,13 @@
-use std::{
-    io::{self, Read},
-    path::Path,
-};
+//! A path on the command line as a file to read.
 
-use anyhow::{Context, Result, bail, ensure};
-use thalweg::{
-    formats::{self, Parsed, Reader, Zone},
-    ingest::{self, Pass, Target},
-    log::locked_files,
-    wire::limits::MAX_FILE_BYTES,
-};
+use std::{io, path::Path};
 
-use super::options::{PassArgs, ReadArgs};
-use crate::{global::default_zone, output::Progress};
+use anyhow::Result;
+use thalweg::sources::{File, FileOptions};
 
-/// A file that is there, and the source that it is of. It is opened only to be read, by when the store
-/// is open and its own files are known.
-pub(super) struct Input<'a> {
-    path: &'a Path,
-    source: String,
-    is_named_by_file: bool,
-    /// The file's name, without its folder.
-    pub(super) label: String,
-    default_zone: Option<Zone>,
-}
+use crate::{global, output::Progress};
 
-pub(super) fn is_stdin(path: &Path) -> bool {
+fn is_stdin(path: &Path) -> bool {
     path == "-"
 }
 
@@ -41,49 +23,24 @@ pub(super) fn require_source(path: &Path, source: Option<&str>) {
     }
 }
 
-impl<'a> Input<'a> {
-    pub(super) fn find(path: &'a Path, source: Option<&str>) -> Result<Self> {
-        let label = if is_stdin(path) { shown(path) } else { formats::label_of(path) };
-        let is_named_by_file = source.is_none();
-        let source = source.map_or_else(|| formats::default_source(&label), str::to_owned);
-        ingest::check_source(&source).context("give another --source")?;
-        if !is_stdin(path) {
-            let about = path.metadata()?;
-            ensure!(!about.is_dir(), "it is a folder; name the files in it");
-            if about.len() > MAX_FILE_BYTES {
-                bail!("the file is over the limit of {MAX_FILE_BYTES} bytes");
-            }
-        }
-        Ok(Self { path, source, is_named_by_file, label, default_zone: default_zone()? })
-    }
+/// The options of the flags, with those that the surroundings give.
+pub(super) fn complete(mut options: FileOptions, source: Option<String>) -> Result<FileOptions> {
+    options.source = source;
+    options.default_zone = global::default_zone()?;
+    options.author = global::user();
+    Ok(options)
+}
 
-    /// Reads it with the options given and those that its source remembers.
-    pub(super) async fn read(&self, target: &dyn Target, args: &ReadArgs) -> Result<Parsed> {
-        let bytes: Box<dyn Read> = match is_stdin(self.path) {
-            true => Box::new(io::stdin()),
-            false => Box::new(locked_files::open(self.path)?),
-        };
-        let mut reader = Reader::new(&self.source, args.options())
-            .default_zone(self.default_zone)
-            .named_by_file(self.is_named_by_file)
-            .recall(target)
-            .await?;
-        if args.forget_options {
-            reader = reader.forget_options();
-        }
-        let progress = Progress::start(format!("reading {}", self.label));
-        Ok(reader.read_for(target, bytes, |done| progress.set(done)).await?)
-    }
+/// The file, if it is there and its source has a name.
+pub(super) fn find(path: &Path, options: &FileOptions) -> Result<File<'static>> {
+    let file = if is_stdin(path) { File::new(shown(path), io::stdin()) } else { File::at(path)? };
+    options.source_for(file.label())?;
+    Ok(file)
+}
 
-    /// Reads it into a pass, and returns the reader's warnings beside that.
-    pub(super) async fn pass(
-        &self,
-        target: &dyn Target,
-        read: &ReadArgs,
-        pass: &PassArgs,
-    ) -> Result<(Pass, Vec<String>)> {
-        let mut parsed = self.read(target, read).await?;
-        let warnings = std::mem::take(&mut parsed.warnings);
-        Ok((pass.pass(parsed)?, warnings))
-    }
+/// Does `work` on a file, under a bar that shows how much of it is read.
+pub(super) async fn with_progress<T>(file: File<'_>, work: impl AsyncFnOnce(File<'_>) -> T) -> T {
+    let progress = Progress::start(format!("reading {}", file.label().unwrap_or_default()));
+    let show = |done| if done < 1.0 { progress.set(done) } else { progress.note("read".into()) };
+    work(file.on_progress(show)).await
 }

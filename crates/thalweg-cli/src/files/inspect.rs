@@ -3,12 +3,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::json;
-use thalweg::formats::{Parsed, Series};
-
-use super::{
-    input::{self, Input},
-    options::ReadArgs,
+use thalweg::{
+    formats::{Parsed, Series},
+    sources::read_file,
 };
+
+use super::{input, options::FileArgs};
 use crate::{
     Global,
     output::{self, Field, Format, Listing, counted, report, say},
@@ -28,15 +28,19 @@ pub(crate) struct Inspect {
     json: bool,
 
     #[command(flatten)]
-    read: ReadArgs,
+    options: FileArgs<false>,
 }
 
 impl Inspect {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
         let target = global.open_or_imagine().await?.target();
+        let options = input::complete(self.options.0, self.source)?;
         let read = async {
-            let input = Input::find(&self.file, self.source.as_deref())?;
-            input.read(&*target, &self.read).await
+            let file = input::find(&self.file, &options)?;
+            anyhow::Ok(
+                input::with_progress(file, async |file| read_file(&*target, file, &options).await)
+                    .await?,
+            )
         };
         let parsed = read.await.with_context(|| input::shown(&self.file))?;
         if self.json { print_json(&parsed) } else { print_text(&parsed) }

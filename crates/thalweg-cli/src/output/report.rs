@@ -3,7 +3,7 @@
 use std::io;
 
 use anyhow::Result;
-use thalweg::ingest::{Counts, Difference, Reading, Report, Span, Status};
+use thalweg::ingest::{Counts, Reading, Report, Span, Status};
 
 use super::{Field, Format, Listing, say, say_json, warn};
 use crate::Exit;
@@ -99,16 +99,13 @@ pub(crate) fn print_differences(report: &Report, format: Format, limit: usize) -
     let all =
         report.series.iter().flat_map(|series| series.differences.iter().map(move |d| (series, d)));
     for (series, difference) in all.take(limit) {
-        let (change, reading, old, new) = match difference {
-            Difference::New { new } => ("new", new, None, Some(new)),
-            Difference::Changed { old, new } => ("changed", new, Some(old), Some(new)),
-            Difference::Withdrawn { old } => ("withdrawn", old, Some(old), None),
-        };
+        let (old, new) = difference.sides();
+        let reading = difference.reading();
         listing.row(&[
             (&series.name).into(),
             reading.time.into(),
             replicate(reading),
-            change.into(),
+            difference.word().into(),
             old.map(|old| old.value).into(),
             new.map(|new| new.value).into(),
             old.and_then(|old| old.qualifier.as_deref()).into(),

@@ -2,7 +2,7 @@ use anyhow::{Result, bail};
 use chrono::SubsecRound;
 use clap::Args;
 use futures::TryStreamExt;
-use thalweg::ingest::{PassRecord, Pattern, Query, Reading, Span, Version, View, source_of};
+use thalweg::ingest::{Change, Pattern, Query, Span, source_of};
 
 use super::{passes_of, period};
 use crate::{
@@ -48,50 +48,25 @@ impl History {
             target.sources(&Pattern::exact(source)?).await?.iter().any(|one| !one.withheld);
         let passes = if is_shown { passes_of(&*target, source).await? } else { Vec::new() };
         let columns = ["time", "replicate", "change", "value", "qualifier", "pass", "label", "at"];
-        let mut rows = Rows { listing: Listing::new(self.format.get(), &columns)?, passes };
+        let mut listing = Listing::new(self.format.get(), &columns)?;
 
-        let query =
-            Query::new(self.series).within(self.time.unwrap_or(Span::ALL)).view(View::History);
-        let mut versions = query.stream(&*target);
-        let mut previous: Option<Version> = None;
-        loop {
-            let version = versions.try_next().await?;
-            let replaces =
-                previous.as_ref().zip(version.as_ref()).is_some_and(|(old, new)| new.replaces(old));
-            if let Some(Version { reading, superseded_by: Some(pass), .. }) = &previous
-                && !replaces
-            {
-                rows.add("withdrawn", reading, *pass)?;
-            }
-            let Some(version) = version else { return Ok(rows.listing.finish()?) };
-            rows.add(if replaces { "changed" } else { "new" }, &version.reading, version.pass)?;
-            previous = Some(version);
+        let mut changes =
+            Query::new(self.series).within(self.time.unwrap_or(Span::ALL)).changes(&*target);
+        while let Some(Change { pass, difference, .. }) = changes.try_next().await? {
+            let record =
+                passes.binary_search_by_key(&pass, |one| one.pass).ok().map(|at| &passes[at]);
+            let (_, new) = difference.sides();
+            listing.row(&[
+                difference.reading().time.into(),
+                report::replicate(difference.reading()),
+                difference.word().into(),
+                new.map(|reading| reading.value).into(),
+                new.and_then(|reading| reading.qualifier.as_deref()).into(),
+                pass.into(),
+                record.and_then(|record| record.label.as_ref()).into(),
+                record.map(|record| record.at.trunc_subsecs(0)).into(),
+            ])?;
         }
-    }
-}
-
-struct Rows {
-    listing: Listing,
-    passes: Vec<PassRecord>,
-}
-
-impl Rows {
-    fn add(&mut self, change: &str, reading: &Reading, pass: u64) -> std::io::Result<()> {
-        let record = self
-            .passes
-            .binary_search_by_key(&pass, |record| record.pass)
-            .ok()
-            .map(|at| &self.passes[at]);
-        let held = Some(reading).filter(|_| change != "withdrawn");
-        self.listing.row(&[
-            reading.time.into(),
-            report::replicate(reading),
-            change.into(),
-            held.map(|reading| reading.value).into(),
-            held.and_then(|reading| reading.qualifier.as_deref()).into(),
-            pass.into(),
-            record.and_then(|record| record.label.as_ref()).into(),
-            record.map(|record| record.at.trunc_subsecs(0)).into(),
-        ])
+        Ok(listing.finish()?)
     }
 }

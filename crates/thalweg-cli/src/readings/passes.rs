@@ -20,8 +20,11 @@ impl Passes {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
         let target = global.open().await?.target();
         let sources = sources(&*target, self.source.as_deref()).await?;
-        let columns =
-            [&["source", "pass", "status", "at", "label"][..], &report::COUNTS, &["reasons"]];
+        let columns = [
+            &["source", "pass", "status", "at", "label"][..],
+            &report::COUNTS,
+            &["reasons", "author"],
+        ];
         let mut listing = Listing::new(self.format.get(), &columns.concat())?;
         for source in sources {
             for pass in passes_of(&*target, &source.name).await? {
@@ -35,6 +38,7 @@ impl Passes {
                 ];
                 fields.extend(report::counts(pass.counts));
                 fields.push(pass.reasons[..].into());
+                fields.push(pass.author.as_ref().into());
                 listing.row(&fields)?;
             }
         }

@@ -1,8 +1,10 @@
 use anyhow::Result;
 use clap::Args;
+use thalweg::ingest::SubmitOptions;
 
 use crate::{
     Exit, Global,
+    global::user,
     output::{Progress, report},
 };
 
@@ -27,15 +29,12 @@ pub(crate) struct Revert {
 impl Revert {
     pub(crate) async fn run(self, global: &Global) -> Result<Exit> {
         let target = global.open().await?.target();
+        let mut options = SubmitOptions::default();
+        options.dry_run = self.dry_run;
+        options.max_differences = if self.json { 0 } else { report::FEW_DIFFERENCES };
         let progress = Progress::start(format!("reverting {}", self.source));
-        let mut pass = thalweg::ingest::revert(&*target, &self.source, self.to).await?;
-        // Whoever names the state to return to has approved of what it lacks.
-        pass.dry_run = true;
-        pass.approve = target.submit(&pass).await?.approve;
-        pass.dry_run = self.dry_run;
-        pass.max_differences = if self.json { 0 } else { report::FEW_DIFFERENCES };
-        let report = target.submit(&pass).await?;
+        let report = target.revert(&self.source, self.to, user().as_deref(), &options).await?;
         drop(progress);
-        report::print(&report, pass.label.as_deref().unwrap_or_default(), self.json, global.quiet)
+        report::print(&report, &format!("revert to pass {}", self.to), self.json, global.quiet)
     }
 }

@@ -19,6 +19,8 @@ mod routes;
 #[cfg(unix)]
 mod serving;
 #[cfg(unix)]
+mod skins;
+#[cfg(unix)]
 mod terminal;
 #[cfg(unix)]
 mod tokens;

@@ -40,8 +40,9 @@ fn stores_and_replicas_are_not_taken_for_each_other() {
     folder.fails("pull monday.csv", 1, "not a Thalweg replica");
     folder.fails("pull laptop.db --table thalweg/history", 1, "as failed: private_table");
     folder.fails("--db laptop.db ingest monday.csv", 1, "is a replica");
-    folder.fails("--db laptop.db export --as-of 1", 1, "keeps no history");
     folder.fails("forget laptop.db nobody", 1, "no subscription");
+    folder.ok("pull tablet.db");
+    folder.fails("--db tablet.db export --as-of 1", 1, "keeps no history");
 }
 
 #[test]

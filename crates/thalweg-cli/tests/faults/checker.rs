@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use futures::TryStreamExt;
 use thalweg::{
     feed::{Claim, Verdict},
-    ingest::{Query, Status, Target, Version, View, chrono::Timelike},
+    ingest::{Query, Readings, Status, Target, Version, View, chrono::Timelike},
     log::{Pattern, Read, StreamEvent},
 };
 
@@ -143,7 +143,7 @@ async fn check_followers(
     Ok(())
 }
 
-async fn versions(target: &dyn Target, series: &str, view: View) -> Result<Vec<Version>> {
+async fn versions(target: &dyn Readings, series: &str, view: View) -> Result<Vec<Version>> {
     Ok(Query::new(series).view(view).stream(target).try_collect().await?)
 }
 
@@ -253,7 +253,7 @@ async fn empty_the_feeds(layers: &Layers) -> Result<HashMap<String, String>> {
 /// It shows some whole state of the source, and after one more pull the present one.
 async fn check_replica(states: &[Series], layers: &Layers, path: &Path) -> Result<()> {
     let shown = async || {
-        let copy = thalweg::replica_readings(thalweg::open_replica(path)?.snapshot()?);
+        let copy = thalweg::replica_readings(thalweg::open_replica(path)?.snapshot()?)?;
         let mut all = Vec::new();
         for series in SERIES {
             all.push(by_minute(&versions(&*copy, series, View::Current).await?));

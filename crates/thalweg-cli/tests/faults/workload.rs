@@ -152,9 +152,11 @@ impl<'a> Workload<'a> {
         let (name, text) = file(id);
         let parsed = Reader::new(SOURCE, Options::default()).read(text.as_bytes())?;
         let mut pass = parsed.into_pass(Window::All)?;
-        (pass.label, pass.guard) = (Some(name), Guard::new(100.0, 0));
+        pass.label = Some(name);
+        let mut options = ingest::SubmitOptions::default();
+        options.guard = Guard::new(100.0, 0);
         let driver = Driver::new(self.layers.target.clone()).retries(1, Duration::ZERO);
-        let answer = driver.sleep_with(|_| async {}).submit(pass).await;
+        let answer = driver.sleep_with(|_| async {}).submit_with(pass, options).await;
         let outcome = match &answer {
             Ok(report) if report.status != Status::Refused => Outcome::Stored(None),
             Err(ingest::Error::Unknown(_)) => Outcome::Unknown,

@@ -1,6 +1,6 @@
 //! Putting a series in order, and settling rows that share an instant.
 
-use thalweg_ingest::Reading;
+use thalweg_wire::series::Reading;
 
 use crate::{
     Duplicates, Error, Series,

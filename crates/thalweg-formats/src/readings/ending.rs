@@ -4,8 +4,7 @@
 //! stops in, is doubted only on evidence: the cells above it, and the value that is stored.
 
 use chrono::{DateTime, Utc};
-use futures::TryStreamExt;
-use thalweg_ingest::{Query, Reading, Span, Target};
+use thalweg_wire::series::Reading;
 
 use super::oddities::Flaw;
 use crate::{Decimal, Parsed, Series, table::Row};
@@ -96,10 +95,10 @@ impl Ending {
 /// An open cell that the file alone gives no reason to doubt.
 #[derive(Clone, Debug)]
 pub(crate) struct OpenCell {
-    pub(super) series: String,
+    pub(crate) series: String,
     pub(super) column: String,
     pub(super) line: u64,
-    pub(super) time: DateTime<Utc>,
+    pub(crate) time: DateTime<Utc>,
     pub(super) text: String,
     /// Whether the text is not the value, but its qualifier.
     pub(super) is_qualifier: bool,
@@ -111,14 +110,9 @@ pub(crate) struct OpenCell {
 }
 
 impl OpenCell {
-    /// Makes it a dropped instant of `parsed` if it is the start of the value that `target` has.
-    pub(crate) async fn compare(self, target: &(impl Target + ?Sized), parsed: &mut Parsed) {
-        let query = Query::new(&self.series).within(Span::covering(self.time, self.time));
-        // A token that may only ingest is refused the value.
-        let Ok(stored) = query.stream(target).try_collect::<Vec<_>>().await else {
-            return self.judge_alone(parsed);
-        };
-        if stored.last().is_some_and(|last| self.is_start_of(&last.reading)) {
+    /// Makes it a dropped instant of `parsed` if it is the start of the reading that is stored.
+    pub(crate) fn compare(self, stored: Option<&Reading>, parsed: &mut Parsed) {
+        if stored.is_some_and(|stored| self.is_start_of(stored)) {
             self.drop_from(parsed);
         }
     }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use chrono::{DateTime, Datelike, NaiveDateTime, Utc};
-use thalweg_ingest::{Reading, Span};
+use thalweg_wire::series::{Reading, Span};
 use thalweg_wire::{check_name, limits};
 
 use super::{

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use thalweg_ingest::Reading;
+use thalweg_wire::series::Reading;
 
 use crate::{error::Quoted, notes::Notes};
 

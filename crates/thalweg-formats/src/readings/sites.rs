@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use thalweg_ingest::series_name;
+use thalweg_wire::series::series_name;
 use thalweg_wire::{check_name, limits};
 use unicode_normalization::UnicodeNormalization;
 

@@ -14,7 +14,7 @@ mod stamp;
 mod zone;
 
 use chrono::{DateTime, Months, NaiveDateTime, TimeDelta, Utc};
-use thalweg_ingest::Span;
+use thalweg_wire::series::Span;
 
 pub use self::zone::Zone;
 pub(crate) use self::{

@@ -146,7 +146,8 @@ impl Dialect {
 /// Whatever is read must be fit to store.
 fn assert_sound(file: &[u8]) {
     if let Ok(parsed) = parse(file, json!({"zone": "Europe/Berlin"})) {
-        parsed.into_pass(thalweg_formats::Window::File).unwrap().stamp().unwrap();
+        thalweg_ingest::stamp(&mut parsed.into_pass(thalweg_formats::Window::File).unwrap())
+            .unwrap();
     }
 }
 

@@ -8,7 +8,6 @@ mod encodings;
 mod endings;
 mod markers;
 mod memory;
-mod naming;
 mod numbers;
 mod sheets;
 mod sites;

@@ -18,7 +18,7 @@ fn options_are_remembered_and_replaced_one_by_one() {
         [r#"the source's remembered options change: --missing="-1" is replaced by --missing="-2""#]
     );
     assert_eq!(summary(&source.ingest(file, json!({}))), "a/v: 03-13T00:00=-1");
-    let afresh = source.reader(json!({})).forget_options().read(file.as_bytes()).unwrap();
+    let afresh = source.forgetful_reader().read(file.as_bytes()).unwrap();
     assert_eq!(summary(&afresh), "v: 03-13T00:00=-1 03-14T00:00=-2");
 }
 
@@ -89,7 +89,7 @@ fn a_series_is_held_to_the_unit_that_its_cells_had() {
     let feet = "time,stage\n2026-03-15,8 ft\n";
     let refused = source.reader(json!({})).read(feet.as_bytes()).unwrap_err();
     assert!(refused.to_string().starts_with("\"stage\" is in ft, and was in m"));
-    assert!(source.reader(json!({})).forget_options().read(feet.as_bytes()).is_ok());
+    assert!(source.forgetful_reader().read(feet.as_bytes()).is_ok());
     assert_eq!(source.ingest(feet, json!({"value": ["stage=feet"]})).columns, ["feet"]);
 }
 
@@ -109,4 +109,13 @@ fn a_hint_of_another_order_of_dates_does_not_overrule_the_earlier_files() {
     let file = "time,v\n02/03/2026 22:00Z,1\n02/03/2026 23:00Z,2\n02/04/2026 00:00Z,3\n";
     assert_eq!(read(file), "v: 02-03T22:00=1 02-03T23:00=2 02-04T00:00=3");
     assert_error(source.read(file), &["line 2:", "were day, month, year", "--time-format"]);
+}
+
+#[test]
+fn remembered_options_that_do_not_parse_stop_the_file_until_they_are_forgotten() {
+    let source = Source::new();
+    source.settings.replace(Some(json!({"options": {"zone": "Middle/Earth", "missing": ["0"]}})));
+    let error = source.recall(json!({}), false).unwrap_err().to_string();
+    assert!(error.contains("Middle/Earth") && error.contains("--forget-options"), "{error}");
+    assert!(source.forgetful_reader().read("time,v\n2026-03-13,1\n".as_bytes()).is_ok());
 }

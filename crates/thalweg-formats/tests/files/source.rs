@@ -1,17 +1,22 @@
-//! A source in a store, for the tests that need an earlier file.
+//! What a store would have of a source, for the tests that need an earlier file.
 
-use futures::executor::block_on;
+use std::{cell::RefCell, collections::BTreeMap};
+
 use thalweg_formats::Window;
-use thalweg_ingest::{StoreTarget, Target};
-use thalweg_store::MemoryStore;
+use thalweg_wire::series::Reading;
 
 use crate::*;
 
-pub(crate) struct Source(pub(crate) StoreTarget<MemoryStore>);
+#[derive(Default)]
+pub(crate) struct Source {
+    pub(crate) settings: RefCell<Option<Value>>,
+    /// By series, oldest first.
+    readings: RefCell<BTreeMap<String, Vec<Reading>>>,
+}
 
 impl Source {
     pub(crate) fn new() -> Self {
-        Self(StoreTarget::new(MemoryStore::new()))
+        Self::default()
     }
 
     pub(crate) fn after(file: &str, with: Value) -> Self {
@@ -21,11 +26,30 @@ impl Source {
     }
 
     pub(crate) fn reader(&self, with: Value) -> Reader {
-        block_on(Reader::new("s", options(with)).recall(&self.0)).unwrap()
+        self.recall(with, false).unwrap()
+    }
+
+    pub(crate) fn forgetful_reader(&self) -> Reader {
+        self.recall(json!({}), true).unwrap()
+    }
+
+    pub(crate) fn recall(&self, with: Value, forget_options: bool) -> Result<Reader, Error> {
+        let reader = Reader::new("s", options(with));
+        let Some(settings) = &*self.settings.borrow() else { return Ok(reader) };
+        reader.recall(
+            self.readings.borrow().keys().cloned().collect(),
+            Some(settings),
+            forget_options,
+        )
     }
 
     pub(crate) fn parse(&self, file: impl AsRef<[u8]>, with: Value) -> Result<Parsed, Error> {
-        block_on(self.reader(with).read_for(&self.0, file.as_ref(), |_| {}))
+        let draft = self.reader(with).draft(file.as_ref(), |_| {})?;
+        let readings = self.readings.borrow();
+        let stored =
+            |(series, time)| readings.get(series)?.iter().rfind(|one| one.time == time).cloned();
+        let stored: Vec<_> = draft.doubts().into_iter().map(stored).collect();
+        Ok(draft.finish(Some(&stored)))
     }
 
     /// The summary of a file, or its error. Nothing is stored.
@@ -34,7 +58,11 @@ impl Source {
     }
 
     pub(crate) fn store(&self, parsed: &Parsed) {
-        block_on(self.0.submit(&parsed.clone().into_pass(Window::File).unwrap())).unwrap();
+        let pass = parsed.clone().into_pass(Window::File).unwrap();
+        self.settings.replace(pass.settings);
+        for series in pass.series.into_iter().filter(|series| !series.readings.is_empty()) {
+            self.readings.borrow_mut().entry(series.name).or_default().extend(series.readings);
+        }
     }
 
     pub(crate) fn ingest(&self, file: impl AsRef<[u8]>, with: Value) -> Parsed {

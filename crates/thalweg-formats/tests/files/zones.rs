@@ -1,6 +1,4 @@
-use futures::executor::block_on;
 use thalweg_formats::{Window, parse_period};
-use thalweg_ingest::Target;
 
 use crate::*;
 
@@ -125,11 +123,9 @@ fn a_source_keeps_the_default_that_it_first_used() {
 #[test]
 fn a_source_from_before_zones_were_asked_for_keeps_utc_whatever_the_default() {
     let source = Source::new();
-    let mut pass = parse(NOON, json!({})).unwrap().into_pass(Window::File).unwrap();
-    pass.settings = Some(json!({"options": {}, "date_order": null}));
-    block_on(source.0.submit(&pass)).unwrap();
+    source.settings.replace(Some(json!({"options": {}, "date_order": null})));
     for _ in 0..2 {
-        let reader = source.reader(json!({})).forget_options();
+        let reader = source.forgetful_reader();
         let parsed = reader.default_zone("+01:00".parse().ok()).read(NOON.as_bytes()).unwrap();
         assert_eq!(summary(&parsed), "v: 03-13T12:00=1");
         source.store(&parsed);

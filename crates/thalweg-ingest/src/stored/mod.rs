@@ -7,11 +7,13 @@
 //! | `thalweg/sources` | source | `source` | its last passes and its settings |
 //! | `thalweg/series` | source | series | its size and its digest |
 //! | `thalweg/passes` | source | number | the pass's record |
-//! | `thalweg/refused` | source | part | a piece of the standing refusal's pass, as JSON |
+//! | `thalweg/refused` | source | part | a piece of the standing refusal's pass and guard, as JSON |
+//! | `thalweg/replaced-settings` | source | number | the settings that this pass replaced with others |
 //! | `thalweg/contents` | source | a pass's digest | the last pass applied with it |
 
 mod read;
 mod records;
+mod revert;
 mod row;
 mod submit;
 mod write;
@@ -20,10 +22,14 @@ use std::{fmt, time::SystemTime};
 
 use async_trait::async_trait;
 use thalweg_log::engine::Clock;
-use thalweg_store::{Changes, Store};
+use thalweg_store::Store;
 use thalweg_wire::Pattern;
 
-use crate::{Error, Pass, PassRecord, Query, Report, SeriesInfo, SourceInfo, Target, VersionPage};
+use self::submit::Request;
+use crate::{
+    Error, Pass, PassRecord, Query, Readings, Report, SeriesInfo, SourceInfo, SubmitOptions,
+    Target, VersionPage,
+};
 
 /// The store's table of current readings. Its scopes are the series.
 pub const READINGS_TABLE: &str = "readings";
@@ -49,12 +55,9 @@ impl<S: Store> StoreTarget<S> {
         self
     }
 
-    /// Submits a pass, and commits `bookmark` with whatever comes of it: rows in which a sender
-    /// notes how far it has come. If they [expect](Changes::expect) another revision, nothing is
-    /// applied and it is [`Error::Overtaken`], so that senders who race cannot go back in time.
-    #[doc(hidden)]
-    pub async fn submit_with(&self, pass: &Pass, bookmark: &Changes) -> Result<Report, Error> {
-        submit::submit(&self.store, &self.clock, pass, Some(bookmark)).await
+    /// The pass that [`revert`](Target::revert) applies, for one who may not pass the guards.
+    pub async fn reversion(&self, source: &str, to: u64) -> Result<Pass, Error> {
+        revert::pass(self, source, to).await
     }
 }
 
@@ -65,11 +68,7 @@ impl<S> fmt::Debug for StoreTarget<S> {
 }
 
 #[async_trait]
-impl<S: Store> Target for StoreTarget<S> {
-    async fn submit(&self, pass: &Pass) -> Result<Report, Error> {
-        submit::submit(&self.store, &self.clock, pass, None).await
-    }
-
+impl<S: Store> Readings for StoreTarget<S> {
     async fn series(&self, pattern: &Pattern) -> Result<Vec<SeriesInfo>, Error> {
         let series = records::series(&self.store, pattern).await?;
         Ok(series.into_iter().map(|(name, state)| state.into_info(name)).collect())
@@ -77,6 +76,14 @@ impl<S: Store> Target for StoreTarget<S> {
 
     async fn readings(&self, query: &Query) -> Result<VersionPage, Error> {
         read::page(&self.store, query).await
+    }
+}
+
+#[async_trait]
+impl<S: Store> Target for StoreTarget<S> {
+    async fn submit_with(&self, pass: &Pass, options: &SubmitOptions) -> Result<Report, Error> {
+        submit::submit(&self.store, &self.clock, Request { pass, options, is_approved: false })
+            .await
     }
 
     async fn sources(&self, pattern: &Pattern) -> Result<Vec<SourceInfo>, Error> {
@@ -93,14 +100,26 @@ impl<S: Store> Target for StoreTarget<S> {
     }
 
     async fn review(&self, source: &str, max_differences: usize) -> Result<Report, Error> {
-        let kept = records::refused(&self.store, source).await?;
-        self.submit(&Pass { dry_run: true, approve: None, max_differences, ..kept }).await
+        let (pass, options) = records::refused(&self.store, source).await?;
+        self.submit_with(&pass, &SubmitOptions { dry_run: true, max_differences, ..options }).await
     }
 
     async fn approve(&self, source: &str, token: &str) -> Result<Report, Error> {
-        let kept = records::refused(&self.store, source).await?;
+        let (pass, options) = records::refused(&self.store, source).await?;
+        self.submit_with(&pass, &SubmitOptions { approve: Some(token.to_owned()), ..options }).await
+    }
 
-        self.submit(&Pass { approve: Some(token.to_owned()), max_differences: 0, ..kept }).await
+    async fn revert(
+        &self,
+        source: &str,
+        to: u64,
+        author: Option<&str>,
+        options: &SubmitOptions,
+    ) -> Result<Report, Error> {
+        let mut pass = self.reversion(source, to).await?;
+        pass.author = author.map(str::to_owned);
+        let request = Request { pass: &pass, options, is_approved: true };
+        submit::submit(&self.store, &self.clock, request).await
     }
 }
 

@@ -16,7 +16,6 @@ use crate::{Error, Query, Version, VersionPage, View, normalise::rounded_up, sou
 /// For reading current readings out of any copy of the table `readings`, such as a replica.
 impl Query {
     /// The rows that hold the next page. It has an inclusive start and an end.
-    #[doc(hidden)]
     pub fn scan(&self) -> Scan {
         // A current row comes after its own history, whose keys go on past a space.
         let from = self.after.as_deref().and_then(|after| after.split(' ').next());
@@ -24,7 +23,6 @@ impl Query {
     }
 
     /// The page of current readings in the answer to that scan.
-    #[doc(hidden)]
     pub fn page_of(&self, rows: &RowPage) -> Result<VersionPage, Error> {
         let next = rows.rows.last().filter(|_| rows.has_more).map(|(key, _)| format!("{key}!"));
         Ok(VersionPage { versions: parse(READINGS_TABLE, self, rows)?, next, as_of: None })
@@ -32,16 +30,24 @@ impl Query {
 }
 
 pub(super) async fn page(store: &impl Store, query: &Query) -> Result<VersionPage, Error> {
+    let name = source_of(&query.series);
+    let (source, _) = records::source(store, name).await?;
     let (pinned, after) = match query.after.as_deref().and_then(split_next) {
         Some((pass, place)) => (pass, Some(place.to_owned())),
-        None => (last_applied(store, query).await?, query.after.clone()),
+        None => (source.last_applied(), query.after.clone()),
     };
-    let as_of = match query.view {
-        View::AsOf(pass) => pass.min(pinned),
+    let as_of = pinned.min(match query.view {
+        View::AsOf(pass) if pass > source.passes => {
+            return Err(Error::UnknownPass { of: name.to_owned(), pass });
+        }
+        View::AsOf(pass) => pass,
+        View::StoredBefore(time) => {
+            records::passes_before(store, name, source.passes, time).await?
+        }
         View::Current | View::History => pinned,
-    };
+    });
     let mut page = page_as_of(store, &Query { after, ..query.clone() }, as_of).await?;
-    if !matches!(query.view, View::AsOf(_)) {
+    if matches!(query.view, View::Current | View::History) {
         for version in &mut page.versions {
             version.superseded_by.take_if(|later| *later > as_of);
         }

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value;
 use thalweg_store::{Partitions, Revision, Scan, Store, parts};
 use thalweg_wire::Pattern;
 
 use super::{READINGS_TABLE, damaged};
-use crate::{Error, Pass, PassRecord, SeriesInfo, SourceInfo, source_of};
+use crate::{Error, Pass, PassRecord, SeriesInfo, SourceInfo, SubmitOptions, source_of};
 
 pub(super) const SOURCES_TABLE: &str = "thalweg/sources";
 pub(super) const SOURCE_KEY: &str = "source";
@@ -15,6 +17,7 @@ pub(super) const SERIES_TABLE: &str = "thalweg/series";
 pub(super) const PASSES_TABLE: &str = "thalweg/passes";
 pub(super) const REFUSED_TABLE: &str = "thalweg/refused";
 pub(super) const REFUSED_KEY: &str = "pass";
+pub(super) const SETTINGS_TABLE: &str = "thalweg/replaced-settings";
 pub(super) const CONTENTS_TABLE: &str = "thalweg/contents";
 
 /// A source's one row. Every commit of a pass expects and rewrites it, which puts them in order.
@@ -34,6 +37,15 @@ impl SourceRecord {
     pub(super) fn last_applied(&self) -> u64 {
         self.info.applied.as_ref().map_or(0, |last| last.pass)
     }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct PassRow {
+    #[serde(flatten)]
+    pub(super) record: PassRecord,
+    /// The idempotency key of its commit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) key: Option<String>,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -141,11 +153,55 @@ pub(super) async fn passes(
     page.rows.iter().take(limit).map(|row| decode(&scan, row)).collect()
 }
 
-/// The pass of the refusal that stands.
-pub(super) async fn refused(store: &impl Store, name: &str) -> Result<Pass, Error> {
+pub(super) async fn pass(
+    store: &impl Store,
+    source: &str,
+    number: u64,
+) -> Result<Option<PassRow>, Error> {
+    Ok(get(store, Scan::new(PASSES_TABLE, source).only(&pass_key(number))).await?.0)
+}
+
+/// How many of a source's `passes` were stored before `time`. Their times never go back.
+pub(super) async fn passes_before(
+    store: &impl Store,
+    source: &str,
+    passes: u64,
+    time: DateTime<Utc>,
+) -> Result<u64, Error> {
+    let mut before = 0;
+    let mut at_most = passes;
+    while before < at_most {
+        let middle = at_most - (at_most - before) / 2;
+        if pass(store, source, middle).await?.is_some_and(|row| row.record.at < time) {
+            before = middle;
+        } else {
+            at_most = middle - 1;
+        }
+    }
+    Ok(before)
+}
+
+/// The settings that stood until some pass after this one first changed them, if one has. They are
+/// `null` if there were none.
+pub(super) async fn settings_replaced_after(
+    store: &impl Store,
+    source: &str,
+    number: u64,
+) -> Result<Option<Value>, Error> {
+    Ok(get(store, Scan::new(SETTINGS_TABLE, source).after(pass_key(number)).max_rows(1)).await?.0)
+}
+
+/// The pass of the refusal that stands, and the guard that refused it.
+pub(super) async fn refused(
+    store: &impl Store,
+    name: &str,
+) -> Result<(Pass, SubmitOptions), Error> {
     let json = parts::get(store, REFUSED_TABLE, name, REFUSED_KEY).await?;
     if !json.is_empty() {
-        return serde_json::from_str(&json).map_err(|_| damaged(REFUSED_TABLE, name, REFUSED_KEY));
+        let unreadable = |_| damaged(REFUSED_TABLE, name, REFUSED_KEY);
+        let pass = serde_json::from_str(&json).map_err(unreadable)?;
+        let SubmitOptions { guard, .. } = serde_json::from_str(&json).map_err(unreadable)?;
+        return Ok((pass, SubmitOptions { guard, ..SubmitOptions::default() }));
     }
     let (source, _) = source(store, name).await?;
     let of = name.to_owned();

@@ -151,7 +151,10 @@ mod tests {
         (time, replicate, value, option::of(r#"[A,"\]\\]{1,3}"#)).prop_map(
             |(t, replicate, value, q)| {
                 let time = DateTime::from_timestamp_micros(t).unwrap();
-                Reading { time, replicate, value, qualifier: q.map(Arc::from) }
+                q.into_iter().fold(
+                    Reading::new(time, value).with_replicate(replicate),
+                    Reading::with_qualifier,
+                )
             },
         )
     }

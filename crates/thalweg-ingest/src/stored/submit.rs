@@ -6,8 +6,8 @@ use std::{
 };
 
 use futures::future::{self, OptionFuture};
-use thalweg_log::engine::Clock;
-use thalweg_store::{Changes, CommitError, Revision, Scan, Store};
+use thalweg_log::engine::{Clock, remembered_since};
+use thalweg_store::{CommitError, Revision, Scan, Store};
 
 use super::{
     READINGS_TABLE, damaged,
@@ -15,7 +15,7 @@ use super::{
     row, write,
 };
 use crate::{
-    Counts, Error, Pass, Payload, Report, SeriesReport, Span, Status,
+    Counts, Error, Pass, Payload, Report, SeriesReport, Span, Status, SubmitOptions, blind,
     digest::Digest,
     normalise::{check_pass, normalised, rounded_up},
     plan::Plan,
@@ -39,17 +39,48 @@ impl Snapshot {
     }
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Request<'a> {
+    pub(super) pass: &'a Pass,
+    pub(super) options: &'a SubmitOptions,
+    /// Whether it goes through whatever the guards hold against it.
+    pub(super) is_approved: bool,
+}
+
+impl Request<'_> {
+    /// The idempotency key of its commit, apart from those of other sources and of appends.
+    pub(super) fn key(&self) -> Option<String> {
+        let mut digest = Digest::new("thalweg pass key 1");
+        digest.text(&self.pass.source).text(self.options.idempotency_key.as_ref()?);
+        Some(digest.finish(32))
+    }
+
+    /// Whether anything was written shows in the time taken and in the log's offsets. Under a tolerance
+    /// a near guess writes nothing, so a blind sender's guesses could close in on a value.
+    fn tolerance(&self) -> f64 {
+        if self.options.is_blind { 0.0 } else { self.pass.tolerance }
+    }
+}
+
 pub(super) async fn submit(
     store: &impl Store,
     clock: &Clock,
-    pass: &Pass,
-    bookmark: Option<&Changes>,
+    request: Request<'_>,
 ) -> Result<Report, Error> {
+    let Request { pass, options, .. } = request;
     check_pass(pass)?;
+    options.guard.check()?;
+    if options.is_blind && !pass.skipped.is_empty() {
+        // Accepting a digest would confirm a guess at the content, so each is stale, right or wrong.
+        let series = pass.skipped.iter().map(|skipped| skipped.name.clone()).collect();
+        return Err(Error::StaleDigests { series });
+    }
     let payloads = pass.series.iter().map(normalised).collect::<Result<Vec<_>, _>>()?;
     for _ in 0..MAX_ROUNDS {
-        if let Some(report) = attempt(store, clock, pass, &payloads, bookmark).await? {
-            return Ok(report);
+        match attempt(store, clock, request, &payloads).await? {
+            Some(report) if options.is_blind => return Ok(blind::withheld(pass, report.status)),
+            Some(report) => return Ok(report),
+            None => {}
         }
     }
     Err(Error::Contended { of: pass.source.clone() })
@@ -59,10 +90,10 @@ pub(super) async fn submit(
 async fn attempt(
     store: &impl Store,
     clock: &Clock,
-    pass: &Pass,
+    request: Request<'_>,
     sent: &[Cow<'_, Payload>],
-    bookmark: Option<&Changes>,
 ) -> Result<Option<Report>, Error> {
+    let Request { pass, options, .. } = request;
     let (source, source_revision) = records::source(store, &pass.source).await?;
     let series = records::series(store, &source_pattern(&pass.source)?).await?;
     let snapshot = Snapshot { source, source_revision, series };
@@ -71,7 +102,7 @@ async fn attempt(
 
     let mut plans = Vec::new();
     for payload in sent.iter().map(Cow::as_ref).chain(&absent) {
-        let mut plan = Plan::new(payload, pass.tolerance);
+        let mut plan = Plan::new(payload, request.tolerance());
         if let Some(state) = snapshot.series.get(&payload.name)
             && !compare_with_stored(store, &mut plan, state.revision).await?
         {
@@ -82,12 +113,12 @@ async fn attempt(
     }
 
     let held = snapshot.series.values().filter(|state| state.record.readings > 0).count();
-    let objections = pass.guard.reasons(&plans[..sent.len()], &plans[sent.len()..], held);
-    let mut report = report(pass, &plans, skipped);
-    if !objections.is_empty() {
+    let objections = options.guard.reasons(&plans[..sent.len()], &plans[sent.len()..], held);
+    let mut report = report(request, &plans, skipped);
+    if !objections.is_empty() && !request.is_approved {
         let token = token(pass, &snapshot, &plans);
-        if pass.approve.as_ref() != Some(&token) {
-            refuse(&mut report, pass, &objections, token);
+        if options.approve.as_ref() != Some(&token) {
+            refuse(&mut report, options, &objections, token);
         }
     }
     if report.counts.touched() > 0
@@ -99,29 +130,65 @@ async fn attempt(
              copy?"
         ));
     }
-    if pass.dry_run {
+    if options.dry_run {
         return Ok(Some(report));
     }
 
-    let mut commit;
-    (commit, report.pass) = write::commit(pass, &snapshot, &plans, &report, objections, clock)?;
-    if let Some(bookmark) = bookmark {
-        commit.add(bookmark.clone());
-    }
+    let (commit, number) = write::commit(request, &snapshot, &plans, &report, objections, clock)?;
+    report.pass = number;
     if commit.is_empty() {
-        return Ok(Some(report));
+        // The work may have been done by an attempt whose answer was lost, and would then be the last.
+        return Ok(Some(first_answer(store, clock, request, 1).await?.unwrap_or(report)));
     }
+    let is_checkpoint = |table: &str| options.checkpoint.iter().any(|own| own.table() == table);
     match store.commit(commit).await {
+        Ok(committed) if committed.repeated => {
+            // An attempt that left no record had changed no reading.
+            let unchanged =
+                Report::new(Status::Unchanged, &pass.source, pass.window, Counts::default());
+            Ok(Some(first_answer(store, clock, request, usize::MAX).await?.unwrap_or(unchanged)))
+        }
         Ok(_) => Ok(Some(report)),
-        Err(CommitError::Conflict { table, .. })
-            if bookmark.is_some_and(|own| own.table() == table) =>
-        {
+        Err(CommitError::Conflict { table, .. }) if is_checkpoint(&table) => {
             Err(Error::Overtaken { of: pass.source.clone() })
         }
         Err(CommitError::Conflict { .. }) => Ok(None),
         Err(CommitError::Refused(error)) => Err(error.into()),
         Err(CommitError::Unknown(error)) => Err(Error::Unknown(error)),
     }
+}
+
+/// The report of an earlier attempt with this key, as far as its record has it, if that is among the
+/// source's `latest` records.
+async fn first_answer(
+    store: &impl Store,
+    clock: &Clock,
+    request: Request<'_>,
+    latest: usize,
+) -> Result<Option<Report>, Error> {
+    let Some(key) = request.key() else { return Ok(None) };
+    let name = &request.pass.source;
+    let (source, _) = records::source(store, name).await?;
+    for number in (1..=source.passes).rev().take(latest) {
+        let Some(records::PassRow { record, key: used }) =
+            records::pass(store, name, number).await?
+        else {
+            break;
+        };
+        if record.at.timestamp() < remembered_since(clock.seconds()) {
+            break;
+        }
+        if used.as_ref() == Some(&key) {
+            let mut report = Report::new(record.status, name, record.window, record.counts);
+            report.pass = Some(number);
+            if record.status == Status::Refused {
+                report.reasons = record.reasons;
+                report.approve = record.approve;
+            }
+            return Ok(Some(report));
+        }
+    }
+    Ok(None)
 }
 
 /// The reports of the skipped series, if the store still has their digests.
@@ -157,7 +224,7 @@ async fn compare_with_stored(
     plan: &mut Plan<'_>,
     revision: Revision,
 ) -> Result<bool, Error> {
-    let Payload { name, window, readings } = plan.payload;
+    let Payload { name, window, readings, .. } = plan.payload;
     let span = match (window, readings.first().zip(readings.last())) {
         (Some(window), _) => rounded_up(window.into()),
         (None, Some((first, last))) => Span::covering(first.time, last.time),
@@ -199,11 +266,12 @@ async fn compare_with_stored(
 }
 
 /// The report of a pass that no guard stops.
-fn report(pass: &Pass, plans: &[Plan<'_>], mut series: Vec<SeriesReport>) -> Report {
+fn report(request: Request<'_>, plans: &[Plan<'_>], mut series: Vec<SeriesReport>) -> Report {
+    let Request { pass, options, .. } = request;
     // An absent series that loses nothing has no part in this pass.
     let (sent, absent) = plans.split_at(pass.series.len());
     let concerned = sent.iter().chain(absent.iter().filter(|plan| plan.counts.withdrawn > 0));
-    series.extend(concerned.map(|plan| plan.report(pass.max_differences)));
+    series.extend(concerned.map(|plan| plan.report(options.max_differences)));
     series.sort_unstable_by(|a, b| a.name.cmp(&b.name));
     let counts: Counts = series.iter().map(|series| series.counts).sum();
 
@@ -214,26 +282,16 @@ fn report(pass: &Pass, plans: &[Plan<'_>], mut series: Vec<SeriesReport>) -> Rep
             vec![format!("with no window, {} kept a value other than was sent", readings(left))]
         }
     };
-    Report {
-        status: if counts.touched() > 0 { Status::Applied } else { Status::Unchanged },
-        source: pass.source.clone(),
-        pass: None,
-        window: pass.window,
-        counts,
-        series,
-        warnings,
-        reasons: Vec::new(),
-        approve: None,
-        dry_run: pass.dry_run,
-        withheld: false,
-    }
+    let status = if counts.touched() > 0 { Status::Applied } else { Status::Unchanged };
+    let report = Report::new(status, &pass.source, pass.window, counts);
+    Report { series, warnings, dry_run: options.dry_run, ..report }
 }
 
-fn refuse(report: &mut Report, pass: &Pass, objections: &[String], token: String) {
+fn refuse(report: &mut Report, options: &SubmitOptions, objections: &[String], token: String) {
     report.status = Status::Refused;
     report.approve = Some(token);
     report.reasons = objections.to_vec();
-    if pass.approve.is_some() {
+    if options.approve.is_some() {
         report.reasons.push("the approval is for other content, or the store has changed".into());
     }
 }

@@ -5,31 +5,37 @@ use std::io;
 use chrono::DateTime;
 use thalweg_log::{Event, engine::Clock};
 use thalweg_store::{Changes, Commit, Error, parts};
-use thalweg_wire::limits::{MAX_KEPT_REFUSAL_BYTES, MAX_REFUSAL_RECORDS};
+use thalweg_wire::{
+    limits::{MAX_KEPT_REFUSAL_BYTES, MAX_REFUSAL_RECORDS},
+    series::ingest_stream,
+};
 
 use super::{
     HISTORY_TABLE, READINGS_TABLE,
-    records::{self, KeptDigest, SeriesRecord, SeriesState},
+    records::{self, KeptDigest, PassRow, SeriesRecord, SeriesState},
     row,
-    submit::Snapshot,
+    submit::{Request, Snapshot},
 };
 use crate::{
-    Pass, PassRecord, Report, SeriesChanged, Status,
-    names::ingest_stream,
+    Pass, PassRecord, Report, SeriesChanged, Status, Submission,
     plan::{Edit, Plan},
 };
 
 /// The commit, which is empty if there is nothing new to record, and the pass's number if it has
 /// one.
 pub(super) fn commit(
-    pass: &Pass,
+    request: Request<'_>,
     snapshot: &Snapshot,
     plans: &[Plan<'_>],
     report: &Report,
     objections: Vec<String>,
     clock: &Clock,
 ) -> Result<(Commit, Option<u64>), Error> {
-    let mut commit = Commit::new();
+    let Request { pass, options, .. } = request;
+    let mut commit = options.checkpoint.clone().map(Commit::from).unwrap_or_default();
+    if let Some(key) = request.key() {
+        commit.idempotency_key(key)?;
+    }
     let mut source = snapshot.source.clone();
     let standing = source.info.refused.take();
     if let Some(standing) = standing.filter(|refusal| refusal.approve == report.approve) {
@@ -52,12 +58,17 @@ pub(super) fn commit(
             status: report.status,
             at: DateTime::from_timestamp_millis(source.last_at_ms).unwrap_or_default(),
             label: pass.label.clone(),
+            cause: pass.cause.clone(),
+            author: pass.author.clone(),
+            published_at: pass.published_at,
+            read_with: pass.read_with.clone(),
             window: pass.window,
             counts: report.counts,
             reasons: objections,
             approve: report.approve.clone(),
         };
-        commit.add(one_row(records::PASSES_TABLE, pass, &records::pass_key(number), &record)?);
+        let row = PassRow { record: record.clone(), key: request.key() };
+        commit.add(one_row(records::PASSES_TABLE, pass, &records::pass_key(number), &row)?);
         match report.status {
             Status::Refused => source.info.refused = Some(record),
             _ => source.info.applied = Some(record),
@@ -66,11 +77,23 @@ pub(super) fn commit(
     let mut kept = Changes::new(records::REFUSED_TABLE, &pass.source)?;
     parts::delete(&mut kept, records::REFUSED_KEY, std::mem::take(&mut source.refused_bytes))?;
     if report.status == Status::Refused {
-        let json = json_to_keep(pass)?.unwrap_or_default();
+        let json = json_to_keep(&Submission { pass, options })?.unwrap_or_default();
         parts::put(&mut kept, records::REFUSED_KEY, &json)?;
         source.refused_bytes = json.len();
     } else {
-        source.info.settings = pass.settings.clone().or(source.info.settings);
+        if let Some(settings) = &pass.settings {
+            let new = Some(settings.clone()).filter(|settings| !settings.is_null());
+            let old = std::mem::replace(&mut source.info.settings, new);
+            // Kept for a revert, which goes back to pass 1 at the furthest.
+            if let Some(number @ 2..) = number.filter(|_| old != source.info.settings) {
+                commit.add(one_row(
+                    records::SETTINGS_TABLE,
+                    pass,
+                    &records::pass_key(number),
+                    &old,
+                )?);
+            }
+        }
         for plan in plans {
             add_series(&mut commit, pass, plan, snapshot.of(&plan.payload.name), source.passes)?;
         }
@@ -97,7 +120,7 @@ pub(super) fn commit(
 
 /// A refused pass as JSON, unless that is too large. It is measured first, so that gigabytes are never
 /// spelt out.
-fn json_to_keep(pass: &Pass) -> Result<Option<String>, thalweg_wire::Error> {
+fn json_to_keep(pass: &Submission<'_>) -> Result<Option<String>, thalweg_wire::Error> {
     /// Keeps nothing, and fails once it has been written this many bytes.
     struct Room(usize);
 

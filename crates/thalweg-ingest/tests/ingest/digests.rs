@@ -64,7 +64,7 @@ async fn a_skipped_series_is_not_absent_but_its_digest_is_checked() {
 #[test]
 fn a_stamp_covers_the_window_but_not_the_order_of_rows() {
     let stamp = |mut pass: Pass| {
-        pass.stamp().unwrap();
+        stamp(&mut pass).unwrap();
         pass.series.remove(0).window.unwrap().content_digest.unwrap()
     };
     let plain = stamp(stage(hours(0, 9), [(0, 0.0), (1, 1.0)]));

@@ -12,7 +12,19 @@ struct Watched {
     inner: StoreTarget<MemoryStore>,
     sent: Mutex<Vec<usize>>,
     slips_in_first: Mutex<Option<Pass>>,
-    loses_answer: Mutex<bool>,
+    /// The next answer is lost, and this pass comes before the retry.
+    loses_answer: Mutex<Option<Pass>>,
+}
+
+#[async_trait]
+impl Readings for Watched {
+    async fn series(&self, pattern: &Pattern) -> Result<Vec<SeriesInfo>, Error> {
+        self.inner.series(pattern).await
+    }
+
+    async fn readings(&self, query: &Query) -> Result<VersionPage, Error> {
+        self.inner.readings(query).await
+    }
 }
 
 #[async_trait]
@@ -24,25 +36,30 @@ impl Target for Watched {
     async fn approve(&self, _: &str, _: &str) -> Result<Report, Error> {
         panic!("a driver never approves")
     }
-    async fn submit(&self, pass: &Pass) -> Result<Report, Error> {
+
+    async fn revert(
+        &self,
+        _: &str,
+        _: u64,
+        _: Option<&str>,
+        _: &SubmitOptions,
+    ) -> Result<Report, Error> {
+        panic!("a driver never reverts")
+    }
+
+    async fn submit_with(&self, pass: &Pass, options: &SubmitOptions) -> Result<Report, Error> {
         self.sent.lock().push(pass.series.len());
         let other = self.slips_in_first.lock().take();
         if let Some(other) = other {
             self.inner.submit(&other).await?;
         }
-        let report = self.inner.submit(pass).await?;
-        if std::mem::take(&mut *self.loses_answer.lock()) {
+        let report = self.inner.submit_with(pass, options).await?;
+        let between = self.loses_answer.lock().take();
+        if let Some(between) = between {
+            self.inner.submit(&between).await?;
             return Err(Error::Unknown(StorageError::new(StorageErrorKind::Other, "cut off")));
         }
         Ok(report)
-    }
-
-    async fn series(&self, pattern: &Pattern) -> Result<Vec<SeriesInfo>, Error> {
-        self.inner.series(pattern).await
-    }
-
-    async fn readings(&self, query: &Query) -> Result<VersionPage, Error> {
-        self.inner.readings(query).await
     }
 
     async fn sources(&self, pattern: &Pattern) -> Result<Vec<SourceInfo>, Error> {
@@ -109,14 +126,13 @@ async fn a_digest_that_goes_stale_in_flight_has_the_readings_sent() {
 }
 
 #[tokio::test]
-async fn a_driver_never_approves_but_its_token_serves_an_operator() {
-    let (driver, watched) = driver();
+async fn a_driver_passes_an_approval_on() {
+    let (driver, _) = driver();
     let flow = Payload::within("weir/flow", hours(0, 9), readings([(0, 5.0)]));
     driver.submit(download(1.0).with(flow)).await.unwrap();
-    let mut pass = download(1.0);
-    pass.approve = driver.submit(pass.clone()).await.unwrap().approve;
-    assert_eq!(driver.submit(pass.clone()).await.unwrap().status, Status::Refused);
-    assert_eq!(watched.submit(&pass).await.unwrap().status, Status::Applied);
+    let token = driver.submit(download(1.0)).await.unwrap().approve;
+    let approved = driver.submit_with(download(1.0), approving(&token)).await.unwrap();
+    assert_eq!(approved.status, Status::Applied);
 }
 
 #[tokio::test(start_paused = true)]
@@ -132,9 +148,13 @@ async fn transient_failures_are_retried_with_backoff_and_others_are_not() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_lost_answer_applies_the_pass_once() {
-    let (driver, watched) = driver();
-    *watched.loses_answer.lock() = true;
-    assert_eq!(driver.submit(download(1.0)).await.unwrap().status, Status::Unchanged);
-    assert_eq!(watched.passes("weir", 0, 9).await.unwrap().len(), 1);
+async fn a_lost_answer_applies_the_pass_once_and_never_over_one_that_came_between() {
+    for (between, passes) in [(1.0, 1), (2.0, 2)] {
+        let (driver, watched) = driver();
+        *watched.loses_answer.lock() = Some(download(between));
+        let report = driver.submit(download(1.0)).await.unwrap();
+        assert_eq!((report.status, report.pass, report.counts.new), (Status::Applied, Some(1), 2));
+        assert_eq!(stored(&*watched, Query::new(STAGE)).await[0].value, between);
+        assert_eq!(watched.passes("weir", 0, 9).await.unwrap().len(), passes);
+    }
 }

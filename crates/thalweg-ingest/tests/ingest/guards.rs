@@ -22,12 +22,14 @@ async fn a_loss_is_refused_above_15_percent_and_from_five_readings() {
 
 #[tokio::test]
 async fn empty_payload_over_stored_readings_is_refused_whatever_the_settings() {
-    let lenient = |mut pass: Pass| {
-        pass.guard = Guard::new(100.0, u64::MAX);
-        pass
-    };
-    assert_eq!(status_after(first(100), lenient(first(1))).await, Status::Applied);
-    assert_eq!(status_after(first(1), lenient(first(0))).await, Status::Refused);
+    let (target, _) = target();
+    let lenient = with(|options| options.guard = Guard::new(100.0, u64::MAX));
+    for (count, status) in [(100, Status::Applied), (1, Status::Applied), (0, Status::Refused)] {
+        assert_eq!(target.submit_with(&first(count), &lenient).await.unwrap().status, status);
+    }
+    let senseless = with(|options| options.guard = Guard::new(f64::NAN, 5));
+    let error = target.submit_with(&first(1), &senseless).await.unwrap_err();
+    assert!(error.to_string().contains("0 to 100 percent"), "{error}");
     assert_eq!(status_after(first(1), dropping(first(0), &[0])).await, Status::Refused);
     assert_eq!(status_after(first(1), stage(hours(1, 9), [])).await, Status::Unchanged);
 }
@@ -50,9 +52,8 @@ async fn an_absent_series_refuses_the_whole_pass_unless_it_is_partial() {
 #[tokio::test]
 async fn a_token_approves_only_that_content_on_that_state() {
     let (target, _) = target();
-    let submit = async |mut pass: Pass, token: &Option<String>| {
-        pass.approve = token.clone();
-        target.submit(&pass).await.unwrap()
+    let submit = async |pass: Pass, token: &Option<String>| {
+        target.submit_with(&pass, &approving(token)).await.unwrap()
     };
     submit(first(100), &None).await;
     let token = submit(first(10), &None).await.approve;
@@ -116,6 +117,7 @@ async fn a_pass_whose_bookmark_was_moved_is_not_applied() {
     let (target, _) = target();
     let mut bookmark = thalweg_store::Changes::new("polls", "weir").unwrap();
     bookmark.expect(Default::default()).put("page", &1).unwrap();
+    let bookmark = with(|options| options.checkpoint = Some(bookmark));
     target.submit_with(&first(2), &bookmark).await.unwrap();
 
     assert!(matches!(target.submit_with(&first(1), &bookmark).await, Err(Error::Overtaken { .. })));

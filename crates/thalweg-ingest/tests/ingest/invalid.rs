@@ -6,7 +6,7 @@ async fn error(spoil: impl FnOnce(&mut Pass)) -> String {
     spoil(&mut pass);
     let error = target.submit(&pass).await.unwrap_err().to_string();
     assert_eq!(target.sources(&Pattern::all()).await.unwrap(), []);
-    assert_eq!(pass.stamp().unwrap_err().to_string(), error);
+    assert_eq!(stamp(&mut pass).unwrap_err().to_string(), error);
     error
 }
 
@@ -33,7 +33,6 @@ async fn each_fault_is_named_and_stores_nothing() {
         (error(|pass| pass.source = "wei".into()).await, "is not of source"),
         (error(|pass| pass.series.push(pass.series[0].clone())).await, "twice"),
         (error(|pass| pass.tolerance = f64::NAN).await, "tolerance"),
-        (error(|pass| pass.guard = Guard::new(f64::NAN, 5)).await, "0 to 100 percent"),
         (error(many).await, "limit of 100000 series"),
     ] {
         assert!(error.contains(cause), "{error}");

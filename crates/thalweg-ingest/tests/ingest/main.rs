@@ -55,3 +55,13 @@ fn target() -> (StoreTarget<MemoryStore>, MemoryStore) {
 async fn stored(target: &impl Target, query: Query) -> Vec<Reading> {
     query.stream(target).map_ok(|version| version.reading).try_collect().await.unwrap()
 }
+
+fn with(set: impl FnOnce(&mut SubmitOptions)) -> SubmitOptions {
+    let mut options = SubmitOptions::default();
+    set(&mut options);
+    options
+}
+
+fn approving(token: &Option<String>) -> SubmitOptions {
+    with(|options| options.approve.clone_from(token))
+}

@@ -150,9 +150,8 @@ async fn check(downloads: Vec<Download>, order: Vec<prop::sample::Index>) {
         assert_eq!((report.counts, report.status == Status::Refused), (counts, objects));
         let mut pass = download.pass();
         if objects && download.approves {
-            pass.approve = report.approve;
-            pass.stamp().unwrap();
-            report = target.submit(&pass).await.unwrap();
+            stamp(&mut pass).unwrap();
+            report = target.submit_with(&pass, &approving(&report.approve)).await.unwrap();
             assert_ne!(report.status, Status::Refused);
         }
         if report.status == Status::Applied {
@@ -180,9 +179,7 @@ async fn check(downloads: Vec<Download>, order: Vec<prop::sample::Index>) {
         assert_state(&target, View::AsOf(*number), state).await;
     }
     if let Some((number, state)) = past.first() {
-        let mut pass = revert(&target, "weir", *number).await.unwrap();
-        pass.approve = target.submit(&pass).await.unwrap().approve;
-        target.submit(&pass).await.unwrap();
+        target.revert("weir", *number, None, &SubmitOptions::default()).await.unwrap();
         assert_state(&target, View::Current, state).await;
     }
     assert_events_rebuild_rows(&store).await;

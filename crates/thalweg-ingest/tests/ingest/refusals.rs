@@ -23,9 +23,9 @@ fn a_refused_pass_that_is_too_large_to_keep_is_approved_by_sending_it_again() {
         let error = target.approve("weir", &token).await.unwrap_err().to_string();
         assert!(error.contains("too large to keep") && error.contains(&token), "{error}");
 
-        large.approve = Some(token);
-        large.dry_run = true;
-        assert_eq!(target.submit(&large).await.unwrap().status, Status::Applied);
+        let mut options = approving(&Some(token));
+        options.dry_run = true;
+        assert_eq!(target.submit_with(&large, &options).await.unwrap().status, Status::Applied);
     });
 }
 

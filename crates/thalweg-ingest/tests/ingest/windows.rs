@@ -113,9 +113,9 @@ async fn a_leap_second_cannot_reach_past_its_window() {
 async fn a_dry_run_lists_differences_and_writes_nothing() {
     let (target, _) = target();
     target.submit(&stage(hours(0, 4), [(0, 1.0), (1, 1.0), (2, 1.0)])).await.unwrap();
-    let mut pass = stage(hours(0, 4), [(1, 1.5), (2, -3.0), (3, 1.0)]);
-    (pass.dry_run, pass.max_differences) = (true, 2);
-    let report = target.submit(&pass).await.unwrap();
+    let pass = stage(hours(0, 4), [(1, 1.5), (2, -3.0), (3, 1.0)]);
+    let options = with(|options| (options.dry_run, options.max_differences) = (true, 2));
+    let report = target.submit_with(&pass, &options).await.unwrap();
 
     let at = |n, value| Reading::new(hour(n), value);
     let changed = |n, new| Difference::Changed { old: at(n, 1.0), new: at(n, new) };

@@ -94,3 +94,8 @@ pub fn random_tag() -> Result<Tag, StorageError> {
         StorageError::new(StorageErrorKind::Other, format!("cannot get a random number: {error}"))
     })
 }
+
+/// An idempotency key that nobody else will choose.
+pub fn random_key() -> Result<String, crate::Error> {
+    Ok(String::from(random_tag()?) + &String::from(random_tag()?))
+}

@@ -8,8 +8,8 @@ use thalweg_api::{Action, Code, Grant, Problem, body::MAX_WAIT};
 use thalweg_bus::Connection;
 use thalweg_ingest::source_pattern;
 use thalweg_store::Revision;
-use thalweg_wire::{Pattern, RESERVED_PREFIX};
-use tokio::time::sleep;
+use thalweg_wire::{Pattern, RESERVED_PREFIX, check_name};
+use tokio::{runtime::Handle, time::sleep};
 
 use super::origin;
 use crate::{
@@ -114,14 +114,20 @@ impl Caller {
         self.app.outbound.page(&self.holder, wanted)
     }
 
-    /// Runs a pass in their turn.
+    /// Runs a pass in their turn and on a thread of its own, to its end even if they hang up.
     pub(crate) async fn run_pass<T: Send + 'static>(
         &self,
         body_bytes: usize,
         work: impl AsyncFnOnce(&Self) -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, Problem> {
+        let turn = self.app.turns.take(&self.holder, body_bytes).await?;
         let caller = self.clone();
-        self.app.run_pass_for(&self.holder, body_bytes, async move |_| work(&caller).await).await
+        let runtime = Handle::current();
+        let running = self.app.at_work.spawn_blocking(move || {
+            let _turn = turn;
+            runtime.block_on(work(&caller))
+        });
+        running.await.map_err(|error| Problem::new(Code::Internal, error))?
     }
 
     pub(crate) async fn tokens_changed(&self) {
@@ -142,6 +148,13 @@ impl Caller {
             () = self.tokens_changed() => None,
             () = self.app.stopping.cancelled() => None,
         })
+    }
+
+    /// Each station has idempotency keys of its own, so that one cannot swallow another's writes.
+    pub(crate) fn own_key(&self, key: String) -> Result<String, Problem> {
+        check_name("idempotency key", &key)?;
+        let of_station = |station| blake3::hash(format!("{station}\0{key}").as_bytes()).to_string();
+        Ok(self.station.as_ref().map(of_station).unwrap_or(key))
     }
 
     /// A connection to the bus under their station's name.

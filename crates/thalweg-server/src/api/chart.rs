@@ -3,8 +3,8 @@
 use chrono::{DateTime, Utc};
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
-use thalweg_api::Action;
-use thalweg_ingest::{Span, Version, View};
+use thalweg_api::{Action, body::span_of};
+use thalweg_ingest::Change;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
@@ -66,12 +66,11 @@ async fn chart(
     Query(ChartQuery { series, from, to, width }): Query<ChartQuery>,
 ) -> Answer {
     caller.needs(&[Action::Read], &series)?;
-    let span = Span::new(from.unwrap_or(Span::ALL.from), to.unwrap_or(Span::ALL.to));
-    let query = thalweg_ingest::Query::new(series).within(span).view(View::History);
-    let (mut versions, mut sketch) =
-        (query.stream(&caller.app.target), Sketch::new(width.unwrap_or(1000)));
-    while let Some(version) = versions.try_next().await? {
-        sketch.add(version);
+    let query = thalweg_ingest::Query::new(series).within(span_of(from, to));
+    let mut changes = query.changes(&caller.app.target);
+    let mut sketch = Sketch::new(width.unwrap_or(1000));
+    while let Some(change) = changes.try_next().await? {
+        sketch.add(&change);
     }
     caller.json(&sketch.finish())
 }
@@ -82,8 +81,6 @@ struct Sketch {
     changes: Best<Mark>,
     withdrawals: Best<Mark>,
     ends: Option<[Point; 2]>,
-    /// A version that was superseded, until the next one tells whether by another or by nothing.
-    superseded: Option<Version>,
     readings: u64,
     revisions: u64,
 }
@@ -97,42 +94,32 @@ impl Sketch {
             changes: Best::new(width),
             withdrawals: Best::new(width),
             ends: None,
-            superseded: None,
             readings: 0,
             revisions: 0,
         }
     }
 
-    fn add(&mut self, version: Version) {
-        self.mark(Some(&version));
-        if version.superseded_by.is_some() {
-            self.superseded = Some(version);
-            return;
+    fn add(&mut self, change: &Change) {
+        let (old, new) = change.difference.sides();
+        let time = change.difference.reading().time;
+        let micros = time.timestamp_micros();
+        let new = new.map(|reading| reading.value);
+        if let Some(old) = old.map(|reading| reading.value) {
+            let marks = if new.is_some() { &mut self.changes } else { &mut self.withdrawals };
+            let size = (new.unwrap_or(0.0) - old).abs();
+            marks.offer(micros, size, Mark { time, pass: change.pass, old, new });
+            self.revisions += 1;
         }
-        let point @ Point { time, value } =
-            Point { time: version.reading.time, value: version.reading.value };
-        self.least.offer(time.timestamp_micros(), -value, point);
-        self.greatest.offer(time.timestamp_micros(), value, point);
-        self.ends.get_or_insert([point; 2])[1] = point;
-        self.readings += 1;
+        if let Some(value) = new.filter(|_| change.stands) {
+            let point = Point { time, value };
+            self.least.offer(micros, -value, point);
+            self.greatest.offer(micros, value, point);
+            self.ends.get_or_insert([point; 2])[1] = point;
+            self.readings += 1;
+        }
     }
 
-    fn mark(&mut self, next: Option<&Version>) {
-        let Some(superseded) = self.superseded.take() else { return };
-        let new = next.filter(|next| next.replaces(&superseded)).map(|next| next.reading.value);
-        let Version { reading: old, superseded_by: Some(pass), .. } = superseded else { return };
-        let marks = if new.is_some() { &mut self.changes } else { &mut self.withdrawals };
-        let size = (new.unwrap_or(0.0) - old.value).abs();
-        marks.offer(
-            old.time.timestamp_micros(),
-            size,
-            Mark { time: old.time, pass, old: old.value, new },
-        );
-        self.revisions += 1;
-    }
-
-    fn finish(mut self) -> Chart {
-        self.mark(None);
+    fn finish(self) -> Chart {
         let extremes = self.least.into_items().chain(self.greatest.into_items());
         let mut points: Vec<_> = extremes.chain(self.ends.into_iter().flatten()).collect();
         points.sort_by(|a, b| a.time.cmp(&b.time).then(a.value.total_cmp(&b.value)));

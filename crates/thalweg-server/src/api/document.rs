@@ -2,6 +2,8 @@
 
 use serde_json::json;
 use thalweg_api::Problem;
+use thalweg_formats::Described;
+use thalweg_sources::FileOptions;
 use utoipa::OpenApi;
 
 #[derive(OpenApi)]
@@ -24,6 +26,11 @@ pub(super) fn complete(routes: utoipa::openapi::OpenApi) -> String {
     document["components"]["securitySchemes"] =
         json!({ "token": { "type": "http", "scheme": "bearer" } });
     document["security"] = json!([{ "token": [] }]);
+    let upload = &mut document["paths"]["/v1/files"]["post"]["parameters"];
+    upload
+        .as_array_mut()
+        .into_iter()
+        .for_each(|known| known.extend(FileOptions::described().map(parameter)));
     let problem = json!({
         "description": "An error, with a stable `code`",
         "content": { "application/problem+json": { "schema": { "$ref": "#/components/schemas/Problem" } } },
@@ -39,4 +46,10 @@ pub(super) fn complete(routes: utoipa::openapi::OpenApi) -> String {
         operation["responses"]["default"] = problem.clone();
     }
     format!("{document:#}\n")
+}
+
+fn parameter(option: &Described) -> serde_json::Value {
+    let text = json!({ "type": if option.value.is_empty() { "boolean" } else { "string" } });
+    let schema = if option.repeats { json!({ "type": "array", "items": text }) } else { text };
+    json!({ "name": option.name, "in": "query", "description": option.help, "schema": schema })
 }

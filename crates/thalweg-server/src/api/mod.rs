@@ -12,6 +12,7 @@ mod publishing;
 mod pull;
 mod readings;
 mod routes;
+mod tables;
 mod tap;
 mod tokens;
 
@@ -53,6 +54,7 @@ pub(crate) fn router(server: Server) -> Router {
         consumers::routes(),
         passes::routes(),
         readings::routes(),
+        tables::routes(),
         chart::routes(),
         feeds::routes(),
         pull::routes(),

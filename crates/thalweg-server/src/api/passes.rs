@@ -1,26 +1,31 @@
 //! Sending passes and files, and deciding on refusals.
 
+use axum::http::HeaderMap;
+use bytes::Buf;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use thalweg_api::{
     Action, Code, Problem,
-    body::{Approval, RefusalQuery, undecodable},
+    body::{Approval, RefusalQuery, Revert, undecodable},
 };
-use thalweg_ingest::{Guard, Pass, Receipt, Report, Target, submit_blind};
+use thalweg_ingest::{Guard, Pass, Receipt, Report, Submission, SubmitOptions, Target};
+use thalweg_sources::{File, FileOptions, Ingested, ingest_file};
 use thalweg_wire::limits;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::Routes;
+use super::{Routes, publishing::header_key};
 use crate::{
     access::Caller,
-    http::{Answer, Incoming, NoQuery, Query, parse_json},
-    recipe::{Origin, Recipe},
+    http::{Answer, Incoming, NoQuery, Query, parse_part},
     turns::LARGE_BODY_BYTES,
 };
 
+/// The keys of a [`Submission`] that are not the pass's own.
+const OPTION_KEYS: [&str; 4] = ["guard", "approve", "dry_run", "max_differences"];
+
 pub(super) fn routes() -> Routes {
     let sending = Routes::new().routes(routes!(submit)).routes(routes!(upload));
-    sending.routes(routes!(review)).routes(routes!(approve))
+    sending.routes(routes!(review)).routes(routes!(approve)).routes(routes!(revert))
 }
 
 /// A report, or only a receipt for a caller who may neither read nor approve the source.
@@ -31,12 +36,33 @@ enum PassAnswer {
     Receipt(Receipt),
 }
 
-impl PassAnswer {
-    fn warnings(&mut self) -> &mut Vec<String> {
-        match self {
-            Self::Report(report) => &mut report.warnings,
-            Self::Receipt(receipt) => &mut receipt.warnings,
+impl Caller {
+    /// Checks that they may submit a pass with these options, and adds what follows from who they are.
+    fn admit(
+        &self,
+        source: &str,
+        options: &mut SubmitOptions,
+        headers: &HeaderMap,
+    ) -> Result<(), Problem> {
+        self.needs(&[Action::Ingest], source)?;
+        let usual = Guard::default();
+        let is_looser =
+            options.guard.max_loss > usual.max_loss || options.guard.min_loss > usual.min_loss;
+        if options.approve.is_some() || is_looser {
+            self.needs(&[Action::Approve], source)?;
         }
+        if options.dry_run {
+            // It changes nothing, so all that it can do is to tell of what is stored.
+            self.needs_reports(source)?;
+        }
+        options.is_blind = !self.sees_reports(source);
+        options.idempotency_key = header_key(headers).map(|key| self.own_key(key)).transpose()?;
+        Ok(())
+    }
+
+    fn answer_with(&self, report: Report) -> PassAnswer {
+        self.app.metrics.pass(&report);
+        report.as_receipt().map_or(PassAnswer::Report(report), PassAnswer::Receipt)
     }
 }
 
@@ -45,17 +71,23 @@ impl PassAnswer {
 /// A pass that a guard refuses is no error: its report says so. Needs `ingest` on the source, and
 /// `approve` too if it has a token or a guard looser than the default. A caller who may neither read
 /// nor approve the source gets only a receipt, has no tolerance, and may not ask for a dry run.
-#[utoipa::path(post, path = "/v1/passes", tag = "ingest", request_body = Pass, responses((status = OK, body = PassAnswer)))]
-async fn submit(caller: Caller, _: NoQuery, body: Incoming) -> Answer {
+#[utoipa::path(
+    post, path = "/v1/passes", tag = "ingest", params(("Idempotency-Key" = Option<String>, Header)),
+    request_body = Submission, responses((status = OK, body = PassAnswer))
+)]
+async fn submit(caller: Caller, _: NoQuery, headers: HeaderMap, body: Incoming) -> Answer {
     caller.needs_some(&[Action::Ingest])?;
     let json = body.bytes(limits::MAX_INGEST_BODY_BYTES).await?;
     let answer = caller.run_pass(json.len(), async move |caller| {
         if json.len() > LARGE_BODY_BYTES {
             count_readings(&json)?;
         }
-        let pass = parse_json(&json)?;
+        let mut pass: Pass = parse_part(&json, |key| OPTION_KEYS.contains(&key))?;
+        let mut options = parse_part(&json, |_| true)?;
         drop(json);
-        apply(caller, pass).await
+        caller.admit(&pass.source, &mut options, &headers)?;
+        pass.author = caller.station.clone().or(pass.author);
+        Ok(caller.answer_with(caller.app.target.submit_with(&pass, &options).await?))
     });
     caller.json(&answer.await?)
 }
@@ -84,30 +116,6 @@ fn count_readings(json: &[u8]) -> Result<(), Problem> {
     Ok(limits::check("a pass as JSON", readings, limits::MAX_JSON_PASS_READINGS, "readings")?)
 }
 
-async fn apply(caller: &Caller, pass: Pass) -> Result<PassAnswer, Problem> {
-    caller.needs(&[Action::Ingest], &pass.source)?;
-    let usual = Guard::default();
-    let is_looser = pass.guard.max_loss > usual.max_loss || pass.guard.min_loss > usual.min_loss;
-    if pass.approve.is_some() || is_looser {
-        caller.needs(&[Action::Approve], &pass.source)?;
-    }
-    if pass.dry_run {
-        // It changes nothing, so all that it can do is to tell of what is stored.
-        caller.needs_reports(&pass.source)?;
-    }
-
-    let app = &caller.app;
-    if caller.sees_reports(&pass.source) {
-        let report = app.target.submit(&pass).await?;
-        app.metrics.pass(&report);
-        return Ok(PassAnswer::Report(report));
-    }
-    let may_read = |series: &str| caller.may(&[Action::Read], series);
-    let (report, receipt) = submit_blind(&app.target, pass, may_read).await?;
-    app.metrics.pass(&report);
-    Ok(PassAnswer::Receipt(receipt))
-}
-
 #[derive(Serialize, ToSchema)]
 struct FileReport {
     #[serde(flatten)]
@@ -119,8 +127,7 @@ struct FileReport {
 
 /// Ingest a file
 ///
-/// The body is the file. The query also takes every option of `thalweg ingest`, with `_` for `-`,
-/// such as `zone`, `time_format` and `window`. Needs what sending a pass does.
+/// The body is the file. Needs what sending a pass does.
 #[utoipa::path(
     post, path = "/v1/files", tag = "ingest",
     params(
@@ -129,6 +136,7 @@ struct FileReport {
         ("dry_run" = Option<bool>, Query, description = "Only report what would happen"),
         ("approve" = Option<String>, Query, description = "The token from this very pass's refusal"),
         ("max_differences" = Option<usize>, Query, description = "How many to list for each series"),
+        ("Idempotency-Key" = Option<String>, Header),
     ),
     request_body(content = String, content_type = "application/octet-stream"),
     responses((status = OK, body = FileReport))
@@ -136,60 +144,56 @@ struct FileReport {
 async fn upload(
     caller: Caller,
     Query(query): Query<Vec<(String, String)>>,
+    headers: HeaderMap,
     body: Incoming,
 ) -> Answer {
     caller.needs_some(&[Action::Ingest])?;
-    let mut upload = Upload::default();
+    let mut label = None;
+    let mut options = FileOptions::default();
     for (name, text) in query {
-        let invalid = |cause| Problem::new(Code::Invalid, format!("the query: {name}: {cause}"));
-        upload.set(&name, text).map_err(invalid)?;
+        let set = || -> Result<(), Box<dyn std::error::Error>> {
+            match &*name {
+                "source" => options.source = Some(text),
+                "label" => label = Some(text),
+                "dry_run" => options.submit.dry_run = text.parse()?,
+                "approve" => options.submit.approve = Some(text),
+                "max_differences" => options.submit.max_differences = text.parse()?,
+                _ => options.set(&name, &text)?,
+            }
+            Ok(())
+        };
+        set()
+            .map_err(|cause| Problem::new(Code::Invalid, format!("the query: {name}: {cause}")))?;
     }
-    let Upload { source, label, dry_run, approve, max_differences, recipe } = upload;
-    let is_named_by_file = source.is_none();
-    let source = source.or_else(|| label.as_deref().map(thalweg_formats::default_source));
+    options.default_zone = caller.app.config.zone;
+    options.author = caller.station.clone();
+    let source = options.source_for(label.as_deref());
     let source =
-        source.ok_or_else(|| Problem::new(Code::Invalid, "the query: missing field `source`"))?;
-    caller.needs(&[Action::Ingest], &source)?;
+        source.map_err(|cause| Problem::new(Code::Invalid, format!("the query: {cause}")))?;
+    caller.admit(&source, &mut options.submit, &headers)?;
 
-    let file = body.bytes(limits::MAX_INGEST_BODY_BYTES).await?;
-    let report = caller.run_pass(file.len(), async move |caller| {
-        let sees_readings = caller.sees_reports(&source);
-        let origin = Origin { source: &source, is_named_by_file, sees_readings };
-        let read = recipe.read(&caller.app, origin, &file[..]).await?;
-        drop(file);
-        let mut pass = read.pass;
-        pass.label = label;
-        pass.dry_run = dry_run;
-        pass.approve = approve;
-        pass.max_differences = max_differences;
-        let mut answer = apply(caller, pass).await?;
-        answer.warnings().splice(..0, read.warnings);
-        Ok(FileReport { answer, findings: read.findings })
+    let bytes = body.bytes(limits::MAX_INGEST_BODY_BYTES).await?;
+    let report = caller.run_pass(bytes.len(), async move |caller| {
+        let file = match label {
+            Some(label) => File::new(label, bytes.reader()),
+            None => File::unnamed(bytes.reader()),
+        };
+        let Ingested { report, findings, .. } =
+            ingest_file(&caller.app.target, file, &options).await.map_err(file_problem)?;
+        Ok(FileReport { answer: caller.answer_with(report), findings })
     });
     caller.json(&report.await?)
 }
 
-#[derive(Default)]
-struct Upload {
-    source: Option<String>,
-    label: Option<String>,
-    dry_run: bool,
-    approve: Option<String>,
-    max_differences: usize,
-    recipe: Recipe,
-}
-
-impl Upload {
-    fn set(&mut self, name: &str, text: String) -> Result<(), Box<dyn std::error::Error>> {
-        match name {
-            "source" => self.source = Some(text),
-            "label" => self.label = Some(text),
-            "dry_run" => self.dry_run = text.parse()?,
-            "approve" => self.approve = Some(text),
-            "max_differences" => self.max_differences = text.parse()?,
-            _ => self.recipe.set(name, &text)?,
+fn file_problem(error: thalweg_sources::Error) -> Problem {
+    use thalweg_sources::Error;
+    match error {
+        Error::Ingest(error) => error.into(),
+        Error::Read(thalweg_formats::Error::Limit(error)) => error.into(),
+        _ if error.is_transient() => {
+            Problem::new(Code::Unavailable, format!("cannot read the file: {error}"))
         }
-        Ok(())
+        _ => Problem::new(Code::UnreadableFile, error),
     }
 }
 
@@ -221,4 +225,36 @@ async fn approve(caller: Caller, _: NoQuery, body: Incoming) -> Answer {
         .await?;
     caller.app.metrics.pass(&report);
     caller.json(&report)
+}
+
+/// Bring a source back to its state just after an earlier pass
+///
+/// Needs `ingest` on the source, and `approve` to pass the guards. Without that it needs `read` on all
+/// its series, and may be refused as any pass may.
+#[utoipa::path(
+    post, path = "/v1/revert", tag = "ingest", params(("Idempotency-Key" = Option<String>, Header)),
+    request_body = Revert, responses((status = OK, body = Report))
+)]
+async fn revert(caller: Caller, _: NoQuery, headers: HeaderMap, body: Incoming) -> Answer {
+    caller.needs_some(&[Action::Ingest])?;
+    let Revert { source, to, author, dry_run, max_differences } = body.json().await?;
+    let mut options = SubmitOptions::default();
+    options.dry_run = dry_run;
+    options.max_differences = max_differences;
+    caller.admit(&source, &mut options, &headers)?;
+    caller.needs_reports(&source)?;
+    let author = caller.station.clone().or(author);
+    // It holds the whole source, however small its request is.
+    let answer = caller.run_pass(usize::MAX, async move |caller| {
+        let target = &caller.app.target;
+        let report = if caller.may(&[Action::Approve], &source) {
+            target.revert(&source, to, author.as_deref(), &options).await?
+        } else {
+            let mut pass = target.reversion(&source, to).await?;
+            pass.author = author;
+            target.submit_with(&pass, &options).await?
+        };
+        Ok(caller.answer_with(report))
+    });
+    caller.json(&answer.await?)
 }

@@ -7,7 +7,7 @@ use thalweg_api::{
 };
 use thalweg_bus::Message;
 use thalweg_log::{Batch, Trim, Trimmed};
-use thalweg_wire::{check_name, limits};
+use thalweg_wire::limits;
 use utoipa_axum::routes;
 
 use super::Routes;
@@ -70,7 +70,7 @@ fn message<'a>(
     parent.into_iter().fold(message, Message::with_parent)
 }
 
-fn header_key(headers: &HeaderMap) -> Option<String> {
+pub(super) fn header_key(headers: &HeaderMap) -> Option<String> {
     Some(String::from_utf8_lossy(headers.get("idempotency-key")?.as_bytes()).into_owned())
 }
 
@@ -91,11 +91,7 @@ async fn store(
             batch.expect_last(stream, offset)?;
         }
         if let Some(key) = idempotency_key {
-            check_name("idempotency key", &key)?;
-            // Each station has keys of its own, so that one cannot swallow another's events.
-            let of_station =
-                |station| blake3::hash(format!("{station}\0{key}").as_bytes()).to_string();
-            batch.idempotency_key(caller.station.as_ref().map_or(key.clone(), of_station))?;
+            batch.idempotency_key(caller.own_key(key)?)?;
         }
         Ok::<_, Problem>(batch)
     };

@@ -1,16 +1,19 @@
 //! Sources, their passes, and their series.
 
 use thalweg_api::{
-    Action, UnreadableFile,
+    Action,
     body::{Matching, PassesQuery, ReadingsQuery},
 };
-use thalweg_ingest::{PassRecord, SeriesInfo, SourceInfo, Target, VersionPage, View, source_of};
+use thalweg_ingest::{
+    PassRecord, Readings, SeriesInfo, SourceInfo, Target, UnreadableFile, VersionPage, View,
+    source_of,
+};
+use thalweg_sources::unreadable_files;
 use utoipa_axum::routes;
 
 use super::Routes;
 use crate::{
     access::Caller,
-    chores::unreadable_files,
     http::{Answer, NoQuery, Query},
 };
 
@@ -61,10 +64,10 @@ async fn passes(
 #[utoipa::path(get, path = "/v1/unreadable", tag = "ingest", responses((status = OK, body = Vec<UnreadableFile>)))]
 async fn unreadable(caller: Caller, _: NoQuery) -> Answer {
     caller.needs_some(&ANY)?;
-    let mut troubles = unreadable_files(&*caller.app.store).await?;
+    let mut files = unreadable_files(&*caller.app.store).await?;
     // An error can quote the cells of its file.
-    troubles.retain(|trouble| caller.sees_reports(&trouble.source));
-    caller.json(&troubles)
+    files.retain(|file| caller.sees_reports(&file.source));
+    caller.json(&files)
 }
 
 /// List series with their sizes and digests

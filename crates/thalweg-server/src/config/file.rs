@@ -9,16 +9,14 @@ use std::{
 };
 
 use serde::Deserialize;
-use thalweg_formats::{Zone, default_source, label_of};
+use thalweg_formats::Zone;
 use thalweg_log::Start;
 use thalweg_routes::{Action, Route, Rule};
+use thalweg_sources::{FileOptions, Watch};
 use thalweg_wire::{Pattern, check_name};
 use toml::{Spanned, Value};
 
-use super::{Config, Watched, has_wildcard, past_fixed_folders};
-use crate::recipe::Recipe;
-
-const SETTLE: Duration = Duration::from_secs(5);
+use super::Config;
 
 pub(super) struct Mistake {
     /// An offset in the text.
@@ -179,92 +177,86 @@ fn route(table: RouteTable) -> Result<(Route, Start), Mistake> {
             (false, Some(feed)) => Action::Divert(name("feed name", feed)?),
             _ => return Err(mistake(&table.name, "a rule has either `hold = true` or `divert`")),
         };
-        let mut rule = Rule::new(name("rule name", table.name)?, action);
-        (rule.subject, rule.key, rule.min_size, rule.max_size) =
-            (table.subject, table.key, table.min_size, table.max_size);
+        let mut rule = Rule::new(table.name.get_ref(), action);
+        rule.subject = table.subject;
+        rule.key = table.key;
+        rule.min_size = table.min_size;
+        rule.max_size = table.max_size;
+        rule.check().map_err(|error| mistake(&table.name, error))?;
         Ok(rule)
     })?;
     Ok((route, if table.oldest { Start::Oldest } else { Start::BEGINNING }))
 }
 
 /// Each table takes its files in order by itself, so no two may feed one source.
-fn sources(tables: &[Spanned<SourceTable>], folder: &Path) -> Result<Vec<Watched>, Mistake> {
+fn sources(tables: &[Spanned<SourceTable>], folder: &Path) -> Result<Vec<Watch>, Mistake> {
     let mut seen = HashSet::new();
     let one = |table| {
-        let watched = source(table, folder)?;
-        let tail = past_fixed_folders(&watched.glob, Path::new(&watched.glob));
-        let of_one_file = || default_source(&label_of(&tail));
-        let name = watched.name.clone().or((!has_wildcard(tail.as_os_str())).then(of_one_file));
-        if let Some(name) = name.filter(|name| !seen.insert(name.clone())) {
+        let watch = source(table, folder)?;
+        if let Some(name) = watch.only_source().filter(|name| !seen.insert(name.clone())) {
             let advice = "give this one another `name`, or let one `path` match all of its files";
             return Err(mistake(
                 table,
                 format_args!("an earlier table is of {name:?} too; {advice}"),
             ));
         }
-        Ok(watched)
+        Ok(watch)
     };
     tables.iter().map(one).collect()
 }
 
-fn source(table: &Spanned<SourceTable>, folder: &Path) -> Result<Watched, Mistake> {
-    let known = [["name", "path", "settle"].map(str::to_owned).to_vec(), Recipe::names()].concat();
-    let mut watched =
-        Watched { name: None, glob: String::new(), settle: SETTLE, recipe: Recipe::default() };
+fn source(table: &Spanned<SourceTable>, folder: &Path) -> Result<Watch, Mistake> {
+    let known: Vec<_> = ["name", "path", "settle"]
+        .into_iter()
+        .chain(FileOptions::described().map(|one| one.name))
+        .collect();
+    let mut path = None;
+    let mut settle = None;
+    let mut options = FileOptions::default();
     for (key, value) in table.get_ref() {
         // As the flags are spelt, or as the other keys are.
         let name = key.get_ref().replace('-', "_");
-        if !known.contains(&name) {
+        if !known.contains(&&*name) {
             let known = known.join("`, `");
             return Err(mistake(
                 key,
                 format_args!("unknown field `{key}`, expected one of `{known}`"),
             ));
         }
+        let repeats = FileOptions::described().any(|option| option.name == name && option.repeats);
         let values = match value {
-            Value::Array(values) if ["site", "value", "missing"].contains(&&*name) => &values[..],
+            Value::Array(values) if repeats => &values[..],
             one => std::slice::from_ref(one),
         };
-        for value in values {
-            set(&mut watched, &name, value, folder)
-                .map_err(|error| mistake(key, format_args!("{key}: {error}")))?;
-        }
+        let mut set = |value| -> Result<(), Box<dyn std::error::Error>> {
+            let text = text_of(value)?;
+            match &*name {
+                "name" => {
+                    options.source = thalweg_ingest::check_source(&text).map(|()| Some(text))?
+                }
+                "path" => path = Some(Watch::new(folder, &text)?),
+                "settle" => settle = Some(humantime::parse_duration(&text)?),
+                _ => options.set(&name, &text)?,
+            }
+            Ok(())
+        };
+        values
+            .iter()
+            .try_for_each(&mut set)
+            .map_err(|error| mistake(key, format_args!("{key}: {error}")))?;
     }
-    if watched.glob.is_empty() {
-        return Err(mistake(table, "missing field `path`"));
-    }
-    Ok(watched)
+    let mut watch = path.ok_or_else(|| mistake(table, "missing field `path`"))?;
+    watch.settle = settle.unwrap_or(watch.settle);
+    watch.options = options;
+    Ok(watch)
 }
 
-fn set(
-    watched: &mut Watched,
-    name: &str,
-    value: &Value,
-    folder: &Path,
-) -> Result<(), Box<dyn std::error::Error>> {
-    let text = match value {
-        Value::String(text) => text.clone(),
-        Value::Integer(number) => number.to_string(),
-        Value::Float(number) => number.to_string(),
-        Value::Boolean(flag) => flag.to_string(),
-        other => return Err(format!("expected text or a number, not {}", other.type_str()).into()),
-    };
-    match name {
-        "name" => watched.name = thalweg_ingest::check_source(&text).map(|()| Some(text))?,
-        "settle" => watched.settle = humantime::parse_duration(&text)?,
-        "path" => {
-            glob::Pattern::new(&text)?;
-            if folder.join(&text).is_dir() {
-                return Err(format!(
-                    "it is a folder; name the files in it, as in {:?}",
-                    Path::new(&text).join("*.csv")
-                )
-                .into());
-            }
-            let folder = glob::Pattern::escape(&folder.to_string_lossy());
-            watched.glob = Path::new(&folder).join(text).display().to_string();
-        }
-        _ => watched.recipe.set(name, &text)?,
+fn text_of(value: &Value) -> Result<String, String> {
+    match value {
+        Value::String(text) => Ok(text.clone()),
+        Value::Integer(number) => Ok(number.to_string()),
+        Value::Float(number) => Ok(number.to_string()),
+        Value::Boolean(flag) => Ok(flag.to_string()),
+        other => Err(format!("expected text or a number, not {}", other.type_str())),
     }
-    Ok(())
 }

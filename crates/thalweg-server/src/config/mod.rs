@@ -7,9 +7,10 @@ use std::{fmt, io::Read, num::NonZero, path::Path, time::Duration};
 use thalweg_formats::Zone;
 use thalweg_log::{Start, locked_files};
 use thalweg_routes::Route;
+use thalweg_sources::Watch;
 use thalweg_wire::Pattern;
 
-use crate::{Error, recipe::Recipe};
+use crate::Error;
 
 /// How a server is set up. The default needs no file.
 ///
@@ -52,20 +53,9 @@ pub struct Config {
     pub max_connections: NonZero<u32>,
     /// The zone of times of day that state none, for the sources that have not been given one.
     pub zone: Option<Zone>,
-    pub(crate) sources: Vec<Watched>,
+    pub(crate) sources: Vec<Watch>,
     pub(crate) routes: Vec<(Route, Start)>,
     pub(crate) retention: Vec<(Pattern, Duration)>,
-}
-
-/// Files to ingest whenever they change.
-#[derive(Clone)]
-pub(crate) struct Watched {
-    /// By default, each file's stem.
-    pub(crate) name: Option<String>,
-    pub(crate) glob: String,
-    /// How long a file must stay as it is.
-    pub(crate) settle: Duration,
-    pub(crate) recipe: Recipe,
 }
 
 impl Default for Config {
@@ -119,34 +109,5 @@ impl fmt::Debug for Config {
             .field("listen", &self.listen)
             .field("device", &self.device)
             .finish_non_exhaustive()
-    }
-}
-
-fn has_wildcard(part: &std::ffi::OsStr) -> bool {
-    part.to_string_lossy().contains(['*', '?', '['])
-}
-
-/// `path`, which matches `glob`, from the first wildcard on, or else its name.
-pub(crate) fn past_fixed_folders(glob: &str, path: &Path) -> std::path::PathBuf {
-    // Matching drops a leading `./`.
-    let folders = Path::new(glob).parent().into_iter().flatten().filter(|folder| *folder != ".");
-    let fixed = folders.take_while(|folder| !has_wildcard(folder)).count();
-    path.iter().filter(|part| *part != ".").skip(fixed).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_file_is_known_by_the_same_path_however_its_folder_is_spelt() {
-        for (glob, path) in [
-            ("drop/*/*.csv", "drop/a/b.csv"),
-            ("./drop/*/*.csv", "drop/a/b.csv"),
-            ("./*/*.csv", "./a/b.csv"),
-            ("/srv/./drop/*/b.csv", "/srv/drop/a/b.csv"),
-        ] {
-            assert_eq!(past_fixed_folders(glob, Path::new(path)), Path::new("a/b.csv"), "{glob}");
-        }
     }
 }

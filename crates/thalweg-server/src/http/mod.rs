@@ -8,7 +8,7 @@ use std::time::Duration;
 
 pub(crate) use self::{
     answer::{Answer, Failure, done},
-    request::{Incoming, NoQuery, Query, parse_json},
+    request::{Incoming, NoQuery, Query, parse_json, parse_part},
 };
 
 /// How long a client may be silent within a request or between two, or may leave an answer unread.

@@ -8,6 +8,7 @@ use axum::{
 use bytes::Bytes;
 use futures::StreamExt;
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
+use serde_ignored::Path;
 use thalweg_api::{Code, Problem, body::undecodable};
 use thalweg_wire::limits;
 use tokio::time::{Instant, error::Elapsed, timeout_at};
@@ -36,7 +37,7 @@ impl<T: DeserializeOwned> FromRequestParts<Server> for Query<T> {
         let pairs = serde_urlencoded::Deserializer::new(form_urlencoded::parse(
             parts.uri.query().unwrap_or_default().as_bytes(),
         ));
-        Ok(Self(strictly("the query", pairs)?))
+        Ok(Self(strictly("the query", pairs, |_| false)?))
     }
 }
 
@@ -146,8 +147,16 @@ fn too_slow(_: Elapsed) -> Problem {
 }
 
 pub(crate) fn parse_json<'de, T: Deserialize<'de>>(json: &'de [u8]) -> Result<T, Problem> {
+    parse_part(json, |_| false)
+}
+
+/// Parses a body of which `T` is only a part. It passes over the keys for which `is_elsewhere` holds.
+pub(crate) fn parse_part<'de, T: Deserialize<'de>>(
+    json: &'de [u8],
+    is_elsewhere: impl Fn(&str) -> bool,
+) -> Result<T, Problem> {
     let mut text = serde_json::Deserializer::from_slice(json);
-    let value = strictly("the body", &mut text)?;
+    let value = strictly("the body", &mut text, is_elsewhere)?;
     text.end().map_err(|error| Problem::new(Code::Invalid, format!("the body: {error}")))?;
     Ok(value)
 }
@@ -156,10 +165,13 @@ pub(crate) fn parse_json<'de, T: Deserialize<'de>>(json: &'de [u8]) -> Result<T,
 fn strictly<'de, T: Deserialize<'de>>(
     what: &str,
     from: impl Deserializer<'de>,
+    is_elsewhere: impl Fn(&str) -> bool,
 ) -> Result<T, Problem> {
     let mut unknown = None;
-    let mut note =
-        |path: serde_ignored::Path<'_>| _ = unknown.get_or_insert_with(|| path.to_string());
+    let mut note = |path: Path<'_>| match &path {
+        Path::Map { parent: Path::Root, key } if is_elsewhere(key) => {}
+        _ => _ = unknown.get_or_insert_with(|| path.to_string()),
+    };
     let value = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(from, &mut note));
     let detail = match (unknown, value) {
         (None, Ok(value)) => return Ok(value),

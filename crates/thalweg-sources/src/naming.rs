@@ -4,10 +4,10 @@ use std::{collections::HashMap, path::Path};
 
 use thalweg_wire::limits::MAX_NAME_BYTES;
 
-use crate::{Error, error::Quoted};
+use crate::Error;
 
 /// A file's name without its folder, made fit to be a pass's label.
-pub fn label_of(path: &Path) -> String {
+pub(crate) fn label_of(path: &Path) -> String {
     let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
     let mut label = name.replace(char::is_control, "\u{FFFD}");
     label.truncate(label.floor_char_boundary(MAX_NAME_BYTES));
@@ -15,7 +15,7 @@ pub fn label_of(path: &Path) -> String {
 }
 
 /// The source that a file is of unless another is named: `weir` for `weir.csv` and `weir.csv.gz`.
-pub fn default_source(label: &str) -> String {
+pub(crate) fn default_source(label: &str) -> String {
     let mut path = Path::new(label);
     if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
         path = Path::new(path.file_stem().unwrap_or_default());
@@ -23,7 +23,7 @@ pub fn default_source(label: &str) -> String {
     path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-/// Refuses different files whose [`default_source`] is the same, as that of `a/data.csv` and
+/// Refuses different files whose stem is the same, as that of `a/data.csv` and
 /// `b/data.csv` is, since one would overwrite the other.
 pub fn check_sources_differ<'a>(paths: impl IntoIterator<Item = &'a Path>) -> Result<(), Error> {
     let mut by_source = HashMap::new();
@@ -31,10 +31,9 @@ pub fn check_sources_differ<'a>(paths: impl IntoIterator<Item = &'a Path>) -> Re
         let source = default_source(&label_of(path));
         let first = *by_source.entry(source.clone()).or_insert(path);
         if first != path {
-            return Err(Error::Option(format!(
-                "{first:?} and {path:?} would both be of the source {}; if they are versions of \
-                 one, name it with --source, and otherwise take each with a --source of its own",
-                Quoted(&source)
+            return Err(Error::option(format_args!(
+                "{first:?} and {path:?} would both be of the source {source:?}; if they are versions \
+                 of one, name it with --source, and otherwise take each with a --source of its own"
             )));
         }
     }
@@ -48,11 +47,9 @@ pub(crate) fn check_not_a_copy(source: &str) -> Result<(), Error> {
     while let Some(earlier) = original_of(original) {
         original = earlier;
     }
-    Err(Error::Option(format!(
-        "its name is that of a copy; give --source {} if it is a version of that, or --source {} \
-         if it is a source of its own",
-        Quoted(original),
-        Quoted(source)
+    Err(Error::option(format_args!(
+        "its name is that of a copy; give --source {original:?} if it is a version of that, or \
+         --source {source:?} if it is a source of its own"
     )))
 }
 

@@ -1,6 +1,4 @@
-use thalweg_wire::{Pattern, check_name};
-
-use crate::Error;
+use crate::{Error, Pattern, check_name};
 
 /// The name of a series: `<source>/<column>`, or `<source>/<site>/<column>`.
 ///
@@ -8,7 +6,7 @@ use crate::Error;
 /// into another. A column is kept as it is, as in `flow m3/s`, so a name is not for taking apart.
 ///
 /// ```
-/// # use thalweg_ingest::series_name;
+/// # use thalweg_wire::series::series_name;
 /// assert_eq!(series_name("rivers", Some("Aare/Bern"), "stage"), "rivers/Aare%2FBern/stage");
 /// ```
 pub fn series_name(source: &str, site: Option<&str>, column: &str) -> String {
@@ -26,7 +24,7 @@ pub fn source_of(series: &str) -> &str {
 /// The pattern that matches every series of a source.
 pub fn source_pattern(source: &str) -> Result<Pattern, Error> {
     check_source(source)?;
-    Ok(Pattern::prefix(&format!("{source}/"))?)
+    Pattern::prefix(&format!("{source}/"))
 }
 
 /// Checks a source's name: the rule for all names, and no `/`.
@@ -35,12 +33,13 @@ pub fn check_source(source: &str) -> Result<(), Error> {
     check_name(what, source)?;
     check_name("name of the source's stream", &ingest_stream(source))?;
     if source.contains('/') {
-        let (name, problem) = (source.to_owned(), "it holds a \"/\"".to_owned());
-        return Err(thalweg_wire::Error::InvalidName { what, name, problem }.into());
+        let problem = "it holds a \"/\"".to_owned();
+        return Err(Error::InvalidName { what, name: source.to_owned(), problem });
     }
     Ok(())
 }
 
-pub(crate) fn ingest_stream(source: &str) -> String {
+/// The stream on which a source's passes tell of what they changed.
+pub fn ingest_stream(source: &str) -> String {
     format!("ingest/{source}")
 }

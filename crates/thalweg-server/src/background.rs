@@ -1,16 +1,11 @@
-//! What a server does without being asked. Each chore is safe for several servers to do at once.
-
-mod bookmark;
-mod troubles;
-mod watch;
+//! What a server does without being asked. Each task is safe for several servers to do at once.
 
 use std::{sync::Arc, time::Duration};
 
 use thalweg_log::{Pattern, Trim};
+use thalweg_sources::{Folder, Scheduler};
 use tokio::time::sleep;
 
-pub(crate) use self::troubles::Troubles;
-pub use self::troubles::unreadable_files;
 use crate::app::App;
 
 const TRIM_EVERY: Duration = Duration::from_secs(60);
@@ -18,12 +13,9 @@ const TRIM_EVERY: Duration = Duration::from_secs(60);
 pub(crate) fn start(app: &Arc<App>) {
     app.at_work.spawn(route(app.clone()));
     app.at_work.spawn(upkeep(app.clone()));
-    app.at_work.spawn(record_troubles(app.clone()));
+    app.at_work.spawn(watch(app.clone()));
     for (streams, age) in &app.config.retention {
         app.at_work.spawn(retain(app.clone(), Trim::older_than(streams.clone(), *age), *age));
-    }
-    for watched in &app.config.sources {
-        app.at_work.spawn(watch::run(app.clone(), watched.clone()));
     }
 }
 
@@ -44,19 +36,15 @@ async fn upkeep(app: Arc<App>) {
     }
 }
 
-/// Apart from the upkeep, which must not wait for another process's write.
-async fn record_troubles(app: Arc<App>) {
-    let mut recorder = troubles::Recorder::default();
-    let mut is_failing = false;
-    while rest(&app, Duration::from_secs(1)).await {
-        let outcome = recorder.record(&app.troubles, &*app.store).await;
-        if let Err(error) = &outcome
-            && !is_failing
-        {
-            tracing::warn!("cannot record which files are unreadable: {error}");
-        }
-        is_failing = outcome.is_err();
-    }
+async fn watch(app: Arc<App>) {
+    let mut watches = app.config.sources.clone();
+    watches.iter_mut().for_each(|watch| watch.options.default_zone = app.config.zone);
+    let stop = app.stopping.clone();
+    let scheduler = Scheduler::new(app.store.clone(), app.turns.permits());
+    scheduler
+        .on_report(move |report| app.metrics.pass(report))
+        .run(Folder::of_each(watches), stop)
+        .await;
 }
 
 async fn retain(app: Arc<App>, trim: Trim, age: Duration) {

@@ -1,10 +1,13 @@
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::{Value, value::RawValue};
-use thalweg_wire::{SourceWindow, limits};
 
-use crate::{Error, Guard, Reading, Span, digest, normalise};
+use super::{Reading, Span};
+use crate::{SourceWindow, limits};
 
-/// One atomic ingest of a source.
+/// One atomic ingest of a source: what it holds, and where that came from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
@@ -26,24 +29,24 @@ pub struct Pass {
     /// Where the data came from, such as a file's name, for the pass's record.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub label: Option<String>,
+    /// Why it was made.
+    #[serde(default, skip_serializing_if = "Cause::is_source")]
+    pub cause: Cause,
+    /// Who sent it. A server puts the station of the caller's token here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub author: Option<String>,
+    /// When the source published it, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub published_at: Option<DateTime<Utc>>,
+    /// The options that its file was read with, by name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "fits_a_row")]
+    pub read_with: BTreeMap<String, Setting>,
     /// A value that differs from the stored one by less than this is no change.
     #[serde(default)]
     pub tolerance: f64,
-    /// How much a series may lose.
-    #[serde(default)]
-    pub guard: Guard,
-    /// The token from this very pass's refusal, by which an operator lets it through.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub approve: Option<String>,
-    /// Whether only to report what would happen.
-    #[serde(default)]
-    pub dry_run: bool,
-    /// How many [`Difference`](crate::Difference)s the report is to list for each series.
-    #[serde(default)]
-    pub max_differences: usize,
-    /// Anything that the sender wants back in [`SourceInfo`](crate::SourceInfo), such as how to
-    /// parse the source's files. It replaces what was there, unless the pass is refused.
-    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "small_settings")]
+    /// What the sender wants the source to remember for its next pass, such as how to read its files.
+    /// It replaces what was there, unless the pass is refused.
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "fits_a_row")]
     pub settings: Option<Value>,
     /// The sender's fingerprint of all the content, by which a report can warn that it is that of
     /// an older pass.
@@ -51,9 +54,40 @@ pub struct Pass {
     pub content_digest: Option<String>,
 }
 
-/// Measures the settings while they are still text, since as a `Value` they can take sixteen times as
-/// much. They are stored in one row.
-fn small_settings<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Value>, D::Error> {
+/// Why a pass was made.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Cause {
+    /// The source said so.
+    #[default]
+    Source,
+    /// Someone brought back the state of an earlier pass.
+    Revert,
+}
+
+impl Cause {
+    fn is_source(&self) -> bool {
+        *self == Self::Source
+    }
+}
+
+/// The value of an option for reading files.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(untagged)]
+pub enum Setting {
+    /// A word, a name or a pattern.
+    Text(String),
+    /// An amount.
+    Number(f64),
+    /// The values of an option that may be repeated.
+    List(Vec<String>),
+}
+
+/// Measures a value while it is still text, since once parsed it can take sixteen times as much.
+fn fits_a_row<'de, D: Deserializer<'de>, T: de::DeserializeOwned>(from: D) -> Result<T, D::Error> {
     let json = Box::<RawValue>::deserialize(from)?;
     limits::check("the value", json.get().len(), limits::MAX_ROW_VALUE_BYTES, "bytes")
         .map_err(de::Error::custom)?;
@@ -74,11 +108,11 @@ impl Pass {
             series: Vec::new(),
             skipped: Vec::new(),
             label: None,
+            cause: Cause::Source,
+            author: None,
+            published_at: None,
+            read_with: BTreeMap::new(),
             tolerance: 0.0,
-            guard: Guard::default(),
-            approve: None,
-            dry_run: false,
-            max_differences: 0,
             settings: None,
             content_digest: None,
         }
@@ -90,20 +124,6 @@ impl Pass {
         self.series.push(payload);
         self
     }
-
-    /// Checks the pass, puts its readings in order, and stamps it and its windows with digests.
-    /// A [`Driver`](crate::Driver) does this itself.
-    pub fn stamp(&mut self) -> Result<(), Error> {
-        normalise::check_pass(self)?;
-        for payload in &mut self.series {
-            normalise::normalise(payload)?;
-            if let Some(window) = &mut payload.window {
-                window.content_digest = Some(digest::of_window(window, &payload.readings));
-            }
-        }
-        self.content_digest = digest::of_pass(self);
-        Ok(())
-    }
 }
 
 /// What a pass says of one series.
@@ -111,7 +131,7 @@ impl Pass {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Payload {
-    /// The series, by its full [name](crate::series_name).
+    /// The series, by its full [name](super::series_name).
     pub name: String,
     /// The period that the readings are all of. Without one they are only added where absent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -142,13 +162,14 @@ impl Payload {
         Self::new(name, Some(window), readings)
     }
 
-    pub(crate) fn digest(&self) -> Option<&String> {
+    /// The digest of its window, if it has one.
+    pub fn digest(&self) -> Option<&String> {
         self.window.as_ref()?.content_digest.as_ref()
     }
 }
 
 /// A series that a pass covers without sending it. If the store's digest turns out to be another,
-/// the pass fails with [`Error::StaleDigests`].
+/// the pass fails, and names the series that must be sent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]

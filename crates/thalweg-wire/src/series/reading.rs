@@ -2,7 +2,8 @@ use std::{fmt, sync::Arc};
 
 use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
-use thalweg_wire::{SourceWindow, limits::YEARS};
+
+use crate::{SourceWindow, limits::YEARS};
 
 /// One value of a series. Its time and replicate identify it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,8 +47,9 @@ impl Reading {
         self
     }
 
+    /// Its time and replicate, by which readings are ordered.
     #[inline]
-    pub(crate) fn id(&self) -> (DateTime<Utc>, u32) {
+    pub fn id(&self) -> (DateTime<Utc>, u32) {
         (self.time, self.replicate)
     }
 }

@@ -1,0 +1,55 @@
+//! A series' history, as what each pass did to each reading.
+
+use futures::{
+    StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{Difference, Error, Query, Readings, Version, View};
+
+/// What one pass did to one reading.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Change {
+    /// The pass.
+    pub pass: u64,
+    /// The reading before and after.
+    #[serde(flatten)]
+    pub difference: Difference,
+    /// Whether it left a value that still stands.
+    pub stands: bool,
+}
+
+impl Query {
+    /// Every change to the readings in the query's span, in the order of time, replicate and pass.
+    pub fn changes<T: Readings + ?Sized>(self, target: &T) -> BoxStream<'_, Result<Change, Error>> {
+        // Only the next version tells a withdrawal from a change, so one more step follows the last.
+        let versions = self.view(View::History).stream(target).map_ok(Some);
+        let mut previous = None;
+        let changes = versions.chain(stream::iter([Ok(None)])).map_ok(move |version| {
+            let earlier = std::mem::replace(&mut previous, version.clone());
+            stream::iter(between(earlier, version).into_iter().flatten().map(Ok))
+        });
+        changes.try_flatten().boxed()
+    }
+}
+
+/// What happened from one version in the history to the next.
+fn between(earlier: Option<Version>, later: Option<Version>) -> [Option<Change>; 2] {
+    let mut superseded = earlier.and_then(|old| Some((old.superseded_by?, old.reading)));
+    let written = later.map(|Version { reading: new, pass, superseded_by }| {
+        let difference = match superseded.take_if(|(by, old)| *by == pass && old.id() == new.id()) {
+            Some((_, old)) => Difference::Changed { old, new },
+            None => Difference::New { new },
+        };
+        Change { pass, difference, stands: superseded_by.is_none() }
+    });
+    let withdrawn = superseded.map(|(pass, old)| Change {
+        pass,
+        difference: Difference::Withdrawn { old },
+        stands: false,
+    });
+    [withdrawn, written]
+}

@@ -1,0 +1,92 @@
+use futures::TryStreamExt;
+use thalweg_formats::{Draft, Finding, Parsed, Reader, Window};
+use thalweg_ingest::{
+    Pattern, Query, Reading, Report, SeriesInfo, Span, Target, source_pattern, submit_changed,
+};
+
+use crate::{Error, File, FileOptions, naming::check_not_a_copy};
+
+/// What came of a file.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Ingested {
+    /// The report of its pass. The reader's warnings come first.
+    pub report: Report,
+    /// What was decided about the file, and why.
+    pub findings: Vec<Finding>,
+}
+
+/// Makes a source agree with a file. Reading it blocks the thread.
+pub async fn ingest_file(
+    target: &(impl Target + ?Sized),
+    mut file: File<'_>,
+    options: &FileOptions,
+) -> Result<Ingested, Error> {
+    let label = file.label.clone();
+    let bookmark = file.bookmark.take();
+    let (mut parsed, mut known) = read(target, file, options).await?;
+    let warnings = std::mem::take(&mut parsed.warnings);
+    let findings = std::mem::take(&mut parsed.findings);
+
+    let window = Window::parse(options.window.as_deref().unwrap_or("file"), parsed.zone())?;
+    let mut pass = parsed.into_pass(window)?;
+    pass.label = label;
+    pass.author = options.author.clone();
+    let mut submit = options.submit.clone();
+    if let Some(bookmark) = bookmark {
+        submit.checkpoint = Some(bookmark.mark(&pass)?);
+    }
+    if submit.is_blind {
+        known.clear();
+    }
+    let mut report = submit_changed(target, &mut pass, &submit, &known).await?;
+    report.warnings.splice(..0, warnings);
+    Ok(Ingested { report, findings })
+}
+
+/// Reads a file as [`ingest_file`] would, and stores nothing.
+pub async fn read_file(
+    target: &(impl Target + ?Sized),
+    file: File<'_>,
+    options: &FileOptions,
+) -> Result<Parsed, Error> {
+    Ok(read(target, file, options).await?.0)
+}
+
+/// The file, and the series that its source had.
+async fn read(
+    target: &(impl Target + ?Sized),
+    file: File<'_>,
+    options: &FileOptions,
+) -> Result<(Parsed, Vec<SeriesInfo>), Error> {
+    let source = options.source_for(file.label())?;
+    let known = target.series(&source_pattern(&source)?).await?;
+    let mut reader = Reader::new(&source, options.read.clone()).default_zone(options.default_zone);
+    match target.sources(&Pattern::exact(&source)?).await?.pop() {
+        Some(stored) => {
+            let names = known.iter().map(|series| series.name.clone()).collect();
+            reader = reader.recall(names, stored.settings.as_ref(), options.forget_options)?;
+        }
+        None if options.source.is_none() => check_not_a_copy(&source)?,
+        None => {}
+    }
+    let draft = reader.draft(file.bytes.open().map_err(Error::Open)?, &file.progress)?;
+    (file.progress)(1.0);
+    // For a blind sender nothing may depend on a stored value, or a warning would confirm a guess at it.
+    let stored = if options.submit.is_blind { None } else { stored_for(target, &draft).await };
+    Ok((draft.finish(stored.as_deref()), known))
+}
+
+/// The stored reading for each doubt, unless they are not to be had, as with a token that only sends.
+async fn stored_for(
+    target: &(impl Target + ?Sized),
+    draft: &Draft,
+) -> Option<Vec<Option<Reading>>> {
+    let mut stored = Vec::new();
+    for (series, time) in draft.doubts() {
+        let query = Query::new(series).within(Span::covering(time, time));
+        let mut versions: Vec<_> = query.stream(target).try_collect().await.ok()?;
+        stored.push(versions.pop().map(|version| version.reading));
+    }
+    Some(stored)
+}
