@@ -94,7 +94,7 @@ enum Command {
     Copy(copying::Copy),
     /// Take a consistent copy of an SQLite store, even while it is in use
     Backup(copying::Backup),
-    /// Read the whole store and verify it, even while it is in use. It writes nothing
+    /// Read the whole store and verify it, even while it is in use
     Check(copying::Check),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },

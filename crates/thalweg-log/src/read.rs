@@ -80,22 +80,24 @@ impl Cursor {
     }
 }
 
-/// An offset, and the tag of the commit that wrote it. A log that has this commit has all that came
+/// An offset, and the commit that wrote it. A log that has this commit has all that came
 /// before it too. One that does not answers [`Error::HistoryChanged`](crate::Error::HistoryChanged).
 ///
-/// As text it is the offset, `.`, and the tag.
+/// As text it is the three fields, with `.` between them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Mark {
     /// The offset.
     pub offset: i64,
+    /// When it was committed, in seconds since 1970.
+    pub created_at: i64,
     /// The tag of its commit.
     pub tag: Tag,
 }
 
 impl From<Mark> for String {
     fn from(mark: Mark) -> Self {
-        format!("{}.{}", mark.offset, Self::from(mark.tag))
+        format!("{}.{}.{}", mark.offset, mark.created_at, Self::from(mark.tag))
     }
 }
 
@@ -103,8 +105,9 @@ impl TryFrom<String> for Mark {
     type Error = std::num::ParseIntError;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let (offset, tag) = text.split_once('.').unwrap_or((&text, ""));
-        Ok(Self { offset: offset.parse()?, tag: tag.to_owned().try_into()? })
+        let mut fields = text.splitn(3, '.');
+        let mut next = || fields.next().unwrap_or_default().to_owned();
+        Ok(Self { offset: next().parse()?, created_at: next().parse()?, tag: next().try_into()? })
     }
 }
 

@@ -25,7 +25,7 @@ async fn last_event_id_overrides_the_query_and_passes_floors_from_before_the_rea
     for (id, expected) in [
         ("1", "410 trimmed"),
         ("9", "409 past_head"),
-        ("4@4.0123456789abcdef", "409 history_changed"),
+        ("4@4.0.0123456789abcdef", "409 history_changed"),
         ("x", "400 invalid"),
     ] {
         assert_eq!(code(node.send(resuming(id), "").await).await, expected);

@@ -20,6 +20,8 @@ pub struct Snapshot {
     /// The tag that it has at the offset of the caller's mark. It has none if the caller has no mark,
     /// or if trimming has left no trace of that event.
     pub marked: Option<Tag>,
+    /// When the last event that it keeps up to that offset was created, if there is one.
+    pub marked_at: Option<i64>,
 }
 
 impl Snapshot {
@@ -34,8 +36,14 @@ impl Snapshot {
     }
 
     pub(super) fn check(&self, mark: Option<Mark>) -> Result<(), Error> {
-        let Some(Mark { offset, tag }) = mark else { return Ok(()) };
-        if offset > self.head.offset || self.marked.is_some_and(|found| found != tag) {
+        let Some(Mark { offset, created_at, tag }) = mark else { return Ok(()) };
+        let is_other = match self.marked {
+            Some(found) => found != tag,
+            // The tag went with a trim. But time never runs backwards along a log, so an event that
+            // is younger than the mark and not after it was written after a restore.
+            None => self.marked_at.is_some_and(|found| found > created_at),
+        };
+        if offset > self.head.offset || is_other {
             return Err(Error::HistoryChanged { offset });
         }
         Ok(())

@@ -92,7 +92,8 @@ impl State {
     /// A log in memory has no backup to go back to, so its own tag vouches for every offset.
     fn snapshot(&mut self) -> Result<Snapshot, Error> {
         let tag = self.own_tag()?;
-        Ok(Snapshot { head: Mark { offset: self.head, tag }, trims: self.trims, marked: Some(tag) })
+        let head = Mark { offset: self.head, created_at: self.created_at, tag };
+        Ok(Snapshot { head, trims: self.trims, marked: Some(tag), marked_at: None })
     }
 
     pub(super) fn read(&mut self, read: &Read) -> Result<PageBuilder, Error> {

@@ -33,7 +33,9 @@ pub(super) fn ask(mark: Option<Mark>) -> Statement<'static> {
         tag_of!("head"),
         ", meta.tag), ",
         tag_of!("$1::bigint"),
-        " FROM thalweg.head, thalweg.meta"
+        ", head.created_at,
+            (SELECT created_at FROM thalweg.events WHERE position <= $1 ORDER BY position DESC LIMIT 1)
+         FROM thalweg.head, thalweg.meta"
     );
     sql!(SELECT, mark.map(|mark| mark.offset))
 }
@@ -42,8 +44,9 @@ pub(super) fn ask(mark: Option<Mark>) -> Statement<'static> {
 pub(super) fn snapshot(rows: &[Row]) -> Result<Snapshot> {
     let row = only(rows)?;
     Ok(Snapshot {
-        head: Mark { offset: row.get(0), tag: Tag(row.get(2)) },
+        head: Mark { offset: row.get(0), created_at: row.get(4), tag: Tag(row.get(2)) },
         trims: row.get(1),
         marked: row.get::<_, Option<i64>>(3).map(Tag),
+        marked_at: row.get(5),
     })
 }

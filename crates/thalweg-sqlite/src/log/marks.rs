@@ -9,14 +9,25 @@ use crate::error::Result;
 /// The log as it is, for a caller who has `mark`.
 pub(super) fn snapshot(db: &Connection, mark: Option<Mark>) -> Result<Snapshot> {
     let meta = Meta::load(db)?;
-    let head = Mark { offset: meta.head, tag: tag_of(db, meta.head)?.unwrap_or(meta.tag) };
+    let tag = tag_of(db, meta.head)?.unwrap_or(meta.tag);
+    let head = Mark { offset: meta.head, created_at: meta.created_at, tag };
     let marked = match mark {
         None => None,
         Some(mark) if mark.offset == head.offset => Some(head.tag),
         Some(mark) if mark.offset == 0 => Some(meta.tag),
         Some(mark) => tag_of(db, mark.offset)?,
     };
-    Ok(Snapshot { head, trims: meta.trims, marked })
+    let marked_at = match (mark, marked) {
+        (Some(mark), None) => created_at(db, mark.offset)?,
+        _ => None,
+    };
+    Ok(Snapshot { head, trims: meta.trims, marked, marked_at })
+}
+
+/// When the last event that is kept up to `offset` was created.
+pub(super) fn created_at(db: &Connection, offset: i64) -> Result<Option<i64>> {
+    let sql = "SELECT created_at FROM thalweg_chunks WHERE first <= ? ORDER BY first DESC LIMIT 1";
+    Ok(db.prepare_cached(sql)?.query_row([offset], |row| row.get(0)).optional()?)
 }
 
 /// The tag of the commit that wrote `offset`, if its event is kept or is some stream's floor.

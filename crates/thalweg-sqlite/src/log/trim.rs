@@ -1,10 +1,10 @@
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::{Connection, params};
 use thalweg_log::{
     Pattern, Tag, Trim, Trimmed,
     engine::{Due, Trimming},
 };
 
-use super::{ChunkRow, Meta, chunk::Builder, columns, consumers, streams::Stream};
+use super::{ChunkRow, Meta, chunk::Builder, columns, consumers, marks, streams::Stream};
 use crate::{error::Result, transaction::Writes};
 
 pub(crate) fn trim(writes: &mut Writes<'_>, trim: &Trim) -> Result<Trimmed> {
@@ -56,12 +56,10 @@ pub(crate) fn trim(writes: &mut Writes<'_>, trim: &Trim) -> Result<Trimmed> {
 /// An offset that parts the events created before `second` from the rest. Time never runs
 /// backwards along the log, so a binary search finds it without an index on time.
 fn last_created_before(db: &Connection, second: i64, head: i64) -> Result<i64> {
-    let sql = "SELECT created_at FROM thalweg_chunks WHERE first <= ? ORDER BY first DESC LIMIT 1";
-    let mut created_at = db.prepare_cached(sql)?;
     let (mut old, mut young) = (0, head + 1);
     while young - old > 1 {
         let middle = old.midpoint(young);
-        match created_at.query_row([middle], |row| row.get::<_, i64>(0)).optional()? {
+        match marks::created_at(db, middle)? {
             Some(created_at) if created_at >= second => young = middle,
             _ => old = middle,
         }

@@ -32,6 +32,7 @@ macro_rules! log_suite {
                 a_consumer_only_moves_forward_until_reset,
                 a_running_consumer_does_not_undo_a_reset,
                 a_cursor_of_another_history_is_refused,
+                a_cursor_of_another_history_is_refused_though_its_mark_is_trimmed,
                 a_tag_outlives_its_event_and_differs_between_logs,
                 a_follower_misses_nothing_that_others_publish,
             ]

@@ -280,6 +280,29 @@ pub async fn a_cursor_of_another_history_is_refused<E: Engine<Handle: Log>>(rig:
     assert_eq!(consumer.reset(foreign.into()).await, Err(changed));
 }
 
+pub async fn a_cursor_of_another_history_is_refused_though_its_mark_is_trimmed<
+    E: Engine<Handle: Log>,
+>(
+    rig: Rig<E>,
+) {
+    let twin_engine = E::create(TestClock::default()).await;
+    let twin = twin_engine.open().await;
+    twin.append(batch_to(&["a", "a"])).await.unwrap();
+    let foreign = twin.read(Read::new(pattern("a"))).await.unwrap().next;
+
+    let log = rig.handle;
+    rig.clock.advance(Duration::from_secs(1));
+    log.append(batch_to(&["a", "b"])).await.unwrap();
+    let own = log.read(Read::new(pattern("a"))).await.unwrap().next;
+    rig.clock.advance(Duration::from_secs(1));
+    log.append(batch_to(&["b", "a"])).await.unwrap();
+    log.trim(Trim::through(pattern("b"), 3)).await.unwrap();
+
+    assert_eq!(offsets(&read_all(&log, "a", own.into()).await), [4]);
+    let refusal = log.read(Read::new(pattern("a")).start(foreign)).await;
+    assert_eq!(refusal, Err(Error::HistoryChanged { offset: 2 }));
+}
+
 pub async fn a_consumer_only_moves_forward_until_reset<E: Engine<Handle: Log>>(rig: Rig<E>) {
     rig.handle.append(batch_to(&["a", "b", "a", "a"])).await.unwrap();
     let consumer = rig.handle.consumer("c*", pattern("a")).await.unwrap();
