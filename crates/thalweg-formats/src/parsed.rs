@@ -6,7 +6,12 @@ use thalweg_wire::{
     series::{Pass, Payload, Reading, Span},
 };
 
-use crate::{Error, Finding, Options, Zone, error::Quoted, parse_period, readings::OpenCell};
+use crate::{
+    Error, Finding, Options, Zone,
+    error::Quoted,
+    parse_period,
+    readings::{LoneMarkers, OpenCell},
+};
 
 /// A file as it was understood.
 #[derive(Clone, Debug, Default)]
@@ -27,6 +32,7 @@ pub struct Parsed {
     /// The earliest and latest instants of any row, each with its line.
     pub(crate) bounds: Option<[(DateTime<Utc>, u64); 2]>,
     pub(crate) open_cells: Vec<OpenCell>,
+    pub(crate) lone_markers: Vec<LoneMarkers>,
     pub(crate) source: String,
     /// Those given and those remembered.
     pub(crate) options: Options,

@@ -1,12 +1,15 @@
 use std::io::Read;
 
-use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use serde_json::Value;
-use thalweg_wire::series::Reading;
+use thalweg_wire::series::{Reading, Span};
 
 use crate::{
-    Error, Options, Parsed, Zone, bytes, layout, memory::Memory, notes::Notes, positions, readings,
+    Error, Options, Parsed, Zone, bytes, layout,
+    memory::Memory,
+    notes::Notes,
+    positions,
+    readings::{self, LoneMarkers},
 };
 
 /// Reads the files of one source.
@@ -69,7 +72,7 @@ impl Reader {
         Ok(self)
     }
 
-    /// Reads a file, with no stored reading to compare its last cell with. This blocks, and a large file
+    /// Reads a file, with no stored readings to compare it with. This blocks, and a large file
     /// is copied to the folder for temporary files.
     pub fn read(&self, file: impl Read) -> Result<Parsed, Error> {
         Ok(self.draft(file, |_| {})?.finish(None))
@@ -111,7 +114,7 @@ impl Reader {
         parsed.settings = memory.to_settings();
         parsed.options = memory.options;
         parsed.findings = notes.findings;
-        parsed.warnings = notes.warnings;
+        parsed.warnings.splice(..0, notes.warnings);
         Ok(Draft(parsed))
     }
 
@@ -140,26 +143,33 @@ impl Reader {
     }
 }
 
-/// A file that has been read, and whose last cell may have been cut short.
+/// A file that has been read, and leaves doubts that stored readings can settle: its last cell may
+/// have been cut short, and a series of nothing but `9999` may be one of markers.
 #[derive(Debug)]
 pub struct Draft(Parsed);
 
 impl Draft {
-    /// The series and instants whose stored readings would tell. There are none if the last line has
-    /// an end, or the source is new.
-    pub fn doubts(&self) -> Vec<(&str, DateTime<Utc>)> {
-        self.0.open_cells.iter().map(|cell| (cell.series.as_str(), cell.time)).collect()
+    /// For each doubt, the series and the span whose first stored readings would tell.
+    pub fn doubts(&self) -> Vec<(&str, Span)> {
+        let Parsed { open_cells, lone_markers, .. } = &self.0;
+        let cells =
+            open_cells.iter().map(|cell| (&*cell.series, Span::covering(cell.time, cell.time)));
+        cells.chain(lone_markers.iter().map(|lone| (&*lone.series, Span::ALL))).collect()
     }
 
-    /// Makes the last cell unreadable if it is the start of what is `stored` for its doubt. If that is
-    /// not to be had, it is unreadable whenever it is shorter than any cell above it.
-    pub fn finish(self, stored: Option<&[Option<Reading>]>) -> Parsed {
+    /// Settles each doubt by what is `stored` for it, or by the file alone if that is not to be had.
+    pub fn finish(self, stored: Option<&[Vec<Reading>]>) -> Parsed {
         let Self(mut parsed) = self;
-        for (index, cell) in std::mem::take(&mut parsed.open_cells).into_iter().enumerate() {
-            match stored.and_then(|stored| stored.get(index)) {
-                Some(reading) => cell.compare(reading.as_ref(), &mut parsed),
-                None => cell.judge_alone(&mut parsed),
+        let cells = std::mem::take(&mut parsed.open_cells);
+        let lone_markers = std::mem::take(&mut parsed.lone_markers);
+        match stored.and_then(|stored| stored.split_at_checked(cells.len())) {
+            Some((for_cells, for_markers)) => {
+                for (cell, stored) in cells.into_iter().zip(for_cells) {
+                    cell.compare(stored.last(), &mut parsed);
+                }
+                LoneMarkers::compare(lone_markers, for_markers, &mut parsed);
             }
+            None => cells.into_iter().for_each(|cell| cell.judge_alone(&mut parsed)),
         }
         parsed
     }

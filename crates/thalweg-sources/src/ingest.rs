@@ -1,7 +1,6 @@
-use futures::TryStreamExt;
 use thalweg_formats::{Draft, Finding, Parsed, Reader, Window};
 use thalweg_ingest::{
-    Pattern, Query, Reading, Report, SeriesInfo, Span, Target, source_pattern, submit_changed,
+    Pattern, Query, Reading, Report, SeriesInfo, Target, source_pattern, submit_changed,
 };
 
 use crate::{Error, File, FileOptions, naming::check_not_a_copy};
@@ -77,16 +76,12 @@ async fn read(
     Ok((draft.finish(stored.as_deref()), known))
 }
 
-/// The stored reading for each doubt, unless they are not to be had, as with a token that only sends.
-async fn stored_for(
-    target: &(impl Target + ?Sized),
-    draft: &Draft,
-) -> Option<Vec<Option<Reading>>> {
+/// The stored readings for each doubt, unless they are not to be had, as with a token that only sends.
+async fn stored_for(target: &(impl Target + ?Sized), draft: &Draft) -> Option<Vec<Vec<Reading>>> {
     let mut stored = Vec::new();
-    for (series, time) in draft.doubts() {
-        let query = Query::new(series).within(Span::covering(time, time));
-        let mut versions: Vec<_> = query.stream(target).try_collect().await.ok()?;
-        stored.push(versions.pop().map(|version| version.reading));
+    for (series, span) in draft.doubts() {
+        let page = target.readings(&Query::new(series).within(span).limit(1000)).await.ok()?;
+        stored.push(page.versions.into_iter().map(|version| version.reading).collect());
     }
     Some(stored)
 }

@@ -3,7 +3,7 @@
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-use thalweg_ingest::{Pattern, Setting, Status, StoreTarget, SubmitOptions, Target};
+use thalweg_ingest::{Pattern, Readings, Setting, Status, StoreTarget, SubmitOptions, Target};
 use thalweg_sources::*;
 use thalweg_store::MemoryStore;
 use tokio_util::sync::CancellationToken;
@@ -37,6 +37,25 @@ fn different_files_do_not_share_a_source_by_their_stem() {
         assert!(check(paths).unwrap_err().to_string().contains("--source"));
     }
     assert!(check(["a/data.csv", "a/data.csv"]).is_ok() && check(["a.csv", "b.csv"]).is_ok());
+}
+
+#[tokio::test]
+async fn a_file_of_one_row_is_judged_by_what_is_stored() {
+    let target = StoreTarget::new(MemoryStore::new());
+    let ingest = async |rows: &str| {
+        let text = format!("time,stage,pressure\n{rows}");
+        let file = File::new("weir.csv", text.as_bytes());
+        ingest_file(&target, file, &FileOptions::default()).await.unwrap().report
+    };
+    ingest("2026-03-01,1.3,1002.5\n2026-03-02,1.4,1004.1\n").await;
+    for (day, marker) in [(3, "9999"), (4, "-99"), (5, "999.9")] {
+        let report = ingest(&format!("2026-03-0{day},{marker},999.9\n")).await;
+        let warning = format!("line 2, column \"stage\": {marker} is taken as no reading");
+        assert!(report.warnings[0].starts_with(&warning), "{:?}", report.warnings);
+    }
+    let series = target.series(&Pattern::all()).await.unwrap();
+    let counts: Vec<_> = series.iter().map(|one| (&*one.name, one.readings)).collect();
+    assert_eq!(counts, [("weir/pressure", 5), ("weir/stage", 2)]);
 }
 
 #[tokio::test]

@@ -15,7 +15,7 @@ use super::{
     choose::{Selection, Value},
     duplicates::{self, Hints},
     ending::{Ending, OpenCell},
-    markers::{self, Others},
+    markers::{self, LoneMarkers, Others},
     marks::{ColumnMarks, Marks},
     oddities::{Flaw, Oddities},
     sites::Sites,
@@ -393,7 +393,7 @@ impl<'a> Extraction<'a> {
 
     /// Takes out the markers that nobody declared. Each is judged by the other values of its series,
     /// or if that has none, by those of its whole column.
-    fn remove_markers(&mut self) -> markers::Found {
+    fn remove_markers(&mut self, lone: &mut Vec<LoneMarkers>) -> markers::Found {
         let is_doubted =
             |value: usize| self.has_markers[value] && !self.marks[value].trusts_markers;
         let mut of_column = vec![Others::NONE; self.marks.len()];
@@ -410,14 +410,13 @@ impl<'a> Extraction<'a> {
             let own = Others::NONE.with(&series.readings);
             let others = if own.is_empty() { of_column[value] } else { own };
             found.blank(value, &mut series.readings, others);
+            if others.is_empty() && self.context.is_stored {
+                let readings = series.readings.clone();
+                lone.push(LoneMarkers { series: series.name.clone(), column: value, readings });
+            }
             // Among replicates, a row without a value still holds its place.
             if self.policy != Duplicates::Replicate {
                 series.readings.retain(|reading| !reading.value.is_nan());
-            }
-        }
-        for row in &mut self.preview {
-            for (column, shown) in row.values.iter_mut().enumerate() {
-                shown.take_if(|value| found.has(column, *value));
             }
         }
         found
@@ -430,7 +429,7 @@ impl<'a> Extraction<'a> {
         notes: &mut Notes,
     ) -> Result<()> {
         self.take_deferred()?;
-        let markers = self.remove_markers();
+        let markers = self.remove_markers(&mut parsed.lone_markers);
         for series in &mut self.series {
             duplicates::settle(series, self.policy, hints)?;
         }
@@ -438,12 +437,12 @@ impl<'a> Extraction<'a> {
             .retain(|series| !series.readings.is_empty() || !series.dropped_times.is_empty());
         parsed.columns = self.selection.values.iter().map(|value| value.name.clone()).collect();
         self.oddities.warn(notes);
-        markers.report(&parsed.columns, notes);
         parsed.series = self.series;
         parsed.rows = self.rows;
         parsed.bounds = self.bounds;
         parsed.preview = self.preview;
         parsed.open_cells = self.open_cells;
+        markers.report(parsed);
         Ok(())
     }
 }

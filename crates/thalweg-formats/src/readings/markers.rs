@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use thalweg_wire::series::Reading;
 
-use crate::{error::Quoted, notes::Notes};
+use crate::{Parsed, error::Quoted};
 
 /// Whether `value` is one that loggers and agencies write where they have none.
 #[inline]
@@ -140,25 +140,56 @@ impl Found {
         }
     }
 
-    pub(super) fn has(&self, column: usize, value: f64) -> bool {
-        self.0.contains_key(&(column, value.to_bits()))
-    }
-
-    pub(super) fn report(&self, columns: &[String], notes: &mut Notes) {
+    /// Takes them out of the preview, and warns of each.
+    pub(super) fn report(&self, parsed: &mut Parsed) {
         const MAX_LISTED: usize = 20;
+        for row in &mut parsed.preview {
+            for (column, shown) in row.values.iter_mut().enumerate() {
+                shown.take_if(|value| self.0.contains_key(&(column, value.to_bits())));
+            }
+        }
         for (&(column, bits), Sightings { count, first_line }) in self.0.iter().take(MAX_LISTED) {
             let marker = f64::from_bits(bits);
             let marker =
                 if marker.abs() < 1e16 { format!("{marker}") } else { format!("{marker:e}") };
             let times = if *count > 1 { format!(", {count} times in all") } else { String::new() };
-            notes.warn(format!(
+            parsed.warnings.push(format!(
                 "line {first_line}, column {}: {marker} is taken as no reading{times}; if such \
                  values are real, give --missing none",
-                Quoted(&columns[column]),
+                Quoted(&parsed.columns[column]),
             ));
         }
         if self.0.len() > MAX_LISTED {
-            notes.warn(format!("and {} more such markers", self.0.len() - MAX_LISTED));
+            parsed.warnings.push(format!("and {} more such markers", self.0.len() - MAX_LISTED));
         }
+    }
+}
+
+/// A series of which the file has nothing but usual markers, so that only the store can tell.
+#[derive(Clone, Debug)]
+pub(crate) struct LoneMarkers {
+    pub(crate) series: String,
+    pub(super) column: usize,
+    /// Its readings as they were read, each with its line for a replicate.
+    pub(super) readings: Vec<Reading>,
+}
+
+impl LoneMarkers {
+    /// Takes out of `parsed` the markers that are far from what is stored of their series.
+    pub(crate) fn compare(all: Vec<Self>, stored: &[Vec<Reading>], parsed: &mut Parsed) {
+        let mut found = Found::default();
+        let mut judged = BTreeMap::new();
+        for (mut lone, stored) in all.into_iter().zip(stored) {
+            let others = Others::NONE.with(stored);
+            found.blank(lone.column, &mut lone.readings, others);
+            judged.insert(lone.series, others);
+        }
+        parsed.series.retain_mut(|series| {
+            if let Some(others) = judged.get(&series.name) {
+                series.readings.retain(|reading| !others.are_far_from(reading.value));
+            }
+            !series.readings.is_empty() || !series.dropped_times.is_empty()
+        });
+        found.report(parsed);
     }
 }

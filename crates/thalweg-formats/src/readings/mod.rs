@@ -22,7 +22,7 @@ use self::{
     sites::SiteColumns,
     survey::Survey,
 };
-pub(crate) use self::{ending::OpenCell, sites::Subjects, units::Units};
+pub(crate) use self::{ending::OpenCell, markers::LoneMarkers, sites::Subjects, units::Units};
 use crate::{
     Options, Parsed, Zone,
     error::Result,

@@ -46,8 +46,10 @@ impl Source {
     pub(crate) fn parse(&self, file: impl AsRef<[u8]>, with: Value) -> Result<Parsed, Error> {
         let draft = self.reader(with).draft(file.as_ref(), |_| {})?;
         let readings = self.readings.borrow();
-        let stored =
-            |(series, time)| readings.get(series)?.iter().rfind(|one| one.time == time).cloned();
+        let stored = |(series, span): (&str, thalweg_wire::series::Span)| {
+            let all = readings.get(series).into_iter().flatten();
+            all.filter(|one| span.contains(one.time)).cloned().collect()
+        };
         let stored: Vec<_> = draft.doubts().into_iter().map(stored).collect();
         Ok(draft.finish(Some(&stored)))
     }
