@@ -23,7 +23,8 @@ pub struct SubmitOptions {
     /// How many differences the report is to list for each series.
     pub max_differences: usize,
     /// For 24 hours, a pass of the same source with the same key is answered as the first was, and
-    /// applies nothing. So a retry cannot put old data over a pass that came between.
+    /// applies nothing. One with another `content_digest` is an error. So a retry cannot put old data
+    /// over a pass that came between.
     #[serde(skip)]
     pub idempotency_key: Option<String>,
     /// Rows to commit with whatever comes of the pass, in which a sender notes how far it has come. If
@@ -35,6 +36,9 @@ pub struct SubmitOptions {
     /// [`Receipt`](crate::Receipt).
     #[serde(skip)]
     pub is_blind: bool,
+    /// For a server: whether the sender may not approve, so that the guards can refuse its revert.
+    #[serde(skip)]
+    pub guards_revert: bool,
 }
 
 /// A pass with its options, as one JSON object. Each of the two is read back from that by itself.

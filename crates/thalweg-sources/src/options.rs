@@ -84,8 +84,9 @@ impl FileOptions {
     pub fn source_for(&self, label: Option<&str>) -> Result<String, Error> {
         let source = self.source.clone().or_else(|| label.map(default_source));
         let source = source.ok_or_else(|| Error::option("a file with no name needs a `source`"))?;
-        check_source(&source)
-            .map_err(|error| Error::option(format_args!("give another --source: {error}")))?;
+        check_source(&source).map_err(|error| {
+            Error::option(format_args!("give the source another name: {error}"))
+        })?;
         Ok(source)
     }
 

@@ -102,6 +102,44 @@ async fn a_revert_brings_back_the_options_of_the_state_that_it_names() {
     }
 }
 
+#[tokio::test]
+async fn a_revert_undoes_options_that_came_with_no_change_of_readings() {
+    let target = StoreTarget::new(MemoryStore::new());
+    ingest(&target, "weir.csv", &[("zone", "UTC")]).await.unwrap();
+    let same = ingest(&target, "weir.csv", &[("zone", "Europe/London")]).await.unwrap();
+    assert_eq!(same.status, Status::Unchanged);
+    ingest(&target, "weir.csv", &[("zone", "+02:00")]).await.unwrap();
+
+    target.revert("weir", 1, None, &SubmitOptions::default()).await.unwrap();
+    let settings = target.sources(&Pattern::all()).await.unwrap().remove(0).settings.unwrap();
+    assert_eq!(settings["options"]["zone"], "UTC");
+}
+
+#[tokio::test]
+async fn a_repeated_key_gets_the_first_answer_whatever_that_was() {
+    let target = StoreTarget::new(MemoryStore::new());
+    let send = async |key: &str, header: &str, value: u32| {
+        let mut options = FileOptions::default();
+        options.submit.idempotency_key = Some(key.to_owned());
+        let text = format!("time,{header}\n2026-03-13,{value}\n");
+        let ingested = ingest_file(&target, File::new("weir.csv", text.as_bytes()), &options).await;
+        ingested.map(|ingested| (ingested.report.status, ingested.report.pass))
+    };
+    let passes = [
+        ("first", "v", 1, (Status::Applied, Some(1))),
+        ("same", "v", 1, (Status::Unchanged, None)),
+        ("other series", "w", 1, (Status::Refused, Some(2))),
+        ("again", "w", 1, (Status::Refused, Some(2))),
+        ("newer", "v", 2, (Status::Applied, Some(3))),
+    ];
+    for (key, header, value, answer) in passes.into_iter().chain(passes) {
+        assert_eq!(send(key, header, value).await.unwrap(), answer, "{key}");
+    }
+    assert_eq!(target.passes("weir", 0, 9).await.unwrap().len(), 3);
+    let reused = send("first", "v", 7).await.unwrap_err().to_string();
+    assert!(reused.contains("used for other content"), "{reused}");
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_folder_that_cannot_be_read_is_reported_until_it_can() {
     let folder = tempfile::tempdir().unwrap();

@@ -137,6 +137,11 @@ async fn wide_rows_and_changes_come_in_pages_of_one_state_and_within_the_grants(
         rows.map(|row| &row["values"]).eq([&json!([1.0, 2.0]); 6000]) && rest["next"].is_null()
     );
 
+    let stranger = node.token("read:other/*").await;
+    for query in ["source=weir&as_of=1", "source=weir&as_of=9", "source=nope"] {
+        assert_eq!(node.fails(&stranger, &format!("GET /v1/wide?{query}")).await, "404 not_found");
+    }
+
     let changes = node.ok(&token, "GET /v1/changes?series=weir/a&from=2026-03-01T01:39:59Z").await;
     assert_eq!(each(&changes["changes"], "change"), json!(["new", "changed"]));
     let early =

@@ -1,9 +1,9 @@
 //! The server: through its router as any HTTP client would call it, and through ours.
 
 mod access;
+mod background;
 mod blind;
 mod bounds;
-mod chores;
 mod client;
 mod following;
 mod ingesting;

@@ -45,7 +45,7 @@ impl ReadingsQuery {
             _ => {
                 return Err(Problem::new(
                     Code::Invalid,
-                    "as_of is for /v1/readings, not for history",
+                    "as_of and stored_before are for /v1/readings, not for history",
                 ));
             }
         };

@@ -8,9 +8,11 @@
 //! | `thalweg/series` | source | series | its size and its digest |
 //! | `thalweg/passes` | source | number | the pass's record |
 //! | `thalweg/refused` | source | part | a piece of the standing refusal's pass and guard, as JSON |
-//! | `thalweg/replaced-settings` | source | number | the settings that this pass replaced with others |
+//! | `thalweg/replaced-settings` | source | number | the settings that stood after this pass, once others have replaced them |
+//! | `thalweg/answers` | source | a day and an idempotency key | the report of the pass that had the key |
 //! | `thalweg/contents` | source | a pass's digest | the last pass applied with it |
 
+mod answers;
 mod read;
 mod records;
 mod revert;
@@ -53,11 +55,6 @@ impl<S: Store> StoreTarget<S> {
     pub fn clock(mut self, now: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
         self.clock = Clock::new(now);
         self
-    }
-
-    /// The pass that [`revert`](Target::revert) applies, for one who may not pass the guards.
-    pub async fn reversion(&self, source: &str, to: u64) -> Result<Pass, Error> {
-        revert::pass(self, source, to).await
     }
 }
 
@@ -116,9 +113,9 @@ impl<S: Store> Target for StoreTarget<S> {
         author: Option<&str>,
         options: &SubmitOptions,
     ) -> Result<Report, Error> {
-        let mut pass = self.reversion(source, to).await?;
+        let mut pass = revert::pass(self, source, to).await?;
         pass.author = author.map(str::to_owned);
-        let request = Request { pass: &pass, options, is_approved: true };
+        let request = Request { pass: &pass, options, is_approved: !options.guards_revert };
         submit::submit(&self.store, &self.clock, request).await
     }
 }

@@ -29,6 +29,9 @@ pub(super) struct SourceRecord {
     pub(super) last_at_ms: i64,
     /// The length of the standing refusal's JSON, or 0 if none is kept.
     pub(super) refused_bytes: usize,
+    /// The last pass whose settings have been replaced, and so kept.
+    #[serde(default)]
+    pub(super) settings_kept_for: u64,
     pub(super) info: SourceInfo,
 }
 
@@ -37,15 +40,6 @@ impl SourceRecord {
     pub(super) fn last_applied(&self) -> u64 {
         self.info.applied.as_ref().map_or(0, |last| last.pass)
     }
-}
-
-#[derive(Serialize, Deserialize)]
-pub(super) struct PassRow {
-    #[serde(flatten)]
-    pub(super) record: PassRecord,
-    /// The idempotency key of its commit.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) key: Option<String>,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -86,7 +80,7 @@ fn decode<T: DeserializeOwned>(scan: &Scan, (key, value): (&str, &str)) -> Resul
     serde_json::from_str(value).map_err(|_| damaged(&scan.table, &scan.scope, key))
 }
 
-async fn get<T: DeserializeOwned>(
+pub(super) async fn get<T: DeserializeOwned>(
     store: &impl Store,
     scan: Scan,
 ) -> Result<(Option<T>, Revision), Error> {
@@ -126,7 +120,8 @@ pub(super) async fn series(
             let state = SeriesState { revision: partition.revision, ..SeriesState::default() };
             series.insert(partition.scope.clone(), state);
         }
-        let (first, last) = (&of_source[0].scope, &of_source[of_source.len() - 1].scope);
+        let first = &of_source[0].scope;
+        let last = &of_source[of_source.len() - 1].scope;
         let mut next = Some(Scan::new(SERIES_TABLE, source_of(first)).only(last).from(first));
         while let Some(scan) = next {
             let page = store.scan(scan.clone()).await?;
@@ -157,7 +152,7 @@ pub(super) async fn pass(
     store: &impl Store,
     source: &str,
     number: u64,
-) -> Result<Option<PassRow>, Error> {
+) -> Result<Option<PassRecord>, Error> {
     Ok(get(store, Scan::new(PASSES_TABLE, source).only(&pass_key(number))).await?.0)
 }
 
@@ -172,7 +167,7 @@ pub(super) async fn passes_before(
     let mut at_most = passes;
     while before < at_most {
         let middle = at_most - (at_most - before) / 2;
-        if pass(store, source, middle).await?.is_some_and(|row| row.record.at < time) {
+        if pass(store, source, middle).await?.is_some_and(|record| record.at < time) {
             before = middle;
         } else {
             at_most = middle - 1;
@@ -188,7 +183,7 @@ pub(super) async fn settings_replaced_after(
     source: &str,
     number: u64,
 ) -> Result<Option<Value>, Error> {
-    Ok(get(store, Scan::new(SETTINGS_TABLE, source).after(pass_key(number)).max_rows(1)).await?.0)
+    Ok(get(store, Scan::new(SETTINGS_TABLE, source).from(pass_key(number)).max_rows(1)).await?.0)
 }
 
 /// The pass of the refusal that stands, and the guard that refused it.

@@ -14,7 +14,7 @@ pub(super) async fn pass(
     to: u64,
 ) -> Result<Pass, Error> {
     let found = records::pass(&target.store, source, to).await?;
-    if found.is_none_or(|row| row.record.status != Status::Applied) {
+    if found.is_none_or(|record| record.status != Status::Applied) {
         return Err(Error::UnknownPass { of: source.to_owned(), pass: to });
     }
     let mut pass = Pass::whole(source, Span::ALL);

@@ -6,11 +6,11 @@ use std::{
 };
 
 use futures::future::{self, OptionFuture};
-use thalweg_log::engine::{Clock, remembered_since};
+use thalweg_log::engine::Clock;
 use thalweg_store::{CommitError, Revision, Scan, Store};
 
 use super::{
-    READINGS_TABLE, damaged,
+    READINGS_TABLE, answers, damaged,
     records::{self, SeriesState, SourceRecord},
     row, write,
 };
@@ -48,13 +48,6 @@ pub(super) struct Request<'a> {
 }
 
 impl Request<'_> {
-    /// The idempotency key of its commit, apart from those of other sources and of appends.
-    pub(super) fn key(&self) -> Option<String> {
-        let mut digest = Digest::new("thalweg pass key 1");
-        digest.text(&self.pass.source).text(self.options.idempotency_key.as_ref()?);
-        Some(digest.finish(32))
-    }
-
     /// Whether anything was written shows in the time taken and in the log's offsets. Under a tolerance
     /// a near guess writes nothing, so a blind sender's guesses could close in on a value.
     fn tolerance(&self) -> f64 {
@@ -94,6 +87,11 @@ async fn attempt(
     sent: &[Cow<'_, Payload>],
 ) -> Result<Option<Report>, Error> {
     let Request { pass, options, .. } = request;
+    if !options.dry_run
+        && let Some(first) = answers::find(store, clock, request).await?
+    {
+        return Ok(Some(first));
+    }
     let (source, source_revision) = records::source(store, &pass.source).await?;
     let series = records::series(store, &source_pattern(&pass.source)?).await?;
     let snapshot = Snapshot { source, source_revision, series };
@@ -134,20 +132,17 @@ async fn attempt(
         return Ok(Some(report));
     }
 
-    let (commit, number) = write::commit(request, &snapshot, &plans, &report, objections, clock)?;
+    let (mut commit, number) =
+        write::commit(request, &snapshot, &plans, &report, objections, clock)?;
     report.pass = number;
+    answers::keep(store, clock, request, &report, &mut commit).await?;
     if commit.is_empty() {
-        // The work may have been done by an attempt whose answer was lost, and would then be the last.
-        return Ok(Some(first_answer(store, clock, request, 1).await?.unwrap_or(report)));
+        return Ok(Some(report));
     }
     let is_checkpoint = |table: &str| options.checkpoint.iter().any(|own| own.table() == table);
     match store.commit(commit).await {
-        Ok(committed) if committed.repeated => {
-            // An attempt that left no record had changed no reading.
-            let unchanged =
-                Report::new(Status::Unchanged, &pass.source, pass.window, Counts::default());
-            Ok(Some(first_answer(store, clock, request, usize::MAX).await?.unwrap_or(unchanged)))
-        }
+        // Another attempt with this key got in first, and the next round finds its answer.
+        Ok(committed) if committed.repeated => Ok(None),
         Ok(_) => Ok(Some(report)),
         Err(CommitError::Conflict { table, .. }) if is_checkpoint(&table) => {
             Err(Error::Overtaken { of: pass.source.clone() })
@@ -158,42 +153,10 @@ async fn attempt(
     }
 }
 
-/// The report of an earlier attempt with this key, as far as its record has it, if that is among the
-/// source's `latest` records.
-async fn first_answer(
-    store: &impl Store,
-    clock: &Clock,
-    request: Request<'_>,
-    latest: usize,
-) -> Result<Option<Report>, Error> {
-    let Some(key) = request.key() else { return Ok(None) };
-    let name = &request.pass.source;
-    let (source, _) = records::source(store, name).await?;
-    for number in (1..=source.passes).rev().take(latest) {
-        let Some(records::PassRow { record, key: used }) =
-            records::pass(store, name, number).await?
-        else {
-            break;
-        };
-        if record.at.timestamp() < remembered_since(clock.seconds()) {
-            break;
-        }
-        if used.as_ref() == Some(&key) {
-            let mut report = Report::new(record.status, name, record.window, record.counts);
-            report.pass = Some(number);
-            if record.status == Status::Refused {
-                report.reasons = record.reasons;
-                report.approve = record.approve;
-            }
-            return Ok(Some(report));
-        }
-    }
-    Ok(None)
-}
-
 /// The reports of the skipped series, if the store still has their digests.
 fn check_skipped(pass: &Pass, snapshot: &Snapshot) -> Result<Vec<SeriesReport>, Error> {
-    let (mut reports, mut stale) = (Vec::new(), Vec::new());
+    let mut reports = Vec::new();
+    let mut stale = Vec::new();
     for skipped in &pass.skipped {
         match snapshot.of(&skipped.name).record.digest {
             Some(digest) if digest.text == skipped.digest => reports.push(SeriesReport {

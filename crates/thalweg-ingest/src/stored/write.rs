@@ -12,7 +12,7 @@ use thalweg_wire::{
 
 use super::{
     HISTORY_TABLE, READINGS_TABLE,
-    records::{self, KeptDigest, PassRow, SeriesRecord, SeriesState},
+    records::{self, KeptDigest, SeriesRecord, SeriesState},
     row,
     submit::{Request, Snapshot},
 };
@@ -33,9 +33,6 @@ pub(super) fn commit(
 ) -> Result<(Commit, Option<u64>), Error> {
     let Request { pass, options, .. } = request;
     let mut commit = options.checkpoint.clone().map(Commit::from).unwrap_or_default();
-    if let Some(key) = request.key() {
-        commit.idempotency_key(key)?;
-    }
     let mut source = snapshot.source.clone();
     let standing = source.info.refused.take();
     if let Some(standing) = standing.filter(|refusal| refusal.approve == report.approve) {
@@ -67,8 +64,7 @@ pub(super) fn commit(
             reasons: objections,
             approve: report.approve.clone(),
         };
-        let row = PassRow { record: record.clone(), key: request.key() };
-        commit.add(one_row(records::PASSES_TABLE, pass, &records::pass_key(number), &row)?);
+        commit.add(one_row(records::PASSES_TABLE, pass, &records::pass_key(number), &record)?);
         match report.status {
             Status::Refused => source.info.refused = Some(record),
             _ => source.info.applied = Some(record),
@@ -84,14 +80,12 @@ pub(super) fn commit(
         if let Some(settings) = &pass.settings {
             let new = Some(settings.clone()).filter(|settings| !settings.is_null());
             let old = std::mem::replace(&mut source.info.settings, new);
-            // Kept for a revert, which goes back to pass 1 at the furthest.
-            if let Some(number @ 2..) = number.filter(|_| old != source.info.settings) {
-                commit.add(one_row(
-                    records::SETTINGS_TABLE,
-                    pass,
-                    &records::pass_key(number),
-                    &old,
-                )?);
+            // Kept for a revert to the last applied pass. Passes that changed no reading may have
+            // replaced the settings since then, and the first to do so has kept the right ones.
+            let last = snapshot.source.last_applied();
+            if old != source.info.settings && source.settings_kept_for < last {
+                source.settings_kept_for = last;
+                commit.add(one_row(records::SETTINGS_TABLE, pass, &records::pass_key(last), &old)?);
             }
         }
         for plan in plans {
@@ -162,9 +156,9 @@ fn add_series(
     let series = &plan.payload.name;
     if let Some(touched) = plan.touched() {
         add_edits(commit, plan, number)?;
-        let news =
+        let changed =
             SeriesChanged { series: series.clone(), pass: number, counts: plan.counts, touched };
-        commit.publish(Event::new(ingest_stream(&pass.source), &news)?.with_key(series))?;
+        commit.publish(Event::new(ingest_stream(&pass.source), &changed)?.with_key(series))?;
     } else if before.revision.0 == 0 {
         return Ok(());
     }

@@ -7,7 +7,7 @@ use thalweg_api::{
     Action, Code, Problem,
     body::{Approval, RefusalQuery, Revert, undecodable},
 };
-use thalweg_ingest::{Guard, Pass, Receipt, Report, Submission, SubmitOptions, Target};
+use thalweg_ingest::{Cause, Guard, Pass, Receipt, Report, Submission, SubmitOptions, Target};
 use thalweg_sources::{File, FileOptions, Ingested, ingest_file};
 use thalweg_wire::limits;
 use utoipa::ToSchema;
@@ -56,6 +56,7 @@ impl Caller {
             self.needs_reports(source)?;
         }
         options.is_blind = !self.sees_reports(source);
+        options.guards_revert = !self.may(&[Action::Approve], source);
         options.idempotency_key = header_key(headers).map(|key| self.own_key(key)).transpose()?;
         Ok(())
     }
@@ -87,6 +88,7 @@ async fn submit(caller: Caller, _: NoQuery, headers: HeaderMap, body: Incoming) 
         drop(json);
         caller.admit(&pass.source, &mut options, &headers)?;
         pass.author = caller.station.clone().or(pass.author);
+        pass.cause = Cause::Source;
         Ok(caller.answer_with(caller.app.target.submit_with(&pass, &options).await?))
     });
     caller.json(&answer.await?)
@@ -246,14 +248,7 @@ async fn revert(caller: Caller, _: NoQuery, headers: HeaderMap, body: Incoming) 
     let author = caller.station.clone().or(author);
     // It holds the whole source, however small its request is.
     let answer = caller.run_pass(usize::MAX, async move |caller| {
-        let target = &caller.app.target;
-        let report = if caller.may(&[Action::Approve], &source) {
-            target.revert(&source, to, author.as_deref(), &options).await?
-        } else {
-            let mut pass = target.reversion(&source, to).await?;
-            pass.author = author;
-            target.submit_with(&pass, &options).await?
-        };
+        let report = caller.app.target.revert(&source, to, author.as_deref(), &options).await?;
         Ok(caller.answer_with(report))
     });
     caller.json(&answer.await?)

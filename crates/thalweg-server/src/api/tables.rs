@@ -4,10 +4,10 @@ use chrono::{DateTime, Utc};
 use futures::{TryStreamExt, stream::BoxStream};
 use serde::{Deserialize, Serialize};
 use thalweg_api::{
-    Action, Problem,
+    Action, Code, Problem,
     body::{span_of, view_of},
 };
-use thalweg_ingest::{Change, Error, View, WideRow, snapshot, source_pattern};
+use thalweg_ingest::{Change, Error, Readings, View, WideRow, snapshot, source_pattern};
 use thalweg_wire::Pattern;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -56,7 +56,13 @@ async fn wide(caller: Caller, Query(asked): Query<WideQuery>) -> Answer {
     caller.needs_some(&[Action::Read])?;
     let target = &caller.app.target;
     let view = view_of(asked.as_of, asked.stored_before)?;
-    let mut queries = snapshot(target, &source_pattern(&asked.source)?, view).await?;
+    let all = source_pattern(&asked.source)?;
+    // Asked first, since an error about `as_of` would tell how many passes the source has.
+    if !target.series(&all).await?.iter().any(|one| caller.may(&[Action::Read], &one.name)) {
+        let why = format!("{:?} has no series that you may read", asked.source);
+        return Err(Problem::new(Code::NotFound, why).into());
+    }
+    let mut queries = snapshot(target, &all, view).await?;
     queries.retain(|query| caller.may(&[Action::Read], &query.series));
     queries.retain(|query| asked.pattern.iter().all(|pattern| pattern.matches(&query.series)));
 
