@@ -1,35 +1,37 @@
 //! The second reading of the rows: taking the readings.
 
+mod instants;
+mod last_row;
+
 use std::{
     collections::{BTreeMap, HashSet},
     io,
     sync::Arc,
 };
 
-use chrono::{DateTime, Datelike, NaiveDateTime, Utc};
+use chrono::{DateTime, Utc};
 use thalweg_wire::series::{Reading, Span};
 use thalweg_wire::{check_name, limits};
 
 use super::{
     Context,
+    cell::{Cell, read_cell},
     choose::{Selection, Value},
     duplicates::{self, Hints},
     ending::{Ending, OpenCell},
     markers::{self, LoneMarkers, Others},
     marks::{ColumnMarks, Marks},
-    oddities::{Flaw, Oddities},
+    oddities::Oddities,
     sites::Sites,
 };
 use crate::{
-    Decimal, Duplicates, Error, Parsed, PreviewRow, Series, Zone,
-    error::{Quoted, Result},
+    Duplicates, Error, Parsed, PreviewRow, Series, Zone,
+    error::Result,
     kept::KeptBytes,
     layout::Columns,
     notes::Notes,
-    number,
-    quantity::Quantity,
-    table::{CellKind, Row},
-    time::{Local, Moment, Occurrences, Scheme, Sequence, Stamp, TimeColumns},
+    table::Row,
+    time::{Scheme, Sequence, TimeColumns},
     vendor::Vendor,
 };
 
@@ -87,13 +89,6 @@ struct OfSite {
     sequence: Sequence,
 }
 
-#[derive(Clone, Copy)]
-enum Cell {
-    Value(f64),
-    Missing,
-    Dropped(Flaw),
-}
-
 impl<'a> Extraction<'a> {
     pub(super) fn new(
         context: &'a Context<'a>,
@@ -127,78 +122,6 @@ impl<'a> Extraction<'a> {
             preview: Vec::new(),
             oddities: Oddities::default(),
         }
-    }
-
-    #[inline]
-    pub(super) fn take(
-        &mut self,
-        row: &Row,
-        stamp: Stamp,
-        unreadable: impl FnOnce() -> Error,
-    ) -> Result<()> {
-        let moment = self.times.scheme.resolve(stamp).ok_or_else(unreadable)?;
-        let (written, local) = match moment {
-            Moment::Instant(instant) => (instant.naive_utc(), Local::Once(instant)),
-            Moment::Local(time) => (time, self.times.zone.resolve(time, true)),
-            Moment::Day(midnight) => {
-                self.has_days = true;
-                (midnight, self.times.zone.resolve(midnight, false))
-            }
-        };
-        if (2050..=2068).contains(&written.year()) && matches!(stamp, Stamp::Calendar { .. }) {
-            self.check_century(row, written)?;
-        }
-        let site = self.sites.of(row)?;
-        if site == self.by_site.len() {
-            self.by_site.push(OfSite::default());
-        }
-        match local {
-            Local::Once(time) => {
-                self.by_site[site].sequence.push(time);
-                self.take_values(row, site, time)
-            }
-            Local::Twice(first, second) => {
-                let day = second.timestamp().div_euclid(86_400);
-                // An hour can straddle midnight in UTC, and no zone repeats hours on two days
-                // running.
-                let day = [day - 1, day + 1]
-                    .into_iter()
-                    .find(|&d| self.deferred.contains_key(&(site, d)))
-                    .unwrap_or(day);
-                self.kept_bytes.add("the rows in hours that come twice", row.bytes())?;
-                self.deferred.entry((site, day)).or_default().push((row.clone(), [first, second]));
-                Ok(())
-            }
-            Local::Never => Err(Error::at(
-                row.line,
-                format!(
-                    "the clocks of {} skipped this time; for a logger that keeps one offset all \
-                     year, give that as --zone",
-                    self.times.zone
-                ),
-            )),
-        }
-    }
-
-    /// A year of two digits that would lie so far ahead is likelier to be of the last century.
-    #[cold]
-    fn check_century(&self, row: &Row, time: NaiveDateTime) -> Result<()> {
-        let text = self.times.columns.text_of(row);
-        // An offset or `24:00` can carry a time into the year beside the one that is written.
-        let is_written = (-1..=1).any(|step| text.contains(&(time.year() + step).to_string()));
-        if is_written || self.times.columns.has_pattern() {
-            return Ok(());
-        }
-        let year = time.year();
-        Err(Error::at(
-            row.line,
-            format!(
-                "the year in {} may be {} or {year}; write the years with four digits, or for \
-                 {year} give --time-format a pattern with %y",
-                Quoted(&text),
-                year - 100
-            ),
-        ))
     }
 
     #[inline]
@@ -261,60 +184,6 @@ impl<'a> Extraction<'a> {
         Ok(())
     }
 
-    /// What a cell of the row that the file stops in is worth.
-    #[cold]
-    fn at_the_end(
-        &mut self,
-        row: &Row,
-        site: usize,
-        index: usize,
-        time: Instant,
-        cell: Cell,
-    ) -> Cell {
-        let value = &self.selection.values[index];
-        let is_own = |&column: &usize| column == value.column || Some(column) == value.qualifier;
-        let Some(column) = row.open_cell.filter(is_own) else { return cell };
-        let is_qualifier = column != value.column;
-        let text = row.get(column);
-        let has_longer_above = self.ending.has_longer(column, text);
-        let lacks_cells = (0..self.columns.names().len()).any(|c| row.kind(c) == CellKind::Lacking);
-        let number = match cell {
-            Cell::Value(_) if is_qualifier && self.starts_a_qualifier(text) => {
-                return Cell::Dropped(Flaw::ShortRow);
-            }
-            Cell::Value(number) if is_qualifier => Some(number),
-            Cell::Value(_) if self.ending.is_far_shorter(value.column, text) => {
-                return Cell::Dropped(Flaw::Cut);
-            }
-            Cell::Value(_) if lacks_cells && has_longer_above => return Cell::Dropped(Flaw::Cut),
-            Cell::Value(number) => Some(number),
-            Cell::Missing if !is_qualifier && ["", "-"].contains(&text) => None,
-            _ => return cell,
-        };
-        if self.context.is_stored {
-            self.open_cells.push(OpenCell {
-                series: self.sites.series_name(self.context.source, site, &value.name),
-                column: value.name.clone(),
-                line: row.line,
-                time,
-                text: text.to_owned(),
-                is_qualifier,
-                decimal: value.decimal,
-                value: number,
-                has_longer_above,
-                has_exponents_above: self.ending.has_exponents(value.column),
-            });
-        }
-        cell
-    }
-
-    /// Whether `text` is the start of a qualifier that has been seen, and has not been one itself.
-    fn starts_a_qualifier(&self, text: &str) -> bool {
-        !text.is_empty()
-            && !self.qualifiers.contains(text)
-            && self.qualifiers.iter().any(|other| other.starts_with(text))
-    }
-
     #[inline]
     fn qualifier(&mut self, row: &Row, value: &Value) -> Result<Option<Arc<str>>> {
         match (value.qualifier, self.flagging) {
@@ -357,38 +226,6 @@ impl<'a> Extraction<'a> {
         own[value] = Some(self.series.len() as u32);
         self.value_by_series.push(value);
         Ok(self.series.push_mut(Series::named(name)))
-    }
-
-    /// Takes the rows in hours that come twice, now that the order of all rows is known.
-    fn take_deferred(&mut self) -> Result<()> {
-        for ((site, _), rows) in std::mem::take(&mut self.deferred) {
-            let line = rows[0].0.line;
-            let zone = self.times.zone;
-            let times: Vec<_> = rows.iter().map(|(_, [first, _])| *first).collect();
-            let is_second = match (self.by_site[site].sequence.occurrences(&times), self.policy) {
-                (Occurrences::Shown(is_second), _) => is_second,
-                (Occurrences::Once, Duplicates::First) => vec![false; rows.len()],
-                (Occurrences::Once, Duplicates::Last) => vec![true; rows.len()],
-                (Occurrences::Once, _) => {
-                    let problem = format!(
-                        "this hour comes twice in {zone} but once in the file; give --duplicates \
-                         first or --duplicates last to say which it is"
-                    );
-                    return Err(Error::at(line, problem));
-                }
-                (Occurrences::Unknown, _) => {
-                    let problem = format!(
-                        "this time comes twice in {zone}, and the order of the rows does not show \
-                         which is meant"
-                    );
-                    return Err(Error::at(line, problem));
-                }
-            };
-            for ((row, instants), is_second) in rows.iter().zip(is_second) {
-                self.take_values(row, site, instants[usize::from(is_second)])?;
-            }
-        }
-        Ok(())
     }
 
     /// Takes out the markers that nobody declared. Each is judged by the other values of its series,
@@ -455,35 +292,4 @@ fn push<T>(all: &mut Vec<T>, one: T) -> Result<()> {
     })?;
     all.push(one);
     Ok(())
-}
-
-#[inline]
-fn read_cell(row: &Row, value: &Value, marks: &ColumnMarks) -> Cell {
-    let (text, kind) = (row.get(value.column), row.kind(value.column));
-    if kind == CellKind::Lacking {
-        return Cell::Dropped(Flaw::ShortRow);
-    } else if marks.has_text(text) {
-        return Cell::Missing;
-    }
-    let decimal = if kind == CellKind::Number { Decimal::Point } else { value.decimal };
-    match number::parse(text, decimal).or_else(|| read_text(text, value, marks)) {
-        Some(number) if marks.has_value(number) => Cell::Missing,
-        // A row that was cut off before its qualifier does not say that there is none.
-        Some(_) if value.qualifier.is_some_and(|column| row.kind(column) == CellKind::Lacking) => {
-            Cell::Dropped(Flaw::ShortRow)
-        }
-        Some(number) => Cell::Value(number),
-        None if marks.unflagged(text).is_some_and(|bare| marks.has_text(bare)) => Cell::Missing,
-        None => Cell::Dropped(Flaw::NotANumber),
-    }
-}
-
-/// The value of a cell that is more than a number.
-#[cold]
-fn read_text(text: &str, value: &Value, marks: &ColumnMarks) -> Option<f64> {
-    if let Some(bare) = marks.unflagged(text) {
-        return number::parse(bare, value.decimal);
-    }
-    let unit = value.unit.as_ref()?;
-    Quantity::of(text).filter(|quantity| quantity.unit == unit)?.value(value.decimal)
 }

@@ -1,6 +1,7 @@
 //! The last stage. The rows are read twice: a survey decides what only all of them can show, and
 //! then the readings are taken.
 
+mod cell;
 mod choose;
 mod duplicates;
 mod ending;
