@@ -1,12 +1,12 @@
 //! The first stage: undoing compression, and telling a workbook from text.
 
-use std::io::{self, Cursor, Read, Seek};
+use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
 
-use flate2::read::MultiGzDecoder;
+use flate2::bufread::GzDecoder;
 use tempfile::SpooledTempFile;
 use thalweg_wire::limits::MAX_FILE_BYTES;
 
-use crate::{Error, error::Result, notes::Notes};
+use crate::{Error, error::Result, notes::Notes, unzip};
 
 /// How much of the start is looked at to tell what a file is.
 const HEAD_BYTES: u64 = 4096;
@@ -46,11 +46,26 @@ pub(crate) enum Content<'a> {
     Workbook(Spool),
 }
 
-pub(crate) fn open<'a>(input: impl Read + 'a, notes: &mut Notes) -> Result<Content<'a>> {
-    let mut bytes = Bytes::new(input)?;
+/// `sheet` is taken if it chooses the member of a zip archive.
+pub(crate) fn open<'a>(
+    input: impl Read + 'a,
+    sheet: &mut Option<String>,
+    notes: &mut Notes,
+) -> Result<Content<'a>> {
+    let mut content = unpacked(Bytes::new(input)?, notes)?;
+    if let Content::Workbook(file) = &mut content
+        && let Some(member) = unzip::member(file, sheet, notes)?
+    {
+        return unpacked(Bytes::new(member)?, notes);
+    }
+    Ok(content)
+}
+
+fn unpacked<'a>(mut bytes: Bytes<'a>, notes: &mut Notes) -> Result<Content<'a>> {
     if bytes.head().starts_with(b"\x1F\x8B") {
         notes.found("compression", "gzip", "its first bytes");
-        bytes = Bytes::new(Gunzip(MultiGzDecoder::new(bytes)))?;
+        bytes =
+            Bytes::new(Gunzip(Some(GzDecoder::new(BufReader::with_capacity(32 << 10, bytes)))))?;
     }
     if bytes.head().starts_with(b"PK\x03\x04") {
         let mut copy = spool();
@@ -93,12 +108,40 @@ impl<R: Read> Read for Limited<R> {
     }
 }
 
-struct Gunzip<R>(MultiGzDecoder<R>);
+/// Reads member after member. Tapes and some servers pad them with zeros, which the library's own
+/// reader of several members takes for damage.
+struct Gunzip<R>(Option<GzDecoder<R>>);
 
-impl<R: Read> Read for Gunzip<R> {
+impl<R: BufRead> Gunzip<R> {
+    fn read_members(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(member) = &mut self.0 {
+            let read = member.read(buffer)?;
+            if read > 0 || buffer.is_empty() {
+                return Ok(read);
+            }
+            let has_more = skip_zeros(member.get_mut())?;
+            self.0 =
+                self.0.take().filter(|_| has_more).map(|done| GzDecoder::new(done.into_inner()));
+        }
+        Ok(0)
+    }
+}
+
+/// Returns whether anything follows them.
+fn skip_zeros(input: &mut impl BufRead) -> io::Result<bool> {
+    loop {
+        let rest = input.fill_buf()?;
+        match rest.iter().take_while(|byte| **byte == 0).count() {
+            0 => return Ok(!rest.is_empty()),
+            zeros => input.consume(zeros),
+        }
+    }
+}
+
+impl<R: BufRead> Read for Gunzip<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         use io::ErrorKind::{InvalidData, InvalidInput, UnexpectedEof};
-        self.0.read(buffer).map_err(|error| match error.kind() {
+        self.read_members(buffer).map_err(|error| match error.kind() {
             InvalidData | InvalidInput | UnexpectedEof => io::Error::new(
                 error.kind(),
                 format!("the gzip file is damaged or cut short: {error}"),

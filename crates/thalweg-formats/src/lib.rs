@@ -27,10 +27,11 @@
 //!
 //! | Stage | Decides |
 //! |---|---|
-//! | Bytes | Compressed or not; a workbook or text |
+//! | Bytes | Compressed, in an archive or neither; a workbook or text |
 //! | Text | The encoding and the line endings |
 //! | Table | Delimited text, JSON objects or a sheet, as rows of cells |
 //! | Layout | The header, the rows of data, and the columns that hold the time |
+//! | Reshape | Whether the times are across the columns; if so, it makes a row of each |
 //! | Readings | From all rows: the order of dates, each column's decimal mark, and what is a series |
 
 mod array;
@@ -38,6 +39,7 @@ mod bytes;
 mod described;
 mod encoding;
 mod error;
+mod json;
 mod kept;
 mod layout;
 mod memory;
@@ -49,9 +51,11 @@ mod positions;
 mod quantity;
 mod reader;
 mod readings;
+mod reshape;
 mod table;
 mod text;
 mod time;
+mod unzip;
 mod vendor;
 
 pub use described::Described;

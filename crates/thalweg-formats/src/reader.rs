@@ -5,11 +5,14 @@ use serde_json::Value;
 use thalweg_wire::series::{Reading, Span};
 
 use crate::{
-    Error, Options, Parsed, Zone, bytes, layout,
+    Error, Options, Parsed, Zone, bytes,
+    layout::{self, Layout},
     memory::Memory,
     notes::Notes,
     positions,
     readings::{self, LoneMarkers},
+    reshape,
+    table::Table,
 };
 
 /// Reads the files of one source.
@@ -86,8 +89,7 @@ impl Reader {
         self.note_options(&options, &mut notes);
         let mut parsed = Parsed { source: self.source.clone(), ..Parsed::default() };
 
-        let content = bytes::open(file, &mut notes)?;
-        let (mut table, layout) = layout::open(content, &options, &mut notes)?;
+        let (mut table, layout) = self.table_of(file, options.clone(), &mut notes)?;
         let mut memory = self.remembered.clone();
         memory.sheet = positions::check_sheet(&options, &layout, memory.sheet.as_deref())?;
         if options.zone.is_some() && memory.keeps_utc() {
@@ -116,6 +118,19 @@ impl Reader {
         parsed.findings = notes.findings;
         parsed.warnings.splice(..0, notes.warnings);
         Ok(Draft(parsed))
+    }
+
+    /// The stages up to a table with a row for each time.
+    fn table_of(
+        &self,
+        file: impl Read,
+        mut options: Options,
+        notes: &mut Notes,
+    ) -> Result<(Box<dyn Table>, Layout), Error> {
+        let content = bytes::open(file, &mut options.sheet, notes)?;
+        let (table, mut layout) = layout::open(content, &options, notes)?;
+        layout::improve_names(&mut layout, &options, &self.known_series, notes)?;
+        reshape::lengthen(table, layout, &options, &self.known_series, notes)
     }
 
     fn note_options(&self, now: &Options, notes: &mut Notes) {

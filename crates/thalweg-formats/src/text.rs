@@ -6,14 +6,15 @@ use std::{
 };
 
 use encoding_rs::{Decoder, UTF_8, WINDOWS_1252};
-use thalweg_wire::limits::MAX_LINE_BYTES;
+use thalweg_wire::limits::{self, MAX_FILE_HELD_BYTES, MAX_LINE_BYTES};
 
 use crate::{
-    Error,
+    Error, Options,
     array::Array,
     bytes::{Bytes, Spool, spool},
     encoding::{self, Legacy},
     error::Result,
+    json::{self, Envelope},
     notes::Notes,
 };
 
@@ -28,6 +29,8 @@ pub(crate) struct Text {
     pub(crate) ends_abruptly: bool,
     /// Whether the file is a JSON array, so that these lines are what [`Array`] makes of it.
     pub(crate) is_array: bool,
+    /// What a JSON document says besides the records that these lines are.
+    pub(crate) envelope: Option<Envelope>,
     /// The lines that were taken for Windows-1252 though nothing said that they are.
     pub(crate) legacy: Legacy,
 }
@@ -35,33 +38,55 @@ pub(crate) struct Text {
 impl Text {
     pub(crate) fn decode(
         mut bytes: Bytes<'_>,
-        named: Option<&str>,
+        options: &Options,
         notes: &mut Notes,
     ) -> Result<Self> {
+        let named = options.encoding.as_deref();
         let (encoding, reason) = encoding::choose(bytes.head(), named)?;
         let mut decoder = (encoding != UTF_8).then(|| encoding.new_decoder_without_bom_handling());
         let mut sink = Sink::default();
         let mut block = Vec::with_capacity(BLOCK_BYTES);
         let mut array = None;
+        let mut document = None;
         for index in 0_u64.. {
             block.clear();
-            let is_last = bytes.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut block)? == 0;
+            // Only the whole of its first line tells JSON Lines from a document.
+            let may_be_json = index == 0 && bytes.head().contains(&b'{');
+            let size = if may_be_json { MAX_LINE_BYTES + BLOCK_BYTES } else { BLOCK_BYTES };
+            let is_last = bytes.by_ref().take(size as u64).read_to_end(&mut block)? == 0;
             let text: Cow<'_, [u8]> = match &mut decoder {
                 Some(decoder) => transcode(decoder, &block, is_last).into_bytes().into(),
                 None => block[..].into(),
             };
-            if index == 0 {
+            if index == 0 && json::is_document(&text) {
+                document = Some(Vec::new());
+            } else if index == 0 {
                 array = Array::starting(&text);
             }
-            match &mut array {
-                Some(array) => sink.push(&array.push(&text)?)?,
-                None => sink.push(&text)?,
+            match (&mut document, &mut array) {
+                (Some(document), _) => {
+                    let size = document.len() + text.len();
+                    limits::check("a JSON document", size, MAX_FILE_HELD_BYTES, "bytes")?;
+                    document.extend_from_slice(&text);
+                }
+                (_, Some(array)) => sink.push(&array.push(&text)?)?,
+                _ => sink.push(&text)?,
             }
             if is_last {
                 break;
             }
         }
-        if let Some(array) = array {
+        if let Some(document) = document {
+            let document = String::from_utf8(document).unwrap_or_else(|error| {
+                sink.first_legacy_line = Some(1);
+                sink.text.legacy.add(error.as_bytes());
+                WINDOWS_1252.decode_without_bom_handling(error.as_bytes()).0.into_owned()
+            });
+            let wanted = options.sheet.as_deref();
+            let envelope = json::unwrap(&document, wanted, notes, &mut |line| sink.push(line))?;
+            sink.text.envelope = Some(envelope);
+            sink.text.is_array = true;
+        } else if let Some(array) = array {
             array.finish()?;
             sink.text.is_array = true;
         }
@@ -98,6 +123,7 @@ impl Default for Text {
             lines: 0,
             ends_abruptly: false,
             is_array: false,
+            envelope: None,
             legacy: Legacy::default(),
         }
     }
@@ -198,6 +224,6 @@ impl Sink {
 }
 
 pub(crate) fn check_length(line: u64, bytes: usize) -> Result<()> {
-    thalweg_wire::limits::check("the line", bytes, MAX_LINE_BYTES, "bytes")
+    limits::check("the line", bytes, MAX_LINE_BYTES, "bytes")
         .map_err(|error| Error::at(line, error.to_string()))
 }

@@ -50,6 +50,9 @@ impl Body<'_> {
             if raw.line % PROGRESS_LINES == 0 {
                 progress((raw.line as f64 / lines as f64).min(1.0));
             }
+            if Some(raw.line) == self.layout.count_line {
+                return Ok(true);
+            }
             let row = walk.arrange(raw, &mut rearranged);
             match times.read(row) {
                 Some(stamp) if !row.has_hash || self.sites.contains(&0) || walk.hash_is_text() => {

@@ -19,6 +19,8 @@ pub(crate) struct Columns {
     names: Vec<String>,
     index_by_name: HashMap<String, usize>,
     kept_bytes: KeptBytes,
+    /// The cells of the header, if the names are not simply those.
+    as_written: Vec<String>,
     /// Whether the first has no name, as the index that pandas and R write has none.
     pub(crate) starts_unnamed: bool,
 }
@@ -32,14 +34,23 @@ impl Columns {
         Ok(columns)
     }
 
-    pub(super) fn of(header: &Row) -> Result<Self> {
+    pub(crate) fn of(header: &Row) -> Result<Self> {
         let mut columns = Self { starts_unnamed: header.get(0).is_empty(), ..Self::default() };
         columns.add(header)?;
         Ok(columns)
     }
 
+    /// Notes that these names stand for `header`, wherever it comes again.
+    pub(super) fn stand_for(&mut self, header: &Row) {
+        self.as_written = header_cells(header).map(String::from).collect();
+        self.as_written.truncate(self.names.len());
+    }
+
     /// Takes in a header's names, and returns the column of each of its cells.
     pub(super) fn add(&mut self, header: &Row) -> Result<Vec<usize>> {
+        if !self.as_written.is_empty() && header_cells(header).eq(&self.as_written) {
+            return Ok((0..self.as_written.len()).collect());
+        }
         let before = self.names.len();
         let mut uses: HashMap<String, usize> = HashMap::new();
         let places = self.place(header_cells(header).enumerate().map(|(index, cell)| {

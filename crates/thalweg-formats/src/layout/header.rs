@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use super::{Columns, Layout, Look, SAMPLE_ROWS, columns::header_cells, words};
-use crate::{Error, Header, error::Result, table::Row, time};
+use crate::{Error, Header, error::Result, reshape::Across, table::Row, time};
 
 /// The most rows that may lie between a header and its data, blank ones aside.
 const MAX_ROWS_UNDER_HEADER: usize = 8;
@@ -16,6 +16,8 @@ struct Shape {
     /// The column of dates, or failing that, the column of numbers that is likeliest the time.
     key: usize,
     key_look: Look,
+    /// Whether the key is numbers that can be times.
+    has_number_times: bool,
     /// Whether each column is mostly numbers.
     numeric: Vec<bool>,
     /// Whether the rows of data write their numbers with units.
@@ -26,12 +28,17 @@ impl Shape {
     fn of(rows: &[Row]) -> Option<Self> {
         let looks =
             |row: &Row| (0..row.width()).map(|column| Look::of(row, column)).collect::<Vec<_>>();
-        let rows: Vec<_> = rows.iter().filter(|row| !row.has_hash).collect();
+        let is_legend = |row: &Row| {
+            row.get(0).contains('=') && row.cells().skip(1).any(|cell| cell.contains('='))
+        };
+        let rows: Vec<_> = rows.iter().filter(|row| !row.has_hash && !is_legend(row)).collect();
         let weight = |looks: &[Look]| looks.iter().filter(|look| look.is_data()).count();
         let mut data: Vec<_> = rows.iter().copied().map(looks).collect();
         // A title's "Serial, 1234" has one such cell, and a row of data seldom has so few.
         let least = if data.iter().any(|looks| weight(looks) > 1) { 2 } else { 1 };
-        data.retain(|looks| weight(looks) >= least && looks.len() > 1 || looks == &[Look::Date]);
+        let is_weighty =
+            |looks: &Vec<Look>| weight(looks) >= least && looks.len() > 1 || looks == &[Look::Date];
+        data.retain(is_weighty);
 
         let mut votes: HashMap<(usize, bool), usize> = HashMap::new();
         for looks in &data {
@@ -43,16 +50,20 @@ impl Shape {
         }
         let ((mut key, is_date), _) =
             votes.into_iter().max_by_key(|&((key, is_date), votes)| (votes, is_date, !key))?;
+        let mut has_number_times = false;
         if !is_date {
             // A column of values may have gaps, where one of times has none.
             let times = |column: &usize| {
                 rows.iter().filter(|row| time::is_number_time(row.get(*column))).count()
             };
             let columns = (0..data.iter().map(Vec::len).max()?.min(64)).rev();
-            key = columns
-                .max_by_key(times)
-                .filter(|column| times(column) * 2 > data.len())
-                .unwrap_or(key);
+            if let Some(best) = columns.max_by_key(times).filter(|c| times(c) * 2 > data.len()) {
+                key = best;
+                has_number_times = true;
+                // Prose above the table may have numbers between its commas, but has no times.
+                let timed = rows.iter().filter(|row| time::is_number_time(row.get(key)));
+                data = timed.copied().map(looks).filter(is_weighty).collect();
+            }
         }
         let key_look = if is_date { Look::Date } else { Look::Number };
         data.retain(|looks| looks.get(key) == Some(&key_look));
@@ -69,7 +80,7 @@ impl Shape {
             };
         }
         let numeric = balance.into_iter().map(|sum| sum > 0).collect();
-        Some(Self { key, key_look, numeric, has_units })
+        Some(Self { key, key_look, has_number_times, numeric, has_units })
     }
 
     fn is_value(&self, row: &Row, column: usize) -> bool {
@@ -113,7 +124,11 @@ impl Shape {
             let (numbers, all) = self.count_values(|column| self.is_value(row, column));
             (has_header_above || !header_follows) && (numbers > 0 || all == 0)
         };
-        (0..rows.len()).filter(|&index| self.has_key(&rows[index])).find(is_data)
+        let is_timed =
+            |row: &Row| !self.has_number_times || time::is_number_time(row.get(self.key));
+        (0..rows.len())
+            .filter(|&index| self.has_key(&rows[index]) && is_timed(&rows[index]))
+            .find(is_data)
     }
 
     /// How well a row would do as the header, if it could at all.
@@ -175,21 +190,44 @@ pub(super) fn detect(mut rows: Vec<Row>, given: Option<Header>) -> Result<Layout
     }
     // Rules, as in `-----+-----`, count as blank.
     rows.retain(|row| !is_blank(row));
-    let shape = Shape::of(&rows);
-    let first_row = shape.as_ref().and_then(|shape| shape.first_row(&rows));
+    let across = Across::header_among(&rows).filter(|(index, _)| match given {
+        Some(given) => given != Header::None && *index == 0,
+        None => true,
+    });
+    let last_header = header_without_rows(&rows).filter(|_| given.is_none() && across.is_none());
+    let shape = Shape::of(&rows).filter(|_| last_header.is_none());
+    let mut first_row = shape.as_ref().and_then(|shape| shape.first_row(&rows));
+    let mut count_line = None;
+    if let Some((shape, first)) = shape.as_ref().zip(first_row.as_mut())
+        && shape.key_look == Look::Date
+        && *first > 1
+        && is_count(&rows[*first - 1], &rows[*first])
+    {
+        *first -= 1;
+        count_line = Some(rows.remove(*first).line);
+    }
+    let found = across.as_ref().map(|(index, _)| *index).or(last_header);
     let header = match (given, shape.as_ref().zip(first_row)) {
+        _ if found.is_some() => found,
         (Some(Header::Line(_)), _) => Some(0).filter(|_| !rows.is_empty()),
         (Some(Header::None), _) => None,
+        // What lies above the title of the data's own section is settings.
+        (None, Some((_, first))) if count_line.is_some() && is_section(&rows[first - 1]) => None,
         (None, Some((shape, first_row))) => best_header(shape, &rows[..first_row]),
         (None, None) => lone_header(&rows)?,
     };
 
-    let is_data = |row: &Row| match &shape {
-        Some(shape) => {
+    let is_data = |row: &Row| match (&across, &shape) {
+        (Some((_, across)), _) => {
+            let is_summary = words::is_summary(row.label()) && across.has_rows_of_times();
+            !row.has_hash && starts_as_data(row, 0, false)
+                || !row.has_hash && across.has_values(row) && !is_summary
+        }
+        (None, Some(shape)) => {
             shape.has_key(row)
                 || !row.has_hash && starts_as_data(row, shape.key, shape.has_values(row))
         }
-        None => !row.has_hash && starts_as_data(row, 0, false),
+        (None, None) => !row.has_hash && starts_as_data(row, 0, false),
     };
     let start = match header {
         Some(header) => (header + 1..rows.len()).find(|&index| is_data(&rows[index])),
@@ -201,7 +239,8 @@ pub(super) fn detect(mut rows: Vec<Row>, given: Option<Header>) -> Result<Layout
     let has_digits =
         |cell: &str| cell.contains(|c: char| c.is_ascii_digit()) && !words::is_unit(cell);
     let may_be_data = |&index: &usize| {
-        !rows[index].has_hash
+        last_header.is_none()
+            && !rows[index].has_hash
             && rows[index].cells().any(has_digits)
             && !words::is_summary(rows[index].label())
     };
@@ -220,8 +259,10 @@ pub(super) fn detect(mut rows: Vec<Row>, given: Option<Header>) -> Result<Layout
         Some(header) => Columns::of(header)?,
         None => Columns::numbered(usual_length(&sample))?,
     };
-    let header_line = header.map(|header| header.line);
+    let header_line = header.as_ref().map(|header| header.line);
     Ok(Layout {
+        header,
+        count_line,
         columns,
         header_line,
         is_header_given: given.is_some(),
@@ -231,6 +272,46 @@ pub(super) fn detect(mut rows: Vec<Row>, given: Option<Header>) -> Result<Layout
         sample,
         ..Layout::default()
     })
+}
+
+/// Whether `row` is a whole number alone, above a `first` row of data that is more.
+fn is_count(row: &Row, first: &Row) -> bool {
+    row.width() == 1 && first.width() > 1 && row.get(0).bytes().all(|byte| byte.is_ascii_digit())
+}
+
+fn is_section(row: &Row) -> bool {
+    row.width() == 1 && row.get(0).starts_with('[') && row.get(0).ends_with(']')
+}
+
+/// The header of a logger's file that has no rows yet, whose title has numbers that would
+/// otherwise pass for its data.
+fn header_without_rows(rows: &[Row]) -> Option<usize> {
+    let has = |row: &Row, test: fn(Look) -> bool| (0..row.len()).any(|c| test(Look::of(row, c)));
+    let is_header = |row: &Row| {
+        row.width() > 1
+            && header_cells(row).take(2).any(words::is_time_word)
+            && !has(row, Look::is_data)
+    };
+    let is_title = |row: &Row| {
+        let is_reading = has(row, |look| look == Look::Date) && has(row, Look::is_amount);
+        row.has_hash || !is_reading && !row.label().starts_with(|c: char| c.is_ascii_digit())
+    };
+    let is_units = |row: &Row| {
+        let is_wordy = |cell: &str| {
+            !cell.contains(|c: char| c.is_ascii_digit())
+                || words::is_any_unit(cell) && !time::is_date(cell)
+        };
+        row.has_hash || row.cells().all(is_wordy)
+    };
+    let index = rows.iter().position(|row| !row.has_hash && is_header(row) || !is_title(row))?;
+    let below = &rows[index + 1..];
+    (is_header(&rows[index])
+        && rows[..index].iter().any(|row| has(row, Look::is_data))
+        && rows[..index].iter().filter(|row| row.width() > 2 && has(row, Look::is_amount)).count()
+            < 3
+        && below.len() <= MAX_ROWS_UNDER_HEADER
+        && below.iter().all(is_units))
+    .then_some(index)
 }
 
 pub(super) fn is_blank(row: &Row) -> bool {

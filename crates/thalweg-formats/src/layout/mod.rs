@@ -3,6 +3,7 @@
 mod body;
 mod columns;
 mod header;
+mod names;
 mod open;
 mod titles;
 pub(crate) mod words;
@@ -10,6 +11,7 @@ pub(crate) mod words;
 pub(crate) use self::{
     body::{Body, unreadable_time},
     columns::Columns,
+    names::improve as improve_names,
     open::open,
 };
 use crate::{
@@ -20,19 +22,23 @@ use crate::{
 };
 
 /// How many rows of data are kept for finding the time's columns.
-const SAMPLE_ROWS: usize = 200;
+pub(crate) const SAMPLE_ROWS: usize = 200;
 
 #[derive(Default)]
 pub(crate) struct Layout {
     pub(crate) columns: Columns,
     /// The line of the header, unless the file has none.
     pub(crate) header_line: Option<u64>,
+    /// The header as it is written, until the names are settled.
+    header: Option<Row>,
     /// Whether `--header` gave it.
     pub(crate) is_header_given: bool,
     /// The rows above the header.
     pub(crate) titles: Vec<Row>,
     /// The rows between the header and the data.
     pub(crate) unit_rows: Vec<Row>,
+    /// A line above the data that only counts its rows.
+    count_line: Option<u64>,
     /// The line that the data starts on.
     pub(crate) first_line: u64,
     /// The first rows of data. There are none only if the file has none.
@@ -69,7 +75,7 @@ impl Layout {
 
 /// What a cell looks like, before anything is known of its column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Look {
+pub(crate) enum Look {
     Blank,
     Number,
     /// A number with its unit, which may as well be a column's depth or height.
@@ -80,7 +86,7 @@ enum Look {
 }
 
 impl Look {
-    fn of(row: &Row, column: usize) -> Self {
+    pub(crate) fn of(row: &Row, column: usize) -> Self {
         let cell = row.get(column);
         if number::is_missing(cell) {
             Self::Blank
@@ -101,11 +107,11 @@ impl Look {
         }
     }
 
-    fn is_amount(self) -> bool {
+    pub(crate) fn is_amount(self) -> bool {
         matches!(self, Self::Number | Self::Quantity)
     }
 
-    fn is_data(self) -> bool {
+    pub(crate) fn is_data(self) -> bool {
         matches!(self, Self::Number | Self::Date | Self::Clock)
     }
 }

@@ -8,7 +8,8 @@ use crate::{
     bytes::{Content, Spool},
     error::{Quoted, Result, listed},
     notes::Notes,
-    table::{Delimited, Head, JsonLines, Row, Separator, Table, Workbook},
+    reshape::Across,
+    table::{CellKind, Delimited, Head, JsonLines, NO_RESULT, Row, Separator, Table, Workbook},
     text::Text,
     time,
 };
@@ -19,11 +20,11 @@ pub(crate) fn open(content: Content<'_>, options: &Options, notes: &mut Notes) -
     let (table, layout) = match content {
         Content::Workbook(file) => open_workbook(file, options, notes)?,
         Content::Text(bytes) => {
-            let mut text = Text::decode(bytes, options.encoding.as_deref(), notes)?;
+            let mut text = Text::decode(bytes, options, notes)?;
             let head = Head::of(&mut text, 1)?;
             let first = head.first_text();
             if head.is_binary() {
-                return Err(Error::File("the file is not text, gzip or xlsx".into()));
+                return Err(Error::File("the file is not text, gzip, zip or xlsx".into()));
             }
             text.legacy.check(notes)?;
             if text.is_array || first.starts_with('{') {
@@ -33,7 +34,7 @@ pub(crate) fn open(content: Content<'_>, options: &Options, notes: &mut Notes) -
                     .strip_prefix('[')
                     .is_some_and(|rest| rest.trim_start().starts_with(['{', '[']))
             {
-                let advice = "it must hold objects, and have nothing above it";
+                let advice = "it must hold records, and have nothing above it";
                 return Err(Error::File(format!("the file is a JSON array; {advice}")));
             }
             open_delimited(text, head, options, notes)?
@@ -55,8 +56,10 @@ fn first_line(options: &Options) -> u64 {
     if let Some(Header::Line(line)) = options.header { line.get() } else { 1 }
 }
 
-fn open_json_lines(text: Text, notes: &mut Notes) -> Result<Opened> {
+fn open_json_lines(mut text: Text, notes: &mut Notes) -> Result<Opened> {
+    let envelope = text.envelope.take();
     match text.is_array {
+        _ if envelope.is_some() => notes.found("table", "JSON document", "it is one value"),
         true => notes.found("table", "JSON array", "it starts an array of objects"),
         false => notes.found("table", "JSON Lines", "its first line starts an object"),
     }
@@ -70,13 +73,27 @@ fn open_json_lines(text: Text, notes: &mut Notes) -> Result<Opened> {
         && let Some(column) = only.cells().position(wraps_rows)
     {
         return Err(Error::File(format!(
-            "the file is one JSON object, with its times in a list under {}; make an array of \
-             objects of them, as `jq` can",
+            "the file is one JSON object, with times in a list under {} that is not a table; make \
+             an array of objects of them, as `jq` can",
             Quoted(table.header.get(column))
         )));
     }
-    let layout =
-        Layout { columns: Columns::of(&table.header)?, first_line: 1, sample, ..Layout::default() };
+    let columns = Columns::of(&table.header)?;
+    let mut layout = Layout { columns, first_line: 1, sample, ..Layout::default() };
+    let envelope = envelope.unwrap_or_default();
+    for (line, text) in &envelope.lines {
+        let title = layout.titles.push_mut(Row::default());
+        title.start(*line, false);
+        title.push(text, CellKind::Text);
+    }
+    let units: HashMap<_, _> = envelope.units.iter().map(|(name, unit)| (&**name, unit)).collect();
+    if !units.is_empty() {
+        let row = layout.unit_rows.push_mut(Row::default());
+        row.start(1, true);
+        for name in table.header.cells() {
+            row.push(units.get(name).map_or("", |unit| unit), CellKind::Text);
+        }
+    }
     Ok((Box::new(table), layout))
 }
 
@@ -124,6 +141,12 @@ fn open_workbook(file: Spool, options: &Options, notes: &mut Notes) -> Result<Op
     };
     notes.found("sheet", Quoted(sheet).to_string(), reason);
     let mut layout = layout_of(sheet)?;
+    if let Some(row) = layout.sample.iter().find(|row| row.cells().any(|cell| cell == NO_RESULT)) {
+        notes.warn(format!(
+            "line {}: a formula has no stored result; open the workbook in a spreadsheet and save it",
+            row.line
+        ));
+    }
     layout.sheet = Some(sheet.clone());
     let names = sheets.iter().map(|(name, _)| name);
     layout.other_sheets = names.filter(|name| *name != sheet).cloned().collect();
@@ -135,8 +158,11 @@ fn holds_series(layout: &Layout) -> bool {
     let has = |look| {
         layout.sample.iter().any(|row| (0..row.len()).any(|column| Look::of(row, column) == look))
     };
-    (has(Look::Number) || has(Look::Quantity))
-        && (has(Look::Date) || layout.columns.names().iter().any(|name| words::is_time_word(name)))
+    let names: Vec<_> = layout.columns.names().iter().map(String::as_str).collect();
+    Across::of(&names, &layout.sample).is_some()
+        || (has(Look::Number) || has(Look::Quantity))
+            && (has(Look::Date)
+                || layout.columns.names().iter().any(|name| words::is_time_word(name)))
 }
 
 fn open_delimited(
@@ -167,6 +193,7 @@ fn open_delimited(
         let mut rows = head.rows(separator);
         if delimiter == Delimiter::Spaces {
             rows.iter_mut().for_each(drop_lone_hash);
+            Across::name_the_years(&mut rows);
         }
         Ok(Layout { separator: Some(separator), ..header::detect(rows, options.header)? })
     };
@@ -213,6 +240,12 @@ fn drop_lone_hash(row: &mut Row) {
 
 fn guess_delimiter(head: &Head) -> Delimiter {
     use Delimiter::{Comma, Pipe, Semicolon, Spaces, Tab};
+    // Cells such as `2310 p` are text between tabs, and spaces would seem to part more numbers.
+    if head.first_text().contains('\t')
+        && Across::header_among(&head.rows(Separator::of(Tab)[0])).is_some()
+    {
+        return Tab;
+    }
     let merit = |&delimiter: &Delimiter| {
         let rows = head.rows(Separator::of(delimiter)[0]);
         // The bytes in times and numbers, in the rows of whichever length has the most.

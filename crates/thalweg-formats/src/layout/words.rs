@@ -212,6 +212,22 @@ pub(super) fn is_unit(cell: &str) -> bool {
             && !is_time_word(&lower.replace('y', ""))
 }
 
+/// The same, and also for rarer units, which count only where a row of names is there too.
+pub(super) fn is_any_unit(cell: &str) -> bool {
+    const WORDS: &str = "meter meters metre metres feet inches celsius fahrenheit kelvin percent \
+                         degrees deg volt knots psu ppt cumecs counts mbars dbar";
+    let is_short = cell.chars().count() <= 12;
+    let lower = cell.to_lowercase();
+    is_unit(cell)
+        || is_short
+            && (cell.contains(['/', '^', '°', 'º', '%', '²', '³', 'µ'])
+                && !cell.contains([' ', '(', '[', '_']))
+        || is_short && ["deg ", "deg_", "degree"].iter().any(|start| lower.starts_with(start))
+        || WORDS.split(' ').any(|word| word == lower)
+        || cell.starts_with(char::is_alphabetic)
+            && crate::quantity::Quantity::of(&format!("1 {cell}")).is_some()
+}
+
 /// Whether `cell` describes its column as `14n` does: fourteen wide, and numeric.
 pub(super) fn is_width_and_type(cell: &str) -> bool {
     cell.strip_suffix(['s', 'n', 'd']).is_some_and(|width| width.parse::<u8>().is_ok())

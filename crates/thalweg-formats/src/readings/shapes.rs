@@ -46,8 +46,8 @@ pub(super) fn check_times_across(values: &[Value]) -> Result<()> {
     match values.windows(3).find(|run| run.iter().all(is_time) || run.windows(2).all(are_years)) {
         None => Ok(()),
         Some(run) => Err(Error::File(format!(
-            "columns such as {} are times, and a table with its times across is not read; make a \
-             row of each time, or give --time to take each column as a series",
+            "columns such as {} are times across the table, but with the rows' own they make no \
+             whole times; make a row of each time, or give --time to take each column as a series",
             listed(run.iter().map(|value| &value.name))
         ))),
     }

@@ -16,7 +16,7 @@ use crate::{
 pub(super) fn check(file: &mut Spool) -> Result<()> {
     let mut archive = zip::ZipArchive::new(BufReader::new(file)).map_err(damaged)?;
     if archive.index_for_name("[Content_Types].xml").is_none() {
-        return Err(Error::File("the file is a zip archive but not xlsx; unpack it first".into()));
+        return Err(Error::File("the file is a zip archive in another; unpack it first".into()));
     }
     if archive.decompressed_size().is_some_and(|size| size > MAX_FILE_BYTES.into()) {
         return Err(too_large().into());

@@ -90,7 +90,7 @@ fn each_object(
 }
 
 /// Python writes `NaN` and `Infinity` bare, which JSON does not allow. This puts them in quotes.
-fn without_nan(object: &str) -> Cow<'_, str> {
+pub(crate) fn without_nan(object: &str) -> Cow<'_, str> {
     if !object.contains("NaN") && !object.contains("Infinity") {
         return Cow::Borrowed(object);
     }
@@ -146,10 +146,10 @@ fn parse<'a, T: Deserialize<'a>>(line: u64, json: &'a str) -> Result<T> {
 }
 
 #[derive(Deserialize)]
-struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+pub(crate) struct Key<'a>(#[serde(borrow)] pub(crate) Cow<'a, str>);
 
 /// An object's members in order, repeated keys included.
-struct Members<'a>(Vec<(Key<'a>, &'a RawValue)>);
+pub(crate) struct Members<'a>(pub(crate) Vec<(Key<'a>, &'a RawValue)>);
 
 impl<'de> Deserialize<'de> for Members<'de> {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {

@@ -9,10 +9,10 @@ mod workbook;
 
 pub(crate) use self::{
     delimited::{Delimited, Head},
-    jsonl::JsonLines,
+    jsonl::{JsonLines, Key, Members, without_nan},
     row::{CellKind, Row, trim},
     split::Separator,
-    workbook::Workbook,
+    workbook::{NO_RESULT, Workbook},
 };
 use crate::error::Result;
 

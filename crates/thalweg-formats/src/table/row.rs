@@ -91,6 +91,17 @@ impl Row {
         size_of::<Self>() + self.text.len() + size_of_val(&self.spans[..])
     }
 
+    pub(crate) fn text_bytes(&self) -> usize {
+        self.text.len()
+    }
+
+    /// Where each cell of a row that was split from text lies on its line, in characters.
+    pub(crate) fn places(&self) -> Vec<Range<usize>> {
+        let starts: Vec<_> = self.text.char_indices().map(|(at, _)| at).collect();
+        let place = |byte| starts.partition_point(|&start| start < byte);
+        self.spans.iter().map(|(span, _)| place(span.start)..place(span.end)).collect()
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.spans.len()
     }

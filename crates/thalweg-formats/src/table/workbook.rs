@@ -17,6 +17,9 @@ use crate::{
 /// The most columns that a sheet can have.
 const MAX_COLUMNS: u32 = 16_384;
 
+/// What stands in the cell of a formula that was saved without its result, as libraries save them.
+pub(crate) const NO_RESULT: &str = "=? (a formula with no stored result)";
+
 /// An xlsx file. As a table it is one of its sheets, read a cell at a time.
 pub(crate) struct Workbook {
     book: Xlsx<BufReader<Spool>>,
@@ -50,9 +53,9 @@ impl Table for Workbook {
         self.rows = u64::from(cells.dimensions().end.0) + 1;
         let mut row = Row::default();
         let mut left = MAX_FILE_BYTES;
-        while let Some(cell) = cells.next_cell().map_err(damaged)? {
-            let (line, column) = (u64::from(cell.get_position().0) + 1, cell.get_position().1);
-            if line < first_line || *cell.get_value() == DataRef::Empty {
+        while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(damaged)? {
+            let (line, column) = (u64::from(cell.pos.0) + 1, cell.pos.1);
+            if line < first_line || cell.value == DataRef::Empty && cell.formula.is_none() {
                 continue;
             } else if column >= MAX_COLUMNS {
                 return Err(damaged("a cell lies beyond the last column"));
@@ -64,7 +67,7 @@ impl Table for Workbook {
                 }
                 row.start_sparse(line);
             }
-            let (text, kind) = text_of(cell.get_value());
+            let (text, kind) = text_of(&cell.value);
             // A few bytes can name a shared string of any length, so the text is held to the limits
             // that it would meet if it were written out.
             check_length(line, row.text.len() + text.len())?;
@@ -94,7 +97,7 @@ fn text_of(value: &DataRef<'_>) -> (String, CellKind) {
         DataRef::SharedString(text) => ((*text).to_owned(), CellKind::Text),
         DataRef::Bool(value) => (value.to_string(), CellKind::Text),
         DataRef::Error(error) => (error.to_string(), CellKind::Text),
-        DataRef::Empty => (String::new(), CellKind::Text),
+        DataRef::Empty => (NO_RESULT.to_owned(), CellKind::Text),
     }
 }
 

@@ -50,12 +50,4 @@ fn a_fault_in_an_array_is_named_by_its_line() {
     ] {
         assert_error(read(format!("{start}{rest}")), &["line 4:", cause]);
     }
-    assert_error(read("[[1773410700, 1.5],\n[1773410760, 2.5]]"), &["JSON array", "objects"]);
-}
-
-#[test]
-fn an_object_that_wraps_the_rows_is_not_taken_for_one() {
-    let file = r#"{"made":"2026-03-20","count":1,"data":[{"time":"2026-03-13","v":1}]}"#;
-    assert_error(read(file), &["\"data\"", "jq"]);
-    assert_eq!(read(r#"{"time":"2026-03-13","v":1,"tags":["a","b"]}"#), "v: 03-13T00:00=1");
 }

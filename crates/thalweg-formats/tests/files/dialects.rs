@@ -8,7 +8,7 @@ use proptest::{
     sample::{Index, select},
 };
 
-use crate::{encodings::gzip, *};
+use crate::{archives::zip, encodings::gzip, *};
 
 const NAMES: [&str; 3] = ["stage", "Débit", "air_°C"];
 
@@ -54,7 +54,7 @@ fn dialect() -> impl Strategy<Value = Dialect> {
         ),
         select(&["", "\n", "End of data\n"][..]),
         select(&["\n", "\r\n", "\r"][..]),
-        select(&["utf-8", "bom", "utf-16", "1252", "gzip"][..]),
+        select(&["utf-8", "bom", "utf-16", "1252", "gzip", "padded gzip", "zip"][..]),
     );
     (text, any::<[bool; 5]>()).prop_map(|(text, flags)| {
         let (delimiter, marks, time, missing, above, footer, ending, encoding) = text;
@@ -130,6 +130,46 @@ impl Dialect {
         } else {
             table.iter().map(row).collect()
         });
+        self.encode(text)
+    }
+
+    /// A row for each name and a column for each time, with one more so that there are two.
+    fn write_across(&self, table: &Table) -> Vec<u8> {
+        let mut table = table.clone();
+        table.push((90_000, vec![None; table[0].1.len()]));
+        if self.is_reversed {
+            table.reverse();
+        }
+        let own = Self { time_is_last: false, ..self.clone() };
+        let times = table.iter().map(|(minutes, _)| instant(*minutes).format("%FT%TZ").to_string());
+        let mut text = self.above.to_owned() + &own.line("name".into(), times);
+        for (column, name) in NAMES[..table[0].1.len()].iter().enumerate() {
+            let cell = |value: Option<i32>| value.map_or(self.missing.into(), |v| self.number(v));
+            text += &own.line(name.to_string(), table.iter().map(|row| cell(row.1[column])));
+        }
+        self.encode(text)
+    }
+
+    fn write_json(&self, table: &Table, form: &str) -> Vec<u8> {
+        let names = [&["time"], &NAMES[..table[0].1.len()]].concat();
+        let row = |(minutes, values): &(i64, Vec<Option<i32>>)| -> Vec<Value> {
+            let values = values.iter().map(|value| json!(value.map(|v| f64::from(v) / 100.0)));
+            [json!(instant(*minutes).to_rfc3339())].into_iter().chain(values).collect()
+        };
+        let rows: Vec<_> = table.iter().map(row).collect();
+        let named = |cells: Vec<Value>| Value::from_iter(names.iter().copied().zip(cells));
+        let column = |at| rows.iter().map(|row: &Vec<Value>| row[at as usize].clone()).collect();
+        let records = match form {
+            "objects" => rows.iter().cloned().map(named).collect(),
+            "columns" => named((0..names.len() as u32).map(column).collect()),
+            _ => json!({"columns": names, "rows": rows}),
+        };
+        let document = json!({"count": 7, "made": "2026-06-01", "result": records});
+        let text = if self.quotes_all { format!("{document:#}") } else { document.to_string() };
+        Self { footer: "", ..self.clone() }.encode(text)
+    }
+
+    fn encode(&self, text: String) -> Vec<u8> {
         let text = (text + self.footer).replace('\n', self.ending);
         match self.encoding {
             "bom" => format!("\u{FEFF}{text}").into_bytes(),
@@ -138,8 +178,21 @@ impl Dialect {
             }
             "1252" => encoding_rs::WINDOWS_1252.encode(&text).0.into_owned(),
             "gzip" => gzip(text.as_bytes()),
+            "padded gzip" => [gzip(text.as_bytes()), vec![0; 512]].concat(),
+            "zip" => zip(&[("table", text.as_bytes())]),
             _ => text.into_bytes(),
         }
+    }
+}
+
+const SHAPES: [&str; 7] = ["long", "long", "long", "across", "objects", "columns", "rows"];
+
+/// The file, and the options that it needs.
+fn write(table: &Table, dialect: &Dialect, shape: &str) -> (Vec<u8>, Value) {
+    match shape {
+        "long" => (dialect.write(table), json!({})),
+        "across" => (dialect.write_across(table), json!({"site": "name"})),
+        form => (dialect.write_json(table, form), json!({})),
     }
 }
 
@@ -155,16 +208,16 @@ proptest! {
     #![proptest_config(ProptestConfig::with_cases(ProptestConfig::default().cases * 4))]
 
     #[test]
-    fn any_table_in_any_dialect_reads_back_the_same(table in table(), dialect in dialect()) {
-        let file = dialect.write(&table);
+    fn any_table_in_any_dialect_reads_back_the_same(table in table(), dialect in dialect(), shape in select(&SHAPES[..])) {
+        let (file, options) = write(&table, &dialect, shape);
         let shown = String::from_utf8_lossy(&file);
-        let mut parsed = parse(&file, json!({})).map_err(|error| TestCaseError::fail(format!("{error}\n{shown}")))?;
-        parsed.series.sort_by_key(|series| NAMES.iter().position(|name| series.name.ends_with(name)));
+        let mut parsed = parse(&file, options).map_err(|error| TestCaseError::fail(format!("{error}\n{shown}")))?;
+        parsed.series.sort_by_key(|series| NAMES.iter().position(|name| series.name[2..].starts_with(name)));
         prop_assert_eq!(parsed.series.len(), table[0].1.len(), "{}", shown);
         for (column, series) in parsed.series.iter().enumerate() {
             let written = table.iter().filter_map(|(at, values)| Some((instant(*at), f64::from(values[column]?) / 100.0)));
             let read: Vec<_> = series.readings.iter().map(|reading| (reading.time, reading.value)).collect();
-            prop_assert_eq!((&series.name[2..], read), (NAMES[column], written.collect()), "{}", shown);
+            prop_assert_eq!((series.name[2..].trim_end_matches("/value"), read), (NAMES[column], written.collect()), "{}", shown);
             prop_assert!(series.dropped_times.is_empty());
         }
     }
@@ -177,11 +230,12 @@ proptest! {
         assert_sound(&bytes);
         assert_sound(text.as_bytes());
         assert_sound(format!("[{{{text}}}]").as_bytes());
+        assert_sound(format!("year,Jan,Feb,Mar\n2026,1,2,3\n{text}").as_bytes());
     }
 
     #[test]
-    fn damaged_files_never_panic(table in table(), dialect in dialect(), damage in vec(any::<(Index, Index)>(), 1..4)) {
-        let mut file = dialect.write(&table);
+    fn damaged_files_never_panic(table in table(), dialect in dialect(), shape in select(&SHAPES[..]), damage in vec(any::<(Index, Index)>(), 1..4)) {
+        let (mut file, _) = write(&table, &dialect, shape);
         for (to, from) in damage {
             let (to, from) = (to.index(file.len()), from.index(file.len()));
             file[to] = file[from];

@@ -1,11 +1,15 @@
 //! Each trap that real files hold, as a small file of our own.
 #![cfg(test)]
 
+mod across;
+mod archives;
 mod arrays;
 mod blocks;
 mod dialects;
+mod documents;
 mod encodings;
 mod endings;
+mod headers;
 mod markers;
 mod memory;
 mod numbers;

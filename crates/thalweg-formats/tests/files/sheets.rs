@@ -111,3 +111,16 @@ fn a_position_does_not_follow_a_workbook_whose_sheets_have_moved() {
     assert_error(source.read(moved), &["--sheet", "\"Weir\""]);
     assert_eq!(source.read(book([gauge("April", 1.234)])), GAUGE);
 }
+
+#[test]
+fn a_formula_with_no_stored_result_is_unreadable_and_an_empty_result_is_blank() {
+    let mut sheet = Worksheet::new();
+    sheet.write_column(0, 0, ["Date", "2026-03-13", "2026-03-14"]).unwrap();
+    sheet.write(0, 1, "v").unwrap().write(1, 1, 1.5).unwrap().write_formula(2, 1, "B2+1").unwrap();
+    let file = book([sheet]);
+    let saved = "><f>B2+1</f><v>0</v>";
+    for unsaved in ["><f>B2+1</f>", "><f>B2+1</f><v/>"] {
+        assert_eq!(read(edited(file.clone(), saved, unsaved)), "v: 03-13T00:00=1.5 03-14T00:00=?");
+    }
+    assert_eq!(read(edited(file, saved, " t=\"str\"><f>B2+1</f><v></v>")), "v: 03-13T00:00=1.5");
+}
