@@ -39,7 +39,8 @@ impl Options {
             units; may be repeated. none says that no other column does").repeated(),
         Described::new("value", "COL[=NAME]", "A column to take as a series; may be repeated [default: every \
             numeric column]").repeated(),
-        Described::new("qualifier", "COL", "The column that qualifies the values in its row"),
+        Described::new("qualifier", "COL[=OF]|none", "A column that qualifies the values in its row, or only those of \
+            the column OF; may be repeated. none says that no other column does [default: the columns of flags]").repeated(),
         Described::new("missing", "[COL=]MARK", "A cell that means \"no reading\"; may be repeated. none says that \
             values such as -999 are real").repeated(),
         Described::new("duplicates", "RULE", "What to do with two readings at one instant: error, first, last or \

@@ -34,6 +34,7 @@
 //! | Reshape | Whether the times are across the columns; if so, it makes a row of each |
 //! | Readings | From all rows: the order of dates, each column's decimal mark, and what is a series |
 
+mod annotated;
 mod array;
 mod bytes;
 mod described;

@@ -124,9 +124,18 @@ fn respell(cell: &str, decimal: Decimal) -> Option<String> {
 pub(crate) fn is_missing(cell: &str) -> bool {
     !cell.ends_with(|c: char| c.is_ascii_digit())
         && (cell.chars().all(|c| matches!(c, '-' | '\u{2013}' | '\u{2014}' | '\u{2212}'))
-            || [".", "NA", "N/A", "NaN", "-NaN", "null"]
+            || cell.chars().all(|c| matches!(c, '.' | '…'))
+            || cell.bytes().all(|byte| byte == b'*')
+            || cell.strip_prefix(':').is_some_and(is_flags_or_empty)
+            || ["NA", "N/A", "NaN", "-NaN", "null"]
                 .iter()
                 .any(|mark| cell.eq_ignore_ascii_case(mark)))
+}
+
+/// Whether `text` may follow the colon that statistical offices write for no value, as in `: c`.
+fn is_flags_or_empty(text: &str) -> bool {
+    let flags = text.trim_start();
+    flags.len() <= 4 && flags.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'@')
 }
 
 #[cfg(test)]

@@ -32,7 +32,9 @@ pub struct Options {
     pub site: Option<String>,
     /// The columns to take as series, each `COL` or `COL=NAME`. If empty, every numeric column.
     pub value: Vec<String>,
-    /// The column that qualifies the values in its row.
+    /// The column that qualifies the values in its row, or `COL=OF` for one that qualifies only
+    /// those of the column `OF`; several are parted by commas. `none` among them says that no other
+    /// column holds flags.
     pub qualifier: Option<String>,
     /// Cells that mean "no reading", each `MARK` or `COL=MARK`. The mark `none` says that
     /// values such as -999 are real unless they are declared.
@@ -60,14 +62,17 @@ impl Options {
     }
 
     /// Sets the option that a field's name stands for, such as `time_format`, from the text that
-    /// its flag would take. Each `site`, `value` and `missing` is added to those before.
+    /// its flag would take. Each `site`, `value`, `qualifier` and `missing` is added to those
+    /// before.
     pub fn set(&mut self, name: &str, text: &str) -> Result<(), Error> {
         let mut all = serde_json::json!(self);
         let number = || text.parse().ok().and_then(serde_json::Number::from_f64);
         let not_a_number = || Error::Option(format!("{} is not a number", Quoted(text)));
         match all.get_mut(name) {
             Some(Value::Array(list)) => list.push(text.into()),
-            Some(Value::String(list)) if name == "site" => list.extend([",", text]),
+            Some(Value::String(list)) if name == "site" || name == "qualifier" => {
+                list.extend([",", text])
+            }
             Some(value) if name == "tolerance" => {
                 *value = number().ok_or_else(not_a_number)?.into()
             }

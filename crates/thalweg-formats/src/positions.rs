@@ -86,11 +86,14 @@ fn given(options: &Options, columns: &Columns) -> Vec<(&'static str, usize)> {
     let sites = site.iter().flat_map(|list| columns.split_list(list));
     let values = value.iter().filter(is_no_header);
     let values = values.map(|text| text.rsplit_once('=').map_or(&**text, |(column, _)| column));
+    let qualifiers = qualifier.iter().flat_map(|list| columns.split_list(list));
+    let qualifiers = qualifiers.filter(|item| columns.named(item).is_none());
+    let qualifiers = qualifiers.flat_map(|item| item.splitn(2, '='));
     let marks = missing.iter().filter_map(|text| Some(text.rsplit_once('=')?.0));
     (times.map(|column| ("--time", column)))
         .chain(sites.map(|column| ("--site", column)))
         .chain(values.map(|column| ("--value", column)))
-        .chain(qualifier.as_deref().map(|column| ("--qualifier", column)))
+        .chain(qualifiers.map(|column| ("--qualifier", column)))
         .chain(marks.map(|column| ("--missing", column)))
         .filter_map(|(flag, column)| Some((flag, columns.position(column)?, column)))
         .filter(|(.., column)| columns.named(column).is_none())

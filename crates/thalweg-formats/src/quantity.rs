@@ -64,7 +64,7 @@ fn strip_brackets(text: &mut &str) -> bool {
 }
 
 /// Whether `text` is a unit, or one for each of something, as `µS/cm` is.
-fn is_unit(text: &str) -> bool {
+pub(crate) fn is_unit(text: &str) -> bool {
     let is_listed = |text| CURRENCIES.contains(&text) || UNITS.split(' ').any(|unit| unit == text);
     match text.split_once('/') {
         Some((above, per)) => {

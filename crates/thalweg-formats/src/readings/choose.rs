@@ -1,11 +1,17 @@
 //! Deciding, from the survey, which columns are series, what they are called, and how to read them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use thalweg_wire::limits;
 
 use super::{
-    Context, shapes,
+    Context,
+    decimals::{decimal_of, decimal_of_file},
+    flags::{self, Flags},
+    form::Form,
+    keys::{self, Keys},
+    known::Known,
+    names, shapes,
     sites::SiteColumns,
     survey::{Profile, Survey},
 };
@@ -15,20 +21,20 @@ use crate::{
     layout::{Columns, Layout, words},
     notes::Notes,
     number,
-    table::Separator,
     time::{self, TimeColumns},
     vendor::Vendor,
 };
 
 pub(super) struct Selection {
     pub(super) sites: SiteColumns,
-    /// The columns that must be constant in each site.
-    pub(super) subjects: Vec<usize>,
+    pub(super) form: Form,
+    pub(super) keys: Keys,
     pub(super) values: Vec<Value>,
     /// For each column, which of the values it gives.
     pub(super) values_by_column: Vec<Vec<usize>>,
-    /// A column that may be what tells apart rows of one instant.
-    pub(super) likely_site: Option<String>,
+    pub(super) duplicates: Duplicates,
+    /// The column that numbers replicates, in a long export.
+    pub(super) replicate: Option<usize>,
 }
 
 /// A column that is a series, or one for each site.
@@ -38,7 +44,10 @@ pub(super) struct Value {
     pub(super) decimal: Decimal,
     /// The unit that its cells are written with.
     pub(super) unit: Option<String>,
+    /// The column that an option or a convention says is its qualifier, which no row may lack.
     pub(super) qualifier: Option<usize>,
+    /// Other columns that qualify it. A row that has no flag may end before them.
+    pub(super) flags: Vec<usize>,
 }
 
 /// What decides the columns that are series, besides their cells.
@@ -48,6 +57,7 @@ pub(super) struct Chooser<'a> {
     sites: &'a SiteColumns,
     context: &'a Context<'a>,
     vendor: &'a Vendor,
+    form: Form,
     known: Known<'a>,
 }
 
@@ -58,38 +68,112 @@ impl<'a> Chooser<'a> {
         sites: &'a SiteColumns,
         context: &'a Context<'a>,
         vendor: &'a Vendor,
+        form: Form,
     ) -> Self {
         let known = Known::new(context, sites.columns.len());
-        Self { layout, time, sites, context, vendor, known }
+        Self { layout, time, sites, context, vendor, form, known }
     }
 
-    fn qualifier(&self, columns: &Columns) -> Result<Option<usize>> {
-        let wanted = self.context.options.qualifier.as_deref();
-        wanted.map(|wanted| columns.find("--qualifier", wanted)).transpose()
+    fn qualifiers(&self, columns: &Columns) -> Result<flags::Given> {
+        flags::Given::new(self.context.options.qualifier.as_deref(), columns)
     }
 
-    /// The columns of the time, the site and the qualifier.
+    /// The columns of the time, the site and the qualifiers that are given.
     fn taken(&self, columns: &Columns) -> Result<Vec<usize>> {
         let sites = self.sites.columns.iter().copied();
-        Ok(self.time.columns().chain(sites).chain(self.qualifier(columns)?).collect())
+        Ok(self.time.columns().chain(sites).chain(self.qualifiers(columns)?.columns()).collect())
     }
 
-    /// Each column that is a series, with the series' name.
+    /// Each column that is a series, with the series' name, and the columns of their flags.
     fn choose(
         &self,
         columns: &Columns,
         survey: &Survey,
         notes: &mut Notes,
-    ) -> Result<Vec<(usize, String)>> {
-        match &self.context.options.value[..] {
-            [] => Ok(numeric_columns(self, columns, survey, &self.taken(columns)?, notes)),
-            wanted => wanted.iter().map(|option| named_column(columns, option)).collect(),
+    ) -> Result<(Vec<(usize, String)>, Flags)> {
+        let wanted = &self.context.options.value;
+        let named: Vec<_> =
+            wanted.iter().map(|option| named_column(columns, option)).collect::<Result<_>>()?;
+        if named.is_empty() && self.form.is_wide_export() {
+            return Ok((self.exported(columns), Flags::default()));
         }
+        let mut taken: HashSet<_> = self.taken(columns)?.into_iter().collect();
+        let flags = self.flags(columns, survey, &taken, &named)?;
+        taken.extend(&flags.columns);
+        match named.is_empty() {
+            true => Ok((numeric_columns(self, columns, survey, &taken, notes), flags)),
+            false => Ok((named, flags)),
+        }
+    }
+
+    /// The columns of a wide export.
+    fn exported(&self, columns: &Columns) -> Vec<(usize, String)> {
+        let name = |header: &str| {
+            let own = Form::within(self.context.source, self.form.unguarded(header));
+            if self.known.has(header) { header } else { own }.to_owned()
+        };
+        columns.names().iter().map(|header| name(header)).enumerate().skip(1).collect()
+    }
+
+    fn flags(
+        &self,
+        columns: &Columns,
+        survey: &Survey,
+        taken: &HashSet<usize>,
+        named: &[(usize, String)],
+    ) -> Result<Flags> {
+        let mut given = self.qualifiers(columns)?;
+        // A maker's conventions say all that there is to say of its flags.
+        given.is_complete |=
+            self.vendor.qualifier_suffix.is_some() || !self.vendor.flags.is_empty();
+        let named: HashSet<_> = named.iter().map(|(column, _)| *column).collect();
+        let is_series =
+            |column: &usize| named.contains(column) || self.known.has(columns.name(*column));
+        // A flag belongs to its own column of values even if that is blank, or `--value` omits it.
+        let may_be_series = |column: &usize| {
+            let profile = &survey.columns[*column];
+            let name = columns.name(*column);
+            let has_numbers =
+                profile.is_numeric() || profile.unit(name).is_some() || profile.texts.count == 0;
+            is_series(column) || has_numbers && self.other_use(*column, columns).is_none()
+        };
+        let open = || (0..survey.columns.len()).filter(|column| !taken.contains(column));
+        let free: Vec<_> = open().filter(|column| !is_series(column)).collect();
+        let values: Vec<_> = open().filter(may_be_series).collect();
+        flags::Finder { layout: self.layout, columns, survey, free: &free, values: &values }
+            .find(&given)
+    }
+
+    /// Why a column is no series, whatever numbers it has.
+    fn other_use(&self, column: usize, columns: &Columns) -> Option<&'static str> {
+        let name = columns.name(column);
+        if words::is_row_counter(name) || column == 0 && columns.starts_unnamed {
+            Some("it counts the rows")
+        } else if self.vendor.qualifier_suffix.is_some_and(|end| name.ends_with(end)) {
+            Some("it holds codes")
+        } else if self.vendor.other_columns.contains(&name) {
+            Some("it is not of its row's time")
+        } else if self.known.has(name) {
+            None
+        } else if holds_times(self.layout, column) {
+            Some("it holds times")
+        } else if names::is_identifier(name) {
+            Some("it holds identifiers")
+        } else if names::is_part_of_date(self.layout, self.time, column) {
+            Some("it is a part of the date")
+        } else {
+            None
+        }
+    }
+
+    fn duplicates(&self, survey: &Survey) -> Duplicates {
+        let unaided = if survey.has_replicates { Duplicates::Replicate } else { Duplicates::Error };
+        self.context.options.duplicates.unwrap_or(unaided)
     }
 
     /// Refuses a file with more readings than a pass may have, before any is held in memory.
     fn check_size(&self, chosen: &[(usize, String)], survey: &Survey) -> Result<()> {
-        let keeps_blanks = self.context.options.duplicates == Some(Duplicates::Replicate);
+        let keeps_blanks = self.duplicates(survey) == Duplicates::Replicate;
         let count = |profile: &Profile| match keeps_blanks {
             true => survey.rows,
             false => profile.numbers + profile.texts.count + profile.lacking,
@@ -101,7 +185,7 @@ impl<'a> Chooser<'a> {
 
     /// The same in the middle of the survey, when a column that an option names may be yet to come.
     pub(super) fn check_size_so_far(&self, columns: &Columns, survey: &Survey) -> Result<()> {
-        let chosen = self.choose(columns, survey, &mut Notes::default()).unwrap_or_default();
+        let (chosen, _) = self.choose(columns, survey, &mut Notes::default()).unwrap_or_default();
         self.check_size(&chosen, survey)
     }
 }
@@ -113,10 +197,10 @@ impl Selection {
         survey: &Survey,
         notes: &mut Notes,
     ) -> Result<Self> {
-        let Chooser { layout, sites, context, vendor, known, .. } = chooser;
+        let Chooser { layout, time, sites, context, vendor, form, known } = chooser;
         let options = context.options;
-        let qualifier = chooser.qualifier(columns)?;
-        let mut chosen = chooser.choose(columns, survey, notes)?;
+        let qualifier = chooser.qualifiers(columns)?.of_row;
+        let (mut chosen, flags) = chooser.choose(columns, survey, notes)?;
         chooser.check_size(&chosen, survey)?;
         if chosen.is_empty()
             && survey.columns.iter().any(|profile| profile.texts.count > 0)
@@ -141,7 +225,14 @@ impl Selection {
             };
             let unit = survey.columns.get(column).and_then(|p| p.unit(columns.name(column)));
             let unit = unit.map(str::to_owned);
-            Ok(Value { column, name, decimal, unit, qualifier: qualifier.or(own) })
+            Ok(Value {
+                column,
+                name,
+                decimal,
+                unit,
+                qualifier: qualifier.or(own),
+                flags: flags.of(column),
+            })
         };
         let values: Vec<_> = chosen.into_iter().map(value).collect::<Result<_>>()?;
         if options.time.is_none() && options.value.is_empty() && known.names.is_empty() {
@@ -175,16 +266,24 @@ impl Selection {
         let readings = values.iter().filter(|v| v.unit.is_some() || !options.value.is_empty());
         let mut taken: HashSet<_> = readings.map(|value| value.column).collect();
         taken.extend(chooser.taken(columns)?);
+        taken.extend(&flags.columns);
         let free: Vec<_> = (0..survey.columns.len()).filter(|c| !taken.contains(c)).collect();
-        let likely_site = shapes::likely_site(&free, columns, survey);
-        let subjects =
-            if sites.is_complete { Vec::new() } else { shapes::subjects(&free, columns, survey) };
+        let keys = keys::Finder { layout, columns, survey, time, sites }.find(&free);
+        flags.note(columns, &values.iter().map(|value| value.column).collect::<Vec<_>>(), notes);
         let mut values_by_column = vec![Vec::new(); columns.names().len()];
         values
             .iter()
             .enumerate()
             .for_each(|(index, value)| values_by_column[value.column].push(index));
-        Ok(Self { sites: (*sites).clone(), subjects, values_by_column, values, likely_site })
+        Ok(Self {
+            sites: (*sites).clone(),
+            form: *form,
+            keys,
+            values,
+            values_by_column,
+            duplicates: chooser.duplicates(survey),
+            replicate: columns.named("replicate").filter(|_| form.is_long_export()),
+        })
     }
 }
 
@@ -205,24 +304,18 @@ fn numeric_columns(
     chooser: &Chooser<'_>,
     columns: &Columns,
     survey: &Survey,
-    taken: &[usize],
+    taken: &HashSet<usize>,
     notes: &mut Notes,
 ) -> Vec<(usize, String)> {
-    let Chooser { layout, vendor, known, .. } = chooser;
+    let Chooser { vendor, known, .. } = chooser;
     let mut chosen = Vec::new();
     let mut left_out: Vec<(&str, Vec<&str>)> = Vec::new();
     for (column, profile) in
         survey.columns.iter().enumerate().filter(|(column, _)| !taken.contains(column))
     {
         let name = columns.name(column);
-        let reason = if words::is_row_counter(name) || column == 0 && columns.starts_unnamed {
-            "it counts the rows"
-        } else if vendor.qualifier_suffix.is_some_and(|end| name.ends_with(end)) {
-            "it holds codes"
-        } else if vendor.other_columns.contains(&name) {
-            "it is not of its row's time"
-        } else if !known.has(name) && holds_times(layout, column) {
-            "it holds times"
+        let reason = if let Some(reason) = chooser.other_use(column, columns) {
+            reason
         } else if profile.is_numeric()
             || profile.unit(name).is_some()
             || known.has(name)
@@ -271,99 +364,4 @@ fn holds_times(layout: &Layout, column: usize) -> bool {
     words::is_instant_word(layout.columns.name(column))
         && cells.peek().is_some()
         && cells.all(is_time)
-}
-
-/// The columns that the source's series came from.
-struct Known<'a> {
-    names: HashSet<&'a str>,
-    by_folded: HashMap<String, Vec<&'a str>>,
-}
-
-impl<'a> Known<'a> {
-    fn new(context: &Context<'a>, site_levels: usize) -> Self {
-        let column = |series: &'a String| series.splitn(2 + site_levels, '/').nth(1 + site_levels);
-        let names: HashSet<_> = context.known_series.iter().filter_map(column).collect();
-        let mut by_folded: HashMap<_, Vec<_>> = HashMap::new();
-        names.iter().for_each(|name| by_folded.entry(words::folded(name)).or_default().push(*name));
-        Self { names, by_folded }
-    }
-
-    fn has(&self, name: &str) -> bool {
-        self.by_folded.contains_key(&words::folded(name))
-    }
-
-    /// Gives each column the spelling that its series first had. Exact matches are served first.
-    fn respell(&self, chosen: &mut [(usize, String)]) -> Result<()> {
-        let mut used = HashSet::new();
-        if let Some((_, twice)) = chosen.iter().find(|(_, name)| !used.insert(name.clone())) {
-            return Err(Error::Option(format!(
-                "--value: two series would be named {}",
-                Quoted(twice)
-            )));
-        }
-        for (_, name) in chosen.iter_mut().filter(|(_, name)| !self.names.contains(&**name)) {
-            let alike = self.by_folded.get(&words::folded(name)).into_iter().flatten();
-            let mut free: Vec<_> = alike.filter(|known| !used.contains(**known)).collect();
-            free.sort_unstable();
-            match free[..] {
-                [] => {}
-                [known] => {
-                    *name = (*known).to_owned();
-                    used.insert(name.clone());
-                }
-                _ => {
-                    let (name, free) = (Quoted(name), listed(free));
-                    return Err(Error::File(format!(
-                        "column {name} could be any of the series {free}; say which with --value \
-                         COL=NAME"
-                    )));
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-/// The decimal mark that the series agree on, if any shows one.
-fn decimal_of_file(survey: &Survey, chosen: &[(usize, String)]) -> Option<Decimal> {
-    let mut shown =
-        chosen.iter().filter_map(|(column, _)| survey.columns.get(*column)?.shown_decimal());
-    shown.next().filter(|first| shown.all(|other| other == *first))
-}
-
-fn decimal_of(
-    profile: &Profile,
-    name: &str,
-    elsewhere: Option<Decimal>,
-    separator: Option<Separator>,
-) -> Result<Decimal> {
-    let Profile { only, either: [points, commas], has_hundreds, .. } = profile;
-    let example = [&only[1], commas, points].into_iter().find_map(|cells| cells.first.as_ref());
-    let is_split_by = |byte| separator == Some(Separator::Byte(byte));
-    // With nothing else to go on, `1.234` and `1,234` are settled only where one reading is far the
-    // likelier.
-    let by_custom = match (points.count > 0, commas.count > 0) {
-        _ if only[1].count > 0 => None,
-        (false, false) => Some(Decimal::Point),
-        (true, false) if is_split_by(b',') || !is_split_by(b';') && !has_hundreds => {
-            Some(Decimal::Point)
-        }
-        (false, true) if is_split_by(b',') && *has_hundreds => Some(Decimal::Point),
-        (false, true) if is_split_by(b';') && !has_hundreds => Some(Decimal::Comma),
-        _ => None,
-    };
-    match (profile.shown_decimal(), example) {
-        (Some(shown), _) => Ok(shown),
-        (None, None) => Ok(Decimal::Point),
-        (None, Some((line, cell))) => elsewhere.or(by_custom).ok_or_else(|| {
-            let (cell, name) = (Quoted(cell), Quoted(name));
-            Error::at(
-                *line,
-                format!(
-                    "no row shows what the mark in {cell} means in column {name}; give --decimal \
-                     point or --decimal comma"
-                ),
-            )
-        }),
-    }
 }

@@ -1,5 +1,7 @@
 //! Putting a series in order, and settling rows that share an instant.
 
+use std::collections::HashMap;
+
 use thalweg_wire::series::Reading;
 
 use crate::{
@@ -55,6 +57,30 @@ pub(super) fn settle(series: &mut Series, policy: Duplicates, hints: &Hints) -> 
         }
     }
     readings.retain(|reading| !reading.value.is_nan());
+    Ok(())
+}
+
+/// The same where the file numbers its replicates itself: `by_line` has all but those that are 0.
+pub(super) fn number(
+    series: &mut Series,
+    by_line: &HashMap<u32, u32>,
+    hints: &Hints,
+) -> Result<()> {
+    let replicate = |reading: &Reading| by_line.get(&reading.replicate).copied().unwrap_or(0);
+    let readings = &mut series.readings;
+    series.dropped_times.sort_unstable();
+    series.dropped_times.dedup();
+    readings.retain(|reading| !reading.value.is_nan());
+    readings.sort_by_key(|reading| (reading.time, replicate(reading)));
+    for pair in readings.windows(2) {
+        let (first, other) = (&pair[0], &pair[1]);
+        let is_same = first.value == other.value && first.qualifier == other.qualifier;
+        if first.time == other.time && replicate(first) == replicate(other) && !is_same {
+            return Err(conflict(&series.name, first, other, hints));
+        }
+    }
+    readings.iter_mut().for_each(|reading| reading.replicate = replicate(reading));
+    readings.dedup();
     Ok(())
 }
 

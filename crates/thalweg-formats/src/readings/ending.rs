@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 use thalweg_wire::series::Reading;
 
 use super::oddities::Flaw;
-use crate::{Decimal, Parsed, Series, table::Row};
+use crate::{Decimal, Parsed, Series, annotated::Annotated, table::Row};
 
 /// The open cell is compared with those of this many lines above it.
 const LINES_COMPARED: u64 = 200;
@@ -31,6 +31,7 @@ struct Above {
 
 /// The length of a cell without its sign, and of what follows its last mark.
 fn measure(cell: &str) -> (usize, usize) {
+    let cell = Annotated::of(cell).map_or(cell, |annotated| annotated.bare);
     let decimals = cell.bytes().rev().position(|byte| matches!(byte, b'.' | b','));
     (cell.trim_start_matches(['-', '+']).len(), decimals.unwrap_or(0))
 }

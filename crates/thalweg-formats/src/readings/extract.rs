@@ -2,9 +2,10 @@
 
 mod instants;
 mod last_row;
+mod qualifiers;
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     io,
     sync::Arc,
 };
@@ -16,7 +17,7 @@ use thalweg_wire::{check_name, limits};
 use super::{
     Context,
     cell::{Cell, read_cell},
-    choose::{Selection, Value},
+    choose::Selection,
     duplicates::{self, Hints},
     ending::{Ending, OpenCell},
     markers::{self, LoneMarkers, Others},
@@ -26,7 +27,7 @@ use super::{
 };
 use crate::{
     Duplicates, Error, Parsed, PreviewRow, Series, Zone,
-    error::Result,
+    error::{Quoted, Result},
     kept::KeptBytes,
     layout::Columns,
     notes::Notes,
@@ -64,6 +65,9 @@ pub(super) struct Extraction<'a> {
     pub(super) sites: Sites<'a>,
     by_site: Vec<OfSite>,
     qualifiers: HashSet<Arc<str>>,
+    spare_text: String,
+    /// In a long export, the replicate of each line that states one.
+    replicates: HashMap<u32, u32>,
     /// Until duplicates are settled, a reading's replicate holds its line. That spares a copy of
     /// every reading.
     series: Vec<Series>,
@@ -100,7 +104,7 @@ impl<'a> Extraction<'a> {
     ) -> Self {
         Self {
             context,
-            policy: context.options.duplicates.unwrap_or(Duplicates::Error),
+            policy: selection.duplicates,
             selection,
             columns,
             marks: selection.values.iter().map(|value| marks.of(value.column, columns)).collect(),
@@ -108,9 +112,11 @@ impl<'a> Extraction<'a> {
             times,
             ending,
             has_days: false,
-            sites: Sites::new(&selection.sites, &selection.subjects, columns),
+            sites: Sites::new(selection, columns, context),
             by_site: Vec::new(),
             qualifiers: HashSet::new(),
+            spare_text: String::new(),
+            replicates: HashMap::new(),
             series: Vec::new(),
             value_by_series: Vec::new(),
             has_markers: vec![false; selection.values.len()],
@@ -130,6 +136,12 @@ impl<'a> Extraction<'a> {
             return Err(Error::at(row.line, format!("{time:?} is outside the years 1 to 9999")));
         }
         self.rows += 1;
+        if !self.selection.keys.ids.is_empty() {
+            self.sites.check_ids(site, row, time)?;
+        }
+        if let Some(column) = self.selection.replicate {
+            self.note_replicate(row, column)?;
+        }
         let here = (time, row.line);
         self.bounds =
             Some(self.bounds.map_or([here; 2], |[first, last]| [first.min(here), last.max(here)]));
@@ -153,23 +165,27 @@ impl<'a> Extraction<'a> {
             }
             let mut reading = Reading::new(time, f64::NAN).with_replicate(row.line as u32);
             match cell {
-                Cell::Value(number) => {
+                Cell::Value(number) | Cell::Annotated(number) => {
                     self.has_markers[index] |= markers::is_usual(number);
                     reading.value = number;
-                    reading.qualifier = self.qualifier(row, value)?;
+                    reading.qualifier = self.qualifier(row, value, cell)?;
                 }
                 Cell::Dropped(flaw) => {
                     let column = self.columns.name(value.column);
                     self.oddities.note(|| flaw.warning(row.line, column, row.get(value.column)));
                     push(&mut self.series_of(site, index, row.line)?.dropped_times, time)?;
                 }
+                Cell::Code => {
+                    let column = self.columns.name(value.column);
+                    self.oddities.note_code(row.line, column, row.get(value.column));
+                }
                 Cell::Missing => {}
             }
-            if let (Some(shown), Cell::Value(number)) = (&mut shown, &cell) {
-                shown[index] = Some(*number);
+            if let Some(shown) = &mut shown {
+                shown[index] = cell.value();
             }
             // Replicates are numbered by row, so a row without a value still holds its place.
-            if matches!(cell, Cell::Value(_)) || self.policy == Duplicates::Replicate {
+            if cell.value().is_some() || self.policy == Duplicates::Replicate {
                 push(&mut self.series_of(site, index, row.line)?.readings, reading)?;
             }
         }
@@ -184,27 +200,14 @@ impl<'a> Extraction<'a> {
         Ok(())
     }
 
-    #[inline]
-    fn qualifier(&mut self, row: &Row, value: &Value) -> Result<Option<Arc<str>>> {
-        match (value.qualifier, self.flagging) {
-            (None, None) => Ok(None),
-            (Some(column), _) => self.shared(row.get(column), row.line),
-            (None, Some(vendor)) => self.shared(&vendor.flags_of(row, value.column), row.line),
+    fn note_replicate(&mut self, row: &Row, column: usize) -> Result<()> {
+        let cell = row.get(column);
+        if !cell.is_empty() {
+            let problem = || format!("the replicate {} is not a whole number", Quoted(cell));
+            let replicate = cell.parse().map_err(|_| Error::at(row.line, problem()))?;
+            self.replicates.insert(row.line as u32, replicate);
         }
-    }
-
-    /// The one copy of a qualifier that all its readings share.
-    #[inline]
-    fn shared(&mut self, text: &str, line: u64) -> Result<Option<Arc<str>>> {
-        if text.is_empty() {
-            return Ok(None);
-        }
-        if !self.qualifiers.contains(text) {
-            check_name("qualifier", text).map_err(|error| Error::at(line, error.to_string()))?;
-            self.kept_bytes.add("the list of qualifiers", text.len() + size_of::<String>())?;
-            self.qualifiers.insert(text.into());
-        }
-        Ok(self.qualifiers.get(text).cloned())
+        Ok(())
     }
 
     /// The series of a site's value column, about to take one more reading or dropped instant.
@@ -268,12 +271,22 @@ impl<'a> Extraction<'a> {
         self.take_deferred()?;
         let markers = self.remove_markers(&mut parsed.lone_markers);
         for series in &mut self.series {
-            duplicates::settle(series, self.policy, hints)?;
+            match self.replicates.is_empty() {
+                true => duplicates::settle(series, self.policy, hints)?,
+                false => duplicates::number(series, &self.replicates, hints)?,
+            }
         }
         self.series
             .retain(|series| !series.readings.is_empty() || !series.dropped_times.is_empty());
         parsed.columns = self.selection.values.iter().map(|value| value.name.clone()).collect();
         self.oddities.warn(notes);
+        // Other files may look like a wide export by chance, and in those -999 is seldom a value.
+        if self.selection.form.is_wide_export() && self.has_markers.contains(&true) {
+            notes.warn(
+                "the file is read as an export, in which a number such as -999 is a value; \
+                 --missing MARK says that one is not",
+            );
+        }
         parsed.series = self.series;
         parsed.rows = self.rows;
         parsed.bounds = self.bounds;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use thalweg_wire::series::Reading;
 
-use crate::{Parsed, error::Quoted};
+use crate::{Parsed, annotated, error::Quoted};
 
 /// Whether `value` is one that loggers and agencies write where they have none.
 #[inline]
@@ -91,6 +91,13 @@ impl Others {
         self.count == 0
     }
 
+    /// A limit such as `>9999` is meant as it stands, however far off it is.
+    fn show_as_marker(self, reading: &Reading) -> bool {
+        is_usual(reading.value)
+            && self.are_far_from(reading.value)
+            && !reading.qualifier.as_deref().is_some_and(annotated::starts_with_bound)
+    }
+
     /// Whether `marker` is too far from these to be a measurement like them. Beside other values,
     /// -9.99 is only a cold day and 999.9 a low pressure.
     fn are_far_from(self, marker: f64) -> bool {
@@ -130,7 +137,7 @@ impl Found {
     /// Each reading's replicate is still its line.
     pub(super) fn blank(&mut self, column: usize, readings: &mut [Reading], others: Others) {
         for reading in readings {
-            if is_usual(reading.value) && others.are_far_from(reading.value) {
+            if others.show_as_marker(reading) {
                 let first = Sightings { count: 0, first_line: reading.replicate };
                 let seen = self.0.entry((column, reading.value.to_bits())).or_insert(first);
                 seen.count += 1;
@@ -186,7 +193,7 @@ impl LoneMarkers {
         }
         parsed.series.retain_mut(|series| {
             if let Some(others) = judged.get(&series.name) {
-                series.readings.retain(|reading| !others.are_far_from(reading.value));
+                series.readings.retain(|reading| !others.show_as_marker(reading));
             }
             !series.readings.is_empty() || !series.dropped_times.is_empty()
         });

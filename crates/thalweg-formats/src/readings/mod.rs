@@ -3,11 +3,17 @@
 
 mod cell;
 mod choose;
+mod decimals;
 mod duplicates;
 mod ending;
 mod extract;
+mod flags;
+mod form;
+mod keys;
+mod known;
 mod markers;
 mod marks;
+mod names;
 mod oddities;
 mod shapes;
 mod sites;
@@ -19,6 +25,7 @@ use self::{
     choose::{Chooser, Selection},
     ending::Ending,
     extract::Extraction,
+    form::Form,
     marks::Marks,
     sites::SiteColumns,
     survey::Survey,
@@ -62,22 +69,29 @@ pub(crate) fn read(
     parsed: &mut Parsed,
     notes: &mut Notes,
 ) -> Result<()> {
+    let (form, options) = Form::of(layout, context, notes);
+    let context = &Context { options: &options, ..*context };
     let Context { options, progress, .. } = context;
     let vendor = Vendor::of(layout);
     notes.found("convention", vendor.name, vendor.known_by.0);
     let time = TimeColumns::new(layout, options, vendor, notes)?;
     let marks = Marks::new(&layout.columns, options, vendor)?;
     let sites = SiteColumns::new(&layout.columns, options, vendor, notes)?;
-    let chooser = Chooser::new(layout, &time, &sites, context, vendor);
+    let chooser = Chooser::new(layout, &time, &sites, context, vendor, form);
     let mut ending = Ending::new(table.unended_line());
     let columns = layout.columns.clone();
     let mut body = Body { table, layout, time: &time, sites: &sites.columns, vendor, columns };
 
     let mut survey = Survey::default();
     let mut uncounted = 0;
+    let mut last_time = String::new();
     body.walk(&|done| progress(done * 0.4), notes, |row, stamp, columns| {
         survey.observe(row, stamp, columns, &time, &marks);
         ending.observe(row);
+        if form.is_wide_export() {
+            survey.has_replicates |= row.get(0) == last_time;
+            row.get(0).clone_into(&mut last_time);
+        }
         uncounted += columns.names().len();
         if uncounted > CELLS_BETWEEN_COUNTS {
             uncounted = 0;
@@ -109,7 +123,9 @@ pub(crate) fn read(
     extraction.sites.remember(&mut memory.subjects)?;
     let hints = duplicates::Hints {
         ignores_summer_time: first_clock.is_some() && zone == Zone::UTC,
-        site_flags: selection.likely_site.as_ref().map(|name| sites.flags_with(name, &columns)),
+        site_flags: Some(&selection.keys.likely)
+            .filter(|keys| !keys.is_empty())
+            .map(|keys| sites.flags_with(keys, &columns)),
     };
     extraction.finish(&hints, parsed, notes)?;
     let shown = Scheme::order(scheme)

@@ -9,6 +9,15 @@ const MAX_LISTED: usize = 10;
 pub(super) struct Oddities {
     listed: Vec<String>,
     unlisted: u64,
+    codes: Vec<Code>,
+}
+
+/// A word that stands in place of values, with where it first does and how often.
+struct Code {
+    text: String,
+    line: u64,
+    column: String,
+    count: u64,
 }
 
 /// Why a cell gives no reading, though it does not say that there is none.
@@ -43,7 +52,26 @@ impl Oddities {
         }
     }
 
+    #[cold]
+    pub(super) fn note_code(&mut self, line: u64, column: &str, text: &str) {
+        if let Some(code) = self.codes.iter_mut().find(|code| code.text == text) {
+            code.count += 1;
+        } else if self.codes.len() < MAX_LISTED {
+            self.codes.push(Code { text: text.into(), line, column: column.into(), count: 1 });
+        } else {
+            self.unlisted += 1;
+        }
+    }
+
     pub(super) fn warn(self, notes: &mut Notes) {
+        for Code { text, line, column, count } in self.codes {
+            let times = if count > 1 { format!(", {count} times in all") } else { String::new() };
+            notes.warn(format!(
+                "line {line}, column {}: {} is taken as no reading{times}",
+                Quoted(&column),
+                Quoted(&text)
+            ));
+        }
         notes.warnings.extend(self.listed);
         if self.unlisted > 0 {
             notes.warn(format!("and {} more such warnings", self.unlisted));

@@ -1,34 +1,11 @@
 //! Noticing a table that does not have one column for each series and one row for each time.
 
-use super::{choose::Value, survey::Survey};
+use super::choose::Value;
 use crate::{
     Error,
     error::{Result, listed},
-    layout::{
-        Columns,
-        words::{self, Subject},
-    },
     time,
 };
-
-/// Those of the `free` columns that say what their rows are of.
-pub(super) fn subjects(free: &[usize], columns: &Columns, survey: &Survey) -> Vec<usize> {
-    let is_subject = |&column: &usize| match words::subject(columns.name(column)) {
-        Some(Subject::Numbered) => true,
-        Some(Subject::Named) => !survey.columns[column].is_numeric(),
-        None => false,
-    };
-    free.iter().copied().filter(is_subject).collect()
-}
-
-/// The name of a column, among the `free` ones, that may be what tells apart rows of one instant.
-pub(super) fn likely_site(free: &[usize], columns: &Columns, survey: &Survey) -> Option<String> {
-    let may_be = |&column: &usize| match survey.columns[column].distinct_texts.len() {
-        0 => words::is_site_word(columns.name(column)),
-        kinds => kinds > 1,
-    };
-    free.iter().copied().find(may_be).map(|column| columns.name(column).to_owned())
-}
 
 /// Refuses three columns running that are named as months, days, times of day or years in order.
 pub(super) fn check_times_across(values: &[Value]) -> Result<()> {

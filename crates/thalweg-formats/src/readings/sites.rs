@@ -5,10 +5,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use chrono::{DateTime, Utc};
 use thalweg_wire::series::series_name;
 use thalweg_wire::{check_name, limits};
 use unicode_normalization::UnicodeNormalization;
 
+use super::{Context, choose::Selection, form::Form, keys::Keys, units};
 use crate::{
     Error, Options,
     error::{Quoted, Result, listed},
@@ -20,7 +22,8 @@ use crate::{
     vendor::Vendor,
 };
 
-/// What each subject has held in the files of a source that has no sites, by its folded name.
+/// What each subject has held in a source's files, by its folded name. With sites only units are
+/// kept, each under its site and a line break too.
 pub(crate) type Subjects = BTreeMap<String, String>;
 
 /// The columns that name the site.
@@ -60,18 +63,21 @@ impl SiteColumns {
         Ok(own)
     }
 
-    /// The flags that part the rows by one more column. They replace those that are remembered.
-    pub(super) fn flags_with(&self, other: &str, columns: &Columns) -> String {
-        let names = self.columns.iter().map(|&column| columns.name(column)).chain([other]);
-        names.map(|name| format!("--site {}", Quoted(name))).collect::<Vec<_>>().join(" ")
+    /// The flags that part the rows by more columns. They replace those that are remembered.
+    pub(super) fn flags_with(&self, others: &[usize], columns: &Columns) -> String {
+        let flag = |&column: &usize| format!("--site {}", Quoted(columns.name(column)));
+        self.columns.iter().chain(others).map(flag).collect::<Vec<_>>().join(" ")
     }
 }
 
 /// The sites that the rows so far are of, numbered from 0.
 pub(super) struct Sites<'a> {
     own: &'a SiteColumns,
-    subjects: &'a [usize],
+    keys: &'a Keys,
+    form: Form,
     columns: &'a Columns,
+    /// The levels of the names of the source's series, by their spelling with plain spaces.
+    known: HashMap<String, Vec<&'a str>>,
     sites: Vec<Site>,
     /// By each spelling that a site has had, with a line break between its cells.
     by_text: HashMap<String, usize>,
@@ -83,14 +89,43 @@ struct Site {
     parts: Vec<String>,
     /// The first text of each subject, which is empty until it has had one.
     subjects: Vec<String>,
+    /// The first few cells of each identifier, each with the instant of its first row.
+    ids: Vec<SeenIds>,
+}
+
+#[derive(Clone, Default)]
+struct SeenIds {
+    first_few: Vec<(String, DateTime<Utc>)>,
+    /// Whether one of them has come again at another instant.
+    has_repeat: bool,
+}
+
+/// A no-break space and its like look as a space does, and spreadsheets swap them unasked.
+fn with_plain_spaces(text: &str) -> String {
+    text.chars().map(|c| if c.is_whitespace() && !c.is_control() { ' ' } else { c }).collect()
 }
 
 impl<'a> Sites<'a> {
-    pub(super) fn new(own: &'a SiteColumns, subjects: &'a [usize], columns: &'a Columns) -> Self {
+    pub(super) fn new(
+        selection: &'a Selection,
+        columns: &'a Columns,
+        context: &Context<'a>,
+    ) -> Self {
+        let levels =
+            |series: &'a String| series.split('/').skip(1).take(selection.sites.columns.len());
+        let mut known: HashMap<String, Vec<&str>> = HashMap::new();
+        for level in context.known_series.iter().flat_map(levels) {
+            let spellings = known.entry(with_plain_spaces(level)).or_default();
+            if !spellings.contains(&level) {
+                spellings.push(level);
+            }
+        }
         Self {
-            own,
-            subjects,
+            own: &selection.sites,
+            keys: &selection.keys,
+            form: selection.form,
             columns,
+            known,
             sites: Vec::new(),
             by_text: HashMap::new(),
             text: String::new(),
@@ -106,7 +141,7 @@ impl<'a> Sites<'a> {
         } else {
             self.look_up(row)?
         };
-        if !self.subjects.is_empty() {
+        if !self.keys.subjects.is_empty() {
             self.check_subjects(site, row)?;
         }
         Ok(site)
@@ -129,7 +164,7 @@ impl<'a> Sites<'a> {
         // One of several may be blank, as the unit of pH is.
         let blank = if cells().all(str::is_empty) { "" } else { "-" };
         let part =
-            |cell: &str| if cell.is_empty() { blank.to_owned() } else { cell.nfc().collect() };
+            |cell: &str| if cell.is_empty() { blank.to_owned() } else { self.spelling(cell) };
         let parts: Vec<String> = cells().map(part).collect();
         for part in &parts {
             check_name("site", part).map_err(|error| Error::at(row.line, error.to_string()))?;
@@ -141,11 +176,28 @@ impl<'a> Sites<'a> {
         let site = *self.by_text.entry(name).or_insert(self.sites.len());
         if site == self.sites.len() {
             limits::check("the pass", site + 1, limits::MAX_PASS_SERIES, "series")?;
-            self.kept_bytes.add("the list of sites", self.subjects.len() * size_of::<String>())?;
-            self.sites.push(Site { parts, subjects: vec![String::new(); self.subjects.len()] });
+            let subjects = vec![String::new(); self.keys.subjects.len()];
+            let ids = vec![SeenIds::default(); self.keys.ids.len()];
+            self.kept_bytes
+                .add("the list of sites", size_of_val(&*subjects) + size_of_val(&*ids))?;
+            self.sites.push(Site { parts, subjects, ids });
         }
         self.by_text.insert(self.text.clone(), site);
         Ok(site)
+    }
+
+    /// How a site's cell is spelt in its series' names: as it is stored, or else with plain spaces.
+    fn spelling(&self, cell: &str) -> String {
+        if self.form.is_long_export() {
+            return self.form.unguarded(cell).to_owned();
+        }
+        let exact: String = cell.nfc().collect();
+        let level = exact.replace('%', "%25").replace('/', "%2F");
+        match self.known.get(&with_plain_spaces(&level)) {
+            Some(stored) if stored.contains(&&*level) => exact,
+            Some(stored) => stored[0].replace("%2F", "/").replace("%25", "%"),
+            None => with_plain_spaces(&exact),
+        }
     }
 
     /// Refuses a new site that is only the start of a known one's name, where the file stops.
@@ -163,7 +215,7 @@ impl<'a> Sites<'a> {
     }
 
     fn check_subjects(&mut self, site: usize, row: &Row) -> Result<()> {
-        for (&column, first) in self.subjects.iter().zip(&mut self.sites[site].subjects) {
+        for (&column, first) in self.keys.subjects.iter().zip(&mut self.sites[site].subjects) {
             let cell = start_of(row.get(column));
             let is_cut = row.open_cell == Some(column) && first.starts_with(cell);
             if cell == first || is_cut || number::is_missing(cell) {
@@ -179,42 +231,101 @@ impl<'a> Sites<'a> {
         Ok(())
     }
 
+    /// Refuses an identifier that has several values, of which one comes again. That of a row or a
+    /// sample is new each time, and that of the only site never is.
+    pub(super) fn check_ids(&mut self, site: usize, row: &Row, time: DateTime<Utc>) -> Result<()> {
+        /// After this many, only the first is watched for.
+        const MAX_COMPARED: usize = 32;
+        for (&column, seen) in self.keys.ids.iter().zip(&mut self.sites[site].ids) {
+            let cell = start_of(row.get(column));
+            if number::is_missing(cell) || row.open_cell == Some(column) {
+                continue;
+            }
+            let is_full = seen.first_few.len() == MAX_COMPARED;
+            let compared = if is_full { &seen.first_few[..1] } else { &seen.first_few[..] };
+            match compared.iter().find(|(id, _)| id == cell) {
+                Some((_, first_time)) => seen.has_repeat |= *first_time != time,
+                None if is_full => {}
+                None => {
+                    self.kept_bytes.add("the list of sites", cell.len() + size_of::<SeenIds>())?;
+                    seen.first_few.push((cell.to_owned(), time));
+                }
+            }
+            if let ([(first, _), (second, _), ..], true) = (&seen.first_few[..], seen.has_repeat) {
+                let change = format!("has both {} and {}", Quoted(first), Quoted(second));
+                return Err(Error::at(row.line, self.mixture(column, &change, "")));
+            }
+        }
+        Ok(())
+    }
+
     fn mixture(&self, column: usize, change: &str, other_way: &str) -> String {
-        let name = self.columns.name(column);
+        let mut more = self.keys.varying.clone();
+        // A unit that varies with the parameter needs no flag of its own.
+        if more.is_empty() || !more.contains(&column) && !self.is_unit(column) {
+            more.push(column);
+        }
         format!(
             "column {} {change}, whose rows would feed the same series; {other_way}give {} to part \
-             them, or {} --site none if they are of one thing",
-            Quoted(name),
-            self.own.flags_with(name, self.columns),
+             them, or {} --site none if they are of one thing{}",
+            Quoted(self.columns.name(column)),
+            self.own.flags_with(&more, self.columns),
             if self.own.columns.is_empty() { "give" } else { "add" },
+            if more.len() > 1 { " in every such column" } else { "" },
         )
+    }
+
+    fn is_unit(&self, column: usize) -> bool {
+        units::is_unit_column(self.columns.name(column))
     }
 
     /// Adds this file's subjects to those of the `earlier` ones, unless one has changed.
     pub(super) fn remember(&self, earlier: &mut Subjects) -> Result<()> {
-        /// A table with more of them than this has them for some other reason.
-        const MAX_REMEMBERED: usize = 16;
-        let Some(only) = self.sites.first().filter(|_| self.own.columns.is_empty()) else {
-            return Ok(());
-        };
-        for (&column, text) in self.subjects.iter().zip(&only.subjects) {
-            let name = words::folded(self.columns.name(column));
-            match earlier.get(&name) {
-                _ if text.is_empty() => {}
-                Some(before) if words::folded(before) != words::folded(text) => {
-                    let change = format!(
-                        "has {} and had {} in the source's earlier files",
-                        Quoted(text),
-                        Quoted(before)
-                    );
-                    let other_way = "give another --source, or ";
-                    return Err(Error::File(self.mixture(column, &change, other_way)));
+        let has_sites = !self.own.columns.is_empty();
+        let mut room = units::room_beside(earlier);
+        for site in &self.sites {
+            let subjects = self.keys.subjects.iter().zip(&site.subjects);
+            // An `id` that stays the same from one instant to the next is that of the site.
+            let ids = self.keys.ids.iter().zip(&site.ids).filter(|(column, seen)| {
+                seen.has_repeat && self.columns.name(**column).eq_ignore_ascii_case("id")
+            });
+            for (&column, text) in subjects.chain(ids.map(|(c, seen)| (c, &seen.first_few[0].0))) {
+                if text.is_empty() || has_sites && !self.is_unit(column) {
+                    continue;
                 }
-                None if earlier.len() < MAX_REMEMBERED => drop(earlier.insert(name, text.clone())),
-                _ => {}
+                let name = words::folded(self.columns.name(column));
+                let key =
+                    if has_sites { format!("{}\n{name}", site.parts.join("\n")) } else { name };
+                let Some(before) = earlier.get(&key) else {
+                    if let Some(left) = room.checked_sub(units::stored_size(&key, text)) {
+                        room = left;
+                        earlier.insert(key, text.clone());
+                    }
+                    continue;
+                };
+                let is_same = match self.is_unit(column) {
+                    true => units::are_same(before, text),
+                    false => words::folded(before) == words::folded(text),
+                };
+                if !is_same {
+                    return Err(self.changed(site, column, before, text));
+                }
             }
         }
         Ok(())
+    }
+
+    fn changed(&self, site: &Site, column: usize, before: &str, now: &str) -> Error {
+        let of_site = match site.parts.is_empty() {
+            true => String::new(),
+            false => format!(" for {}", Quoted(&site.parts.join("/"))),
+        };
+        let change = format!(
+            "has {}{of_site} and had {} in the source's earlier files",
+            Quoted(now),
+            Quoted(before)
+        );
+        Error::File(self.mixture(column, &change, "give another --source, or "))
     }
 
     /// The site as a person would write it, unless the file has none.
@@ -224,6 +335,11 @@ impl<'a> Sites<'a> {
 
     /// The full name of a site's series. Each of the site's cells is one level of it.
     pub(super) fn series_name(&self, source: &str, site: usize, column: &str) -> String {
+        if let [series] = &self.sites[site].parts[..]
+            && self.form.is_long_export()
+        {
+            return series_name(source, None, Form::within(source, series));
+        }
         let mut above = source.to_owned();
         for part in &self.sites[site].parts {
             above = series_name(&above, Some(part), "");

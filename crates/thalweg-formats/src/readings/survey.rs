@@ -3,6 +3,7 @@
 use super::marks::{ColumnMarks, Marks};
 use crate::{
     Decimal,
+    annotated::{self, Annotated},
     kept::start_of,
     layout::Columns,
     number::{self, Spelling},
@@ -13,12 +14,16 @@ use crate::{
 
 /// More kinds of text than this in a column are not counted.
 const MAX_DISTINCT_TEXTS: usize = 16;
+/// Codes are counted among this many texts of a column that has yet to show an annotated number.
+const MAX_CODES_FIRST: u64 = 200;
 
 #[derive(Default)]
 pub(super) struct Survey {
     pub(super) times: SchemeSurvey,
     pub(super) columns: Vec<Profile>,
     pub(super) rows: u64,
+    /// Whether the file is a wide export in which an instant has several rows.
+    pub(super) has_replicates: bool,
 }
 
 /// What one column holds. Blank and missing cells count for nothing.
@@ -36,6 +41,15 @@ pub(super) struct Profile {
     pub(super) has_hundreds: bool,
     pub(super) texts: Cells,
     pub(super) distinct_texts: Vec<String>,
+    /// The length of the longest text.
+    pub(super) longest_text: usize,
+    /// Whether a text is a sign such as `<`, alone.
+    pub(super) has_bounds: bool,
+    /// How many of the texts are numbers with a qualifier, and whether any is one beyond doubt.
+    annotated: u64,
+    has_sure_annotation: bool,
+    /// How many of the texts are codes such as `Ice`.
+    codes: u64,
     /// How many of the texts are numbers with a unit, and the first two units among them.
     quantities: u64,
     units: Vec<String>,
@@ -97,6 +111,11 @@ impl Profile {
             has_hundreds: false,
             texts,
             distinct_texts,
+            longest_text: 0,
+            has_bounds: false,
+            annotated: 0,
+            has_sure_annotation: false,
+            codes: 0,
             quantities: 0,
             units: Vec::new(),
         }
@@ -138,13 +157,32 @@ impl Profile {
             }
         };
         self.texts.add(line, cell);
+        self.longest_text = self.longest_text.max(cell.len());
         note(&mut self.distinct_texts, MAX_DISTINCT_TEXTS, cell);
-        if let Some(Quantity { digits, unit, .. }) = Quantity::of(cell)
+        if !cell.contains(char::is_numeric) {
+            self.has_bounds |= annotated::is_bound(cell);
+            // Codes count only beside annotated numbers, so a column of words is spared the search.
+            let is_sought = self.annotated > 0 || self.texts.count <= MAX_CODES_FIRST;
+            self.codes += u64::from(is_sought && annotated::is_code(cell));
+            return;
+        }
+        let annotated = Annotated::of(cell);
+        if let Some(Quantity { digits, unit, .. }) =
+            Quantity::of(cell).or_else(|| Quantity::of(annotated.as_ref()?.bare))
             && let Some(spelling) = number::spelling(digits)
         {
             self.quantities += 1;
             note(&mut self.units, 2, unit);
             self.observe_spelling(line, digits, spelling);
+        }
+        if let Some(annotated) = annotated
+            && let Some(spelling) = number::spelling(annotated.bare)
+        {
+            self.annotated += 1;
+            // Letters that touch their number, as in `3e`, are likelier part of a name.
+            self.has_sure_annotation |=
+                annotated.is_sure() && (!annotated.before.is_empty() || cell.contains([' ', '*']));
+            self.observe_spelling(line, annotated.bare, spelling);
         }
     }
 
@@ -162,7 +200,12 @@ impl Profile {
     pub(super) fn is_numeric(&self) -> bool {
         let kinds = self.distinct_texts.len();
         let texts = if kinds < MAX_DISTINCT_TEXTS { kinds as u64 } else { self.texts.count };
-        self.numbers > 0 && self.numbers >= texts
+        // Classes of age, such as `<5` and `5-9`, are mostly text that is no number at all.
+        let unreadable = self.texts.count - self.annotated - self.codes;
+        let is_annotated = self.annotated > 0
+            && (self.numbers > 0 || self.has_sure_annotation)
+            && self.numbers + self.annotated > unreadable;
+        self.numbers > 0 && self.numbers >= texts || is_annotated
     }
 
     /// The decimal mark that most of its unambiguous numbers have.

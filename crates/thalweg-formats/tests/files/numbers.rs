@@ -50,10 +50,10 @@ fn missing_cells_are_no_reading_and_other_text_is_dropped() {
     assert_eq!(column(',', &["1", "-999.0", "x"], json!({"missing": ["-999", "v=X"]})), "1");
     let file = "time,a,b\n2026-03-01,99,99\n";
     assert_eq!(read_with(file, json!({"missing": ["2=99"]})), "b: 03-01T00:00=99");
-    let dropped = warnings("time,v\n2026-03-01,1\n2026-03-02,<0.1\n");
+    let dropped = warnings("time,v\n2026-03-01,1\n2026-03-02,0.1?\n");
     assert_eq!(
         dropped,
-        ["line 3, column \"v\": \"<0.1\" is not a number; any stored reading is kept"]
+        ["line 3, column \"v\": \"0.1?\" is not a number; any stored reading is kept"]
     );
 }
 

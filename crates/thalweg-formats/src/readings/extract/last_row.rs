@@ -18,24 +18,30 @@ impl Extraction<'_> {
         cell: Cell,
     ) -> Cell {
         let value = &self.selection.values[index];
-        let is_own = |&column: &usize| column == value.column || Some(column) == value.qualifier;
+        let is_own = |&column: &usize| {
+            column == value.column
+                || Some(column) == value.qualifier
+                || value.flags.contains(&column)
+        };
         let Some(column) = row.open_cell.filter(is_own) else { return cell };
         let is_qualifier = column != value.column;
         let text = row.get(column);
         let has_longer_above = self.ending.has_longer(column, text);
         let lacks_cells = (0..self.columns.names().len()).any(|c| row.kind(c) == CellKind::Lacking);
-        let number = match cell {
-            Cell::Value(_) if is_qualifier && self.starts_a_qualifier(text) => {
+        let number = match cell.value() {
+            Some(_) if is_qualifier && self.starts_a_qualifier(text) => {
                 return Cell::Dropped(Flaw::ShortRow);
             }
-            Cell::Value(number) if is_qualifier => Some(number),
-            Cell::Value(_) if self.ending.is_far_shorter(value.column, text) => {
+            Some(number) if is_qualifier => Some(number),
+            Some(_) if self.ending.is_far_shorter(value.column, text) => {
                 return Cell::Dropped(Flaw::Cut);
             }
-            Cell::Value(_) if lacks_cells && has_longer_above => return Cell::Dropped(Flaw::Cut),
-            Cell::Value(number) => Some(number),
-            Cell::Missing if !is_qualifier && ["", "-"].contains(&text) => None,
-            _ => return cell,
+            Some(_) if lacks_cells && has_longer_above => return Cell::Dropped(Flaw::Cut),
+            Some(number) => Some(number),
+            None if matches!(cell, Cell::Missing) && !is_qualifier && ["", "-"].contains(&text) => {
+                None
+            }
+            None => return cell,
         };
         if self.context.is_stored {
             self.open_cells.push(OpenCell {

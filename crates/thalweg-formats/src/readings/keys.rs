@@ -1,0 +1,128 @@
+//! Finding the columns that may say what a row is of, so that one message can name them all.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{names, sites::SiteColumns, survey::Survey, units};
+use crate::{
+    layout::{
+        Columns, Layout,
+        words::{self, Subject},
+    },
+    number,
+    table::Row,
+    time::TimeColumns,
+};
+
+/// No more columns than this are tried as keys.
+const MAX_TRIED: usize = 64;
+
+#[derive(Default)]
+pub(super) struct Keys {
+    /// The columns that must be constant in each site.
+    pub(super) subjects: Vec<usize>,
+    /// Identifiers of no one knows what. Each must be constant in a site, or new at each instant.
+    pub(super) ids: Vec<usize>,
+    /// The fewest subjects that, with those of `--site`, part the first rows by what they are of.
+    pub(super) varying: Vec<usize>,
+    /// Those, and the columns that may be what tells apart rows of one instant.
+    pub(super) likely: Vec<usize>,
+}
+
+/// What the keys are found from.
+pub(super) struct Finder<'a> {
+    pub(super) layout: &'a Layout,
+    pub(super) columns: &'a Columns,
+    pub(super) survey: &'a Survey,
+    pub(super) time: &'a TimeColumns,
+    pub(super) sites: &'a SiteColumns,
+}
+
+impl Finder<'_> {
+    /// The keys among the columns that are `free`.
+    pub(super) fn find(&self, free: &[usize]) -> Keys {
+        let mut keys = Keys::default();
+        for &column in free.iter().filter(|_| !self.sites.is_complete) {
+            let name = self.columns.name(column);
+            let is_subject = match words::subject(name) {
+                Some(Subject::Numbered) => true,
+                Some(Subject::Named) => !self.survey.columns[column].is_numeric(),
+                None => units::is_unit_column(name) && !self.survey.columns[column].is_numeric(),
+            };
+            // Once the sites are named, a `method_id` or a `batch_id` is seldom one more of them.
+            let is_open = self.sites.columns.is_empty() || name.eq_ignore_ascii_case("id");
+            if is_subject || name.eq_ignore_ascii_case("UNIT_MULT") {
+                keys.subjects.push(column);
+            } else if is_open && names::is_id(name) && keys.ids.len() < MAX_TRIED {
+                keys.ids.push(column);
+            }
+        }
+        keys.varying = self.varying(&keys.subjects);
+        keys.likely = self.likely(keys.varying.clone(), free);
+        keys
+    }
+
+    fn key_of<'r>(&self, row: &'r Row, more: &[usize]) -> Vec<&'r str> {
+        self.sites.columns.iter().chain(more).map(|&column| row.get(column)).collect()
+    }
+
+    fn varying(&self, subjects: &[usize]) -> Vec<usize> {
+        // A parameter tells its unit, and makes the better name.
+        let mut subjects = subjects[..subjects.len().min(MAX_TRIED)].to_vec();
+        subjects.sort_by_key(|&column| units::is_unit_column(self.columns.name(column)));
+        let mut varying = Vec::new();
+        for column in subjects {
+            let mut by_key = HashMap::new();
+            let mut rows =
+                self.layout.sample.iter().filter(|row| !number::is_missing(row.get(column)));
+            let varies = rows.any(|row| {
+                let cell = words::folded(row.get(column));
+                *by_key.entry(self.key_of(row, &varying)).or_insert_with(|| cell.clone()) != cell
+            });
+            if varies {
+                varying.push(column);
+            }
+        }
+        varying
+    }
+
+    /// Adds to `keys` until no two of the first rows share them and their time.
+    fn likely(&self, mut keys: Vec<usize>, free: &[usize]) -> Vec<usize> {
+        let may_be = |&column: &usize| {
+            let name = self.columns.name(column);
+            let profile = &self.survey.columns[column];
+            match profile.distinct_texts.len() {
+                0 => words::is_site_word(name) || names::is_identifier(name),
+                kinds => kinds > 1 && !profile.is_numeric(),
+            }
+        };
+        let tried: Vec<_> = free.iter().copied().filter(may_be).take(MAX_TRIED).collect();
+        if tried.is_empty() {
+            return keys;
+        }
+        let rows = &self.layout.sample;
+        let times: Vec<_> = rows.iter().map(|row| self.time.text_of(row)).collect();
+        let count = |keys: &[usize]| {
+            let all = rows.iter().zip(&times).map(|(row, time)| (time, self.key_of(row, keys)));
+            all.collect::<HashSet<_>>().len()
+        };
+        // A number for each row parts them all, and would make a series of each.
+        let is_unique = |column: usize| {
+            rows.iter().map(|row| row.get(column)).collect::<HashSet<_>>().len() == rows.len()
+        };
+        let mut parted = count(&keys);
+        for &column in tried.iter().filter(|&&column| !is_unique(column)) {
+            if parted == rows.len() {
+                break;
+            }
+            keys.push(column);
+            let before = std::mem::replace(&mut parted, count(&keys));
+            if parted == before {
+                keys.pop();
+            }
+        }
+        if keys.is_empty() {
+            keys.push(tried[0]);
+        }
+        keys
+    }
+}
