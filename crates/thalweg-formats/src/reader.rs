@@ -128,7 +128,7 @@ impl Reader {
         notes: &mut Notes,
     ) -> Result<(Box<dyn Table>, Layout), Error> {
         let content = bytes::open(file, &mut options.sheet, notes)?;
-        let (table, mut layout) = layout::open(content, &options, notes)?;
+        let (table, mut layout) = layout::open(content, &options, &self.known_series, notes)?;
         layout::improve_names(&mut layout, &options, &self.known_series, notes)?;
         reshape::lengthen(table, layout, &options, &self.known_series, notes)
     }

@@ -39,6 +39,7 @@ impl Text {
     pub(crate) fn decode(
         mut bytes: Bytes<'_>,
         options: &Options,
+        known_series: &[String],
         notes: &mut Notes,
     ) -> Result<Self> {
         let named = options.encoding.as_deref();
@@ -83,7 +84,8 @@ impl Text {
                 WINDOWS_1252.decode_without_bom_handling(error.as_bytes()).0.into_owned()
             });
             let wanted = options.sheet.as_deref();
-            let envelope = json::unwrap(&document, wanted, notes, &mut |line| sink.push(line))?;
+            let envelope =
+                json::unwrap(&document, wanted, known_series, notes, &mut |line| sink.push(line))?;
             sink.text.envelope = Some(envelope);
             sink.text.is_array = true;
         } else if let Some(array) = array {

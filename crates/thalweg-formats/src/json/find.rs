@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::node::Node;
-use crate::time;
+use crate::{kept::start_of, layout::words, time};
 
 /// Records lie no deeper than this. Each level reads its text again, so that bounds the work too.
 const MAX_DEPTH: usize = 10;
@@ -11,6 +11,9 @@ const MAX_DEPTH: usize = 10;
 pub(super) const MAX_FOUND: usize = 10_000;
 /// The first of this many elements that has a time shows that they are records.
 const ELEMENTS_SEEN: usize = 5;
+
+/// Parallel arrays may lie this many levels below their times.
+pub(super) const NESTED_LISTS: usize = 3;
 
 /// Under these names, an empty array is an answer without records.
 const USUAL_NAMES: &str = "data items results records rows value values features observations \
@@ -37,7 +40,18 @@ pub(super) enum Form {
     Columns,
     /// An object whose keys are times.
     ByTime,
+    /// An array of objects whose names suggest records, though no time in it reads unaided.
+    Untimed,
     Empty,
+    /// JSON-stat or SDMX-JSON, whose values are known only by their place among its dimensions.
+    Cube,
+}
+
+impl Form {
+    /// Whether it counts only where nothing has times.
+    pub(super) fn is_last_resort(self) -> bool {
+        matches!(self, Self::Untimed | Self::Empty)
+    }
 }
 
 pub(super) fn find(root: Node<'_>) -> Vec<Found<'_>> {
@@ -70,13 +84,17 @@ impl<'a> Search<'a> {
     }
 
     fn visit_under(&mut self, key: &str, node: Node<'a>) {
-        self.path.push(crate::kept::start_of(key).to_owned());
+        self.path.push(start_of(key).to_owned());
         self.visit(node);
         self.path.pop();
     }
 
     fn visit_object(&mut self, node: Node<'a>) {
         let members = Rc::new(node.members());
+        let has = |name: &str| members.iter().any(|(key, own)| key == name && !own.is_scalar());
+        if has("dataSets") || has("dimension") && has("value") {
+            return self.add(Form::Cube, node);
+        }
         let is_time = |key: &str| time::is_date(key) || key.len() > 3 && time::is_number_time(key);
         if !members.is_empty() && members.iter().all(|(key, own)| is_time(key) && !own.is_array()) {
             return self.add(Form::ByTime, node);
@@ -86,7 +104,7 @@ impl<'a> Search<'a> {
         let has_times = |(key, list): &(String, Node<'_>)| {
             list.elements().first().is_some_and(|first| first.has_time(key, 0))
         };
-        if lists.clone().count() > 1 && lists.clone().any(has_times) {
+        if lists.clone().any(has_times) && lists_in(node, NESTED_LISTS).len() > 1 {
             self.add(Form::Columns, node);
         }
         for (key, value) in members.iter().filter(|(_, value)| !value.is_scalar()) {
@@ -101,8 +119,7 @@ impl<'a> Search<'a> {
         }
         let elements = node.elements();
         let Some(first) = elements.first() else {
-            let name = self.path.last().map(|key| key.to_lowercase()).unwrap_or_default();
-            if USUAL_NAMES.split(' ').any(|usual| usual == name) {
+            if self.has_usual_name() {
                 self.add(Form::Empty, node);
             }
             return;
@@ -111,7 +128,8 @@ impl<'a> Search<'a> {
         let is_row = |row: &Node<'_>| {
             row.elements().iter().any(|cell| cell.is_scalar() && cell.has_time("", 0))
         };
-        if first.is_array() && (seen().any(is_row) || self.names_a_time()) {
+        if first.is_array() && (seen().any(is_row) || self.has_usual_name() && self.names_a_time())
+        {
             return self.add(Form::Rows, node);
         }
         let are_records =
@@ -124,7 +142,7 @@ impl<'a> Search<'a> {
         let before = self.found.len();
         for (index, element) in elements.iter().enumerate() {
             self.visit_under(&name_of(*element).unwrap_or((index + 1).to_string()), *element);
-            if are_records && self.found[before..].iter().all(|found| found.form == Form::Empty) {
+            if are_records && self.found[before..].iter().all(|found| found.form.is_last_resort()) {
                 self.found.truncate(before);
                 break;
             }
@@ -135,7 +153,17 @@ impl<'a> Search<'a> {
         // One object with a date and records of its own is only another envelope.
         if are_records && (elements.len() > 1 || self.found.len() == before) {
             self.add(Form::Objects, node);
+        } else if self.found.len() == before && first.is_object() {
+            let names_time = first.members().iter().any(|(key, _)| words::is_time_word(key));
+            if names_time || self.has_usual_name() {
+                self.add(Form::Untimed, node);
+            }
         }
+    }
+
+    fn has_usual_name(&self) -> bool {
+        let name = self.path.last().map(|key| key.to_lowercase()).unwrap_or_default();
+        USUAL_NAMES.split(' ').any(|usual| name.ends_with(usual))
     }
 
     /// Whether a list beside the rows has a name such as `year`, whose numbers are then times.
@@ -143,13 +171,28 @@ impl<'a> Search<'a> {
         let beside = self.envelope.last().into_iter().flat_map(|object| object.iter().take(50));
         let lists = beside.filter(|(_, list)| is_list(*list) && list.0.len() < 4096);
         let mut names = lists.flat_map(|(_, list)| list.elements());
-        names.any(|name| crate::layout::words::is_time_word(&name.text()))
+        names.any(|name| words::is_time_word(&name.text()))
     }
 }
 
 /// Whether it is an array that starts with a scalar.
 pub(super) fn is_list(node: Node<'_>) -> bool {
     node.is_array() && !node.0[1..].trim_start().starts_with(['{', '[', ']'])
+}
+
+/// The lists in an object, and by their paths those up to `levels` below it.
+pub(super) fn lists_in(node: Node<'_>, levels: usize) -> Vec<(String, Node<'_>)> {
+    let mut lists = Vec::new();
+    for (key, value) in node.members() {
+        if is_list(value) {
+            lists.push((key, value));
+        } else if levels > 0 {
+            let inner = if let [only] = value.elements()[..] { only } else { value };
+            let below = lists_in(inner, levels - 1).into_iter();
+            lists.extend(below.map(|(rest, list)| (format!("{}.{rest}", start_of(&key)), list)));
+        }
+    }
+    lists
 }
 
 /// What an object calls itself, which outlasts its place in an array.

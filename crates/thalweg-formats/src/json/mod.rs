@@ -7,9 +7,10 @@ mod find;
 mod node;
 mod records;
 
-use std::cell::Cell;
+use std::{cell::Cell, collections::HashSet};
 
 use serde_json::value::RawValue;
+use thalweg_wire::limits::MAX_FILE_BYTES;
 
 use self::{
     find::{Form, Found},
@@ -17,6 +18,7 @@ use self::{
 };
 use crate::{
     Error,
+    bytes::too_large,
     error::{Quoted, Result, listed},
     kept::start_of,
     notes::Notes,
@@ -57,7 +59,7 @@ pub(crate) fn is_document(head: &[u8]) -> bool {
         Some(Err(error)) => return error.is_eof() && check_length(1, inside.len()).is_err(),
         None => return false,
     };
-    let wraps_records = || find::find(first).iter().any(|found| found.form != Form::Empty);
+    let wraps_records = || find::find(first).iter().any(|found| !found.form.is_last_resort());
     match inside[elements.byte_offset()..].trim_ascii_start().strip_prefix(b",") {
         Some(rest) if rest.trim_ascii_start().starts_with(b"[") => true,
         Some(_) => !first.has_time("", 3) && wraps_records(),
@@ -70,6 +72,7 @@ pub(crate) fn is_document(head: &[u8]) -> bool {
 pub(crate) fn unwrap(
     document: &str,
     wanted: Option<&str>,
+    known_series: &[String],
     notes: &mut Notes,
     write: &mut dyn FnMut(&[u8]) -> Result<()>,
 ) -> Result<Envelope> {
@@ -90,28 +93,58 @@ pub(crate) fn unwrap(
         counted.set((at, line));
         line
     };
+    let mut left = MAX_FILE_BYTES;
     let mut write_record = |place: Node<'_>, record: &str| {
         let line = line_of(place);
         check_length(line, record.len())?;
+        // Names that the document has once are written with every record.
+        left = left.checked_sub(record.len() as u64).ok_or_else(too_large)?;
         write(format!("{line} {}\n", record.replace(['\n', '\r'], " ")).as_bytes())
     };
 
-    let Some((found, reason)) = choose(find::find(root), wanted)? else {
-        if !root.is_object() {
-            return Err(Error::File("the JSON has no array of records with times".into()));
+    let mut all = find::find(root);
+    if wanted.is_none() && feeds_series(root, &all, known_series) {
+        all.clear();
+    }
+    let Some((found, reason)) = choose(all, wanted)? else {
+        // On one line it is JSON Lines, however deep its time lies.
+        if !root.is_object() || root.0.contains('\n') && !root.has_time("", 2) {
+            return Err(Error::File("the JSON has no records with times".into()));
         }
-        notes.found("records", "the whole object", "no array in it has times");
+        notes.found("records", "the whole object", "it is one record");
         write_record(root, root.0)?;
         return Ok(Envelope::default());
     };
     notes.found("records", Quoted(&found.path).to_string(), reason);
+    if wanted.is_some() && found.path.split('.').any(|step| step.parse::<u8>().is_ok_and(|n| n > 1))
+    {
+        notes.warn("--sheet counts places in an array, whose order may differ in a later file");
+    }
     let units = records::each(&found, &line_of, &mut write_record)?;
     let mut scalars = scalars(&found);
     scalars.sort_by_key(|(_, value)| value.0.as_ptr());
     let line = |(key, value): (String, Node<'_>)| {
-        (line_of(value), format!("{}: {}", start_of(&key), start_of(&value.text())))
+        // Some number their keys, as in "6. Time Zone".
+        let key = key.trim_start_matches(|c: char| c.is_ascii_digit() || ".: ".contains(c));
+        (line_of(value), format!("{}: {}", start_of(key), start_of(&value.text())))
     };
     Ok(Envelope { lines: scalars.into_iter().map(line).collect(), units })
+}
+
+/// Whether `root` is itself a record of the source's series, which those inside it must not replace.
+fn feeds_series(root: Node<'_>, inside: &[Found<'_>], known_series: &[String]) -> bool {
+    let members = root.members();
+    let columns = known_series.iter().filter_map(|series| series.rsplit('/').next());
+    let keys: HashSet<_> = columns.filter_map(|column| column.split('.').next()).collect();
+    let own = members.iter().find(|(key, value)| {
+        keys.contains(&**key)
+            && !value.is_array()
+            && !inside.iter().any(|found| value.holds(found.node))
+    });
+    own.is_some_and(|(key, _)| {
+        members.iter().any(|(key, value)| value.has_time(key, 0))
+            && !inside.iter().any(|found| found.node.0.contains(&format!("\"{key}\"")))
+    })
 }
 
 fn choose<'a>(
@@ -119,6 +152,9 @@ fn choose<'a>(
     wanted: Option<&str>,
 ) -> Result<Option<(Found<'a>, &'static str)>> {
     let paths = |all: &[Found<'_>]| listed(all.iter().map(|found| &found.path));
+    if all.iter().any(|found| found.form == Form::Cube) {
+        return Err(Error::File("the file is JSON-stat or SDMX-JSON; download it as CSV".into()));
+    }
     if let Some(wanted) = wanted.filter(|_| !all.is_empty()) {
         let known = paths(&all);
         all.retain(|found| found.path == wanted);
@@ -130,15 +166,16 @@ fn choose<'a>(
         }
         return Ok(all.pop().map(|found| (found, "--sheet")));
     }
-    if all.iter().any(|found| found.form != Form::Empty) {
-        all.retain(|found| found.form != Form::Empty);
+    if all.iter().any(|found| !found.form.is_last_resort()) {
+        all.retain(|found| !found.form.is_last_resort());
     } else {
         // A record of its own may have an empty list too.
         let is_reading = |(key, value): &(String, Node<'_>)| {
             crate::layout::words::is_plain_time_word(key) && value.has_time(key, 0)
         };
         all.retain(|found| found.envelope.first().is_none_or(|root| !root.iter().any(is_reading)));
-        all.truncate(1);
+        all.sort_by_key(|found| found.form == Form::Empty);
+        all.truncate(all.iter().filter(|found| found.form == Form::Untimed).count().max(1));
     }
     match all.iter().max_by_key(|found| found.node.0.len()) {
         Some(largest) if all.len() > 1 => Err(Error::File(format!(
@@ -154,8 +191,7 @@ fn choose<'a>(
 fn scalars<'a>(found: &Found<'a>) -> Vec<(String, Node<'a>)> {
     let members = || found.envelope.iter().flat_map(|object| object.iter());
     let is_beside = |(key, value): &&(String, Node<'a>)| {
-        let holds_records = value.0.as_bytes().as_ptr_range().contains(&found.node.0.as_ptr());
-        value.is_object() && !holds_records && !key.ends_with("units")
+        value.is_object() && !value.holds(found.node) && !key.ends_with("units")
     };
     let nested = members().filter(is_beside).flat_map(|(_, object)| object.members());
     let all = members().cloned().chain(nested);

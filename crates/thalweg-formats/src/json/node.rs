@@ -29,6 +29,11 @@ impl<'a> Node<'a> {
         self.0.starts_with('"')
     }
 
+    /// Whether `other` is this value or lies within it.
+    pub(super) fn holds(self, other: Self) -> bool {
+        self.0.as_bytes().as_ptr_range().contains(&other.0.as_ptr())
+    }
+
     /// None, unless it is an object.
     pub(super) fn members(self) -> Vec<(String, Self)> {
         let members = serde_json::from_str::<Members<'a>>(self.0).map_or(Vec::new(), |all| all.0);

@@ -1,7 +1,9 @@
 //! Each form that records take, as one object for each.
 
+use std::collections::HashSet;
+
 use super::{
-    find::{Form, Found, is_list, name_of},
+    find::{Form, Found, NESTED_LISTS, is_list, lists_in, name_of},
     node::Node,
 };
 use crate::{
@@ -19,8 +21,10 @@ pub(super) fn each<'a>(
     visit: Visit<'_, 'a>,
 ) -> Result<Vec<(String, String)>> {
     match found.form {
-        Form::Empty => {}
-        Form::Objects => found.node.elements().into_iter().try_for_each(|one| visit(one, one.0))?,
+        Form::Empty | Form::Cube => {}
+        Form::Objects | Form::Untimed => {
+            found.node.elements().into_iter().try_for_each(|one| visit(one, one.0))?
+        }
         Form::ByTime => {
             for (time, value) in found.node.members() {
                 let mut members = vec![("time".to_owned(), quoted(&time))];
@@ -56,6 +60,10 @@ fn columns<'a>(
     let (name, times) = lists[at].clone();
     // A list of words of another length is no column, but one of numbers may have lost its place.
     lists.retain(|(_, list)| list.len() == times.len() || !list[0].is_string());
+    let direct: HashSet<_> = node.members().into_iter().map(|(key, _)| key).collect();
+    let nested = lists_in(node, NESTED_LISTS).into_iter().filter(|(key, _)| !direct.contains(key));
+    let nested = nested.map(|(key, list)| (key, list.elements()));
+    lists.extend(nested.filter(|(_, list)| list.len() == times.len() && !list[0].is_string()));
     if let Some((key, list)) = lists.iter().find(|(_, list)| list.len() != times.len()) {
         let problem = format!(
             "{} has {} values and {} has {}, so it is not known which value is of which time",
@@ -86,7 +94,11 @@ fn rows<'a>(
             first.iter().map(|name| name.text()).collect()
         }
         None => {
-            let time = first.iter().position(|cell| cell.has_time("", 0));
+            // A large value may pass for a time in the 1970s, but has fewer digits than one of ours.
+            let is_time = |cell: &Node<'_>| cell.has_time("", 0);
+            let is_long = |cell: &Node<'_>| cell.0.find('.').unwrap_or(cell.0.len()) >= 10;
+            let time = first.iter().position(|cell| is_time(cell) && is_long(cell));
+            let time = time.or_else(|| first.iter().position(is_time));
             let name =
                 |at| if Some(at) == time { "time".into() } else { format!("column {}", at + 1) };
             (0..first.len()).map(name).collect()

@@ -5,6 +5,7 @@ mod columns;
 mod header;
 mod names;
 mod open;
+mod shape;
 mod titles;
 pub(crate) mod words;
 

@@ -51,8 +51,9 @@ pub(crate) fn improve(
         .flat_map(|series| series.match_indices('/').map(|(at, _)| &series[at + 1..]));
     let used: HashSet<_> = given.chain(stored).map(words::folded).collect();
     let new: HashSet<_> = columns.names().iter().map(|name| words::folded(name)).collect();
-    let mut old = layout.columns.names().iter().map(|name| words::folded(name));
-    if old.any(|name| used.contains(&name) && !new.contains(&name)) {
+    let old: HashSet<_> = layout.columns.names().iter().map(|name| words::folded(name)).collect();
+    let uses_only = |own: &HashSet<_>, other| own.difference(other).any(|name| used.contains(name));
+    if uses_only(&old, &new) && !uses_only(&new, &old) {
         notes.found("names", "those of the header alone", "the source or its options use them");
         return Ok(());
     }
@@ -111,7 +112,7 @@ fn above_units(layout: &Layout, header: &Row) -> Option<Naming> {
     }
     // The lower row may be the one that names the time.
     let name = |(column, lower): (usize, &str)| match &upper[column] {
-        own if values.contains(&column) || words::is_time_word(own) => own.clone(),
+        own if values.binary_search(&column).is_ok() || words::is_time_word(own) => own.clone(),
         own if lower.is_empty() => own.clone(),
         _ => lower.to_owned(),
     };

@@ -16,11 +16,16 @@ use crate::{
 
 type Opened = (Box<dyn Table>, Layout);
 
-pub(crate) fn open(content: Content<'_>, options: &Options, notes: &mut Notes) -> Result<Opened> {
+pub(crate) fn open(
+    content: Content<'_>,
+    options: &Options,
+    known_series: &[String],
+    notes: &mut Notes,
+) -> Result<Opened> {
     let (table, layout) = match content {
         Content::Workbook(file) => open_workbook(file, options, notes)?,
         Content::Text(bytes) => {
-            let mut text = Text::decode(bytes, options, notes)?;
+            let mut text = Text::decode(bytes, options, known_series, notes)?;
             let head = Head::of(&mut text, 1)?;
             let first = head.first_text();
             if head.is_binary() {

@@ -162,7 +162,7 @@ pub(crate) fn is_row_counter(name: &str) -> bool {
 }
 
 /// Whether `label` starts a row that sums up the others.
-pub(super) fn is_summary(label: &str) -> bool {
+pub(crate) fn is_summary(label: &str) -> bool {
     const WORDS: [&str; 27] = [
         "total",
         "totals",

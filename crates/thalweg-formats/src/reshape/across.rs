@@ -51,11 +51,18 @@ impl Across {
         None
     }
 
-    /// Between spaces, nothing marks the place of the years in a header that starts with January.
+    /// Between spaces, only an indent marks the place of the years in a header that has no name
+    /// for them.
     pub(crate) fn name_the_years(rows: &mut [Row]) {
         let lacks_name = |pair: &[Row]| {
-            let starts_year = Label::of(pair[0].get(0)) == Some(Label::Month(1));
-            starts_year && pair[0].len() > 2 && is_year(pair[1].get(0))
+            let (header, first) = (&pair[0], &pair[1]);
+            is_year(first.get(0))
+                && header.len() > 2
+                && header.len() + 1 == first.len()
+                && !header.has_hash
+                && header.cells().all(|name| name.starts_with(char::is_alphabetic))
+                && !header.cells().any(words::is_time_word)
+                && header.places()[0].start >= first.places()[0].end
         };
         if let Some(index) = rows.windows(2).take(MAX_ROWS_ABOVE).position(lacks_name) {
             let mut named = Row::default();
@@ -105,9 +112,10 @@ impl Across {
         let find = |test: &dyn Fn(usize) -> bool| others.iter().copied().find(|&c| test(c));
         let named = |list: &[&str]| find(&|c| list.contains(&&*words::folded(names[c])));
         let is_timely = |column: usize| words::is_time_word(names[column]);
-        let year = find(&|c| is_timely(c) && mostly(c, &is_year))
-            .or_else(|| named(&["año", "ano", "année", "annee", "anno", "jaar", "år", "年"]))
-            .or_else(|| find(&|c| c == 0 && is_unnamed(names[c]) && mostly(c, &is_year)));
+        let year =
+            find(&|c| is_timely(c) && mostly(c, &|cell| is_year(cell.trim_end_matches('*'))))
+                .or_else(|| named(&["año", "ano", "année", "annee", "anno", "jaar", "år", "年"]))
+                .or_else(|| find(&|c| c == 0 && is_unnamed(names[c]) && mostly(c, &is_year)));
         let month = named(&["month", "mon", "mo", "mm", "monat", "mois", "mes", "月"]);
         let day = named(&["day", "dy", "dd", "tag", "jour", "día", "dia", "日"]);
         let is_compact_date = |cell: &str| cell.len() == 8 && time::is_number_time(cell);

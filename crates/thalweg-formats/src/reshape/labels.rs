@@ -23,8 +23,8 @@ impl Label {
         if name.len() > 60 {
             return None;
         }
-        // What follows in brackets is a code, a unit, or the number of a repeated name.
-        let name = name.split(['(', '[']).next()?.trim();
+        // What follows in brackets is a code, a unit, or the number of a repeated name. A star is a footnote.
+        let name = name.split(['(', '[']).next()?.trim_end_matches('*').trim();
         if let Some(minutes) = minutes(name) {
             return Some(Self::Clock(minutes));
         } else if time::is_date(name) {

@@ -141,7 +141,7 @@ impl Plan {
             };
             return true;
         };
-        let year = wide.get(year);
+        let year = wide.get(year).trim_end_matches('*');
         if !is_year(year) {
             time.push_str(year);
             if number::spelling(year).is_some() {

@@ -2,19 +2,21 @@
 //! the later stages know nothing of it.
 
 mod across;
+mod checks;
 mod labels;
 mod long;
 
-use std::{collections::HashSet, mem::discriminant};
+use std::mem::discriminant;
 
 pub(crate) use self::across::Across;
 use self::{
     across::Rest,
+    checks::{check_rows_differ, check_times},
     labels::Label,
     long::{Long, Plan},
 };
 use crate::{
-    Error, Options,
+    Options,
     error::{Quoted, Result, listed},
     layout::{Columns, Layout, Look, SAMPLE_ROWS, words},
     notes::Notes,
@@ -107,90 +109,6 @@ fn reason_to_keep(
     }
 }
 
-/// Refuses times that do not each name one column of values. Returns whether flags lie between.
-fn check_times(across: &Across, layout: &Layout) -> Result<bool> {
-    let name = |column| layout.columns.name(column);
-    let refuse = |column, problem: &str| {
-        let problem = format!(
-            "the times are across the columns, but {} {problem}; make a row of each time",
-            Quoted(name(column))
-        );
-        Err(Error::at(layout.header_line.unwrap_or(1), problem))
-    };
-    let order = |label: &Label| match *label {
-        Label::Quarter(n) | Label::Month(n) | Label::Day(n) | Label::Clock(n) => Some(n),
-        _ => None,
-    };
-    let has_flags = across.times[1].0 == across.times[0].0 + 2;
-    let mut periods = HashSet::new();
-    for (index, (column, label)) in across.times.iter().enumerate() {
-        let before = index.checked_sub(1).map(|before| &across.times[before]);
-        if matches!(label, Label::Period(text) if !periods.insert(text)) {
-            return refuse(*column, "comes twice");
-        } else if order(label).is_some() && before.is_some_and(|it| order(&it.1) >= order(label)) {
-            return refuse(*column, "is out of order, so its year or day is in doubt");
-        } else if order(label) > Some(24 * 60) {
-            return refuse(*column, "is past the end of the day");
-        }
-        let is_number = |row: &Row| Look::of(row, column + 1) == Look::Number;
-        let is_between = index + 1 < across.times.len();
-        if has_flags && is_between && across.times[index + 1].0 != column + 2 {
-            return refuse(*column, "does not have one column beside it as the first has");
-        } else if has_flags && layout.sample.iter().any(is_number) {
-            return refuse(*column, "has a second column of numbers beside it");
-        }
-    }
-    Ok(has_flags)
-}
-
-/// Asks for `--site` if rows have the same times, as all do under years.
-fn check_rows_differ(
-    across: &Across,
-    others: &[usize],
-    layout: &Layout,
-    options: &Options,
-) -> Result<()> {
-    if options.site.is_some() || options.duplicates.is_some() {
-        return Ok(());
-    }
-    let rows: Vec<_> = layout.sample.iter().filter(|row| across.has_values(row)).collect();
-    let kinds = |columns: &[usize]| {
-        let key = |row: &&Row| columns.iter().map(|&c| row.get(c).to_owned()).collect::<Vec<_>>();
-        rows.iter().map(key).collect::<HashSet<_>>().len()
-    };
-    let (mut key, mut free): (Vec<_>, Vec<_>) =
-        others.iter().partition(|&&column| is_of_time(across, layout, column));
-    if kinds(&key) == rows.len() {
-        return Ok(());
-    }
-    // Codes outlast names. Numbers after the times are totals, and those with fractions are places.
-    let name = |column| layout.columns.name(column);
-    let is_code =
-        |&c: &usize| ["code", "id"].iter().any(|end| words::folded(name(c)).ends_with(end));
-    let is_amount = |row: &&Row, c| {
-        Look::of(row, c) == Look::Number && (c > across.times[0].0 || row.get(c).contains('.'))
-    };
-    free.retain(|&column| !rows.iter().all(|row| is_amount(row, column)));
-    free.sort_by_key(|column| !is_code(column));
-    let mut flags = Vec::new();
-    for column in free.into_iter().take(16) {
-        let before = kinds(&key);
-        key.push(column);
-        if kinds(&key) > before {
-            flags.push(format!("--site {}", Quoted(name(column))));
-        }
-    }
-    if flags.is_empty() {
-        return Ok(());
-    }
-    let problem = format!(
-        "the times are across the columns, and several rows have the same ones; give {} to make a \
-         series of each",
-        flags.join(" ")
-    );
-    Err(Error::at(layout.first_line, problem))
-}
-
 /// Whether a column holds the rows' own part of the time.
 fn is_of_time(across: &Across, layout: &Layout, column: usize) -> bool {
     let is_date = |row: &Row| {
@@ -239,6 +157,13 @@ fn kept_columns(
         None
     };
     let kept = others.iter().map(keep).collect();
+    let has_year = |name: &&&str| name.split(|c: char| !c.is_ascii_digit()).any(across::is_year);
+    if let Some(name) = left_out.iter().find(has_year) {
+        notes.warn(format!(
+            "column {} is left out, since its name does not read as a time",
+            Quoted(name)
+        ));
+    }
     if !left_out.is_empty() {
         notes.found("not a series", listed(left_out), "it is of a whole row, and not of one time");
     }

@@ -108,6 +108,9 @@ impl Table for Delimited {
 /// Spaces do not show where a cell is blank, so the values after one would slide into the wrong
 /// series. A short row is therefore lined up with the `columns` of the last whole one.
 fn realign(row: &mut Row, width: usize, columns: &mut Vec<Range<usize>>) -> Result<()> {
+    if row.len() < width {
+        part_at_signs(row, width);
+    }
     if row.len() >= width {
         columns.clear();
         columns.extend(row.spans.iter().map(|(span, _)| span.clone()));
@@ -135,4 +138,30 @@ fn realign(row: &mut Row, width: usize, columns: &mut Vec<Range<usize>>) -> Resu
         row.spans.push(cell);
     }
     Ok(())
+}
+
+/// A negative number that fills its fixed width leaves no space before it, as in `1.5-999.9`. Such
+/// cells are parted if that makes the row whole.
+#[cold]
+fn part_at_signs(row: &mut Row, width: usize) {
+    let mut spans = Vec::new();
+    for (span, kind) in &row.spans {
+        let cell = &row.text[span.clone()];
+        let signs = cell.match_indices('-').map(|(at, _)| at).filter(|&at| at > 0);
+        let cuts: Vec<_> = [0].into_iter().chain(signs).chain([cell.len()]).collect();
+        let is_number = |cut: &[usize]| {
+            let piece = &cell[cut[0]..cut[1]];
+            piece.parse::<f64>().is_ok() && (cut[0] == 0 || piece.contains('.'))
+        };
+        if cuts.windows(2).all(is_number) {
+            spans.extend(
+                cuts.windows(2).map(|cut| (span.start + cut[0]..span.start + cut[1], *kind)),
+            );
+        } else {
+            spans.push((span.clone(), *kind));
+        }
+    }
+    if spans.len() == width {
+        row.spans = spans;
+    }
 }

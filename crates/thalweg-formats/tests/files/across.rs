@@ -51,6 +51,7 @@ fn months_quarters_and_days_take_the_rest_of_the_date_from_their_row() {
         ("Index\nYear,Jan,Feb,Mar,J-M\n2025,1,2,3,6\n2026,4,,,4\nMean,2.5,2,3,5\n", months),
         ("Jahr;Januar;Februar;März\n2026;4;;\nJahr;Januar;Februar;März\n2025;1;2;3\n", months),
         ("      JAN  FEB  MAR\n2025    1    2    3\n2026    4   NA   NA\n", months),
+        ("Year,Jan,Feb,Mar\n2025,1,2,3\n2026**,4,,\n", months),
         (",ene,feb,mar\n2025,1,2,3\n2026,4,-,-\n", months),
         ("year,Q1,Q2,Q3\n2026,1,2,3\n", "value: 01-01T00:00=1 04-01T00:00=2 07-01T00:00=3"),
         ("Year,Day,Jan,Feb,Mar\n2026,30,1,-99.9,3\n", "value: 01-30T00:00=1 03-30T00:00=3"),
@@ -94,6 +95,9 @@ fn bare_numbers_are_hours_only_if_they_fill_the_day_and_then_with_a_warning() {
 fn times_whose_year_or_day_is_in_doubt_stop_the_file() {
     assert_error(read("Year,Nov,Dec,Jan\n2026,1,2,3\n"), &["line 1:", "\"Jan\"", "out of order"]);
     assert_error(read("Date,22:00,23:00,00:00,01:00\n2026-03-13,1,2,3,4\n"), &["out of order"]);
+    assert_error(read("Year,Gen,Feb,Mar,Apr\n2026,1,2,3,4\n"), &["\"Gen\"", "month"]);
+    assert_error(read("site,2004-05,2005-06\nA,1,2\n"), &["unknown month"]);
+    assert!(warnings("site,2023,2024*,2025e\nA,1,2,3\n")[0].contains("\"2025e\" is left out"));
     assert_error(read("site,2024,2025,2024,2025\nA,1,2,3,4\n"), &["comes twice"]);
     assert_error(read("Year,Jan,n,Feb,n,Mar,n\n2026,1,9,2,9,3,9\n"), &["second column of numbers"]);
 }

@@ -66,3 +66,21 @@ fn a_unit_that_the_envelope_gives_is_remembered() {
         |unit| format!(r#"{{"d_units":{{"v":"{unit}"}},"d":{{"time":["2026-03-13"],"v":[1]}}}}"#);
     assert_error(Source::after(&file("m"), json!({})).read(file("ft")), &["in ft", "in m"]);
 }
+
+#[test]
+fn an_envelope_is_not_taken_for_a_record_when_its_records_are_hard_to_read() {
+    let odd = r#"{"year":2026,"height":250,"hourly":[{"time":"13|03|2026","v":1}]}"#;
+    assert_error(read(odd), &["13|03|2026", "--time-format"]);
+    assert_eq!(read_with(odd, json!({"time_format": "%d|%m|%Y"})), "v: 03-13T00:00=1");
+    let below = r#"{"made":"2026-03-20","timestamp":[1773360000],"all":{"quote":[{"v":[1]}]}}"#;
+    assert_eq!(read(below), "all.quote.v: 03-13T00:00=1");
+    let cube = r#"{"value":[7,8],"dimension":{"time":{"index":{"2024":0,"2025":1}}}}"#;
+    assert_error(read(cube), &["JSON-stat", "CSV"]);
+}
+
+#[test]
+fn a_source_whose_records_are_whole_objects_keeps_to_them() {
+    let source = Source::after(r#"{"time":"2026-03-12","v":1}"#, json!({}));
+    let file = r#"{"time":"2026-03-13","v":2,"log":[{"time":1773360000,"code":7}]}"#;
+    assert_eq!(source.read(file), "v: 03-13T00:00=2");
+}

@@ -93,3 +93,20 @@ fn a_loggers_file_without_rows_says_just_that() {
         assert_eq!(warnings(file), ["the file has no rows of data"], "{file}");
     }
 }
+
+#[test]
+fn between_spaces_an_indent_stands_for_the_name_of_the_years() {
+    assert_eq!(
+        read("       DJF   MAM   JJA\n2026   1.5   2.5   3.5\n"),
+        "DJF: 01-01T00:00=1.5; MAM: 01-01T00:00=2.5; JJA: 01-01T00:00=3.5"
+    );
+}
+
+#[test]
+fn numbers_that_fill_their_width_are_parted_at_their_signs() {
+    assert_eq!(
+        read("year     a     b\n2024   1.5   2.5\n2025   1.5   2.5\n2026-100.5-200.5\n"),
+        "a: 2024-01-01T00:00=1.5 2025-01-01T00:00=1.5 01-01T00:00=-100.5; \
+         b: 2024-01-01T00:00=2.5 2025-01-01T00:00=2.5 01-01T00:00=-200.5"
+    );
+}
