@@ -6,7 +6,7 @@ use chrono::NaiveDate;
 use thalweg_wire::limits::{self, MAX_FILE_BYTES, MAX_PASS_READINGS};
 
 use super::{
-    across::{Across, Rest, is_year, month_in},
+    across::{Across, Rest, is_unnamed, is_year, month_in},
     labels::Label,
 };
 use crate::{
@@ -71,6 +71,11 @@ impl Plan {
         if self.is_passed_over(wide) {
             return Ok(true);
         }
+        if self.is_another_header(wide) {
+            let problem =
+                "a second header has other times across than the first; make a file of each";
+            return Err(Error::at(wide.line, problem));
+        }
         let has_values = self.across.has_values(wide);
         let width = self.names.len().max(self.last_column() + 1);
         if has_values && wide.width() > width {
@@ -114,6 +119,18 @@ impl Plan {
         Ok(true)
     }
 
+    fn is_another_header(&self, wide: &Row) -> bool {
+        let first = self.across.times[0].0;
+        let name = if is_unnamed(&self.names[0]) { "" } else { &self.names[0] };
+        let is_time = |column| {
+            Label::of(wide.get(column)).is_some_and(|own| !matches!(own, Label::Number(_)))
+        };
+        first > 0
+            && wide.get(0) == name
+            && (1..first).all(|column| wide.get(column) == self.names[column])
+            && is_time(first)
+    }
+
     fn last_column(&self) -> usize {
         self.across.times.last().map_or(0, |(column, _)| column + usize::from(self.has_flags))
     }
@@ -126,7 +143,7 @@ impl Plan {
         wide.width() == 0
             || wide.has_hash && wide.len() < self.names.len()
             || may_be_note && is_short && !self.across.has_values(wide)
-            || wide.get(0) == self.names[0]
+            || (wide.get(0) == self.names[0] || wide.get(0).is_empty())
                 && self.across.columns().all(|at| words::tidied(wide.get(at)) == self.names[at])
     }
 

@@ -96,6 +96,8 @@ fn times_whose_year_or_day_is_in_doubt_stop_the_file() {
     assert_error(read("Year,Nov,Dec,Jan\n2026,1,2,3\n"), &["line 1:", "\"Jan\"", "out of order"]);
     assert_error(read("Date,22:00,23:00,00:00,01:00\n2026-03-13,1,2,3,4\n"), &["out of order"]);
     assert_error(read("Year,Gen,Feb,Mar,Apr\n2026,1,2,3,4\n"), &["\"Gen\"", "month"]);
+    let blocks = "site,2022,2023\nA,1,2\nsite,2024,2025\nB,3,4\n";
+    assert_error(by_site(blocks, "site"), &["line 3:", "second header"]);
     assert_error(read("site,2004-05,2005-06\nA,1,2\n"), &["unknown month"]);
     assert!(warnings("site,2023,2024*,2025e\nA,1,2,3\n")[0].contains("\"2025e\" is left out"));
     assert_error(read("site,2024,2025,2024,2025\nA,1,2,3,4\n"), &["comes twice"]);
