@@ -27,9 +27,18 @@ pub(crate) struct Memory {
     /// settings of sources that were stored when times without a zone were taken as UTC.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) zone_names: Option<Vec<String>>,
+    /// The edition of the rules by which its times were read.
+    #[serde(default)]
+    pub(crate) time_rules: u32,
+    /// That of its rows, if they are of months or longer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) frequency: Option<String>,
 }
 
 impl Memory {
+    /// The present edition of the rules for times.
+    pub(crate) const TIME_RULES: u32 = 1;
+
     /// That of a source which has had no file.
     pub(crate) fn new() -> Self {
         Self {
@@ -40,6 +49,8 @@ impl Memory {
             units: Units::new(),
             subjects: Subjects::new(),
             zone_names: Some(Vec::new()),
+            time_rules: Self::TIME_RULES,
+            frequency: None,
         }
     }
 

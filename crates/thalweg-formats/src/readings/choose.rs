@@ -70,7 +70,7 @@ impl<'a> Chooser<'a> {
         vendor: &'a Vendor,
         form: Form,
     ) -> Self {
-        let known = Known::new(context, sites.columns.len());
+        let known = Known::new(context, sites.columns.len() + usize::from(sites.by_frequency));
         Self { layout, time, sites, context, vendor, form, known }
     }
 
@@ -255,10 +255,11 @@ impl Selection {
         let is_unaided = options.time.is_none() && options.value.is_empty();
         if let Some(value) = values.iter().find(is_named_as_time).filter(|_| is_unaided) {
             return Err(Error::File(format!(
-                "column {} is named as a time but is not read as part of one; give --time with \
-                 all the time's columns, and --time-format if need be, or with the others alone \
-                 to take it as a series",
-                Quoted(&value.name)
+                "column {} is named as a time but is not read as part of one; give {}, and \
+                 --time-format if need be, or {} to take it as a series",
+                Quoted(&value.name),
+                chooser.time.option_with(Some(value.column), columns),
+                chooser.time.option_with(None, columns)
             )));
         }
 
@@ -316,6 +317,8 @@ fn numeric_columns(
         let name = columns.name(column);
         let reason = if let Some(reason) = chooser.other_use(column, columns) {
             reason
+        } else if !known.has(name) && chooser.time.is_repeated_in(column, chooser.layout) {
+            "it holds times"
         } else if profile.is_numeric()
             || profile.unit(name).is_some()
             || known.has(name)

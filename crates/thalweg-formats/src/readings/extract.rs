@@ -32,7 +32,7 @@ use crate::{
     layout::Columns,
     notes::Notes,
     table::Row,
-    time::{Scheme, Sequence, TimeColumns},
+    time::{Scheme, Sequence, Skipped, TimeColumns},
     vendor::Vendor,
 };
 
@@ -91,6 +91,7 @@ struct OfSite {
     /// The series of each value column, once it has one.
     series: Vec<Option<u32>>,
     sequence: Sequence,
+    skipped: Option<Skipped>,
 }
 
 impl<'a> Extraction<'a> {

@@ -9,6 +9,7 @@ mod ending;
 mod extract;
 mod flags;
 mod form;
+mod frequencies;
 mod keys;
 mod known;
 mod markers;
@@ -76,7 +77,8 @@ pub(crate) fn read(
     notes.found("convention", vendor.name, vendor.known_by.0);
     let time = TimeColumns::new(layout, options, vendor, notes)?;
     let marks = Marks::new(&layout.columns, options, vendor)?;
-    let sites = SiteColumns::new(&layout.columns, options, vendor, notes)?;
+    let mut sites = SiteColumns::new(&layout.columns, options, vendor, notes)?;
+    sites.by_frequency = frequencies::are_parted(memory);
     let chooser = Chooser::new(layout, &time, &sites, context, vendor, form);
     let mut ending = Ending::new(table.unended_line());
     let columns = layout.columns.clone();
@@ -103,8 +105,11 @@ pub(crate) fn read(
         Some(scheme) => scheme,
         None => survey.times.decide(time.captioned_order(), memory.date_order, notes)?,
     };
-    let selection = Selection::new(&chooser, &body.columns, &survey, notes)?;
+    let mut selection = Selection::new(&chooser, &body.columns, &survey, notes)?;
+    selection.sites.by_frequency =
+        frequencies::decide(&time, &survey.times, scheme, memory, notes)?;
     memory.units = units::check(&selection.values, layout, &memory.units, notes)?;
+    zoning::check_times(&time, scheme, context, memory, notes)?;
     let first_clock = survey.times.first_clock(scheme);
     let (zone, reason) = zoning::decide(&time, first_clock, vendor, context, memory, notes)?;
 

@@ -32,6 +32,8 @@ pub(super) struct SiteColumns {
     pub(super) columns: Vec<usize>,
     /// Whether `--site none` says that no other column parts the rows.
     pub(super) is_complete: bool,
+    /// Whether the frequency of a row's time is a further level of its site.
+    pub(super) by_frequency: bool,
 }
 
 impl SiteColumns {
@@ -78,6 +80,8 @@ pub(super) struct Sites<'a> {
     columns: &'a Columns,
     /// The levels of the names of the source's series, by their spelling with plain spaces.
     known: HashMap<String, Vec<&'a str>>,
+    /// That of the row in hand, if it is part of the site.
+    pub(super) frequency: Option<&'static str>,
     sites: Vec<Site>,
     /// By each spelling that a site has had, with a line break between its cells.
     by_text: HashMap<String, usize>,
@@ -126,6 +130,7 @@ impl<'a> Sites<'a> {
             form: selection.form,
             columns,
             known,
+            frequency: None,
             sites: Vec::new(),
             by_text: HashMap::new(),
             text: String::new(),
@@ -136,11 +141,12 @@ impl<'a> Sites<'a> {
     /// The site of a row.
     #[inline]
     pub(super) fn of(&mut self, row: &Row) -> Result<usize> {
-        let site = if self.own.columns.is_empty() && !self.sites.is_empty() {
-            0
-        } else {
-            self.look_up(row)?
-        };
+        let site =
+            if self.own.columns.is_empty() && !self.own.by_frequency && !self.sites.is_empty() {
+                0
+            } else {
+                self.look_up(row)?
+            };
         if !self.keys.subjects.is_empty() {
             self.check_subjects(site, row)?;
         }
@@ -153,6 +159,7 @@ impl<'a> Sites<'a> {
             self.text.push_str(row.get(column));
             self.text.push('\n');
         }
+        self.text.extend(self.frequency.map(|name| [name, "\n"]).into_iter().flatten());
         match self.by_text.get(&self.text) {
             Some(&site) => Ok(site),
             None => self.add(row),
@@ -165,7 +172,8 @@ impl<'a> Sites<'a> {
         let blank = if cells().all(str::is_empty) { "" } else { "-" };
         let part =
             |cell: &str| if cell.is_empty() { blank.to_owned() } else { self.spelling(cell) };
-        let parts: Vec<String> = cells().map(part).collect();
+        let parts: Vec<String> =
+            cells().map(part).chain(self.frequency.map(String::from)).collect();
         for part in &parts {
             check_name("site", part).map_err(|error| Error::at(row.line, error.to_string()))?;
         }

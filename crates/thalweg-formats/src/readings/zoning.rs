@@ -6,9 +6,39 @@ use crate::{
     error::{Quoted, Result},
     memory::Memory,
     notes::Notes,
-    time::TimeColumns,
+    time::{Scheme, Stated, TimeColumns},
     vendor::Vendor,
 };
+
+const ADVICE: &str = "give --zone, such as --zone UTC, --zone Europe/Berlin or --zone=-04:00, and \
+                      the source will remember it";
+
+/// Says what the user may not expect of the times, and stops if they would shift against those that
+/// an earlier version stored.
+pub(super) fn check_times(
+    time: &TimeColumns,
+    scheme: Scheme,
+    context: &Context<'_>,
+    memory: &mut Memory,
+    notes: &mut Notes,
+) -> Result<()> {
+    if let Some(novelty) = time.novelty().filter(|_| memory.time_rules < Memory::TIME_RULES) {
+        return Err(Error::File(format!(
+            "this source was stored by an earlier version, and its times would shift now that \
+             {novelty}; give another --source, or --forget-options with the options that it needs"
+        )));
+    }
+    memory.time_rules = Memory::TIME_RULES;
+    time.report(!context.is_stored, notes);
+    let given = context.options.zone.filter(|&zone| context.is_zone_given && zone != Zone::UTC);
+    if let (Scheme::Unix(_), Some(zone)) = (scheme, given) {
+        notes.warn(format!(
+            "Unix times count from a moment in UTC, so --zone {zone} is not used; if the logger \
+             counted by local time, its readings are off by that zone's offset"
+        ));
+    }
+    Ok(())
+}
 
 /// The zone and what gives it. `first_clock` is the first line whose time of day needs one.
 ///
@@ -38,19 +68,32 @@ pub(super) fn decide(
         });
     };
 
+    if let Some(stated) = time.stated_above().filter(|_| !vendor.is_utc)
+        && let Some(zone) = follow(stated, context, memory, notes)?
+    {
+        return Ok((zone, "a line above the header says so"));
+    }
+
     let names = time.unread_zones();
     let unexplained = |zone: Zone, explained: &[String]| {
         let is_open = |name: &&String| !explained.contains(name) && name.parse().ok() != Some(zone);
         names.iter().find(is_open)
     };
     let ask = |name: Option<&String>| {
+        if let (Some(name), [_]) = (name, names)
+            && let Ok(zone) = name.parse::<Zone>()
+        {
+            let cause = format!("the file may give the zone as {}", Quoted(name));
+            return Error::at(
+                line,
+                format!("{cause}; if it does, give --zone={zone}, or else another"),
+            );
+        }
         let cause = match name {
             Some(name) => format!("the file gives the zone as {}, which is not read", Quoted(name)),
             None => "the time of day has no zone".to_owned(),
         };
-        let advice = "give --zone, such as --zone UTC, --zone Europe/Berlin or --zone=-04:00, \
-                      and the source will remember it";
-        Error::at(line, format!("{cause}; {advice}"))
+        Error::at(line, format!("{cause}; {ADVICE}"))
     };
 
     if let Some(zone) = option {
@@ -82,4 +125,44 @@ pub(super) fn decide(
     }
     memory.options.zone = Some(zone);
     Ok((zone, "the default for all sources"))
+}
+
+/// The zone that is stated above the header, unless `--zone` overrules it. Such a line may be about
+/// something else, so it can be overruled, but not by a zone that was given for other files.
+fn follow(
+    stated: &Stated,
+    context: &Context<'_>,
+    memory: &mut Memory,
+    notes: &mut Notes,
+) -> Result<Option<Zone>> {
+    let text = Quoted(&stated.text);
+    let Some(own) = context.options.zone.or(memory.keeps_utc().then_some(Zone::UTC)) else {
+        let problem = format!("the file gives the zone as {text}, which is not read; {ADVICE}");
+        return stated.zone.map(Some).ok_or_else(|| Error::at(stated.line, problem));
+    };
+    if stated.zone == Some(own) {
+        return Ok(Some(own));
+    }
+    // Without its digits, an unread line stays the same when a date in it changes.
+    let unread = || stated.text.replace(char::is_numeric, "");
+    let pair = format!("{} as {own}", stated.zone.map_or_else(unread, |zone| zone.to_string()));
+    let is_explained = memory.zone_names.as_ref().is_some_and(|names| names.contains(&pair));
+    if !is_explained && !context.is_zone_given {
+        let other = stated.zone.map_or("another".to_owned(), |zone| format!("--zone={zone}"));
+        let problem = format!(
+            "the file gives the zone as {text}, and the source's earlier files were read in {own}; \
+             give --zone={own} to keep that, or {other} to follow the file"
+        );
+        return Err(Error::at(stated.line, problem));
+    }
+    if !is_explained {
+        memory.zone_names.get_or_insert_default().push(pair);
+    }
+    if let Some(zone) = stated.zone {
+        notes.warn(format!(
+            "line {} gives the zone as {zone}, but --zone {own} is used",
+            stated.line
+        ));
+    }
+    Ok(None)
 }

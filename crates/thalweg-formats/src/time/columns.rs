@@ -1,19 +1,26 @@
 //! Which columns hold the time, and how their cells make one.
 
-use std::fmt::Write;
+mod advice;
+mod clock;
+mod find;
+mod read;
+mod zones;
 
+use std::cell::Cell;
+
+use self::read::{Quirks, TimeReader};
 use super::{
-    Scheme, Stamp, Zone,
-    date::full_year,
+    Scheme, Stamp, Stated, Zone,
+    drift::Drift,
     format::{Format, parse_with},
+    interval::{self, Dash, Dashed},
     is_clock, is_date, is_date_and_time, mentions,
-    stamp::{Abbreviations, without_dummy_date, without_midnight},
+    stamp::{Abbreviations, loosely, split_zone, without_dummy_date, without_midnight},
     zone::parse_offset,
 };
 use crate::{
     DateOrder, Error, Options,
     error::{Quoted, Result, listed},
-    kept::start_of,
     layout::{Layout, words},
     notes::Notes,
     table::{CellKind, Row},
@@ -36,6 +43,8 @@ enum Role {
     Clock,
     /// The same, or blank for the day as a whole.
     ClockIfKnown,
+    /// `13.30` or `13h30`.
+    DottedClock,
     /// `1330`, and `30` for half past midnight.
     HourMinute,
     Hour,
@@ -44,8 +53,9 @@ enum Role {
     Millisecond,
     /// Of a second, such as `0.25`.
     Fraction,
-    /// `PM`, a zone, or whatever else a pattern expects next.
+    /// `PM`, or whatever else a pattern expects next.
     Suffix,
+    Zone,
 }
 
 pub(crate) struct TimeColumns {
@@ -55,9 +65,16 @@ pub(crate) struct TimeColumns {
     /// The header and units of those columns, which may give the order of dates or the zone.
     captions: Vec<String>,
     unread_zones: Vec<String>,
+    stated_above: Option<Stated>,
+    quirks: Quirks,
+    /// Columns with times of day that are of something other than the row.
+    other_clocks: Vec<String>,
+    /// Why an earlier version of this reader gave the same rows other times, if it did.
+    novelty: Option<&'static str>,
+    /// What reading the rows has shown.
+    has_drifted: Cell<bool>,
+    has_vague_dates: Cell<bool>,
 }
-
-mod find;
 
 impl TimeColumns {
     pub(crate) fn new(
@@ -73,11 +90,18 @@ impl TimeColumns {
             }
             format => format,
         };
-        let finder = find::Finder { layout, format: format.as_ref(), vendor };
-        let (parts, reason) = match &options.time {
+        let finder = find::Finder::new(layout, format.as_ref(), vendor);
+        let (mut parts, reason) = match &options.time {
             Some(wanted) => (finder.named(wanted)?, "--time"),
-            None => finder.unaided().ok_or_else(|| no_time_column(layout))?,
+            None => finder.unaided().ok_or_else(|| finder.no_time_column())?,
         };
+        let mut other_clocks = Vec::new();
+        if options.time.is_none() {
+            finder.check_whole_date(&parts)?;
+            other_clocks = finder.settle_other_clocks(&mut parts, notes)?;
+            finder.prefer_zoned(&mut parts, options.zone);
+        }
+        finder.add_zone(&mut parts, options.zone);
         if options.time.is_none()
             && let Some((rival, row)) = parts.iter().find_map(|&(column, _)| finder.rival(column))
         {
@@ -99,35 +123,133 @@ impl TimeColumns {
             let units = layout.unit_rows.iter().map(move |row| row.get(column));
             [layout.columns.name(column)].into_iter().chain(units).map(str::to_owned)
         });
-        let captions = captions.collect();
-        let mut own = Self { captions, parts, format, zones: vendor.zones, unread_zones: vec![] };
-        own.unread_zones = own.find_unread_zones(layout);
+        let captions: Vec<_> = captions.collect();
+        let unread_zones = finder.unread_zones(&parts, &captions);
+        let novelty = finder.novelty.get();
+        let mut own = Self {
+            captions,
+            parts,
+            format,
+            zones: vendor.zones,
+            unread_zones,
+            stated_above: Stated::above(layout),
+            quirks: Quirks::default(),
+            other_clocks,
+            novelty,
+            has_drifted: Cell::new(false),
+            has_vague_dates: Cell::new(false),
+        };
+        own.find_quirks(layout, vendor, notes)?;
         Ok(own)
     }
 
-    /// Zones that are named in the captions, in a column that is not part of the time, or in cells
-    /// whose pattern passes over them.
-    fn find_unread_zones(&self, layout: &Layout) -> Vec<String> {
-        const MAX_NAMES: usize = 8;
-        let cells = |column| layout.sample.iter().map(move |row| row.get(column));
-        let mut names: Vec<_> =
-            self.captions.iter().flat_map(|c| mentions::abbreviations(c)).collect();
-        if self.has_pattern() {
-            names.extend(self.columns().flat_map(cells).flat_map(mentions::abbreviations));
+    fn find_quirks(&mut self, layout: &Layout, vendor: &Vendor, notes: &mut Notes) -> Result<()> {
+        let mut reader = self.reader();
+        let text = |row: &Row| Some((row.line, reader.text(row)?.to_owned()));
+        let texts: Vec<_> = layout.sample.iter().filter_map(text).collect();
+        let mut quirks = Quirks::default();
+        if !self.has_pattern() {
+            let zones = texts.iter().filter(|(_, text)| Stamp::parse(text, self.zones).is_none());
+            quirks.zone_after =
+                zones.filter_map(|(_, text)| split_zone(text)).map(|(_, zone)| zone).next();
+            quirks.is_dashed = self.dash(&texts)? == Dash::Interval;
         }
-        for (column, name) in layout.columns.names().iter().enumerate() {
-            if self.columns().any(|own| own == column) {
-                continue;
-            } else if words::is_zone_word(name) {
-                names.extend(cells(column).filter(|cell| !crate::number::is_missing(cell)));
-            } else if name.eq_ignore_ascii_case("zone") {
-                names
-                    .extend(cells(column).filter(|cell| mentions::abbreviations(cell).eq([*cell])));
-            }
+        if quirks.is_dashed {
+            notes.found("intervals", "each counts as its start", "a time of day follows the dash");
+            self.novelty = Some("the end of an interval is not taken for an offset");
         }
-        names.sort_unstable();
-        names.dedup();
-        names.into_iter().take(MAX_NAMES).map(|name| start_of(name).to_owned()).collect()
+        let gains_zone = |(_, text): &(u64, String)| {
+            let has_offset = |text| loosely(text).and_then(Stamp::offset).is_some();
+            interval::split(text).is_some_and(|(start, end)| !has_offset(start) && has_offset(end))
+        };
+        if texts.iter().any(gains_zone) {
+            self.novelty = Some("a zone after an interval is that of its start");
+        }
+
+        let names: Vec<_> = self.columns().map(|column| layout.columns.name(column)).collect();
+        let stamps = || texts.iter().filter_map(|(_, text)| Stamp::parse(text, self.zones));
+        quirks.ends_hour = names.iter().any(|name| clock::is_hour_ending(name))
+            && !quirks.is_dashed
+            && !stamps().any(|stamp| matches!(stamp, Stamp::Number { .. }));
+        quirks.may_be_vague = vendor.clock_column.is_some() && names[0].ends_with("_dt")
+            || mentions::letters(names[0]).contains("peak");
+        let has_date_cell = |row: &Row| self.columns().any(|c| row.kind(c) == CellKind::Time);
+        let mut drift = Drift::default();
+        quirks.may_drift = layout.sample.iter().any(has_date_cell)
+            && stamps().all(|mut stamp| drift.correct(&mut stamp).is_some());
+        if quirks.ends_hour {
+            notes.found("hours", "each counts as its start", "the header says that they are ends");
+            self.novelty = Some("an hour ending counts as its start");
+        }
+        self.quirks = quirks;
+        Ok(())
+    }
+
+    /// What the dash means in those of the first rows' times that end as `08:00-09:00` does.
+    fn dash(&self, texts: &[(u64, String)]) -> Result<Dash> {
+        const INTERVALS: [&str; 6] = ["period", "interval", "zeitraum", "slot", "mtu", "plage"];
+        if let Some(Format::Dash(given)) = self.format {
+            return Ok(given);
+        }
+        let bare = |text| split_zone(text).map_or(text, |(time, _)| time);
+        let dashed: Vec<_> = texts.iter().filter_map(|(_, text)| Dashed::of(bare(text))).collect();
+        if let Some(shown) = Dash::shown_by(&dashed) {
+            return Ok(shown);
+        }
+        let names = mentions::letters(&self.captions.concat());
+        if INTERVALS.iter().any(|word| names.contains(word)) {
+            return Ok(Dash::Interval);
+        }
+        let (line, text) = &texts[0];
+        let problem = format!(
+            "{} may end in an interval or in an offset from UTC; give --time-format interval or \
+             --time-format offset",
+            Quoted(text)
+        );
+        Err(Error::at(*line, problem))
+    }
+
+    /// Notes what reading all the rows has shown, and for a source's first file, what is left out.
+    pub(crate) fn report(&self, is_first_file: bool, notes: &mut Notes) {
+        if self.has_drifted.get() {
+            notes.found(
+                "drift",
+                "taken out",
+                "the times slip by milliseconds, as when filled down",
+            );
+        }
+        if self.has_vague_dates.get() {
+            notes.warn("dates whose month or day is 00 count as the start of their year or month");
+        }
+        if is_first_file && !self.other_clocks.is_empty() {
+            notes.warn(format!(
+                "the times of day in {} are not taken for the rows' own; if they are, add the \
+                 column to --time",
+                listed(&self.other_clocks)
+            ));
+        }
+    }
+
+    /// Why an earlier version of this reader gave the rows that were read other times, if it did.
+    pub(crate) fn novelty(&self) -> Option<&'static str> {
+        self.novelty.or(self.has_drifted.get().then_some("a spreadsheet's drift is taken out"))
+    }
+
+    /// Whether `column` has the rows' times once more, as nothing but their digits.
+    pub(crate) fn is_repeated_in(&self, column: usize, layout: &Layout) -> bool {
+        layout.sample.iter().all(|row| {
+            let cell = row.get(column);
+            cell.len() >= 10
+                && self.text_of(row).replace(|c: char| !c.is_ascii_digit(), "").starts_with(cell)
+        })
+    }
+
+    pub(crate) fn may_be_vague(&self) -> bool {
+        self.quirks.may_be_vague
+    }
+
+    pub(crate) fn stated_above(&self) -> Option<&Stated> {
+        self.stated_above.as_ref()
     }
 
     /// The names of zones that the file gives for its times, and that are not applied to them.
@@ -145,10 +267,11 @@ impl TimeColumns {
 
     /// The scheme, if an option gives it.
     pub(crate) fn given_scheme(&self) -> Option<Scheme> {
-        self.format.as_ref().map(|format| match format {
-            Format::Scheme(scheme) => *scheme,
-            Format::Pattern(_) => Scheme::Evident,
-        })
+        match self.format.as_ref()? {
+            Format::Scheme(scheme) => Some(*scheme),
+            Format::Pattern(_) => Some(Scheme::Evident),
+            Format::Dash(_) => None,
+        }
     }
 
     /// The order of dates that a caption such as `Date (MM/DD/YYYY)` states.
@@ -168,7 +291,8 @@ impl TimeColumns {
     }
 
     pub(crate) fn captioned_zone(&self) -> Option<Zone> {
-        self.captions.iter().find_map(|caption| Zone::in_header(caption))
+        let in_header = || self.captions.iter().find_map(|caption| Zone::in_header(caption));
+        self.quirks.zone_after.or_else(in_header)
     }
 
     /// A row's time as the file has it, for messages.
@@ -177,97 +301,6 @@ impl TimeColumns {
     }
 
     pub(crate) fn reader(&self) -> TimeReader<'_> {
-        TimeReader { of: self, joined: String::new() }
+        TimeReader::new(self)
     }
-}
-
-fn no_time_column(layout: &Layout) -> Error {
-    let names = layout.columns.names();
-    let named = names.iter().position(|name| words::is_time_word(name));
-    match named.zip(layout.sample.first()) {
-        Some((column, row)) => {
-            let (cell, name) = (Quoted(row.get(column)), Quoted(&names[column]));
-            let is_serial =
-                row.get(column).parse().is_ok_and(|days: f64| (10_000.0..80_000.0).contains(&days));
-            let format = if is_serial {
-                " excel if it is a spreadsheet's count of days"
-            } else {
-                " with a pattern such as \"%b-%y\" or \"%d/%m/%Y %H:%M\""
-            };
-            Error::at(
-                row.line,
-                format!(
-                    "cannot read {cell} in column {name} as a time; give --time-format{format}, \
-                     or another column with --time"
-                ),
-            )
-        }
-        None => {
-            Error::File(format!("no column holds times; name one with --time: {}", listed(names)))
-        }
-    }
-}
-
-/// Reads the times of rows.
-pub(crate) struct TimeReader<'a> {
-    of: &'a TimeColumns,
-    joined: String,
-}
-
-impl TimeReader<'_> {
-    #[inline]
-    pub(crate) fn read(&mut self, row: &Row) -> Option<Stamp> {
-        let TimeColumns { parts, format, zones, .. } = self.of;
-        match (format, &parts[..]) {
-            // A spreadsheet's date cell has no format of its own to parse.
-            (Some(Format::Pattern(pattern)), _) if row.kind(parts[0].0) != CellKind::Time => {
-                parse_with(pattern, &self.of.text_of(row))
-            }
-            (_, [(only, _)]) => Stamp::parse(row.get(*only), zones),
-            _ => {
-                self.joined.clear();
-                for &(column, role) in parts {
-                    (row.kind(column) != CellKind::Lacking).then_some(())?;
-                    join(&mut self.joined, row.get(column), role)?;
-                }
-                Stamp::parse(self.joined.trim_end(), zones)
-            }
-        }
-    }
-}
-
-/// Adds a cell to `text` in the spelling of ISO 8601.
-fn join(text: &mut String, cell: &str, role: Role) -> Option<()> {
-    let number = || cell.strip_suffix(".0").unwrap_or(cell).parse::<u32>().ok();
-    if matches!(role, Role::Clock | Role::HourMinute | Role::Hour) {
-        // A date column may carry a midnight that the time beside it overrides.
-        text.truncate(without_midnight(text).len());
-    }
-    match role {
-        Role::Date => text.write_str(cell),
-        Role::Year if cell.len() <= 2 => write!(text, "{}", full_year(number()?)),
-        Role::Year => write!(text, "{:04}", number()?),
-        Role::Quarter => write!(text, "-Q{}", cell.trim_start_matches(['Q', 'q'])),
-        Role::Week => return None,
-        Role::Millisecond | Role::Fraction if cell.parse() == Ok(0.0) => Ok(()),
-        Role::Millisecond => write!(text, ".{:03}", number().filter(|&n| n < 1000)?),
-        Role::Fraction => write!(text, ".{}", cell.strip_prefix("0.").or(cell.strip_prefix("0,"))?),
-        Role::Month if number().is_none() => write!(text, "-{cell}"),
-        Role::Month | Role::Day => write!(text, "-{:02}", number().filter(|&n| n <= 31)?),
-        Role::DayOfYear => write!(text, "-{:03}", number()?),
-        Role::Clock if cell.is_empty() => return None,
-        Role::ClockIfKnown if cell.is_empty() => Ok(()),
-        Role::HourMinute => write!(text, " {:02}:{:02}", number()? / 100, number()? % 100),
-        Role::Hour => write!(text, " {:02}:00", number()?),
-        Role::Minute => {
-            text.truncate(text.strip_suffix(":00")?.len());
-            write!(text, ":{:02}", number()?)
-        }
-        Role::Second if cell.len() == 1 || cell.find('.') == Some(1) => write!(text, ":0{cell}"),
-        Role::Second => write!(text, ":{cell}"),
-        Role::Clock | Role::ClockIfKnown | Role::Suffix => {
-            write!(text, " {}", without_dummy_date(cell))
-        }
-    }
-    .ok()
 }

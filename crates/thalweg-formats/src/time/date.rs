@@ -2,11 +2,14 @@
 
 use chrono::NaiveDate;
 
+use super::Frequency;
 use crate::DateOrder;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Date {
     Known(NaiveDate),
+    /// A month or more, by its first day.
+    Period(NaiveDate, Frequency),
     /// Three numbers whose order only the column can show. `is_short` if none has four digits.
     Unordered {
         parts: [u32; 3],
@@ -39,14 +42,18 @@ enum Part {
     DayOfYear(u32),
     Month(u32),
     Quarter(u32),
+    Half(u32),
 }
 
 impl Date {
     pub(super) fn parse(text: &str) -> Option<Self> {
-        use Part::{DayOfYear, Month, Quarter, Short, Year};
+        use Part::{DayOfYear, Half, Month, Quarter, Short, Year};
         let (parts, count) = parts(text)?;
         let known = |year: u32, month, day| {
             NaiveDate::from_ymd_opt(year as i32, month, day).map(Self::Known)
+        };
+        let period = |year: u32, month, frequency| {
+            NaiveDate::from_ymd_opt(year as i32, month, 1).map(|day| Self::Period(day, frequency))
         };
         // With a point or a space between them, two numbers are likelier one number than a date.
         let is_dashed = text.contains(['-', '/', '年']);
@@ -63,11 +70,18 @@ impl Date {
             [Short(a), Short(b), Short(c)] => {
                 Some(Self::Unordered { parts: [a, b, c], is_short: true })
             }
-            [Year(year), Month(month)] | [Month(month), Year(year)] => known(year, month, 1),
-            [Year(year), Short(month)] | [Short(month), Year(year)] if is_dashed => {
-                known(year, month, 1)
+            [Year(year), Month(month)] | [Month(month), Year(year)] => {
+                period(year, month, Frequency::Monthly)
             }
-            [Year(year), Quarter(n)] | [Quarter(n), Year(year)] => known(year, 3 * n - 2, 1),
+            [Year(year), Short(month)] | [Short(month), Year(year)] if is_dashed => {
+                period(year, month, Frequency::Monthly)
+            }
+            [Year(year), Quarter(n)] | [Quarter(n), Year(year)] => {
+                period(year, 3 * n - 2, Frequency::Quarterly)
+            }
+            [Year(year), Half(n)] | [Half(n), Year(year)] => {
+                period(year, 6 * n - 5, Frequency::Semiannual)
+            }
             [Year(year), DayOfYear(day)] if is_dashed => {
                 NaiveDate::from_yo_opt(year as i32, day).map(Self::Known)
             }
@@ -79,7 +93,7 @@ impl Date {
     #[inline]
     pub(super) fn resolve(self, order: Option<DateOrder>) -> Option<NaiveDate> {
         let (parts, is_short) = match self {
-            Self::Known(date) => return Some(date),
+            Self::Known(date) | Self::Period(date, _) => return Some(date),
             Self::Unordered { parts, is_short } => (parts, is_short),
         };
         let (year, month, day) = match (order?, parts) {
@@ -137,13 +151,15 @@ fn word(rest: &mut &str) -> Option<Option<Part>> {
     let end = rest.find(|c: char| !c.is_alphabetic()).unwrap_or(rest.len());
     let word = rest[..end].to_lowercase();
     *rest = &rest[end..];
-    if word == "q" || word == "m" {
-        let (digits, after) = rest.split_at_checked(if word == "q" { 1 } else { 2 })?;
-        let number = digits.parse().ok()?;
+    // Trimestre and kwartaal are quarters, and a semester is half a year.
+    if ["q", "t", "k", "h", "s", "m"].contains(&&*word) {
+        let (digits, after) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
         *rest = after;
-        return match word.as_str() {
-            "q" => (1..=4).contains(&number).then_some(Some(Part::Quarter(number))),
-            _ => Some(Some(Part::Month(number))),
+        return match (word.as_str(), digits.len(), digits.parse().ok()?) {
+            ("q", 1 | 2, n @ 1..=4) | ("t" | "k", 1, n @ 1..=4) => Some(Some(Part::Quarter(n))),
+            ("h" | "s", 1, n @ 1..=2) => Some(Some(Part::Half(n))),
+            ("m", 1 | 2, n) => Some(Some(Part::Month(n))),
+            _ => None,
         };
     }
     let starts =

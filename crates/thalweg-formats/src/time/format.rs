@@ -5,7 +5,7 @@ use chrono::{
     format::{Item, Parsed, StrftimeItems},
 };
 
-use super::{Scheme, Stamp, date::Date};
+use super::{Scheme, Stamp, date::Date, interval::Dash};
 use crate::{
     Error,
     error::{Quoted, Result},
@@ -14,18 +14,25 @@ use crate::{
 pub(super) enum Format {
     /// Times are parsed as usual, and what they leave open is given.
     Scheme(Scheme),
+    /// Times are parsed as usual, and what `08:00-09:00` means is given.
+    Dash(Dash),
     Pattern(Vec<Item<'static>>),
 }
 
 impl Format {
     pub(super) fn new(text: &str) -> Result<Self> {
+        match &*text.to_ascii_lowercase() {
+            "interval" => return Ok(Self::Dash(Dash::Interval)),
+            "offset" => return Ok(Self::Dash(Dash::Offset)),
+            _ => {}
+        }
         let pattern =
             || StrftimeItems::new(text).parse_to_owned().ok().filter(|_| text.contains('%'));
         Scheme::named(text).map(Self::Scheme).or_else(|| pattern().map(Self::Pattern)).ok_or_else(
             || {
                 Error::Option(format!(
                     "--time-format: {} is neither a pattern such as \"%d/%m/%Y %H:%M\" nor one of \
-                     dmy, mdy, ymd, unix, unix-ms, unix-us, unix-ns and excel",
+                     dmy, mdy, ymd, unix, unix-ms, unix-us, unix-ns, excel, interval and offset",
                     Quoted(text)
                 ))
             },

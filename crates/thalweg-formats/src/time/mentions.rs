@@ -1,6 +1,8 @@
 //! Noticing that a file names a zone which is not read, such as `CST`, so that no default is taken
 //! in its place.
 
+use crate::layout::words;
+
 /// The words of `text` that seem to be abbreviations of zones.
 pub(super) fn abbreviations(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphabetic()).filter(|word| is_abbreviation(word))
@@ -31,4 +33,28 @@ fn is_abbreviation(word: &str) -> bool {
         upper.ends_with("ST") || upper.ends_with("DT")
     };
     word.len() > 2 && ends_so && !WORDS.contains(&&*upper)
+}
+
+/// Whether `word` is a well-known abbreviation that does not tell the offset: it has several
+/// meanings, or it means local time.
+pub(super) fn is_unclear(word: &str) -> bool {
+    const UNCLEAR: [&str; 16] = [
+        "CST", "BST", "IST", "AST", "ADT", "GST", "SST", "NST", "NDT", "LST", "LDT", "ACST",
+        "ACDT", "AWST", "SAST", "MEST",
+    ];
+    UNCLEAR.contains(&word)
+}
+
+/// Whether `name` is one for a zone or an offset from UTC, as a column's or a setting's.
+pub(super) fn is_zone_name(name: &str) -> bool {
+    const STEMS: &str = "gmtoffset offsetutc offsetgmt offsetfromutc offsetfromgmt offsettoutc \
+                         zeitbezug fuseau zonahoraria husohorario fusoorario fusohor tijdzone \
+                         tidszon tidssone aikavyöhyke";
+    let letters = letters(name);
+    words::is_zone_word(name) || STEMS.split(' ').any(|stem| letters.contains(stem))
+}
+
+/// The letters of a name, in lower case.
+pub(super) fn letters(name: &str) -> String {
+    name.chars().take(200).filter(|c| c.is_alphabetic()).flat_map(char::to_lowercase).collect()
 }

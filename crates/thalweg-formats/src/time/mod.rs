@@ -2,15 +2,22 @@
 //!
 //! A row's cells are joined into one text (`columns`), which is parsed as far as it speaks for
 //! itself (`stamp`). What only the whole column can tell, such as whether the day comes first, is
-//! its `scheme`. Last comes the `zone`, and for an hour that it has twice, the `repeated` rule.
+//! its `scheme`. Last comes the `zone`, and for an hour that it has twice, the `repeated` rule,
+//! or for one that it lacks, the `skipped` rule.
 
 mod columns;
 mod date;
+mod drift;
 mod format;
+mod frequency;
+mod interval;
 mod mentions;
 mod repeated;
+mod rules;
 mod scheme;
+mod skipped;
 mod stamp;
+mod stated;
 mod zone;
 
 use chrono::{DateTime, Months, NaiveDateTime, TimeDelta, Utc};
@@ -19,9 +26,12 @@ use thalweg_wire::series::Span;
 pub use self::zone::Zone;
 pub(crate) use self::{
     columns::TimeColumns,
+    frequency::Frequency,
     repeated::{Occurrences, Sequence},
     scheme::{Moment, Scheme, SchemeSurvey},
+    skipped::Skipped,
     stamp::{Stamp, is_clock, is_date, is_date_and_time, is_number_time},
+    stated::Stated,
     zone::Local,
 };
 use crate::{Error, error::Quoted};
@@ -42,7 +52,7 @@ pub fn parse_period(text: &str, zone: Zone) -> Result<Span, Error> {
     let instant = |time: NaiveDateTime, has_clock| -> Option<DateTime<Utc>> {
         match zone.resolve(time, has_clock) {
             Local::Once(instant) | Local::Twice(instant, _) => Some(instant),
-            Local::Never => None,
+            Local::Skipped(..) | Local::Never => None,
         }
     };
     let span =

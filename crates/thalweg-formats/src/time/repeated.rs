@@ -37,6 +37,11 @@ impl Sequence {
         self.bounds = Some((earliest.min(time), latest.max(time)));
     }
 
+    /// The last time that was taken.
+    pub(crate) fn last(&self) -> Option<DateTime<Utc>> {
+        self.previous
+    }
+
     /// Which occurrence each of the rows of one repeated hour is of, in the order of the file.
     pub(crate) fn occurrences(&self, times: &[DateTime<Utc>]) -> Occurrences {
         let Some(is_second) = self.second_occurrences(times) else { return Occurrences::Unknown };

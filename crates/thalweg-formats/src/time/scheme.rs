@@ -4,7 +4,7 @@ use std::fmt;
 
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Utc};
 
-use super::{Stamp, date::Date, zone::at_offset};
+use super::{Stamp, date::Date, frequency::Frequencies, zone::at_offset};
 use crate::{
     DateOrder, Error,
     error::{Quoted, Result},
@@ -174,6 +174,7 @@ const CANDIDATES: [Scheme; 8] = [
 /// How each scheme fares over a column.
 #[derive(Default)]
 pub(crate) struct SchemeSurvey {
+    pub(crate) frequencies: Frequencies,
     tallies: [Tally; CANDIDATES.len()],
     /// The first time that does not speak for itself.
     example: Option<(u64, String)>,
@@ -200,6 +201,7 @@ struct Tally {
 impl SchemeSurvey {
     #[inline]
     pub(crate) fn observe(&mut self, stamp: Stamp, line: u64, text: impl Fn() -> String) {
+        self.frequencies.observe(stamp, line, &text);
         match stamp {
             Stamp::Calendar { clock: Some(_), offset: None, .. } => {
                 self.first_clock.get_or_insert(line);
@@ -209,7 +211,10 @@ impl SchemeSurvey {
             }
             _ => {}
         }
-        if matches!(stamp, Stamp::Instant(_) | Stamp::Calendar { date: Date::Known(_), .. }) {
+        if matches!(
+            stamp,
+            Stamp::Instant(_) | Stamp::Calendar { date: Date::Known(_) | Date::Period(..), .. }
+        ) {
             return;
         }
         self.example.get_or_insert_with(|| (line, text()));

@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, NaiveDate, Utc};
 
-use super::{date::Date, zone::parse_offset};
+use super::{Zone, date::Date, interval, zone::parse_offset};
 
 const MICROS_PER_SECOND: i64 = 1_000_000;
 
@@ -30,19 +30,37 @@ pub(super) type Abbreviations = [(&'static str, i32)];
 impl Stamp {
     #[inline]
     pub(crate) fn parse(text: &str, zones: &Abbreviations) -> Option<Self> {
-        year_first(text, zones).or_else(|| number(text)).or_else(|| any_order(text, zones)).or_else(
-            || {
-                // An interval counts as its start.
-                let (start, end) = text.split_once(" - ")?;
-                any_order(end, zones).and(any_order(start, zones))
-            },
-        )
+        year_first(text, zones)
+            .or_else(|| number(text))
+            .or_else(|| any_order(text, zones))
+            .or_else(|| interval::start(text, zones))
     }
+
+    /// Its offset from UTC, if it states one.
+    pub(super) fn offset(self) -> Option<i32> {
+        if let Self::Calendar { offset, .. } = self { offset } else { None }
+    }
+}
+
+/// A time, whatever follows it that only its whole column can settle.
+pub(super) fn loosely(text: &str) -> Option<Stamp> {
+    Stamp::parse(text, &[]).or_else(|| {
+        let zoned = split_zone(text).map(|(time, _)| time);
+        let bare = zoned.unwrap_or(text);
+        let start = interval::Dashed::of(bare).map(|dashed| dashed.start_text);
+        Stamp::parse(start.or(zoned)?, &[])
+    })
+}
+
+/// Parts a time from a zone with rules that follows it, as in `12:00 (CET/CEST)`.
+pub(super) fn split_zone(text: &str) -> Option<(&str, Zone)> {
+    let (time, name) = text.rsplit_once([' ', '(', '[']).filter(|(time, _)| time.contains(':'))?;
+    Some((time.trim_end(), Zone::with_rules(name.trim_end_matches([')', ']']))?))
 }
 
 /// Whether `text` is a date, with or without a time, and not a bare number.
 pub(crate) fn is_date(text: &str) -> bool {
-    matches!(Stamp::parse(text, &[]), Some(Stamp::Calendar { .. }))
+    matches!(loosely(text), Some(Stamp::Calendar { .. }))
 }
 
 /// Whether `text` is a bare number that could be a time.
@@ -51,7 +69,7 @@ pub(crate) fn is_number_time(text: &str) -> bool {
 }
 
 pub(crate) fn is_date_and_time(text: &str) -> bool {
-    matches!(Stamp::parse(text, &[]), Some(Stamp::Calendar { clock: Some(_), .. }))
+    matches!(loosely(text), Some(Stamp::Calendar { clock: Some(_), .. }))
 }
 
 /// A time of day without the date that databases and spreadsheets put before one that has none.
@@ -75,12 +93,14 @@ pub(super) fn without_midnight(text: &str) -> &str {
 pub(crate) fn is_clock(text: &str) -> bool {
     !text.bytes().all(|byte| byte.is_ascii_digit())
         && (text.contains(':') || text.ends_with(['M', 'm']))
-        && clock(text).is_some_and(|(_, rest)| rest.is_empty() || parse_offset(rest, &[]).is_some())
+        && clock(text).is_some_and(|(_, rest)| {
+            rest.is_empty() || parse_offset(rest, &[]).is_some() || interval::is_end(rest)
+        })
 }
 
 /// ISO 8601 with or without its punctuation, which most files are.
 #[inline]
-fn year_first(text: &str, zones: &Abbreviations) -> Option<Stamp> {
+pub(super) fn year_first(text: &str, zones: &Abbreviations) -> Option<Stamp> {
     let mut rest = text;
     let year = digits(&mut rest, 4)?;
     let is_dashed = skip(&mut rest, '-');
@@ -109,7 +129,12 @@ fn number(text: &str) -> Option<Stamp> {
 }
 
 /// A date in any spelling, with the time of day before, after or inside it.
-fn any_order(text: &str, zones: &Abbreviations) -> Option<Stamp> {
+pub(super) fn any_order(text: &str, zones: &Abbreviations) -> Option<Stamp> {
+    // The colon of `1947:Q1` is not a clock's.
+    if text.as_bytes().get(4) == Some(&b':') && text[5..].starts_with(char::is_alphabetic) {
+        let date = Date::parse(&text.replacen(':', " ", 1))?;
+        return Some(Stamp::Calendar { date, clock: None, offset: None });
+    }
     let is_digit = |c: char| c.is_ascii_digit();
     let hour_end = text.find(':').or_else(|| {
         let hour = text.strip_suffix(['M', 'm'])?.strip_suffix(['A', 'a', 'P', 'p'])?;
@@ -139,7 +164,7 @@ fn any_order(text: &str, zones: &Abbreviations) -> Option<Stamp> {
 
 /// Takes a time of day off the front of `text`: microseconds since midnight, and what is left.
 #[inline]
-fn clock(text: &str) -> Option<(i64, &str)> {
+pub(super) fn clock(text: &str) -> Option<(i64, &str)> {
     let mut rest = text;
     let run = text.bytes().take_while(u8::is_ascii_digit).count();
     let mut hour = digits(&mut rest, if run == 1 { 1 } else { 2 })?;
@@ -178,8 +203,8 @@ fn clock(text: &str) -> Option<(i64, &str)> {
 fn half_of_day(text: &str) -> Option<(bool, &str)> {
     let is_pm = text.starts_with(['P', 'p']);
     let rest = text.strip_prefix(['A', 'a', 'P', 'p'])?;
-    let rest = rest.trim_start_matches(['.', ' ']).strip_prefix(['M', 'm'])?;
-    (!rest.starts_with(char::is_alphabetic)).then(|| (is_pm, rest.trim_start_matches('.')))
+    let rest = rest.trim_start_matches(['.', ' ']).strip_prefix(['M', 'm']).unwrap_or(rest);
+    (!rest.starts_with(char::is_alphanumeric)).then(|| (is_pm, rest.trim_start_matches('.')))
 }
 
 #[inline]

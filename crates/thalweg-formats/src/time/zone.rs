@@ -1,9 +1,12 @@
 use std::{fmt, str::FromStr};
 
-use chrono::{DateTime, FixedOffset, MappedLocalTime, NaiveDateTime, TimeDelta, TimeZone, Utc};
-use chrono_tz::Tz;
+use chrono::{DateTime, Datelike, FixedOffset, NaiveDateTime, Timelike, Utc};
+use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 
-use super::stamp::{Abbreviations, digits, skip};
+use super::{
+    rules,
+    stamp::{Abbreviations, digits, skip},
+};
 use crate::{Error, error::Quoted, options::serde_as_text};
 
 /// Abbreviations that mean one thing only, in hours east. `CST`, `BST` and `IST` are not among
@@ -39,16 +42,16 @@ const ABBREVIATIONS: &Abbreviations = &[
 ];
 
 /// Winter and summer time named together, and a zone that keeps them.
-const PAIRS: [(&str, Tz); 9] = [
-    ("GMT/BST", Tz::Europe__London),
-    ("WET/WEST", Tz::Europe__Lisbon),
-    ("CET/CEST", Tz::Europe__Berlin),
-    ("MEZ/MESZ", Tz::Europe__Berlin),
-    ("EET/EEST", Tz::Europe__Athens),
-    ("EST/EDT", Tz::America__New_York),
-    ("CST/CDT", Tz::America__Chicago),
-    ("MST/MDT", Tz::America__Denver),
-    ("PST/PDT", Tz::America__Los_Angeles),
+const PAIRS: [(&str, &str); 9] = [
+    ("GMT/BST", "Europe/London"),
+    ("WET/WEST", "Europe/Lisbon"),
+    ("CET/CEST", "Europe/Berlin"),
+    ("MEZ/MESZ", "Europe/Berlin"),
+    ("EET/EEST", "Europe/Athens"),
+    ("EST/EDT", "America/New_York"),
+    ("CST/CDT", "America/Chicago"),
+    ("MST/MDT", "America/Denver"),
+    ("PST/PDT", "America/Los_Angeles"),
 ];
 
 /// A time zone: a name such as `Europe/Berlin`, or a fixed offset such as `UTC` or `-04:00`.
@@ -59,13 +62,16 @@ pub struct Zone(Rule);
 enum Rule {
     /// Seconds east.
     Fixed(i32),
-    Named(Tz),
+    Named(&'static TimeZone),
 }
 
 /// The instants at which a zone's clocks show some time.
 pub(crate) enum Local {
     Once(DateTime<Utc>),
     Twice(DateTime<Utc>, DateTime<Utc>),
+    /// The clocks went forward over it. These are what it means by the offsets before and after.
+    Skipped(DateTime<Utc>, DateTime<Utc>),
+    /// It lies outside the calendar.
     Never,
 }
 
@@ -77,7 +83,7 @@ impl Zone {
     pub(crate) fn in_header(header: &str) -> Option<Self> {
         let compact = header.to_uppercase().replace(' ', "").replace(['\u{2013}', '\u{2212}'], "-");
         if let Some((_, zone)) = PAIRS.iter().find(|(pair, _)| compact.contains(pair)) {
-            return Some(Self(Rule::Named(*zone)));
+            return zone.parse().ok();
         }
         let signed = ["UTC+", "UTC-", "GMT+", "GMT-"]
             .iter()
@@ -124,20 +130,53 @@ impl Zone {
             Rule::Fixed(east) => return at_offset(time, east).map_or(Local::Never, Local::Once),
             Rule::Named(zone) => zone,
         };
-        match zone.from_local_datetime(&time) {
-            MappedLocalTime::Ambiguous(first, second) if has_clock => {
-                Local::Twice(first.to_utc(), second.to_utc())
+        // Years that the rules do not reach are refused later, for what they are.
+        let Some(civil) = civil(time) else { return Local::Once(time.and_utc()) };
+        let at = |offset: Offset| at_offset(time, offset.seconds());
+        let local = match zone.to_ambiguous_timestamp(civil).offset() {
+            AmbiguousOffset::Unambiguous { offset } => at(offset).map(Local::Once),
+            AmbiguousOffset::Fold { before, after } if has_clock => {
+                at(before).zip(at(after)).map(|(first, second)| Local::Twice(first, second))
             }
-            MappedLocalTime::Single(only) | MappedLocalTime::Ambiguous(only, _) => {
-                Local::Once(only.to_utc())
+            AmbiguousOffset::Gap { before, after } if has_clock => {
+                at(before).zip(at(after)).map(|(old, new)| Local::Skipped(old, new))
             }
-            MappedLocalTime::None if has_clock => Local::Never,
-            MappedLocalTime::None => {
-                let later = time.checked_add_signed(TimeDelta::hours(1));
-                later.map_or(Local::Never, |later| self.resolve(later, true))
+            AmbiguousOffset::Fold { before, .. } | AmbiguousOffset::Gap { before, .. } => {
+                at(before).map(Local::Once)
             }
+        };
+        local.unwrap_or(Local::Never)
+    }
+
+    /// The offset that it has at `instant`, as a zone of its own.
+    pub(super) fn offset_at(self, instant: DateTime<Utc>) -> Self {
+        match (self.0, jiff::Timestamp::from_second(instant.timestamp())) {
+            (Rule::Named(rules), Ok(at)) => Self(Rule::Fixed(rules.to_offset(at).seconds())),
+            _ => self,
         }
     }
+
+    /// The zone that is always so many seconds east of UTC, if that is whole minutes and on Earth.
+    pub(super) fn east(seconds: i32) -> Option<Self> {
+        (seconds.unsigned_abs() <= 14 * 3600 && seconds % 60 == 0)
+            .then_some(Self(Rule::Fixed(seconds)))
+    }
+
+    /// The zone that a name such as `Europe/Berlin` or a pair such as `CET/CEST` stands for.
+    pub(super) fn with_rules(text: &str) -> Option<Self> {
+        let pair = PAIRS.iter().find(|(pair, _)| pair.eq_ignore_ascii_case(text));
+        let name = pair.map_or(text, |(_, name)| name);
+        let is_name = name.contains('/') && name.starts_with(char::is_alphabetic);
+        is_name.then(|| rules::named(name))?.map(|rules| Self(Rule::Named(rules)))
+    }
+}
+
+/// To the second, which is as fine as any zone's rules are.
+#[inline]
+fn civil(time: NaiveDateTime) -> Option<jiff::civil::DateTime> {
+    let year = time.year().try_into().ok()?;
+    let date = jiff::civil::Date::new(year, time.month() as i8, time.day() as i8).ok()?;
+    Some(date.at(time.hour() as i8, time.minute() as i8, time.second() as i8, 0))
 }
 
 #[inline]
@@ -153,6 +192,7 @@ pub(super) fn parse_offset(text: &str, own: &Abbreviations) -> Option<i32> {
     }
     // An offset may be followed by the zone that it came from: "+01:00[Europe/Berlin]".
     let text = text.split('[').next()?.trim();
+    let text = text.strip_prefix('(').and_then(|text| text.strip_suffix(')')).unwrap_or(text);
     let (name, signed) = text.split_at(text.find(['+', '-', '\u{2212}']).unwrap_or(text.len()));
     let named = own
         .iter()
@@ -186,10 +226,8 @@ impl FromStr for Zone {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         // Offsets first: the database's own "GMT+2" is a trap, and its "CET" has summer time.
-        let fixed = parse_offset(text, &[]).map(Rule::Fixed);
-        let named =
-            || Tz::from_str_insensitive(text).ok().filter(|_| text.contains('/')).map(Rule::Named);
-        fixed.or_else(named).map(Self).ok_or_else(|| {
+        let fixed = parse_offset(text, &[]).map(|east| Self(Rule::Fixed(east)));
+        fixed.or_else(|| Self::with_rules(text)).ok_or_else(|| {
             Error::Option(format!(
                 "{} is not a zone such as Europe/Berlin, UTC or -04:00",
                 Quoted(text)
@@ -206,7 +244,7 @@ impl fmt::Display for Zone {
                 let (sign, minutes) = (if east < 0 { '-' } else { '+' }, east.abs() / 60);
                 write!(f, "{sign}{:02}:{:02}", minutes / 60, minutes % 60)
             }
-            Rule::Named(zone) => f.write_str(zone.name()),
+            Rule::Named(zone) => f.write_str(zone.iana_name().unwrap_or_default()),
         }
     }
 }

@@ -5,6 +5,7 @@ mod across;
 mod archives;
 mod arrays;
 mod blocks;
+mod clocks;
 mod dialects;
 mod documents;
 mod encodings;

@@ -183,3 +183,39 @@ fn a_blank_part_of_a_time_is_an_error_on_its_own_line() {
 fn a_month_so_named_is_part_of_the_time_however_far_from_the_year() {
     assert_eq!(read("Year,a,b,Month,v\n2026,x,y,3,1\n"), "v: 03-01T00:00=1");
 }
+
+#[test]
+fn each_frequency_in_a_column_has_its_own_series() {
+    let file = "period,v\n2026,1\n2026:Q1,2\n2026 Q2,3\n2026 JAN,4\n2026-S2,5\n";
+    let source = Source::new();
+    assert_eq!(
+        summary(&source.ingest(file, json!({}))),
+        "annual/v: 01-01T00:00=1; quarterly/v: 01-01T00:00=2 04-01T00:00=3; \
+         monthly/v: 01-01T00:00=4; semiannual/v: 07-01T00:00=5"
+    );
+    assert_eq!(source.read("period,V\n202602,6\n"), "monthly/v: 02-01T00:00=6");
+    let monthly = Source::after("period,v\n2026-01,1\n", json!({}));
+    assert_error(monthly.read("period,v\n2026-02,1\n2026,2\n"), &["line 3:", "annual", "--source"]);
+    assert_eq!(
+        read_with("period,at,v\n2026,a,1\n2026-01,a,2\n", json!({"site": "at"})),
+        "a/annual/v: 01-01T00:00=1; a/monthly/v: 01-01T00:00=2"
+    );
+}
+
+#[test]
+fn a_date_cut_to_its_month_or_year_stops_the_file() {
+    for cells in [["20260313", "202603"], ["2026-03-13", "2026-03"], ["13/03/2026", "03/2026"]] {
+        assert_error(times(&[cells[0], cells[1], cells[0]]), &["line 3:", "cut short"]);
+    }
+    assert_error(times(&["2026-03-13", "2026", "2026-03-15"]), &["line 3:", "cut short"]);
+}
+
+#[test]
+fn only_a_peak_may_have_a_month_or_day_that_is_not_known() {
+    let rows = "1901-00-00,1\n1902-05-00,2\n1903-05-06,3\n";
+    assert_eq!(
+        read(format!("peak date,v\n{rows}")),
+        "v: 1901-01-01T00:00=1 1902-05-01T00:00=2 1903-05-06T00:00=3"
+    );
+    assert_error(read(format!("date,v\n{rows}")), &["line 2:"]);
+}

@@ -48,7 +48,8 @@ fn usgs_rdb_with_sites_qualifiers_and_zones() {
         "2_00065",
         &["2026-11-01 03:00\tEST\tIce\tP", "2026-11-01 04:00\tEST\t1.5\t1"],
     );
-    let expected = "00100/1_00060: 11-01T06:30=12(A:e) 11-01T07:30=14(P); 00200/2_00065: 11-01T09:00=1.5(1)";
+    let expected =
+        "00100/1_00060: 11-01T06:30=12(A:e) 11-01T07:30=14(P); 00200/2_00065: 11-01T09:00=1.5(1)";
     assert_reads(&file, "USGS RDB", expected);
 }
 

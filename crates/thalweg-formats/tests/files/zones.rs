@@ -190,3 +190,85 @@ fn the_window_of_a_file_takes_in_rows_without_values() {
         pass("..2026-03-15").unwrap_err().starts_with("line 2: 2026-03-15T00:00:00Z is outside")
     );
 }
+
+#[test]
+fn a_zone_above_the_header_outranks_the_default() {
+    for above in [
+        "# Time zone: Africa/Lagos",
+        "# site: weir; timezone = europe/berlin (UTC+2 in summer)",
+        "Zeitzone,MEZ\n",
+        "Station,Time Zone,Height\nweir,1,300",
+        "lat,utc_offset_seconds,timezone\n47.5,3600,Asia/Tokyo\n",
+        "timezone: Asia/Tokyo\nutc_offset_seconds: 3600",
+        "Serial = UTC+1",
+        "# All times are in CET",
+        "# Time zone +01:00",
+        "# Saved at 09:30 UTC+5\n# UTC offset (hours): 1",
+    ] {
+        assert_eq!(read(format!("{above}\n{NOON}")), "v: 03-13T11:00=1", "{above}");
+    }
+    for above in ["# Export time 2026-03-14 09:30 EST", "# Offset: 1", "# WEST bank, time series"] {
+        assert_eq!(read(format!("{above}\n{NOON}")), "v: 03-13T12:00=1", "{above}");
+    }
+    for above in [
+        "# Time zone: Central",
+        "# Times are in LST",
+        "# Time zone: (UTC+01:00) Amsterdam",
+        "# Time zone: UTC\n# Local time zone: -7",
+    ] {
+        assert_error(read(format!("{above}\n{NOON}")), &["line 1:", "--zone"]);
+    }
+}
+
+#[test]
+fn only_a_zone_given_for_such_a_file_overrules_the_one_above_its_header() {
+    let file = format!("# Time zone: UTC\n{NOON}");
+    let source = Source::after(NOON, berlin());
+    assert_error(source.read(&file), &["line 1:", "--zone=Europe/Berlin", "--zone=UTC"]);
+    assert!(source.ingest(&file, berlin()).warnings[0].contains("gives the zone as UTC"));
+    assert_eq!(source.read(&file), "v: 03-13T11:00=1");
+}
+
+#[test]
+fn a_column_of_zones_is_read_under_any_name() {
+    let file = |name, first, second| {
+        format!("date,time,v,{name}\n2026-01-13,12:00,1,{first}\n2026-07-13,12:00,2,{second}\n")
+    };
+    assert_eq!(read(file("x", "EST", "EDT")), "v: 01-13T17:00=1 07-13T16:00=2");
+    assert_eq!(read(file("Fuseau", "+01:00", "+02:00")), "v: 01-13T11:00=1 07-13T10:00=2");
+    for (name, first, second) in [("region", "WEST", "WEST"), ("country", "EST", "EST")] {
+        assert_eq!(read(file(name, first, second)), "v: 01-13T12:00=1 07-13T12:00=2");
+    }
+    assert_error(read(file("x", "CST", "CDT")), &["--zone"]);
+    assert_error(read(file("x", "Asia/Tokyo", "Asia/Tokyo")), &["--zone=Asia/Tokyo"]);
+    let well = "agency_cd\tsite_no\tlev_dt\tlev_tm\tlev_tz_cd\tlev_va\n5s\t9s\t10d\t5d\t5s\t9s\n\
+                X\t7\t2026-01-13\t12:00\tCST\t1\nX\t7\t2026-02-13\t\tCST\t2\n";
+    assert_eq!(read(well), "7/lev_va: 01-13T18:00=1 02-13T00:00=2");
+}
+
+#[test]
+fn a_time_with_an_offset_is_preferred_to_the_same_without() {
+    assert_all_read([
+        ("time,iso,v\n2026-03-13 12:00,2026-03-13T12:00+01:00,1\n", "v: 03-13T11:00=1"),
+        ("time,iso,v\n202603131200,2026-03-13T12:00+01:00,1\n", "v: 03-13T11:00=1"),
+        ("date,time,utc,v\n13.03.2026,12:00,2026-03-13T11:00Z,1\n", "v: 03-13T11:00=1"),
+        ("time,sent,v\n2026-03-13 12:00,2026-03-13T13:00Z,1\n", "v: 03-13T12:00=1"),
+    ]);
+}
+
+#[test]
+fn a_zone_given_for_unix_times_brings_a_warning() {
+    let parsed = parse("time,v\n1773403200,1\n", berlin()).unwrap();
+    assert_eq!(summary(&parsed), "v: 03-13T12:00=1");
+    assert!(parsed.warnings[0].contains("--zone Europe/Berlin is not used"));
+}
+
+#[test]
+fn zones_have_recent_rules_and_their_own_spelling() {
+    let zone = "AMERICA/vancouver";
+    assert_eq!(zone.parse::<Zone>().unwrap().to_string(), "America/Vancouver");
+    let winters = "time,v\n2026-01-05 12:00,1\n2027-01-05 12:00,2\n";
+    assert_eq!(read_with(winters, json!({"zone": zone})), "v: 01-05T20:00=1 2027-01-05T19:00=2");
+    assert_eq!("us/eastern".parse::<Zone>().unwrap().to_string(), "US/Eastern");
+    assert!("Etc/Unknown".parse::<Zone>().is_err());
+}

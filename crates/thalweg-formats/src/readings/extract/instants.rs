@@ -2,12 +2,12 @@
 
 use chrono::{Datelike, NaiveDateTime};
 
-use super::{Extraction, OfSite};
+use super::{Cell, Extraction, Instant, OfSite, read_cell};
 use crate::{
     Duplicates, Error,
     error::{Quoted, Result},
     table::Row,
-    time::{Local, Moment, Occurrences, Stamp},
+    time::{Frequency, Local, Moment, Occurrences, Skipped, Stamp},
 };
 
 impl Extraction<'_> {
@@ -30,12 +30,18 @@ impl Extraction<'_> {
         if (2050..=2068).contains(&written.year()) && matches!(stamp, Stamp::Calendar { .. }) {
             self.check_century(row, written)?;
         }
+        if self.selection.sites.by_frequency {
+            self.sites.frequency = Frequency::of(stamp).map(Frequency::name);
+        }
         let site = self.sites.of(row)?;
         if site == self.by_site.len() {
             self.by_site.push(OfSite::default());
         }
         match local {
             Local::Once(time) => {
+                if self.by_site[site].skipped.is_some() {
+                    self.take_skipped(site, Some(time))?;
+                }
                 self.by_site[site].sequence.push(time);
                 self.take_values(row, site, time)
             }
@@ -51,15 +57,34 @@ impl Extraction<'_> {
                 self.deferred.entry((site, day)).or_default().push((row.clone(), [first, second]));
                 Ok(())
             }
-            Local::Never => Err(Error::at(
-                row.line,
-                format!(
-                    "the clocks of {} skipped this time; for a logger that keeps one offset all \
-                     year, give that as --zone",
-                    self.times.zone
-                ),
-            )),
+            Local::Skipped(by_winter, by_summer) => {
+                self.defer_skipped(row, site, [by_winter, by_summer])
+            }
+            Local::Never => Err(Error::at(row.line, "the time is outside the years 1 to 9999")),
         }
+    }
+
+    /// Keeps a row in the hour that the clocks skip until the next shows what it means. A blank one
+    /// only fills a table that has 24 hours in every day.
+    #[cold]
+    fn defer_skipped(&mut self, row: &Row, site: usize, instants: [Instant; 2]) -> Result<()> {
+        let mut values = self.selection.values.iter().zip(&self.marks);
+        if values.all(|(value, marks)| matches!(read_cell(row, value, marks), Cell::Missing)) {
+            return Ok(());
+        }
+        self.kept_bytes.add("the rows in hours that the clocks skip", row.bytes())?;
+        let own = &mut self.by_site[site];
+        own.skipped.get_or_insert_with(|| Skipped::after(own.sequence.last())).push(row, instants);
+        Ok(())
+    }
+
+    #[cold]
+    fn take_skipped(&mut self, site: usize, next: Option<Instant>) -> Result<()> {
+        let Some(skipped) = self.by_site[site].skipped.take() else { return Ok(()) };
+        for (row, time) in skipped.place(next, self.times.zone)? {
+            self.take_values(&row, site, time)?;
+        }
+        Ok(())
     }
 
     /// A year of two digits that would lie so far ahead is likelier to be of the last century.
@@ -85,6 +110,9 @@ impl Extraction<'_> {
 
     /// Takes the rows in hours that come twice, now that the order of all rows is known.
     pub(super) fn take_deferred(&mut self) -> Result<()> {
+        for site in 0..self.by_site.len() {
+            self.take_skipped(site, None)?;
+        }
         for ((site, _), rows) in std::mem::take(&mut self.deferred) {
             let line = rows[0].0.line;
             let zone = self.times.zone;

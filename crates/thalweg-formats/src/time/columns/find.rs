@@ -1,39 +1,57 @@
 //! Finding the columns of the time from their names and their first cells.
 
+use std::cell::Cell;
+
 use super::{
-    Format, Layout, Result, Role, Row, Scheme, Stamp, Vendor, is_clock, is_date, is_date_and_time,
-    parse_offset, parse_with, without_dummy_date, without_midnight, words,
+    Format, Layout, Result, Role, Row, Scheme, Stamp, Vendor,
+    clock::{is_hour_ending, is_time_of_day},
+    is_clock, is_date, is_date_and_time, parse_with, without_midnight, words,
 };
 
 /// Names of the columns that hold one number of a time. `mm` is either, by where it stands.
 const PART_NAMES: [(Role, &[&str]); 12] = [
-    (Role::Year, &["year", "yr", "yy", "yyyy", "jahr", "année", "año"]),
+    (
+        Role::Year,
+        &["year", "yr", "yy", "yyyy", "jahr", "année", "año", "jaar", "år", "anno", "ano", "vuosi"],
+    ),
     (Role::Quarter, &["quarter", "qtr", "quartal", "trimestre"]),
     (Role::Week, &["week", "wk", "woche", "kw", "semaine", "semana"]),
     (Role::Millisecond, &["ms", "msec", "millisecond", "milliseconds"]),
     (Role::Fraction, &["time(fract.sec)", "fraction"]),
-    (Role::Month, &["month", "mon", "mo", "mm", "monat", "mois", "mes"]),
-    (Role::Day, &["day", "dy", "dd", "da", "tag", "jour", "día", "dia"]),
+    (
+        Role::Month,
+        &[
+            "month", "mon", "mo", "mm", "monat", "mois", "mes", "maand", "månad", "måned", "mese",
+            "mês", "kk",
+        ],
+    ),
+    (Role::Day, &["day", "dy", "dd", "da", "tag", "jour", "día", "dia", "dag", "giorno", "pv"]),
     (Role::DayOfYear, &["doy", "dayofyear", "day_of_year", "jday", "julianday"]),
     (Role::HourMinute, &["hhmm", "hrmn", "hourminute", "hour_minute"]),
-    (Role::Hour, &["hour", "hr", "hh", "stunde", "heure", "hora", "time"]),
-    (Role::Minute, &["minute", "min", "mn", "mi", "mm"]),
-    (Role::Second, &["second", "sec", "ss"]),
+    (Role::Hour, &["hour", "hr", "hh", "stunde", "heure", "hora", "time", "uur", "ora", "timme"]),
+    (Role::Minute, &["minute", "min", "mn", "mi", "mm", "minuto", "minuut", "minut"]),
+    (Role::Second, &["second", "sec", "ss", "sekunde", "seconde", "segundo"]),
 ];
 
-type Parts = Vec<(usize, Role)>;
-
-fn is_time_of_day(cell: &str) -> bool {
-    is_clock(without_dummy_date(cell))
-}
+pub(super) type Parts = Vec<(usize, Role)>;
 
 pub(super) struct Finder<'a> {
     pub(super) layout: &'a Layout,
     pub(super) format: Option<&'a Format>,
     pub(super) vendor: &'a Vendor,
+    /// A choice that earlier versions did not make, and that changes the times.
+    pub(super) novelty: Cell<Option<&'static str>>,
 }
 
-impl Finder<'_> {
+impl<'a> Finder<'a> {
+    pub(super) fn new(layout: &'a Layout, format: Option<&'a Format>, vendor: &'a Vendor) -> Self {
+        Self { layout, format, vendor, novelty: Cell::new(None) }
+    }
+
+    pub(super) fn name(&self, column: usize) -> &'a str {
+        self.layout.columns.name(column)
+    }
+
     /// The columns that `--time` names, with what each gives.
     pub(super) fn named(&self, wanted: &str) -> Result<Parts> {
         let names = &self.layout.columns;
@@ -55,7 +73,6 @@ impl Finder<'_> {
             parts.push((column, role));
         }
         parts.sort_by_key(|(_, role)| *role);
-        self.add_zone(&mut parts);
         Ok(parts)
     }
 
@@ -67,6 +84,8 @@ impl Finder<'_> {
             .find(|&role| !has(role) && self.is_named(column, role));
         let role = match (by_name, earlier.last()) {
             _ if self.mostly(column, is_time_of_day) => Role::Clock,
+            _ if !earlier.is_empty() && self.holds_dotted_clocks(column) => Role::DottedClock,
+            _ if is_hour_ending(self.name(column)) && !earlier.is_empty() => Role::Hour,
             _ if self.is_named(column, Role::Fraction) => Role::Fraction,
             _ if self.mostly(column, is_date) || self.largest(column) > 9999 => Role::Date,
             (Some(role), _) => role,
@@ -82,8 +101,9 @@ impl Finder<'_> {
         self.refined(column, role)
     }
 
-    fn refined(&self, column: usize, role: Role) -> Role {
-        let is_long = self.cells(column).any(|cell| cell.len() > 2 && !cell.contains('.'));
+    pub(super) fn refined(&self, column: usize, role: Role) -> Role {
+        let is_long = |cell: &str| cell.len() > 2 && !cell.contains(['.', 'X', '*']);
+        let is_long = self.cells(column).any(is_long);
         if role == Role::Hour && is_long { Role::HourMinute } else { role }
     }
 
@@ -97,18 +117,24 @@ impl Finder<'_> {
             (_, parts) if !parts.is_empty() => (parts, "their names"),
             _ => return None,
         };
-        let has_clock = |cell: &str| match self.format {
-            Some(Format::Pattern(pattern)) => parse_with(pattern, cell).is_some(),
-            _ => is_date_and_time(without_midnight(cell)) || cell.len() > 8 && !is_date(cell),
-        };
-        let (last, role) = parts[parts.len() - 1];
-        if matches!(role, Role::Day | Role::DayOfYear)
-            || role == Role::Date && !self.cells(last).any(has_clock)
-        {
+        if self.is_day_alone(&parts) {
             self.add_time_of_day(&mut parts);
         }
-        self.add_zone(&mut parts);
         Some((parts, reason))
+    }
+
+    /// Whether `parts` give a whole date and no time of day.
+    pub(super) fn is_day_alone(&self, parts: &Parts) -> bool {
+        let has_clock = |cell: &str| match self.format {
+            Some(Format::Pattern(pattern)) => parse_with(pattern, cell).is_some(),
+            _ => {
+                let is_long = cell.len() > 8 && !is_date(cell) && !cell.ends_with("-00");
+                is_long || is_date_and_time(without_midnight(cell))
+            }
+        };
+        let (last, role) = parts[parts.len() - 1];
+        matches!(role, Role::Day | Role::DayOfYear)
+            || role == Role::Date && !self.cells(last).any(has_clock)
     }
 
     /// The column that is likeliest to hold the date, or the whole time.
@@ -167,7 +193,11 @@ impl Finder<'_> {
     }
 
     /// `column`, unless it is the end of a period whose start is among `others`.
-    fn start_for(&self, column: usize, mut others: impl Iterator<Item = usize>) -> usize {
+    pub(super) fn start_for(
+        &self,
+        column: usize,
+        mut others: impl Iterator<Item = usize>,
+    ) -> usize {
         let name = |column| self.layout.columns.name(column);
         let is_end = words::is_end_word(name(column));
         others.find(|&other| is_end && words::is_start_word(name(other))).unwrap_or(column)
@@ -175,11 +205,15 @@ impl Finder<'_> {
 
     fn is_text_time(&self, cell: &str) -> bool {
         is_date(cell)
+            || cell.len() == 10 && cell.ends_with("-00") && is_date(&cell.replace("-00", "-01"))
             || matches!(self.format, Some(Format::Pattern(pattern)) if parse_with(pattern, cell).is_some())
     }
 
     /// Columns named as the year, then the month and day or the day of the year.
     fn calendar_parts(&self) -> Parts {
+        if let Some(parts) = self.columns().find_map(|year| self.lettered_parts(year)) {
+            return parts;
+        }
         let mut parts = Parts::new();
         let Some(year) = self.part(Role::Year, 9999, |_| true) else { return parts };
         parts.push(year);
@@ -202,85 +236,22 @@ impl Finder<'_> {
         parts
     }
 
-    fn add_time_of_day(&self, parts: &mut Parts) {
-        if let Some(column) =
-            self.vendor.clock_column.and_then(|name| self.layout.columns.named(name))
-        {
-            return parts.push((column, Role::ClockIfKnown));
-        }
-        let last = parts.iter().map(|(column, _)| *column).max().unwrap_or(0);
-        let name = |column| self.layout.columns.name(column);
-        // A column of clock times that is named otherwise may be the sunrise.
-        let is_time = |&column: &usize| {
-            let is_unnamed = name(column).starts_with("column ") && column == last + 1;
-            let is_named = (words::is_time_word(name(column))
-                || words::is_start_word(name(column)))
-                && !words::is_time_of_something(name(column));
-            // However many rows lack it, the others' time of day must not be lost.
-            let is_sparse = words::is_plain_time_word(name(column))
-                && self.cells(column).any(is_time_of_day)
-                && self.mostly(column, |cell| cell.is_empty() || is_time_of_day(cell));
-            is_sparse || self.mostly(column, is_time_of_day) && (is_unnamed || is_named)
-        };
-        if let Some(column) = self
-            .columns()
-            .filter(is_time)
-            .min_by_key(|&column| (!words::is_time_word(name(column)), column.abs_diff(last)))
-        {
-            let column = self.start_for(column, self.columns().filter(is_time));
-            parts.push((column, Role::Clock));
-            if self.mostly(column + 1, |cell| ["am", "pm"].contains(&&*cell.to_lowercase())) {
-                parts.push((column + 1, Role::Suffix));
-            } else if self.mostly(column, |cell| cell.matches(':').count() == 2 && cell.len() <= 8)
-            {
-                let beside = |role| self.part(role, 999, |other| other == column + 1);
-                parts.extend(beside(Role::Millisecond).or_else(|| beside(Role::Fraction)));
-            }
-            return;
-        }
-        let anywhere =
-            |role| self.part(role, 2400, |column| parts.iter().all(|part| part.0 != column));
-        let Some((hour, role)) = anywhere(Role::HourMinute).or_else(|| anywhere(Role::Hour)) else {
-            return;
-        };
-        let role = self.refined(hour, role);
-        parts.push((hour, role));
-        if role == Role::Hour
-            && let Some(minute) = self.part(Role::Minute, 59, |column| column == hour + 1)
-        {
-            parts.push(minute);
-            parts.extend(self.part(Role::Second, 60, |column| column == hour + 2));
-        }
+    /// `Year, m, d`. One letter names a part only in its place among the others.
+    fn lettered_parts(&self, year: usize) -> Option<Parts> {
+        let has_letters = self.is_letter(year + 1, "m") && self.is_letter(year + 2, "d");
+        let is_date = has_letters && (self.is_named(year, Role::Year) || self.is_letter(year, "y"));
+        is_date.then(|| (year..).zip([Role::Year, Role::Month, Role::Day]).collect())
     }
 
-    /// Adds a column of zones, if the times have a clock and no zone of their own.
-    fn add_zone(&self, parts: &mut Parts) {
-        let is_zone = |&column: &usize| {
-            words::is_zone_word(self.layout.columns.name(column))
-                && self.mostly(column, |cell| parse_offset(cell, self.vendor.zones).is_some())
-        };
-        let is_local = |cell: &str| {
-            matches!(
-                Stamp::parse(cell, &[]),
-                Some(Stamp::Calendar { clock: Some(_), offset: None, .. })
-            )
-        };
-        let (last, role) = parts[parts.len() - 1];
-        let needs_zone = match role {
-            Role::Date => self.mostly(last, is_local),
-            _ => (Role::Clock..Role::Suffix).contains(&role),
-        };
-        if needs_zone && !matches!(self.format, Some(Format::Pattern(_))) {
-            // Where a row has several times, each may have its zone beside it.
-            let zones = self.columns().filter(|column| parts.iter().all(|part| part.0 != *column));
-            let nearest = zones.filter(is_zone).min_by_key(|&c| (c < last, c.abs_diff(last)));
-            parts.extend(nearest.map(|column| (column, Role::Suffix)));
-        }
+    /// Whether a column of numbers is named by this letter, perhaps for the second time.
+    pub(super) fn is_letter(&self, column: usize, letter: &str) -> bool {
+        self.name(column).trim_end_matches(" (2)").eq_ignore_ascii_case(letter)
+            && self.mostly(column, |cell| cell.parse::<u16>().is_ok())
     }
 
     /// The first column that is named for `role`, is `allowed`, and holds whole numbers up to
     /// `most`.
-    fn part(
+    pub(super) fn part(
         &self,
         role: Role,
         most: u64,
@@ -319,7 +290,7 @@ impl Finder<'_> {
         })
     }
 
-    fn is_named(&self, column: usize, role: Role) -> bool {
+    pub(super) fn is_named(&self, column: usize, role: Role) -> bool {
         // Without units in brackets, or the number that tells a repeated name apart.
         let name = words::folded(self.layout.columns.name(column));
         let bare = name.split(['(', '[']).next().unwrap_or_default();
@@ -328,16 +299,16 @@ impl Finder<'_> {
             .any(|(of, names)| *of == role && (names.contains(&bare) || names.contains(&&*name)))
     }
 
-    fn columns(&self) -> std::ops::Range<usize> {
+    pub(super) fn columns(&self) -> std::ops::Range<usize> {
         0..self.layout.columns.names().len()
     }
 
-    fn cells(&self, column: usize) -> impl Iterator<Item = &str> {
+    pub(super) fn cells(&self, column: usize) -> impl Iterator<Item = &str> {
         self.layout.sample.iter().map(move |row| row.get(column))
     }
 
     /// Whether at least half of a column's first cells pass `test`.
-    fn mostly(&self, column: usize, test: impl Fn(&str) -> bool) -> bool {
+    pub(super) fn mostly(&self, column: usize, test: impl Fn(&str) -> bool) -> bool {
         let passing = self.cells(column).filter(|cell| test(cell)).count();
         passing > 0 && passing * 2 >= self.layout.sample.len()
     }
