@@ -68,7 +68,13 @@ pub(super) fn decide(
         });
     };
 
-    if let Some(stated) = time.stated_above().filter(|_| !vendor.is_utc)
+    // A zone that is named nearer the times is not settled by one above them.
+    let is_alone = |stated: &&Stated| {
+        time.unread_zones()
+            .iter()
+            .all(|name| name.parse().ok().is_some_and(|zone| stated.zone == Some(zone)))
+    };
+    if let Some(stated) = time.stated_above().filter(is_alone).filter(|_| !vendor.is_utc)
         && let Some(zone) = follow(stated, context, memory, notes)?
     {
         return Ok((zone, "a line above the header says so"));

@@ -116,7 +116,7 @@ pub(super) fn year_first(text: &str, zones: &Abbreviations) -> Option<Stamp> {
     if rest.starts_with(' ') && rest.trim_ascii_start().len() <= 2 {
         return None;
     }
-    let (micros, zone) = clock(rest.strip_prefix(['T', 't', ' ', '_'])?.trim_ascii_start())?;
+    let (micros, zone) = clock(rest.strip_prefix(['T', 't', ' ', '_', ':'])?.trim_ascii_start())?;
     let offset = if zone.is_empty() { None } else { Some(parse_offset(zone, zones)?) };
     Some(Stamp::Calendar { date, clock: Some(micros), offset })
 }

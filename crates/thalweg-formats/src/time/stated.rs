@@ -138,6 +138,19 @@ fn setting(name: &str, value: &str, line: u64) -> Option<Statement> {
 fn remark(text: &str, line: u64) -> Option<Statement> {
     const TIMES: &str = "time times timestamp timestamps timezone zeit zeiten zeitangaben uhrzeit \
                          uhrzeiten zeitstempel zeitzone heure heures hora horas tijd tijden";
+    const EVENTS: &str = "export exported download downloaded created retrieved generated updated \
+                          saved erstellt exportiert";
+    // Each is the name of several zones, or of one that may or may not keep summer time.
+    const PHRASES: [&str; 8] = [
+        "pacific time",
+        "mountain time",
+        "central time",
+        "eastern time",
+        "atlantic time",
+        "european time",
+        "standard time",
+        "prevailing time",
+    ];
     let words = || text.split(|c: char| !c.is_alphanumeric());
     let signed = ["UTC+", "UTC-", "GMT+", "GMT-", "UTC +", "UTC -", "GMT +", "GMT -"];
     let offset_at = signed.iter().filter_map(|start| {
@@ -148,15 +161,30 @@ fn remark(text: &str, line: u64) -> Option<Statement> {
     let before = &text.as_bytes()[..offset_at.unwrap_or(text.len())];
     let has_clock =
         before.windows(3).any(|w| w[0].is_ascii_digit() && w[1] == b':' && w[2].is_ascii_digit());
-    let is_of_times = words().any(|word| TIMES.split(' ').any(|one| one == word.to_lowercase()));
-    if has_clock || offset_at.is_none() && !is_of_times {
+    let lower = text.to_lowercase();
+    let has = |list: &str| {
+        let mut words = lower.split(|c: char| !c.is_alphanumeric());
+        words.any(|word| list.split(' ').any(|one| one == word))
+    };
+    let has_year = words().any(|word| word.len() == 4 && word.starts_with("20"));
+    let is_of_one_time = has_clock || has_year && has(EVENTS);
+    let (text, zone) = if let Some(phrase) = PHRASES.iter().find(|phrase| lower.contains(*phrase)) {
+        // The line may go on to say what the phrase means.
+        (*phrase, zone_in(text).filter(|_| !is_of_one_time))
+    } else if is_of_one_time || offset_at.is_none() && !has(TIMES) {
         return None;
-    }
-    let zone = zone_in(text);
-    let is_named =
-        offset_at.is_some() || words().any(|word| is_code(word) || mentions::is_unclear(word));
-    let text = start_of(text.trim_matches(['#', ' ', ','])).to_owned();
-    (zone.is_some() || is_named).then_some((Weight::Remark, Stated { line, text, zone }))
+    } else {
+        // Logan, UT is in Utah.
+        let is_named = |word| is_code(word) && !text.contains(", UT") || word == "UTC";
+        let is_named = words().any(|word| is_named(word) || mentions::is_unclear(word));
+        let zone = zone_in(text).filter(|zone| is_named || *zone != Zone::UTC);
+        let zone = zone.or(lower.trim_end_matches('.').ends_with(" in utc").then_some(Zone::UTC));
+        if zone.is_none() && !is_named && offset_at.is_none() {
+            return None;
+        }
+        (text.trim_matches(['#', ' ', ',']), zone)
+    };
+    Some((Weight::Remark, Stated { line, text: start_of(text).to_owned(), zone }))
 }
 
 /// `WET` and `WEST` are likelier to be words.
@@ -178,21 +206,12 @@ fn zone_in(text: &str) -> Option<Zone> {
     }
     // An offset may be only that of winter, as in Windows' `(UTC+01:00) Amsterdam`, or only that of
     // the place, as in `local time is UTC+1`.
-    const DOUBTS: [&str; 10] = [
-        "dst",
-        "daylight",
-        "summer",
-        "sommerzeit",
-        "été",
-        "local",
-        "lokal",
-        "ortszeit",
-        "not",
-        "or",
-    ];
+    const DOUBTS: &str = "dst daylight summer sommerzeit été local lokal ortszeit not or";
     let words = || text.split(|c: char| !c.is_alphabetic());
-    let is_doubted =
-        |word: &str| DOUBTS.contains(&&*word.to_lowercase()) || mentions::is_unclear(word);
+    let is_doubted = |word: &str| {
+        let lower = word.to_lowercase();
+        DOUBTS.split(' ').any(|doubt| doubt == lower) || mentions::is_unclear(word)
+    };
     if words().any(is_doubted) || text.contains("(UTC") && text.contains("0) ") {
         return None;
     }

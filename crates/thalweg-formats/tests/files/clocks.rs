@@ -1,5 +1,7 @@
 //! Times of day: in columns of their own, in intervals, and around the changes of the clocks.
 
+use proptest::prelude::*;
+
 use crate::*;
 
 const AT_FIVE_PAST_TWO: &str = "v: 03-13T14:05=1";
@@ -15,6 +17,8 @@ fn a_time_of_day_is_read_under_any_name_and_in_any_spelling() {
             "when,v\n3/13/2026 2:05 P,1\n",
             "Date;Heure;v\n13/03/2026;14h05;1\n",
             "Dato;Tid;v\n13.03.2026;14.05;1\n",
+            "Datum,Tijd,v\n2026-03-13,1405,1\n",
+            "date,hour_utc,minute,v\n2026-03-13,14,5,1\n",
             "Year,m,d,Time,v\n2026,3,13,14:05,1\n",
             "Y,M,D,H,M,S,v\n2026,3,13,14,5,0,1\n",
             "jaar,maand,dag,uur,minuut,v\n2026,3,13,14,5,1\n",
@@ -22,6 +26,8 @@ fn a_time_of_day_is_read_under_any_name_and_in_any_spelling() {
         .map(|file| (file, AT_FIVE_PAST_TWO)),
     );
     assert_eq!(read("Date,Time,v\n2026-03-13,12:05a,1\n"), "v: 03-13T00:05=1");
+    let under_zone = "Year,DOY,CET,v\n2026,72,959,1\n2026,72,1000,2\n";
+    assert_eq!(read(under_zone), "v: 03-13T08:59=1 03-13T09:00=2");
     assert_eq!(read("YYYYMMDD,HH,v\n20260313,24,1\n"), "v: 03-14T00:00=1");
 }
 
@@ -150,4 +156,40 @@ fn times_that_an_earlier_version_stored_do_not_shift_unasked() {
         assert_eq!(outcome(afresh.read(file.as_bytes())), read(file));
     }
     assert_eq!(source.read("date,time,v\n2026-03-13,14:05,1\n"), AT_FIVE_PAST_TWO);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig::with_cases(32))]
+
+    #[test]
+    fn hours_around_a_change_of_the_clocks_read_back_however_they_are_written(
+        zone in prop::sample::select(&["Europe/Lisbon", "America/Chicago", "Australia/Adelaide"][..]),
+        change in 0..20_usize,
+        form in 0..3,
+        is_newest_first: bool,
+    ) {
+        let rules = jiff::tz::TimeZone::get(zone).unwrap();
+        let from = jiff::Timestamp::from_second(1_300_000_000).unwrap();
+        let change = rules.following(from).nth(change).unwrap().timestamp().as_second();
+        let instants: Vec<_> = (-5..5).map(|hours| change + hours * 3600).collect();
+        let row = |&second: &i64| {
+            let local = rules.to_datetime(jiff::Timestamp::from_second(second).unwrap());
+            let hour = local.hour();
+            match form {
+                0 => format!("{},{},{second}\n", local.date(), hour + 1),
+                1 => format!("{},{hour:02}:00-{:02}:00,{second}\n", local.date(), hour + 1),
+                _ => format!("{},{}:00{},{second}\n", local.date(), (hour + 11) % 12 + 1, if hour < 12 { 'a' } else { 'p' }),
+            }
+        };
+        let mut rows: Vec<_> = instants.iter().map(row).collect();
+        if is_newest_first {
+            rows.reverse();
+        }
+        let header = if form == 0 { "Hour Ending" } else { "op" };
+        let file = format!("# Time zone: {zone}\ndate,{header},v\n{}", rows.concat());
+        let parsed = parse(&file, json!({})).unwrap();
+        let read = parsed.series[0].readings.iter().map(|one| (one.time.timestamp(), one.value as i64));
+        let meant = instants.iter().map(|&second| (second, second));
+        prop_assert_eq!(read.collect::<Vec<_>>(), meant.collect::<Vec<_>>(), "{}", file);
+    }
 }

@@ -207,17 +207,32 @@ fn a_zone_above_the_header_outranks_the_default() {
     ] {
         assert_eq!(read(format!("{above}\n{NOON}")), "v: 03-13T11:00=1", "{above}");
     }
-    for above in ["# Export time 2026-03-14 09:30 EST", "# Offset: 1", "# WEST bank, time series"] {
+    for above in [
+        "# Export time 2026-03-14 09:30 EST",
+        "# Offset: 1",
+        "# Download time: 14 March 2026, CET",
+        "# WEST bank, time series",
+    ] {
         assert_eq!(read(format!("{above}\n{NOON}")), "v: 03-13T12:00=1", "{above}");
     }
     for above in [
         "# Time zone: Central",
         "# Times are in LST",
+        "# Updated at 11:07, Pacific Time",
         "# Time zone: (UTC+01:00) Amsterdam",
         "# Time zone: UTC\n# Local time zone: -7",
     ] {
         assert_error(read(format!("{above}\n{NOON}")), &["line 1:", "--zone"]);
     }
+}
+
+#[test]
+fn a_line_above_the_header_settles_no_more_than_it_says() {
+    let source = Source::new();
+    assert_eq!(source.read(format!("# times are in utc\n{NOON}")), "v: 03-13T12:00=1");
+    assert_error(source.read(format!("# Time series at Moab, UT\n{NOON}")), &["no zone"]);
+    let local = "# Time zone: UTC\nTime (LST),v\n2026-03-13 12:00,1\n";
+    assert_error(source.read(local), &["LST", "--zone"]);
 }
 
 #[test]
@@ -252,6 +267,9 @@ fn a_time_with_an_offset_is_preferred_to_the_same_without() {
         ("time,iso,v\n2026-03-13 12:00,2026-03-13T12:00+01:00,1\n", "v: 03-13T11:00=1"),
         ("time,iso,v\n202603131200,2026-03-13T12:00+01:00,1\n", "v: 03-13T11:00=1"),
         ("date,time,utc,v\n13.03.2026,12:00,2026-03-13T11:00Z,1\n", "v: 03-13T11:00=1"),
+        ("time,time_utc,v\n2026-03-13 12:00,2026-03-13 11:00,1\n", "v: 03-13T11:00=1"),
+        ("time,time_epoch,v\n2026-03-13 12:00,1773399600,1\n", "v: 03-13T11:00=1"),
+        ("time,end_utc,v\n2026-03-13 12:00,2026-03-13T13:00Z,1\n", "v: 03-13T12:00=1"),
         ("time,sent,v\n2026-03-13 12:00,2026-03-13T13:00Z,1\n", "v: 03-13T12:00=1"),
     ]);
 }

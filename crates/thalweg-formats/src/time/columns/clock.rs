@@ -8,7 +8,12 @@ use super::{
     mentions::letters,
     without_dummy_date, words,
 };
-use crate::number;
+use crate::{Zone, number};
+
+const CLOCK_IS_READ: &str = "the column with the time of day is read";
+/// Names that mean the time of day and nothing else.
+const PLAIN_NAMES: [&str; 10] =
+    ["time", "zeit", "uhrzeit", "tijd", "tid", "heure", "hora", "ora", "klo", "kl"];
 
 pub(super) fn is_time_of_day(cell: &str) -> bool {
     is_clock(without_dummy_date(cell))
@@ -81,11 +86,8 @@ impl Finder<'_> {
         let unnamed = follows_letters.then_some(last + 1).or(ending).map(|hour| (hour, Role::Hour));
         let anywhere =
             |role| self.part(role, 2400, |column| parts.iter().all(|part| part.0 != column));
-        let Some((hour, role)) =
-            anywhere(Role::HourMinute).or_else(|| anywhere(Role::Hour)).or(unnamed)
-        else {
-            return;
-        };
+        let named = anywhere(Role::HourMinute).or_else(|| anywhere(Role::Hour)).or(unnamed);
+        let Some((hour, role)) = named.or_else(|| self.bare_clock(parts, last + 1)) else { return };
         let role = self.refined(hour, role);
         parts.push((hour, role));
         let next = |column: usize, role, most, letter| {
@@ -98,6 +100,27 @@ impl Finder<'_> {
             parts.push(minute);
             parts.extend(next(hour + 2, Role::Second, 60, "s"));
         }
+    }
+
+    /// The column after the date, if it holds hours or the likes of `1405` under a less usual name:
+    /// `Tijd`, `hour_utc`, or a zone alone.
+    fn bare_clock(&self, date: &Parts, column: usize) -> Option<(usize, Role)> {
+        let letters = letters(self.name(column));
+        let bare = ["utc", "gmt", "lst", "local"]
+            .iter()
+            .fold(letters, |rest, zone| rest.replace(zone, ""));
+        let is_zone = self.name(column).len() > 2 && self.name(column).parse::<Zone>().is_ok();
+        let date: Vec<_> = date.iter().map(|(column, _)| *column).collect();
+        let is_named =
+            ["hour", "hr", "hhmm"].into_iter().chain(PLAIN_NAMES).any(|name| name == bare)
+                || is_zone && self.repeat(&date) && !self.repeat(&[&date[..], &[column]].concat());
+        let is_digits = |cell: &str| cell.parse::<u16>().is_ok_and(|n| n <= 2400 && n % 100 < 60);
+        if !is_named || !self.cells(column).all(is_digits) {
+            return None;
+        }
+        self.novelty.set(Some(CLOCK_IS_READ));
+        let has_minutes = self.largest(column) > 25;
+        Some((column, if has_minutes { Role::HourMinute } else { Role::Hour }))
     }
 
     /// The column that a maker's files have for the time of day, where that is known.
@@ -119,9 +142,7 @@ impl Finder<'_> {
             parts.all(|part| part.len() == 2) && is_clock(&cell.replace(['.', 'h', 'H'], ":"))
         };
         let is_fraction = |cell: &str| [".00", ".25", ".50"].iter().any(|end| cell.ends_with(end));
-        let is_plain =
-            ["time", "zeit", "uhrzeit", "tijd", "tid", "heure", "hora", "ora", "klo", "kl"];
-        is_plain.contains(&&*letters(self.name(column)))
+        PLAIN_NAMES.contains(&&*letters(self.name(column)))
             && self.cells(column).all(is_dotted)
             && !self.cells(column).all(|cell| cell.len() < 6 && is_fraction(cell))
     }
@@ -198,5 +219,3 @@ impl Finder<'_> {
         }
     }
 }
-
-const CLOCK_IS_READ: &str = "the column with the time of day is read";

@@ -313,7 +313,7 @@ impl<'a> Finder<'a> {
         passing > 0 && passing * 2 >= self.layout.sample.len()
     }
 
-    fn largest(&self, column: usize) -> u64 {
+    pub(super) fn largest(&self, column: usize) -> u64 {
         let whole = |cell: &str| cell.split('.').next()?.parse().ok();
         self.cells(column).filter_map(whole).max().unwrap_or(0)
     }

@@ -126,7 +126,8 @@ impl Finder<'_> {
         names.into_iter().take(MAX_NAMES).map(|name| start_of(name).to_owned()).collect()
     }
 
-    /// Gives up a time without a zone for a column that has the same times with their offsets.
+    /// Gives up a time without a zone for a column that has the same times with their offsets,
+    /// or in UTC.
     pub(super) fn prefer_zoned(&self, parts: &mut Parts, given: Option<Zone>) {
         let own_text = |row: &Row| match parts[..] {
             [(only, _)] => Some(row.get(only).to_owned()),
@@ -135,9 +136,8 @@ impl Finder<'_> {
             }
             _ => None,
         };
-        if self.format.is_some()
-            || parts.iter().any(|part| Zone::in_header(self.name(part.0)).is_some())
-        {
+        let is_plain = matches!(self.format, None | Some(Format::Scheme(Scheme::Order(_))));
+        if !is_plain || parts.iter().any(|part| Zone::in_header(self.name(part.0)).is_some()) {
             return;
         }
         let rows = &self.layout.sample;
@@ -145,25 +145,45 @@ impl Finder<'_> {
             .iter()
             .map(|row| own_text(row).map_or(vec![], |text| local_times(&text)))
             .collect();
+        if own.iter().any(Vec::is_empty) {
+            return;
+        }
+        let is_utc = |column| Zone::in_header(self.name(column)) == Some(Zone::UTC);
+        let is_unix = |column| {
+            let letters = letters(self.name(column));
+            self.format.is_none() && (letters.contains("epoch") || letters.contains("unix"))
+        };
+        // Each with its offset in seconds.
         let instant = |row: &Row, column| {
             let stamp = Stamp::parse(row.get(column), &[])?;
-            let Moment::Instant(instant) = Scheme::Evident.resolve(stamp)? else { return None };
-            Some((instant, i64::from(stamp.offset()?)))
+            let scheme = match stamp {
+                Stamp::Number { .. } if !is_unix(column) => return None,
+                Stamp::Number { whole: ..10_000_000_000, .. } => Scheme::Unix(1),
+                _ => Scheme::Unix(1000),
+            };
+            match scheme.resolve(stamp)? {
+                Moment::Instant(instant) => Some((instant, i64::from(stamp.offset().unwrap_or(0)))),
+                Moment::Local(time) if is_utc(column) => Some((time.and_utc(), 0)),
+                _ => None,
+            }
         };
         // Local time beside UTC differs by whole quarters of an hour, and so might the end of a
         // period, which only its name tells apart.
         let is_same = |&column: &usize| {
-            let is_utc = Zone::in_header(self.name(column)) == Some(Zone::UTC)
-                && !words::is_end_word(self.name(column));
-            rows.iter().zip(&own).all(|(row, locals)| {
-                let Some((instant, east)) = instant(row, column) else { return false };
-                locals.iter().map(|local| *local - instant.naive_utc()).any(|ahead| {
-                    let ahead = ahead.num_seconds();
-                    ahead == east
-                        || ahead == 0 && !words::is_end_word(self.name(column))
-                        || is_utc && ahead % 900 == 0 && ahead.abs() <= 14 * 3600
+            let name = self.name(column);
+            let is_universal = is_utc(column) || is_unix(column);
+            let is_end = words::is_end_word(name) || letters(name).contains("end");
+            let fits = |ahead: i64, east: i64| match is_universal {
+                true => ahead % 900 == 0 && ahead.abs() <= 14 * 3600,
+                false => ahead == east || ahead == 0,
+            };
+            !is_end
+                && rows.iter().zip(&own).all(|(row, locals)| {
+                    let Some((instant, east)) = instant(row, column) else { return false };
+                    locals
+                        .iter()
+                        .any(|local| fits((*local - instant.naive_utc()).num_seconds(), east))
                 })
-            })
         };
         let Some(column) = self.columns().find(is_same) else { return };
 
@@ -176,8 +196,9 @@ impl Finder<'_> {
                 _ => false,
             })
         });
-        if !is_as_given {
-            self.novelty.set(Some("the column whose times have an offset is read"));
+        let was_a_series = is_unix(column) && !words::is_instant_word(self.name(column));
+        if !is_as_given || was_a_series {
+            self.novelty.set(Some("the column whose times have a zone is read"));
         }
         *parts = vec![(column, Role::Date)];
     }
