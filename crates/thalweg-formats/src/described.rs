@@ -46,6 +46,8 @@ impl Options {
         Described::new("duplicates", "RULE", "What to do with two readings at one instant: error, first, last or \
             replicate [default: error]"),
         Described::new("tolerance", "AMOUNT", "Take a difference below this for no change"),
+        Described::new("skip_bad_rows", "", "Leave out rows that cannot be read, such as notes, and report them. Stored \
+            readings that they might stand for are retained"),
         Described::new("header", "N|none", "The line that names the columns"),
         Described::new("sheet", "SHEET", "The sheet of a workbook, by name or position"),
         Described::new("delimiter", "DELIMITER", "comma, semicolon, tab, pipe or spaces"),

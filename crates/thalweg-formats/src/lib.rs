@@ -36,6 +36,7 @@
 
 mod annotated;
 mod array;
+mod bad_rows;
 mod bytes;
 mod described;
 mod encoding;

@@ -45,6 +45,9 @@ pub struct Options {
     pub duplicates: Option<Duplicates>,
     /// A value that differs from the stored one by less than this is no change.
     pub tolerance: Option<f64>,
+    /// Whether rows that cannot be read, such as notes, are left out with a warning. Stored
+    /// readings that they might stand for are retained.
+    pub skip_bad_rows: bool,
 }
 
 impl Options {
@@ -76,6 +79,10 @@ impl Options {
             Some(value) if name == "tolerance" => {
                 *value = number().ok_or_else(not_a_number)?.into()
             }
+            Some(Value::Bool(is_on)) => {
+                let neither = |_| Error::Option(format!("{} is not true or false", Quoted(text)));
+                *is_on = text.parse().map_err(neither)?;
+            }
             Some(value) => *value = text.into(),
             None => return Err(Error::Option(format!("{} is not an option", Quoted(name)))),
         }
@@ -98,7 +105,9 @@ impl Options {
             return Default::default();
         };
         map.retain(|_, value| {
-            !value.is_null() && value.as_array().is_none_or(|all| !all.is_empty())
+            !value.is_null()
+                && *value != false
+                && value.as_array().is_none_or(|all| !all.is_empty())
         });
         map
     }

@@ -10,7 +10,7 @@ use crate::{
     Error, Finding, Options, Zone,
     error::Quoted,
     parse_period,
-    readings::{LoneMarkers, OpenCell},
+    readings::{Gaps, LoneMarkers, OpenCell},
 };
 
 /// A file as it was understood.
@@ -33,6 +33,7 @@ pub struct Parsed {
     pub(crate) bounds: Option<[(DateTime<Utc>, u64); 2]>,
     pub(crate) open_cells: Vec<OpenCell>,
     pub(crate) lone_markers: Vec<LoneMarkers>,
+    pub(crate) gaps: Gaps,
     pub(crate) source: String,
     /// Those given and those remembered.
     pub(crate) options: Options,
@@ -119,7 +120,8 @@ impl Parsed {
     }
 
     /// The pass that makes the source agree with this file within `window`. Its `settings` are for
-    /// [`Reader::recall`](crate::Reader::recall).
+    /// [`Reader::recall`](crate::Reader::recall). If rows were skipped, the window is no wider than
+    /// the file.
     pub fn into_pass(self, window: Window) -> Result<Pass, Error> {
         let span = match window {
             Window::File => Some(self.span().unwrap_or(Span::ALL)),
@@ -134,6 +136,12 @@ impl Parsed {
         {
             return Err(Error::at(line, format!("{time:?} is outside the window {span}")));
         }
+        let span = match span {
+            _ if self.gaps.only_adds => None,
+            // A skipped row may be from before the first good one, or after the last.
+            Some(span) if self.gaps.has_skipped && span.from < span.to => self.span(),
+            span => span,
+        };
         let payload = |Series { name, readings, dropped_times }| {
             let window = span.map(|Span { from, to }| SourceWindow {
                 from,
@@ -148,7 +156,12 @@ impl Parsed {
         pass.window = span;
         pass.series = self.series.into_iter().map(payload).collect();
         pass.tolerance = self.options.tolerance.unwrap_or(0.0);
-        pass.read_with = serde_json::from_value(self.options.to_map().into()).unwrap_or_default();
+        let mut read_with = self.options.to_map();
+        // A pass's record has words and numbers only.
+        for switch in read_with.values_mut().filter(|value| value.is_boolean()) {
+            *switch = switch.to_string().into();
+        }
+        pass.read_with = serde_json::from_value(read_with.into()).unwrap_or_default();
         pass.settings = Some(self.settings);
         Ok(pass)
     }

@@ -10,7 +10,7 @@ use crate::{
     memory::Memory,
     notes::Notes,
     positions,
-    readings::{self, LoneMarkers},
+    readings::{self, Gaps, LoneMarkers},
     reshape,
     table::Table,
 };
@@ -159,17 +159,23 @@ impl Reader {
 }
 
 /// A file that has been read, and leaves doubts that stored readings can settle: its last cell may
-/// have been cut short, and a series of nothing but `9999` may be one of markers.
+/// have been cut short, a series of nothing but `9999` may be one of markers, and a skipped row may
+/// stand for a stored reading.
 #[derive(Debug)]
 pub struct Draft(Parsed);
 
 impl Draft {
+    /// How many stored readings to look up for a doubt, if there are as many.
+    pub const READINGS_PER_DOUBT: usize = 1000;
+
     /// For each doubt, the series and the span whose first stored readings would tell.
     pub fn doubts(&self) -> Vec<(&str, Span)> {
-        let Parsed { open_cells, lone_markers, .. } = &self.0;
+        let Parsed { open_cells, lone_markers, gaps, .. } = &self.0;
         let cells =
             open_cells.iter().map(|cell| (&*cell.series, Span::covering(cell.time, cell.time)));
-        cells.chain(lone_markers.iter().map(|lone| (&*lone.series, Span::ALL))).collect()
+        let markers = lone_markers.iter().map(|lone| (&*lone.series, Span::ALL));
+        let gaps = gaps.spans.iter().map(|(series, span)| (&**series, *span));
+        cells.chain(markers).chain(gaps).collect()
     }
 
     /// Settles each doubt by what is `stored` for it, or by the file alone if that is not to be had.
@@ -177,6 +183,7 @@ impl Draft {
         let Self(mut parsed) = self;
         let cells = std::mem::take(&mut parsed.open_cells);
         let lone_markers = std::mem::take(&mut parsed.lone_markers);
+        let for_gaps = stored.and_then(|stored| stored.get(cells.len() + lone_markers.len()..));
         match stored.and_then(|stored| stored.split_at_checked(cells.len())) {
             Some((for_cells, for_markers)) => {
                 for (cell, stored) in cells.into_iter().zip(for_cells) {
@@ -186,6 +193,7 @@ impl Draft {
             }
             None => cells.into_iter().for_each(|cell| cell.judge_alone(&mut parsed)),
         }
+        Gaps::retain(&mut parsed, for_gaps);
         parsed
     }
 }

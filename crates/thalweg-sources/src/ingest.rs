@@ -80,7 +80,8 @@ async fn read(
 async fn stored_for(target: &(impl Target + ?Sized), draft: &Draft) -> Option<Vec<Vec<Reading>>> {
     let mut stored = Vec::new();
     for (series, span) in draft.doubts() {
-        let page = target.readings(&Query::new(series).within(span).limit(1000)).await.ok()?;
+        let query = Query::new(series).within(span).limit(Draft::READINGS_PER_DOUBT);
+        let page = target.readings(&query).await.ok()?;
         stored.push(page.versions.into_iter().map(|version| version.reading).collect());
     }
     Some(stored)

@@ -2,11 +2,12 @@
 
 use super::{Columns, Layout, Look, columns::header_cells, header, titles::Titles, words};
 use crate::{
-    Error,
+    DateOrder, Error,
+    bad_rows::BadRows,
     error::{Quoted, Result, listed},
     notes::Notes,
     table::{CellKind, Row, Separator, Table},
-    time::{Stamp, TimeColumns},
+    time::{Scheme, Stamp, TimeColumns, is_number_time},
     vendor::Vendor,
 };
 
@@ -23,6 +24,8 @@ pub(crate) struct Body<'a> {
     pub(crate) vendor: &'a Vendor,
     /// The header's columns, and then those that only later headers have.
     pub(crate) columns: Columns,
+    /// Those of the latest walk.
+    pub(crate) bad_rows: BadRows,
 }
 
 impl Body<'_> {
@@ -34,11 +37,14 @@ impl Body<'_> {
         mut visit: impl FnMut(&Row, Stamp, &Columns) -> Result<()>,
     ) -> Result<()> {
         let lines = self.table.lines().max(1);
+        let skips = self.bad_rows.are_skipped;
+        self.bad_rows = BadRows::new(skips);
         let mut walk = Walk::new(
             self.layout,
             self.time,
             self.vendor,
             &mut self.columns,
+            &mut self.bad_rows,
             !self.sites.is_empty(),
         );
         let (mut times, mut rearranged) = (self.time.reader(), Row::default());
@@ -54,11 +60,15 @@ impl Body<'_> {
                 return Ok(true);
             }
             let row = walk.arrange(raw, &mut rearranged);
-            match times.read(row) {
+            match times.read(row).filter(|&stamp| !skips || may_be_a_time(stamp, row, self.time)) {
                 Some(stamp) if !row.has_hash || self.sites.contains(&0) || walk.hash_is_text() => {
-                    walk.check_data(raw)?;
-                    walk.check_whole_time(raw, row)?;
-                    visit(row, stamp, walk.columns)?;
+                    if let Some(aside) = walk.aside.take() {
+                        walk.bad_rows.without_time(aside.if_data_follows, aside.rows)?;
+                    }
+                    match walk.check_data(raw).and_then(|()| walk.check_whole_time(raw, row)) {
+                        Ok(()) => visit(row, stamp, walk.columns)?,
+                        Err(error) => walk.bad_rows.skip(error, 1)?,
+                    }
                 }
                 _ => walk.pass_over(raw, row)?,
             }
@@ -72,6 +82,7 @@ impl Body<'_> {
 /// above a repeated header, but between rows of data they may be data gone wrong.
 struct Aside {
     line: u64,
+    rows: u64,
     if_data_follows: Error,
     has_values: Option<Error>,
 }
@@ -80,6 +91,7 @@ struct Walk<'a> {
     layout: &'a Layout,
     time: &'a TimeColumns,
     columns: &'a mut Columns,
+    bad_rows: &'a mut BadRows,
     /// For each column, its place under the latest header, if that differs from the first.
     places: Option<Vec<Option<usize>>>,
     /// How many names the latest header has.
@@ -106,6 +118,7 @@ impl<'a> Walk<'a> {
         time: &'a TimeColumns,
         vendor: &Vendor,
         columns: &'a mut Columns,
+        bad_rows: &'a mut BadRows,
         has_sites: bool,
     ) -> Self {
         let width = layout.columns.names().len();
@@ -114,6 +127,7 @@ impl<'a> Walk<'a> {
             layout,
             time,
             columns,
+            bad_rows,
             places: has_more_columns.then(|| (0..width).map(Some).collect()),
             width,
             is_under_header: false,
@@ -153,9 +167,6 @@ impl<'a> Walk<'a> {
 
     #[inline]
     fn check_data(&mut self, raw: &Row) -> Result<()> {
-        if let Some(aside) = self.aside.take() {
-            return Err(aside.if_data_follows);
-        }
         if raw.len() > self.width && raw.width() > self.width && !self.ends_in_remark(raw) {
             return Err(Error::at(
                 raw.line,
@@ -236,11 +247,16 @@ impl<'a> Walk<'a> {
                 || !header::starts_as_data(row, key, has_values));
         let (layout, time) = (self.layout, self.time);
         let unreadable = || unreadable_time(row, layout, time);
+        if !is_text && self.bad_rows.are_skipped {
+            return self.bad_rows.without_time(unreadable(), 1);
+        }
         let aside = self.aside.get_or_insert_with(|| Aside {
             line: row.line,
+            rows: 0,
             if_data_follows: unreadable(),
             has_values: None,
         });
+        aside.rows += 1;
         if !is_text {
             aside.has_values.get_or_insert_with(unreadable);
         }
@@ -260,7 +276,7 @@ impl<'a> Walk<'a> {
 
     fn start_section(&mut self, header: &Row) -> Result<()> {
         if let Some(error) = self.aside.take().and_then(|aside| aside.has_values) {
-            return Err(error);
+            self.bad_rows.without_time(error, 1)?;
         }
         let columns = self.columns.add(header)?;
         if !self.has_sites {
@@ -305,7 +321,7 @@ impl<'a> Walk<'a> {
 
     fn finish(self, notes: &mut Notes) -> Result<()> {
         match self.aside {
-            Some(Aside { has_values: Some(error), .. }) => return Err(error),
+            Some(Aside { has_values: Some(error), .. }) => self.bad_rows.without_time(error, 1)?,
             Some(Aside { line, .. }) => notes.found(
                 "footer",
                 format!("from line {line}"),
@@ -314,6 +330,17 @@ impl<'a> Walk<'a> {
             None => {}
         }
         Ok(())
+    }
+}
+
+/// Whether some order of dates or unit of numbers makes a time of `stamp`. None does of `31/02/2026`,
+/// or of the few seconds that a logger counts before its clock is set.
+fn may_be_a_time(stamp: Stamp, row: &Row, time: &TimeColumns) -> bool {
+    let orders = [DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd].map(Scheme::Order);
+    match (time.given_scheme(), stamp) {
+        (Some(scheme), _) => scheme.resolve(stamp).is_some(),
+        (None, Stamp::Number { .. }) => is_number_time(&time.text_of(row)),
+        (None, _) => orders.iter().any(|order| order.resolve(stamp).is_some()),
     }
 }
 

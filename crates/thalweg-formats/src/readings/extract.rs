@@ -20,6 +20,7 @@ use super::{
     choose::Selection,
     duplicates::{self, Hints},
     ending::{Ending, OpenCell},
+    gaps::Gaps,
     markers::{self, LoneMarkers, Others},
     marks::{ColumnMarks, Marks},
     oddities::Oddities,
@@ -266,10 +267,16 @@ impl<'a> Extraction<'a> {
     pub(super) fn finish(
         mut self,
         hints: &Hints,
+        skipped_lines: &[u64],
         parsed: &mut Parsed,
         notes: &mut Notes,
     ) -> Result<()> {
         self.take_deferred()?;
+        if let Some([(first, _), (last, _)]) = self.bounds.filter(|_| !skipped_lines.is_empty()) {
+            let known = self.context.known_series;
+            parsed.gaps =
+                Gaps::new(skipped_lines, &self.series, known, Span::covering(first, last));
+        }
         let markers = self.remove_markers(&mut parsed.lone_markers);
         for series in &mut self.series {
             match self.replicates.is_empty() {

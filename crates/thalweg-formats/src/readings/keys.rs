@@ -26,6 +26,8 @@ pub(super) struct Keys {
     pub(super) varying: Vec<usize>,
     /// Those, and the columns that may be what tells apart rows of one instant.
     pub(super) likely: Vec<usize>,
+    /// Whether some of the first rows share an instant, and only the likely columns part them.
+    pub(super) shares_instants: bool,
 }
 
 /// What the keys are found from.
@@ -57,7 +59,7 @@ impl Finder<'_> {
             }
         }
         keys.varying = self.varying(&keys.subjects);
-        keys.likely = self.likely(keys.varying.clone(), free);
+        self.add_likely(&mut keys, free);
         keys
     }
 
@@ -69,7 +71,16 @@ impl Finder<'_> {
         // A parameter tells its unit, and makes the better name.
         let mut subjects = subjects[..subjects.len().min(MAX_TRIED)].to_vec();
         subjects.sort_by_key(|&column| units::is_unit_column(self.columns.name(column)));
-        let mut varying = Vec::new();
+        // In a file that is sorted by station, the second may come long after the first rows.
+        let varies_later = |&column: &usize| {
+            let texts = self.survey.columns[column].distinct_texts.iter();
+            let first = self.layout.sample.first().map(|row| row.get(column));
+            self.sites.columns.is_empty()
+                && !units::is_unit_column(self.columns.name(column))
+                && texts.map(|text| words::folded(text)).collect::<HashSet<_>>().len() > 1
+                && self.layout.sample.iter().all(|row| Some(row.get(column)) == first)
+        };
+        let mut varying: Vec<_> = subjects.iter().copied().find(varies_later).into_iter().collect();
         for column in subjects {
             let mut by_key = HashMap::new();
             let mut rows =
@@ -85,8 +96,10 @@ impl Finder<'_> {
         varying
     }
 
-    /// Adds to `keys` until no two of the first rows share them and their time.
-    fn likely(&self, mut keys: Vec<usize>, free: &[usize]) -> Vec<usize> {
+    /// Adds columns to the varying ones until no two of the first rows share them and their time.
+    fn add_likely(&self, all: &mut Keys, free: &[usize]) {
+        let keys = &mut all.likely;
+        keys.clone_from(&all.varying);
         let may_be = |&column: &usize| {
             let name = self.columns.name(column);
             let profile = &self.survey.columns[column];
@@ -97,7 +110,7 @@ impl Finder<'_> {
         };
         let tried: Vec<_> = free.iter().copied().filter(may_be).take(MAX_TRIED).collect();
         if tried.is_empty() {
-            return keys;
+            return;
         }
         let rows = &self.layout.sample;
         let times: Vec<_> = rows.iter().map(|row| self.time.text_of(row)).collect();
@@ -109,20 +122,20 @@ impl Finder<'_> {
         let is_unique = |column: usize| {
             rows.iter().map(|row| row.get(column)).collect::<HashSet<_>>().len() == rows.len()
         };
-        let mut parted = count(&keys);
+        let mut parted = count(keys);
         for &column in tried.iter().filter(|&&column| !is_unique(column)) {
             if parted == rows.len() {
                 break;
             }
             keys.push(column);
-            let before = std::mem::replace(&mut parted, count(&keys));
+            let before = std::mem::replace(&mut parted, count(keys));
             if parted == before {
                 keys.pop();
             }
         }
+        all.shares_instants = keys.len() > all.varying.len();
         if keys.is_empty() {
             keys.push(tried[0]);
         }
-        keys
     }
 }

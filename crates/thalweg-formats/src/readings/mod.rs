@@ -10,12 +10,14 @@ mod extract;
 mod flags;
 mod form;
 mod frequencies;
+mod gaps;
 mod keys;
 mod known;
 mod markers;
 mod marks;
 mod names;
 mod oddities;
+mod questions;
 mod shapes;
 mod sites;
 mod survey;
@@ -28,12 +30,16 @@ use self::{
     extract::Extraction,
     form::Form,
     marks::Marks,
+    questions::Questions,
     sites::SiteColumns,
     survey::Survey,
 };
-pub(crate) use self::{ending::OpenCell, markers::LoneMarkers, sites::Subjects, units::Units};
+pub(crate) use self::{
+    ending::OpenCell, gaps::Gaps, markers::LoneMarkers, sites::Subjects, units::Units,
+};
 use crate::{
     Options, Parsed, Zone,
+    bad_rows::BadRows,
     error::Result,
     layout::{Body, Layout},
     memory::Memory,
@@ -82,7 +88,11 @@ pub(crate) fn read(
     let chooser = Chooser::new(layout, &time, &sites, context, vendor, form);
     let mut ending = Ending::new(table.unended_line());
     let columns = layout.columns.clone();
-    let mut body = Body { table, layout, time: &time, sites: &sites.columns, vendor, columns };
+    let bad_rows = BadRows::new(options.skip_bad_rows);
+    let mut body =
+        Body { table, layout, time: &time, sites: &sites.columns, vendor, columns, bad_rows };
+    let questions =
+        Questions { chooser: &chooser, time: &time, vendor, context, memory: memory.clone() };
 
     let mut survey = Survey::default();
     let mut uncounted = 0;
@@ -100,18 +110,26 @@ pub(crate) fn read(
             chooser.check_size_so_far(columns, &survey)?;
         }
         Ok(())
-    })?;
+    })
+    .map_err(|error| questions.add_to_early(error, &survey))?;
+    body.bad_rows.report(survey.rows, notes)?;
+    let with_the_rest = |error| questions.add_to(error, &body.columns, &survey);
     let scheme = match time.given_scheme() {
         Some(scheme) => scheme,
-        None => survey.times.decide(time.captioned_order(), memory.date_order, notes)?,
+        None => survey
+            .times
+            .decide(time.captioned_order(), memory.date_order, notes)
+            .map_err(with_the_rest)?,
     };
-    let mut selection = Selection::new(&chooser, &body.columns, &survey, notes)?;
+    let mut selection =
+        Selection::new(&chooser, &body.columns, &survey, notes).map_err(with_the_rest)?;
     selection.sites.by_frequency =
         frequencies::decide(&time, &survey.times, scheme, memory, notes)?;
     memory.units = units::check(&selection.values, layout, &memory.units, notes)?;
     zoning::check_times(&time, scheme, context, memory, notes)?;
     let first_clock = survey.times.first_clock(scheme);
-    let (zone, reason) = zoning::decide(&time, first_clock, vendor, context, memory, notes)?;
+    let (zone, reason) = zoning::decide(&time, first_clock, vendor, context, memory, notes)
+        .map_err(with_the_rest)?;
 
     let columns = body.columns.clone();
     let times = extract::Times { columns: &time, scheme, zone };
@@ -132,7 +150,7 @@ pub(crate) fn read(
             .filter(|keys| !keys.is_empty())
             .map(|keys| sites.flags_with(keys, &columns)),
     };
-    extraction.finish(&hints, parsed, notes)?;
+    extraction.finish(&hints, &body.bad_rows.lines, parsed, notes)?;
     let shown = Scheme::order(scheme)
         .filter(|&order| survey.times.shows(order) || time.captioned_order() == Some(order));
     memory.date_order = shown.or(memory.date_order);

@@ -4,12 +4,15 @@
 mod across;
 mod archives;
 mod arrays;
+mod bad_rows;
 mod blocks;
 mod clocks;
 mod dialects;
 mod documents;
 mod encodings;
 mod endings;
+mod exports;
+mod flags;
 mod headers;
 mod markers;
 mod memory;

@@ -119,3 +119,17 @@ fn remembered_options_that_do_not_parse_stop_the_file_until_they_are_forgotten()
     assert!(error.contains("Middle/Earth") && error.contains("--forget-options"), "{error}");
     assert!(source.forgetful_reader().read("time,v\n2026-03-13,1\n".as_bytes()).is_ok());
 }
+
+#[test]
+fn a_series_is_held_to_its_unit_wherever_a_file_states_it() {
+    for file in [
+        "TIMESTAMP,RECORD,v\nTS,RN,@\n,,Avg\n2026-03-13,1,1.5\n",
+        "#date w v\n#UTC m @\n2026-03-13 1 1.5\n",
+        "w\nUNIT: m\nv\nUNIT: @\ntime,w,v\n2026-03-13,1,1.5\n",
+        "# Units = @\ntime,v\n2026-03-13,1.5\n",
+    ] {
+        let source = Source::after(&file.replace('@', "kJ/m^2"), json!({}));
+        assert_error(source.read(file.replace('@', "MJ/m^2")), &["\"v\" is in MJ/m^2"]);
+        assert!(source.read(file.replace('@', "kj/m²")).ends_with("v: 03-13T00:00=1.5"), "{file}");
+    }
+}

@@ -83,3 +83,56 @@ fn another_stations_file_does_not_feed_the_series_of_the_first() {
     assert_error(source.read(&other), &["\"Lock\" and had \"Weir\"", "--source"]);
     assert!(source.parse(&other, json!({"site": "none"})).is_ok());
 }
+
+#[test]
+fn an_id_that_comes_again_is_that_of_a_site() {
+    let file = |ids: [u32; 3]| {
+        let rows = (1..).zip(ids).map(|(day, id)| format!("2026-03-0{day},{id},{day}\n"));
+        format!("time,id,v\n{}", rows.collect::<String>())
+    };
+    for ids in [[1, 2, 1], [1, 1, 2], [1, 2, 2]] {
+        assert_error(read(file(ids)), &["line 4:", "--site \"id\""]);
+    }
+    for ids in [[1, 2, 3], [7, 7, 7]] {
+        assert_eq!(read(file(ids)), "v: 03-01T00:00=1 03-02T00:00=2 03-03T00:00=3");
+    }
+    assert_error(read("time,id,v\n2026-03-01,1,5\n2026-03-01,2,6\n"), &["--site \"id\""]);
+    let source = Source::after(&file([7, 7, 7]), json!({}));
+    assert_error(source.read(file([8, 8, 8])), &["\"8\" and had \"7\""]);
+}
+
+#[test]
+fn a_no_break_space_makes_no_other_site() {
+    let file = |first: &str| format!("time,site,v\n2026-03-13,{first},1\n2026-03-14,a b,2\n");
+    let expected = "a b/v: 03-13T00:00=1 03-14T00:00=2";
+    assert_eq!(read_with(file("a\u{A0}b"), json!({"site": "site"})), expected);
+
+    let reader = Reader::new("s", options(json!({"site": "site"})));
+    let reader = reader.recall(vec!["s/a\u{A0}b/v".into()], None, false).unwrap();
+    assert_eq!(outcome(reader.read(file("a b").as_bytes())), expected.replacen(' ', "\u{A0}", 1));
+}
+
+#[test]
+fn one_message_names_every_option_that_a_file_needs() {
+    let file = "time,unit,station,parameter,value\n01/02/2026 10:00,m,A,stage,1\n\
+                01/02/2026 10:00,degC,A,temp,2\n01/02/2026 10:00,m,B,stage,3\n";
+    let sites = "--site \"station\" --site \"parameter\" to";
+    let asked = outcome(Reader::new("s", Options::default()).read(file.as_bytes()));
+    assert_error(asked, &["--time-format dmy", sites, "--zone"]);
+    assert_error(read_with(file, json!({"time_format": "dmy"})), &[sites]);
+
+    let unknown = "time,crop,plot,v\n2026-03-13,rye,N,1\n2026-03-13,rye,S,2\n2026-03-13,oat,N,3\n";
+    assert_error(read(unknown), &["--site \"crop\" --site \"plot\""]);
+}
+
+#[test]
+fn each_site_of_a_long_table_is_held_to_its_unit() {
+    let file =
+        |unit| format!("time,parameter,value,unit\n2026-03-13,Pb,1,{unit}\n2026-03-13,N,2,%\n");
+    let source = Source::after(&file("µg/L"), json!({"site": "parameter"}));
+    assert_eq!(source.read(file("ug/l")), "Pb/value: 03-13T00:00=1; N/value: 03-13T00:00=2");
+    assert_error(
+        source.read(file("mg/L")),
+        &["\"mg/L\" for \"Pb\" and had \"µg/L\"", "--site \"unit\""],
+    );
+}
