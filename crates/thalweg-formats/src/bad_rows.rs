@@ -30,13 +30,7 @@ impl BadRows {
     /// Skips so many `rows` without a time, from the line of `error` on, or refuses them.
     #[cold]
     pub(crate) fn without_time(&mut self, error: Error, rows: u64) -> Result<()> {
-        self.skip(error, rows).map_err(|error| match error {
-            Error::Line { line, problem } => Error::at(
-                line,
-                problem + "; if it is a note or a bad row, give --skip-bad-rows to leave it out",
-            ),
-            other => other,
-        })
+        self.skip(error, rows).map_err(advised)
     }
 
     /// The same without the advice, for a fault that is likelier the header's than the row's.
@@ -70,4 +64,12 @@ impl BadRows {
         }
         Ok(())
     }
+}
+
+/// The error of a row, with the option that would skip it.
+pub(crate) fn advised(mut error: Error) -> Error {
+    if let Error::Line { problem, .. } = &mut error {
+        *problem += "; if it is a note or a bad row, give --skip-bad-rows to leave it out";
+    }
+    error
 }

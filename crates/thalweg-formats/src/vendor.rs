@@ -103,8 +103,15 @@ impl Vendor {
 
     /// The column of codes for the values in this one.
     pub(crate) fn qualifier_of(&self, column: &str, columns: &Columns) -> Option<usize> {
+        let suffix = self.qualifier_suffix?;
         let stem = column.strip_suffix("_va").unwrap_or(column);
-        columns.named(&format!("{stem}{}", self.qualifier_suffix?))
+        // Among samples, `r00618` has the remarks on the parameter `p00618`.
+        let parameter = column.strip_prefix('p').filter(|code| code.parse::<u32>().is_ok());
+        columns.named(&match parameter {
+            Some(code) => format!("r{code}"),
+            None if column == "result_va" => "remark_cd".to_owned(),
+            None => format!("{stem}{suffix}"),
+        })
     }
 
     /// What qualifies a cell of this row, in its flags and the row's.

@@ -1,22 +1,23 @@
-//! Deciding, from the survey, which columns are series, what they are called, and how to read them.
+//! Deciding, from the survey, which columns are series, and what they are called.
+
+mod selection;
 
 use std::collections::HashSet;
 
 use thalweg_wire::limits;
 
+pub(super) use self::selection::{Selection, Value};
 use super::{
     Context,
-    decimals::{decimal_of, decimal_of_file},
     flags::{self, Flags},
     form::Form,
-    keys::{self, Keys},
     known::Known,
-    names, shapes,
+    names,
     sites::SiteColumns,
     survey::{Profile, Survey},
 };
 use crate::{
-    Decimal, Duplicates, Error,
+    Duplicates, Error,
     error::{Quoted, Result, listed},
     layout::{Columns, Layout, words},
     notes::Notes,
@@ -24,31 +25,6 @@ use crate::{
     time::{self, TimeColumns},
     vendor::Vendor,
 };
-
-pub(super) struct Selection {
-    pub(super) sites: SiteColumns,
-    pub(super) form: Form,
-    pub(super) keys: Keys,
-    pub(super) values: Vec<Value>,
-    /// For each column, which of the values it gives.
-    pub(super) values_by_column: Vec<Vec<usize>>,
-    pub(super) duplicates: Duplicates,
-    /// The column that numbers replicates, in a long export.
-    pub(super) replicate: Option<usize>,
-}
-
-/// A column that is a series, or one for each site.
-pub(super) struct Value {
-    pub(super) column: usize,
-    pub(super) name: String,
-    pub(super) decimal: Decimal,
-    /// The unit that its cells are written with.
-    pub(super) unit: Option<String>,
-    /// The column that an option or a convention says is its qualifier, which no row may lack.
-    pub(super) qualifier: Option<usize>,
-    /// Other columns that qualify it. A row that has no flag may end before them.
-    pub(super) flags: Vec<usize>,
-}
 
 /// What decides the columns that are series, besides their cells.
 pub(super) struct Chooser<'a> {
@@ -122,10 +98,16 @@ impl<'a> Chooser<'a> {
         taken: &HashSet<usize>,
         named: &[(usize, String)],
     ) -> Result<Flags> {
-        let mut given = self.qualifiers(columns)?;
-        // A maker's conventions say all that there is to say of its flags.
-        given.is_complete |=
+        let given = self.qualifiers(columns)?;
+        // A maker's conventions know its flags better than their names do.
+        let has_convention =
             self.vendor.qualifier_suffix.is_some() || !self.vendor.flags.is_empty();
+        let only_signs = has_convention || given.of_row.is_some();
+        let by_convention: HashSet<_> = columns
+            .names()
+            .iter()
+            .filter_map(|name| self.vendor.qualifier_of(name, columns))
+            .collect();
         let named: HashSet<_> = named.iter().map(|(column, _)| *column).collect();
         let is_series =
             |column: &usize| named.contains(column) || self.known.has(columns.name(*column));
@@ -133,15 +115,23 @@ impl<'a> Chooser<'a> {
         let may_be_series = |column: &usize| {
             let profile = &survey.columns[*column];
             let name = columns.name(*column);
-            let has_numbers =
-                profile.is_numeric() || profile.unit(name).is_some() || profile.texts.count == 0;
+            let is_blank = profile.texts.count == 0 && !names::is_for_text(name);
+            let has_numbers = profile.is_numeric() || profile.unit(name).is_some() || is_blank;
             is_series(column) || has_numbers && self.other_use(*column, columns).is_none()
         };
-        let open = || (0..survey.columns.len()).filter(|column| !taken.contains(column));
+        let is_open = |column: &usize| !taken.contains(column) && !by_convention.contains(column);
+        let open = || (0..survey.columns.len()).filter(is_open);
         let free: Vec<_> = open().filter(|column| !is_series(column)).collect();
         let values: Vec<_> = open().filter(may_be_series).collect();
-        flags::Finder { layout: self.layout, columns, survey, free: &free, values: &values }
-            .find(&given)
+        flags::Finder {
+            layout: self.layout,
+            columns,
+            survey,
+            free: &free,
+            values: &values,
+            only_signs,
+        }
+        .find(&given)
     }
 
     /// Why a column is no series, whatever numbers it has.
@@ -187,104 +177,6 @@ impl<'a> Chooser<'a> {
     pub(super) fn check_size_so_far(&self, columns: &Columns, survey: &Survey) -> Result<()> {
         let (chosen, _) = self.choose(columns, survey, &mut Notes::default()).unwrap_or_default();
         self.check_size(&chosen, survey)
-    }
-}
-
-impl Selection {
-    pub(super) fn new(
-        chooser: &Chooser<'_>,
-        columns: &Columns,
-        survey: &Survey,
-        notes: &mut Notes,
-    ) -> Result<Self> {
-        let Chooser { layout, time, sites, context, vendor, form, known } = chooser;
-        let options = context.options;
-        let qualifier = chooser.qualifiers(columns)?.of_row;
-        let (mut chosen, flags) = chooser.choose(columns, survey, notes)?;
-        chooser.check_size(&chosen, survey)?;
-        if chosen.is_empty()
-            && survey.columns.iter().any(|profile| profile.texts.count > 0)
-            && known.names.is_empty()
-        {
-            return Err(Error::File(format!(
-                "no column holds numbers: the file has {}",
-                listed(columns.names())
-            )));
-        }
-        known.respell(&mut chosen)?;
-
-        let elsewhere = decimal_of_file(survey, &chosen);
-        let value = |(column, name): (usize, String)| {
-            let own = vendor.qualifier_of(columns.name(column), columns);
-            let decimal = match (options.decimal, survey.columns.get(column)) {
-                (Some(given), _) => given,
-                (None, Some(profile)) => {
-                    decimal_of(profile, columns.name(column), elsewhere, layout.separator)?
-                }
-                (None, None) => Decimal::Point,
-            };
-            let unit = survey.columns.get(column).and_then(|p| p.unit(columns.name(column)));
-            let unit = unit.map(str::to_owned);
-            Ok(Value {
-                column,
-                name,
-                decimal,
-                unit,
-                qualifier: qualifier.or(own),
-                flags: flags.of(column),
-            })
-        };
-        let values: Vec<_> = chosen.into_iter().map(value).collect::<Result<_>>()?;
-        if options.time.is_none() && options.value.is_empty() && known.names.is_empty() {
-            shapes::check_times_across(&values)?;
-        }
-        let with_commas: Vec<_> =
-            values.iter().filter(|v| v.decimal == Decimal::Comma).map(|v| &v.name).collect();
-        if !with_commas.is_empty() {
-            let reason = if options.decimal.is_some() {
-                "--decimal"
-            } else {
-                "the numbers in all their rows"
-            };
-            notes.found("decimal comma", listed(with_commas), reason);
-        }
-
-        let is_named_as_time = |value: &&Value| {
-            words::is_plain_time_word(columns.name(value.column)) && !known.has(&value.name)
-        };
-        let is_unaided = options.time.is_none() && options.value.is_empty();
-        if let Some(value) = values.iter().find(is_named_as_time).filter(|_| is_unaided) {
-            return Err(Error::File(format!(
-                "column {} is named as a time but is not read as part of one; give {}, and \
-                 --time-format if need be, or {} to take it as a series",
-                Quoted(&value.name),
-                chooser.time.option_with(Some(value.column), columns),
-                chooser.time.option_with(None, columns)
-            )));
-        }
-
-        // A column that `--value` names, or whose cells have units, holds readings whatever its name.
-        let readings = values.iter().filter(|v| v.unit.is_some() || !options.value.is_empty());
-        let mut taken: HashSet<_> = readings.map(|value| value.column).collect();
-        taken.extend(chooser.taken(columns)?);
-        taken.extend(&flags.columns);
-        let free: Vec<_> = (0..survey.columns.len()).filter(|c| !taken.contains(c)).collect();
-        let keys = keys::Finder { layout, columns, survey, time, sites }.find(&free);
-        flags.note(columns, &values.iter().map(|value| value.column).collect::<Vec<_>>(), notes);
-        let mut values_by_column = vec![Vec::new(); columns.names().len()];
-        values
-            .iter()
-            .enumerate()
-            .for_each(|(index, value)| values_by_column[value.column].push(index));
-        Ok(Self {
-            sites: (*sites).clone(),
-            form: *form,
-            keys,
-            values,
-            values_by_column,
-            duplicates: chooser.duplicates(survey),
-            replicate: columns.named("replicate").filter(|_| form.is_long_export()),
-        })
     }
 }
 

@@ -25,6 +25,9 @@ const FILLERS: &str = "data value result measure measurement obs observation lev
 /// Text that is longer than this is a remark.
 const MAX_FLAG_BYTES: usize = 64;
 
+/// No more columns than this qualify every value.
+const MAX_OF_ROW: usize = 8;
+
 /// What `--qualifier` says.
 #[derive(Default)]
 pub(super) struct Given {
@@ -101,6 +104,8 @@ pub(super) struct Finder<'a> {
     pub(super) free: &'a [usize],
     /// The columns that hold readings, or would if they had any. Some may turn out to be flags.
     pub(super) values: &'a [usize],
+    /// Whether names count for nothing. A `<` changes what its number means, so it is never lost.
+    pub(super) only_signs: bool,
 }
 
 fn is_in(list: &str, word: &str) -> bool {
@@ -129,7 +134,7 @@ impl Finder<'_> {
             let profile = &self.survey.columns[column];
             let words = names::words(self.columns.name(column));
             let is_signs = profile.has_bounds && !profile.is_numeric();
-            if !is_signs && (given.of_row.is_some() || !self.has_cells_of_flags(column)) {
+            if !is_signs && (self.only_signs || !self.has_cells_of_flags(column)) {
                 continue;
             }
             if let Some(value) = self.named_value(column, &words, &by_stem) {
@@ -229,10 +234,12 @@ impl Finder<'_> {
             return Err(self.unplaced(flag, after(flag).unwrap_or(last)));
         } else if let (&[flag], None) = (group, signs)
             && (flag < first || flag > last)
+            && flags.of_row.len() < MAX_OF_ROW
         {
             flags.of_row.push(flag);
         } else {
-            let leads = all_lead && !all_follow || group[0] < first;
+            // By custom a flag follows its value, and a sign may stand on either side.
+            let leads = group[0] < first || signs.is_some() && all_lead;
             for &flag in group {
                 let value = if leads { after(flag) } else { before(flag) };
                 flags.add(flag, value.unwrap_or(last));

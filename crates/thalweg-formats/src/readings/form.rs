@@ -147,7 +147,7 @@ fn sdmx(columns: &Columns, context: &Context<'_>) -> Option<Options> {
     let is_own = |series: &String| {
         series
             .strip_suffix(&ending)
-            .is_some_and(|site| site.matches('/').count() == dimensions.len())
+            .is_some_and(|site| site.matches('/').count() >= dimensions.len())
     };
     let known = context.known_series;
     if !known.is_empty() && !known.iter().any(is_own) && context.options.site.is_none() {

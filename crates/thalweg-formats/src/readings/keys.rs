@@ -108,11 +108,22 @@ impl Finder<'_> {
                 kinds => kinds > 1 && !profile.is_numeric(),
             }
         };
-        let tried: Vec<_> = free.iter().copied().filter(may_be).take(MAX_TRIED).collect();
+        let rows = &self.layout.sample;
+        // As the number of an instrument, or a depth, comes again at each instant.
+        let is_class = |&column: &usize| {
+            let cells = || rows.iter().map(|row| row.get(column));
+            !may_be(&column)
+                && cells().all(|cell| cell.parse::<u16>().is_ok())
+                && (2..=rows.len() / 2).contains(&cells().collect::<HashSet<_>>().len())
+        };
+        let mut tried: Vec<_> = free.iter().copied().filter(may_be).take(MAX_TRIED).collect();
+        let first_named = tried.first().copied();
+        // The last column is the values, if no other is.
+        let classes = free.iter().copied().take(free.len().saturating_sub(1).min(MAX_TRIED));
+        tried.extend(classes.filter(is_class));
         if tried.is_empty() {
             return;
         }
-        let rows = &self.layout.sample;
         let times: Vec<_> = rows.iter().map(|row| self.time.text_of(row)).collect();
         let count = |keys: &[usize]| {
             let all = rows.iter().zip(&times).map(|(row, time)| (time, self.key_of(row, keys)));
@@ -133,9 +144,13 @@ impl Finder<'_> {
                 keys.pop();
             }
         }
+        // Columns that part only some of the rows are likelier to differ by chance.
+        if parted < rows.len() {
+            keys.truncate(all.varying.len());
+        }
         all.shares_instants = keys.len() > all.varying.len();
         if keys.is_empty() {
-            keys.push(tried[0]);
+            keys.extend(first_named);
         }
     }
 }

@@ -113,14 +113,13 @@ pub(crate) fn read(
     })
     .map_err(|error| questions.add_to_early(error, &survey))?;
     body.bad_rows.report(survey.rows, notes)?;
-    let with_the_rest = |error| questions.add_to(error, &body.columns, &survey);
     let scheme = match time.given_scheme() {
-        Some(scheme) => scheme,
-        None => survey
-            .times
-            .decide(time.captioned_order(), memory.date_order, notes)
-            .map_err(with_the_rest)?,
+        Some(scheme) => Ok(scheme),
+        None => survey.times.decide(time.captioned_order(), memory.date_order, notes),
     };
+    let scheme = scheme.map_err(|error| questions::with_skipping(error, &mut body));
+    let with_the_rest = |error| questions.add_to(error, &body.columns, &survey);
+    let scheme = scheme.map_err(with_the_rest)?;
     let mut selection =
         Selection::new(&chooser, &body.columns, &survey, notes).map_err(with_the_rest)?;
     selection.sites.by_frequency =

@@ -40,6 +40,20 @@ pub(super) fn is_plain_value(name: &str) -> bool {
     NAMES.split(' ').any(|plain| plain == name)
 }
 
+/// Whether `name` is that of the column which says what a long table's values measure.
+pub(super) fn is_parameter(name: &str) -> bool {
+    const WORDS: &str = "parameter param parm variable analyte characteristic determinand pollutant \
+                         metric element indicator";
+    words(name).iter().any(|own| WORDS.split(' ').any(|word| word == own))
+}
+
+/// Whether a column of this name would hold text, if it held anything.
+pub(super) fn is_for_text(name: &str) -> bool {
+    const WORDS: &str = "comment comments note notes remarks unit units method description kommentar \
+                         einheit commentaire";
+    words(name).last().is_some_and(|last| WORDS.split(' ').any(|word| word == last))
+}
+
 /// Whether `name` is one for an identifier of something, which may be the row or its site.
 pub(super) fn is_id(name: &str) -> bool {
     const NAMES: [&str; 7] =

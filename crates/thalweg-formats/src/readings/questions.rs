@@ -8,8 +8,9 @@ use super::{
 };
 use crate::{
     Duplicates, Error,
+    bad_rows::{self, BadRows},
     error::listed,
-    layout::Columns,
+    layout::{Body, Columns},
     memory::Memory,
     notes::Notes,
     time::{Scheme, TimeColumns},
@@ -56,6 +57,18 @@ impl Questions<'_> {
     }
 }
 
+/// Names `--skip-bad-rows` in an error about a time, if that would leave out its row.
+pub(super) fn with_skipping(error: Error, body: &mut Body<'_>) -> Error {
+    let &Error::Line { line, .. } = &error else { return error };
+    body.bad_rows = BadRows::new(true);
+    let walked = body.walk(&|_| {}, &mut Notes::default(), |_, _, _| Ok(()));
+    if walked.is_ok() && body.bad_rows.lines.contains(&line) {
+        bad_rows::advised(error)
+    } else {
+        error
+    }
+}
+
 /// What the first rows show of the sites that would be asked for.
 fn sites(selection: &Selection, columns: &Columns) -> Option<Error> {
     let keys = &selection.keys;
@@ -81,7 +94,7 @@ fn joined(mut error: Error, others: impl IntoIterator<Item = Option<Error>>) -> 
     let names_an_option = |text: &String| text.contains("give --");
     if let Error::Line { problem, .. } | Error::File(problem) = &mut error {
         let others = others.into_iter().flatten().map(|other| other.to_string());
-        for other in others.filter(|other| *other != first).filter(names_an_option) {
+        for other in others.filter(|other| !first.starts_with(other)).filter(names_an_option) {
             problem.extend([". Also, ", &other]);
         }
     }

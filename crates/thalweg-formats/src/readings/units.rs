@@ -93,8 +93,10 @@ pub(super) fn check(
             Some(before) if !are_same(before, unit) => {
                 return Err(Error::File(format!(
                     "{} is in {unit}, and was in {before} in the source's earlier files; make \
-                     another series of it with --value COL=NAME, or allow it with --forget-options",
-                    Quoted(name)
+                     another series of it with --value {} and a --value for each other column, or \
+                     allow it with --forget-options",
+                    Quoted(name),
+                    Quoted(&format!("{}={name} in {unit}", layout.columns.name(*column)))
                 )));
             }
             Some(_) => {}

@@ -31,6 +31,10 @@ fn a_bad_row_names_the_option_that_skips_and_reports_it() {
     ] {
         assert_eq!(read_with(file, skipping()), PLAIN, "{file}");
     }
+    assert_error(
+        read("time,v\n1773360000,1\n7,9\n1773446400,2\n"),
+        &["line 3:", "--skip-bad-rows"],
+    );
 }
 
 #[test]

@@ -68,6 +68,7 @@ fn each_column_of_flags_qualifies_its_own_values() {
         ("a,Flag,b,Flag", ",M,2,", "b:=2"),
         ("a,b,Quality", "1,2,good", "a:=1(good); b:=2(good)"),
         ("depth,value,Quality Code", "1,2,200", "depth:=1; value:=2(200)"),
+        ("a,note,flag,b", "1,,E,2", "a:=1(E); b:=2"),
         ("remark,a", "<,1", "a:=1(<)"),
         ("remark,a,remark,b", ",1,<,2", "a:=1; b:=2(<)"),
         ("op,a,a flag", ">,1,P", "a:=1(> P)"),

@@ -121,6 +121,9 @@ fn one_message_names_every_option_that_a_file_needs() {
     assert_error(asked, &["--time-format dmy", sites, "--zone"]);
     assert_error(read_with(file, json!({"time_format": "dmy"})), &[sites]);
 
+    let numbered = "time,site,rig,v\n2026-03-13,A,1,1.5\n2026-03-13,A,2,2.5\n2026-03-13,B,1,3.5\n\
+                    2026-03-14,B,1,4.5\n";
+    assert_error(read_with(numbered, json!({"site": "site"})), &["--site \"site\" --site \"rig\""]);
     let unknown = "time,crop,plot,v\n2026-03-13,rye,N,1\n2026-03-13,rye,S,2\n2026-03-13,oat,N,3\n";
     assert_error(read(unknown), &["--site \"crop\" --site \"plot\""]);
 }
@@ -135,4 +138,11 @@ fn each_site_of_a_long_table_is_held_to_its_unit() {
         source.read(file("mg/L")),
         &["\"mg/L\" for \"Pb\" and had \"µg/L\"", "--site \"unit\""],
     );
+}
+
+#[test]
+fn a_file_of_another_parameter_does_not_feed_a_sites_series() {
+    let file = |parameter| format!("time,station,parameter,value\n2026-03-13,A,{parameter},1\n");
+    let source = Source::after(&file("Pb"), json!({"site": "station"}));
+    assert_error(source.read(file("Zn")), &["\"Zn\" for \"A\" and had \"Pb\""]);
 }

@@ -127,3 +127,13 @@ fn influxdb_whose_types_are_not_its_names() {
                 ,2026-03-01T00:00:00Z,2026-03-14T00:00:00Z,2.5\n";
     assert_reads(file, "plain table", PLAIN);
 }
+
+#[test]
+fn usgs_samples_with_their_remarks() {
+    let wide = "agency_cd,site_no,sample_dt,r00010,p00010,r00618,p00618\n5s,15s,10d,1s,12s,1s,12s\n\
+                USGS,001,2026-03-13,E,4,<,0.5\n";
+    let expected = "001/p00010: 03-13T00:00=4(E); 001/p00618: 03-13T00:00=0.5(<)";
+    assert_reads(&wide.replace(',', "\t"), "USGS RDB", expected);
+    let long = "agency_cd,site_no,sample_dt,remark_cd,result_va\n5s,15s,10d,1s,12s\nUSGS,001,2026-03-13,<,2\n";
+    assert_reads(&long.replace(',', "\t"), "USGS RDB", "001/result_va: 03-13T00:00=2(<)");
+}
