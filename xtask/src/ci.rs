@@ -12,8 +12,8 @@ use crate::{
 };
 
 /// Those that a plain `cargo test` ignores, but for the largest limits and the faults' child process.
-const IGNORED_TESTS: &str = "test --locked --workspace --test together --test cli --test faults -- \
-                             --ignored --skip limits:: --skip child::";
+const IGNORED_TESTS: &str = "test --locked --workspace --no-fail-fast --test together --test cli \
+                             --test faults -- --ignored --skip limits:: --skip child::";
 
 pub(crate) fn run(shell: &Shell) -> Result<()> {
     let strict =
@@ -31,7 +31,7 @@ pub(crate) fn run(shell: &Shell) -> Result<()> {
     step("the build", || cargo("test --locked --workspace --no-run"))?;
 
     // The tests often wait on a disk or a server, so the remaining checks run meanwhile.
-    let tests = Background::start(strict("test --locked --workspace").into())?;
+    let tests = Background::start(strict("test --locked --workspace --no-fail-fast").into())?;
     let others = step("tests that need servers and tools", || cargo(IGNORED_TESTS))
         .and_then(|()| {
             skips.step("browser tests", &browser::CHROMIUM, || browser::test(shell, &[]))
