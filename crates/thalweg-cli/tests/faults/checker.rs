@@ -252,18 +252,23 @@ async fn empty_the_feeds(layers: &Layers) -> Result<HashMap<String, String>> {
 
 /// It shows some whole state of the source, and after one more pull the present one.
 async fn check_replica(states: &[Series], layers: &Layers, path: &Path) -> Result<()> {
-    let shown = async || {
-        let copy = thalweg::replica_readings(thalweg::open_replica(path)?.snapshot()?)?;
+    let shown = || {
+        // By its view, which shows a replica that has not caught up too.
+        let copy = thalweg::open_replica(path)?.snapshot()?;
+        let mut rows = copy.connection().prepare(
+            "SELECT CAST(strftime('%M', time) AS INTEGER), value FROM readings WHERE series = ?",
+        )?;
         let mut all = Vec::new();
         for series in SERIES {
-            all.push(by_minute(&versions(&*copy, series, View::Current).await?));
+            let found = rows.query_map([series], |row| Ok((row.get(0)?, row.get(1)?)))?;
+            all.push(found.collect::<Result<Series, _>>()?);
         }
         all.dedup();
         ensure!(all.len() == 1, "the replica shows part of a pass");
         Ok(all.remove(0))
     };
-    ensure!(states.contains(&shown().await?), "the replica shows a state that never was");
+    ensure!(states.contains(&shown()?), "the replica shows a state that never was");
     workload::pull(layers, path).await?;
-    ensure!(Some(&shown().await?) == states.last(), "the replica has not converged");
+    ensure!(Some(&shown()?) == states.last(), "the replica has not converged");
     Ok(())
 }
