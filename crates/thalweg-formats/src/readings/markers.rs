@@ -37,7 +37,7 @@ pub(super) fn is_usual(value: f64) -> bool {
         1e38,
     ];
     /// Some agencies have a second mark, for another cause.
-    const ONLY_NEGATIVE: [f64; 4] = [-777.0, -888.0, -7777.0, -9998.0];
+    const ONLY_NEGATIVE: [f64; 5] = [-777.0, -888.0, -7777.0, -9900.0, -9998.0];
     let size = value.abs();
     if value > -9.985 && value < 999.0 {
         return false;

@@ -14,7 +14,7 @@ fn kept(cells: &str, with: Value) -> String {
 #[test]
 fn a_usual_marker_far_from_the_other_values_is_no_reading() {
     let markers = "-99 -99.9 -999 -999.0 -999.99 -9999 -7999 -32768 -2147483648 -1e30 -3.4028235e38 \
-                   -888 -9998 999.9 9999 65535 9.96921e36 6553.5 -3276.8 -1e34 -9223372036854775808";
+                   -888 -9900 -9998 999.9 9999 65535 9.96921e36 6553.5 -3276.8 -1e34 -9223372036854775808";
     for marker in markers.split(' ') {
         assert_eq!(kept(&format!("4.5 {marker} 5 -0.5"), json!({})), "4.5 5 -0.5", "{marker}");
     }
