@@ -77,6 +77,10 @@ fn open_json_lines(mut text: Text, notes: &mut Notes) -> Result<Opened> {
     if let [only] = &sample[..]
         && let Some(column) = only.cells().position(wraps_rows)
     {
+        if envelope.is_none() && only.line > 1 {
+            let problem = "the JSON starts here, below text that is not JSON; take that text out";
+            return Err(Error::at(only.line, problem));
+        }
         return Err(Error::File(format!(
             "the file is one JSON object, with times in a list under {} that is not a table; make \
              an array of objects of them, as `jq` can",

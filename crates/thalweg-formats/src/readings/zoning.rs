@@ -118,7 +118,8 @@ pub(super) fn decide(
     }
     let keeps_utc = memory.keeps_utc();
     let zone = if keeps_utc { Some(Zone::UTC) } else { context.default_zone };
-    let Some(zone) = zone else { return Err(ask(names.first())) };
+    let unknown = names.iter().find(|name| name.parse::<Zone>().is_err());
+    let Some(zone) = zone else { return Err(ask(unknown.or(names.first()))) };
     if let Some(name) = unexplained(zone, &[]) {
         return Err(ask(Some(name)));
     }

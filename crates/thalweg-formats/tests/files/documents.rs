@@ -84,3 +84,9 @@ fn a_source_whose_records_are_whole_objects_keeps_to_them() {
     let file = r#"{"time":"2026-03-13","v":2,"log":[{"time":1773360000,"code":7}]}"#;
     assert_eq!(source.read(file), "v: 03-13T00:00=2");
 }
+
+#[test]
+fn text_above_a_document_is_named_as_the_cause() {
+    let file = "// exported\n{\"items\": [{\"time\": \"2026-03-13\", \"stage\": 1.5}]}\n";
+    assert_error(read(file), &["line 2", "text that is not JSON"]);
+}
