@@ -321,6 +321,15 @@ impl<'a> Walk<'a> {
 
     fn finish(self, notes: &mut Notes) -> Result<()> {
         match self.aside {
+            // Where no row has a time, skipping the bad ones would leave none.
+            Some(Aside { has_values: Some(Error::Line { line, problem }), .. })
+                if self.shortest_time.is_none() =>
+            {
+                return Err(Error::at(
+                    line,
+                    format!("{problem}; {}", self.time.advice_on_format()),
+                ));
+            }
             Some(Aside { has_values: Some(error), .. }) => self.bad_rows.without_time(error, 1)?,
             Some(Aside { line, .. }) => notes.found(
                 "footer",

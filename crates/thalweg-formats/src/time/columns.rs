@@ -47,6 +47,10 @@ enum Role {
     DottedClock,
     /// `1330`, and `30` for half past midnight.
     HourMinute,
+    /// `133005`, and `3005` for five seconds after half past midnight.
+    HourMinuteSecond,
+    /// `13.5`, for half past one.
+    DecimalHour,
     Hour,
     Minute,
     Second,

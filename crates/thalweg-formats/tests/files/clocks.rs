@@ -193,3 +193,46 @@ proptest! {
         prop_assert_eq!(read.collect::<Vec<_>>(), meant.collect::<Vec<_>>(), "{}", file);
     }
 }
+
+#[test]
+fn six_digits_are_hours_minutes_and_seconds() {
+    let after_midnight = "Date,Time,v\n20260313,000000,1\n20260313,001000,2\n";
+    let unpadded = "Date,Time,v\n2026-03-13,500,1\n2026-03-13,140530,2\n";
+    for with in [json!({}), json!({"time": "Date,Time"})] {
+        assert_eq!(read_with(after_midnight, with.clone()), "v: 03-13T00:00=1 03-13T00:10=2");
+        assert_eq!(read_with(unpadded, with), "v: 03-13T00:05=1 03-13T14:05:30=2");
+    }
+    assert_error(read("Date,Time,v\n2026-03-13,43200,1\n"), &["--time"]);
+}
+
+#[test]
+fn hours_may_have_halves_and_quarters() {
+    assert_all_read([
+        ("Year,DoY,Hour,v\n2026,72,0.5,1\n2026,72,1,2\n", "v: 03-13T00:30=1 03-13T01:00=2"),
+        ("date;hour;v\n2026-03-13;8,25;1\n2026-03-13;8,75;2\n", "v: 03-13T08:15=1 03-13T08:45=2"),
+        ("date,time,v\n2026-03-13,8.25,1\n2026-03-13,8.30,2\n", "v: 03-13T08:25=1 03-13T08:30=2"),
+    ]);
+    let daily = "date,hr,v\n2026-03-13,8.5,1\n2026-03-14,9,2\n";
+    assert_error(read(daily), &["line 2"]);
+    assert_eq!(read_with(daily, json!({"time": "date,hr"})), "v: 03-13T08:30=1 03-14T09:00=2");
+}
+
+#[test]
+fn padded_digits_under_a_name_to_do_with_time_are_asked_about() {
+    let file = "date,slot,meettijd,v\n2026-03-13,1,0000,1\n2026-03-13,2,0030,2\n";
+    assert_error(read(file), &["line 2", "--time \"date,meettijd\""]);
+    let with = json!({"time": "date,meettijd", "value": ["v"]});
+    assert_eq!(read_with(file, with), "v: 03-13T00:00=1 03-13T00:30=2");
+    assert_error(read("date,UT,v\n2026-03-13,0830,1\n"), &["--time \"date,UT\""]);
+    assert_eq!(read("date,wachttijd\n2026-03-13,1230\n"), "wachttijd: 03-13T00:00=1230");
+}
+
+#[test]
+fn the_second_of_two_hours_ending_may_be_marked_dst() {
+    let file = "Hour Ending,v\n2026-11-01 01:00,1\n2026-11-01 02:00,2\n2026-11-01 02:00 DST,3\n\
+                2026-11-01 03:00,4\n";
+    assert_eq!(
+        read_with(file, json!({"zone": "America/Chicago"})),
+        "v: 11-01T05:00=1 11-01T06:00=2 11-01T07:00=3 11-01T08:00=4"
+    );
+}

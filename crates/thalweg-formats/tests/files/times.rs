@@ -220,3 +220,26 @@ fn only_a_peak_may_have_a_month_or_day_that_is_not_known() {
     );
     assert_error(read(format!("date,v\n{rows}")), &["line 2:"]);
 }
+
+#[test]
+fn a_month_or_quarter_with_its_letter_completes_the_year() {
+    assert_all_read([
+        ("year,period,v\n2026,M01,40.5\n2026,M04,41\n", "v: 01-01T00:00=40.5 04-01T00:00=41"),
+        ("year,quarter,v\n2026,Q1,40.5\n2026,Q2,41\n", "v: 01-01T00:00=40.5 04-01T00:00=41"),
+        ("year,aggregate,v\n2026,M2,40.5\n", "v: 01-01T00:00=40.5"),
+    ]);
+}
+
+#[test]
+fn weeks_and_unnamed_dates_are_told_the_options_that_read_them() {
+    let cases = [
+        ("week,v\n2026-W02,1\n", "\"%G-W%V\"", json!({"time": "week", "time_format": "%G-W%V"})),
+        ("year,week,v\n2026,2,1\n", "\"%G %V\"", json!({"time": "1,2", "time_format": "%G %V"})),
+        ("stn,a,b,v\nX,20260105,0000,1\n", "--time \"a,b\"", json!({"time": "a,b"})),
+    ];
+    for (file, advice, with) in cases {
+        assert_error(read(file), &["line 2", advice]);
+        assert!(!read(file).contains("--skip-bad-rows"));
+        assert_eq!(read_with(file, with), "v: 01-05T00:00=1");
+    }
+}

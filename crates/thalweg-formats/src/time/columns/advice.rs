@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{
     Error, Quoted, Result, Role, TimeColumns,
-    clock::is_time_of_day,
+    clock::{is_hhmmss, is_time_of_day},
     find::{Finder, Parts},
     is_date, listed, words,
 };
@@ -21,6 +21,18 @@ pub(super) fn time_option(names: &Columns, columns: impl Iterator<Item = usize>)
 }
 
 impl TimeColumns {
+    /// What to try where no row's time can be read.
+    pub(crate) fn advice_on_format(&self) -> &'static str {
+        match self.parts[..] {
+            [(_, Role::Year), (_, Role::Week)] => {
+                "if these are ISO weeks, give --time with both columns and --time-format \"%G %V\""
+            }
+            _ => {
+                "give --time-format with a pattern such as \"%d/%m/%Y %H:%M\", or other columns with --time"
+            }
+        }
+    }
+
     /// The option that names the time's columns, and `other` with them.
     pub(crate) fn option_with(&self, other: Option<usize>, names: &Columns) -> String {
         let own = self.parts.iter().filter(|(_, role)| *role != Role::Zone);
@@ -33,6 +45,9 @@ impl Finder<'_> {
         let names = self.layout.columns.names();
         if let Some(run) = self.columns().find_map(|column| self.run_from(column)) {
             return self.ask_about_run(&run);
+        }
+        if let Some(error) = self.columns().find_map(|column| self.ask_about_date(column)) {
+            return error;
         }
         let named = names.iter().position(|name| words::is_time_word(name));
         let Some((column, row)) = named.zip(self.layout.sample.first()) else {
@@ -61,6 +76,38 @@ impl Finder<'_> {
             )
         };
         Error::at(row.line, problem)
+    }
+
+    /// Gives the options for a column of weeks, or of dates as digits under no name for a date.
+    fn ask_about_date(&self, column: usize) -> Option<Error> {
+        let names = &self.layout.columns;
+        let all = |column, test: &dyn Fn(&str) -> bool| self.cells(column).all(test);
+        let is_week = |cell: &str| {
+            let parts = cell.split_once("-W");
+            parts.is_some_and(|(year, week)| {
+                year.parse::<u16>().is_ok() && week.parse::<u8>().is_ok()
+            })
+        };
+        let is_day = |cell: &str| {
+            cell.len() == 8 && chrono::NaiveDate::parse_from_str(cell, "%Y%m%d").is_ok()
+        };
+        let is_digits = |cell: &str| cell.len() == 4 && is_hhmmss(&format!("{cell}00"));
+        let line = self.layout.sample.first()?.line;
+        let (what, options) = if all(column, &is_week) {
+            let time = time_option(names, [column].into_iter());
+            ("ISO weeks", format!("{time} --time-format \"%G-W%V\""))
+        } else if !all(column, &is_day) {
+            return None;
+        } else if all(column + 1, &is_digits)
+            || self.holds_hhmmss(column + 1)
+            || self.mostly(column + 1, is_time_of_day)
+        {
+            ("dates, and the next their times of day", time_option(names, column..column + 2))
+        } else {
+            ("dates", time_option(names, [column].into_iter()))
+        };
+        let name = Quoted(names.name(column));
+        Some(Error::at(line, format!("column {name} seems to hold {what}; if so, give {options}")))
     }
 
     /// Refuses a year or a month whose rows have the rest of a date beside it, under unknown names.

@@ -25,6 +25,20 @@ pub(super) fn is_hour_ending(name: &str) -> bool {
     name == "HE" || ["hourend", "hrend", "endinghour"].iter().any(|stem| letters.contains(stem))
 }
 
+/// Whether `cell` is the digits of a time of day with its seconds, as `140530` and `90530` are.
+pub(super) fn is_hhmmss(cell: &str) -> bool {
+    let fits = |n: u32| n <= 240_000 && n / 100 % 100 < 60 && n % 100 < 60;
+    cell.len() <= 6 && cell.bytes().all(|b| b.is_ascii_digit()) && cell.parse().is_ok_and(fits)
+}
+
+/// The hour and minute of `13`, `13.5` or `13.75`. Any finer fraction might be minutes.
+pub(super) fn decimal_hour(cell: &str) -> Option<(u8, u8)> {
+    let (hour, fraction) = cell.split_once(['.', ',']).unwrap_or((cell, ""));
+    let quarter =
+        ["", "25", "5", "75"].iter().position(|q| *q == fraction.trim_end_matches('0'))?;
+    Some((hour.parse().ok().filter(|&hour| hour <= 24)?, quarter as u8 * 15))
+}
+
 /// Whether `name` has a word for the time of day in it, in one of many languages.
 fn has_clock_word(name: &str) -> bool {
     const STEMS: &str = "time zeit tijd tid heure hora orario klo aika czas godz čas saat время \
@@ -80,6 +94,13 @@ impl Finder<'_> {
             self.novelty.set(Some(CLOCK_IS_READ));
             return parts.push((column, Role::DottedClock));
         }
+        let date: Vec<_> = parts.iter().map(|(column, _)| *column).collect();
+        let is_decimal = |&c: &usize| self.is_named(c, Role::Hour) && self.holds_decimal_hours(c);
+        // Once a day, they may as well be hours of sunshine.
+        if let Some(column) = free().find(is_decimal).filter(|_| self.repeat(&date)) {
+            self.novelty.set(Some(CLOCK_IS_READ));
+            return parts.push((column, Role::DecimalHour));
+        }
         let is_hour = |cell: &str| cell.parse::<u8>().is_ok_and(|hour| hour <= 25);
         let ending = free().find(|&c| is_hour_ending(name(c)) && self.mostly(c, is_hour));
         let follows_letters = self.is_letter(last, "d") && self.is_letter(last + 1, "h");
@@ -111,16 +132,46 @@ impl Finder<'_> {
             .fold(letters, |rest, zone| rest.replace(zone, ""));
         let is_zone = self.name(column).len() > 2 && self.name(column).parse::<Zone>().is_ok();
         let date: Vec<_> = date.iter().map(|(column, _)| *column).collect();
-        let is_named =
-            ["hour", "hr", "hhmm"].into_iter().chain(PLAIN_NAMES).any(|name| name == bare)
-                || is_zone && self.repeat(&date) && !self.repeat(&[&date[..], &[column]].concat());
+        let is_named = ["hour", "hr", "hhmm", "hhmmss"]
+            .into_iter()
+            .chain(PLAIN_NAMES)
+            .any(|name| name == bare)
+            || is_zone && self.repeat(&date) && !self.repeat(&[&date[..], &[column]].concat());
         let is_digits = |cell: &str| cell.parse::<u16>().is_ok_and(|n| n <= 2400 && n % 100 < 60);
-        if !is_named || !self.cells(column).all(is_digits) {
+        if !is_named || !self.cells(column).all(is_digits) && !self.holds_hhmmss(column) {
             return None;
         }
         self.novelty.set(Some(CLOCK_IS_READ));
         let has_minutes = self.largest(column) > 25;
         Some((column, if has_minutes { Role::HourMinute } else { Role::Hour }))
+    }
+
+    /// `140530`. One cell of six digits shows it, since five may be the seconds since midnight.
+    pub(super) fn holds_hhmmss(&self, column: usize) -> bool {
+        self.mostly(column, is_hhmmss) && self.cells(column).any(|c| c.len() == 6 && is_hhmmss(c))
+    }
+
+    /// Hours with a fraction that cannot be minutes, as that of `14.5` and `14.75` cannot.
+    pub(super) fn holds_decimal_hours(&self, column: usize) -> bool {
+        let is_sure = |cell: &str| [".5", ",5", "75"].iter().any(|end| cell.ends_with(end));
+        self.cells(column).all(|cell| decimal_hour(cell).is_some())
+            && self.cells(column).any(is_sure)
+    }
+
+    /// `0830` or `083000` under a name that has to do with time. No measurement starts with a zero.
+    fn holds_padded_clocks(&self, column: usize) -> bool {
+        let name = self.name(column);
+        let is_padded = |cell: &str| match cell.len() {
+            4 => is_hhmmss(&format!("{cell}00")),
+            6 => is_hhmmss(cell),
+            _ => false,
+        };
+        let is_named = has_clock_word(name) || name.len() > 1 && name.parse::<Zone>().is_ok();
+        is_named
+            && !is_of_something_else(name)
+            && self.cells(column).all(is_padded)
+            && self.cells(column).any(|cell| cell.starts_with('0'))
+            && self.cells(column).any(|cell| cell.contains(|c| c != '0'))
     }
 
     /// The column that a maker's files have for the time of day, where that is known.
@@ -162,8 +213,9 @@ impl Finder<'_> {
         let holds_clocks = |&column: &usize| {
             let filled = self.cells(column).filter(|cell| !number::is_missing(cell)).count();
             let clocks = || self.cells(column).filter(|cell| is_time_of_day(cell));
-            clocks().count() * 2 > filled
-                && clocks().any(|cell| cell.contains(|c| ('1'..='9').contains(&c)))
+            let has_clocks = clocks().count() * 2 > filled
+                && clocks().any(|cell| cell.contains(|c| ('1'..='9').contains(&c)));
+            has_clocks || has_day && self.holds_padded_clocks(column)
         };
         let free = self.columns().filter(|column| parts.iter().all(|part| part.0 != *column));
         let (others, open): (Vec<_>, Vec<_>) =
@@ -194,8 +246,8 @@ impl Finder<'_> {
             return Ok(Vec::new());
         }
         let column = named.first().copied().unwrap_or(first);
-        let mut rows = self.layout.sample.iter();
-        let line = rows.find(|row| is_time_of_day(row.get(column))).map_or(1, |row| row.line);
+        let row = self.layout.sample.iter().find(|row| is_time_of_day(row.get(column)));
+        let line = row.map_or(self.layout.first_line, |row| row.line);
         let with = match has_day {
             true => time_option(names, date.iter().copied().chain([column])),
             false => "--time with the columns of the whole date and then this one".to_owned(),

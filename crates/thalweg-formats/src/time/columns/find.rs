@@ -85,6 +85,11 @@ impl<'a> Finder<'a> {
         let role = match (by_name, earlier.last()) {
             _ if self.mostly(column, is_time_of_day) => Role::Clock,
             _ if !earlier.is_empty() && self.holds_dotted_clocks(column) => Role::DottedClock,
+            (_, Some((_, Role::Date | Role::Day | Role::DayOfYear)))
+                if self.holds_hhmmss(column) =>
+            {
+                Role::Hour
+            }
             _ if is_hour_ending(self.name(column)) && !earlier.is_empty() => Role::Hour,
             _ if self.is_named(column, Role::Fraction) => Role::Fraction,
             _ if self.mostly(column, is_date) || self.largest(column) > 9999 => Role::Date,
@@ -98,10 +103,19 @@ impl<'a> Finder<'a> {
             (_, Some((_, Role::Hour))) => Role::Minute,
             (_, Some(_)) => Role::Second,
         };
+        if role == Role::Hour && self.holds_decimal_hours(column) {
+            return Role::DecimalHour;
+        }
         self.refined(column, role)
     }
 
     pub(super) fn refined(&self, column: usize, role: Role) -> Role {
+        if matches!(role, Role::Hour | Role::HourMinute) && self.holds_hhmmss(column) {
+            if self.largest(column) <= 2400 {
+                self.novelty.set(Some("a time of day of six digits ends in its seconds"));
+            }
+            return Role::HourMinuteSecond;
+        }
         let is_long = |cell: &str| cell.len() > 2 && !cell.contains(['.', 'X', '*']);
         let is_long = self.cells(column).any(is_long);
         if role == Role::Hour && is_long { Role::HourMinute } else { role }
@@ -229,11 +243,25 @@ impl<'a> Finder<'a> {
             self.part(Role::Quarter, 4, near).or_else(|| self.part(Role::Week, 53, near))
         {
             parts.push(period);
+        } else if let Some(column) = self.columns().find(|&c| near(c) && self.holds_periods(c)) {
+            self.novelty.set(Some("the month or quarter beside the year is read"));
+            parts.push((column, Role::Month));
         } else {
             let day = self.part(Role::Day, 366, near).map(|(column, _)| (column, Role::DayOfYear));
             parts.extend(self.part(Role::DayOfYear, 366, |_| true).or(day));
         }
         parts
+    }
+
+    /// `Q1` or `M01`, under a name such as `period`. Under any other they may be the names of things.
+    fn holds_periods(&self, column: usize) -> bool {
+        let is_period = |cell: &str| {
+            cell.starts_with(char::is_alphabetic)
+                && cell.len() <= 3
+                && is_date(&format!("2000-{cell}"))
+        };
+        (words::is_time_word(self.name(column)) || self.is_named(column, Role::Quarter))
+            && self.mostly(column, is_period)
     }
 
     /// `Year, m, d`. One letter names a part only in its place among the others.

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{Role, TimeColumns};
+use super::{Role, TimeColumns, clock::decimal_hour};
 use crate::{
     table::{CellKind, Row},
     time::{
@@ -118,6 +118,10 @@ impl TimeColumns {
         {
             text = (own == zone).then_some(time)?;
         }
+        if self.quirks.ends_hour {
+            // This marks the second of two like hours, which the order of rows shows anyway.
+            text = text.strip_suffix(" DST").unwrap_or(text);
+        }
         if self.quirks.is_dashed {
             text = Dashed::of(text).map_or(text, |dashed| dashed.start_text);
         }
@@ -135,7 +139,7 @@ impl TimeColumns {
 /// Adds a cell to `text` in the spelling of ISO 8601.
 fn join(text: &mut String, cell: &str, role: Role) -> Option<()> {
     let number = || cell.strip_suffix(".0").unwrap_or(cell).parse::<u32>().ok();
-    if matches!(role, Role::Clock | Role::DottedClock | Role::HourMinute | Role::Hour) {
+    if (Role::Clock..=Role::Hour).contains(&role) && role != Role::ClockIfKnown {
         // A date column may carry a midnight that the time beside it overrides.
         text.truncate(without_midnight(text).len());
     }
@@ -154,6 +158,14 @@ fn join(text: &mut String, cell: &str, role: Role) -> Option<()> {
         Role::Clock if cell.is_empty() => return None,
         Role::ClockIfKnown if cell.is_empty() => Ok(()),
         Role::HourMinute => write!(text, " {:02}:{:02}", number()? / 100, number()? % 100),
+        Role::HourMinuteSecond => {
+            let digits = number()?;
+            write!(text, " {:02}:{:02}:{:02}", digits / 10_000, digits / 100 % 100, digits % 100)
+        }
+        Role::DecimalHour => {
+            let (hour, minute) = decimal_hour(cell)?;
+            write!(text, " {hour:02}:{minute:02}")
+        }
         Role::DottedClock if cell.is_empty() => return None,
         Role::DottedClock => write!(text, " {}", cell.replace(['.', 'h', 'H'], ":")),
         // Markets mark the second of two like hours, which the order of rows shows anyway.
