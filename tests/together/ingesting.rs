@@ -49,14 +49,15 @@ async fn passes_racing_from_separate_handles_each_commit_whole() {
 }
 
 #[tokio::test]
-async fn the_systems_own_sqlite3_reads_the_view() {
+async fn the_systems_own_sqlite3_reads_the_views() {
     let site = Site::new();
     let mut options = Options::default();
     (options.qualifier, options.duplicates) = (Some("code".into()), Some(Duplicates::Replicate));
     ingest(&site.open().await, options, "time,stage,code\n2026-03-01,1.25,P\n2026-03-01,2,\n")
         .await;
 
-    let query = [&site.path("store.db"), "-header", "select * from readings"];
+    let both = "select * from readings; select series, first_time, readings from series";
+    let query = [&site.path("store.db"), "-header", both];
     let output = match Command::new("sqlite3").args(query).output() {
         Err(error) if error.kind() == ErrorKind::NotFound && std::env::var_os("CI").is_none() => {
             return eprintln!("skipped: sqlite3 is not installed");
@@ -67,7 +68,9 @@ async fn the_systems_own_sqlite3_reads_the_view() {
         String::from_utf8(output.stdout).unwrap(),
         "series|time|replicate|value|qualifier|pass\n\
          weir/stage|2026-03-01T00:00:00.000000Z|0|1.25|P|1\n\
-         weir/stage|2026-03-01T00:00:00.000000Z|1|2.0||1\n"
+         weir/stage|2026-03-01T00:00:00.000000Z|1|2.0||1\n\
+         series|first_time|readings\n\
+         weir/stage|2026-03-01T00:00:00.000000Z|2\n"
     );
 }
 

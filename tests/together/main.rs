@@ -6,6 +6,7 @@ mod everything;
 mod held;
 mod http;
 mod ingesting;
+mod model;
 mod proxy;
 mod sync;
 mod unrelated;

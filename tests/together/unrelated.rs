@@ -1,5 +1,5 @@
-//! An event costs nothing for the routes and replicas that it does not concern. Cost is counted in
-//! calls to the store.
+//! An event costs nothing for the routes and replicas that it does not concern, and a correction
+//! nothing for the other readings. Cost is counted in calls to the store, and in rows.
 
 use std::sync::{
     Arc,
@@ -24,6 +24,7 @@ type Result<T, E = Error> = std::result::Result<T, E>;
 struct Counted {
     store: MemoryStore,
     calls: Arc<AtomicUsize>,
+    rows: Arc<AtomicUsize>,
 }
 
 impl Counted {
@@ -84,11 +85,14 @@ impl Log for Counted {
 #[async_trait]
 impl Store for Counted {
     async fn commit(&self, commit: Commit) -> Result<Committed, CommitError> {
+        self.rows.fetch_add(commit.partitions().map(|rows| rows.iter().len()).sum(), Relaxed);
         self.call().commit(commit).await
     }
 
     async fn scan(&self, scan: Scan) -> Result<RowPage> {
-        self.call().scan(scan).await
+        let page = self.call().scan(scan).await?;
+        self.rows.fetch_add(page.rows.len(), Relaxed);
+        Ok(page)
     }
 
     async fn partitions(&self, request: Partitions) -> Result<Vec<Partition>> {
@@ -173,4 +177,27 @@ async fn a_change_is_read_once_for_all_waiting_replicas_and_wakes_only_its_own()
     let (woken, reply) = poll().unwrap();
     assert!(matches!(reply.body, Body::Page { changes, .. } if changes.len() == 1));
     assert!(woken == 42 && poll().is_none());
+}
+
+#[tokio::test]
+async fn correcting_one_reading_costs_the_same_in_a_long_series() {
+    use thalweg::ingest::{chrono::DateTime, *};
+
+    let cost = async |length: i64| {
+        let store = Counted::default();
+        let target = StoreTarget::new(store.clone());
+        let time = |n| DateTime::from_timestamp(n * 60, 0).unwrap();
+        let readings = (0..length).map(|n| Reading::new(time(n), 1.0)).collect();
+        let stage = Payload::within("weir/stage", Span::ALL, readings);
+        target.submit(&Pass::whole("weir", Span::ALL).with(stage)).await.unwrap();
+
+        let middle = time(length / 2);
+        let mut fix = Correction::new("weir/stage", Span::covering(middle, middle), "a spike");
+        fix.withdraw = true;
+        let amendment = Amendment::new("weir", Operation::Correct(vec![fix]));
+        let before = (store.take_calls(), store.rows.load(Relaxed));
+        target.amend(&amendment, &SubmitOptions::default()).await.unwrap();
+        (store.take_calls(), store.rows.load(Relaxed) - before.1)
+    };
+    assert_eq!(cost(50_000).await, cost(100).await);
 }

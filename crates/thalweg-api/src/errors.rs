@@ -169,6 +169,9 @@ impl From<thalweg_ingest::Error> for Problem {
                 Self::new(Code::StaleDigests, &error).with("series", series)
             }
             Error::NoRefusal { ref of } => Self::new(Code::NoRefusal, &error).with("source", of),
+            Error::UnknownSource { .. } | Error::UnknownSeries { .. } => {
+                Self::new(Code::NotFound, error)
+            }
             _ if error.is_transient() => Self::new(Code::Unavailable, error),
             _ => Self::new(Code::Invalid, error),
         }
@@ -181,7 +184,9 @@ impl From<Problem> for thalweg_ingest::Error {
             (Code::StaleDigests, Some(series), _) => Self::StaleDigests { series },
             (Code::NoRefusal, _, Some(of)) => Self::NoRefusal { of },
             (Code::OutcomeUnknown, ..) => Self::Unknown(problem.into()),
-            (Code::Invalid | Code::OverLimit, ..) => WireError::Rejected(problem.detail).into(),
+            (Code::Invalid | Code::OverLimit | Code::NotFound, ..) => {
+                WireError::Rejected(problem.detail).into()
+            }
             _ => Self::Store(problem.into()),
         }
     }

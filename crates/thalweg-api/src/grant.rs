@@ -13,25 +13,28 @@ pub enum Action {
     Read,
     /// Publish to streams, and push to feeds.
     Publish,
-    /// Send passes for sources, under guards no looser than the default.
+    /// Send passes for sources, under guards no looser than their own.
     Ingest,
-    /// Review and approve the refused passes of sources, and loosen their guards.
+    /// Decide on the refused passes of sources, take their passes back, and set their guards.
     Approve,
+    /// Correct and describe series. A source's name stands for all its series.
+    Correct,
     /// Push, claim and settle the units of feeds, and list their dead letters.
     Work,
     /// Pull the rows of scopes, in any table, into a replica.
     Sync,
     /// Watch streams without their payloads.
     Tap,
-    /// All of the above, and trim, pin, redrive and purge. On `*`, also routes and tokens.
+    /// All of the above, and trim, pin, redrive, purge, rename and delete. On `*`, also routes and tokens.
     Admin,
 }
 
-const WORDS: [(Action, &str); 8] = [
+const WORDS: [(Action, &str); 9] = [
     (Action::Read, "read"),
     (Action::Publish, "publish"),
     (Action::Ingest, "ingest"),
     (Action::Approve, "approve"),
+    (Action::Correct, "correct"),
     (Action::Work, "work"),
     (Action::Sync, "sync"),
     (Action::Tap, "tap"),

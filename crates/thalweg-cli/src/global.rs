@@ -28,7 +28,8 @@ pub(crate) fn default_zone() -> Result<Option<Zone>> {
 
 /// Who runs the command, for the record of a pass.
 pub(crate) fn user() -> Option<String> {
-    let user = std::env::var("USER").or_else(|_| std::env::var("USERNAME")).ok();
+    let user =
+        ["USER", "LOGNAME", "USERNAME"].into_iter().find_map(|name| std::env::var(name).ok());
     user.filter(|name| thalweg::wire::check_name("author", name).is_ok())
 }
 

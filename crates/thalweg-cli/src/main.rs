@@ -10,6 +10,7 @@ mod input_lines;
 mod outage;
 mod output;
 mod readings;
+mod record;
 mod replicas;
 mod routes;
 mod serving;
@@ -46,12 +47,27 @@ enum Command {
     History(readings::History),
     /// List passes, refused ones too
     Passes(readings::Passes),
-    /// Show each source's last pass, its age, any refusal that stands, and unreadable watched files
+    /// Show each source's last pass, its age, and what needs a person
     Status(readings::Status),
-    /// Show what a source's refused pass would change, or let it through
-    Approve(readings::Approve),
+    /// Show what a refused pass would change, or let it through
+    Approve(record::Approve),
+    /// Discard a refused pass
+    Reject(record::Reject),
+    /// Fix readings, so that the fix outlasts every later download
+    Correct(record::Correct),
+    /// List corrections, and settle those that the source contests
+    #[command(subcommand)]
+    Correction(record::Corrections),
+    /// Take back one pass, and leave later ones' work
+    Undo(record::Undo),
     /// Bring a source back to an earlier state, as a new pass
-    Revert(readings::Revert),
+    Revert(record::Revert),
+    /// List, describe, rename or join series
+    #[command(subcommand)]
+    Series(record::Series),
+    /// Set a source's guards, or rename or delete it
+    #[command(subcommand)]
+    Source(record::Source),
     /// Add events to a stream
     Publish(events::Publish),
     /// Print events, one a line
@@ -161,6 +177,12 @@ async fn run(command: Command, mut global: Global) -> Result<Exit> {
         Command::Ingest(ingest) => return ingest.run(global).await,
         Command::Revert(revert) => return revert.run(global).await,
         Command::Approve(approve) => return approve.run(global).await,
+        Command::Reject(reject) => return reject.run(global).await,
+        Command::Correct(correct) => return correct.run(global).await,
+        Command::Correction(corrections) => return corrections.run(global).await,
+        Command::Undo(undo) => return undo.run(global).await,
+        Command::Series(series) => return series.run(global).await,
+        Command::Source(source) => return source.run(global).await,
         Command::Inspect(inspect) => inspect.run(global).await?,
         Command::Diff(diff) => diff.run(global).await?,
         Command::Export(export) => export.run(global).await?,

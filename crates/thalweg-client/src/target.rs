@@ -1,10 +1,10 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use thalweg_api::body::{Approval, Matching, PassesQuery, ReadingsQuery, RefusalQuery, Revert};
+use thalweg_api::body::{Amend, Matching, OfSource, PassesQuery, ReadingsQuery};
 use thalweg_ingest::{
-    Error, Pass, PassRecord, Pattern, Query, Readings, Report, SeriesInfo, SourceInfo, Submission,
-    SubmitOptions, Target, UnreadableFile, VersionPage, View,
+    Amendment, CorrectionRecord, Error, Pass, PassRecord, Pattern, Query, Readings, Report,
+    SeriesInfo, SourceInfo, Submission, SubmitOptions, Target, UnreadableFile, VersionPage, View,
 };
 use thalweg_log::engine::random_key;
 use thalweg_wire::limits;
@@ -52,21 +52,19 @@ impl Target for Client {
             .await?)
     }
 
-    async fn revert(
-        &self,
-        source: &str,
-        to: u64,
-        author: Option<&str>,
-        options: &SubmitOptions,
-    ) -> Result<Report, Error> {
-        let revert = Revert {
-            source: source.to_owned(),
-            to,
-            author: author.map(str::to_owned),
+    async fn amend(&self, amendment: &Amendment, options: &SubmitOptions) -> Result<Report, Error> {
+        let body = Amend {
+            source: amendment.source.clone(),
+            operation: amendment.operation.clone(),
+            author: amendment.author.clone(),
             dry_run: options.dry_run,
             max_differences: options.max_differences,
         };
-        Ok(self.pass("revert", options)?.body(&revert).json().await?)
+        Ok(self.pass("amendments", options)?.body(&body).json().await?)
+    }
+
+    async fn corrections(&self, source: &str) -> Result<Vec<CorrectionRecord>, Error> {
+        Ok(self.get("corrections", &OfSource { source: source.to_owned() }).json().await?)
     }
 
     async fn sources(&self, pattern: &Pattern) -> Result<Vec<SourceInfo>, Error> {
@@ -82,16 +80,5 @@ impl Target for Client {
         let query =
             PassesQuery { source: source.to_owned(), after: Some(after), limit: Some(limit) };
         Ok(self.get("passes", &query).json().await?)
-    }
-
-    async fn review(&self, source: &str, max_differences: usize) -> Result<Report, Error> {
-        let query =
-            RefusalQuery { source: source.to_owned(), max_differences: Some(max_differences) };
-        Ok(self.get("refusal", &query).timeout(PASS_TIMEOUT).json().await?)
-    }
-
-    async fn approve(&self, source: &str, token: &str) -> Result<Report, Error> {
-        let approval = Approval { source: source.to_owned(), approve: token.to_owned() };
-        Ok(self.post("approve", &()).body(&approval).timeout(PASS_TIMEOUT).json().await?)
     }
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::{
     DateOrder, Options,
     positions::Positions,
-    readings::{Subjects, Units},
+    readings::{Origin, Subjects, Units},
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,6 +33,11 @@ pub(crate) struct Memory {
     /// That of its rows, if they are of months or longer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) frequency: Option<String>,
+    #[serde(default, skip_serializing_if = "Origin::is_empty")]
+    pub(crate) origin: Origin,
+    /// The columns of numbers that `--value` has left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) left_out: Option<Vec<String>>,
 }
 
 impl Memory {
@@ -51,6 +56,8 @@ impl Memory {
             zone_names: Some(Vec::new()),
             time_rules: Self::TIME_RULES,
             frequency: None,
+            origin: Origin::new(),
+            left_out: None,
         }
     }
 

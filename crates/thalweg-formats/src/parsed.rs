@@ -9,7 +9,7 @@ use thalweg_wire::{
 use crate::{
     Error, Finding, Options, Zone,
     error::Quoted,
-    parse_period,
+    parse_span,
     readings::{Gaps, LoneMarkers, OpenCell},
 };
 
@@ -34,6 +34,10 @@ pub struct Parsed {
     pub(crate) open_cells: Vec<OpenCell>,
     pub(crate) lone_markers: Vec<LoneMarkers>,
     pub(crate) gaps: Gaps,
+    /// Why it may not be a file of this source.
+    pub(crate) objections: Vec<String>,
+    /// The span outside which its rows were left out.
+    pub(crate) kept: Option<Span>,
     pub(crate) source: String,
     /// Those given and those remembered.
     pub(crate) options: Options,
@@ -50,11 +54,15 @@ pub struct Series {
     pub readings: Vec<Reading>,
     /// The instants of its cells that would not decode.
     pub dropped_times: Vec<DateTime<Utc>>,
+    /// Its unit, if the file or an earlier one states it.
+    pub unit: Option<String>,
+    /// The part of the file's span that it would still speak for, had the file been cut short.
+    pub(crate) reach: Span,
 }
 
 impl Series {
     pub(crate) fn named(name: String) -> Self {
-        Self { name, readings: Vec::new(), dropped_times: Vec::new() }
+        Self { name, readings: Vec::new(), dropped_times: Vec::new(), unit: None, reach: Span::ALL }
     }
 }
 
@@ -92,17 +100,11 @@ impl Window {
     /// Reads `file`, `all`, `none` or `FROM..TO`. `TO` is outside the window, either end may be
     /// left open, and times are in `zone` unless they state their own.
     pub fn parse(text: &str, zone: Zone) -> Result<Self, Error> {
-        let end = |text: &str, open| match text.trim() {
-            "" => Ok(open),
-            time => parse_period(time, zone).map(|period| period.from),
-        };
-        match (text, text.split_once("..")) {
-            ("file", _) => Ok(Self::File),
-            ("all", _) => Ok(Self::All),
-            ("none", _) => Ok(Self::None),
-            (_, Some((from, to))) => {
-                Ok(Self::Span(Span::new(end(from, Span::ALL.from)?, end(to, Span::ALL.to)?)))
-            }
+        match text {
+            "file" => Ok(Self::File),
+            "all" => Ok(Self::All),
+            "none" => Ok(Self::None),
+            _ if text.contains("..") => parse_span(text, zone).map(Self::Span),
             _ => Err(Error::Option(format!("{} is not file, all, none or FROM..TO", Quoted(text)))),
         }
     }
@@ -112,6 +114,31 @@ impl Parsed {
     /// From its earliest row to a microsecond past its latest, if it has any.
     pub fn span(&self) -> Option<Span> {
         self.bounds.map(|[(first, _), (last, _)]| Span::covering(first, last))
+    }
+
+    /// Leaves out the rows outside `span`. Its pass then touches nothing out there, whatever the window.
+    pub fn keep_within(&mut self, span: Span) {
+        self.kept = Some(span);
+        for series in &mut self.series {
+            series.readings.retain(|reading| span.contains(reading.time));
+            series.dropped_times.retain(|&time| span.contains(time));
+        }
+        self.series
+            .retain(|series| !series.readings.is_empty() || !series.dropped_times.is_empty());
+        let times = || {
+            self.series.iter().flat_map(|series| {
+                series
+                    .readings
+                    .iter()
+                    .map(|one| one.time)
+                    .chain(series.dropped_times.iter().copied())
+            })
+        };
+        let left = times().min().zip(times().max());
+        self.bounds = self.bounds.zip(left).map(|([first, last], (earliest, latest))| {
+            let or = |end: (_, u64), time| if span.contains(end.0) { end } else { (time, end.1) };
+            [or(first, earliest), or(last, latest)]
+        });
     }
 
     /// The zone that was given, whether now or for an earlier file, and otherwise UTC.
@@ -142,7 +169,11 @@ impl Parsed {
             Some(span) if self.gaps.has_skipped && span.from < span.to => self.span(),
             span => span,
         };
-        let payload = |Series { name, readings, dropped_times }| {
+        let within = |a: Span, b: Span| Span::new(a.from.max(b.from), a.to.min(b.to));
+        let span = span.map(|span| within(span, self.kept.unwrap_or(span)));
+        let payload = |Series { name, readings, dropped_times, unit, reach }| {
+            let span =
+                span.map(|span| if window == Window::File { within(span, reach) } else { span });
             let window = span.map(|Span { from, to }| SourceWindow {
                 from,
                 to,
@@ -150,10 +181,13 @@ impl Parsed {
                 dropped_times,
                 content_digest: None,
             });
-            Payload::new(name, window, readings)
+            let mut payload = Payload::new(name, window, readings);
+            payload.unit = unit;
+            payload
         };
         let mut pass = Pass::partial(self.source);
         pass.window = span;
+        pass.objections = self.objections;
         pass.series = self.series.into_iter().map(payload).collect();
         pass.tolerance = self.options.tolerance.unwrap_or(0.0);
         let mut read_with = self.options.to_map();

@@ -75,6 +75,11 @@ impl Reader {
         Ok(self)
     }
 
+    /// The zone that is given or remembered.
+    pub fn zone(&self) -> Option<Zone> {
+        self.given.zone.or(self.remembered.options.zone)
+    }
+
     /// Reads a file, with no stored readings to compare it with. This blocks, and a large file
     /// is copied to the folder for temporary files.
     pub fn read(&self, file: impl Read) -> Result<Parsed, Error> {
@@ -94,6 +99,9 @@ impl Reader {
         memory.sheet = positions::check_sheet(&options, &layout, memory.sheet.as_deref())?;
         if options.zone.is_some() && memory.keeps_utc() {
             memory.zone_names = Some(Vec::new());
+        }
+        if options.value != memory.options.value {
+            memory.left_out = None;
         }
         memory.options = options.clone();
         if layout.sample.is_empty() {

@@ -25,6 +25,9 @@ pub struct Receipt {
     /// If it was refused, that a guard did so.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reasons: Vec<String>,
+    /// The ids of the corrections that it made.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub corrections: Vec<String>,
     /// Always true, which tells it from a report.
     withheld: bool,
 }
@@ -38,6 +41,7 @@ impl Report {
             window: self.window,
             warnings: self.warnings.clone(),
             reasons: self.reasons.clone(),
+            corrections: self.corrections.clone(),
             withheld: true,
         })
     }
@@ -52,25 +56,34 @@ impl SourceInfo {
 }
 
 impl SeriesInfo {
-    /// Its name, which a sender needs so as to spell it as before.
+    /// Its names, which a sender needs so as to spell its columns as before.
     #[must_use]
     pub fn withhold(self) -> Self {
-        Self { withheld: true, ..Self::new(self.name, 0) }
+        Self { withheld: true, aliases: self.aliases, ..Self::new(self.name, 0) }
     }
 }
 
-/// The report to give such a sender of a pass that ended as `status`.
-pub(crate) fn withheld(pass: &Pass, status: Status) -> Report {
-    let mut report = Report::new(Status::Accepted, &pass.source, pass.window, Counts::default());
-    report.withheld = true;
+/// The report to give such a sender of a pass. `lacks_too_much` is whether it was refused for that. Whether
+/// its values were refused is not told, since that would confirm a guess at the stored ones.
+pub(crate) fn withheld(pass: &Pass, lacks_too_much: bool) -> Report {
+    let mut report = accepted(&pass.source);
+    report.window = pass.window;
     if pass.tolerance > 0.0 {
         let warning = "every value is stored as sent: a tolerance is only for a token that may read the source";
         report.warnings.push(warning.to_owned());
     }
-    if status == Status::Refused {
+    report.reasons.clone_from(&pass.objections);
+    if lacks_too_much {
         let reason = "it lacks too much of what is stored; whoever may read or approve the source is shown what";
-        report.status = Status::Refused;
         report.reasons.push(reason.to_owned());
     }
+    if !report.reasons.is_empty() {
+        report.status = Status::Refused;
+    }
     report
+}
+
+/// The report that tells nothing.
+pub(crate) fn accepted(source: &str) -> Report {
+    Report { withheld: true, ..Report::new(Status::Accepted, source, None, Counts::default()) }
 }

@@ -127,7 +127,43 @@ pub enum Error {
     #[error("each source numbers its own passes, so --as-of PASS needs --source")]
     PassOfSeveralSources,
 
-    /// The source's last pass was not refused, so there is nothing to review or approve.
+    /// There is no source of this name.
+    #[error("there is no source named {of:?}; `thalweg status` lists them")]
+    #[non_exhaustive]
+    UnknownSource {
+        /// The name.
+        of: String,
+    },
+
+    /// There is no series of this name.
+    #[error("there is no series {series:?}; `thalweg series list` lists them")]
+    #[non_exhaustive]
+    UnknownSeries {
+        /// The name.
+        series: String,
+    },
+
+    /// A source or a series has another name now.
+    #[error("{from:?} has been renamed to {to:?}")]
+    #[non_exhaustive]
+    Renamed {
+        /// The name that was given.
+        from: String,
+        /// The name that it has.
+        to: String,
+    },
+
+    /// A watched file is to be read again another way, and the first such file awaits a person's word.
+    #[error("it waits until pass {pass} of {of:?}, which reads times another way, is approved")]
+    #[non_exhaustive]
+    AwaitingApproval {
+        /// The source.
+        of: String,
+        /// The refused pass.
+        pass: u64,
+    },
+
+    /// There is nothing to review, approve or reject.
     #[error("source {of:?} has no refused pass that still stands")]
     NoRefusal {
         /// The source.
@@ -176,7 +212,17 @@ pub enum Error {
     Source(#[from] SourceError),
 }
 
+/// The error for a request that makes no sense, for this reason.
+pub(crate) fn rejected(why: impl Into<String>) -> Error {
+    thalweg_wire::Error::Rejected(why.into()).into()
+}
+
 impl Error {
+    /// The error for a pass that a source does not have.
+    pub fn no_pass(source: &str, pass: u64) -> Self {
+        Self::UnknownPass { of: source.to_owned(), pass }
+    }
+
     /// Whether the same call may succeed later with nothing mended in between.
     pub fn is_transient(&self) -> bool {
         match self {

@@ -25,6 +25,31 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
 //! ```
 //!
+//! People change the record with an [`Amendment`]. A [`Correction`] lies over what the source says:
+//!
+//! ```
+//! # use thalweg_ingest::*;
+//! # futures::executor::block_on(async {
+//! # let target = StoreTarget::new(thalweg_store::MemoryStore::new());
+//! # let noon = "2026-03-01T12:00:00Z".parse()?;
+//! # let download = |stage| {
+//! #     let stage = Payload::within("weir/stage", Span::ALL, vec![Reading::new(noon, stage)]);
+//! #     Pass::whole("weir", Span::ALL).with(stage)
+//! # };
+//! target.submit(&download(9.99)).await?;
+//! let mut fix = Correction::new("weir/stage", Span::covering(noon, noon), "a spike");
+//! fix.value = Some(1.3);
+//! let amendment = Amendment::new("weir", Operation::Correct(vec![fix]));
+//! target.amend(&amendment, &SubmitOptions::default()).await?;
+//!
+//! // The source revises that reading. The correction stands, and is contested.
+//! assert_eq!(target.submit(&download(1.4)).await?.corrections, ["weir:1"]);
+//! let stage = Query::new("weir/stage");
+//! assert_eq!(target.readings(&stage).await?.versions[0].reading.value, 1.3);
+//! assert_eq!(target.readings(&stage.raw()).await?.versions[0].reading.value, 1.4);
+//! # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+//! ```
+//!
 //! To poll an API, implement [`Source`] and hand it to a [`Driver`], which retries, and sends only
 //! the series that differ from what is stored. For files, see `thalweg-sources`.
 //!
@@ -34,16 +59,22 @@
 //! - Nothing outside a window is touched. With no window, nothing is changed or withdrawn.
 //! - A pass that looks like a broken download is refused: see [`Guard`].
 //! - Repeating a pass writes nothing.
+//! - A correction outlasts every later pass, and never changes what the source is kept as having said.
 //! - Every value that a reading has had stays readable: see [`View`].
 //! - The pages of a [`Query`], and the series of a [`snapshot`], are of one state of their source.
 
+mod amendment;
 mod blind;
 mod changes;
+mod correction;
 mod digest;
 mod driver;
 mod error;
 mod guard;
+mod history;
+mod metadata;
 mod normalise;
+mod overlay;
 mod plan;
 mod query;
 mod report;
@@ -51,22 +82,28 @@ mod snapshot;
 mod stored;
 mod submission;
 mod target;
+mod track;
+mod undoing;
 mod wide;
 
+pub use amendment::{Amendment, Operation};
 /// For implementing [`Source`].
 pub use async_trait::async_trait;
 pub use blind::Receipt;
 pub use changes::Change;
 /// The version of `chrono` that times are of.
 pub use chrono;
+pub use correction::{Correction, CorrectionRecord, parse_correction_id};
 pub use digest::stamp;
 pub use driver::{Driver, Source, SourceError};
 pub use error::Error;
 pub use guard::Guard;
+pub use history::{Entry, history};
+pub use metadata::{Metadata, OUT_OF_RANGE};
 pub use query::{Query, Version, VersionPage, View};
 pub use report::{Counts, Difference, Report, SeriesChanged, SeriesReport, Status};
 pub use snapshot::snapshot;
-pub use stored::{READINGS_TABLE, StoreTarget};
+pub use stored::{CHECKPOINTS_TABLE, READINGS_TABLE, StoreTarget, times_of};
 pub use submission::{Submission, SubmitOptions, submit_changed};
 pub use target::{PassRecord, Readings, SeriesInfo, SourceInfo, Target, UnreadableFile};
 pub use thalweg_wire::{
@@ -77,3 +114,6 @@ pub use thalweg_wire::{
     },
 };
 pub use wide::{WideRow, wide};
+
+/// A reading's time and replicate.
+type Id = (chrono::DateTime<chrono::Utc>, u32);

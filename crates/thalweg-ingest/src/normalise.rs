@@ -23,21 +23,29 @@ pub(crate) fn check_pass(pass: &Pass) -> Result<(), Error> {
     }
     pass.label.iter().try_for_each(|label| check_name("label", label))?;
     pass.author.iter().try_for_each(|author| check_name("author", author))?;
-    let mut digests = pass.series.iter().filter_map(Payload::digest).chain(&pass.content_digest);
-    digests.try_for_each(|digest| check_name("digest", digest))?;
+    let digests = pass.series.iter().filter_map(Payload::digest).chain(&pass.content_digest);
+    digests.chain(&pass.file_digest).try_for_each(|digest| check_name("digest", digest))?;
+    let mut units = pass.series.iter().filter_map(|payload| payload.unit.as_ref());
+    units.try_for_each(|unit| check_name("unit", unit))?;
+    let objections = pass.objections.iter().map(|text| text.len() + 1).sum();
+    limits::check("the list of objections", objections, limits::MAX_REMARK_BYTES, "bytes")?;
 
-    let prefix = format!("{}/", pass.source);
     let mut seen = HashSet::new();
     for name in pass.series.iter().map(|p| &p.name).chain(pass.skipped.iter().map(|s| &s.name)) {
-        check_name("series name", name)?;
-        if name.strip_prefix(&prefix).is_none_or(str::is_empty) {
-            return Err(Error::ForeignSeries { series: name.clone(), of: pass.source.clone() });
-        }
+        check_series_name(name, &pass.source)?;
         if !seen.insert(name) {
             return Err(Error::RepeatedSeries { series: name.clone() });
         }
     }
     Ok(())
+}
+
+pub(crate) fn check_series_name(name: &str, source: &str) -> Result<(), Error> {
+    check_name("series name", name)?;
+    match name.split_once('/') {
+        Some((own, rest)) if own == source && !rest.is_empty() => Ok(()),
+        _ => Err(Error::ForeignSeries { series: name.to_owned(), of: source.to_owned() }),
+    }
 }
 
 fn check_window(window: Span) -> Result<(), Error> {

@@ -4,7 +4,9 @@ use std::{cmp::Ordering, ops::Range};
 
 use chrono::{DateTime, Utc};
 
-use crate::{Counts, Difference, Payload, Reading, SeriesReport, Span, Version, digest::Digest};
+use crate::{
+    Counts, Difference, Id, Payload, Reading, SeriesReport, Span, Version, digest::Digest,
+};
 
 /// The edits that make one series agree with a payload.
 ///
@@ -15,12 +17,23 @@ pub(crate) struct Plan<'a> {
     /// Readings that differ from those stored and are not applied: they are within the tolerance,
     /// or there is no window.
     pub(crate) passed_over: u64,
+    /// Each unbroken run of stored readings that are withdrawn.
+    pub(crate) lost_runs: Vec<Run>,
     tolerance: f64,
+    withdraws: bool,
+    /// Whether the last stored reading was withdrawn.
+    is_in_run: bool,
     /// The first sent reading not yet accounted for.
     next: usize,
     /// The dropped instants not yet passed.
     dropped: &'a [DateTime<Utc>],
     steps: Vec<Step>,
+}
+
+pub(crate) struct Run {
+    pub(crate) first: DateTime<Utc>,
+    pub(crate) last: DateTime<Utc>,
+    pub(crate) readings: u64,
 }
 
 /// Sent readings are held by index, so a first load is one step however large.
@@ -39,11 +52,20 @@ pub(crate) enum Edit<'a> {
 }
 
 impl<'a> Plan<'a> {
-    /// `payload` must be normalised.
-    pub(crate) fn new(payload: &'a Payload, tolerance: f64) -> Self {
-        let dropped = payload.window.as_ref().map_or(&[][..], |window| &window.dropped_times);
-        let (counts, steps) = (Counts::default(), Vec::new());
-        Self { payload, counts, passed_over: 0, tolerance, next: 0, dropped, steps }
+    /// `payload` must be normalised. Unless it `withdraws`, what is not sent is retained.
+    pub(crate) fn new(payload: &'a Payload, tolerance: f64, withdraws: bool) -> Self {
+        Self {
+            payload,
+            counts: Counts::default(),
+            passed_over: 0,
+            lost_runs: Vec::new(),
+            tolerance,
+            withdraws,
+            is_in_run: false,
+            next: 0,
+            dropped: payload.window.as_ref().map_or(&[][..], |window| &window.dropped_times),
+            steps: Vec::new(),
+        }
     }
 
     /// The first sent reading that no stored one has reached.
@@ -73,6 +95,7 @@ impl<'a> Plan<'a> {
         if count > 0 {
             self.steps.push(Step::Add(self.next..self.next + count));
             self.counts.new += count as u64;
+            self.is_in_run = false;
             self.next += count;
         }
     }
@@ -90,6 +113,7 @@ impl<'a> Plan<'a> {
             self.steps.push(Step::Change(stored, self.next));
         }
         self.next += 1;
+        self.is_in_run = false;
     }
 
     fn tolerates(&self, old: &Reading, new: &Reading) -> bool {
@@ -104,18 +128,24 @@ impl<'a> Plan<'a> {
         }
         let time = stored.reading.time;
         self.dropped = &self.dropped[self.dropped.partition_point(|&dropped| dropped < time)..];
-        if self.dropped.first() == Some(&time) {
+        if !self.withdraws || self.dropped.first() == Some(&time) {
             self.counts.retained += 1;
-        } else {
-            self.counts.withdrawn += 1;
-            self.steps.push(Step::Withdraw(stored));
+            return;
         }
+        self.counts.withdrawn += 1;
+        self.steps.push(Step::Withdraw(stored));
+        match self.lost_runs.last_mut().filter(|_| self.is_in_run) {
+            Some(run) => (run.last, run.readings) = (time, run.readings + 1),
+            None => self.lost_runs.push(Run { first: time, last: time, readings: 1 }),
+        }
+        self.is_in_run = true;
     }
 
     /// Whether the window will hold exactly what was sent, so that its digest may be kept.
     pub(crate) fn is_clean(&self) -> bool {
         let window = self.payload.window.as_ref();
-        self.passed_over == 0 && window.is_none_or(|window| window.dropped_times.is_empty())
+        self.passed_over + self.counts.retained == 0
+            && window.is_none_or(|window| window.dropped_times.is_empty())
     }
 
     /// The edits, in the order of time.
@@ -131,44 +161,65 @@ impl<'a> Plan<'a> {
         })
     }
 
+    /// Each changed reading, before and after.
+    pub(crate) fn changes(&self) -> impl DoubleEndedIterator<Item = (&Reading, &Reading)> {
+        self.steps.iter().filter_map(|step| match step {
+            Step::Change(old, index) => Some((&old.reading, &self.payload.readings[*index])),
+            _ => None,
+        })
+    }
+
     pub(crate) fn touched(&self) -> Option<Span> {
-        Some(Span::covering(self.edits().next()?.time(), self.edits().next_back()?.time()))
+        Some(Span::covering(self.edits().next()?.id().0, self.edits().next_back()?.id().0))
     }
 
     pub(crate) fn report(&self, max_differences: usize) -> SeriesReport {
-        let sent = &self.payload.readings;
-        let changes = self.steps.iter().rev().filter_map(|step| match step {
-            Step::Change(old, index) => Some((old, &sent[*index])),
-            _ => None,
-        });
-        let distance = |(old, new): &(&Version, &Reading)| (new.value - old.reading.value).abs();
-        let largest = changes.max_by(|a, b| distance(a).total_cmp(&distance(b)));
+        let distance = |(old, new): &(&Reading, &Reading)| (new.value - old.value).abs();
+        let largest = self.changes().rev().max_by(|a, b| distance(a).total_cmp(&distance(b)));
         SeriesReport {
             name: self.payload.name.clone(),
             counts: self.counts,
             touched: self.touched(),
-            largest_change: largest.map(|(old, new)| Edit::Change(old, new).into()),
+            largest_change: largest
+                .and_then(|(old, new)| Difference::between(Some(old), Some(new))),
             differences: self.edits().take(max_differences).map(Difference::from).collect(),
         }
     }
 
-    /// Feeds `digest` all that the plan would do.
+    /// Feeds `digest` all that the plan would do, and the versions that it would do it to.
     pub(crate) fn hash(&self, digest: &mut Digest) {
         digest.text(&self.payload.name).number(self.counts.touched());
         for edit in self.edits() {
             match edit {
-                Edit::Add(new) | Edit::Change(_, new) => digest.number(1).reading(new),
-                Edit::Withdraw(old) => digest.number(0).reading(&old.reading),
+                Edit::Add(new) => digest.number(0).reading(new),
+                Edit::Change(old, new) => digest.number(1).number(old.pass).reading(new),
+                Edit::Withdraw(old) => digest.number(2).number(old.pass).reading(&old.reading),
             };
         }
     }
 }
 
-impl Edit<'_> {
-    fn time(self) -> DateTime<Utc> {
+impl<'a> Edit<'a> {
+    pub(crate) fn id(self) -> Id {
         match self {
-            Edit::Add(new) | Edit::Change(_, new) => new.time,
-            Edit::Withdraw(old) => old.reading.time,
+            Edit::Add(new) | Edit::Change(_, new) => new.id(),
+            Edit::Withdraw(old) => old.reading.id(),
+        }
+    }
+
+    /// The reading that it does away with.
+    pub(crate) fn superseded(self) -> Option<&'a Reading> {
+        match self {
+            Edit::Add(_) => None,
+            Edit::Change(old, _) | Edit::Withdraw(old) => Some(&old.reading),
+        }
+    }
+
+    /// The reading that it leaves.
+    pub(crate) fn result(self) -> Option<&'a Reading> {
+        match self {
+            Edit::Add(new) | Edit::Change(_, new) => Some(new),
+            Edit::Withdraw(_) => None,
         }
     }
 }

@@ -17,6 +17,8 @@ pub struct Query {
     pub span: Span,
     /// Which versions of each reading are wanted.
     pub view: View,
+    /// Whether to give what the source said, without corrections and valid ranges.
+    pub raw: bool,
     /// The `next` of the page before.
     pub after: Option<String>,
     /// The most versions to return.
@@ -45,6 +47,7 @@ impl Query {
             series: series.into(),
             span: Span::ALL,
             view: View::Current,
+            raw: false,
             after: None,
             limit: 10_000,
         }
@@ -61,6 +64,13 @@ impl Query {
     #[must_use]
     pub fn view(mut self, view: View) -> Self {
         self.view = view;
+        self
+    }
+
+    /// Asks for what the source said, without corrections and valid ranges.
+    #[must_use]
+    pub fn raw(mut self) -> Self {
+        self.raw = true;
         self
     }
 
@@ -96,6 +106,13 @@ pub struct Version {
     /// The pass that changed or withdrew it, unless it still stands.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub superseded_by: Option<u64>,
+}
+
+impl Version {
+    /// Whether it was ever the reading, and does not only bear a withdrawal.
+    pub(crate) fn has_stood(&self) -> bool {
+        self.superseded_by != Some(self.pass)
+    }
 }
 
 /// The answer to a [`Query`].

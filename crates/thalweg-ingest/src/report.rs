@@ -34,6 +34,9 @@ pub struct Report {
     /// these changes to these stored readings.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approve: Option<String>,
+    /// The ids of the corrections that it made, or that it made contested.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub corrections: Vec<String>,
     /// Whether this was a dry run.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub dry_run: bool,
@@ -56,9 +59,23 @@ impl Report {
             warnings: Vec::new(),
             reasons: Vec::new(),
             approve: None,
+            corrections: Vec::new(),
             dry_run: false,
             withheld: false,
         }
+    }
+
+    /// The report of a pass that does this to these series, if no guard stops it.
+    pub(crate) fn of(source: &str, window: Option<Span>, mut series: Vec<SeriesReport>) -> Self {
+        series.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        let counts: Counts = series.iter().map(|series| series.counts).sum();
+        let status = if counts.touched() > 0 { Status::Applied } else { Status::Unchanged };
+        Self { series, ..Self::new(status, source, window, counts) }
+    }
+
+    /// The shortest span that holds every new, changed and withdrawn reading.
+    pub(crate) fn touched(&self) -> Option<Span> {
+        self.series.iter().filter_map(|series| series.touched).reduce(Span::union)
     }
 }
 
@@ -72,7 +89,7 @@ fn counts_if_any<'de, D: Deserializer<'de>>(from: D) -> Result<Counts, D::Error>
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Status {
-    /// Readings were added, changed or withdrawn.
+    /// Readings were added, changed or withdrawn, or an amendment was made.
     Applied,
     /// The store already agreed with it.
     Unchanged,
@@ -80,6 +97,8 @@ pub enum Status {
     Refused,
     /// It was applied or unchanged. A sender who may not read the source is not told which.
     Accepted,
+    /// It was refused, and a person has discarded it.
+    Rejected,
 }
 
 impl fmt::Display for Status {
@@ -89,6 +108,7 @@ impl fmt::Display for Status {
             Self::Unchanged => "unchanged",
             Self::Refused => "refused",
             Self::Accepted => "accepted",
+            Self::Rejected => "rejected",
         })
     }
 }
@@ -106,7 +126,7 @@ pub struct Counts {
     pub withdrawn: u64,
     /// Sent, and left as stored.
     pub unchanged: u64,
-    /// Stored at an instant whose cell would not decode, and so kept.
+    /// Stored and not sent, but kept: its cell would not decode, or the source never withdraws.
     pub retained: u64,
 }
 
@@ -155,6 +175,39 @@ pub struct SeriesReport {
     pub differences: Vec<Difference>,
 }
 
+impl SeriesReport {
+    pub(crate) fn new(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            counts: Counts::default(),
+            touched: None,
+            largest_change: None,
+            differences: Vec::new(),
+        }
+    }
+
+    /// Counts a difference that is later than those before it.
+    pub(crate) fn add(&mut self, difference: Difference, max_differences: usize) {
+        let time = difference.reading().time;
+        self.touched = Some(Span::covering(self.touched.map_or(time, |span| span.from), time));
+        match difference {
+            Difference::New { .. } => self.counts.new += 1,
+            Difference::Changed { .. } => self.counts.changed += 1,
+            Difference::Withdrawn { .. } => self.counts.withdrawn += 1,
+        }
+        let distance = |difference: &Difference| {
+            let (old, new) = difference.sides();
+            Some((new?.value - old?.value).abs())
+        };
+        if distance(&difference) > self.largest_change.as_ref().and_then(distance) {
+            self.largest_change = Some(difference.clone());
+        }
+        if self.differences.len() < max_differences {
+            self.differences.push(difference);
+        }
+    }
+}
+
 /// One reading before and after a pass.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -180,6 +233,15 @@ pub enum Difference {
 }
 
 impl Difference {
+    pub(crate) fn between(old: Option<&Reading>, new: Option<&Reading>) -> Option<Self> {
+        match (old.cloned(), new.cloned()) {
+            (None, Some(new)) => Some(Self::New { new }),
+            (Some(old), Some(new)) if old != new => Some(Self::Changed { old, new }),
+            (Some(old), None) => Some(Self::Withdrawn { old }),
+            _ => None,
+        }
+    }
+
     /// The reading before, unless it is new, and after, unless it is withdrawn.
     pub fn sides(&self) -> (Option<&Reading>, Option<&Reading>) {
         match self {
@@ -233,4 +295,9 @@ pub(crate) fn grouped(count: u64) -> String {
         0 => count.to_string(),
         thousands => format!("{},{:03}", grouped(thousands), count % 1000),
     }
+}
+
+/// Numbers of passes, as `--replace` takes them.
+pub(crate) fn listed(passes: impl IntoIterator<Item = u64>) -> String {
+    passes.into_iter().map(|pass| pass.to_string()).collect::<Vec<_>>().join(",")
 }

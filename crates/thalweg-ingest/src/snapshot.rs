@@ -27,8 +27,8 @@ pub async fn snapshot(
     }
 
     // A pass that committed after the first list may have added a series, which that list lacks. A
-    // series is never forgotten, so a list that is made now has all that the chosen passes had. A source
-    // that is new since the first list is left out whole.
+    // series leaves the list only with all its history, so a list that is made now has all that the chosen
+    // passes had. A source that is new since the first list is left out whole.
     let mut queries = Vec::new();
     for series in readable(target, pattern).await? {
         if let Some(&view) = views.get(source_of(&series.name)) {

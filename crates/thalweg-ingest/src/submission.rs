@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 use thalweg_store::Changes;
+use thalweg_wire::limits;
 
 use crate::{Error, Guard, Pass, Payload, Report, SeriesInfo, Skipped, Target, stamp};
 
@@ -13,11 +14,15 @@ use crate::{Error, Guard, Pass, Payload, Report, SeriesInfo, Skipped, Target, st
 #[serde(default)]
 #[non_exhaustive]
 pub struct SubmitOptions {
-    /// How much a series may lose.
+    /// How much the pass may change.
     pub guard: Guard,
     /// The token from this very pass's refusal, by which an operator lets it through.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approve: Option<String>,
+    /// Earlier passes to take back in the same step, as when their file was read in the wrong zone.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(deserialize_with = "limits::at_most::<{ limits::MAX_LISTED }, _, _>")]
+    pub replace: Vec<u64>,
     /// Whether only to report what would happen.
     pub dry_run: bool,
     /// How many differences the report is to list for each series.
@@ -29,7 +34,8 @@ pub struct SubmitOptions {
     pub idempotency_key: Option<String>,
     /// Rows to commit with whatever comes of the pass, in which a sender notes how far it has come. If
     /// they [expect](Changes::expect) another revision, it fails with [`Error::Overtaken`]. Only a
-    /// store in this process takes them.
+    /// store in this process takes them. Such a sender is taken to be no person, so it does not bring back
+    /// a file that was undone.
     #[serde(skip)]
     pub checkpoint: Option<Changes>,
     /// For a server: whether the sender may not read the source, and is to get only a

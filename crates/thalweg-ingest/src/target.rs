@@ -7,7 +7,8 @@ use serde_json::Value;
 use thalweg_wire::Pattern;
 
 use crate::{
-    Cause, Counts, Error, Pass, Query, Report, Setting, Span, Status, SubmitOptions, VersionPage,
+    Amendment, Cause, CorrectionRecord, Counts, Error, Guard, Metadata, Operation, Pass, Query,
+    Report, Setting, Span, Status, SubmitOptions, VersionPage,
 };
 
 /// Where readings are read back: a store, a server or a replica.
@@ -44,27 +45,32 @@ pub trait Target: Readings {
         limit: usize,
     ) -> Result<Vec<PassRecord>, Error>;
 
-    /// What a source's [standing refusal](SourceInfo::refused) would do, as a dry run that lists up
-    /// to `max_differences` of each series. Its content is kept until a later pass supersedes it,
-    /// unless it is [too large](Error::RefusalNotKept).
-    async fn review(&self, source: &str, max_differences: usize) -> Result<Report, Error>;
+    /// Does what a person asks, whole or not at all. Of the options, the guard, the approval and the passes
+    /// to replace are not used.
+    async fn amend(&self, amendment: &Amendment, options: &SubmitOptions) -> Result<Report, Error>;
 
-    /// Submits that kept pass again, with the token from its refusal or its review.
-    async fn approve(&self, source: &str, token: &str) -> Result<Report, Error>;
+    /// A source's corrections, the dropped ones too, oldest first.
+    async fn corrections(&self, source: &str) -> Result<Vec<CorrectionRecord>, Error>;
 
-    /// Brings a source back to its readings and its settings just after the pass numbered `to`, as a new
-    /// pass that erases no history. Naming the state approves of what it lacks, so no guard refuses it.
-    async fn revert(
-        &self,
-        source: &str,
-        to: u64,
-        author: Option<&str>,
-        options: &SubmitOptions,
-    ) -> Result<Report, Error>;
+    /// What a source's [newest standing refusal](SourceInfo::refused) would do, as a dry run that lists up
+    /// to `max_differences` of each series. Its content is kept while it stands, unless it is
+    /// [too large](Error::RefusalNotKept).
+    async fn review(&self, source: &str, max_differences: usize) -> Result<Report, Error> {
+        let review = Operation::Approve { pass: None, token: None, series: Vec::new() };
+        let options = SubmitOptions { dry_run: true, max_differences, ..SubmitOptions::default() };
+        self.amend(&Amendment::new(source, review), &options).await
+    }
+
+    /// Lets through the refused pass that has this token.
+    async fn approve(&self, source: &str, token: &str) -> Result<Report, Error> {
+        let token = Some(token.to_owned());
+        let approval = Operation::Approve { pass: None, token, series: Vec::new() };
+        self.amend(&Amendment::new(source, approval), &SubmitOptions::default()).await
+    }
 }
 
 /// A series as the store has it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct SeriesInfo {
@@ -72,6 +78,18 @@ pub struct SeriesInfo {
     pub name: String,
     /// How many readings it has now.
     pub readings: u64,
+    /// The time of the first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first: Option<DateTime<Utc>>,
+    /// The time of the last.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last: Option<DateTime<Utc>>,
+    /// What it is.
+    #[serde(flatten)]
+    pub metadata: Metadata,
+    /// The names that it has had, or that were joined to it. Passes may still use them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub aliases: Vec<String>,
     /// The `content_digest` of the last window sent, if that pass was clean and nothing has been
     /// written to the series since.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -85,7 +103,7 @@ pub struct SeriesInfo {
 impl SeriesInfo {
     /// A series with this many readings, and no digest.
     pub fn new(name: String, readings: u64) -> Self {
-        Self { name, readings, digest: None, withheld: false }
+        Self { name, readings, ..Self::default() }
     }
 }
 
@@ -99,9 +117,18 @@ pub struct SourceInfo {
     /// The last pass that was applied.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub applied: Option<PassRecord>,
-    /// Its last pass, if that was refused and nothing has been accepted since.
+    /// The newest refusal that stands.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refused: Option<PassRecord>,
+    /// The numbers of all that stand. Each does until it is approved, rejected, or covered by accepted passes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refusals: Vec<u64>,
+    /// How many of its corrections are contested.
+    #[serde(default)]
+    pub contested: u64,
+    /// The guard settings that it remembers.
+    #[serde(default, skip_serializing_if = "Guard::is_default")]
+    pub guard: Guard,
     /// The latest [`Pass::settings`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub settings: Option<Value>,
@@ -139,6 +166,15 @@ pub struct PassRecord {
     /// Its [`Pass::window`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub window: Option<Span>,
+    /// Its [`Pass::file_digest`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file_digest: Option<String>,
+    /// The passes that it undid or replaced.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub takes_back: Vec<u64>,
+    /// The shortest span that holds every reading that it wrote or withdrew, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub touched: Option<Span>,
     /// What it did, or would have done.
     #[serde(flatten)]
     pub counts: Counts,

@@ -24,7 +24,7 @@ declare namespace Api {
     detail: string;
   }
 
-  type Status = "applied" | "unchanged" | "refused";
+  type Status = "applied" | "unchanged" | "refused" | "rejected";
   interface Span {
     from: string;
     to: string;
@@ -51,6 +51,7 @@ declare namespace Api {
     name: string;
     applied?: Pass;
     refused?: Pass;
+    refusals?: number[];
     withheld?: boolean;
   }
   interface Unreadable {
@@ -61,6 +62,7 @@ declare namespace Api {
   interface Series {
     name: string;
     readings: number;
+    unit?: string;
     withheld?: boolean;
   }
   interface Point {

@@ -76,6 +76,7 @@ pub(crate) async fn render(app: &App) -> Result<String, Problem> {
     for source in app.target.sources(&all).await? {
         let labels = [("source", &*source.name)];
         set("thalweg_source_refused", &labels, source.refused.is_some().into());
+        set("thalweg_source_contested_corrections", &labels, source.contested as f64);
         if let Some(pass) = source.applied {
             set("thalweg_source_applied_timestamp_seconds", &labels, pass.at.timestamp() as f64);
         }

@@ -16,6 +16,8 @@ use crate::{
 
 /// How soon a file that could not be opened is tried again, though it has not changed.
 const RETRY: Duration = Duration::from_mins(5);
+/// The same, for one that waits for a person's approval of another.
+const ASK_AGAIN: Duration = Duration::from_secs(5);
 
 /// The [`Source`] of one [`Watch`]. It polls, because a network share tells of no changes.
 #[derive(Debug)]
@@ -177,6 +179,11 @@ impl Source for Folder {
             // Another scheduler is at work on this source. The next look shows what it has left.
             Err(Error::Ingest(thalweg_ingest::Error::Overtaken { .. })) => {
                 _ = held_up.insert(source)
+            }
+            Err(error @ Error::Ingest(thalweg_ingest::Error::AwaitingApproval { .. })) => {
+                seen.due = Some(Instant::now() + ASK_AGAIN);
+                failures.set(&source, path, error.to_string());
+                held_up.insert(source);
             }
             // It stays due. All later files wait, since the store may be what has failed.
             Err(error) if error.is_transient() => {

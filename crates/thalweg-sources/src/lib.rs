@@ -27,8 +27,10 @@
 //! - Only the series that differ from what is stored are sent.
 //! - A scheduled file's bookmark commits with its pass. So neither a restart, a second scheduler nor a
 //!   file that turns up late puts an old file over a newer one.
+//! - A scheduled file that was undone stays so, until its content changes or a person ingests it.
 
 mod checkpoint;
+mod corrections;
 mod error;
 mod file;
 mod folder;
@@ -40,6 +42,7 @@ mod unreadable;
 mod watch;
 
 pub use checkpoint::{Checkpoint, Unread};
+pub use corrections::{CorrectionTimes, read_corrections};
 pub use error::Error;
 pub use file::File;
 pub use folder::Folder;

@@ -1,5 +1,7 @@
-use thalweg_formats::{Described, Options, Window, Zone};
-use thalweg_ingest::{Guard, SubmitOptions, check_source};
+use std::str::FromStr;
+
+use thalweg_formats::{Described, Options, Window, Zone, parse_period, parse_span};
+use thalweg_ingest::{Guard, Span, SubmitOptions, check_source};
 
 use crate::{Error, naming::default_source};
 
@@ -17,6 +19,10 @@ pub struct FileOptions {
     pub default_zone: Option<Zone>,
     /// As [`Window::parse`] reads it, in the source's zone. By default, `file`.
     pub window: Option<String>,
+    /// Rows before this time, in the source's zone, are left out.
+    pub from: Option<String>,
+    /// And so are those from this time on.
+    pub to: Option<String>,
     /// Who sends it, for the pass's record.
     pub author: Option<String>,
     /// How its pass is submitted.
@@ -38,16 +44,39 @@ impl FileOptions {
             "The period for which the file is all that the source has. TO is outside it; none only \
              adds [default: file]",
         ),
+        Described::new("from", "TIME", "Leave out the rows before this time"),
+        Described::new("to", "TIME", "Leave out the rows from this time on"),
+    ];
+
+    /// The options that [`set`](Self::set) takes for the pass's [`Guard`].
+    pub const OF_THE_GUARD: &[Described] = &[
         Described::new(
             "max_loss",
             "PERCENT",
-            "Refuse a pass in which a series loses more than this share of its readings in the window \
-             [default: 15]",
+            "Refuse a pass in which a series, or the source, loses more than this share of its readings \
+             in the window [default: 15]",
         ),
         Described::new(
             "min_loss",
             "COUNT",
             "... but only if it loses at least this many [default: 5]",
+        ),
+        Described::new(
+            "max_gap",
+            "HOURS",
+            "Refuse a pass in which a series loses that many in a row, over longer than this [default: \
+             24, or any if --max-loss is above 15]",
+        ),
+        Described::new(
+            "guard_values",
+            "true|false",
+            "Refuse a pass that moves most of a series far beyond its scale, or only brings back old \
+             values [default: true]",
+        ),
+        Described::new(
+            "never_withdraw",
+            "",
+            "Only add and change readings, from now on, as when each file is one batch of results",
         ),
     ];
 
@@ -58,7 +87,7 @@ impl FileOptions {
 
     /// Every option that [`set`](Self::set) takes.
     pub fn described() -> impl Iterator<Item = &'static Described> {
-        Self::of_reading().chain(Self::OF_THE_PASS)
+        Self::of_reading().chain(Self::OF_THE_PASS).chain(Self::OF_THE_GUARD)
     }
 
     /// Sets an option by its name, from the text that its flag would take.
@@ -70,10 +99,16 @@ impl FileOptions {
                 Window::parse(text, Zone::UTC)?;
                 self.window = Some(text.to_owned());
             }
-            "max_loss" => {
-                guard.max_loss = text.trim_end_matches('%').parse().map_err(Error::option)?
+            "from" | "to" => {
+                parse_period(text, Zone::UTC)?;
+                *(if name == "from" { &mut self.from } else { &mut self.to }) =
+                    Some(text.to_owned());
             }
-            "min_loss" => guard.min_loss = text.parse().map_err(Error::option)?,
+            "max_loss" => guard.max_loss = parsed(text.trim_end_matches('%'))?,
+            "min_loss" => guard.min_loss = parsed(text)?,
+            "max_gap" => guard.max_gap = parsed(text.trim_end_matches('h'))?,
+            "guard_values" => guard.guard_values = parsed(text)?,
+            "never_withdraw" => guard.never_withdraw = parsed(text)?,
             "forget_options" => self.forget_options = text.parse().map_err(Error::option)?,
             _ => self.read.set(name, text)?,
         }
@@ -93,9 +128,32 @@ impl FileOptions {
     /// What [`set`](Self::set) has set, in words that stay the same when a later version adds options.
     /// Bookmarks hold a digest of it.
     pub(crate) fn as_given(&self) -> String {
-        let guard = self.submit.guard;
-        let guard = (guard != Guard::default()).then_some((guard.max_loss, guard.min_loss));
-        let given = serde_json::json!([self.read.flags(), self.window, guard]).to_string();
-        if self.forget_options { given + " forget_options" } else { given }
+        let Guard { max_loss, min_loss, .. } = self.submit.guard;
+        let loss = Some((max_loss.unwrap_or(15.0), min_loss.unwrap_or(5)))
+            .filter(|loss| *loss != (15.0, 5));
+        let mut given = serde_json::json!([self.read.flags(), self.window, loss]).to_string();
+        if self.forget_options {
+            given += " forget_options";
+        }
+        // The other guards are left out, since they change nothing of a file that was accepted.
+        if self.from.is_some() || self.to.is_some() {
+            given += &serde_json::json!([self.from, self.to]).to_string();
+        }
+        given
     }
+
+    /// The span outside which rows are left out, if there is one.
+    pub(crate) fn kept(&self, zone: Zone) -> Result<Option<Span>, Error> {
+        let [from, to] = [&self.from, &self.to].map(|time| time.as_deref().unwrap_or_default());
+        match parse_span(&format!("{from}..{to}"), zone)? {
+            span if span.from >= span.to => {
+                Err(Error::option("--from must come before --to, which is the first time left out"))
+            }
+            span => Ok(Some(span).filter(|span| *span != Span::ALL)),
+        }
+    }
+}
+
+fn parsed<T: FromStr<Err: ToString>>(text: &str) -> Result<Option<T>, Error> {
+    text.parse().map(Some).map_err(Error::option)
 }

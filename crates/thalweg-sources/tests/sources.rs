@@ -3,7 +3,9 @@
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-use thalweg_ingest::{Pattern, Readings, Setting, Status, StoreTarget, SubmitOptions, Target};
+use thalweg_ingest::{
+    Amendment, Operation, Pattern, Readings, Setting, Status, StoreTarget, SubmitOptions, Target,
+};
 use thalweg_sources::*;
 use thalweg_store::MemoryStore;
 use tokio_util::sync::CancellationToken;
@@ -18,6 +20,29 @@ async fn ingest(
     let mut options = FileOptions::default();
     with.iter().for_each(|(name, text)| options.set(name, text).unwrap());
     Ok(ingest_file(target, File::new(label, NOON.as_bytes()), &options).await?.report)
+}
+
+async fn amend(target: &impl Target, operation: Operation) -> thalweg_ingest::Report {
+    target.amend(&Amendment::new("weir", operation), &SubmitOptions::default()).await.unwrap()
+}
+
+/// Ingests that file again, and approves of what its refusal holds against it.
+async fn ingest_anyway(target: &impl Target, with: &[(&str, &str)]) {
+    let token = ingest(target, "weir.csv", with).await.unwrap().approve.unwrap();
+    target.approve("weir", &token).await.unwrap();
+}
+
+async fn send(target: &impl Target, text: &str, with: &[(&str, &str)]) -> thalweg_ingest::Report {
+    let mut options = FileOptions::default();
+    with.iter().for_each(|(name, text)| options.set(name, text).unwrap());
+    ingest_file(target, File::new("weir.csv", text.as_bytes()), &options).await.unwrap().report
+}
+
+/// Each reading of `weir/v`, as its day, its hour and its value.
+async fn stored(target: &impl Target) -> Vec<String> {
+    let page = target.readings(&thalweg_ingest::Query::new("weir/v")).await.unwrap();
+    let all = page.versions.into_iter().map(|version| version.reading);
+    all.map(|one| format!("{} {}", &one.time.to_string()[8..13], one.value)).collect()
 }
 
 /// Runs a scheduler for ten seconds.
@@ -89,13 +114,13 @@ async fn a_second_download_starts_no_source_unasked() {
 async fn a_revert_brings_back_the_options_of_the_state_that_it_names() {
     let target = StoreTarget::new(MemoryStore::new());
     ingest(&target, "weir.csv", &[("zone", "+01:00")]).await.unwrap();
-    ingest(&target, "weir.csv", &[("zone", "-09:00"), ("missing", "7")]).await.unwrap();
+    ingest_anyway(&target, &[("zone", "-09:00"), ("missing", "7")]).await;
     let passes = target.passes("weir", 0, 9).await.unwrap();
     assert_eq!(passes[0].read_with, [("zone".into(), Setting::Text("+01:00".into()))].into());
-    assert_eq!(passes[1].read_with["missing"], Setting::List(vec!["7".into()]));
+    assert_eq!(passes[2].read_with["missing"], Setting::List(vec!["7".into()]));
 
-    for (to, zone) in [(1, "+01:00"), (2, "-09:00"), (3, "+01:00")] {
-        target.revert("weir", to, None, &SubmitOptions::default()).await.unwrap();
+    for (to, zone) in [(1, "+01:00"), (3, "-09:00"), (4, "+01:00")] {
+        amend(&target, Operation::Revert(to)).await;
         let settings = target.sources(&Pattern::all()).await.unwrap().remove(0).settings.unwrap();
         assert_eq!(settings["options"]["zone"], zone);
         assert_eq!(ingest(&target, "weir.csv", &[]).await.unwrap().status, Status::Unchanged);
@@ -108,9 +133,9 @@ async fn a_revert_undoes_options_that_came_with_no_change_of_readings() {
     ingest(&target, "weir.csv", &[("zone", "UTC")]).await.unwrap();
     let same = ingest(&target, "weir.csv", &[("zone", "Europe/London")]).await.unwrap();
     assert_eq!(same.status, Status::Unchanged);
-    ingest(&target, "weir.csv", &[("zone", "+02:00")]).await.unwrap();
+    ingest_anyway(&target, &[("zone", "+02:00")]).await;
 
-    target.revert("weir", 1, None, &SubmitOptions::default()).await.unwrap();
+    amend(&target, Operation::Revert(1)).await;
     let settings = target.sources(&Pattern::all()).await.unwrap().remove(0).settings.unwrap();
     assert_eq!(settings["options"]["zone"], "UTC");
 }
@@ -170,4 +195,184 @@ async fn forgetting_the_options_of_a_watch_has_its_files_read_again() {
         added.push(target.passes("weir", 0, 9).await.unwrap().len());
     }
     assert_eq!(added, [1, 1, 2]);
+}
+
+#[tokio::test]
+async fn a_file_in_another_zone_is_refused_until_it_replaces_its_pass() {
+    let target = StoreTarget::new(MemoryStore::new());
+    ingest(&target, "weir.csv", &[("zone", "UTC")]).await.unwrap();
+    let again = ingest(&target, "weir.csv", &[("zone", "+02:00")]).await.unwrap();
+    assert!(again.reasons[0].ends_with("repeat with --replace 1"), "{again:?}");
+
+    let mut options = FileOptions::default();
+    options.set("zone", "+02:00").unwrap();
+    options.submit.replace = vec![1];
+    ingest_file(&target, File::new("weir.csv", NOON.as_bytes()), &options).await.unwrap();
+    assert_eq!(stored(&target).await, ["13 10 1"]);
+    assert_eq!(target.sources(&Pattern::all()).await.unwrap()[0].refused, None);
+
+    amend(&target, Operation::Undo(3)).await;
+    assert_eq!(stored(&target).await, ["13 12 1"]);
+    assert_eq!(ingest(&target, "weir.csv", &[]).await.unwrap().status, Status::Unchanged);
+}
+
+/// A folder with these files of the source `weir`, the oldest first.
+fn watched(files: &[&str]) -> (tempfile::TempDir, impl Fn(&str) -> Watch + use<>) {
+    let folder = tempfile::tempdir().unwrap();
+    for (index, rows) in files.iter().enumerate() {
+        let path = folder.path().join(format!("{index}.csv"));
+        std::fs::write(&path, format!("time,v\n{rows}")).unwrap();
+        let written = std::time::UNIX_EPOCH + Duration::from_secs(index as u64);
+        std::fs::File::open(path).unwrap().set_modified(written).unwrap();
+    }
+    let path = folder.path().to_owned();
+    (folder, move |zone| {
+        let mut watch = Watch::new(&path, "*.csv").unwrap();
+        watch.options.source = Some("weir".into());
+        watch.options.set("zone", zone).unwrap();
+        watch
+    })
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_watch_with_another_zone_replaces_every_file_after_a_preview() {
+    let (_folder, watch_in) = watched(&[
+        "2026-03-13 10:00,1\n2026-03-13 11:00,2\n",
+        "2026-03-13 11:00,2.5\n2026-03-13 12:00,3\n",
+        "2026-03-13 13:00,4\n",
+    ]);
+    let store = MemoryStore::new();
+    let target = StoreTarget::new(store.clone());
+    watch_a_while(&store, &watch_in("UTC")).await;
+    watch_a_while(&store, &watch_in("+01:00")).await;
+    assert_eq!(stored(&target).await, ["13 10 1", "13 11 2.5", "13 12 3", "13 13 4"]);
+    assert!(unreadable_files(&store).await.unwrap()[0].error.contains("waits until pass 4"));
+
+    let preview = target.review("weir", 0).await.unwrap();
+    target.approve("weir", &preview.approve.unwrap()).await.unwrap();
+    watch_a_while(&store, &watch_in("+01:00")).await;
+    assert_eq!(stored(&target).await, ["13 09 1", "13 10 2.5", "13 11 3", "13 12 4"]);
+    assert_eq!(unreadable_files(&store).await.unwrap(), []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_watched_file_that_was_undone_stays_so_until_it_changes() {
+    let (folder, watch_in) = watched(&["2026-03-13 10:00,1\n"]);
+    let store = MemoryStore::new();
+    let target = StoreTarget::new(store.clone());
+    watch_a_while(&store, &watch_in("UTC")).await;
+    amend(&target, Operation::Undo(1)).await;
+    for zone in ["UTC", "+01:00"] {
+        watch_a_while(&store, &watch_in(zone)).await;
+        assert_eq!(stored(&target).await, [""; 0]);
+    }
+    std::fs::write(folder.path().join("0.csv"), "time,v\n2026-03-13 10:00,2\n").unwrap();
+    watch_a_while(&store, &watch_in("+01:00")).await;
+    assert_eq!(stored(&target).await, ["13 09 2"]);
+}
+
+#[tokio::test]
+async fn a_file_that_says_it_is_from_elsewhere_is_refused() {
+    let titles = [
+        "TOA5,Weir#,CR300,77,v1,CPU:a.CR300,9,Hourly",
+        "TOA5,Weir,CR300,7#,v1,CPU:a.CR300,9,Hourly",
+        "Serial_number:\n10#\nProject ID:\nRiver",
+        "Plot Title: Pool #",
+        "Station Name,MILL #\nElevation,12",
+        "# Site ID = w#",
+    ];
+    for title in titles {
+        let target = StoreTarget::new(MemoryStore::new());
+        let mut statuses = Vec::new();
+        for (digit, value) in [("1", 1), ("1", 2), ("2", 3)] {
+            let (start, end) = title.rsplit_once('#').unwrap();
+            let file = format!("{start}{digit}{end}\ntime,v\n2026-03-01,{value}\n2026-03-02,1\n");
+            statuses.push(send(&target, &file, &[]).await.status);
+        }
+        assert_eq!(statuses, [Status::Applied, Status::Applied, Status::Refused], "{title}");
+    }
+}
+
+#[tokio::test]
+async fn a_new_column_that_the_remembered_options_leave_out_is_named_once() {
+    let target = StoreTarget::new(MemoryStore::new());
+    send(&target, "time,v,battery\n2026-03-01,1,12\n", &[("value", "v")]).await;
+    let wider = "time,v,battery,water (°C)\n2026-03-02,1,12,4\n";
+    assert!(send(&target, wider, &[]).await.warnings[0].contains("leaves out: \"water (°C)\";"));
+    assert_eq!(send(&target, wider, &[]).await.warnings, [""; 0]);
+
+    send(&target, wider, &[("value", "v"), ("value", "4=water")]).await;
+    let water = target.series(&"weir/water".parse().unwrap()).await.unwrap().remove(0);
+    assert_eq!(water.metadata.unit.as_deref(), Some("°C"));
+}
+
+#[tokio::test]
+async fn rows_outside_from_and_to_are_left_out_and_touch_nothing() {
+    let target = StoreTarget::new(MemoryStore::new());
+    send(&target, "time,v\n2026-03-01,1\n2026-03-09,9\n", &[]).await;
+    let file = "time,v\n1970-01-01,7\n2026-03-02,2\n2026-03-03,3\n2026-03-04,4\n";
+    for window in ["file", "all"] {
+        send(&target, file, &[("from", "2026-03-02"), ("to", "2026-03-04"), ("window", window)])
+            .await;
+        assert_eq!(stored(&target).await, ["01 00 1", "02 00 2", "03 00 3", "09 00 9"]);
+    }
+}
+
+#[tokio::test]
+async fn a_file_of_several_sites_that_is_cut_at_any_line_withdraws_nothing() {
+    let by_site: Vec<_> =
+        ["a", "b"].into_iter().flat_map(|site| (1..5).map(move |day| (site, day))).collect();
+    let mut by_time = by_site.clone();
+    by_time.sort_by_key(|&(_, day)| day);
+    let newest_first = |rows: &[_]| rows.iter().rev().copied().collect();
+    for rows in [newest_first(&by_site), newest_first(&by_time), by_site, by_time] {
+        let file = |count: usize| {
+            let lines =
+                rows[..count].iter().map(|(site, day)| format!("{site},2026-03-0{day},1\n"));
+            format!("site,time,v\n{}", lines.collect::<String>())
+        };
+        let target = StoreTarget::new(MemoryStore::new());
+        for count in (1..=rows.len()).rev() {
+            let report = send(&target, &file(count), &[("site", "site")]).await;
+            assert!(
+                report.counts.withdrawn == 0 || report.status == Status::Refused,
+                "{}",
+                file(count)
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn corrections_are_read_as_people_save_them_and_a_doubtful_one_stops() {
+    let target = StoreTarget::new(MemoryStore::new());
+    ingest(&target, "weir.csv", &[("zone", "+01:00")]).await.unwrap();
+    let read = async |text: &str| {
+        let file = File::unnamed(text.as_bytes());
+        read_corrections(&target, file, CorrectionTimes::new(None), Some("checked")).await
+    };
+    let clean = "series,time,value,offset,withdraw\nweir/v,2026-03-13T11:00Z,1.5,,\n\
+                 weir/v,2026-03-13T00:00Z..2026-03-14T00:00Z,,0..-0.25,\nweir/v,2026-03-13T11:00Z,,,true\n";
+    let saved = "\u{feff}Fixes for March;;\r\n\r\nTime;SERIES;From;To;Offset;Value;Withdraw\r\n\
+                 2026-03-13 12:00+01:00;weir/v;;;;1,5;\r\n;;;;;;\r\n\
+                 ;weir/v;2026-03-13T00:00Z;2026-03-14T00:00Z;0..-0,25;;\r\n2026-03-13T11:00Z;weir/v;;;;;Yes";
+    assert_eq!(read(saved).await.unwrap(), read(clean).await.unwrap());
+
+    for (text, cause) in [
+        ("series,time,vaule\n", "column \"vaule\" is not one of"),
+        (
+            "series,time,value\nweir/v,2026-03-13 12:00,1\n",
+            "line 2: \"2026-03-13 12:00\" may be in +01:00",
+        ),
+        ("series,time,value\nweir/v,03/04/2026,1\n", "is not a time such as"),
+        (
+            "series;time;value\nweir/v;2026-03-13T11:00Z;1,250\n",
+            "may have a decimal mark or group thousands",
+        ),
+        ("series,time,value\nweir/v,2026-03-13T11:00Z,1,5\n", "in a column with no name"),
+        ("series,time,value\nweir/v,2026-03-13T11:00Z,\n", "line 2: a correction needs a value"),
+    ] {
+        let error = read(text).await.unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
 }

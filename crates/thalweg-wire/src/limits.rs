@@ -32,13 +32,28 @@ pub const MAX_PASS_READINGS: usize = 50_000_000;
 /// Series in one pass.
 pub const MAX_PASS_SERIES: usize = 100_000;
 
-/// Bytes of JSON that are kept of a source's refused pass. A larger one is not kept, and is approved
-/// by sending it again.
+/// Bytes of JSON that are kept of a refused pass. A larger one is not kept, and is approved by sending
+/// it again.
 pub const MAX_KEPT_REFUSAL_BYTES: usize = 64 * MIB;
 
-/// Records of a source's refusals since its last applied pass. Each further refusal takes the place of
-/// the last.
+/// The same, of all a source's standing refusals. The oldest content gives way.
+pub const MAX_KEPT_REFUSALS_BYTES: usize = 256 * MIB;
+
+/// A source's standing refusals, and its records of refusals since its last applied pass. Each further
+/// refusal takes the place of the last.
 pub const MAX_REFUSAL_RECORDS: usize = 100;
+
+/// Corrections that are made, kept or dropped at once.
+pub const MAX_CORRECTIONS_AT_ONCE: usize = 10_000;
+
+/// Corrections of one source, the dropped ones too.
+pub const MAX_CORRECTIONS: usize = 100_000;
+
+/// Bytes in a correction's reason, or a series' description.
+pub const MAX_REMARK_BYTES: usize = 2000;
+
+/// Tags of a series, patterns in one decision on a refusal, and passes that one pass replaces.
+pub const MAX_LISTED: usize = 1000;
 
 /// Bytes in a file to ingest, before and after decompression.
 pub const MAX_FILE_BYTES: u64 = 4 << 30;

@@ -13,8 +13,8 @@ use crate::{
 ///
 /// | `url` | Engine |
 /// |---|---|
-/// | A path, or `sqlite://` and a path | An SQLite file, with the view `readings` |
-/// | `postgres://…` | A schema in PostgreSQL, with the same view |
+/// | A path, or `sqlite://` and a path | An SQLite file, with the views `readings` and `series` |
+/// | `postgres://…` | A schema in PostgreSQL, with the same views |
 /// | `http://…` or `https://…` | A Thalweg server |
 /// | `memory://` | A new store in memory |
 pub async fn open(url: &str) -> Result<Database, OpenError> {
@@ -122,9 +122,12 @@ impl Options {
 
     #[cfg(feature = "postgres")]
     async fn postgres(&self, url: &str) -> Result<Database, OpenError> {
-        use crate::views::{POSTGRES_READINGS, READINGS};
+        use crate::views::{POSTGRES_READINGS, POSTGRES_SERIES, READINGS, SERIES};
         let options = thalweg_postgres::Options::new().create(self.create);
-        let options = if self.create { options.view(READINGS, POSTGRES_READINGS) } else { options };
+        let options = match self.create {
+            true => options.view(READINGS, POSTGRES_READINGS).view(SERIES, POSTGRES_SERIES),
+            false => options,
+        };
         match options.open(url).await {
             Ok(store) => Ok(Database::on(store)),
             Err(thalweg_postgres::OpenError::NotFound { place, .. }) => {
@@ -136,9 +139,12 @@ impl Options {
 
     #[cfg(feature = "sqlite")]
     fn sqlite(&self, path: &str) -> Result<Database, OpenError> {
-        use crate::views::{READINGS, SQLITE_READINGS};
+        use crate::views::{READINGS, SERIES, SQLITE_READINGS, SQLITE_SERIES};
         let options = thalweg_sqlite::Options::new().create(self.create);
-        let options = if self.create { options.view(READINGS, SQLITE_READINGS) } else { options };
+        let options = match self.create {
+            true => options.view(READINGS, SQLITE_READINGS).view(SERIES, SQLITE_SERIES),
+            false => options,
+        };
         match options.open(path) {
             Ok(store) => Ok(Database::on_file(store)),
             Err(thalweg_sqlite::OpenError::NotFound { .. }) => {

@@ -55,12 +55,15 @@ impl Readings for ReplicaReadings {
     async fn series(&self, pattern: &Pattern) -> Result<Vec<SeriesInfo>, Error> {
         self.query(|db| {
             let mut counts = db.prepare(
-                "SELECT scope, count(*) FROM thalweg_rows
+                "SELECT scope, count(*), substr(min(key), 1, 27), substr(max(key), 1, 27) FROM thalweg_rows
                  WHERE table_name = ? AND scope >= ? AND scope < CAST(? AS TEXT)
                  GROUP BY scope ORDER BY scope",
             )?;
             let info = |row: &rusqlite::Row<'_>| {
-                Ok(SeriesInfo::new(row.get(0)?, row.get::<_, i64>(1)? as u64))
+                let mut info = SeriesInfo::new(row.get(0)?, row.get::<_, i64>(1)? as u64);
+                info.first = row.get::<_, String>(2)?.parse().ok();
+                info.last = row.get::<_, String>(3)?.parse().ok();
+                Ok(info)
             };
             let in_range =
                 counts.query_map(params![READINGS_TABLE, pattern.stem(), pattern.end()], info)?;
@@ -73,6 +76,11 @@ impl Readings for ReplicaReadings {
     async fn readings(&self, query: &Query) -> Result<VersionPage, Error> {
         if query.view != View::Current {
             return Err(failure("a replica keeps no history; ask the store that it copies"));
+        }
+        if query.raw {
+            return Err(failure(
+                "a replica has only corrected values; ask the store that it copies",
+            ));
         }
         let (scan, mut page) = (query.scan(), RowPage::new(Revision(0), 0));
         let (std::ops::Bound::Included(from), Some(before)) = (&scan.start, &scan.before) else {

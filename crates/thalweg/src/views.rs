@@ -1,4 +1,4 @@
-//! The view `readings`. It is defined here so that no engine need know what a reading is.
+//! The views `readings` and `series`. They are defined here so that no engine need know what a reading is.
 
 #[cfg(any(feature = "postgres", feature = "replica", feature = "sqlite"))]
 pub(crate) const READINGS: &str = "readings";
@@ -24,3 +24,40 @@ pub(crate) const POSTGRES_READINGS: &str = "
            CASE table_name WHEN 'readings' THEN value::json ->> 2 END AS qualifier,
            CASE table_name WHEN 'readings' THEN (value::json ->> 1)::bigint END AS pass
     FROM thalweg.rows WHERE table_name = 'readings'";
+
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+pub(crate) const SERIES: &str = "series";
+
+#[cfg(feature = "sqlite")]
+pub(crate) const SQLITE_SERIES: &str = "
+SELECT key AS series,
+       scope AS source,
+       json_extract(value, '$.metadata.unit') AS unit,
+       json_extract(value, '$.metadata.description') AS description,
+       json_extract(value, '$.metadata.latitude') AS latitude,
+       json_extract(value, '$.metadata.longitude') AS longitude,
+       json_extract(value, '$.metadata.tags') AS tags,
+       json_extract(value, '$.metadata.min') AS valid_min,
+       json_extract(value, '$.metadata.max') AS valid_max,
+       json_extract(value, '$.extent[0]') AS first_time,
+       json_extract(value, '$.extent[1]') AS last_time,
+       json_extract(value, '$.readings') AS readings
+FROM thalweg_rows WHERE table_name = 'thalweg/series' AND json_extract(value, '$.moved_to') IS NULL";
+
+#[cfg(feature = "postgres")]
+pub(crate) const POSTGRES_SERIES: &str = "
+    SELECT key AS series,
+           scope AS source,
+           record #>> '{metadata,unit}' AS unit,
+           record #>> '{metadata,description}' AS description,
+           (record #>> '{metadata,latitude}')::float8 AS latitude,
+           (record #>> '{metadata,longitude}')::float8 AS longitude,
+           record #> '{metadata,tags}' AS tags,
+           (record #>> '{metadata,min}')::float8 AS valid_min,
+           (record #>> '{metadata,max}')::float8 AS valid_max,
+           (record #>> '{extent,0}')::timestamptz AS first_time,
+           (record #>> '{extent,1}')::timestamptz AS last_time,
+           (record ->> 'readings')::bigint AS readings
+    FROM (SELECT key, scope, CASE table_name WHEN 'thalweg/series' THEN value::jsonb END AS record
+          FROM thalweg.rows WHERE table_name = 'thalweg/series') AS records
+    WHERE record ->> 'moved_to' IS NULL";

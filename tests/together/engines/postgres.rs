@@ -183,6 +183,13 @@ async fn the_view_shows_readings_with_their_types_beside_rows_that_are_none() {
         .map(|row| (row.get(0), row.get(1), row.get(2), row.get(3), row.get(4)))
         .collect();
     assert_eq!(read, [("weir/v", 0, 0.1, None, 1), ("weir/v", 1, 1e300, Some("P"), 1)]);
+
+    let select = format!(
+        "SELECT series, readings FROM {}.series WHERE last_time = '0987-03-01 13:00:00.5+01' AND unit IS NULL",
+        schema_of(&url)
+    );
+    let row = connect(server).await.query_one(&select, &[]).await.unwrap();
+    assert_eq!((row.get(0), row.get(1)), ("weir/v", 2_i64));
 }
 
 #[tokio::test]

@@ -35,7 +35,7 @@ async fn no_reply_to_a_logger_depends_on_a_stored_value() {
     let node = Node::new().await;
     node.ok("", &file("", &[2.5; 8])).await;
     let mut listed = node.ok("", "GET /v1/series").await;
-    listed[0].as_object_mut().unwrap().remove("readings");
+    listed[0].as_object_mut().unwrap().retain(|key, _| key == "name" || key == "digest");
     let skipping = format!("POST /v1/passes {}", json!({ "source": "weir", "skipped": listed }));
 
     for guess in [

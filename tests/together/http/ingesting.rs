@@ -25,9 +25,10 @@ async fn a_pass_as_json_is_compared_on_the_server_and_its_digest_is_listed() {
     );
 
     node.ok(&logger, &pass(3.5)).await;
+    let noon = "2026-03-01T12:00:00Z";
     assert_eq!(
         node.ok(&person, "GET /v1/series").await,
-        json!([{ "name": "weir/v", "readings": 1, "digest": "d3.5" }])
+        json!([{ "name": "weir/v", "readings": 1, "first": noon, "last": noon, "digest": "d3.5" }])
     );
     let values = async |line| each(&node.ok(&person, line).await["versions"], "value");
     assert_eq!(values("GET /v1/readings?series=weir/v&as_of=2").await, json!([2.5]));
@@ -97,16 +98,14 @@ async fn a_revert_is_one_request_and_passes_the_guards_only_for_an_approver() {
     let sender = node.token("ingest read").await;
     node.ok(&sender, "POST /v1/files?source=weir time,a\n2026-03-01,1\n").await;
     node.ok(&sender, "POST /v1/files?source=weir time,a,b\n2026-03-01,1,2\n").await;
-    let revert = r#"POST /v1/revert {"source":"weir","to":1,"author":"someone else"}"#;
+    let revert =
+        r#"POST /v1/amendments {"source":"weir","operation":{"revert":1},"author":"someone else"}"#;
     assert_eq!(node.ok(&sender, revert).await["status"], "refused");
     assert_eq!(node.ok(&node.token("ingest approve").await, revert).await["withdrawn"], 1);
 
     let passes = node.ok(&sender, "GET /v1/passes?source=weir").await;
-    assert_eq!(each(&passes, "cause"), json!(["source", "source", "revert", "revert"]));
-    assert_eq!(
-        each(&passes, "author"),
-        json!(["ingest read", "ingest read", "ingest read", "ingest approve"])
-    );
+    assert_eq!(each(&passes, "cause"), json!(["source", "source", "revert"]));
+    assert_eq!(each(&passes, "author"), json!(["ingest read", "ingest read", "ingest approve"]));
 }
 
 #[tokio::test]
@@ -147,4 +146,43 @@ async fn wide_rows_and_changes_come_in_pages_of_one_state_and_within_the_grants(
     let early =
         node.ok(&token, "GET /v1/readings?series=weir/a&stored_before=2020-01-01T00:00:00Z").await;
     assert_eq!(early["versions"], json!([]));
+}
+
+#[tokio::test]
+async fn a_correction_has_its_tokens_name_and_tells_no_more_than_that_may_read() {
+    let node = Node::new().await;
+    let admin = node.token("admin").await;
+    node.ok(&admin, "POST /v1/files?source=weir time,a,b\n2026-03-01,7.25,2\n").await;
+    let correct = |series: &str| {
+        let span = json!({"from": "2026-03-01T00:00:00Z", "to": "2026-03-02T00:00:00Z"});
+        let fix = json!({"series": series, "span": span, "value": 1, "reason": "spike"});
+        let body = json!({"source": "weir", "operation": {"correct": [fix]}, "max_differences": 9});
+        format!("POST /v1/amendments {body}")
+    };
+    let blind = node.token("correct:weir/a").await;
+    assert_eq!(node.fails(&blind, &correct("weir/b")).await, "403 forbidden");
+    let receipt = node.ok(&blind, &correct("weir/a")).await;
+    assert!(receipt["corrections"] == json!(["weir:1"]) && !receipt.to_string().contains("7.25"));
+    node.ok(&node.token("correct:weir").await, &correct("weir/b")).await;
+
+    let listed = node.ok(&blind, "GET /v1/corrections?source=weir").await;
+    assert_eq!(each(&listed, "author"), json!(["correct:weir/a"]));
+    let drop = r#"POST /v1/amendments {"source":"weir","operation":{"drop":["weir:2"]}}"#;
+    assert_eq!(node.fails(&blind, drop).await, "403 forbidden");
+    let raw = node.ok(&admin, "GET /v1/readings?series=weir/a&raw=true").await;
+    assert_eq!(raw["versions"][0]["value"], 7.25);
+}
+
+#[tokio::test]
+async fn a_sender_who_may_not_read_is_not_told_that_its_values_were_refused() {
+    let node = Node::new().await;
+    let sender = node.token("ingest").await;
+    let mut answers = Vec::new();
+    for values in ["1,2", "3,4", "1,2"] {
+        let file = format!("POST /v1/files?source=weir time,a,b\n2026-03-01,{values}\n");
+        answers.push(node.ok(&sender, &file).await);
+    }
+    assert_eq!(answers[2], answers[1]);
+    let sources = node.ok(&node.token("read").await, "GET /v1/sources").await;
+    assert_eq!(sources[0]["refusals"], json!([3]));
 }

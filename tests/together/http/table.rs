@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::*;
 
-const ACTIONS: [&str; 8] = ["read", "publish", "ingest", "approve", "work", "sync", "tap", "admin"];
+const ACTIONS: [&str; 9] =
+    ["read", "publish", "ingest", "approve", "correct", "work", "sync", "tap", "admin"];
 
 /// Whether a route asks for its action on the name in the request, or on anything.
 #[derive(Clone, Copy, PartialEq)]
@@ -16,10 +17,13 @@ use On::{Anything, Name};
 
 const PULL: &str = r#"POST /v1/pull {"nonce":1,"table":"t","asks":[],"max_bytes":9,"wait_ms":0}"#;
 
+const CORRECT: &str = r#"POST /v1/amendments {"source":"z","operation":{"correct":[{"series":"z/v",
+    "span":{"from":"2026-01-01T00:00:00Z","to":"2027-01-01T00:00:00Z"},"withdraw":true,"reason":"ice"}]}}"#;
+
 /// Each request, and the actions beside `admin` that allow it.
 const TABLE: &[(&str, &str, On)] = &[
     ("GET /metrics", "tap", Name),
-    ("GET /v1/me", "read publish ingest approve work sync tap", Anything),
+    ("GET /v1/me", "read publish ingest approve correct work sync tap", Anything),
     ("POST /v1/publish?stream=a 1", "publish", Name),
     (r#"POST /v1/append {"events":[{"stream":"a","payload":null}]}"#, "publish", Name),
     (r#"POST /v1/trim {"pattern":"a","through":0}"#, "", Name),
@@ -39,16 +43,48 @@ const TABLE: &[(&str, &str, On)] = &[
     (r#"POST /v1/passes {"source":"a","approve":"x"}"#, "", Name),
     (r#"POST /v1/passes {"source":"a","guard":{"max_loss":16}}"#, "", Name),
     (r#"POST /v1/passes {"source":"a","guard":{"min_loss":6}}"#, "", Name),
+    (r#"POST /v1/passes {"source":"a","guard":{"max_gap":25}}"#, "", Name),
+    (r#"POST /v1/passes {"source":"a","guard":{"guard_values":false}}"#, "", Name),
     (r#"POST /v1/passes {"source":"a","dry_run":true}"#, "", Name),
     ("POST /v1/files?source=a time,v\n2026-01-01,1", "ingest", Name),
     ("POST /v1/files?source=a&max_loss=100 time,v\n2026-01-01,1", "", Name),
+    ("POST /v1/files?source=a&replace=1&dry_run=true time,v\n2026-01-01,1", "", Name),
+    ("POST /v1/files?source=y&never_withdraw=true&dry_run=true time,v\n2026-01-01,1", "", Name),
     ("GET /v1/refusal?source=a", "read approve", Name),
     (r#"POST /v1/approve {"source":"a","approve":"x"}"#, "approve", Name),
-    (r#"POST /v1/revert {"source":"a","to":1}"#, "", Name),
-    ("GET /v1/sources", "read ingest approve", Anything),
+    (r#"POST /v1/amendments {"source":"a","operation":{"revert":1}}"#, "", Name),
+    (r#"POST /v1/amendments {"source":"z","operation":{"approve":{}}}"#, "read approve", Name),
+    (
+        r#"POST /v1/amendments {"source":"z","operation":{"approve":{"token":"x"}}}"#,
+        "approve",
+        Name,
+    ),
+    (r#"POST /v1/amendments {"source":"z","operation":{"reject":{}}}"#, "approve", Name),
+    (
+        r#"POST /v1/amendments {"source":"a","operation":{"undo":1},"dry_run":true}"#,
+        "approve",
+        Name,
+    ),
+    (r#"POST /v1/amendments {"source":"a","operation":{"set_guard":{}}}"#, "approve", Name),
+    (CORRECT, "correct", Name),
+    (r#"POST /v1/amendments {"source":"z","operation":{"drop":["z:1"]}}"#, "correct", Name),
+    (
+        r#"POST /v1/amendments {"source":"z","operation":{"describe":{"series":"z/v","metadata":{}}}}"#,
+        "correct",
+        Name,
+    ),
+    (
+        r#"POST /v1/amendments {"source":"z","operation":{"join_series":{"from":"z/v","to":"z/w"}}}"#,
+        "",
+        Name,
+    ),
+    (r#"POST /v1/amendments {"source":"z","operation":{"rename_source":"y"}}"#, "", Name),
+    (r#"POST /v1/amendments {"source":"z","operation":"delete_source"}"#, "", Name),
+    ("GET /v1/corrections?source=a", "read correct", Anything),
+    ("GET /v1/sources", "read ingest approve correct", Anything),
     ("GET /v1/passes?source=a", "read approve", Name),
-    ("GET /v1/unreadable", "read ingest approve", Anything),
-    ("GET /v1/series", "read ingest approve", Anything),
+    ("GET /v1/unreadable", "read ingest approve correct", Anything),
+    ("GET /v1/series", "read ingest approve correct", Anything),
     ("GET /v1/readings?series=a/v", "read", Name),
     ("GET /v1/history?series=a/v", "read", Name),
     ("GET /v1/changes?series=a/v", "read", Name),

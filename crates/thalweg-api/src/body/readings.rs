@@ -1,6 +1,6 @@
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use thalweg_ingest::{Query, Span, View};
+use thalweg_ingest::{Operation, Query, Span, View};
 
 use crate::{Code, Problem};
 
@@ -16,6 +16,8 @@ pub struct ReadingsQuery {
     pub as_of: Option<u64>,
     /// The readings as they stood after the last pass that was stored before this time.
     pub stored_before: Option<DateTime<Utc>>,
+    /// What the source said, without corrections and valid ranges.
+    pub raw: Option<bool>,
     /// The `next` of the page before.
     pub after: Option<String>,
     /// The most versions in the page. 10,000 by default.
@@ -50,6 +52,7 @@ impl ReadingsQuery {
             }
         };
         let mut query = Query::new(self.series).within(span_of(self.from, self.to)).view(view);
+        query.raw = self.raw.unwrap_or(false);
         query.after = self.after;
         query.limit = self.limit.unwrap_or(query.limit);
         Ok(query)
@@ -68,6 +71,7 @@ impl From<&Query> for ReadingsQuery {
             } else {
                 None
             },
+            raw: query.raw.then_some(true),
             after: query.after.clone(),
             limit: Some(query.limit),
         }
@@ -100,14 +104,20 @@ pub struct Approval {
     pub approve: String,
 }
 
-/// The body of a revert.
+#[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
+pub struct OfSource {
+    pub source: String,
+}
+
+/// An amendment, with its options.
 #[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-pub struct Revert {
+pub struct Amend {
     /// The source.
     pub source: String,
-    /// The applied pass whose result is to stand again.
-    pub to: u64,
+    /// What is done.
+    pub operation: Operation,
     /// Who asks for it, unless a token says.
     pub author: Option<String>,
     /// Whether only to report what would happen.

@@ -31,6 +31,10 @@ pub(crate) struct Ingest {
     #[arg(long, value_name = "TOKEN")]
     approve: Option<String>,
 
+    /// Take back these passes in the same step, as when they read this file in the wrong zone
+    #[arg(long, value_name = "PASS", value_delimiter = ',')]
+    replace: Vec<u64>,
+
     /// Print one JSON object for each pass
     #[arg(long)]
     json: bool,
@@ -45,9 +49,13 @@ impl Ingest {
         if self.source.is_none() {
             check_sources_differ(self.files.iter().map(PathBuf::as_path))?;
         }
+        if !self.replace.is_empty() && self.files.len() > 1 {
+            crate::usage_error("--replace is for one file at a time");
+        }
         let mut options = input::complete(self.options.0, self.source)?;
         options.submit.dry_run = self.dry_run;
         options.submit.approve = self.approve;
+        options.submit.replace = self.replace;
         options.submit.max_differences = if self.json { 0 } else { report::FEW_DIFFERENCES };
 
         let mut target = None;
@@ -82,5 +90,5 @@ async fn ingest(
     let label = file.label().unwrap_or_default().to_owned();
     let ingested =
         input::with_progress(file, async |file| ingest_file(target, file, options).await);
-    report::print(&ingested.await?.report, &label, json, quiet)
+    report::print(&ingested.await?.report, &label, report::Kind::OfSource, json, quiet)
 }

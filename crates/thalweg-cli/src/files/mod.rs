@@ -6,4 +6,4 @@ mod input;
 mod inspect;
 mod options;
 
-pub(crate) use self::{diff::Diff, ingest::Ingest, inspect::Inspect};
+pub(crate) use self::{diff::Diff, ingest::Ingest, inspect::Inspect, options::GuardArgs};

@@ -1,7 +1,10 @@
 //! A file's options as flags. They are described where they are declared, so none is named here.
 
-use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, error::ErrorKind};
-use thalweg::{formats::Described, sources::FileOptions};
+use clap::{
+    Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, error::ErrorKind,
+    parser::ValueSource,
+};
+use thalweg::{formats::Described, ingest::Guard, sources::FileOptions};
 
 const READING: &str =
     "Reading the file (a source remembers these; COL is a header, or a position from 1)";
@@ -10,8 +13,8 @@ const READING: &str =
 pub(super) struct FileArgs<const OF_A_PASS: bool>(pub(super) FileOptions);
 
 impl<const OF_A_PASS: bool> FileArgs<OF_A_PASS> {
-    fn of_the_pass() -> &'static [Described] {
-        if OF_A_PASS { FileOptions::OF_THE_PASS } else { &[] }
+    fn of_the_pass() -> impl Iterator<Item = &'static Described> {
+        FileOptions::OF_THE_PASS.iter().chain(FileOptions::OF_THE_GUARD).filter(|_| OF_A_PASS)
     }
 }
 
@@ -31,7 +34,7 @@ fn flag(option: &'static Described) -> Arg {
 
 impl<const OF_A_PASS: bool> Args for FileArgs<OF_A_PASS> {
     fn augment_args(command: Command) -> Command {
-        let command = command.args(Self::of_the_pass().iter().map(flag));
+        let command = command.args(Self::of_the_pass().map(flag));
         command.args(FileOptions::of_reading().map(|option| flag(option).help_heading(READING)))
     }
 
@@ -47,12 +50,49 @@ impl<const OF_A_PASS: bool> FromArgMatches for FileArgs<OF_A_PASS> {
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        for Described { name, .. } in FileOptions::of_reading().chain(Self::of_the_pass()) {
-            for text in matches.get_raw(name).into_iter().flatten() {
-                let set = self.0.set(name, &text.to_string_lossy());
-                set.map_err(|error| clap::Error::raw(ErrorKind::ValueValidation, error))?;
-            }
+        set(&mut self.0, FileOptions::of_reading().chain(Self::of_the_pass()), matches)
+    }
+}
+
+/// Sets those of `described` that are given.
+fn set(
+    options: &mut FileOptions,
+    described: impl Iterator<Item = &'static Described>,
+    matches: &ArgMatches,
+) -> Result<(), clap::Error> {
+    // A switch that is left off must not turn off what the source remembers.
+    for Described { name, .. } in
+        described.filter(|one| matches.value_source(one.name) == Some(ValueSource::CommandLine))
+    {
+        for text in matches.get_raw(name).into_iter().flatten() {
+            let set = options.set(name, &text.to_string_lossy());
+            set.map_err(|error| clap::Error::raw(ErrorKind::ValueValidation, error))?;
         }
-        Ok(())
+    }
+    Ok(())
+}
+
+/// The flags of a guard alone.
+pub(crate) struct GuardArgs(pub(crate) Guard);
+
+impl Args for GuardArgs {
+    fn augment_args(command: Command) -> Command {
+        command.args(FileOptions::OF_THE_GUARD.iter().map(flag))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for GuardArgs {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let mut options = FileOptions::default();
+        set(&mut options, FileOptions::OF_THE_GUARD.iter(), matches)?;
+        Ok(Self(options.submit.guard))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|given| self.0 = given.0.over(self.0))
     }
 }

@@ -3,6 +3,7 @@
 
 mod escape;
 mod listing;
+pub(crate) mod metadata;
 mod progress;
 pub(crate) mod report;
 

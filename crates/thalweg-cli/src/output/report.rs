@@ -3,7 +3,7 @@
 use std::io;
 
 use anyhow::Result;
-use thalweg::ingest::{Counts, Reading, Report, Span, Status};
+use thalweg::ingest::{Counts, Report, Span, Status};
 
 use super::{Field, Format, Listing, say, say_json, warn};
 use crate::Exit;
@@ -18,8 +18,21 @@ pub(crate) fn counts(counts: Counts) -> [Field<'static>; 5] {
         .map(Field::from)
 }
 
+/// Whose pass it is. A person's has no window.
+#[derive(Clone, Copy)]
+pub(crate) enum Kind {
+    OfSource,
+    OfPerson,
+}
+
 /// Prints the report of a pass that came from `label`.
-pub(crate) fn print(report: &Report, label: &str, json: bool, quiet: bool) -> Result<Exit> {
+pub(crate) fn print(
+    report: &Report,
+    label: &str,
+    kind: Kind,
+    json: bool,
+    quiet: bool,
+) -> Result<Exit> {
     let has_no_news = match report.status {
         Status::Unchanged => true,
         // It may have been unchanged, and cron must not send mail about each of those.
@@ -28,7 +41,7 @@ pub(crate) fn print(report: &Report, label: &str, json: bool, quiet: bool) -> Re
     };
     let printed = match report.as_receipt() {
         _ if quiet && has_no_news => Ok(()),
-        _ if !json => print_text(report, label).map_err(Into::into),
+        _ if !json => print_text(report, label, kind).map_err(Into::into),
         Some(receipt) => say_json(&receipt),
         None => say_json(report),
     };
@@ -40,7 +53,7 @@ pub(crate) fn print(report: &Report, label: &str, json: bool, quiet: bool) -> Re
     }
 }
 
-fn print_text(report: &Report, label: &str) -> io::Result<()> {
+fn print_text(report: &Report, label: &str, kind: Kind) -> io::Result<()> {
     let Report { source, status, .. } = report;
     report.warnings.iter().for_each(|warning| warn(format_args!("{label}: {warning}")));
     match report.pass {
@@ -48,7 +61,11 @@ fn print_text(report: &Report, label: &str) -> io::Result<()> {
         None if report.dry_run => say!("{source}: would be {status} ({label})"),
         None => say!("{source}: {status} ({label})"),
     }?;
-    say!("window: {}\n", window(report.window))?;
+    match kind {
+        Kind::OfSource => say!("window: {}\n", window(report.window)),
+        Kind::OfPerson if report.series.is_empty() => Ok(()),
+        Kind::OfPerson => say!(""),
+    }?;
     if !report.series.is_empty() {
         print_series(report)?;
         say!("")?;
@@ -65,8 +82,8 @@ fn print_text(report: &Report, label: &str) -> io::Result<()> {
         say!(
             "No reading was changed. If the source is right, {}\n",
             match report.dry_run {
-                true => format!("its approval token is {token}"),
-                false => format!("repeat with --approve {token}"),
+                false if matches!(kind, Kind::OfSource) => format!("repeat with --approve {token}"),
+                _ => format!("its approval token is {token}"),
             }
         )?;
     }
@@ -104,7 +121,7 @@ pub(crate) fn print_differences(report: &Report, format: Format, limit: usize) -
         listing.row(&[
             (&series.name).into(),
             reading.time.into(),
-            replicate(reading),
+            replicate(reading.replicate),
             difference.word().into(),
             old.map(|old| old.value).into(),
             new.map(|new| new.value).into(),
@@ -116,6 +133,6 @@ pub(crate) fn print_differences(report: &Report, format: Format, limit: usize) -
 }
 
 /// A reading's replicate, unless it is the usual 0.
-pub(crate) fn replicate(reading: &Reading) -> Field<'static> {
-    Some(u64::from(reading.replicate)).filter(|&replicate| replicate != 0).into()
+pub(crate) fn replicate(replicate: u32) -> Field<'static> {
+    Some(u64::from(replicate)).filter(|&replicate| replicate != 0).into()
 }

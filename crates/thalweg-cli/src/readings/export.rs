@@ -11,7 +11,7 @@ use thalweg::{
 use super::period;
 use crate::{
     Global,
-    output::{Field, Format, Listing, report},
+    output::{Field, Format, Listing, metadata, report},
 };
 
 #[derive(Args)]
@@ -47,6 +47,14 @@ pub(crate) struct Export {
     /// One row for each instant and one column for each series, without qualifiers
     #[arg(long)]
     wide: bool,
+
+    /// As the source sent them, without corrections and valid ranges
+    #[arg(long)]
+    raw: bool,
+
+    /// With each series' unit, description, coordinates and tags in every row
+    #[arg(long, conflicts_with = "wide")]
+    metadata: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -79,14 +87,14 @@ impl Export {
             },
         };
         let mut queries = self.select(&*target).await?;
-        queries.iter_mut().for_each(|query| query.span = span);
+        queries.iter_mut().for_each(|query| (query.span, query.raw) = (span, self.raw));
         let format = match self.format {
             ExportFormat::Csv if !self.json => Format::Csv,
             _ => Format::Json,
         };
         match self.wide {
             true => write_wide(&*target, queries, format).await,
-            false => write_long(&*target, queries, format).await,
+            false => write_long(&*target, queries, format, self.metadata).await,
         }
     }
 
@@ -118,20 +126,38 @@ impl Export {
     }
 }
 
-async fn write_long(target: &dyn Readings, queries: Vec<Query>, format: Format) -> Result<()> {
-    let mut listing = Listing::new(format, &["series", "time", "value", "replicate", "qualifier"])?;
+async fn write_long(
+    target: &dyn Readings,
+    queries: Vec<Query>,
+    format: Format,
+    with_metadata: bool,
+) -> Result<()> {
+    let columns = ["series", "time", "value", "replicate", "qualifier"];
+    let more = if with_metadata { &metadata::COLUMNS[..] } else { &[] };
+    let mut listing = Listing::new(format, &[&columns, more].concat())?;
     for query in queries {
+        let described = match with_metadata {
+            true => target.series(&Pattern::exact(&query.series)?).await?.pop(),
+            false => None,
+        };
+        let described = described.map(|series| metadata::Described::new(series.metadata));
+        let [unit, description, latitude, longitude, tags] =
+            described.as_ref().map_or([Field::Absent; 5], metadata::Described::fields);
         let mut versions = query.clone().stream(target);
         while let Some(Version { reading, .. }) = versions.try_next().await? {
-            let (replicate, qualifier) =
-                (report::replicate(&reading), reading.qualifier.as_deref().into());
-            listing.row(&[
+            let row = [
                 (&query.series).into(),
                 reading.time.into(),
                 reading.value.into(),
-                replicate,
-                qualifier,
-            ])?;
+                report::replicate(reading.replicate),
+                reading.qualifier.as_deref().into(),
+                unit,
+                description,
+                latitude,
+                longitude,
+                tags,
+            ];
+            listing.row(&row[..columns.len() + more.len()])?;
         }
     }
     Ok(listing.finish()?)

@@ -1,10 +1,10 @@
-use anyhow::{Result, bail};
+use anyhow::Result;
 use chrono::SubsecRound;
 use clap::Args;
 use futures::TryStreamExt;
-use thalweg::ingest::{Change, Pattern, Query, Span, source_of};
+use thalweg::ingest::{self, Change, CorrectionRecord, Entry, Pattern, Query, Span, source_of};
 
-use super::{passes_of, period};
+use super::{one_series, passes_of, period};
 use crate::{
     Global,
     output::{FormatArgs, Listing, report},
@@ -26,45 +26,63 @@ pub(crate) struct History {
 impl History {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
         let target = global.open().await?.target();
-        let found = target.series(&Pattern::exact(&self.series)?).await?;
-        if found.is_empty() {
-            let siblings =
-                target.series(&Pattern::prefix(&format!("{}/", source_of(&self.series)))?).await?;
-            match siblings.first() {
-                Some(other) => bail!(
-                    "there is no series {:?}; its source has {:?}, for one",
-                    self.series,
-                    other.name
-                ),
-                None => bail!(
-                    "there is no series {:?}; names begin with the source, as in weir/stage",
-                    self.series
-                ),
-            }
-        }
+        one_series(&*target, &self.series).await?;
         // A token for only some series of a source is not shown its passes.
         let source = source_of(&self.series);
         let is_shown =
             target.sources(&Pattern::exact(source)?).await?.iter().any(|one| !one.withheld);
         let passes = if is_shown { passes_of(&*target, source).await? } else { Vec::new() };
-        let columns = ["time", "replicate", "change", "value", "qualifier", "pass", "label", "at"];
+        let columns = [
+            "time",
+            "replicate",
+            "change",
+            "value",
+            "qualifier",
+            "pass",
+            "label",
+            "at",
+            "correction",
+            "author",
+            "reason",
+        ];
         let mut listing = Listing::new(self.format.get(), &columns)?;
 
-        let mut changes =
-            Query::new(self.series).within(self.time.unwrap_or(Span::ALL)).changes(&*target);
-        while let Some(Change { pass, difference, .. }) = changes.try_next().await? {
+        let query = Query::new(self.series).within(self.time.unwrap_or(Span::ALL));
+        let mut entries = ingest::history(&*target, query).await?;
+        while let Some(entry) = entries.try_next().await? {
+            let (word, pass, (time, replicate), reading, by) = match &entry {
+                Entry::Source(Change { pass, difference, .. })
+                | Entry::Restored(Change { pass, difference, .. }) => {
+                    let word = if matches!(entry, Entry::Source(_)) {
+                        difference.word()
+                    } else {
+                        "restored"
+                    };
+                    (word, *pass, difference.reading().id(), difference.sides().1, &[][..])
+                }
+                Entry::Corrected { pass, id, shown, by } => {
+                    let word = if by.is_empty() { "flagged" } else { "corrected" };
+                    (word, *pass, *id, shown.as_ref(), &by[..])
+                }
+            };
             let record =
                 passes.binary_search_by_key(&pass, |one| one.pass).ok().map(|at| &passes[at]);
-            let (_, new) = difference.sides();
+            let of_each = |part: fn(&CorrectionRecord) -> Option<&str>| {
+                Some(by.iter().filter_map(part).collect::<Vec<_>>().join("; "))
+                    .filter(|all| !all.is_empty())
+            };
             listing.row(&[
-                difference.reading().time.into(),
-                report::replicate(difference.reading()),
-                difference.word().into(),
-                new.map(|reading| reading.value).into(),
-                new.and_then(|reading| reading.qualifier.as_deref()).into(),
+                time.into(),
+                report::replicate(replicate),
+                word.into(),
+                reading.map(|reading| reading.value).into(),
+                reading.and_then(|reading| reading.qualifier.as_deref()).into(),
                 pass.into(),
-                record.and_then(|record| record.label.as_ref()).into(),
+                record.and_then(|record| record.label.as_ref()).filter(|_| by.is_empty()).into(),
                 record.map(|record| record.at.trunc_subsecs(0)).into(),
+                of_each(|one| Some(&one.id)).as_ref().into(),
+                of_each(|one| one.author.as_deref()).as_ref().into(),
+                of_each(|one| Some(&one.correction.reason)).as_ref().into(),
             ])?;
         }
         Ok(listing.finish()?)

@@ -33,7 +33,9 @@ impl Status {
         let unreadable = self.unreadable(&database).await?;
         let mut sources = self.sources(&database, &unreadable).await?;
         if global.quiet {
-            sources.retain(|one| one.refused.is_some() || unreadable.contains_key(&one.name));
+            sources.retain(|one| {
+                one.refused.is_some() || one.contested > 0 || unreadable.contains_key(&one.name)
+            });
             if sources.is_empty() {
                 return Ok(());
             }
@@ -52,6 +54,8 @@ impl Status {
             "reasons",
             "approve",
             "unreadable",
+            "also_refused",
+            "contested",
         ];
         let mut listing = Listing::new(format, &columns)?;
         for source in sources {
@@ -63,6 +67,8 @@ impl Status {
             let (applied, refused) = (source.applied.as_ref(), source.refused.as_ref());
             let age = applied.map(|pass| (Utc::now() - pass.at).to_std().unwrap_or_default());
             let age_in_words = age.map(|age| indicatif::HumanDuration(age).to_string());
+            let older = source.refusals.iter().rev().skip(1).rev();
+            let also_refused: Vec<_> = older.map(u64::to_string).collect();
 
             listing.row(&[
                 (&source.name).into(),
@@ -80,6 +86,8 @@ impl Status {
                 refused.map(|pass| &pass.reasons[..]).into(),
                 refused.and_then(|pass| pass.approve.as_ref()).into(),
                 unreadable.get(&source.name).map(Vec::as_slice).into(),
+                also_refused[..].into(),
+                Some(source.contested).filter(|&count| count > 0).into(),
             ])?;
         }
         Ok(listing.finish()?)

@@ -14,6 +14,7 @@ mod manual;
 mod own_files;
 mod past;
 mod postgres;
+mod record;
 mod replicas;
 mod routes;
 #[cfg(unix)]

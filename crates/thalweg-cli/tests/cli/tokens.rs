@@ -38,7 +38,7 @@ fn an_export_of_one_series_is_of_one_pass_though_another_lands_meanwhile() {
     let mut export = remote.command(&folder, "export --json").spawn().unwrap();
     let mut out = export.stdout.take().unwrap();
     out.read_exact(&mut [0]).unwrap();
-    assert_eq!(folder.pipe("ingest - --source w", &file(2)).code, 0);
+    assert_eq!(folder.pipe("ingest - --source w --guard-values false", &file(2)).code, 0);
 
     let mut lines = "{".to_owned();
     out.read_to_string(&mut lines).unwrap();

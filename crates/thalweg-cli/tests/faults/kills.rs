@@ -81,7 +81,9 @@ impl Round<'_> {
                 let (name, text) = workload::file(id);
                 fs::write(site.path(&name), text).unwrap();
                 site.journal().add(Entry::Began { id, write: Operation::Pass });
-                site.command(&format!("ingest {name} --source weir --window all --max-loss 100"))
+                site.command(&format!(
+                    "ingest {name} --source weir --window all --max-loss 100 --guard-values false"
+                ))
             }
             Role::Worker(feed) => {
                 let mut work = site.command(&format!("work {feed} --lease 200ms -- sh -c"));

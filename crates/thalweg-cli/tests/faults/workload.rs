@@ -155,6 +155,7 @@ impl<'a> Workload<'a> {
         pass.label = Some(name);
         let mut options = ingest::SubmitOptions::default();
         options.guard = Guard::new(100.0, 0);
+        options.guard.guard_values = Some(false);
         let driver = Driver::new(self.layers.target.clone()).retries(1, Duration::ZERO);
         let answer = driver.sleep_with(|_| async {}).submit_with(pass, options).await;
         let outcome = match &answer {

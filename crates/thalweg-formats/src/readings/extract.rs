@@ -24,6 +24,7 @@ use super::{
     markers::{self, LoneMarkers, Others},
     marks::{ColumnMarks, Marks},
     oddities::Oddities,
+    reach::Reach,
     sites::Sites,
 };
 use crate::{
@@ -85,6 +86,7 @@ pub(super) struct Extraction<'a> {
     open_cells: Vec<OpenCell>,
     preview: Vec<PreviewRow>,
     oddities: Oddities,
+    reach: Reach,
 }
 
 #[derive(Default)]
@@ -129,6 +131,7 @@ impl<'a> Extraction<'a> {
             open_cells: Vec::new(),
             preview: Vec::new(),
             oddities: Oddities::default(),
+            reach: Reach::default(),
         }
     }
 
@@ -138,6 +141,9 @@ impl<'a> Extraction<'a> {
             return Err(Error::at(row.line, format!("{time:?} is outside the years 1 to 9999")));
         }
         self.rows += 1;
+        if !self.selection.sites.columns.is_empty() {
+            self.reach.observe(site, time, row.line);
+        }
         if !self.selection.keys.ids.is_empty() {
             self.sites.check_ids(site, row, time)?;
         }
@@ -230,7 +236,8 @@ impl<'a> Extraction<'a> {
         own.resize(own.len() + added, None);
         own[value] = Some(self.series.len() as u32);
         self.value_by_series.push(value);
-        Ok(self.series.push_mut(Series::named(name)))
+        let unit = self.selection.values[value].stated_unit.clone();
+        Ok(self.series.push_mut(Series { unit, ..Series::named(name) }))
     }
 
     /// Takes out the markers that nobody declared. Each is judged by the other values of its series,
@@ -276,6 +283,11 @@ impl<'a> Extraction<'a> {
             let known = self.context.known_series;
             parsed.gaps =
                 Gaps::new(skipped_lines, &self.series, known, Span::covering(first, last));
+        }
+        for (site, OfSite { series, .. }) in self.by_site.iter().enumerate() {
+            for &index in series.iter().flatten() {
+                self.series[index as usize].reach = self.reach.of(site);
+            }
         }
         let markers = self.remove_markers(&mut parsed.lone_markers);
         for series in &mut self.series {

@@ -86,9 +86,11 @@ fn has_exported_times(layout: &Layout, column: usize) -> bool {
 }
 
 fn long_export(layout: &Layout, context: &Context<'_>) -> Option<Options> {
+    const OTHERS: [&str; 7] =
+        ["replicate", "qualifier", "unit", "description", "latitude", "longitude", "tags"];
     let (first, rest) = layout.columns.names().split_at_checked(3)?;
     let is_export = first == ["series", "time", "value"]
-        && rest.iter().all(|name| name == "replicate" || name == "qualifier")
+        && rest.iter().all(|name| OTHERS.contains(&&**name))
         && has_exported_times(layout, 1)
         && layout.sample.iter().all(|row| row.get(0).contains('/'));
     // A source that has read such files as plain tables goes on doing so.

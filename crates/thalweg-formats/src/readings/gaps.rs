@@ -70,7 +70,7 @@ impl Gaps {
         absent.sort_unstable();
         parsed.series.extend(absent.into_iter().map(Series::named));
 
-        for Series { name, readings, dropped_times } in &mut parsed.series {
+        for Series { name, readings, dropped_times, .. } in &mut parsed.series {
             let is_lacking =
                 |one: &&&Reading| readings.binary_search_by_key(&one.id(), Reading::id).is_err();
             let lacking = by_name.get(name).into_iter().flatten().filter(is_lacking);

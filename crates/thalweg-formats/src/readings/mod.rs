@@ -17,7 +17,9 @@ mod markers;
 mod marks;
 mod names;
 mod oddities;
+mod origin;
 mod questions;
+mod reach;
 mod shapes;
 mod sites;
 mod survey;
@@ -35,7 +37,8 @@ use self::{
     survey::Survey,
 };
 pub(crate) use self::{
-    ending::OpenCell, gaps::Gaps, markers::LoneMarkers, sites::Subjects, units::Units,
+    ending::OpenCell, gaps::Gaps, markers::LoneMarkers, origin::Origin, sites::Subjects,
+    units::Units,
 };
 use crate::{
     Options, Parsed, Zone,
@@ -125,6 +128,16 @@ pub(crate) fn read(
     selection.sites.by_frequency =
         frequencies::decide(&time, &survey.times, scheme, memory, notes)?;
     memory.units = units::check(&selection.values, layout, &memory.units, notes)?;
+    for value in &mut selection.values {
+        value.stated_unit = units::of(value, &body.columns, &memory.units);
+    }
+    if !memory.options.value.is_empty() {
+        selection.note_left_out(&mut memory.left_out, notes);
+    }
+    // Where the rows name their own sites, one station's file cannot overwrite another's.
+    if sites.columns.is_empty() {
+        parsed.objections = origin::check(layout, &mut memory.origin);
+    }
     zoning::check_times(&time, scheme, context, memory, notes)?;
     let first_clock = survey.times.first_clock(scheme);
     let (zone, reason) = zoning::decide(&time, first_clock, vendor, context, memory, notes)

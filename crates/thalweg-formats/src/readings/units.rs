@@ -6,7 +6,7 @@ use super::{choose::Value, names};
 use crate::{
     Error,
     error::{Quoted, Result},
-    layout::{Layout, words},
+    layout::{Columns, Layout, words},
     notes::Notes,
     number, quantity,
     table::{Row, Separator},
@@ -109,6 +109,16 @@ pub(super) fn check(
         notes.found("unit", format!("{} in {unit}", Quoted(name)), reason);
     }
     Ok(units)
+}
+
+/// A column's unit: one of those that are `known`, or else one that ends its header, as in `stage (m)`.
+pub(super) fn of(value: &Value, columns: &Columns, known: &Units) -> Option<String> {
+    let in_header = || {
+        let (_, end) = columns.name(value.column).rsplit_once(['(', '[', ','])?;
+        stated(end).filter(|unit| quantity::is_unit(unit) || unit.starts_with('°'))
+    };
+    let unit = known.get(&value.name).map(String::as_str).or_else(in_header)?;
+    thalweg_wire::check_name("unit", unit).ok().map(|()| unit.to_owned())
 }
 
 /// The unit in a cell that is known to be for one.

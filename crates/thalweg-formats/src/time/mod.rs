@@ -71,3 +71,15 @@ pub fn parse_period(text: &str, zone: Zone) -> Result<Span, Error> {
         };
     span.ok_or_else(|| Error::Option(format!("{} does not exist in {zone}", Quoted(text))))
 }
+
+/// A [period](parse_period), or `FROM..TO`. `TO` is outside the span, and either end may be left open.
+pub fn parse_span(text: &str, zone: Zone) -> Result<Span, Error> {
+    let end = |text: &str, open| match text.trim() {
+        "" => Ok(open),
+        time => parse_period(time, zone).map(|period| period.from),
+    };
+    match text.split_once("..") {
+        Some((from, to)) => Ok(Span::new(end(from, Span::ALL.from)?, end(to, Span::ALL.to)?)),
+        None => parse_period(text, zone),
+    }
+}

@@ -2,22 +2,39 @@
 //!
 //! | Table | Scope | Key | Value |
 //! |---|---|---|---|
-//! | `readings` | series | time and replicate | value, pass and qualifier |
+//! | `readings` | series | time and replicate | value, pass and qualifier, as shown |
 //! | `thalweg/history` | series | the same, and the pass that superseded it | the same |
-//! | `thalweg/sources` | source | `source` | its last passes and its settings |
-//! | `thalweg/series` | source | series | its size and its digest |
+//! | `thalweg/raw` | series | time and replicate | every version that the source has sent of a reading that has been shown otherwise |
+//! | `thalweg/sources` | source | `source` | its last passes, its standing refusals and its settings |
+//! | `thalweg/series` | source | series | its size, extent, metadata and digest, or its new name |
 //! | `thalweg/passes` | source | number | the pass's record |
-//! | `thalweg/refused` | source | part | a piece of the standing refusal's pass and guard, as JSON |
+//! | `thalweg/corrections` | source | number | the correction's record |
+//! | `thalweg/undoings` | source | number | the passes that this one takes back |
+//! | `thalweg/refused` | source | number and part | a piece of a standing refusal's pass and options, as JSON |
 //! | `thalweg/replaced-settings` | source | number | the settings that stood after this pass, once others have replaced them |
 //! | `thalweg/answers` | source | a day and an idempotency key | the report of the pass that had the key |
-//! | `thalweg/contents` | source | a pass's digest | the last pass applied with it |
+//! | `thalweg/contents` | source | a pass's digest, or its file's | the last pass applied with it |
 
+mod aliases;
 mod answers;
+mod compare;
+mod corrections;
+mod decisions;
+mod extent;
+mod job;
+mod moves;
+mod objections;
 mod read;
 mod records;
+mod refusals;
+mod rereading;
 mod revert;
 mod row;
 mod submit;
+mod tracks;
+mod transaction;
+mod undo;
+mod warnings;
 mod write;
 
 use std::{fmt, time::SystemTime};
@@ -27,15 +44,20 @@ use thalweg_log::engine::Clock;
 use thalweg_store::Store;
 use thalweg_wire::Pattern;
 
-use self::submit::Request;
+use self::job::Job;
+pub use self::rereading::times_of;
 use crate::{
-    Error, Pass, PassRecord, Query, Readings, Report, SeriesInfo, SourceInfo, SubmitOptions,
-    Target, VersionPage,
+    Amendment, CorrectionRecord, Error, Pass, PassRecord, Query, Readings, Report, SeriesInfo,
+    SourceInfo, SubmitOptions, Target, VersionPage,
 };
 
 /// The store's table of current readings. Its scopes are the series.
 pub const READINGS_TABLE: &str = "readings";
+/// The table for [checkpoints](SubmitOptions::checkpoint) that are to be renamed and deleted with their
+/// source. Its scopes are the sources.
+pub const CHECKPOINTS_TABLE: &str = "thalweg/watched";
 const HISTORY_TABLE: &str = "thalweg/history";
+const RAW_TABLE: &str = "thalweg/raw";
 
 /// The [`Target`] that keeps readings in a [`Store`].
 #[derive(Clone)]
@@ -67,8 +89,14 @@ impl<S> fmt::Debug for StoreTarget<S> {
 #[async_trait]
 impl<S: Store> Readings for StoreTarget<S> {
     async fn series(&self, pattern: &Pattern) -> Result<Vec<SeriesInfo>, Error> {
-        let series = records::series(&self.store, pattern).await?;
-        Ok(series.into_iter().map(|(name, state)| state.into_info(name)).collect())
+        let mut listed = Vec::new();
+        for (name, state) in records::series(&self.store, pattern).await? {
+            if let Some(mut record) = state.record.filter(|record| record.moved_to.is_none()) {
+                extent::fill_in(&self.store, &name, &mut record).await?;
+                listed.push(record.into_info(name));
+            }
+        }
+        Ok(listed)
     }
 
     async fn readings(&self, query: &Query) -> Result<VersionPage, Error> {
@@ -79,8 +107,7 @@ impl<S: Store> Readings for StoreTarget<S> {
 #[async_trait]
 impl<S: Store> Target for StoreTarget<S> {
     async fn submit_with(&self, pass: &Pass, options: &SubmitOptions) -> Result<Report, Error> {
-        submit::submit(&self.store, &self.clock, Request { pass, options, is_approved: false })
-            .await
+        job::run(&self.store, &self.clock, Job::Pass(pass), options).await
     }
 
     async fn sources(&self, pattern: &Pattern) -> Result<Vec<SourceInfo>, Error> {
@@ -96,27 +123,12 @@ impl<S: Store> Target for StoreTarget<S> {
         records::passes(&self.store, source, after, limit).await
     }
 
-    async fn review(&self, source: &str, max_differences: usize) -> Result<Report, Error> {
-        let (pass, options) = records::refused(&self.store, source).await?;
-        self.submit_with(&pass, &SubmitOptions { dry_run: true, max_differences, ..options }).await
+    async fn amend(&self, amendment: &Amendment, options: &SubmitOptions) -> Result<Report, Error> {
+        job::run(&self.store, &self.clock, Job::Amendment(amendment), options).await
     }
 
-    async fn approve(&self, source: &str, token: &str) -> Result<Report, Error> {
-        let (pass, options) = records::refused(&self.store, source).await?;
-        self.submit_with(&pass, &SubmitOptions { approve: Some(token.to_owned()), ..options }).await
-    }
-
-    async fn revert(
-        &self,
-        source: &str,
-        to: u64,
-        author: Option<&str>,
-        options: &SubmitOptions,
-    ) -> Result<Report, Error> {
-        let mut pass = revert::pass(self, source, to).await?;
-        pass.author = author.map(str::to_owned);
-        let request = Request { pass: &pass, options, is_approved: !options.guards_revert };
-        submit::submit(&self.store, &self.clock, request).await
+    async fn corrections(&self, source: &str) -> Result<Vec<CorrectionRecord>, Error> {
+        records::all(&self.store, records::CORRECTIONS_TABLE, source).await
     }
 }
 

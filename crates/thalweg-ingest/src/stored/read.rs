@@ -10,16 +10,20 @@ use std::ops::Bound;
 
 use thalweg_store::{RowPage, Scan, Store};
 
-use super::{HISTORY_TABLE, READINGS_TABLE, damaged, records, row};
+use super::{HISTORY_TABLE, RAW_TABLE, READINGS_TABLE, damaged, records, row};
 use crate::{Error, Query, Version, VersionPage, View, normalise::rounded_up, source_of};
 
 /// For reading current readings out of any copy of the table `readings`, such as a replica.
 impl Query {
     /// The rows that hold the next page. It has an inclusive start and an end.
     pub fn scan(&self) -> Scan {
+        self.scan_by_reading(READINGS_TABLE)
+    }
+
+    fn scan_by_reading(&self, table: &str) -> Scan {
         // A current row comes after its own history, whose keys go on past a space.
         let from = self.after.as_deref().and_then(|after| after.split(' ').next());
-        scan(READINGS_TABLE, self, from.unwrap_or_default())
+        scan(table, self, from.unwrap_or_default())
     }
 
     /// The page of current readings in the answer to that scan.
@@ -29,9 +33,9 @@ impl Query {
     }
 }
 
-pub(super) async fn page(store: &impl Store, query: &Query) -> Result<VersionPage, Error> {
+pub(super) async fn page(store: &dyn Store, query: &Query) -> Result<VersionPage, Error> {
     let name = source_of(&query.series);
-    let (source, _) = records::source(store, name).await?;
+    let source = records::source_or_new(store, name).await?;
     let (pinned, after) = match query.after.as_deref().and_then(split_next) {
         Some((pass, place)) => (pass, Some(place.to_owned())),
         None => (source.last_applied(), query.after.clone()),
@@ -46,7 +50,12 @@ pub(super) async fn page(store: &impl Store, query: &Query) -> Result<VersionPag
         }
         View::Current | View::History => pinned,
     });
-    let mut page = page_as_of(store, &Query { after, ..query.clone() }, as_of).await?;
+    let query = &Query { after, ..query.clone() };
+    let mut page = page_as_of(store, query, as_of).await?;
+    if query.raw {
+        uncover(store, query, as_of, &mut page).await?;
+    }
+    check_not_moved(store, query, pinned).await?;
     if matches!(query.view, View::Current | View::History) {
         for version in &mut page.versions {
             version.superseded_by.take_if(|later| *later > as_of);
@@ -62,7 +71,7 @@ fn split_next(next: &str) -> Option<(u64, &str)> {
 }
 
 /// Here `after` and `next` are places.
-async fn page_as_of(store: &impl Store, query: &Query, pass: u64) -> Result<VersionPage, Error> {
+async fn page_as_of(store: &dyn Store, query: &Query, pass: u64) -> Result<VersionPage, Error> {
     let after = query.after.as_deref().unwrap_or_default();
     let current = store.scan(query.scan()).await?;
     let VersionPage { mut versions, mut next, .. } = query.page_of(&current)?;
@@ -83,10 +92,7 @@ async fn page_as_of(store: &impl Store, query: &Query, pass: u64) -> Result<Vers
         versions.sort_by_key(|v| (v.reading.id(), v.pass, v.superseded_by.is_none()));
         versions.dedup_by_key(|version| (version.reading.id(), version.pass));
     }
-    versions.retain(|version| version.pass <= pass);
-    if query.view != View::History {
-        versions.retain(|version| version.superseded_by.is_none_or(|later| later > pass));
-    }
+    versions.retain(|version| is_wanted(version, query.view, pass));
     if versions.len() > query.limit.max(1) {
         versions.truncate(query.limit.max(1));
         next = versions.last().map(place);
@@ -94,13 +100,64 @@ async fn page_as_of(store: &impl Store, query: &Query, pass: u64) -> Result<Vers
     Ok(VersionPage { versions, next, as_of: Some(pass) })
 }
 
-fn place(version: &Version) -> String {
-    let mut key = row::key_of(version.reading.time, version.reading.replicate);
-    match version.superseded_by {
-        Some(pass) => row::mark_superseded(&mut key, pass),
-        None => key.push('!'),
+fn is_wanted(version: &Version, view: View, pass: u64) -> bool {
+    version.pass <= pass
+        && version.has_stood()
+        && (view == View::History || version.superseded_by.is_none_or(|later| later > pass))
+}
+
+/// Puts what the source said in place of what was shown. That is read last, so that a reading which is
+/// first corrected meanwhile is found there. All its versions go at the place of its current one.
+async fn uncover(
+    store: &dyn Store,
+    query: &Query,
+    pass: u64,
+    page: &mut VersionPage,
+) -> Result<(), Error> {
+    let mut scan = query.scan_by_reading(RAW_TABLE);
+    scan.before = page.next.clone().or(scan.before);
+    let rows = store.scan(scan).await?;
+    if let Some((last, _)) = rows.rows.last().filter(|_| rows.has_more) {
+        let end = format!("{last}!");
+        page.versions.retain(|version| place(version) <= end);
+        page.next = Some(page.next.take().into_iter().fold(end, Ord::min));
     }
-    key
+    let mut covered = Vec::new();
+    let mut said = Vec::new();
+    for (key, value) in rows.rows.iter() {
+        let (id, versions) =
+            row::parse_raw(key, value).ok_or_else(|| damaged(RAW_TABLE, &query.series, key))?;
+        covered.push(id);
+        if page.next.as_ref().is_none_or(|next| format!("{key}!") <= *next) {
+            said.extend(
+                versions.into_iter().filter(|version| is_wanted(version, query.view, pass)),
+            );
+        }
+    }
+    page.versions.retain(|version| covered.binary_search(&version.reading.id()).is_err());
+    page.versions.extend(said);
+    page.versions.sort_by_key(|version| (version.reading.id(), version.pass));
+    Ok(())
+}
+
+/// Rows that were renamed or deleted while they were read would pass for a series that ends early.
+async fn check_not_moved(store: &dyn Store, query: &Query, pinned: u64) -> Result<(), Error> {
+    let name = source_of(&query.series);
+    let source = records::source_or_new(store, name).await?;
+    if source.passes < pinned {
+        return Err(Error::UnknownPass { of: name.to_owned(), pass: pinned });
+    }
+    if source.has_aliases
+        && let Some(record) = records::one_series(store, &query.series).await?
+        && let Some(to) = record.moved_to
+    {
+        return Err(Error::Renamed { from: query.series.clone(), to });
+    }
+    Ok(())
+}
+
+fn place(version: &Version) -> String {
+    row::key_of_version(version) + if version.superseded_by.is_none() { "!" } else { "" }
 }
 
 fn scan(table: &str, query: &Query, from: &str) -> Scan {
@@ -113,9 +170,8 @@ fn scan(table: &str, query: &Query, from: &str) -> Scan {
 }
 
 /// The number of the last pass that was applied to the series' source, or 0.
-async fn last_applied(store: &impl Store, query: &Query) -> Result<u64, Error> {
-    let (source, _) = records::source(store, source_of(&query.series)).await?;
-    Ok(source.last_applied())
+async fn last_applied(store: &dyn Store, query: &Query) -> Result<u64, Error> {
+    Ok(records::source_or_new(store, source_of(&query.series)).await?.last_applied())
 }
 
 fn parse(table: &str, query: &Query, page: &RowPage) -> Result<Vec<Version>, Error> {

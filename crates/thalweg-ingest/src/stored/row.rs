@@ -4,13 +4,16 @@
 //! zero. The value is `[1.31,7]` or `[1.31,7,"P"]`: the number, the pass and the qualifier.
 //! In the history table the key goes on with a space and the superseding pass in twelve digits.
 //! A space sorts before `#`, so both tables are in the order of time and replicate.
+//!
+//! In the table of what the source said, the value is a list with an item such as `[1.31,7,"P",9]` for each
+//! version. The last two are its qualifier and the superseding pass, or `null`.
 
 use std::{fmt::Write, sync::Arc};
 
 use chrono::{DateTime, Datelike, NaiveDate, Timelike, Utc};
 use thalweg_store::{Changes, Error, Scan};
 
-use crate::{Reading, Span, Version};
+use crate::{Id, Reading, Span, Version};
 
 const TIME_TEMPLATE: [u8; 27] = *b"0000-00-00T00:00:00.000000Z";
 
@@ -50,7 +53,7 @@ pub(super) fn mark_superseded(key: &mut String, by: u64) {
     _ = write!(key, " {by:012}");
 }
 
-/// Limits a scan of either table to `span`, which is in whole microseconds.
+/// Limits a scan of any of the tables to `span`, which is in whole microseconds.
 pub(super) fn within(scan: Scan, span: Span) -> Scan {
     // "~" sorts after every key, as the year 10000 would not.
     let bound = |time: DateTime<Utc>| match time < Span::ALL.to {
@@ -75,15 +78,48 @@ pub(super) fn put(
     }
 }
 
-/// Reads a row of either table.
+/// The key of a version, in the table that it belongs in.
+pub(super) fn key_of_version(version: &Version) -> String {
+    let mut key = key_of(version.reading.time, version.reading.replicate);
+    version.superseded_by.into_iter().for_each(|by| mark_superseded(&mut key, by));
+    key
+}
+
+pub(super) fn put_raw(rows: &mut Changes, key: &str, versions: &[Version]) -> Result<(), Error> {
+    let items = versions.iter().map(|Version { reading, pass, superseded_by }| {
+        (reading.value + 0.0, pass, reading.qualifier.as_deref(), superseded_by)
+    });
+    rows.put(key, &items.collect::<Vec<_>>()).map(drop)
+}
+
+/// Reads a row of what the source said.
+pub(super) fn parse_raw(key: &str, value: &str) -> Option<(Id, Vec<Version>)> {
+    type Item = (f64, u64, Option<Arc<str>>, Option<u64>);
+    let ((time, replicate), _) = parse_id(key)?;
+    let items: Vec<Item> = serde_json::from_str(value).ok()?;
+    let versions = items.into_iter().map(|(value, pass, qualifier, superseded_by)| {
+        let mut reading = Reading::new(time, value).with_replicate(replicate);
+        reading.qualifier = qualifier;
+        Version { reading, pass, superseded_by }
+    });
+    Some(((time, replicate), versions.collect()))
+}
+
+/// The time and replicate in a key, and the rest of it.
+#[inline]
+pub(super) fn parse_id(key: &str) -> Option<(Id, &str)> {
+    let (time, rest) = key.split_at_checked(TIME_TEMPLATE.len())?;
+    let time = parse_time(time.as_bytes().try_into().ok()?)?;
+    let Some(digits) = rest.strip_prefix('#') else { return Some(((time, 0), rest)) };
+    let (replicate, rest) = digits.split_at_checked(10)?;
+    Some(((time, replicate.parse().ok()?), rest))
+}
+
+/// Reads a row of the current readings or of their history.
 #[inline]
 pub(super) fn parse(key: &str, value: &str) -> Option<Version> {
-    let (time, mut rest) = key.split_at_checked(TIME_TEMPLATE.len())?;
-    let mut reading = Reading::new(parse_time(time.as_bytes().try_into().ok()?)?, 0.0);
-    if let Some(digits) = rest.strip_prefix('#') {
-        let (replicate, after) = digits.split_at_checked(10)?;
-        (reading.replicate, rest) = (replicate.parse().ok()?, after);
-    }
+    let ((time, replicate), rest) = parse_id(key)?;
+    let mut reading = Reading::new(time, 0.0).with_replicate(replicate);
     let superseded_by = match rest {
         "" => None,
         _ => Some(rest.strip_prefix(' ')?.parse().ok()?),

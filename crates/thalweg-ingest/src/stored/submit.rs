@@ -1,171 +1,190 @@
-//! A pass from start to end: fetch, decide, write, and begin again if another pass got in first.
+//! Deciding on a pass, and applying it.
 
-use std::{
-    borrow::Cow,
-    collections::{BTreeMap, HashSet},
-};
-
-use futures::future::{self, OptionFuture};
-use thalweg_log::engine::Clock;
-use thalweg_store::{CommitError, Revision, Scan, Store};
+use std::{borrow::Cow, collections::HashSet};
 
 use super::{
-    READINGS_TABLE, answers, damaged,
-    records::{self, SeriesState, SourceRecord},
-    row, write,
+    aliases, compare,
+    decisions::{self, Decision},
+    objections::{self, Objections},
+    records::{self, KeptDigest},
+    refusals,
+    rereading::{self, Reread},
+    revert,
+    transaction::Transaction,
+    undo::{self, TakenBack},
+    warnings, write,
 };
 use crate::{
-    Counts, Error, Pass, Payload, Report, SeriesReport, Span, Status, SubmitOptions, blind,
-    digest::Digest,
-    normalise::{check_pass, normalised, rounded_up},
-    plan::Plan,
-    report::readings,
-    source_pattern,
+    Cause, Counts, Error, Guard, Pass, PassRecord, Payload, Report, SeriesReport, Status,
+    SubmitOptions, blind, normalise::check_pass, plan::Plan,
 };
 
-/// Each round lets at least one pass through, so this many can race and all finish.
-const MAX_ROUNDS: usize = 100;
-
-/// What the store holds of a source, its readings aside.
-pub(super) struct Snapshot {
-    pub(super) source: SourceRecord,
-    pub(super) source_revision: Revision,
-    pub(super) series: BTreeMap<String, SeriesState>,
-}
-
-impl Snapshot {
-    pub(super) fn of(&self, series: &str) -> SeriesState {
-        self.series.get(series).cloned().unwrap_or_default()
-    }
-}
-
+/// Where a pass comes from.
 #[derive(Clone, Copy)]
-pub(super) struct Request<'a> {
-    pub(super) pass: &'a Pass,
-    pub(super) options: &'a SubmitOptions,
-    /// Whether it goes through whatever the guards hold against it.
-    pub(super) is_approved: bool,
+pub(super) enum Origin<'a> {
+    Sent,
+    /// The state after this pass.
+    Revert(u64),
+    /// A standing refusal, on which a person has decided.
+    Kept(&'a Decision<'a>),
 }
 
-impl Request<'_> {
-    /// Whether anything was written shows in the time taken and in the log's offsets. Under a tolerance
-    /// a near guess writes nothing, so a blind sender's guesses could close in on a value.
-    fn tolerance(&self) -> f64 {
-        if self.options.is_blind { 0.0 } else { self.pass.tolerance }
-    }
+/// What a pass would do.
+pub(super) struct Planned<'a> {
+    pub(super) pass: &'a Pass,
+    pub(super) guard: Guard,
+    /// One for each series that is sent, and then one for each that is absent and loses readings.
+    pub(super) plans: Vec<Plan<'a>>,
+    pub(super) sent: usize,
+    pub(super) skipped: Vec<SeriesReport>,
+    pub(super) taken_back: TakenBack,
 }
 
 pub(super) async fn submit(
-    store: &impl Store,
-    clock: &Clock,
-    request: Request<'_>,
+    tx: &mut Transaction<'_>,
+    pass: &Pass,
+    options: &SubmitOptions,
+    origin: Origin<'_>,
 ) -> Result<Report, Error> {
-    let Request { pass, options, .. } = request;
     check_pass(pass)?;
     options.guard.check()?;
-    if options.is_blind && !pass.skipped.is_empty() {
-        // Accepting a digest would confirm a guess at the content, so each is stale, right or wrong.
-        let series = pass.skipped.iter().map(|skipped| skipped.name.clone()).collect();
-        return Err(Error::StaleDigests { series });
+    tx.check_not_renamed()?;
+    let is_sent = matches!(origin, Origin::Sent);
+    if let Some(report) = rereading::if_undone(tx, pass, options).await? {
+        return Ok(report);
     }
-    let payloads = pass.series.iter().map(normalised).collect::<Result<Vec<_>, _>>()?;
-    for _ in 0..MAX_ROUNDS {
-        match attempt(store, clock, request, &payloads).await? {
-            Some(report) if options.is_blind => return Ok(blind::withheld(pass, report.status)),
-            Some(report) => return Ok(report),
-            None => {}
+    let skipped = if is_sent { check_skipped(tx, pass, options)? } else { Vec::new() };
+    let mut payloads = aliases::resolved(tx, pass)?;
+    let mut absent = absent_series(tx, pass, &payloads);
+    if let Origin::Kept(decision) = origin {
+        payloads.retain(|payload| decision.standing.is_open(&payload.name));
+        absent.retain(|payload| decision.standing.is_open(&payload.name));
+    }
+    let guard = match origin {
+        Origin::Revert(_) => {
+            Guard { guard_values: Some(false), never_withdraw: Some(false), ..Guard::default() }
         }
+        _ => options.guard,
+    };
+    let mut planned = Planned {
+        pass,
+        guard: guard.over(tx.source.info.guard),
+        plans: Vec::new(),
+        sent: payloads.len(),
+        skipped,
+        taken_back: undo::to_replace(tx, &options.replace).await?,
+    };
+    let all: Vec<_> = payloads.iter().map(Cow::as_ref).chain(&absent).collect();
+    // Whether anything was written shows in the time taken and in the log's offsets. Under a tolerance
+    // a near guess writes nothing, so a blind sender's guesses could close in on a value.
+    let tolerance = if options.is_blind { 0.0 } else { pass.tolerance };
+    planned.compare(tx, &all, tolerance).await?;
+
+    let reread = match origin {
+        Origin::Sent => rereading::detect(tx, &planned, options).await?,
+        _ => Reread::No,
+    };
+    if let Reread::Preview(passes) | Reread::Approved(passes) = &reread {
+        planned.taken_back = undo::to_replace(tx, passes).await?;
+        planned.compare(tx, &all, tolerance).await?;
     }
-    Err(Error::Contended { of: pass.source.clone() })
+    match origin {
+        Origin::Sent => judge(tx, planned, options, &reread).await,
+        Origin::Revert(to) => revert::finish(tx, planned, options, to).await,
+        Origin::Kept(decision) => decisions::settle(tx, planned, options, decision).await,
+    }
 }
 
-/// Returns `None` if the source changed meanwhile.
-async fn attempt(
-    store: &impl Store,
-    clock: &Clock,
-    request: Request<'_>,
-    sent: &[Cow<'_, Payload>],
-) -> Result<Option<Report>, Error> {
-    let Request { pass, options, .. } = request;
-    if !options.dry_run
-        && let Some(first) = answers::find(store, clock, request).await?
-    {
-        return Ok(Some(first));
-    }
-    let (source, source_revision) = records::source(store, &pass.source).await?;
-    let series = records::series(store, &source_pattern(&pass.source)?).await?;
-    let snapshot = Snapshot { source, source_revision, series };
-    let skipped = check_skipped(pass, &snapshot)?;
-    let absent = absent_series(pass, &snapshot);
-
-    let mut plans = Vec::new();
-    for payload in sent.iter().map(Cow::as_ref).chain(&absent) {
-        let mut plan = Plan::new(payload, request.tolerance());
-        if let Some(state) = snapshot.series.get(&payload.name)
-            && !compare_with_stored(store, &mut plan, state.revision).await?
-        {
-            return Ok(None);
+/// Applies a pass that a source has sent, or refuses it.
+async fn judge(
+    tx: &mut Transaction<'_>,
+    planned: Planned<'_>,
+    options: &SubmitOptions,
+    reread: &Reread,
+) -> Result<Report, Error> {
+    let pass = planned.pass;
+    let Objections { reasons, lacks_too_much } = objections::to(tx, &planned, reread).await?;
+    let mut report = planned.report(tx);
+    report.warnings = warnings::about(tx, &planned, &report).await?;
+    let token = (!reasons.is_empty()).then(|| objections::token(tx, &planned));
+    if token.is_none() || token == options.approve || matches!(reread, Reread::Approved(_)) {
+        if !options.dry_run {
+            refusals::cover(tx, &planned, token.as_deref()).await?;
+            apply(tx, planned, options, &mut report, reasons).await?;
         }
-        plan.finish();
-        plans.push(plan);
+        return Ok(if options.is_blind { blind::withheld(pass, false) } else { report });
     }
 
-    let held = snapshot.series.values().filter(|state| state.record.readings > 0).count();
-    let objections = options.guard.reasons(&plans[..sent.len()], &plans[sent.len()..], held);
-    let mut report = report(request, &plans, skipped);
-    if !objections.is_empty() && !request.is_approved {
-        let token = token(pass, &snapshot, &plans);
-        if options.approve.as_ref() != Some(&token) {
-            refuse(&mut report, options, &objections, token);
+    report = Report { status: Status::Refused, reasons, approve: token, ..report };
+    if !options.dry_run {
+        refusals::keep(tx, &planned, options, &mut report).await?;
+    }
+    if options.approve.is_some() {
+        report.reasons.push(decisions::OTHER_CONTENT.into());
+    }
+    if !options.is_blind {
+        return Ok(report);
+    }
+    let receipt = blind::withheld(pass, lacks_too_much);
+    // Its sender can see the settings, which must not give away what the receipt holds back.
+    if let (Status::Accepted, Some(settings)) = (receipt.status, &pass.settings) {
+        tx.set_settings(settings.clone())?;
+    }
+    Ok(receipt)
+}
+
+impl<'a> Planned<'a> {
+    async fn compare(
+        &mut self,
+        tx: &Transaction<'_>,
+        payloads: &[&'a Payload],
+        tolerance: f64,
+    ) -> Result<(), Error> {
+        self.plans.clear();
+        for (index, payload) in payloads.iter().enumerate() {
+            let mut plan = Plan::new(payload, tolerance, self.guard.withdraws());
+            compare::with_stored(tx, &mut plan, self.taken_back.of(&payload.name)).await?;
+            // An absent series that loses nothing has no part in this pass.
+            if index < self.sent || plan.counts.withdrawn > 0 {
+                self.plans.push(plan);
+            }
         }
-    }
-    if report.counts.touched() > 0
-        && let Some(digest) = &pass.content_digest
-        && let Some(older) = records::pass_with_content(store, &pass.source, digest).await?
-    {
-        report.warnings.push(format!(
-            "this is the content of pass {older}, which a later pass superseded; is it an old \
-             copy?"
-        ));
-    }
-    if options.dry_run {
-        return Ok(Some(report));
+        Ok(())
     }
 
-    let (mut commit, number) =
-        write::commit(request, &snapshot, &plans, &report, objections, clock)?;
-    report.pass = number;
-    answers::keep(store, clock, request, &report, &mut commit).await?;
-    if commit.is_empty() {
-        return Ok(Some(report));
-    }
-    let is_checkpoint = |table: &str| options.checkpoint.iter().any(|own| own.table() == table);
-    match store.commit(commit).await {
-        // Another attempt with this key got in first, and the next round finds its answer.
-        Ok(committed) if committed.repeated => Ok(None),
-        Ok(_) => Ok(Some(report)),
-        Err(CommitError::Conflict { table, .. }) if is_checkpoint(&table) => {
-            Err(Error::Overtaken { of: pass.source.clone() })
+    /// Its report, if no guard stops it. It tells of what the source says, beneath any correction.
+    pub(super) fn report(&self, tx: &Transaction<'_>) -> Report {
+        let is_replacing = !self.taken_back.passes.is_empty();
+        let mut series = self.skipped.clone();
+        match is_replacing {
+            true => series.extend(self.taken_back.reports(&self.plans, tx.max_differences)),
+            false => series.extend(self.plans.iter().map(|plan| plan.report(tx.max_differences))),
         }
-        Err(CommitError::Conflict { .. }) => Ok(None),
-        Err(CommitError::Refused(error)) => Err(error.into()),
-        Err(CommitError::Unknown(error)) => Err(Error::Unknown(error)),
+        let mut report = Report::of(&tx.name, self.pass.window, series);
+        if is_replacing {
+            report.status = Status::Applied;
+        }
+        report
     }
 }
 
 /// The reports of the skipped series, if the store still has their digests.
-fn check_skipped(pass: &Pass, snapshot: &Snapshot) -> Result<Vec<SeriesReport>, Error> {
+fn check_skipped(
+    tx: &Transaction<'_>,
+    pass: &Pass,
+    options: &SubmitOptions,
+) -> Result<Vec<SeriesReport>, Error> {
+    // Accepting a digest would confirm a blind sender's guess at the content. And what is stored may be
+    // about to be taken back.
+    let takes_digests = !options.is_blind && options.replace.is_empty();
     let mut reports = Vec::new();
     let mut stale = Vec::new();
     for skipped in &pass.skipped {
-        match snapshot.of(&skipped.name).record.digest {
-            Some(digest) if digest.text == skipped.digest => reports.push(SeriesReport {
-                name: skipped.name.clone(),
-                counts: Counts { unchanged: digest.readings, ..Counts::default() },
-                touched: None,
-                largest_change: None,
-                differences: Vec::new(),
-            }),
+        match tx.record(&skipped.name).and_then(|record| record.digest.as_ref()) {
+            Some(digest) if takes_digests && digest.text == skipped.digest => {
+                let counts = Counts { unchanged: digest.readings, ..Counts::default() };
+                reports.push(SeriesReport { counts, ..SeriesReport::new(&skipped.name) });
+            }
             _ => stale.push(skipped.name.clone()),
         }
     }
@@ -173,103 +192,72 @@ fn check_skipped(pass: &Pass, snapshot: &Snapshot) -> Result<Vec<SeriesReport>, 
 }
 
 /// An empty payload for each series that a whole-source pass lacks.
-fn absent_series(pass: &Pass, snapshot: &Snapshot) -> Vec<Payload> {
+fn absent_series(tx: &Transaction<'_>, pass: &Pass, sent: &[Cow<'_, Payload>]) -> Vec<Payload> {
     let Some(window) = pass.window else { return Vec::new() };
-    let named: HashSet<_> =
-        pass.series.iter().map(|p| &p.name).chain(pass.skipped.iter().map(|s| &s.name)).collect();
-    let absent = snapshot.series.keys().filter(|name| !named.contains(name));
+    let skipped = pass.skipped.iter().map(|skipped| &skipped.name);
+    // A kept pass may have skipped a series that has been renamed since.
+    let skipped =
+        skipped.map(|name| tx.record(name).and_then(|r| r.moved_to.as_ref()).unwrap_or(name));
+    let named: HashSet<_> = sent.iter().map(|payload| &payload.name).chain(skipped).collect();
+    let absent = tx.series_names().into_iter().filter(|name| !named.contains(name));
     absent.map(|name| Payload::within(name, window, Vec::new())).collect()
 }
 
-/// Feeds the plan the stored readings that matter. Returns `false` if they left `revision`.
-async fn compare_with_stored(
-    store: &impl Store,
-    plan: &mut Plan<'_>,
-    revision: Revision,
-) -> Result<bool, Error> {
-    let Payload { name, window, readings, .. } = plan.payload;
-    let span = match (window, readings.first().zip(readings.last())) {
-        (Some(window), _) => rounded_up(window.into()),
-        (None, Some((first, last))) => Span::covering(first.time, last.time),
-        (None, None) => return Ok(true),
-    };
-    let mut next = Some(row::within(Scan::new(READINGS_TABLE, name), span));
-    let mut ahead = None;
-    while let Some(scan) = next {
-        let page = match ahead.take() {
-            Some(page) => page,
-            None => store.scan(scan.clone()).await,
-        }?;
-        if page.revision != revision {
-            return Ok(false);
-        }
-        next = scan.next(&page);
-        let comparing = async {
-            page.rows.iter().try_for_each(|(key, value)| {
-                plan.compare(
-                    row::parse(key, value).ok_or_else(|| damaged(READINGS_TABLE, name, key))?,
-                );
-                Ok::<_, Error>(())
-            })
-        };
-        // The engine fetches the next page of a window while this one is compared.
-        let fetching = next.clone().filter(|_| window.is_some()).map(|scan| store.scan(scan));
-        let compared;
-        (ahead, compared) = future::join(OptionFuture::from(fetching), comparing).await;
-        compared?;
-        if window.is_none() {
-            // Nothing can be withdrawn, so leap over what lies before the next reading sent.
-            let leap = |(scan, sent): (Scan, &crate::Reading)| {
-                scan.from(row::key_of(sent.time, sent.replicate))
-            };
-            next = next.zip(plan.pending()).map(leap);
-        }
+/// Writes a pass that is accepted, in spite of these `reasons`, and completes its report.
+pub(super) async fn apply(
+    tx: &mut Transaction<'_>,
+    planned: Planned<'_>,
+    options: &SubmitOptions,
+    report: &mut Report,
+    reasons: Vec<String>,
+) -> Result<(), Error> {
+    let Planned { pass, plans, taken_back, .. } = planned;
+    if let Some(settings) = &pass.settings {
+        tx.set_settings(settings.clone())?;
     }
-    Ok(true)
+    let guard = &mut tx.source.info.guard;
+    guard.never_withdraw = options.guard.never_withdraw.or(guard.never_withdraw);
+    let takes_back = taken_back.passes.clone();
+    if takes_back.is_empty() {
+        for plan in &plans {
+            write::plan(tx, plan).await?;
+        }
+    } else {
+        tx.source.reread_with = Some(rereading::times_of(&pass.read_with));
+        taken_back.write(tx, &plans).await?;
+    }
+    plans.iter().for_each(|plan| note_in_record(tx, plan));
+    tx.relied_on.extend(pass.skipped.iter().map(|skipped| skipped.name.clone()));
+    warnings::of_contests(tx, report);
+
+    if report.status == Status::Applied {
+        let record = PassRecord { reasons, takes_back, ..tx.new_pass(pass, report) };
+        report.pass = Some(record.pass);
+        if pass.cause == Cause::Source {
+            for digest in pass.content_digest.iter().chain(&pass.file_digest) {
+                tx.put(records::CONTENTS_TABLE, digest, &record.pass)?;
+            }
+        }
+        tx.put_pass(record)?;
+    }
+    Ok(())
 }
 
-/// The report of a pass that no guard stops.
-fn report(request: Request<'_>, plans: &[Plan<'_>], mut series: Vec<SeriesReport>) -> Report {
-    let Request { pass, options, .. } = request;
-    // An absent series that loses nothing has no part in this pass.
-    let (sent, absent) = plans.split_at(pass.series.len());
-    let concerned = sent.iter().chain(absent.iter().filter(|plan| plan.counts.withdrawn > 0));
-    series.extend(concerned.map(|plan| plan.report(options.max_differences)));
-    series.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-    let counts: Counts = series.iter().map(|series| series.counts).sum();
-
-    let appended = sent.iter().filter(|plan| plan.payload.window.is_none());
-    let warnings = match appended.map(|plan| plan.passed_over).sum() {
-        0 => Vec::new(),
-        left => {
-            vec![format!("with no window, {} kept a value other than was sent", readings(left))]
+/// Keeps the digest and the unit that a series was sent with, once its readings are written.
+fn note_in_record(tx: &mut Transaction<'_>, plan: &Plan<'_>) {
+    let Payload { name, readings, unit, .. } = plan.payload;
+    let Some(state) = tx.series.get_mut(name) else { return };
+    let Some(record) = &mut state.record else { return };
+    if !plan.is_clean() {
+        record.digest = None;
+    } else if let Some(text) = plan.payload.digest() {
+        let (readings, revision) = (readings.len() as u64, state.revision);
+        record.digest = Some(KeptDigest { text: text.clone(), readings, revision });
+    }
+    if unit.is_some() && *unit != record.stated_unit {
+        if record.metadata.unit == record.stated_unit {
+            record.metadata.unit.clone_from(unit);
         }
-    };
-    let status = if counts.touched() > 0 { Status::Applied } else { Status::Unchanged };
-    let report = Report::new(status, &pass.source, pass.window, counts);
-    Report { series, warnings, dry_run: options.dry_run, ..report }
-}
-
-fn refuse(report: &mut Report, options: &SubmitOptions, objections: &[String], token: String) {
-    report.status = Status::Refused;
-    report.approve = Some(token);
-    report.reasons = objections.to_vec();
-    if options.approve.is_some() {
-        report.reasons.push("the approval is for other content, or the store has changed".into());
+        record.stated_unit.clone_from(unit);
     }
-}
-
-/// Binds an approval to the state of every series and to every edit. Content that is already stored
-/// is bound by the former, so the token is the same whether such series were sent or skipped.
-fn token(pass: &Pass, snapshot: &Snapshot, plans: &[Plan<'_>]) -> String {
-    let mut digest = Digest::new("thalweg approval 1");
-    digest.text(&pass.source).number(snapshot.series.len() as u64);
-    for (name, state) in &snapshot.series {
-        digest.text(name).number(state.revision.0 as u64);
-    }
-    let mut differing: Vec<_> =
-        plans.iter().filter(|plan| plan.counts.touched() + plan.counts.retained > 0).collect();
-    differing.sort_unstable_by_key(|plan| &plan.payload.name);
-    differing.iter().for_each(|plan| plan.hash(&mut digest));
-    digest.finish(16)
 }

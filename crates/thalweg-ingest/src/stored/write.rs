@@ -1,209 +1,233 @@
-//! Turning a decided pass into one commit.
+//! Writing a series' rows, with its record and its event.
 
-use std::io;
+use std::collections::BTreeSet;
 
-use chrono::DateTime;
-use thalweg_log::{Event, engine::Clock};
-use thalweg_store::{Changes, Commit, Error, parts};
-use thalweg_wire::{
-    limits::{MAX_KEPT_REFUSAL_BYTES, MAX_REFUSAL_RECORDS},
-    series::ingest_stream,
-};
+use thalweg_log::Event;
+use thalweg_store::Changes;
+use thalweg_wire::series::ingest_stream;
 
 use super::{
-    HISTORY_TABLE, READINGS_TABLE,
-    records::{self, KeptDigest, SeriesRecord, SeriesState},
-    row,
-    submit::{Request, Snapshot},
+    HISTORY_TABLE, RAW_TABLE, READINGS_TABLE, extent, row, tracks::Tracks, transaction::Transaction,
 };
 use crate::{
-    Pass, PassRecord, Report, SeriesChanged, Status, Submission,
+    Difference, Error, Id, Reading, SeriesChanged, SeriesReport, Span, Version,
+    overlay::Overlay,
     plan::{Edit, Plan},
+    source_of,
+    track::Track,
 };
 
-/// The commit, which is empty if there is nothing new to record, and the pass's number if it has
-/// one.
-pub(super) fn commit(
-    request: Request<'_>,
-    snapshot: &Snapshot,
-    plans: &[Plan<'_>],
-    report: &Report,
-    objections: Vec<String>,
-    clock: &Clock,
-) -> Result<(Commit, Option<u64>), Error> {
-    let Request { pass, options, .. } = request;
-    let mut commit = options.checkpoint.clone().map(Commit::from).unwrap_or_default();
-    let mut source = snapshot.source.clone();
-    let standing = source.info.refused.take();
-    if let Some(standing) = standing.filter(|refusal| refusal.approve == report.approve) {
-        // A job that sends the same broken file every minute adds one record, not one a minute.
-        return Ok((commit, Some(standing.pass)));
-    }
-
-    let refusals = source.passes - source.last_applied();
-    let number = match report.status {
-        Status::Unchanged => None,
-        // A job that sends another broken file every minute must not fill the store either.
-        Status::Refused if refusals >= MAX_REFUSAL_RECORDS as u64 => Some(source.passes),
-        _ => Some(source.passes + 1),
-    };
-    if let Some(number) = number {
-        source.passes = number;
-        source.last_at_ms = source.last_at_ms.max(clock.millis());
-        let record = PassRecord {
-            pass: number,
-            status: report.status,
-            at: DateTime::from_timestamp_millis(source.last_at_ms).unwrap_or_default(),
-            label: pass.label.clone(),
-            cause: pass.cause.clone(),
-            author: pass.author.clone(),
-            published_at: pass.published_at,
-            read_with: pass.read_with.clone(),
-            window: pass.window,
-            counts: report.counts,
-            reasons: objections,
-            approve: report.approve.clone(),
-        };
-        commit.add(one_row(records::PASSES_TABLE, pass, &records::pass_key(number), &record)?);
-        match report.status {
-            Status::Refused => source.info.refused = Some(record),
-            _ => source.info.applied = Some(record),
-        }
-    }
-    let mut kept = Changes::new(records::REFUSED_TABLE, &pass.source)?;
-    parts::delete(&mut kept, records::REFUSED_KEY, std::mem::take(&mut source.refused_bytes))?;
-    if report.status == Status::Refused {
-        let json = json_to_keep(&Submission { pass, options })?.unwrap_or_default();
-        parts::put(&mut kept, records::REFUSED_KEY, &json)?;
-        source.refused_bytes = json.len();
-    } else {
-        if let Some(settings) = &pass.settings {
-            let new = Some(settings.clone()).filter(|settings| !settings.is_null());
-            let old = std::mem::replace(&mut source.info.settings, new);
-            // Kept for a revert to the last applied pass. Passes that changed no reading may have
-            // replaced the settings since then, and the first to do so has kept the right ones.
-            let last = snapshot.source.last_applied();
-            if old != source.info.settings && source.settings_kept_for < last {
-                source.settings_kept_for = last;
-                commit.add(one_row(records::SETTINGS_TABLE, pass, &records::pass_key(last), &old)?);
-            }
-        }
-        for plan in plans {
-            add_series(&mut commit, pass, plan, snapshot.of(&plan.payload.name), source.passes)?;
-        }
-    }
-    commit.add(kept);
-    if let (Status::Applied, Some(digest)) = (report.status, &pass.content_digest) {
-        commit.add(one_row(records::CONTENTS_TABLE, pass, digest, &source.passes)?);
-    }
-
-    if !commit.is_empty() || source != snapshot.source {
-        let mut own_row = one_row(records::SOURCES_TABLE, pass, records::SOURCE_KEY, &source)?;
-        own_row.expect(snapshot.source_revision);
-        commit.add(own_row);
-        // These catch writes to the readings that did not come through a pass.
-        let planned = plans.iter().map(|plan| &plan.payload.name);
-        for name in planned.chain(pass.skipped.iter().map(|skipped| &skipped.name)) {
-            let mut readings = Changes::new(READINGS_TABLE, name)?;
-            readings.expect(snapshot.of(name).revision);
-            commit.add(readings);
-        }
-    }
-    Ok((commit, number))
-}
-
-/// A refused pass as JSON, unless that is too large. It is measured first, so that gigabytes are never
-/// spelt out.
-fn json_to_keep(pass: &Submission<'_>) -> Result<Option<String>, thalweg_wire::Error> {
-    /// Keeps nothing, and fails once it has been written this many bytes.
-    struct Room(usize);
-
-    impl io::Write for Room {
-        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-            self.0 = self.0.checked_sub(bytes.len()).ok_or(io::ErrorKind::FileTooLarge)?;
-            Ok(bytes.len())
-        }
-
-        fn flush(&mut self) -> io::Result<()> {
-            Ok(())
-        }
-    }
-
-    match serde_json::to_writer(Room(MAX_KEPT_REFUSAL_BYTES), pass) {
-        Err(error) if error.is_io() => Ok(None),
-        _ => Ok(Some(serde_json::to_string(pass)?)),
-    }
-}
-
-fn one_row(
-    table: &str,
-    pass: &Pass,
-    key: &str,
-    value: &impl serde::Serialize,
-) -> Result<Changes, Error> {
-    let mut changes = Changes::new(table, &pass.source)?;
-    changes.put(key, value)?;
-    Ok(changes)
-}
-
-fn add_series(
-    commit: &mut Commit,
-    pass: &Pass,
-    plan: &Plan<'_>,
-    before: SeriesState,
-    number: u64,
-) -> Result<(), Error> {
+/// Applies a plan to its series.
+pub(super) async fn plan(tx: &mut Transaction<'_>, plan: &Plan<'_>) -> Result<(), Error> {
     let series = &plan.payload.name;
-    if let Some(touched) = plan.touched() {
-        add_edits(commit, plan, number)?;
-        let changed =
-            SeriesChanged { series: series.clone(), pass: number, counts: plan.counts, touched };
-        commit.publish(Event::new(ingest_stream(&pass.source), &changed)?.with_key(series))?;
-    } else if before.revision.0 == 0 {
-        return Ok(());
+    let mut writer = Writer::new(tx, series)?;
+    if tx.overlay(series).is_empty() && tx.record(series).is_none_or(|record| !record.has_raw) {
+        writer.as_planned(plan, tx.number())?;
+    } else {
+        let said = plan.edits().map(|edit| (edit.id(), edit.result().cloned())).collect();
+        writer.through_overlay(tx, said).await?;
+        writer.report.counts.unchanged = plan.counts.unchanged;
+        writer.report.counts.retained = plan.counts.retained;
     }
-    let record = record_after(plan, &before);
-    if record != before.record {
-        commit.add(one_row(records::SERIES_TABLE, pass, series, &record)?);
-    }
-    Ok(())
+    writer.finish(tx).await.map(drop)
 }
 
-fn record_after(plan: &Plan<'_>, before: &SeriesState) -> SeriesRecord {
-    let is_written = plan.counts.touched() > 0;
-    let digest = match plan.payload.digest() {
-        _ if !plan.is_clean() => None,
-        Some(text) => Some(KeptDigest {
-            text: text.clone(),
-            readings: plan.payload.readings.len() as u64,
-            revision: if is_written { before.revision.next() } else { before.revision },
-        }),
-        None => before.record.digest.clone().filter(|_| !is_written),
-    };
-    let readings = (before.record.readings + plan.counts.new).saturating_sub(plan.counts.withdrawn);
-    SeriesRecord { readings, digest }
+/// Writes what the source now says of these readings, which are in order.
+pub(super) async fn said(
+    tx: &mut Transaction<'_>,
+    series: &str,
+    said: Vec<(Id, Option<Reading>)>,
+) -> Result<(), Error> {
+    let mut writer = Writer::new(tx, series)?;
+    writer.through_overlay(tx, said).await?;
+    writer.finish(tx).await.map(drop)
 }
 
-fn add_edits(commit: &mut Commit, plan: &Plan<'_>, number: u64) -> Result<(), Error> {
-    let mut current = Changes::new(READINGS_TABLE, &plan.payload.name)?;
-    let mut history = Changes::new(HISTORY_TABLE, &plan.payload.name)?;
-    let mut key = String::new();
-    for edit in plan.edits() {
-        match edit {
-            Edit::Add(new) | Edit::Change(_, new) => {
-                row::write_key(&mut key, new.time, new.replicate);
-                row::put(&mut current, &key, new, number)?;
-            }
-            Edit::Withdraw(old) => {
-                row::write_key(&mut key, old.reading.time, old.reading.replicate);
-                current.delete(&key)?;
-            }
-        }
-        if let Edit::Change(old, _) | Edit::Withdraw(old) = edit {
-            row::mark_superseded(&mut key, number);
-            row::put(&mut history, &key, &old.reading, old.pass)?;
+/// Shows the readings in `spans` anew, since the series' overlay is no longer `old`.
+pub(super) async fn show_again(
+    tx: &mut Transaction<'_>,
+    series: &str,
+    mut old: Overlay,
+    mut spans: Vec<Span>,
+) -> Result<SeriesReport, Error> {
+    let mut new = tx.overlay(series);
+    let values = tx.corrections_of(series).map(|record| &record.correction);
+    let mut entered: BTreeSet<Id> = values
+        .filter(|correction| correction.value.is_some())
+        .map(|correction| (correction.span.from, correction.replicate.unwrap_or(0)))
+        .collect();
+    let mut writer = Writer::new(tx, series)?;
+    let mut tracks = Tracks::new(tx.store, series, Span::ALL);
+    spans.sort_unstable_by_key(|span| span.from);
+    // Where spans overlap, the cursor has already taken what they share.
+    for span in spans {
+        let start = (span.from, 0);
+        loop {
+            let next = [tracks.peek(start).await?, entered.range(start..).next().copied()];
+            let Some(id) = next.into_iter().flatten().min().filter(|id| id.0 < span.to) else {
+                break;
+            };
+            entered.remove(&id);
+            let before = tracks.take(id).await?;
+            old.advance(id.0);
+            new.advance(id.0);
+            let after = before.after(tx.number(), None, &new);
+            count_contests(
+                tx,
+                series,
+                old.contested(id, before.raw()),
+                new.contested(id, after.raw()),
+            );
+            writer.replace(&before, &after)?;
         }
     }
-    commit.add(current).add(history);
-    Ok(())
+    writer.finish(tx).await
+}
+
+/// Moves one reading from the counts of the corrections that it contested to those that it contests.
+fn count_contests(tx: &mut Transaction<'_>, series: &str, before: Vec<u64>, after: Vec<u64>) {
+    let Some(records) = tx.corrections.get_mut(series) else { return };
+    for (numbers, step) in [(before, -1), (after, 1)] {
+        for number in numbers {
+            if let Some(record) = records.get_mut(&number) {
+                record.contested = record.contested.saturating_add_signed(step);
+            }
+        }
+    }
+}
+
+/// The changes to one series' rows. It is given readings in order.
+pub(super) struct Writer {
+    current: Changes,
+    history: Changes,
+    raw: Changes,
+    /// What changes for a reader.
+    report: SeriesReport,
+    max_differences: usize,
+    added: Option<[chrono::DateTime<chrono::Utc>; 2]>,
+    withdrawn: Vec<Id>,
+}
+
+impl Writer {
+    pub(super) fn new(tx: &Transaction<'_>, series: &str) -> Result<Self, Error> {
+        Ok(Self {
+            current: Changes::new(READINGS_TABLE, series)?,
+            history: Changes::new(HISTORY_TABLE, series)?,
+            raw: Changes::new(RAW_TABLE, series)?,
+            report: SeriesReport::new(series),
+            max_differences: tx.max_differences,
+            added: None,
+            withdrawn: Vec::new(),
+        })
+    }
+
+    /// The quick way, for a series that is shown as its source has it. It reads nothing more.
+    fn as_planned(&mut self, plan: &Plan<'_>, number: u64) -> Result<(), Error> {
+        let mut key = String::new();
+        for edit in plan.edits() {
+            let id @ (time, replicate) = edit.id();
+            row::write_key(&mut key, time, replicate);
+            match edit.result() {
+                Some(new) => row::put(&mut self.current, &key, new, number)?,
+                None => {
+                    self.current.delete(&key)?;
+                    self.withdrawn.push(id);
+                }
+            }
+            if let Edit::Change(old, _) | Edit::Withdraw(old) = edit {
+                row::mark_superseded(&mut key, number);
+                row::put(&mut self.history, &key, &old.reading, old.pass)?;
+            }
+        }
+        let times = || plan.edits().filter_map(|edit| Some(edit.result()?.time));
+        self.added = times().next().zip(times().next_back()).map(Into::into);
+        self.report.counts = plan.counts;
+        self.report.touched = plan.touched();
+        Ok(())
+    }
+
+    async fn through_overlay(
+        &mut self,
+        tx: &mut Transaction<'_>,
+        said: Vec<(Id, Option<Reading>)>,
+    ) -> Result<(), Error> {
+        let series = &self.report.name.clone();
+        let mut overlay = tx.overlay(series);
+        let mut tracks = Tracks::new(tx.store, series, Span::ALL);
+        for (id, reading) in said {
+            let before = tracks.take(id).await?;
+            overlay.advance(id.0);
+            let after = before.after(tx.number(), Some(reading), &overlay);
+            let contested = |track: &Track| overlay.contested(id, track.raw());
+            count_contests(tx, series, contested(&before), contested(&after));
+            self.replace(&before, &after)?;
+        }
+        Ok(())
+    }
+
+    /// Turns the rows of one reading from the first track into the second.
+    pub(super) fn replace(&mut self, before: &Track, after: &Track) -> Result<(), Error> {
+        let same = before.shown.iter().zip(&after.shown).take_while(|(a, b)| a == b).count();
+        for old in &before.shown[same..] {
+            if old.superseded_by.is_some() || after.current().is_none() {
+                self.table_of(old).delete(&row::key_of_version(old))?;
+            }
+        }
+        for new in &after.shown[same..] {
+            row::put(self.table_of(new), &row::key_of_version(new), &new.reading, new.pass)?;
+        }
+        let id @ (time, replicate) = after.id;
+        match &after.raw {
+            raw if *raw == before.raw => {}
+            Some(versions) => row::put_raw(&mut self.raw, &row::key_of(time, replicate), versions)?,
+            None => _ = self.raw.delete(&row::key_of(time, replicate))?,
+        }
+        if let Some(difference) = Difference::between(before.current(), after.current()) {
+            match after.current() {
+                Some(_) => self.added = extent::union(self.added, Some([time; 2])),
+                None => self.withdrawn.push(id),
+            }
+            self.report.add(difference, self.max_differences);
+        }
+        Ok(())
+    }
+
+    fn table_of(&mut self, version: &Version) -> &mut Changes {
+        if version.superseded_by.is_some() { &mut self.history } else { &mut self.current }
+    }
+
+    /// Adds the rows to the commit, and gives what changes for a reader.
+    pub(super) async fn finish(mut self, tx: &mut Transaction<'_>) -> Result<SeriesReport, Error> {
+        let SeriesReport { name: series, counts, touched, .. } = &self.report;
+        tx.relied_on.insert(series.clone());
+        if self.current.is_empty() && self.history.is_empty() && self.raw.is_empty() {
+            return Ok(self.report);
+        }
+        let (store, number) = (tx.store, tx.number());
+        let state = tx.series.entry(series.clone()).or_default();
+        if self.current.is_empty() && state.revision.0 == 0 {
+            // Series are listed by their partitions of current readings, so one that has only a past needs one.
+            self.current.delete(&row::key_of(Span::ALL.from, 0))?;
+        }
+        if !self.current.is_empty() {
+            state.revision = state.revision.next();
+        }
+        let record = state.record.get_or_insert_default();
+        let left = match record.readings > self.withdrawn.len() as u64 {
+            true => extent::without(store, series, record.extent, &self.withdrawn).await?,
+            false => None,
+        };
+        record.extent = extent::union(left, self.added);
+        record.readings = (record.readings + counts.new).saturating_sub(counts.withdrawn);
+        record.has_raw |= !self.raw.is_empty();
+        record.digest = None;
+        if let Some(touched) = *touched {
+            let changed =
+                SeriesChanged { series: series.clone(), pass: number, counts: *counts, touched };
+            let stream = ingest_stream(source_of(series));
+            tx.commit.publish(Event::new(stream, &changed)?.with_key(series))?;
+        }
+        tx.commit.add(self.current).add(self.history).add(self.raw);
+        Ok(self.report)
+    }
 }

@@ -18,7 +18,7 @@ async fn digest(target: &impl Target) -> Option<String> {
 async fn digest_after(pass: Pass) -> Option<String> {
     let (target, _) = target();
     target.submit(&original()).await.unwrap();
-    target.submit(&pass).await.unwrap();
+    target.submit_with(&pass, &any_values()).await.unwrap();
     digest(&target).await
 }
 

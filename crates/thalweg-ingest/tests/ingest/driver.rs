@@ -29,22 +29,12 @@ impl Readings for Watched {
 
 #[async_trait]
 impl Target for Watched {
-    async fn review(&self, _: &str, _: usize) -> Result<Report, Error> {
-        panic!("a driver never reviews")
+    async fn amend(&self, _: &Amendment, _: &SubmitOptions) -> Result<Report, Error> {
+        panic!("a driver never amends")
     }
 
-    async fn approve(&self, _: &str, _: &str) -> Result<Report, Error> {
-        panic!("a driver never approves")
-    }
-
-    async fn revert(
-        &self,
-        _: &str,
-        _: u64,
-        _: Option<&str>,
-        _: &SubmitOptions,
-    ) -> Result<Report, Error> {
-        panic!("a driver never reverts")
+    async fn corrections(&self, _: &str) -> Result<Vec<CorrectionRecord>, Error> {
+        panic!("a driver never lists corrections")
     }
 
     async fn submit_with(&self, pass: &Pass, options: &SubmitOptions) -> Result<Report, Error> {

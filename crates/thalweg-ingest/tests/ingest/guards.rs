@@ -16,8 +16,6 @@ async fn a_loss_is_refused_above_15_percent_and_from_five_readings() {
     assert_eq!(status_after(first(100), first(84)).await, Status::Refused);
     assert_eq!(status_after(first(6), first(2)).await, Status::Applied);
     assert_eq!(status_after(first(6), first(1)).await, Status::Refused);
-    let everything_changed = stage(hours(0, 100), (0..100).map(|n| (n, 2.0)));
-    assert_eq!(status_after(first(100), everything_changed).await, Status::Applied);
 }
 
 #[tokio::test]
@@ -68,7 +66,7 @@ async fn a_token_approves_only_that_content_on_that_state() {
 }
 
 #[tokio::test]
-async fn a_refusal_is_recorded_once_and_stands_until_a_pass_is_accepted() {
+async fn a_refusal_is_recorded_once_and_stands_until_a_pass_covers_it() {
     let (target, _) = target();
     let standing = async || target.sources(&Pattern::all()).await.unwrap().remove(0).refused;
     target.submit(&first(100)).await.unwrap();
@@ -88,7 +86,7 @@ async fn a_refusal_is_recorded_once_and_stands_until_a_pass_is_accepted() {
 }
 
 #[tokio::test]
-async fn the_latest_refused_pass_is_kept_for_review_until_another_supersedes_it() {
+async fn refused_passes_are_kept_for_review_until_they_are_covered() {
     use thalweg_store::{Scan, Store};
     let (target, store) = target();
     let long = |count| stage(hours(0, 20_000), (0..count).map(|n| (n, 0.1 * n as f64)));
@@ -100,11 +98,13 @@ async fn the_latest_refused_pass_is_kept_for_review_until_another_supersedes_it(
     let review = target.review("weir", 2).await.unwrap();
     assert_eq!((review.approve, review.counts.withdrawn), (Some(token.clone()), 10_000));
     assert_eq!(review.series[0].differences.len(), 2);
-    assert_eq!(target.approve("weir", &earlier).await.unwrap().status, Status::Refused);
+    assert_eq!(source(&target).await.refusals, [2, 3]);
     assert_eq!(
         target.approve("weir", &token).await.unwrap().counts,
         counts(0, 0, 10_000, 10_000, 0)
     );
+
+    assert!(matches!(target.approve("weir", &earlier).await, Err(Error::NoRefusal { .. })));
 
     target.submit(&long(5_000)).await.unwrap();
     assert_eq!(target.submit(&long(10_000)).await.unwrap().status, Status::Unchanged);
@@ -122,4 +122,179 @@ async fn a_pass_whose_bookmark_was_moved_is_not_applied() {
 
     assert!(matches!(target.submit_with(&first(1), &bookmark).await, Err(Error::Overtaken { .. })));
     assert_eq!(stored(&target, Query::new(STAGE)).await.len(), 2);
+}
+
+/// A tide with a slow rise, to two decimals.
+fn tide(hour: i64) -> f64 {
+    ((hour as f64 / 2.0).sin() * 100.0 + hour as f64).round() / 100.0 + 3.0
+}
+
+/// Why the last of these passes is refused, if it is.
+async fn reasons(passes: impl IntoIterator<Item = Pass>) -> String {
+    let (target, _) = target();
+    let mut reasons = Vec::new();
+    for pass in passes {
+        reasons = target.submit(&pass).await.unwrap().reasons;
+    }
+    reasons.join("; ")
+}
+
+#[tokio::test]
+async fn values_that_move_beyond_their_scale_are_refused_and_a_recalibration_is_not() {
+    let with = |value: fn(i64) -> f64| stage(hours(0, 100), (0..100).map(|n| (n, value(n))));
+    type Curve = fn(i64) -> f64;
+    let cases: [(Curve, &str); 7] = [
+        (|n| tide(n) * 1.003 + 0.01, ""),
+        (|n| if n < 40 { tide(n) * 100.0 } else { tide(n) }, ""),
+        (|n| tide(n) * 2.0, "be about 2 times"),
+        (|n| (tide(n) * 328.084).round() / 100.0, "be about 3.28 times"),
+        (|n| -tide(n), "be about -1 times"),
+        (|n| tide(n) + 273.15, "far beyond their spread"),
+        (|n| tide(n - 1), "come 60 minutes later"),
+    ];
+    for (value, cause) in cases {
+        let found = reasons([with(tide), with(value)]).await;
+        assert!(found.contains(cause) && found.is_empty() == cause.is_empty(), "{cause}: {found}");
+    }
+
+    let two = |a: fn(i64) -> f64, b: fn(i64) -> f64| {
+        with(a).with(Payload::within(
+            "weir/tail",
+            hours(0, 100),
+            readings((0..100).map(|n| (n, b(n)))),
+        ))
+    };
+    let swapped = reasons([two(tide, |n| tide(n) - 0.02), two(|n| tide(n) - 0.02, tide)]).await;
+    assert!(swapped.contains("weir/stage would become those of weir/tail"), "{swapped}");
+}
+
+#[tokio::test]
+async fn an_old_copy_is_refused_unless_it_has_news_or_its_pass_was_undone() {
+    let version = |values: &[f64]| stage(hours(0, 9), (0..).zip(values.to_vec()));
+    let (old, new) = (version(&[1.0, 2.0, 3.0]), version(&[1.1, 2.1, 3.0]));
+    let found = reasons([old.clone(), new.clone(), old.clone()]).await;
+    assert!(found.contains("would put 2 readings back as they were after pass 1"), "{found}");
+    assert_eq!(reasons([old.clone(), new.clone(), version(&[1.0, 2.0, 3.0, 4.0])]).await, "");
+
+    let (target, _) = target();
+    target.submit(&old).await.unwrap();
+    target.submit(&new).await.unwrap();
+    amend(&target, Operation::Undo(2)).await.unwrap();
+    assert_eq!(target.submit(&new).await.unwrap().status, Status::Applied);
+}
+
+#[tokio::test]
+async fn a_missing_run_and_a_reset_clock_are_refused_however_small_a_share() {
+    let days = |kept: fn(i64) -> bool| {
+        stage(Span::ALL, (0..1000).filter(|&n| kept(n)).map(|n| (n * 24, 1.0)))
+    };
+    let found = reasons([days(|_| true), days(|n| !(500..549).contains(&n))]).await;
+    assert!(found.contains("would lose 49 readings in a row"), "{found}");
+    assert_eq!(reasons([days(|_| true), days(|n| n % 20 > 0)]).await, "");
+
+    let reset = stage(Span::ALL, [(-492_000, 1.0), (2, 1.0), (3, 1.0)]);
+    let found = reasons([stage(hours(0, 2), [(0, 1.0), (1, 1.0)]), reset]).await;
+    assert!(found.contains("as after a clock is reset"), "{found}");
+}
+
+/// Eight analytes, each with these samples.
+fn batch(samples: impl Fn(usize) -> Vec<i64>) -> Pass {
+    (0..8).fold(Pass::whole("weir", hours(0, 9)), |pass, analyte| {
+        let results = readings(samples(analyte).into_iter().map(|n| (n, 1.0)));
+        pass.with(Payload::within(format!("weir/{analyte}"), hours(0, 9), results))
+    })
+}
+
+#[tokio::test]
+async fn a_loss_spread_over_many_series_is_refused_unless_the_source_never_withdraws() {
+    let (target, _) = target();
+    target.submit(&batch(|_| vec![1, 2])).await.unwrap();
+    let report = target.submit(&batch(|_| vec![3])).await.unwrap();
+    assert!(report.reasons[0].starts_with("the source would lose 16 of its 16 readings"));
+
+    let adding = with(|options| options.guard.never_withdraw = Some(true));
+    assert_eq!(
+        target.submit_with(&batch(|_| vec![3]), &adding).await.unwrap().counts,
+        counts(8, 0, 0, 0, 16)
+    );
+    assert_eq!(target.submit(&batch(|_| vec![4])).await.unwrap().counts, counts(8, 0, 0, 0, 24));
+}
+
+#[tokio::test]
+async fn a_source_remembers_its_guard_and_a_pass_may_set_another() {
+    let (target, _) = target();
+    amend(&target, Operation::SetGuard(Guard::new(50.0, 5))).await.unwrap();
+    target.submit(&first(100)).await.unwrap();
+    let strict = with(|options| options.guard.max_loss = Some(15.0));
+    assert_eq!(target.submit_with(&first(60), &strict).await.unwrap().status, Status::Refused);
+    assert_eq!(target.submit(&first(60)).await.unwrap().status, Status::Applied);
+}
+
+#[tokio::test]
+async fn refusals_outlast_passes_of_other_dates_and_are_decided_one_by_one() {
+    let (target, _) = target();
+    let month = |n: i64, count| {
+        stage(hours(n * 20, n * 20 + 20), (n * 20..n * 20 + count).map(|n| (n, 1.0)))
+    };
+    let mut tokens = Vec::new();
+    for pass in [
+        month(0, 20),
+        month(1, 20),
+        month(2, 20),
+        month(0, 5),
+        month(1, 5),
+        month(2, 5),
+        month(3, 20),
+    ] {
+        tokens.extend(target.submit(&pass).await.unwrap().approve);
+    }
+    assert_eq!(source(&target).await.refusals, [4, 5, 6]);
+
+    assert_eq!(target.approve("weir", &tokens[0]).await.unwrap().counts.withdrawn, 15);
+    let reject = |pass| amend(&target, Operation::Reject { pass, series: Vec::new() });
+    assert!(reject(None).await.unwrap_err().to_string().contains("say which: pass 5,6"));
+    reject(Some(6)).await.unwrap();
+    assert_eq!(source(&target).await.refused.unwrap().pass, 5);
+    assert_eq!(target.passes("weir", 5, 1).await.unwrap()[0].status, Status::Rejected);
+
+    // Two passes cover it between them.
+    for (from, to, standing) in [(20, 30, 1), (30, 40, 0)] {
+        target.submit(&stage(hours(from, to), (from..to).map(|n| (n, 1.0)))).await.unwrap();
+        assert_eq!(source(&target).await.refusals.len(), standing);
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_is_approved_and_rejected_series_by_series() {
+    let (target, _) = target();
+    target.submit(&batch(|_| (0..8).collect())).await.unwrap();
+    let revised = batch(|analyte| if analyte < 2 { vec![0] } else { (0..9).collect() });
+    let token = target.submit(&revised).await.unwrap().approve;
+    let only = |pattern: &str| vec![pattern.parse().unwrap()];
+
+    let approve =
+        |series| amend(&target, Operation::Approve { pass: None, token: token.clone(), series });
+    assert!(
+        approve(only("9")).await.unwrap_err().to_string().contains("no series of the refused pass")
+    );
+    assert_eq!(approve(only("weir/0")).await.unwrap().counts, counts(0, 0, 7, 1, 0));
+    amend(&target, Operation::Reject { pass: None, series: only("1") }).await.unwrap();
+    assert_eq!(source(&target).await.refusals, [2]);
+    assert_eq!(approve(Vec::new()).await.unwrap().counts, counts(6, 0, 0, 48, 0));
+    assert_eq!(source(&target).await.refused, None);
+    assert_eq!(stored(&target, Query::new("weir/1")).await.len(), 8);
+}
+
+#[tokio::test]
+async fn a_pass_that_ends_before_the_last_harms_nothing_and_says_so() {
+    let (target, _) = target();
+    let up_to = |end| stage(Span::covering(hour(0), hour(end)), (0..=end).map(|n| (n, 1.0)));
+    target.submit(&up_to(9)).await.unwrap();
+    amend(&target, correct(hours(0, 1), |it| it.withdraw = true)).await.unwrap();
+    let report = target.submit(&up_to(4)).await.unwrap();
+    assert_eq!(report.status, Status::Unchanged);
+    assert!(
+        report.warnings[0]
+            .starts_with("it ends at 2026-03-01T04:00:00Z, before the source's last file did")
+    );
 }

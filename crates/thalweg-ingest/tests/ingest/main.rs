@@ -1,11 +1,12 @@
 //! Contract and behaviour of ingestion, on the memory store.
 #![cfg(test)]
 
+mod corrections;
 mod digests;
 mod driver;
 mod guards;
 mod invalid;
-mod model;
+mod names;
 mod refusals;
 mod snapshots;
 mod windows;
@@ -62,6 +63,29 @@ fn with(set: impl FnOnce(&mut SubmitOptions)) -> SubmitOptions {
     options
 }
 
+fn any_values() -> SubmitOptions {
+    with(|options| options.guard.guard_values = Some(false))
+}
+
 fn approving(token: &Option<String>) -> SubmitOptions {
     with(|options| options.approve.clone_from(token))
+}
+
+async fn amend(target: &impl Target, operation: Operation) -> Result<Report, Error> {
+    target.amend(&Amendment::new("weir", operation).by("ana"), &SubmitOptions::default()).await
+}
+
+async fn values(target: &impl Target, query: Query) -> Vec<f64> {
+    stored(target, query).await.iter().map(|reading| reading.value).collect()
+}
+
+async fn source(target: &impl Target) -> SourceInfo {
+    target.sources(&Pattern::all()).await.unwrap().remove(0)
+}
+
+/// The operation of one correction of the stage.
+fn correct(span: Span, set: impl FnOnce(&mut Correction)) -> Operation {
+    let mut correction = Correction::new(STAGE, span, "a reason");
+    set(&mut correction);
+    Operation::Correct(vec![correction])
 }

@@ -144,7 +144,9 @@ async fn concurrent_passes_apply_one_after_another() {
     let racing = (0..16).map(|n| {
         let target = target.clone();
         let pass = stage(hours(0, 500), (0..500).map(|h| (h, f64::from(n))));
-        tokio::spawn(async move { (target.submit(&pass).await.unwrap(), f64::from(n)) })
+        tokio::spawn(async move {
+            (target.submit_with(&pass, &any_values()).await.unwrap(), f64::from(n))
+        })
     });
     let mut done = futures::future::try_join_all(racing).await.unwrap();
     done.sort_by_key(|(report, _)| report.pass);

@@ -77,11 +77,19 @@ function refusalPanel(source, signal, onPass) {
         : "Approved, and nothing changed.";
     });
 
+  /** @param {number} pass @returns {Promise<void>} */
+  const reject = (pass) =>
+    refusal.act(async () => {
+      await post("amendments", {}, { source, operation: { reject: { pass } } });
+      await onPass();
+      return `Pass ${pass} is rejected.`;
+    });
+
   const refusal = panel(signal, {
     title: "Refused pass",
     isRare: true,
     async load(signal) {
-      const pass = (await find(source, signal))?.refused;
+      const { refused: pass, refusals = [] } = (await find(source, signal)) ?? {};
       if (!pass) return null;
       // The review of a large pass takes a while.
       refusal.element.hidden = false;
@@ -92,25 +100,30 @@ function refusalPanel(source, signal, onPass) {
         { source, max_differences: MAX_DIFFERENCES },
         signal,
       ).catch((error) => error);
-      return { pass, review };
+      return { pass, review, older: refusals.slice(0, -1) };
     },
     show(found) {
       if (!found) return null;
-      const { pass, review } = found;
+      const { pass, review, older } = found;
       const title = h(
         "strong",
         {},
         `Pass ${pass.pass}${pass.label ? ` (${pass.label})` : ""} was refused at ${moment(pass.at)} UTC.`,
       );
       if (review instanceof Error)
-        return [notice("bad", title, list(pass.reasons)), failure(review)];
+        return [
+          notice("bad", title, list(pass.reasons)),
+          failure(review),
+          toolbar(button("Reject", () => reject(pass.pass))),
+        ];
       return [
         notice("bad", title, list(review.reasons ?? pass.reasons)),
         toolbar(
           button("Approve", () => approve(review.approve ?? pass.approve), { kind: "primary" }),
+          button("Reject", () => reject(pass.pass)),
           muted(
-            `If the source is right, this applies ${summary(review)}. `,
-            "Otherwise leave it, and a later pass supersedes it.",
+            `If the source is right, approving applies ${summary(review)}. `,
+            older.length > 0 && `Older refusals stand too, and come next: pass ${older.join(", ")}.`,
           ),
         ),
         reportView(review),
@@ -131,6 +144,7 @@ function seriesPanel(source, signal) {
         ? empty("No series", "They appear when a pass is applied.")
         : table("Series", series, [
             ["Series", ({ name }) => link("series", name)],
+            ["Unit", ({ unit }) => unit, "short"],
             [
               "Readings",
               ({ readings, withheld }) => (withheld ? muted("not shown") : count(readings)),
@@ -162,11 +176,8 @@ function passesPanel(source, signal) {
         signal,
       );
     const { refused, applied } = (await find(source, signal)) ?? {};
-    return get(
-      "passes",
-      { source, after: Math.max(((refused ?? applied)?.pass ?? 0) - PASSES_A_PAGE, 0) },
-      signal,
-    );
+    const newest = Math.max(refused?.pass ?? 0, applied?.pass ?? 0);
+    return get("passes", { source, after: Math.max(newest - PASSES_A_PAGE, 0) }, signal);
   }
 
   /** @param {Api.Pass[]} page @returns {Content} */

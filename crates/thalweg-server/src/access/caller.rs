@@ -6,7 +6,7 @@ use axum::{
 };
 use thalweg_api::{Action, Code, Grant, Problem, body::MAX_WAIT};
 use thalweg_bus::Connection;
-use thalweg_ingest::source_pattern;
+use thalweg_ingest::{source_of, source_pattern};
 use thalweg_store::Revision;
 use thalweg_wire::{Pattern, RESERVED_PREFIX, check_name};
 use tokio::{runtime::Handle, time::sleep};
@@ -191,6 +191,20 @@ impl Caller {
     /// refusal must see the values that it would change.
     pub(crate) fn sees_reports(&self, source: &str) -> bool {
         self.reads_source(source) || self.may(&[Action::Approve], source)
+    }
+
+    pub(crate) fn may_correct(&self, series: &str) -> bool {
+        self.may(&[Action::Correct], series) || self.may(&[Action::Correct], source_of(series))
+    }
+
+    /// Whether they may correct any series that a source could have.
+    pub(crate) fn corrects_some(&self, source: &str) -> bool {
+        let start = format!("{source}/");
+        self.patterns(&[Action::Correct]).any(|own| {
+            own.matches(source)
+                || own.stem().starts_with(&start)
+                || !own.is_exact() && start.starts_with(own.stem())
+        })
     }
 
     pub(crate) fn needs_reports(&self, source: &str) -> Result<(), Problem> {

@@ -1,6 +1,7 @@
 //! The routes. Each checks its caller, calls a layer, and answers. A handler's comment is its entry
 //! in the OpenAPI document.
 
+mod amendments;
 mod chart;
 mod consumers;
 mod document;
@@ -53,6 +54,7 @@ pub(crate) fn router(server: Server) -> Router {
         events::routes(),
         consumers::routes(),
         passes::routes(),
+        amendments::routes(),
         readings::routes(),
         tables::routes(),
         chart::routes(),

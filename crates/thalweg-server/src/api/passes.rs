@@ -1,13 +1,12 @@
-//! Sending passes and files, and deciding on refusals.
+//! Sending passes and files.
 
 use axum::http::HeaderMap;
 use bytes::Buf;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
-use thalweg_api::{
-    Action, Code, Problem,
-    body::{Approval, RefusalQuery, Revert, undecodable},
+use thalweg_api::{Action, Code, Problem, body::undecodable};
+use thalweg_ingest::{
+    Cause, Guard, Pass, Pattern, Receipt, Report, Submission, SubmitOptions, Target,
 };
-use thalweg_ingest::{Cause, Guard, Pass, Receipt, Report, Submission, SubmitOptions, Target};
 use thalweg_sources::{File, FileOptions, Ingested, ingest_file};
 use thalweg_wire::limits;
 use utoipa::ToSchema;
@@ -21,34 +20,34 @@ use crate::{
 };
 
 /// The keys of a [`Submission`] that are not the pass's own.
-const OPTION_KEYS: [&str; 4] = ["guard", "approve", "dry_run", "max_differences"];
+const OPTION_KEYS: [&str; 5] = ["guard", "approve", "replace", "dry_run", "max_differences"];
 
 pub(super) fn routes() -> Routes {
-    let sending = Routes::new().routes(routes!(submit)).routes(routes!(upload));
-    sending.routes(routes!(review)).routes(routes!(approve)).routes(routes!(revert))
+    Routes::new().routes(routes!(submit)).routes(routes!(upload))
 }
 
 /// A report, or only a receipt for a caller who may neither read nor approve the source.
 #[derive(Serialize, ToSchema)]
 #[serde(untagged)]
-enum PassAnswer {
+pub(super) enum PassAnswer {
     Report(Report),
     Receipt(Receipt),
 }
 
 impl Caller {
     /// Checks that they may submit a pass with these options, and adds what follows from who they are.
-    fn admit(
+    async fn admit(
         &self,
         source: &str,
         options: &mut SubmitOptions,
         headers: &HeaderMap,
     ) -> Result<(), Problem> {
         self.needs(&[Action::Ingest], source)?;
-        let usual = Guard::default();
-        let is_looser =
-            options.guard.max_loss > usual.max_loss || options.guard.min_loss > usual.min_loss;
-        if options.approve.is_some() || is_looser {
+        let is_looser = options.guard != Guard::default() && {
+            let stored = self.app.target.sources(&Pattern::exact(source)?).await?.pop();
+            options.guard.loosens(stored.map(|stored| stored.guard).unwrap_or_default())
+        };
+        if options.approve.is_some() || !options.replace.is_empty() || is_looser {
             self.needs(&[Action::Approve], source)?;
         }
         if options.dry_run {
@@ -56,12 +55,11 @@ impl Caller {
             self.needs_reports(source)?;
         }
         options.is_blind = !self.sees_reports(source);
-        options.guards_revert = !self.may(&[Action::Approve], source);
         options.idempotency_key = header_key(headers).map(|key| self.own_key(key)).transpose()?;
         Ok(())
     }
 
-    fn answer_with(&self, report: Report) -> PassAnswer {
+    pub(super) fn answer_with(&self, report: Report) -> PassAnswer {
         self.app.metrics.pass(&report);
         report.as_receipt().map_or(PassAnswer::Report(report), PassAnswer::Receipt)
     }
@@ -70,7 +68,7 @@ impl Caller {
 /// Compare a pass with what is stored, and apply it
 ///
 /// A pass that a guard refuses is no error: its report says so. Needs `ingest` on the source, and
-/// `approve` too if it has a token or a guard looser than the default. A caller who may neither read
+/// `approve` too if it has a token, passes to replace or a guard looser than the source's. A caller who may neither read
 /// nor approve the source gets only a receipt, has no tolerance, and may not ask for a dry run.
 #[utoipa::path(
     post, path = "/v1/passes", tag = "ingest", params(("Idempotency-Key" = Option<String>, Header)),
@@ -86,7 +84,7 @@ async fn submit(caller: Caller, _: NoQuery, headers: HeaderMap, body: Incoming) 
         let mut pass: Pass = parse_part(&json, |key| OPTION_KEYS.contains(&key))?;
         let mut options = parse_part(&json, |_| true)?;
         drop(json);
-        caller.admit(&pass.source, &mut options, &headers)?;
+        caller.admit(&pass.source, &mut options, &headers).await?;
         pass.author = caller.station.clone().or(pass.author);
         pass.cause = Cause::Source;
         Ok(caller.answer_with(caller.app.target.submit_with(&pass, &options).await?))
@@ -137,6 +135,7 @@ struct FileReport {
         ("label" = Option<String>, Query, description = "The file's name, for the pass's record"),
         ("dry_run" = Option<bool>, Query, description = "Only report what would happen"),
         ("approve" = Option<String>, Query, description = "The token from this very pass's refusal"),
+        ("replace" = Option<u64>, Query, description = "A pass to take back in the same step; may be repeated"),
         ("max_differences" = Option<usize>, Query, description = "How many to list for each series"),
         ("Idempotency-Key" = Option<String>, Header),
     ),
@@ -159,6 +158,7 @@ async fn upload(
                 "label" => label = Some(text),
                 "dry_run" => options.submit.dry_run = text.parse()?,
                 "approve" => options.submit.approve = Some(text),
+                "replace" => options.submit.replace.push(text.parse()?),
                 "max_differences" => options.submit.max_differences = text.parse()?,
                 _ => options.set(&name, &text)?,
             }
@@ -172,7 +172,7 @@ async fn upload(
     let source = options.source_for(label.as_deref());
     let source =
         source.map_err(|cause| Problem::new(Code::Invalid, format!("the query: {cause}")))?;
-    caller.admit(&source, &mut options.submit, &headers)?;
+    caller.admit(&source, &mut options.submit, &headers).await?;
 
     let bytes = body.bytes(limits::MAX_INGEST_BODY_BYTES).await?;
     let report = caller.run_pass(bytes.len(), async move |caller| {
@@ -197,59 +197,4 @@ fn file_problem(error: thalweg_sources::Error) -> Problem {
         }
         _ => Problem::new(Code::UnreadableFile, error),
     }
-}
-
-/// What a source's refused pass would do
-///
-/// Needs `approve` on the source, or `read` on all its series.
-#[utoipa::path(get, path = "/v1/refusal", tag = "ingest", params(RefusalQuery), responses((status = OK, body = Report)))]
-async fn review(
-    caller: Caller,
-    Query(RefusalQuery { source, max_differences }): Query<RefusalQuery>,
-) -> Answer {
-    caller.needs_reports(&source)?;
-    let most = max_differences.unwrap_or(100);
-    let report =
-        caller.run_pass(0, async move |caller| Ok(caller.app.target.review(&source, most).await?));
-    caller.json(&report.await?)
-}
-
-/// Let a source's refused pass through
-///
-/// With a token that no longer fits, it is refused again. Needs `approve` on the source.
-#[utoipa::path(post, path = "/v1/approve", tag = "ingest", request_body = Approval, responses((status = OK, body = Report)))]
-async fn approve(caller: Caller, _: NoQuery, body: Incoming) -> Answer {
-    caller.needs_some(&[Action::Approve])?;
-    let Approval { source, approve: token } = body.json().await?;
-    caller.needs(&[Action::Approve], &source)?;
-    let report = caller
-        .run_pass(0, async move |caller| Ok(caller.app.target.approve(&source, &token).await?))
-        .await?;
-    caller.app.metrics.pass(&report);
-    caller.json(&report)
-}
-
-/// Bring a source back to its state just after an earlier pass
-///
-/// Needs `ingest` on the source, and `approve` to pass the guards. Without that it needs `read` on all
-/// its series, and may be refused as any pass may.
-#[utoipa::path(
-    post, path = "/v1/revert", tag = "ingest", params(("Idempotency-Key" = Option<String>, Header)),
-    request_body = Revert, responses((status = OK, body = Report))
-)]
-async fn revert(caller: Caller, _: NoQuery, headers: HeaderMap, body: Incoming) -> Answer {
-    caller.needs_some(&[Action::Ingest])?;
-    let Revert { source, to, author, dry_run, max_differences } = body.json().await?;
-    let mut options = SubmitOptions::default();
-    options.dry_run = dry_run;
-    options.max_differences = max_differences;
-    caller.admit(&source, &mut options, &headers)?;
-    caller.needs_reports(&source)?;
-    let author = caller.station.clone().or(author);
-    // It holds the whole source, however small its request is.
-    let answer = caller.run_pass(usize::MAX, async move |caller| {
-        let report = caller.app.target.revert(&source, to, author.as_deref(), &options).await?;
-        Ok(caller.answer_with(report))
-    });
-    caller.json(&answer.await?)
 }

@@ -17,7 +17,7 @@ use crate::{
     http::{Answer, NoQuery, Query},
 };
 
-const ANY: [Action; 3] = [Action::Read, Action::Ingest, Action::Approve];
+const ANY: [Action; 4] = [Action::Read, Action::Ingest, Action::Approve, Action::Correct];
 /// About what a version takes as JSON.
 const VERSION_BYTES: usize = 64;
 
@@ -29,8 +29,8 @@ pub(super) fn routes() -> Routes {
 
 /// List sources with their last passes
 ///
-/// Needs `approve` on a source, or `read` on all its series. With only `ingest`, its passes are
-/// withheld.
+/// Needs `approve` on a source, or `read` on all its series. With only `ingest` or `correct`, its
+/// passes are withheld.
 #[utoipa::path(get, path = "/v1/sources", tag = "ingest", params(Matching), responses((status = OK, body = Vec<SourceInfo>)))]
 async fn sources(caller: Caller, Query(Matching { pattern }): Query<Matching>) -> Answer {
     caller.needs_some(&ANY)?;
@@ -38,7 +38,8 @@ async fn sources(caller: Caller, Query(Matching { pattern }): Query<Matching>) -
     for source in caller.app.target.sources(&pattern).await? {
         if caller.sees_reports(&source.name) {
             shown.push(source);
-        } else if caller.may(&[Action::Ingest], &source.name) {
+        } else if caller.may(&[Action::Ingest], &source.name) || caller.corrects_some(&source.name)
+        {
             shown.push(source.withhold());
         }
     }
@@ -70,10 +71,10 @@ async fn unreadable(caller: Caller, _: NoQuery) -> Answer {
     caller.json(&files)
 }
 
-/// List series with their sizes and digests
+/// List series with their sizes, metadata and digests
 ///
-/// Needs `read` on a series, or `approve` on its source. With only `ingest`, all but its name
-/// is withheld.
+/// Needs `read` on a series, or `approve` on its source. With only `ingest` or `correct`, all but its
+/// names is withheld.
 #[utoipa::path(get, path = "/v1/series", tag = "ingest", params(Matching), responses((status = OK, body = Vec<SeriesInfo>)))]
 async fn series(caller: Caller, Query(Matching { pattern }): Query<Matching>) -> Answer {
     caller.needs_some(&ANY)?;
@@ -82,7 +83,7 @@ async fn series(caller: Caller, Query(Matching { pattern }): Query<Matching>) ->
         let source = source_of(&series.name);
         if caller.may(&[Action::Read], &series.name) || caller.may(&[Action::Approve], source) {
             shown.push(series);
-        } else if caller.may(&[Action::Ingest], source) {
+        } else if caller.may(&[Action::Ingest], source) || caller.may_correct(&series.name) {
             shown.push(series.withhold());
         }
     }

@@ -36,6 +36,8 @@ struct WideQuery {
     to: Option<DateTime<Utc>>,
     as_of: Option<u64>,
     stored_before: Option<DateTime<Utc>>,
+    /// What the source said, without corrections and valid ranges.
+    raw: Option<bool>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -72,6 +74,7 @@ async fn wide(caller: Caller, Query(asked): Query<WideQuery>) -> Answer {
     for query in &mut queries {
         query.span = span_of(asked.from, asked.to);
         query.limit = most_rows + 1;
+        query.raw = asked.raw.unwrap_or(false);
         if let View::AsOf(pass) = query.view {
             as_of = Some(pass);
         }
@@ -88,6 +91,8 @@ struct ChangesQuery {
     series: String,
     from: Option<DateTime<Utc>>,
     to: Option<DateTime<Utc>>,
+    /// What the source said, without corrections and valid ranges.
+    raw: Option<bool>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -103,15 +108,14 @@ struct ChangePage {
 #[utoipa::path(get, path = "/v1/changes", tag = "ingest", params(ChangesQuery), responses((status = OK, body = ChangePage)))]
 async fn changes(
     caller: Caller,
-    Query(ChangesQuery { series, from, to }): Query<ChangesQuery>,
+    Query(ChangesQuery { series, from, to, raw }): Query<ChangesQuery>,
 ) -> Answer {
     caller.needs(&[Action::Read], &series)?;
     let room = caller.page(PAGE_ITEMS * ITEM_BYTES);
     let most = room.amount / ITEM_BYTES;
-    let all = thalweg_ingest::Query::new(series)
-        .within(span_of(from, to))
-        .limit(most)
-        .changes(&caller.app.target);
+    let mut query = thalweg_ingest::Query::new(series).within(span_of(from, to)).limit(most);
+    query.raw = raw.unwrap_or(false);
+    let all = query.changes(&caller.app.target);
     let (changes, next) = page(all, most, |change| change.difference.reading().time).await?;
     caller.json(&ChangePage { changes, next })
 }

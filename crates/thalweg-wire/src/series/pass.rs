@@ -52,6 +52,13 @@ pub struct Pass {
     /// an older pass.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub content_digest: Option<String>,
+    /// A fingerprint of its file's bytes, by which that file is known when it is read another way.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file_digest: Option<String>,
+    /// What the sender itself holds against it, such as that its file is of another station. It is then
+    /// refused until a person approves.
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "fits_a_row")]
+    pub objections: Vec<String>,
 }
 
 /// Why a pass was made.
@@ -65,6 +72,12 @@ pub enum Cause {
     Source,
     /// Someone brought back the state of an earlier pass.
     Revert,
+    /// Someone took back an earlier pass.
+    Undo,
+    /// Someone made, kept or dropped corrections, or set a valid range.
+    Correction,
+    /// Someone renamed the source or a series, or joined two series.
+    Rename,
 }
 
 impl Cause {
@@ -115,6 +128,8 @@ impl Pass {
             tolerance: 0.0,
             settings: None,
             content_digest: None,
+            file_digest: None,
+            objections: Vec::new(),
         }
     }
 
@@ -138,6 +153,9 @@ pub struct Payload {
     pub window: Option<SourceWindow>,
     /// The readings, in any order. One may be repeated, but not contradicted.
     pub readings: Vec<Reading>,
+    /// The unit that the source states. It becomes the series' own, unless a person has set another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unit: Option<String>,
 }
 
 impl Payload {
@@ -147,7 +165,7 @@ impl Payload {
         window: Option<SourceWindow>,
         readings: Vec<Reading>,
     ) -> Self {
-        Self { name: name.into(), window, readings }
+        Self { name: name.into(), window, readings, unit: None }
     }
 
     /// All the readings of a series within `span`, from one source row each, with none dropped.

@@ -87,6 +87,17 @@ impl Span {
     pub fn contains(&self, time: DateTime<Utc>) -> bool {
         self.from <= time && time < self.to
     }
+
+    /// Whether some instant is inside both.
+    pub fn overlaps(&self, other: Self) -> bool {
+        self.from < other.to && other.from < self.to
+    }
+
+    /// The shortest span that holds both.
+    #[must_use]
+    pub fn union(self, other: Self) -> Self {
+        Self::new(self.from.min(other.from), self.to.max(other.to))
+    }
 }
 
 const fn new_year(year: i32) -> DateTime<Utc> {

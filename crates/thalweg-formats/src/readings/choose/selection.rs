@@ -28,6 +28,8 @@ pub(in crate::readings) struct Selection {
     pub(in crate::readings) duplicates: Duplicates,
     /// The column that numbers replicates, in a long export.
     pub(in crate::readings) replicate: Option<usize>,
+    /// The columns that would be series, but for `--value`.
+    pub(in crate::readings) left_out: Vec<String>,
 }
 
 /// A column that is a series, or one for each site.
@@ -37,6 +39,8 @@ pub(in crate::readings) struct Value {
     pub(in crate::readings) decimal: Decimal,
     /// The unit that its cells are written with.
     pub(in crate::readings) unit: Option<String>,
+    /// Its unit, wherever that is stated.
+    pub(in crate::readings) stated_unit: Option<String>,
     /// The column that an option or a convention says is its qualifier, which no row may lack.
     pub(in crate::readings) qualifier: Option<usize>,
     /// Other columns that qualify it. A row that has no flag may end before them.
@@ -83,6 +87,7 @@ impl Selection {
                 name,
                 decimal,
                 unit,
+                stated_unit: None,
                 qualifier: qualifier.or(own),
                 flags: flags.of(column),
             })
@@ -123,6 +128,13 @@ impl Selection {
         taken.extend(&flags.columns);
         let free: Vec<_> = (0..survey.columns.len()).filter(|c| !taken.contains(c)).collect();
         let keys = keys::Finder { layout, columns, survey, time, sites }.find(&free);
+        let would_be_series = |&&column: &&usize| {
+            !options.value.is_empty()
+                && survey.columns[column].is_numeric()
+                && chooser.other_use(column, columns).is_none()
+        };
+        let left_out =
+            free.iter().filter(would_be_series).map(|&c| columns.name(c).to_owned()).collect();
         flags.note(columns, &values.iter().map(|value| value.column).collect::<Vec<_>>(), notes);
         let mut values_by_column = vec![Vec::new(); columns.names().len()];
         values
@@ -133,10 +145,36 @@ impl Selection {
             sites: (*sites).clone(),
             form: *form,
             keys,
+            left_out,
             values,
             values_by_column,
             duplicates: chooser.duplicates(survey),
             replicate: columns.named("replicate").filter(|_| form.is_long_export()),
         })
+    }
+}
+
+impl Selection {
+    /// Warns of a column that `--value` leaves out, unless the source's earlier files have had it.
+    pub(in crate::readings) fn note_left_out(
+        &self,
+        earlier: &mut Option<Vec<String>>,
+        notes: &mut Notes,
+    ) {
+        const MAX_REMEMBERED_BYTES: usize = 32 << 10;
+        let known: HashSet<_> = earlier.iter().flatten().map(|name| words::folded(name)).collect();
+        let is_new = |name: &&String| !known.contains(&words::folded(name));
+        let new: Vec<_> = self.left_out.iter().filter(is_new).cloned().collect();
+        if earlier.is_some() && !new.is_empty() {
+            notes.warn(format!(
+                "the file has new columns that --value leaves out: {}; give --value for each column \
+                 to keep, and `thalweg series join` makes a new series continue an old one",
+                listed(&new)
+            ));
+        }
+        earlier.get_or_insert_default().extend(new);
+        earlier.take_if(|all| {
+            all.iter().map(|name| name.len() + 4).sum::<usize>() > MAX_REMEMBERED_BYTES
+        });
     }
 }

@@ -1,0 +1,134 @@
+use std::io::{self, IsTerminal};
+
+use anyhow::{Result, ensure};
+use clap::Subcommand;
+use thalweg::ingest::{Guard, Operation, Pattern};
+
+use super::Amending;
+use crate::{
+    Exit, Global,
+    files::GuardArgs,
+    output::{FormatArgs, Listing, counted, tell},
+    readings::sources,
+};
+
+#[derive(Subcommand)]
+pub(crate) enum Source {
+    /// Show the guard settings that sources remember
+    Show {
+        /// Only this source
+        source: Option<String>,
+
+        #[command(flatten)]
+        format: FormatArgs,
+    },
+    /// Have a source remember guard settings. Those given with a pass come first
+    Set {
+        /// The source, which need not have had a pass yet
+        source: String,
+
+        #[command(flatten)]
+        guard: GuardArgs,
+
+        /// Let go of the settings that are not given now
+        #[arg(long)]
+        reset: bool,
+
+        #[command(flatten)]
+        how: Amending,
+    },
+    /// Give a source another name, with its series, history and corrections
+    Rename {
+        /// The source
+        from: String,
+
+        /// Its new name
+        to: String,
+
+        #[command(flatten)]
+        how: Amending,
+    },
+    /// Delete a source for good, with its readings, history and corrections
+    Delete {
+        /// The source
+        source: String,
+
+        /// Do not ask first
+        #[arg(long, short)]
+        yes: bool,
+
+        #[command(flatten)]
+        how: Amending,
+    },
+}
+
+impl Source {
+    pub(crate) async fn run(self, global: &Global) -> Result<Exit> {
+        match self {
+            Self::Show { source, format } => show(global, source.as_deref(), &format).await,
+            Self::Set { source, guard: GuardArgs(given), reset, how } => {
+                if given == Guard::default() && !reset {
+                    crate::usage_error("give a setting, or --reset");
+                }
+                let target = global.open_or_create().await?.target();
+                let stored = target.sources(&Pattern::exact(&source)?).await?.pop();
+                if stored.is_none() {
+                    crate::output::warn(format_args!("there is no source named {source:?} yet"));
+                }
+                let kept = stored.filter(|_| !reset).map(|stored| stored.guard).unwrap_or_default();
+                let report =
+                    how.send(&*target, &source, Operation::SetGuard(given.over(kept))).await?;
+                how.print(&report, "guard settings", global)
+            }
+            Self::Rename { from, to, how } => {
+                let label = format!("renamed from {from}");
+                how.run(global, &from, Operation::RenameSource(to), &label).await
+            }
+            Self::Delete { source, yes, how } => {
+                let target = global.open().await?.target();
+                if !yes && !how.dry_run {
+                    let trial = Amending { dry_run: true, ..how };
+                    let report = trial.send(&*target, &source, Operation::DeleteSource).await?;
+                    confirm(&source, report.counts.withdrawn)?;
+                }
+                how.print(
+                    &how.send(&*target, &source, Operation::DeleteSource).await?,
+                    "deleted",
+                    global,
+                )
+            }
+        }
+    }
+}
+
+fn confirm(source: &str, readings: u64) -> Result<()> {
+    let what = format!(
+        "this deletes {source:?} for good, with {} and all its history",
+        counted(readings, "reading")
+    );
+    ensure!(io::stdin().is_terminal(), "{what}; give --yes to go on");
+    tell(format_args!("{what}. Type its name to go on:"));
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    ensure!(answer.trim() == source.trim(), "that is not its name, so nothing was deleted");
+    Ok(())
+}
+
+async fn show(global: &Global, source: Option<&str>, format: &FormatArgs) -> Result<Exit> {
+    let all = sources(&*global.open().await?.target(), source).await?;
+    let columns = ["source", "max_loss", "min_loss", "max_gap", "guard_values", "never_withdraw"];
+    let mut listing = Listing::new(format.get(), &columns)?;
+    for source in all {
+        let guard = source.guard;
+        listing.row(&[
+            (&source.name).into(),
+            guard.max_loss.into(),
+            guard.min_loss.into(),
+            guard.max_gap.into(),
+            guard.guard_values.into(),
+            guard.never_withdraw.into(),
+        ])?;
+    }
+    listing.finish()?;
+    Ok(Exit::Done)
+}

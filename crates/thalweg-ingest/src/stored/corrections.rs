@@ -1,0 +1,189 @@
+//! Changing what lies over a source's readings: corrections, and valid ranges.
+
+use std::collections::{BTreeMap, HashMap};
+
+use thalweg_wire::limits;
+
+use super::{tracks::Tracks, transaction::Transaction, write};
+use crate::{
+    Cause, Correction, CorrectionRecord, Error, Metadata, Report, SeriesReport, Span, Status,
+    error::rejected,
+    normalise::{check_series_name, rounded_up},
+    parse_correction_id,
+};
+
+pub(super) async fn make(tx: &mut Transaction<'_>, new: &[Correction]) -> Result<Report, Error> {
+    check_count(new.len())?;
+    let all = tx.source.corrections as usize + new.len();
+    limits::check("the source", all, limits::MAX_CORRECTIONS, "corrections")?;
+    let mut records = Vec::new();
+    for correction in new {
+        correction.check()?;
+        check_series_name(&correction.series, &tx.name)?;
+        tx.existing(&correction.series)?;
+        tx.source.corrections += 1;
+        records.push(CorrectionRecord {
+            id: format!("{}:{}", tx.name, tx.source.corrections),
+            correction: aimed(tx, correction.clone()).await?,
+            author: tx.author.clone(),
+            at: tx.time(),
+            pass: tx.number(),
+            confirmed_by: tx.number(),
+            dropped_by: None,
+            contested: 0,
+        });
+    }
+    let ids = records.iter().map(|record| record.id.clone()).collect();
+    let label = match new {
+        [only] => format!("correction: {}", only.reason),
+        _ => format!("{} corrections", new.len()),
+    };
+    let series = put(tx, records).await?;
+    let report = tx.record_amendment(Cause::Correction, label, series, Vec::new())?;
+    Ok(Report { corrections: ids, ..report })
+}
+
+fn check_count(count: usize) -> Result<(), Error> {
+    limits::check("the list", count, limits::MAX_CORRECTIONS_AT_ONCE, "corrections")?;
+    if count == 0 { Err(rejected("no correction is given")) } else { Ok(()) }
+}
+
+/// Checks that a correction has readings to correct, since a mistyped time must not pass for a fix. One that
+/// gives a value is narrowed to its reading.
+async fn aimed(tx: &Transaction<'_>, mut correction: Correction) -> Result<Correction, Error> {
+    correction.span = rounded_up(correction.span);
+    let Correction { series, span, .. } = &correction;
+    let mut tracks = Tracks::new(tx.store, series, *span);
+    let mut found = Vec::new();
+    while found.len() < 2
+        && let Some(track) = tracks.next().await?
+    {
+        let is_sent = track.raw().last().is_some_and(|last| last.superseded_by.is_none());
+        if correction.covers(track.id) && (is_sent || track.current().is_some()) {
+            found.push(track.id);
+        }
+    }
+    let period = match Span::covering(span.from, span.from) == *span {
+        true => format!("at {:?}", span.from),
+        false => format!("in {span}"),
+    };
+    let (time, replicate) = match (&found[..], correction.value) {
+        ([], Some(_)) if correction.add && Span::ALL.contains(span.from) => {
+            (span.from, correction.replicate.unwrap_or(0))
+        }
+        ([], Some(_)) => {
+            let advice = "check the time and its zone, or give --add to enter one";
+            return Err(rejected(format!("{series} has no reading {period}; {advice}")));
+        }
+        ([], None) => {
+            return Err(rejected(format!(
+                "{series} has no reading {period}; check the time and its zone"
+            )));
+        }
+        (_, None) => return Ok(correction),
+        ([only], Some(_)) => *only,
+        ([first, second, ..], Some(_)) => {
+            let advice = if first.0 == second.0 { "give --replicate" } else { "give its instant" };
+            let problem = format!("a value is for one reading, and {series} has several {period}");
+            return Err(rejected(format!("{problem}; {advice}")));
+        }
+    };
+    Ok(Correction { span: Span::covering(time, time), replicate: Some(replicate), ..correction })
+}
+
+pub(super) async fn keep(tx: &mut Transaction<'_>, ids: &[String]) -> Result<Report, Error> {
+    let mut records = standing(tx, ids)?;
+    if records.iter().all(|record| record.contested == 0) {
+        return Ok(Report::of(&tx.name, None, Vec::new()));
+    }
+    records.iter_mut().for_each(|record| record.confirmed_by = tx.number());
+    let series = put(tx, records).await?;
+    tx.record_amendment(Cause::Correction, format!("kept {}", ids.join(" ")), series, Vec::new())
+}
+
+pub(super) async fn drop(tx: &mut Transaction<'_>, ids: &[String]) -> Result<Report, Error> {
+    let series = end(tx, standing(tx, ids)?).await?;
+    tx.record_amendment(Cause::Correction, format!("dropped {}", ids.join(" ")), series, Vec::new())
+}
+
+/// Drops the corrections that a pass made.
+pub(super) async fn undo(tx: &mut Transaction<'_>, pass: u64) -> Result<Report, Error> {
+    let all = tx.corrections.keys().flat_map(|series| tx.corrections_of(series));
+    let made: Vec<_> = all.filter(|record| record.pass == pass).cloned().collect();
+    if made.is_empty() {
+        return Err(rejected(format!(
+            "pass {pass} made no correction that stands, so there is nothing to undo"
+        )));
+    }
+    let series = end(tx, made).await?;
+    tx.record_amendment(Cause::Correction, format!("undo of pass {pass}"), series, vec![pass])
+}
+
+async fn end(
+    tx: &mut Transaction<'_>,
+    mut records: Vec<CorrectionRecord>,
+) -> Result<Vec<SeriesReport>, Error> {
+    records.iter_mut().for_each(|record| record.dropped_by = Some(tx.number()));
+    put(tx, records).await
+}
+
+/// The records of these corrections, which must stand.
+fn standing(tx: &Transaction<'_>, ids: &[String]) -> Result<Vec<CorrectionRecord>, Error> {
+    check_count(ids.len())?;
+    let by_number: HashMap<_, _> = tx.corrections.values().flatten().collect();
+    let find = |id: &String| {
+        let (source, number) = parse_correction_id(id)?;
+        match by_number.get(&number).filter(|_| source == tx.name) {
+            None => Err(rejected(format!(
+                "there is no correction {id:?}; `thalweg correction list` lists them"
+            ))),
+            Some(CorrectionRecord { dropped_by: Some(pass), .. }) => {
+                Err(rejected(format!("pass {pass} has dropped correction {id:?}")))
+            }
+            Some(&record) => Ok(record.clone()),
+        }
+    };
+    ids.iter().map(find).collect()
+}
+
+/// Stores new or changed records, and shows their readings accordingly.
+async fn put(
+    tx: &mut Transaction<'_>,
+    records: Vec<CorrectionRecord>,
+) -> Result<Vec<SeriesReport>, Error> {
+    let mut by_series: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for record in records {
+        by_series.entry(record.correction.series.clone()).or_default().push(record);
+    }
+    let mut reports = Vec::new();
+    for (series, records) in by_series {
+        let old = tx.overlay(&series);
+        let spans = records.iter().map(|record| record.correction.span).collect();
+        let numbered = records.into_iter().map(|record| (record.number(), record));
+        tx.corrections.entry(series.clone()).or_default().extend(numbered);
+        reports.push(write::show_again(tx, &series, old, spans).await?);
+    }
+    Ok(reports)
+}
+
+pub(super) async fn describe(
+    tx: &mut Transaction<'_>,
+    series: &str,
+    metadata: &Metadata,
+) -> Result<Report, Error> {
+    metadata.check()?;
+    tx.existing(series)?;
+    let overlay = tx.overlay(series);
+    let old = std::mem::replace(&mut tx.record_mut(series).metadata, metadata.clone());
+    if old.valid_range() == metadata.valid_range() {
+        let status = if old == *metadata { Status::Unchanged } else { Status::Applied };
+        return Ok(Report { status, ..Report::of(&tx.name, None, Vec::new()) });
+    }
+    let report = write::show_again(tx, series, overlay, vec![Span::ALL]).await?;
+    tx.record_amendment(
+        Cause::Correction,
+        format!("valid range of {series}"),
+        vec![report],
+        Vec::new(),
+    )
+}
