@@ -56,7 +56,8 @@ async fn the_systems_own_sqlite3_reads_the_views() {
     ingest(&site.open().await, options, "time,stage,code\n2026-03-01,1.25,P\n2026-03-01,2,\n")
         .await;
 
-    let both = "select * from readings; select series, first_time, readings from series";
+    let both = "select * from readings; select series, first_time, readings from series;
+                select replicate, value, superseded_by, valid_from > '2' as dated from versions";
     let query = [&site.path("store.db"), "-header", both];
     let output = match Command::new("sqlite3").args(query).output() {
         Err(error) if error.kind() == ErrorKind::NotFound && std::env::var_os("CI").is_none() => {
@@ -70,7 +71,8 @@ async fn the_systems_own_sqlite3_reads_the_views() {
          weir/stage|2026-03-01T00:00:00.000000Z|0|1.25|P|1\n\
          weir/stage|2026-03-01T00:00:00.000000Z|1|2.0||1\n\
          series|first_time|readings\n\
-         weir/stage|2026-03-01T00:00:00.000000Z|2\n"
+         weir/stage|2026-03-01T00:00:00.000000Z|2\n\
+         replicate|value|superseded_by|dated\n0|1.25||1\n1|2.0||1\n"
     );
 }
 

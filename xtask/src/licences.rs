@@ -10,9 +10,10 @@ use xshell::Shell;
 use crate::tools::cargo;
 
 /// None of these asks more of a user than to pass on a notice.
-const ALLOWED: [&str; 9] = [
+const ALLOWED: [&str; 10] = [
     "0BSD",
     "Apache-2.0",
+    "BSD-2-Clause",
     "BSD-3-Clause",
     "BSL-1.0",
     "CC0-1.0",

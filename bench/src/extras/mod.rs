@@ -13,7 +13,10 @@ use anyhow::{Context, Result, ensure};
 use futures::{StreamExt, TryStreamExt};
 use tempfile::TempDir;
 use thalweg::{
-    ingest::{Pass, Payload, Reading, Span, StoreTarget, Target},
+    derive::Deriving,
+    ingest::{
+        Amendment, Derivation, Operation, Pass, Payload, Reading, Span, Stat, SubmitOptions, Target,
+    },
     log::{Batch, Event, Log, LogExt, Start},
     sqlite::{self, SqliteStore},
 };
@@ -30,7 +33,8 @@ pub(crate) async fn report(setup: &Setup) -> Result<()> {
     latency::report(setup).await?;
     singly_published(setup).await?;
     disk(setup).await?;
-    one_day(setup).await?;
+    one_day(setup, false).await?;
+    one_day(setup, true).await?;
     growth::report(setup)
 }
 
@@ -94,32 +98,45 @@ async fn disk(setup: &Setup) -> Result<()> {
     Ok(())
 }
 
-/// A pass that changes a day of readings in the middle of a series.
-async fn one_day(setup: &Setup) -> Result<()> {
+/// A pass that changes a day of readings in the middle of a series, and with `is_derived` its daily mean.
+async fn one_day(setup: &Setup, is_derived: bool) -> Result<()> {
     let pass = |minutes: std::ops::Range<usize>, value: f64| {
         let window = Span::new(minute(minutes.start), minute(minutes.end));
         let readings = minutes.map(|n| Reading::new(minute(n), value)).collect();
         Pass::whole("logger", window).with(Payload::within("logger/s", window, readings))
     };
+    let mut options = SubmitOptions::default();
+    options.guard.guard_values = Some(false);
     let (mut series, mut times) = (Vec::new(), [const { Vec::new() }; 2]);
     for length in [10_000, 10_000_000 / setup.shrink] {
         let folder = TempDir::new()?;
-        let target = StoreTarget::new(SqliteStore::open(store_in(&folder))?);
+        let target = Deriving::new(SqliteStore::open(store_in(&folder))?);
         target.submit(&pass(0..length, 0.0)).await?;
+        if is_derived {
+            let mut daily = Derivation::default();
+            daily.from = Some("logger/s".parse()?);
+            (daily.every, daily.stat) = (Some("1d".into()), Some(Stat::Mean));
+            target.amend(&Amendment::new("daily", Operation::Derive(daily)), &options).await?;
+        }
         series.push((target, length / 2, folder));
     }
     for round in 1..=4 * setup.runs + 1 {
         for ((target, middle, _), times) in series.iter().zip(&mut times) {
             let (day, began) = (pass(*middle..middle + 1440, round as f64), Instant::now());
-            ensure!(target.submit(&day).await?.counts.changed == 1440, "the day did not change");
+            let report = target.submit_with(&day, &options).await?;
             times.push(began.elapsed());
+            ensure!(report.counts.changed == 1440, "the day did not change");
+            let means = target.passes("daily", round as u64, 9).await?.len();
+            ensure!(means == usize::from(is_derived), "the mean did not follow");
         }
     }
     let [small, large] = times.map(|times| percentile(times, 50));
     let long = short((10_000_000 / setup.shrink) as f64);
-    println!(
-        "| Changing one day of a series of 10,000 readings, and of {long} | {small:.1?}, {large:.1?} |"
-    );
+    let what = match is_derived {
+        true => "The same, until its daily mean is right too".to_owned(),
+        false => format!("Changing one day of a series of 10,000 readings, and of {long}"),
+    };
+    println!("| {what} | {small:.1?}, {large:.1?} |");
     Ok(())
 }
 

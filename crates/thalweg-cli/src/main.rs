@@ -5,6 +5,7 @@ mod credentials;
 mod events;
 mod feeds;
 mod files;
+mod flags;
 mod global;
 mod input_lines;
 mod outage;
@@ -39,7 +40,7 @@ enum Command {
     Ingest(files::Ingest),
     /// Show how a file would be read, and why
     Inspect(files::Inspect),
-    /// Show what a file would change, old and new side by side
+    /// Show what a file would change, or what differs between two states of a source
     Diff(files::Diff),
     /// Write out readings, as they are or as they were
     Export(readings::Export),
@@ -62,6 +63,13 @@ enum Command {
     Undo(record::Undo),
     /// Bring a source back to an earlier state, as a new pass
     Revert(record::Revert),
+    /// Give a pass a name, which works wherever its number does
+    Name(record::Name),
+    /// Drop old history, but for named passes, and give the space back
+    Prune(record::Prune),
+    /// Keep sums, means and formulas of other series right
+    #[command(subcommand)]
+    Derive(record::Derive),
     /// List, describe, rename or join series
     #[command(subcommand)]
     Series(record::Series),
@@ -181,6 +189,9 @@ async fn run(command: Command, mut global: Global) -> Result<Exit> {
         Command::Correct(correct) => return correct.run(global).await,
         Command::Correction(corrections) => return corrections.run(global).await,
         Command::Undo(undo) => return undo.run(global).await,
+        Command::Name(name) => return name.run(global).await,
+        Command::Prune(prune) => return prune.run(global).await,
+        Command::Derive(derive) => return derive.run(global).await,
         Command::Series(series) => return series.run(global).await,
         Command::Source(source) => return source.run(global).await,
         Command::Inspect(inspect) => inspect.run(global).await?,

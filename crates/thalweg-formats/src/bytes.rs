@@ -44,6 +44,8 @@ impl Read for Bytes<'_> {
 pub(crate) enum Content<'a> {
     Text(Bytes<'a>),
     Workbook(Spool),
+    #[cfg(feature = "parquet")]
+    Parquet(Spool),
 }
 
 /// `sheet` is taken if it chooses the member of a zip archive.
@@ -67,11 +69,17 @@ fn unpacked<'a>(mut bytes: Bytes<'a>, notes: &mut Notes) -> Result<Content<'a>> 
         bytes =
             Bytes::new(Gunzip(Some(GzDecoder::new(BufReader::with_capacity(32 << 10, bytes)))))?;
     }
-    if bytes.head().starts_with(b"PK\x03\x04") {
+    let spooled = |mut bytes: Bytes<'_>| {
         let mut copy = spool();
         io::copy(&mut bytes, &mut copy)?;
-        copy.rewind()?;
-        return Ok(Content::Workbook(copy));
+        copy.rewind().map(|()| copy)
+    };
+    if bytes.head().starts_with(b"PK\x03\x04") {
+        return Ok(Content::Workbook(spooled(bytes)?));
+    }
+    #[cfg(feature = "parquet")]
+    if bytes.head().starts_with(b"PAR1") {
+        return Ok(Content::Parquet(spooled(bytes)?));
     }
     let unreadable: [(&[u8], &str); 9] = [
         (b"\xD0\xCF\x11\xE0", "an old or password-protected workbook; save it as plain xlsx"),
@@ -81,7 +89,7 @@ fn unpacked<'a>(mut bytes: Bytes<'a>, notes: &mut Notes) -> Result<Content<'a>> 
         (b"\xFD7zXZ", "compressed with xz; unpack it first"),
         (b"\x28\xB5\x2F\xFD", "compressed with Zstandard; unpack it first"),
         (b"%PDF-", "a PDF, not a table"),
-        (b"PAR1", "Parquet; export it as CSV"),
+        (b"PAR1", "Parquet, which needs the feature `parquet`"),
         (b"SQLite format 3", "an SQLite database, not a table"),
     ];
     match unreadable.iter().find(|(magic, _)| bytes.head().starts_with(magic)) {

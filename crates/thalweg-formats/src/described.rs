@@ -21,7 +21,9 @@ impl Described {
         Self { name, value, help, repeats: false }
     }
 
-    const fn repeated(self) -> Self {
+    /// The same, with each value adding to those before.
+    #[must_use]
+    pub const fn repeated(self) -> Self {
         Self { repeats: true, ..self }
     }
 }

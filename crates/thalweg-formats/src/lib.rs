@@ -69,4 +69,4 @@ pub use options::{Decimal, Delimiter, Duplicates, Header, Options};
 pub use parsed::{Parsed, PreviewRow, Series, Window};
 pub use reader::{Draft, Reader};
 pub use records::{Record, read_records};
-pub use time::{Zone, parse_period, parse_span};
+pub use time::{Every, Zone, parse_period, parse_span};

@@ -70,6 +70,10 @@ pub fn read_records(file: impl Read, columns: &[&'static str], most: usize) -> R
                 let header = book.sample(1)?.into_iter().find(is_header).ok_or_else(no_header)?;
                 (Box::new(book), header, None)
             }
+            #[cfg(feature = "parquet")]
+            Content::Parquet(_) => {
+                return Err(Error::File("the file is Parquet; save it as CSV".into()));
+            }
             Content::Text(bytes) => {
                 let mut text = Text::decode(bytes, &Options::default(), &[], notes)?;
                 let head = Head::of(&mut text, 1)?;

@@ -1,9 +1,10 @@
 //! What people do to a source's record, as opposed to what the source sends.
 
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use thalweg_wire::limits::{MAX_CORRECTIONS_AT_ONCE, MAX_LISTED, at_most};
 
-use crate::{Correction, Guard, Metadata, Pattern};
+use crate::{Correction, Derivation, Guard, Metadata, Pattern};
 
 /// One atomic change to a source, for [`Target::amend`](crate::Target::amend). If it changes what a
 /// reader sees, it is a pass of that source, with a number, a record and events.
@@ -93,11 +94,24 @@ pub enum Operation {
     JoinSeries {
         /// The series that ends, such as a new logger's column.
         from: String,
-        /// The series that goes on. The two must never have had a reading at the same instant at once.
+        /// The series that goes on. Where both have a reading, they must agree, and its history is kept.
         to: String,
     },
     /// Replaces the guard settings that the source remembers.
     SetGuard(Guard),
+    /// Gives a pass a name, which keeps its state from being pruned.
+    NamePass {
+        /// The name, which begins with a letter.
+        name: String,
+        /// The applied pass. With none, the name is removed.
+        pass: Option<u64>,
+    },
+    /// Drops the history that had been superseded before this time, but for the states of named passes.
+    Prune(DateTime<Utc>),
+    /// Makes a new source derived, or replaces the derivation of one that is.
+    Derive(Derivation),
+    /// Makes a derived source an ordinary one, which keeps its readings.
+    StopDeriving,
     /// Gives the source this name.
     RenameSource(String),
     /// Deletes the source with its readings, history, corrections and passes.

@@ -22,7 +22,7 @@ pub struct Correction {
     /// Only the readings with this replicate.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replicate: Option<u32>,
-    /// The right value of the one reading in the span.
+    /// The right value of the one reading in the span. Any `<` or `>` of the source's goes with its value.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub value: Option<f64>,
     /// Whether that value is of a reading that the source lacks, at the start of the span.
@@ -116,8 +116,8 @@ impl Correction {
             "a correction needs a reason"
         } else if self.span.from >= self.span.to {
             "the period of a correction must start before it ends"
-        } else if numbers.iter().flatten().any(|number| !number.is_finite()) {
-            "the numbers of a correction must be finite"
+        } else if numbers.iter().flatten().any(|number| !(-1e100..=1e100).contains(number)) {
+            "the numbers of a correction must be finite, and within 1e100"
         } else if self.withdraw && (self.value.is_some() || adjusts || self.qualifier.is_some()) {
             "a withdrawn reading has no value, scale, offset or qualifier"
         } else if self.value.is_some() && adjusts {
@@ -149,6 +149,13 @@ impl Correction {
         let mut reading = beneath.or_else(entered).filter(|_| !self.withdraw)?;
         if let Some(value) = self.value {
             reading.value = value;
+            // The source's value was a limit, and this one is not.
+            if let Some(rest) =
+                reading.qualifier.as_deref().and_then(|own| own.strip_prefix(['<', '>']))
+            {
+                let rest = rest.trim_start_matches(['=', ' ']);
+                reading.qualifier = (!rest.is_empty()).then(|| rest.into());
+            }
         } else if self.scale.or(self.offset).is_some() {
             let scaled = reading.value * self.scale.unwrap_or(1.0);
             reading.value = tidy_sum(scaled, self.offset_at(reading.time));

@@ -127,6 +127,32 @@ pub enum Error {
     #[error("each source numbers its own passes, so --as-of PASS needs --source")]
     PassOfSeveralSources,
 
+    /// What was asked for needs history that has been pruned.
+    #[error("that needs the history of source {of:?} before pass {before}, which has been pruned")]
+    #[non_exhaustive]
+    Pruned {
+        /// The source.
+        of: String,
+        /// The first pass from which its history is whole.
+        before: u64,
+    },
+
+    /// A pass is dated before the source's last.
+    #[error(
+        "it is dated {at:?}, and source {of:?} already has a version of {last:?} (pass {pass}). Load \
+         versions oldest first: to put older ones beneath what is there, load them all into a new --source"
+    )]
+    DatedTooEarly {
+        /// The source.
+        of: String,
+        /// The date that was given.
+        at: DateTime<Utc>,
+        /// That of the source's last pass.
+        last: DateTime<Utc>,
+        /// That pass.
+        pass: u64,
+    },
+
     /// There is no source of this name.
     #[error("there is no source named {of:?}; `thalweg status` lists them")]
     #[non_exhaustive]
@@ -218,11 +244,6 @@ pub(crate) fn rejected(why: impl Into<String>) -> Error {
 }
 
 impl Error {
-    /// The error for a pass that a source does not have.
-    pub fn no_pass(source: &str, pass: u64) -> Self {
-        Self::UnknownPass { of: source.to_owned(), pass }
-    }
-
     /// Whether the same call may succeed later with nothing mended in between.
     pub fn is_transient(&self) -> bool {
         match self {

@@ -67,6 +67,7 @@ mod amendment;
 mod blind;
 mod changes;
 mod correction;
+mod derivation;
 mod digest;
 mod driver;
 mod error;
@@ -81,9 +82,11 @@ mod report;
 mod snapshot;
 mod stored;
 mod submission;
+mod summary;
 mod target;
 mod track;
 mod undoing;
+mod versions;
 mod wide;
 
 pub use amendment::{Amendment, Operation};
@@ -94,6 +97,7 @@ pub use changes::Change;
 /// The version of `chrono` that times are of.
 pub use chrono;
 pub use correction::{Correction, CorrectionRecord, parse_correction_id};
+pub use derivation::Derivation;
 pub use digest::stamp;
 pub use driver::{Driver, Source, SourceError};
 pub use error::Error;
@@ -105,7 +109,8 @@ pub use report::{Counts, Difference, Report, SeriesChanged, SeriesReport, Status
 pub use snapshot::snapshot;
 pub use stored::{CHECKPOINTS_TABLE, READINGS_TABLE, StoreTarget, times_of};
 pub use submission::{Submission, SubmitOptions, submit_changed};
-pub use target::{PassRecord, Readings, SeriesInfo, SourceInfo, Target, UnreadableFile};
+pub use summary::{Stat, joined_qualifiers, summarise};
+pub use target::{PassRecord, Pruned, Readings, SeriesInfo, SourceInfo, Target, UnreadableFile};
 pub use thalweg_wire::{
     Pattern, SourceWindow,
     series::{
@@ -113,7 +118,8 @@ pub use thalweg_wire::{
         source_of, source_pattern,
     },
 };
-pub use wide::{WideRow, wide};
+pub use versions::{PassId, compare, passes_after};
+pub use wide::{ReadingStream, WideRow, read_together, side_by_side, wide};
 
 /// A reading's time and replicate.
 type Id = (chrono::DateTime<chrono::Utc>, u32);

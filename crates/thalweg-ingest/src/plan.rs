@@ -17,6 +17,8 @@ pub(crate) struct Plan<'a> {
     /// Readings that differ from those stored and are not applied: they are within the tolerance,
     /// or there is no window.
     pub(crate) passed_over: u64,
+    /// Of the unchanged readings, those that are zero, as most of a rain gauge's are.
+    pub(crate) zeros: u64,
     /// Each unbroken run of stored readings that are withdrawn.
     pub(crate) lost_runs: Vec<Run>,
     tolerance: f64,
@@ -58,6 +60,7 @@ impl<'a> Plan<'a> {
             payload,
             counts: Counts::default(),
             passed_over: 0,
+            zeros: 0,
             lost_runs: Vec::new(),
             tolerance,
             withdraws,
@@ -105,6 +108,7 @@ impl<'a> Plan<'a> {
         let (old, new) = (&stored.reading, &self.payload.readings[self.next]);
         if old.value == new.value && old.qualifier == new.qualifier {
             self.counts.unchanged += 1;
+            self.zeros += u64::from(old.value == 0.0);
         } else if self.payload.window.is_none() || self.tolerates(old, new) {
             self.counts.unchanged += 1;
             self.passed_over += 1;

@@ -34,10 +34,12 @@ pub enum View {
     Current,
     /// Those that stood just after this pass. It is an error if the source has not come that far.
     AsOf(u64),
-    /// Those that stood after the last pass that was stored before this time.
-    StoredBefore(DateTime<Utc>),
+    /// Those that stood after the last pass [in effect](crate::PassRecord::since) before this time.
+    Before(DateTime<Utc>),
     /// All that there have been when the first page is read.
     History,
+    /// The first that the source sent of each reading, in a pass that has not been taken back.
+    FirstRelease,
 }
 
 impl Query {

@@ -297,7 +297,12 @@ pub(crate) fn grouped(count: u64) -> String {
     }
 }
 
-/// Numbers of passes, as `--replace` takes them.
+/// Numbers of passes that are in order, as `--replace` takes them: `2,3,7-40`.
 pub(crate) fn listed(passes: impl IntoIterator<Item = u64>) -> String {
-    passes.into_iter().map(|pass| pass.to_string()).collect::<Vec<_>>().join(",")
+    let passes = Vec::from_iter(passes);
+    let runs = passes.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
+        [first, _, .., last] => format!("{first}-{last}"),
+        _ => run.iter().map(u64::to_string).collect::<Vec<_>>().join(","),
+    });
+    runs.collect::<Vec<_>>().join(",")
 }

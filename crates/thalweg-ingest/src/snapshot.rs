@@ -22,8 +22,7 @@ pub async fn snapshot(
             _ => {}
         }
         let page = target.readings(&Query::new(&series.name).view(view).limit(1)).await?;
-        let pinned = page.as_of.filter(|_| view != View::History);
-        views.insert(source, pinned.map_or(view, View::AsOf));
+        views.insert(source, page.as_of);
     }
 
     // A pass that committed after the first list may have added a series, which that list lacks. A
@@ -31,9 +30,13 @@ pub async fn snapshot(
     // passes had. A source that is new since the first list is left out whole.
     let mut queries = Vec::new();
     for series in readable(target, pattern).await? {
-        if let Some(&view) = views.get(source_of(&series.name)) {
-            queries.push(Query::new(series.name).view(view));
-        }
+        let Some(&as_of) = views.get(source_of(&series.name)) else { continue };
+        let query = Query::new(series.name).view(view);
+        queries.push(match (as_of, view) {
+            (None, _) => query,
+            (Some(pass), View::History | View::FirstRelease) => query.up_to(pass),
+            (Some(pass), _) => query.view(View::AsOf(pass)),
+        });
     }
     Ok(queries)
 }

@@ -16,12 +16,13 @@ use crate::{Error, Guard, Pass, Payload, Report, SeriesInfo, Skipped, Target, st
 pub struct SubmitOptions {
     /// How much the pass may change.
     pub guard: Guard,
-    /// The token from this very pass's refusal, by which an operator lets it through.
+    /// The token from this very pass's refusal, by which an operator lets it through. With
+    /// [`APPROVE_ALL`](Self::APPROVE_ALL), any pass goes through.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approve: Option<String>,
     /// Earlier passes to take back in the same step, as when their file was read in the wrong zone.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    #[serde(deserialize_with = "limits::at_most::<{ limits::MAX_LISTED }, _, _>")]
+    #[serde(deserialize_with = "limits::at_most::<{ limits::MAX_REPLACED }, _, _>")]
     pub replace: Vec<u64>,
     /// Whether only to report what would happen.
     pub dry_run: bool,
@@ -45,6 +46,11 @@ pub struct SubmitOptions {
     /// For a server: whether the sender may not approve, so that the guards can refuse its revert.
     #[serde(skip)]
     pub guards_revert: bool,
+}
+
+impl SubmitOptions {
+    /// The approval that overrules every guard, as for an archive whose versions are to be kept as they were.
+    pub const APPROVE_ALL: &str = "all";
 }
 
 /// A pass with its options, as one JSON object. Each of the two is read back from that by itself.

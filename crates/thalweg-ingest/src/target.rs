@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
@@ -7,8 +7,8 @@ use serde_json::Value;
 use thalweg_wire::Pattern;
 
 use crate::{
-    Amendment, Cause, CorrectionRecord, Counts, Error, Guard, Metadata, Operation, Pass, Query,
-    Report, Setting, Span, Status, SubmitOptions, VersionPage,
+    Amendment, Cause, CorrectionRecord, Counts, Derivation, Error, Guard, Metadata, Operation,
+    Pass, Query, Report, Setting, Span, Status, SubmitOptions, VersionPage,
 };
 
 /// Where readings are read back: a store, a server or a replica.
@@ -84,6 +84,9 @@ pub struct SeriesInfo {
     /// The time of the last.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last: Option<DateTime<Utc>>,
+    /// The last pass that changed it, unless that was before such numbers were kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changed_by: Option<u64>,
     /// What it is.
     #[serde(flatten)]
     pub metadata: Metadata,
@@ -129,12 +132,32 @@ pub struct SourceInfo {
     /// The guard settings that it remembers.
     #[serde(default, skip_serializing_if = "Guard::is_default")]
     pub guard: Guard,
+    /// The numbers of its named passes.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub names: BTreeMap<String, u64>,
+    /// What is left of its past, if that has been pruned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pruned: Option<Pruned>,
+    /// How it is worked out, if it is derived.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub derivation: Option<Derivation>,
     /// The latest [`Pass::settings`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub settings: Option<Value>,
     /// Whether its passes are left out, since the caller may not read its series.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub withheld: bool,
+}
+
+/// The states of a source that can still be read.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Pruned {
+    /// Those from this pass on.
+    pub before: u64,
+    /// And those after these earlier passes, which had names.
+    pub except: BTreeSet<u64>,
 }
 
 /// What is kept of a pass that was applied or refused.
@@ -160,6 +183,9 @@ pub struct PassRecord {
     /// Its [`Pass::published_at`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub published_at: Option<DateTime<Utc>>,
+    /// When it took effect, if that is not when it was stored. See [`since`](Self::since).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effective_at: Option<DateTime<Utc>>,
     /// Its [`Pass::read_with`].
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub read_with: BTreeMap<String, Setting>,
@@ -184,6 +210,14 @@ pub struct PassRecord {
     /// If it was refused, the token that would have let it through.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approve: Option<String>,
+}
+
+impl PassRecord {
+    /// The time from which its state stood: when its source published it, if that is known, or else when it
+    /// was stored. A later pass never has an earlier one, and a refused pass has that of the pass before.
+    pub fn since(&self) -> DateTime<Utc> {
+        self.effective_at.unwrap_or(self.at)
+    }
 }
 
 /// A watched file that could not be ingested.

@@ -18,18 +18,27 @@ pub(crate) struct Undoing {
     pub(crate) has_content: bool,
 }
 
+impl Undoing {
+    /// Whether it takes back a pass up to this one.
+    pub(crate) fn reaches(&self, pass: u64) -> bool {
+        self.takes_back.iter().any(|passes| *passes.start() <= pass)
+    }
+}
+
 /// What follows from a source's undoings.
 #[derive(Default)]
 pub(crate) struct Undone {
     /// Each pass that is taken back, with the one that did so.
     by: BTreeMap<u64, u64>,
     without_content: Vec<u64>,
+    /// What the passes up to this one wrote counts for good, since what lay beneath is pruned.
+    settled: u64,
 }
 
 impl Undone {
     /// `undoings` are in the order of their passes.
-    pub(crate) fn new(undoings: &[Undoing]) -> Self {
-        let mut undone = Self::default();
+    pub(crate) fn new(undoings: &[Undoing], settled: u64) -> Self {
+        let mut undone = Self { settled, ..Self::default() };
         // Only a later pass can take one back, so its own fate is known when its turn comes.
         for Undoing { pass, takes_back, .. } in undoings.iter().rev() {
             if undone.by(*pass).is_none() {
@@ -48,6 +57,7 @@ impl Undone {
 
     /// Whether what this pass wrote is the source's word.
     pub(crate) fn counts(&self, pass: u64) -> bool {
-        self.by(pass).is_none() && self.without_content.binary_search(&pass).is_err()
+        pass <= self.settled
+            || self.by(pass).is_none() && self.without_content.binary_search(&pass).is_err()
     }
 }

@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Query, Readings};
+use crate::{Error, Query, Reading, Readings};
 
 /// About how many readings are held at once, however many series there are.
 const HELD_READINGS: usize = 500_000;
@@ -27,23 +27,46 @@ pub fn wide<'a, T: Readings + ?Sized>(
     target: &'a T,
     queries: &[Query],
 ) -> BoxStream<'a, Result<WideRow, Error>> {
+    let rows = side_by_side(read_together(target, queries)).map_ok(|((time, replicate), row)| {
+        let values = row.into_iter().map(|reading| Some(reading?.value)).collect();
+        WideRow { time, replicate, values }
+    });
+    rows.boxed()
+}
+
+/// Readings in the order of time and replicate.
+pub type ReadingStream<'a> = BoxStream<'a, Result<Reading, Error>>;
+
+/// The readings of each query, in pages so small that all can be read at once.
+pub fn read_together<'a, T: Readings + ?Sized>(
+    target: &'a T,
+    queries: &[Query],
+) -> Vec<ReadingStream<'a>> {
     let page = (HELD_READINGS / queries.len().max(1)).max(16);
-    let column =
-        |query: &Query| (query.clone().limit(query.limit.min(page)).stream(target).fuse(), None);
-    let columns: Vec<_> = queries.iter().map(column).collect();
+    let read = |query: &Query| {
+        let versions = query.clone().limit(query.limit.min(page)).stream(target);
+        versions.map_ok(|version| version.reading).boxed()
+    };
+    queries.iter().map(read).collect()
+}
+
+/// A time and a replicate, with the reading that each of some series has there.
+type Together = (crate::Id, Vec<Option<Reading>>);
+
+/// Merges series by time and replicate.
+pub fn side_by_side(series: Vec<ReadingStream<'_>>) -> BoxStream<'_, Result<Together, Error>> {
+    let columns: Vec<(_, Option<Reading>)> =
+        series.into_iter().map(|one| (one.fuse(), None)).collect();
     let rows = futures::stream::try_unfold(columns, |mut columns| async move {
-        for (versions, next) in &mut columns {
+        for (readings, next) in &mut columns {
             if next.is_none() {
-                *next = versions.try_next().await?.map(|version| version.reading);
+                *next = readings.try_next().await?;
             }
         }
         let ids = columns.iter().filter_map(|(_, next)| Some(next.as_ref()?.id()));
-        let Some(id @ (time, replicate)) = ids.min() else { return Ok(None) };
-        let mut values = Vec::with_capacity(columns.len());
-        for (_, next) in &mut columns {
-            values.push(next.take_if(|reading| reading.id() == id).map(|reading| reading.value));
-        }
-        Ok(Some((WideRow { time, replicate, values }, columns)))
+        let Some(id) = ids.min() else { return Ok(None) };
+        let row = columns.iter_mut().map(|(_, next)| next.take_if(|reading| reading.id() == id));
+        Ok(Some(((id, row.collect()), columns)))
     });
     rows.boxed()
 }

@@ -62,7 +62,6 @@ declare namespace Api {
   interface Series {
     name: string;
     readings: number;
-    unit?: string;
     withheld?: boolean;
   }
   interface Point {

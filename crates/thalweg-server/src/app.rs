@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use thalweg_api::Problem;
 use thalweg_bus::Bus;
+use thalweg_derive::Deriving;
 use thalweg_feed::Queue;
-use thalweg_ingest::StoreTarget;
 use thalweg_routes::StoreRoutes;
 use thalweg_store::Store;
 use thalweg_wire::limits;
@@ -17,7 +17,7 @@ pub(crate) struct App {
     pub(crate) config: Config,
     pub(crate) store: Arc<dyn Store>,
     pub(crate) queue: Arc<dyn Queue>,
-    pub(crate) target: StoreTarget<Arc<dyn Store>>,
+    pub(crate) target: Deriving,
     pub(crate) routes: StoreRoutes,
     pub(crate) bus: Bus,
     /// Shows nothing itself. Each pull takes a clone with its caller's grants, and they wait as one.
@@ -48,7 +48,7 @@ impl App {
     ) -> Result<Self, Problem> {
         let connections = config.max_connections.get() as usize;
         Ok(Self {
-            target: StoreTarget::new(store.clone()),
+            target: Deriving::new(store.clone()),
             routes: StoreRoutes::new(store.clone(), queue.clone()),
             bus: Bus::start(store.clone(), &config.device, tokio::spawn).await?,
             sync: thalweg_sync::Server::new(store.clone(), |_: &str, _: &str| Vec::new()),

@@ -2,18 +2,21 @@
 
 use std::{sync::Arc, time::Duration};
 
+use thalweg_derive::Deriving;
 use thalweg_log::{Pattern, Trim};
 use thalweg_sources::{Folder, Scheduler};
-use tokio::time::sleep;
+use tokio::{runtime::Handle, time::sleep};
 
 use crate::app::App;
 
 const TRIM_EVERY: Duration = Duration::from_secs(60);
+const DERIVE_EVERY: Duration = Duration::from_secs(60);
 
 pub(crate) fn start(app: &Arc<App>) {
     app.at_work.spawn(route(app.clone()));
     app.at_work.spawn(upkeep(app.clone()));
     app.at_work.spawn(watch(app.clone()));
+    app.at_work.spawn(derive(app.clone()));
     for (streams, age) in &app.config.retention {
         app.at_work.spawn(retain(app.clone(), Trim::older_than(streams.clone(), *age), *age));
     }
@@ -36,12 +39,26 @@ async fn upkeep(app: Arc<App>) {
     }
 }
 
+/// Makes good what another process was killed in the middle of.
+async fn derive(app: Arc<App>) {
+    loop {
+        let (working, runtime) = (app.clone(), Handle::current());
+        let warnings =
+            app.at_work.spawn_blocking(move || runtime.block_on(working.target.catch_up()));
+        warnings.await.iter().flatten().for_each(|warning| tracing::warn!("{warning}"));
+        if !rest(&app, DERIVE_EVERY).await {
+            return;
+        }
+    }
+}
+
 async fn watch(app: Arc<App>) {
     let mut watches = app.config.sources.clone();
     watches.iter_mut().for_each(|watch| watch.options.default_zone = app.config.zone);
     let stop = app.stopping.clone();
     let scheduler = Scheduler::new(app.store.clone(), app.turns.permits());
     scheduler
+        .through(Arc::new(Deriving::new(app.store.clone())))
         .on_report(move |report| app.metrics.pass(report))
         .run(Folder::of_each(watches), stop)
         .await;

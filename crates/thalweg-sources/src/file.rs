@@ -2,6 +2,7 @@ use std::{
     fmt,
     io::{self, Read},
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use thalweg_log::locked_files;
@@ -15,6 +16,7 @@ pub struct File<'a> {
     pub(crate) bytes: Bytes<'a>,
     pub(crate) progress: Box<dyn Fn(f64) + Send + 'a>,
     pub(crate) bookmark: Option<Unread>,
+    pub(crate) modified: Option<SystemTime>,
 }
 
 pub(crate) enum Bytes<'a> {
@@ -43,13 +45,14 @@ impl<'a> File<'a> {
         } else if about.len() > MAX_FILE_BYTES {
             format!("the file is over the limit of {MAX_FILE_BYTES} bytes")
         } else {
-            return Ok(Self::of(Some(label_of(path)), Bytes::At(path.to_owned())));
+            let file = Self::of(Some(label_of(path)), Bytes::At(path.to_owned()));
+            return Ok(Self { modified: about.modified().ok(), ..file });
         };
         Err(thalweg_formats::Error::File(refusal).into())
     }
 
     fn of(label: Option<String>, bytes: Bytes<'a>) -> Self {
-        Self { label, bytes, progress: Box::new(|_| {}), bookmark: None }
+        Self { label, bytes, progress: Box::new(|_| {}), bookmark: None, modified: None }
     }
 
     /// Has `progress` told now and then what share of the rows is read, from 0 to 1.

@@ -145,7 +145,10 @@ impl Folder {
             opened.unwrap_or_else(|error| Err(error.into())).map_err(Error::Open)?;
         let unread = checkpoint.unread(&source, id.as_os_str(), digest, stamp.written).await?;
         Ok(unread.map(|unread| Fetched {
-            file: File::new(label, bytes).bookmarked(unread),
+            file: File {
+                modified: Some(stamp.written),
+                ..File::new(label, bytes).bookmarked(unread)
+            },
             options: self.watch.options.clone(),
         }))
     }

@@ -1,14 +1,15 @@
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     io::{self, Read},
 };
 
 use thalweg_formats::{Draft, Finding, Parsed, Reader, Window};
 use thalweg_ingest::{
-    Pattern, Query, Reading, Report, SeriesInfo, Target, source_pattern, submit_changed,
+    Pass, Pattern, Query, Reading, Report, SeriesInfo, SubmitOptions, Target, source_pattern,
+    submit_changed,
 };
 
-use crate::{Error, File, FileOptions, naming::check_not_a_copy};
+use crate::{Error, File, FileOptions, naming::check_not_a_copy, vintages};
 
 /// What came of a file.
 #[derive(Clone, Debug)]
@@ -18,6 +19,8 @@ pub struct Ingested {
     pub report: Report,
     /// What was decided about the file, and why.
     pub findings: Vec<Finding>,
+    /// If it is a table of vintages, the reports of the passes before that last one.
+    pub earlier: Vec<Report>,
 }
 
 /// Makes a source agree with a file. Reading it blocks the thread.
@@ -28,6 +31,7 @@ pub async fn ingest_file(
 ) -> Result<Ingested, Error> {
     let label = file.label.clone();
     let bookmark = file.bookmark.take();
+    let at = options.at.map(|at| at.of(file.label(), file.modified.map(Into::into))).transpose()?;
     let (mut parsed, mut known, file_digest) = read(target, file, options).await?;
     let warnings = std::mem::take(&mut parsed.warnings);
     let findings = std::mem::take(&mut parsed.findings);
@@ -35,18 +39,68 @@ pub async fn ingest_file(
     let window = Window::parse(options.window.as_deref().unwrap_or("file"), parsed.zone())?;
     let mut pass = parsed.into_pass(window)?;
     pass.label = label;
+    pass.published_at = at;
     pass.file_digest = Some(file_digest);
     pass.author = options.author.clone();
     let mut submit = options.submit.clone();
     if let Some(bookmark) = bookmark {
         submit.checkpoint = Some(bookmark.mark(&pass)?);
     }
-    if submit.is_blind {
-        known.clear();
-    }
-    let mut report = submit_changed(target, &mut pass, &submit, &known).await?;
+    let names: HashSet<_> =
+        known.iter().flat_map(|one| one.aliases.iter().chain([&one.name])).collect();
+    let is_unaided = !pass.read_with.contains_key("value") && at.is_none();
+    let mut earlier = Vec::new();
+    let mut report = if is_unaided
+        && vintages::are_in(&pass, |name| names.contains(&name.to_owned()))
+    {
+        earlier = submit_vintages(target, vintages::split(pass), submit, known.is_empty()).await?;
+        earlier.pop().expect("such a table has a column")
+    } else {
+        if submit.is_blind {
+            known.clear();
+        }
+        submit_changed(target, &mut pass, &submit, &known).await?
+    };
     report.warnings.splice(..0, warnings);
-    Ok(Ingested { report, findings })
+    Ok(Ingested { report, findings, earlier })
+}
+
+/// Submits those that are not older than what the source has, and always the last.
+async fn submit_vintages(
+    target: &(impl Target + ?Sized),
+    mut passes: Vec<Pass>,
+    last_options: SubmitOptions,
+    is_new_source: bool,
+) -> Result<Vec<Report>, Error> {
+    // The bookmark and the key stand for the whole file, and so go with its last pass.
+    let mut options = last_options.clone();
+    (options.checkpoint, options.idempotency_key) = (None, None);
+    let (mut reports, mut too_early) = (Vec::new(), 0);
+    let count = passes.len();
+    for (index, pass) in passes.iter_mut().enumerate() {
+        let is_last = index + 1 == count;
+        let mut report =
+            match submit_changed(target, pass, if is_last { &last_options } else { &options }, &[])
+                .await
+            {
+                Err(thalweg_ingest::Error::DatedTooEarly { .. }) if !is_last => {
+                    too_early += 1;
+                    continue;
+                }
+                outcome => outcome?,
+            };
+        // All that it would overturn is of this very table, as when an index gets a new base.
+        if let Some(token) = report.approve.clone().filter(|_| is_new_source && !report.dry_run) {
+            report = target.approve(&pass.source, &token).await.unwrap_or(report);
+        }
+        reports.push(report);
+    }
+    if let Some(last) = reports.last_mut().filter(|_| too_early > 0) {
+        last.warnings.push(format!(
+            "{too_early} of its vintages are older than the source's last, and are left out"
+        ));
+    }
+    Ok(reports)
 }
 
 /// Reads a file as [`ingest_file`] would, and stores nothing.

@@ -31,21 +31,26 @@
 
 mod checkpoint;
 mod corrections;
+mod dating;
 mod error;
 mod file;
 mod folder;
+mod git;
 mod ingest;
 mod naming;
 mod options;
 mod scheduler;
 mod unreadable;
+mod vintages;
 mod watch;
 
 pub use checkpoint::{Checkpoint, Unread};
 pub use corrections::{CorrectionTimes, read_corrections};
+pub use dating::At;
 pub use error::Error;
 pub use file::File;
 pub use folder::Folder;
+pub use git::{GitVersion, git_versions};
 pub use ingest::{Ingested, ingest_file, read_file};
 pub use naming::check_sources_differ;
 pub use options::FileOptions;

@@ -3,7 +3,7 @@ use std::str::FromStr;
 use thalweg_formats::{Described, Options, Window, Zone, parse_period, parse_span};
 use thalweg_ingest::{Guard, Span, SubmitOptions, check_source};
 
-use crate::{Error, naming::default_source};
+use crate::{At, Error, naming::default_source};
 
 /// All that can be said of how a file is to be ingested.
 #[derive(Clone, Debug, Default)]
@@ -23,6 +23,8 @@ pub struct FileOptions {
     pub from: Option<String>,
     /// And so are those from this time on.
     pub to: Option<String>,
+    /// When its source published it. By default, it takes effect when it is stored.
+    pub at: Option<At>,
     /// Who sends it, for the pass's record.
     pub author: Option<String>,
     /// How its pass is submitted.
@@ -43,6 +45,12 @@ impl FileOptions {
             "file|all|FROM..TO|none",
             "The period for which the file is all that the source has. TO is outside it; none only \
              adds [default: file]",
+        ),
+        Described::new(
+            "at",
+            "DATE|name|mtime",
+            "When the source published it, for reading as of a date: this time, the date in the file's \
+             name, or when the file was last written [default: now]",
         ),
         Described::new("from", "TIME", "Leave out the rows before this time"),
         Described::new("to", "TIME", "Leave out the rows from this time on"),
@@ -99,6 +107,7 @@ impl FileOptions {
                 Window::parse(text, Zone::UTC)?;
                 self.window = Some(text.to_owned());
             }
+            "at" => self.at = Some(text.parse()?),
             "from" | "to" => {
                 parse_period(text, Zone::UTC)?;
                 *(if name == "from" { &mut self.from } else { &mut self.to }) =

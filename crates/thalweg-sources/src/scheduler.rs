@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures::future::{join, join_all};
-use thalweg_ingest::{Report, Status, StoreTarget};
+use thalweg_ingest::{Report, Status, StoreTarget, Target};
 use thalweg_store::Store;
 use tokio::{runtime::Handle, sync::Semaphore, task::spawn_blocking, time::sleep};
 use tokio_util::sync::CancellationToken;
@@ -35,6 +35,7 @@ pub struct Fetched {
 /// Runs [`Source`]s on a store. Any number may run on one, in any processes.
 pub struct Scheduler {
     store: Arc<dyn Store>,
+    target: Arc<dyn Target>,
     permits: Arc<Semaphore>,
     on_report: Box<dyn Fn(&Report) + Send + Sync>,
 }
@@ -42,7 +43,16 @@ pub struct Scheduler {
 impl Scheduler {
     /// A scheduler that holds one of `permits` for each pass, since a pass is held in memory.
     pub fn new(store: impl Store + 'static, permits: Arc<Semaphore>) -> Self {
-        Self { store: Arc::new(store), permits, on_report: Box::new(|_| {}) }
+        let store: Arc<dyn Store> = Arc::new(store);
+        let target = Arc::new(StoreTarget::new(store.clone()));
+        Self { store, target, permits, on_report: Box::new(|_| {}) }
+    }
+
+    /// Sends its passes through `target`, which must be on the same store, as one that keeps derived sources
+    /// right is.
+    #[must_use]
+    pub fn through(self, target: Arc<dyn Target>) -> Self {
+        Self { target, ..self }
     }
 
     /// Shows `on_report` the report of each pass.
@@ -76,10 +86,10 @@ impl Scheduler {
     async fn ingest(&self, Fetched { file, options }: Fetched) -> Result<(), Error> {
         let _permit = self.permits.acquire().await;
         let label = file.label().unwrap_or_default().to_owned();
-        let target = StoreTarget::new(self.store.clone());
+        let target = self.target.clone();
         let runtime = Handle::current();
         let ingesting =
-            spawn_blocking(move || runtime.block_on(ingest_file(&target, file, &options)));
+            spawn_blocking(move || runtime.block_on(ingest_file(&*target, file, &options)));
         let report = ingesting.await.map_err(|error| Error::Open(error.into()))??.report;
 
         (self.on_report)(&report);

@@ -236,7 +236,7 @@ fn watched(files: &[&str]) -> (tempfile::TempDir, impl Fn(&str) -> Watch + use<>
 
 #[tokio::test(start_paused = true)]
 async fn a_watch_with_another_zone_replaces_every_file_after_a_preview() {
-    let (_folder, watch_in) = watched(&[
+    let (folder, watch_in) = watched(&[
         "2026-03-13 10:00,1\n2026-03-13 11:00,2\n",
         "2026-03-13 11:00,2.5\n2026-03-13 12:00,3\n",
         "2026-03-13 13:00,4\n",
@@ -248,10 +248,13 @@ async fn a_watch_with_another_zone_replaces_every_file_after_a_preview() {
     assert_eq!(stored(&target).await, ["13 10 1", "13 11 2.5", "13 12 3", "13 13 4"]);
     assert!(unreadable_files(&store).await.unwrap()[0].error.contains("waits until pass 4"));
 
+    // The logger's current file grows meanwhile.
+    std::fs::write(folder.path().join("2.csv"), "time,v\n2026-03-13 13:00,4\n2026-03-13 14:00,5\n")
+        .unwrap();
     let preview = target.review("weir", 0).await.unwrap();
     target.approve("weir", &preview.approve.unwrap()).await.unwrap();
     watch_a_while(&store, &watch_in("+01:00")).await;
-    assert_eq!(stored(&target).await, ["13 09 1", "13 10 2.5", "13 11 3", "13 12 4"]);
+    assert_eq!(stored(&target).await, ["13 09 1", "13 10 2.5", "13 11 3", "13 12 4", "13 13 5"]);
     assert_eq!(unreadable_files(&store).await.unwrap(), []);
 }
 
@@ -280,6 +283,7 @@ async fn a_file_that_says_it_is_from_elsewhere_is_refused() {
         "Plot Title: Pool #",
         "Station Name,MILL #\nElevation,12",
         "# Site ID = w#",
+        "Device S/N: 100#",
     ];
     for title in titles {
         let target = StoreTarget::new(MemoryStore::new());
@@ -375,4 +379,31 @@ async fn corrections_are_read_as_people_save_them_and_a_doubtful_one_stops() {
         let error = read(text).await.unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
     }
+}
+
+#[tokio::test]
+async fn a_file_that_has_grown_names_the_passes_whose_rows_it_still_has() {
+    let rows = |days: std::ops::RangeInclusive<u32>| {
+        format!(
+            "time,v\n{}",
+            days.map(|day| format!("{day:02}/10/2026 12:00,{day}\n")).collect::<String>()
+        )
+    };
+    let advice = async |earlier: &[String], order: &str, now: String, options: &[(&str, &str)]| {
+        let target = StoreTarget::new(MemoryStore::new());
+        for file in earlier {
+            send(&target, file, &[("zone", "UTC"), ("time_format", order)]).await;
+        }
+        let reason = send(&target, &now, options).await.reasons.into_iter().next();
+        reason.map(|reason| reason.rsplit(' ').next().unwrap().to_owned())
+    };
+    let grown = [rows(1..=2), rows(1..=3), rows(1..=4)];
+    assert_eq!(
+        advice(&grown, "mdy", rows(1..=13), &[("time_format", "dmy")]).await.unwrap(),
+        "1-3"
+    );
+    assert_eq!(advice(&grown, "dmy", rows(1..=5), &[("zone", "+00:30")]).await.unwrap(), "1-3");
+    assert_eq!(advice(&grown, "dmy", rows(1..=5), &[("time", "1")]).await, None);
+    let rolling = [rows(1..=6), rows(5..=9)];
+    assert_eq!(advice(&rolling, "dmy", rows(5..=9), &[("zone", "+00:30")]).await.unwrap(), "2");
 }

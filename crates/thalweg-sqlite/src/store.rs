@@ -236,4 +236,17 @@ impl Store for SqliteStore {
     async fn partitions(&self, request: Partitions) -> Result<Vec<Partition>, Error> {
         self.0.readers.read(move |db| rows::partitions(db, &request)).await
     }
+
+    /// Writes the file anew, which holds up other writers, if a fiftieth of it is free.
+    async fn reclaim(&self) -> Result<(), Error> {
+        let shrink = |db: &mut rusqlite::Connection| {
+            let is_worth_it = "SELECT freelist_count * 50 >= page_count FROM pragma_freelist_count, pragma_page_count";
+            if db.query_row(is_worth_it, [], |row| row.get(0))? {
+                db.execute_batch("VACUUM")?;
+                db.pragma_update_and_check(None, "wal_checkpoint", "TRUNCATE", |_| Ok(()))?;
+            }
+            Ok::<_, crate::error::Fault>(())
+        };
+        Ok(self.apart(shrink).await.map_err(crate::error::Fault::into_storage)?)
+    }
 }

@@ -20,6 +20,11 @@ pub trait Store: Log {
 
     /// Lists partitions.
     async fn partitions(&self, request: Partitions) -> Result<Vec<Partition>, Error>;
+
+    /// Gives back the space of deleted rows, if the engine does not do so unasked.
+    async fn reclaim(&self) -> Result<(), Error> {
+        Ok(())
+    }
 }
 
 /// The confirmation that a commit is applied.

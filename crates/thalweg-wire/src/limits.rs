@@ -49,10 +49,13 @@ pub const MAX_CORRECTIONS_AT_ONCE: usize = 10_000;
 /// Corrections of one source, the dropped ones too.
 pub const MAX_CORRECTIONS: usize = 100_000;
 
-/// Bytes in a correction's reason, or a series' description.
+/// Bytes in a correction's reason, a series' description, or a formula.
 pub const MAX_REMARK_BYTES: usize = 2000;
 
-/// Tags of a series, patterns in one decision on a refusal, and passes that one pass replaces.
+/// Passes that one pass replaces.
+pub const MAX_REPLACED: usize = 10_000;
+
+/// Tags of a series, patterns in one decision on a refusal, and named passes of a source.
 pub const MAX_LISTED: usize = 1000;
 
 /// Bytes in a file to ingest, before and after decompression.

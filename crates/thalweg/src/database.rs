@@ -100,10 +100,15 @@ impl Database {
         }
     }
 
-    /// Where its passes go, and its readings come from.
+    /// Where its passes go, and its readings come from. With the feature `derive`, it keeps derived
+    /// sources right.
     #[cfg(feature = "ingest")]
     pub fn target(&self) -> Arc<dyn thalweg_ingest::Target> {
-        layer!(self, store => Arc::new(thalweg_ingest::StoreTarget::new(store)))
+        #[cfg(feature = "derive")]
+        use thalweg_derive::Deriving as Local;
+        #[cfg(not(feature = "derive"))]
+        use thalweg_ingest::StoreTarget as Local;
+        layer!(self, store => Arc::new(Local::new(store)))
     }
 
     /// What a replica pulls from. It sees all of a store, and of a server what its token grants.

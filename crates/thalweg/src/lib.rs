@@ -30,6 +30,8 @@
 //! | `ingest` | `ingest` | Converges stored readings on a source |
 //! | `formats` | `formats` | Reads files into readings |
 //! | `sources` | `sources` | Ingests a file, or watches a folder |
+//! | `derive` | `derive` | Keeps sums, means and formulas of other series right |
+//! | `export` | `export`; `parquet` and `xlsx` for those formats | Writes readings out. `parquet` also lets `formats` read that |
 //! | `bus`, `tap` | `bus` | Live fan-out, and watching it without payloads |
 //! | `routes` | `routes` | Copies events into feeds, under rules |
 //! | `sync` | `sync` | Answers replicas' pulls |
@@ -62,7 +64,11 @@ pub use replicas::{open_existing_replica, open_replica};
 pub use thalweg_bus as bus;
 #[cfg(feature = "client")]
 pub use thalweg_client as client;
+#[cfg(feature = "derive")]
+pub use thalweg_derive as derive;
 pub use thalweg_dump as dump;
+#[cfg(feature = "export")]
+pub use thalweg_export as export;
 pub use thalweg_feed as feed;
 #[cfg(feature = "formats")]
 pub use thalweg_formats as formats;

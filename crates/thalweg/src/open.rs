@@ -13,7 +13,7 @@ use crate::{
 ///
 /// | `url` | Engine |
 /// |---|---|
-/// | A path, or `sqlite://` and a path | An SQLite file, with the views `readings` and `series` |
+/// | A path, or `sqlite://` and a path | An SQLite file, with the views `readings`, `series` and `versions` |
 /// | `postgres://…` | A schema in PostgreSQL, with the same views |
 /// | `http://…` or `https://…` | A Thalweg server |
 /// | `memory://` | A new store in memory |
@@ -122,10 +122,15 @@ impl Options {
 
     #[cfg(feature = "postgres")]
     async fn postgres(&self, url: &str) -> Result<Database, OpenError> {
-        use crate::views::{POSTGRES_READINGS, POSTGRES_SERIES, READINGS, SERIES};
+        use crate::views::{
+            POSTGRES_READINGS, POSTGRES_SERIES, POSTGRES_VERSIONS, READINGS, SERIES, VERSIONS,
+        };
         let options = thalweg_postgres::Options::new().create(self.create);
         let options = match self.create {
-            true => options.view(READINGS, POSTGRES_READINGS).view(SERIES, POSTGRES_SERIES),
+            true => options
+                .view(READINGS, POSTGRES_READINGS)
+                .view(SERIES, POSTGRES_SERIES)
+                .view(VERSIONS, POSTGRES_VERSIONS),
             false => options,
         };
         match options.open(url).await {
@@ -139,10 +144,15 @@ impl Options {
 
     #[cfg(feature = "sqlite")]
     fn sqlite(&self, path: &str) -> Result<Database, OpenError> {
-        use crate::views::{READINGS, SERIES, SQLITE_READINGS, SQLITE_SERIES};
+        use crate::views::{
+            READINGS, SERIES, SQLITE_READINGS, SQLITE_SERIES, SQLITE_VERSIONS, VERSIONS,
+        };
         let options = thalweg_sqlite::Options::new().create(self.create);
         let options = match self.create {
-            true => options.view(READINGS, SQLITE_READINGS).view(SERIES, SQLITE_SERIES),
+            true => options
+                .view(READINGS, SQLITE_READINGS)
+                .view(SERIES, SQLITE_SERIES)
+                .view(VERSIONS, SQLITE_VERSIONS),
             false => options,
         };
         match options.open(path) {

@@ -1,4 +1,4 @@
-//! The views `readings` and `series`. They are defined here so that no engine need know what a reading is.
+//! The views `readings`, `series` and `versions`. They are defined here so that no engine need know what a reading is.
 
 #[cfg(any(feature = "postgres", feature = "replica", feature = "sqlite"))]
 pub(crate) const READINGS: &str = "readings";
@@ -61,3 +61,60 @@ pub(crate) const POSTGRES_SERIES: &str = "
     FROM (SELECT key, scope, CASE table_name WHEN 'thalweg/series' THEN value::jsonb END AS record
           FROM thalweg.rows WHERE table_name = 'thalweg/series') AS records
     WHERE record ->> 'moved_to' IS NULL";
+
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+pub(crate) const VERSIONS: &str = "versions";
+
+/// The limit keeps SQLite from merging the passes into the join, so it reads them once and indexes them.
+#[cfg(feature = "sqlite")]
+pub(crate) const SQLITE_VERSIONS: &str = "
+WITH passes AS (
+    SELECT scope AS source, CAST(key AS INTEGER) AS pass,
+           strftime('%Y-%m-%dT%H:%M:%f000Z',
+                    coalesce(json_extract(value, '$.effective_at'), json_extract(value, '$.at'))) AS since
+    FROM thalweg_rows WHERE table_name = 'thalweg/passes' LIMIT -1
+), written AS (
+    SELECT scope, key, value, substr(scope, 1, instr(scope, '/') - 1) AS source,
+           CAST(json_extract(value, '$[1]') AS INTEGER) AS pass,
+           CASE table_name WHEN 'thalweg/history' THEN CAST(substr(key, -12) AS INTEGER) END AS superseded_by
+    FROM thalweg_rows WHERE table_name IN ('readings', 'thalweg/history')
+)
+SELECT scope AS series,
+       substr(key, 1, 27) AS time,
+       CASE substr(key, 28, 1) WHEN '#' THEN CAST(substr(key, 29, 10) AS INTEGER) ELSE 0 END AS replicate,
+       json_extract(value, '$[0]') AS value,
+       json_extract(value, '$[2]') AS qualifier,
+       written.pass AS pass,
+       superseded_by,
+       began.since AS valid_from,
+       ended.since AS valid_until
+FROM written
+LEFT JOIN passes AS began ON began.source = written.source AND began.pass = written.pass
+LEFT JOIN passes AS ended ON ended.source = written.source AND ended.pass = superseded_by
+WHERE superseded_by IS NOT written.pass";
+
+/// Each offset keeps the planner from trying a cast on the rows of other tables.
+#[cfg(feature = "postgres")]
+pub(crate) const POSTGRES_VERSIONS: &str = "
+    WITH passes AS (
+        SELECT scope AS source, key::bigint AS pass,
+               coalesce(value::json ->> 'effective_at', value::json ->> 'at')::timestamptz AS since
+        FROM (SELECT * FROM thalweg.rows WHERE table_name = 'thalweg/passes' OFFSET 0) AS records
+    ), written AS (
+        SELECT scope, key, value::json AS fields, split_part(scope, '/', 1) AS source,
+               CASE table_name WHEN 'thalweg/history' THEN right(key, 12)::bigint END AS superseded_by
+        FROM (SELECT * FROM thalweg.rows WHERE table_name IN ('readings', 'thalweg/history') OFFSET 0) AS kept
+    )
+    SELECT scope AS series,
+           substr(key, 1, 27)::timestamptz AS time,
+           CASE substr(key, 28, 1) WHEN '#' THEN substr(key, 29, 10)::bigint ELSE 0 END AS replicate,
+           (fields ->> 0)::float8 AS value,
+           fields ->> 2 AS qualifier,
+           (fields ->> 1)::bigint AS pass,
+           superseded_by,
+           began.since AS valid_from,
+           ended.since AS valid_until
+    FROM written
+    LEFT JOIN passes AS began ON began.source = written.source AND began.pass = (fields ->> 1)::bigint
+    LEFT JOIN passes AS ended ON ended.source = written.source AND ended.pass = superseded_by
+    WHERE superseded_by IS DISTINCT FROM (fields ->> 1)::bigint";

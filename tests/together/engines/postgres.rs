@@ -190,6 +190,16 @@ async fn the_view_shows_readings_with_their_types_beside_rows_that_are_none() {
     );
     let row = connect(server).await.query_one(&select, &[]).await.unwrap();
     assert_eq!((row.get(0), row.get(1)), ("weir/v", 2_i64));
+
+    crate::ingest(&database, Default::default(), "time,v\n0987-03-01T12:00:00.5Z,0.2\n").await;
+    let select = format!(
+        "SELECT replicate, value, valid_until >= valid_from FROM {}.versions ORDER BY time, replicate, pass",
+        schema_of(&url)
+    );
+    let rows = connect(server).await.query(&select, &[]).await.unwrap();
+    let read: Vec<(i64, f64, Option<bool>)> =
+        rows.iter().map(|row| (row.get(0), row.get(1), row.get(2))).collect();
+    assert_eq!(read, [(0, 0.1, Some(true)), (0, 0.2, None), (1, 1e300, Some(true))]);
 }
 
 #[tokio::test]

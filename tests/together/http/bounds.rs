@@ -33,7 +33,7 @@ async fn a_mistake_in_a_request_is_named_and_stores_nothing() {
         ("POST /v1/files?source=a time,v\n01/02/2026,1", 422, "--time-format"),
         ("GET /v1/tap?outcome=lost", 400, "`delivered`"),
         ("GET /v1/events?trims_before=1", 400, "needs after"),
-        ("GET /v1/history?series=a/v&as_of=1", 400, "are for /v1/readings"),
+        ("GET /v1/history?series=a/v&as_of=1", 400, "are not for history"),
         (r#"POST /v1/feeds/purge?feed=a {"all":true,"numbers":[1]}"#, 400, "either all or numbers"),
         ("GET /v1/publish", 405, "another method"),
         ("GET /v2/events", 404, "/openapi.json"),

@@ -28,7 +28,7 @@ async fn a_pass_as_json_is_compared_on_the_server_and_its_digest_is_listed() {
     let noon = "2026-03-01T12:00:00Z";
     assert_eq!(
         node.ok(&person, "GET /v1/series").await,
-        json!([{ "name": "weir/v", "readings": 1, "first": noon, "last": noon, "digest": "d3.5" }])
+        json!([{ "name": "weir/v", "readings": 1, "first": noon, "last": noon, "changed_by": 3, "digest": "d3.5" }])
     );
     let values = async |line| each(&node.ok(&person, line).await["versions"], "value");
     assert_eq!(values("GET /v1/readings?series=weir/v&as_of=2").await, json!([2.5]));
@@ -143,8 +143,7 @@ async fn wide_rows_and_changes_come_in_pages_of_one_state_and_within_the_grants(
 
     let changes = node.ok(&token, "GET /v1/changes?series=weir/a&from=2026-03-01T01:39:59Z").await;
     assert_eq!(each(&changes["changes"], "change"), json!(["new", "changed"]));
-    let early =
-        node.ok(&token, "GET /v1/readings?series=weir/a&stored_before=2020-01-01T00:00:00Z").await;
+    let early = node.ok(&token, "GET /v1/readings?series=weir/a&before=2020-01-01T00:00:00Z").await;
     assert_eq!(early["versions"], json!([]));
 }
 
@@ -165,7 +164,9 @@ async fn a_correction_has_its_tokens_name_and_tells_no_more_than_that_may_read()
     assert!(receipt["corrections"] == json!(["weir:1"]) && !receipt.to_string().contains("7.25"));
     node.ok(&node.token("correct:weir").await, &correct("weir/b")).await;
 
-    let listed = node.ok(&blind, "GET /v1/corrections?source=weir").await;
+    let list = "GET /v1/corrections?source=weir";
+    assert_eq!(node.fails(&blind, list).await, "403 forbidden");
+    let listed = node.ok(&node.token("read:weir/a").await, list).await;
     assert_eq!(each(&listed, "author"), json!(["correct:weir/a"]));
     let drop = r#"POST /v1/amendments {"source":"weir","operation":{"drop":["weir:2"]}}"#;
     assert_eq!(node.fails(&blind, drop).await, "403 forbidden");
@@ -185,4 +186,24 @@ async fn a_sender_who_may_not_read_is_not_told_that_its_values_were_refused() {
     assert_eq!(answers[2], answers[1]);
     let sources = node.ok(&node.token("read").await, "GET /v1/sources").await;
     assert_eq!(sources[0]["refusals"], json!([3]));
+}
+
+#[tokio::test]
+async fn a_server_derives_and_exports_only_what_a_token_may_read() {
+    let node = Node::new().await;
+    let admin = node.token("admin").await;
+    let derive = r#"POST /v1/amendments {"source":"twice","operation":{"derive":{"formula":"{weir/a} * 2"}}}"#;
+    assert_eq!(node.fails(&node.token("admin:twice").await, derive).await, "403 forbidden");
+    node.ok(&node.token("admin:twice read:weir/a").await, derive).await;
+    node.ok(&admin, "POST /v1/files?source=weir&at=2026-03-02 time,a,secret\n2026-03-01,3,7\n")
+        .await;
+
+    let reader = node.token("read:twice/*").await;
+    let export = node.ok(&reader, "GET /v1/export?format=json&versions=true").await;
+    assert_eq!(
+        (&export["value"], &export["valid_from"]),
+        (&json!(6.0), &json!("2026-03-02T00:00:00Z"))
+    );
+    let (_, problem) = node.call(&reader, "GET /v1/export?source=weir&series=x").await;
+    assert!(problem["code"] == "invalid" && !problem.to_string().contains("secret"));
 }

@@ -231,6 +231,7 @@ impl Run {
 
         let driver = Driver::new(self.database.target());
         let mut report = driver.submit_with(self.pass(download), options.clone()).await.unwrap();
+        let objects = objects || !options.replace.is_empty() && before.len() >= after.len() + 5;
         assert_eq!(report.status == Status::Refused, objects);
         assert!(report.counts == counts || !options.replace.is_empty(), "{report:?}");
         if objects && approves {
@@ -259,8 +260,11 @@ impl Run {
     }
 
     async fn correct(&mut self, series: usize, hours: (i64, i64), effect: Effect) -> Option<u64> {
-        let mut correction =
-            Correction::new(self.name(series), Span::new(hour(hours.0), hour(hours.1)), "why");
+        let mut correction = Correction::new(
+            self.name(series),
+            Span::new(hour(hours.0), hour(hours.1)),
+            format!("reason {}", self.model.fixes.len()),
+        );
         match effect {
             Effect::Value(value) => {
                 (correction.value, correction.replicate, correction.add) =

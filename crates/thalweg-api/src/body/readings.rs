@@ -14,8 +14,10 @@ pub struct ReadingsQuery {
     pub to: Option<DateTime<Utc>>,
     /// The readings as they stood just after this pass.
     pub as_of: Option<u64>,
-    /// The readings as they stood after the last pass that was stored before this time.
-    pub stored_before: Option<DateTime<Utc>>,
+    /// The readings as they stood after the last pass that took effect before this time.
+    pub before: Option<DateTime<Utc>>,
+    /// Each reading as its source first published it.
+    pub first_release: Option<bool>,
     /// What the source said, without corrections and valid ranges.
     pub raw: Option<bool>,
     /// The `next` of the page before.
@@ -30,24 +32,25 @@ pub fn span_of(from: Option<DateTime<Utc>>, to: Option<DateTime<Utc>>) -> Span {
 }
 
 /// The state that a query asks for.
-pub fn view_of(as_of: Option<u64>, stored_before: Option<DateTime<Utc>>) -> Result<View, Problem> {
-    match (as_of, stored_before) {
+pub fn view_of(as_of: Option<u64>, before: Option<DateTime<Utc>>) -> Result<View, Problem> {
+    match (as_of, before) {
         (None, None) => Ok(View::Current),
         (Some(pass), None) => Ok(View::AsOf(pass)),
-        (None, Some(time)) => Ok(View::StoredBefore(time)),
-        _ => Err(Problem::new(Code::Invalid, "give as_of or stored_before, and not both")),
+        (None, Some(time)) => Ok(View::Before(time)),
+        _ => Err(Problem::new(Code::Invalid, "give as_of or before, and not both")),
     }
 }
 
 impl ReadingsQuery {
     /// `view` is that of the route.
     pub fn into_query(self, view: View) -> Result<Query, Problem> {
-        let view = match (view, view_of(self.as_of, self.stored_before)?) {
+        let view = if self.first_release == Some(true) { View::FirstRelease } else { view };
+        let view = match (view, view_of(self.as_of, self.before)?) {
             (view, View::Current) | (View::Current, view) => view,
             _ => {
                 return Err(Problem::new(
                     Code::Invalid,
-                    "as_of and stored_before are for /v1/readings, not for history",
+                    "as_of and before are not for history or first_release",
                 ));
             }
         };
@@ -66,11 +69,8 @@ impl From<&Query> for ReadingsQuery {
             from: Some(query.span.from),
             to: Some(query.span.to),
             as_of: if let View::AsOf(pass) = query.view { Some(pass) } else { None },
-            stored_before: if let View::StoredBefore(time) = query.view {
-                Some(time)
-            } else {
-                None
-            },
+            before: if let View::Before(time) = query.view { Some(time) } else { None },
+            first_release: (query.view == View::FirstRelease).then_some(true),
             raw: query.raw.then_some(true),
             after: query.after.clone(),
             limit: Some(query.limit),

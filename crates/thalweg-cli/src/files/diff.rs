@@ -5,7 +5,9 @@ use chrono::{DateTime, Utc};
 use clap::Args;
 use serde::Serialize;
 use thalweg::{
-    ingest::{Difference, Report},
+    export::AsOf,
+    formats::Zone,
+    ingest::{Difference, Report, compare},
     sources::ingest_file,
 };
 
@@ -17,8 +19,13 @@ use crate::{
 
 #[derive(Args)]
 pub(crate) struct Diff {
-    /// The file; - is standard input
+    /// The file; - is standard input. With --between, the source
+    #[arg(value_name = "FILE|SOURCE")]
     file: PathBuf,
+
+    /// Compare two states of the source, each a pass's number or name, or a date
+    #[arg(long, num_args = 2, value_names = ["A", "B"], conflicts_with = "source")]
+    between: Vec<AsOf>,
 
     /// The source to compare with [default: the file's stem]
     #[arg(long, value_name = "NAME")]
@@ -57,18 +64,10 @@ impl Diff {
         input::require_source(&self.file, self.source.as_deref());
         let format = self.format.get();
         let limit = self.limit.unwrap_or(if format == Format::Table { 100 } else { usize::MAX });
-        let target = global.open_or_imagine().await?.target();
-        let mut options = input::complete(self.options.0, self.source)?;
-        options.submit.dry_run = true;
-        options.submit.max_differences = limit;
-        let compare = async {
-            let file = input::find(&self.file, &options)?;
-            let compared = input::with_progress(file, async |file| {
-                ingest_file(&*target, file, &options).await
-            });
-            anyhow::Ok(compared.await?.report)
+        let mut report = match &self.between[..] {
+            [from, to] => self.of_states(global, [from, to], limit).await?,
+            _ => self.of_file(global, limit).await?,
         };
-        let mut report = compare.await.with_context(|| input::shown(&self.file))?;
         let mut left = limit;
         for series in &mut report.series {
             series.differences.truncate(left);
@@ -87,6 +86,29 @@ impl Diff {
             Format::Table => Summary::of(&report).print(limit),
             _ => Ok(report::print_differences(&report, format, limit)?),
         }
+    }
+
+    async fn of_file(self, global: &Global, limit: usize) -> Result<Report> {
+        let target = global.open_or_imagine().await?.target();
+        let mut options = input::complete(self.options.0, self.source)?;
+        options.submit.dry_run = true;
+        options.submit.max_differences = limit;
+        let compare = async {
+            let file = input::find(&self.file, &options)?;
+            let compared = input::with_progress(file, async |file| {
+                ingest_file(&*target, file, &options).await
+            });
+            anyhow::Ok(compared.await?.report)
+        };
+        compare.await.with_context(|| input::shown(&self.file))
+    }
+
+    async fn of_states(&self, global: &Global, states: [&AsOf; 2], limit: usize) -> Result<Report> {
+        let target = global.open().await?.target();
+        let source = self.file.to_string_lossy();
+        let zone = self.options.0.read.zone.unwrap_or(Zone::UTC);
+        let [from, to] = states.map(|state| state.view(Some(&*target), &source, zone));
+        Ok(compare(&*target, &source, [from.await?, to.await?], limit).await?)
     }
 }
 

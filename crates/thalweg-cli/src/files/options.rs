@@ -1,10 +1,9 @@
 //! A file's options as flags. They are described where they are declared, so none is named here.
 
-use clap::{
-    Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, error::ErrorKind,
-    parser::ValueSource,
-};
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 use thalweg::{formats::Described, ingest::Guard, sources::FileOptions};
+
+use crate::flags;
 
 const READING: &str =
     "Reading the file (a source remembers these; COL is a header, or a position from 1)";
@@ -19,17 +18,9 @@ impl<const OF_A_PASS: bool> FileArgs<OF_A_PASS> {
 }
 
 fn flag(option: &'static Described) -> Arg {
-    let flag = Arg::new(option.name).long(option.name.replace('_', "-")).help(option.help);
-    if option.value.is_empty() {
-        return flag.action(ArgAction::SetTrue);
-    }
-    let check =
-        |text: &str| FileOptions::default().set(option.name, text).map(|()| text.to_owned());
-    flag.value_name(option.value)
-        .value_parser(check)
-        .action(if option.repeats { ArgAction::Append } else { ArgAction::Set })
-        // As in -04:00 and -999.
-        .allow_hyphen_values(matches!(option.name, "zone" | "missing"))
+    flags::flag(option, |name, text| {
+        Some(FileOptions::default().set(name, text).err()?.to_string())
+    })
 }
 
 impl<const OF_A_PASS: bool> Args for FileArgs<OF_A_PASS> {
@@ -50,26 +41,9 @@ impl<const OF_A_PASS: bool> FromArgMatches for FileArgs<OF_A_PASS> {
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        set(&mut self.0, FileOptions::of_reading().chain(Self::of_the_pass()), matches)
+        let described = FileOptions::of_reading().chain(Self::of_the_pass());
+        flags::apply(described, matches, |name, text| self.0.set(name, text))
     }
-}
-
-/// Sets those of `described` that are given.
-fn set(
-    options: &mut FileOptions,
-    described: impl Iterator<Item = &'static Described>,
-    matches: &ArgMatches,
-) -> Result<(), clap::Error> {
-    // A switch that is left off must not turn off what the source remembers.
-    for Described { name, .. } in
-        described.filter(|one| matches.value_source(one.name) == Some(ValueSource::CommandLine))
-    {
-        for text in matches.get_raw(name).into_iter().flatten() {
-            let set = options.set(name, &text.to_string_lossy());
-            set.map_err(|error| clap::Error::raw(ErrorKind::ValueValidation, error))?;
-        }
-    }
-    Ok(())
 }
 
 /// The flags of a guard alone.
@@ -88,7 +62,9 @@ impl Args for GuardArgs {
 impl FromArgMatches for GuardArgs {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let mut options = FileOptions::default();
-        set(&mut options, FileOptions::OF_THE_GUARD.iter(), matches)?;
+        flags::apply(FileOptions::OF_THE_GUARD.iter(), matches, |name, text| {
+            options.set(name, text)
+        })?;
         Ok(Self(options.submit.guard))
     }
 

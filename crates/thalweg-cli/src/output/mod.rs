@@ -3,7 +3,6 @@
 
 mod escape;
 mod listing;
-pub(crate) mod metadata;
 mod progress;
 pub(crate) mod report;
 
@@ -15,9 +14,11 @@ use std::{
 use self::escape::Escaped;
 pub(crate) use self::{
     escape::printable,
-    listing::{Field, Format, FormatArgs, Listing},
+    listing::{Format, FormatArgs, Listing, open as open_for_text},
     progress::Progress,
 };
+pub(crate) use thalweg::export::Field;
+
 use crate::Exit;
 
 /// Standard output, for a command's results.
@@ -91,7 +92,11 @@ pub(crate) fn fail(error: &anyhow::Error) -> Exit {
 }
 
 pub(crate) fn is_broken_pipe(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    let cause = match error.downcast_ref() {
+        Some(thalweg::export::Error::Write(cause)) => Some(cause),
+        _ => error.downcast_ref::<io::Error>(),
+    };
+    cause.is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
 }
 
 /// A count with its noun, as in "1 event" and "12,000 events".

@@ -1,176 +1,130 @@
-use std::sync::Arc;
+use std::{
+    io::{self, IsTerminal},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
-use anyhow::{Result, bail};
-use clap::{Args, ValueEnum};
-use futures::TryStreamExt;
+use anyhow::{Context, Result, ensure};
+use clap::{ArgMatches, Args, Command, FromArgMatches};
 use thalweg::{
-    OpenError, formats,
-    ingest::{self, Pattern, Query, Readings, Span, Version, View},
+    OpenError,
+    export::{self, Format, Options},
+    ingest::Readings,
+    log::locked_files::LockedFiles,
 };
 
-use super::period;
-use crate::{
-    Global,
-    output::{Field, Format, Listing, metadata, report},
-};
+use crate::{Global, flags, output};
 
 #[derive(Args)]
 pub(crate) struct Export {
-    /// Only this source's series
-    #[arg(long, value_name = "NAME")]
-    source: Option<String>,
+    #[command(flatten)]
+    options: ExportArgs,
 
-    /// Only these series: a name, in which * matches any text. With --source, the source may be left off
-    #[arg(long, value_name = "PATTERN")]
-    series: Option<Pattern>,
-
-    /// How to write them. JSON is one object a line
-    #[arg(long, value_enum, default_value = "csv")]
-    format: ExportFormat,
+    /// How to write them. JSON is one object a line, and xlsx has real dates in --zone [default: as the
+    /// name of --output ends, or csv]
+    #[arg(long, value_name = "csv|json|parquet|xlsx")]
+    format: Option<Format>,
 
     /// Short for --format json
     #[arg(long, conflicts_with = "format")]
     json: bool,
 
-    /// As they stood just after this pass, or at this time. A date alone takes in that whole day
-    #[arg(long, value_name = "PASS|DATE", value_parser = as_of)]
-    as_of: Option<View>,
-
-    /// Only readings from this time on
-    #[arg(long, value_name = "TIME", value_parser = period)]
-    from: Option<Span>,
-
-    /// Only readings before this time
-    #[arg(long, value_name = "TIME", value_parser = period)]
-    to: Option<Span>,
-
-    /// One row for each instant and one column for each series, without qualifiers
-    #[arg(long)]
-    wide: bool,
-
-    /// As the source sent them, without corrections and valid ranges
-    #[arg(long)]
-    raw: bool,
-
-    /// With each series' unit, description, coordinates and tags in every row
-    #[arg(long, conflicts_with = "wide")]
-    metadata: bool,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum ExportFormat {
-    Csv,
-    #[value(alias = "jsonl")]
-    Json,
-}
-
-fn as_of(text: &str) -> Result<View, formats::Error> {
-    text.parse().map(View::AsOf).or_else(|_| period(text).map(|span| View::StoredBefore(span.to)))
+    /// Write this file, which appears only once it is whole
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
 }
 
 impl Export {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
-        let span = Span::new(
-            self.from.unwrap_or(Span::ALL).from,
-            self.to.map_or(Span::ALL.to, |to| to.from),
-        );
-        if span.from >= span.to {
-            crate::usage_error("--from must come before --to, which is the first time left out");
+        let ExportArgs(options) = self.options;
+        if let Err(error) = options.check() {
+            crate::usage_error(&error.to_string());
         }
-        let target: Arc<dyn Readings> = match global.open().await {
-            Ok(database) => database.target(),
+        let by_name = || {
+            let ending = self.output.as_ref()?.extension()?.to_string_lossy();
+            let unknown =
+                |_| crate::usage_error(&format!("no format ends in .{ending}; give --format"));
+            Some(ending.parse().unwrap_or_else(unknown))
+        };
+        let format = self
+            .format
+            .or(self.json.then_some(Format::Json))
+            .or_else(by_name)
+            .unwrap_or(Format::Csv);
+        if self.output.is_none() && !format.is_text() && io::stdout().is_terminal() {
+            crate::usage_error("that format is not for a terminal; give --output FILE");
+        }
+        let (readings, target): (Arc<dyn Readings>, _) = match global.open().await {
+            Ok(database) => {
+                let target = database.target();
+                (target.clone(), Some(target))
+            }
             Err(error) => match error.downcast::<OpenError>()? {
-                OpenError::Replica { path, .. } => {
-                    thalweg::replica_readings(thalweg::open_existing_replica(path)?.snapshot()?)?
-                }
+                OpenError::Replica { path, .. } => (
+                    thalweg::replica_readings(thalweg::open_existing_replica(path)?.snapshot()?)?,
+                    None,
+                ),
                 error => return Err(error.into()),
             },
         };
-        let mut queries = self.select(&*target).await?;
-        queries.iter_mut().for_each(|query| (query.span, query.raw) = (span, self.raw));
-        let format = match self.format {
-            ExportFormat::Csv if !self.json => Format::Csv,
-            _ => Format::Json,
-        };
-        match self.wide {
-            true => write_wide(&*target, queries, format).await,
-            false => write_long(&*target, queries, format, self.metadata).await,
-        }
-    }
-
-    /// A query for each series that is wanted, of one state of its source.
-    async fn select(&self, target: &dyn Readings) -> Result<Vec<Query>> {
-        let pattern = self.series.clone().unwrap_or_else(Pattern::all);
-        let view = self.as_of.unwrap_or_default();
-        let Some(source) = &self.source else {
-            let queries = ingest::snapshot(target, &pattern, view).await?;
-            if queries.is_empty() && !pattern.is_all() {
-                bail!("no series matches {pattern}; names begin with the source, as in weir/stage");
+        let export = export::Export::new(&*readings, target.as_deref(), options).await?;
+        match &self.output {
+            Some(path) => {
+                to_file(export, format, path).await.with_context(|| path.display().to_string())?
             }
-            return Ok(queries);
-        };
-
-        let mut queries = ingest::snapshot(target, &ingest::source_pattern(source)?, view).await?;
-        let Some(first) = queries.first().map(|query| query.series.clone()) else {
-            bail!("there is no series of a source named {source:?}; `thalweg status` lists them");
-        };
-        // With a source, the pattern need not repeat it.
-        let may_name_it = pattern.as_str().contains('/');
-        queries.retain(|Query { series, .. }| {
-            pattern.matches(&series[source.len() + 1..]) || may_name_it && pattern.matches(series)
-        });
-        if queries.is_empty() {
-            bail!("no series of source {source:?} matches {pattern}; it has {first:?}, for one");
+            None if format.is_text() => {
+                _ = export.write(format, output::open_for_text(format == Format::Csv)).await?
+            }
+            None => _ = export.write(format, io::stdout()).await?,
         }
-        Ok(queries)
+        Ok(())
     }
 }
 
-async fn write_long(
-    target: &dyn Readings,
-    queries: Vec<Query>,
-    format: Format,
-    with_metadata: bool,
-) -> Result<()> {
-    let columns = ["series", "time", "value", "replicate", "qualifier"];
-    let more = if with_metadata { &metadata::COLUMNS[..] } else { &[] };
-    let mut listing = Listing::new(format, &[&columns, more].concat())?;
-    for query in queries {
-        let described = match with_metadata {
-            true => target.series(&Pattern::exact(&query.series)?).await?.pop(),
-            false => None,
-        };
-        let described = described.map(|series| metadata::Described::new(series.metadata));
-        let [unit, description, latitude, longitude, tags] =
-            described.as_ref().map_or([Field::Absent; 5], metadata::Described::fields);
-        let mut versions = query.clone().stream(target);
-        while let Some(Version { reading, .. }) = versions.try_next().await? {
-            let row = [
-                (&query.series).into(),
-                reading.time.into(),
-                reading.value.into(),
-                report::replicate(reading.replicate),
-                reading.qualifier.as_deref().into(),
-                unit,
-                description,
-                latitude,
-                longitude,
-                tags,
-            ];
-            listing.row(&row[..columns.len() + more.len()])?;
-        }
+async fn to_file(export: export::Export<'_>, format: Format, path: &Path) -> Result<()> {
+    let locked = LockedFiles::now();
+    ensure!(!locked.contains(path), "it is one of the store's own files");
+    locked.check_not_beside(path)?;
+    // A pipe or a device is written to, and must not be replaced.
+    if path.metadata().is_ok_and(|about| !about.is_file()) {
+        export.write(format, std::fs::File::create(path)?).await?;
+        return Ok(());
     }
-    Ok(listing.finish()?)
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let mut draft = tempfile::Builder::new();
+    let create = |name: &Path| std::fs::File::create_new(name);
+    let mut file =
+        draft.prefix(".thalweg-export-").make_in(path.parent().unwrap_or(&path), create)?;
+    if let Ok(old) = path.metadata() {
+        file.as_file().set_permissions(old.permissions())?;
+    }
+    export.write(format, &mut file).await?;
+    file.as_file().sync_all()?;
+    file.persist(path).map_err(|failed| failed.error)?;
+    Ok(())
 }
 
-async fn write_wide(target: &dyn Readings, queries: Vec<Query>, format: Format) -> Result<()> {
-    let columns: Vec<_> =
-        ["time"].into_iter().chain(queries.iter().map(|query| &*query.series)).collect();
-    let mut listing = Listing::new(format, &columns)?;
-    let mut rows = ingest::wide(target, &queries);
-    while let Some(row) = rows.try_next().await? {
-        let values = row.values.into_iter().map(Field::from);
-        listing.row(&[row.time.into()].into_iter().chain(values).collect::<Vec<_>>())?;
+struct ExportArgs(Options);
+
+impl Args for ExportArgs {
+    fn augment_args(command: Command) -> Command {
+        let check =
+            |name: &str, text: &str| Some(Options::default().set(name, text).err()?.to_string());
+        command.args(Options::DESCRIBED.iter().map(|option| flags::flag(option, check)))
     }
-    Ok(listing.finish()?)
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for ExportArgs {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let mut arguments = Self(Options::default());
+        arguments.update_from_arg_matches(matches).map(|()| arguments)
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        flags::apply(Options::DESCRIBED.iter(), matches, |name, text| self.0.set(name, text))
+    }
 }

@@ -4,10 +4,10 @@ use clap::Args;
 use futures::TryStreamExt;
 use thalweg::ingest::{self, Change, CorrectionRecord, Entry, Pattern, Query, Span, source_of};
 
-use super::{one_series, passes_of, period};
+use super::{one_series, period};
 use crate::{
     Global,
-    output::{FormatArgs, Listing, report},
+    output::{self, FormatArgs, Listing, report},
 };
 
 #[derive(Args)]
@@ -29,9 +29,19 @@ impl History {
         one_series(&*target, &self.series).await?;
         // A token for only some series of a source is not shown its passes.
         let source = source_of(&self.series);
-        let is_shown =
-            target.sources(&Pattern::exact(source)?).await?.iter().any(|one| !one.withheld);
-        let passes = if is_shown { passes_of(&*target, source).await? } else { Vec::new() };
+        let shown =
+            target.sources(&Pattern::exact(source)?).await?.pop().filter(|one| !one.withheld);
+        let passes = match shown {
+            Some(_) => ingest::passes_after(&*target, source, 0).await?,
+            None => Vec::new(),
+        };
+        if let Some(pruned) = shown.and_then(|source| source.pruned) {
+            output::warn(format_args!(
+                "the history up to pass {} is pruned, so a value of those passes may show as new, and a \
+                 change as a withdrawal",
+                pruned.before
+            ));
+        }
         let columns = [
             "time",
             "replicate",
@@ -79,7 +89,7 @@ impl History {
                 reading.and_then(|reading| reading.qualifier.as_deref()).into(),
                 pass.into(),
                 record.and_then(|record| record.label.as_ref()).filter(|_| by.is_empty()).into(),
-                record.map(|record| record.at.trunc_subsecs(0)).into(),
+                record.map(|record| record.since().trunc_subsecs(0)).into(),
                 of_each(|one| Some(&one.id)).as_ref().into(),
                 of_each(|one| one.author.as_deref()).as_ref().into(),
                 of_each(|one| Some(&one.correction.reason)).as_ref().into(),

@@ -8,15 +8,13 @@ mod status;
 use anyhow::{Result, bail};
 use thalweg::{
     formats::{self, Zone},
-    ingest::{
-        PassRecord, Pattern, SeriesInfo, SourceInfo, Span, Target, source_of, source_pattern,
-    },
+    ingest::{Pattern, SeriesInfo, SourceInfo, Span, Target, source_of, source_pattern},
 };
 
 pub(crate) use self::{export::Export, history::History, passes::Passes, status::Status};
 
 /// A time on the command line, which is UTC unless it says otherwise.
-fn period(text: &str) -> Result<Span, formats::Error> {
+pub(crate) fn period(text: &str) -> Result<Span, formats::Error> {
     formats::parse_period(text, Zone::UTC)
 }
 
@@ -49,17 +47,5 @@ pub(crate) async fn one_series(target: &dyn Target, name: &str) -> Result<Series
                 bail!("there is no series {name:?}; names begin with the source, as in weir/stage")
             }
         },
-    }
-}
-
-/// Every pass of a source, oldest first.
-async fn passes_of(target: &dyn Target, source: &str) -> Result<Vec<PassRecord>> {
-    let mut passes: Vec<PassRecord> = Vec::new();
-    loop {
-        let page = target.passes(source, passes.last().map_or(0, |last| last.pass), 10_000).await?;
-        if page.is_empty() {
-            return Ok(passes);
-        }
-        passes.extend(page);
     }
 }

@@ -1,7 +1,8 @@
 use anyhow::Result;
 use clap::Args;
+use thalweg::ingest::passes_after;
 
-use super::{passes_of, sources};
+use super::sources;
 use crate::{
     Global,
     output::{Field, FormatArgs, Listing, report},
@@ -23,12 +24,14 @@ impl Passes {
         let columns = [
             &["source", "pass", "status", "at", "label"][..],
             &report::COUNTS,
-            &["reasons", "author"],
+            &["reasons", "author", "published_at", "names"],
         ];
         let mut listing = Listing::new(self.format.get(), &columns.concat())?;
         for source in sources {
-            for pass in passes_of(&*target, &source.name).await? {
+            for pass in passes_after(&*target, &source.name, 0).await? {
                 let status = pass.status.to_string();
+                let named = source.names.iter().filter(|(_, number)| **number == pass.pass);
+                let names: Vec<_> = named.map(|(name, _)| name.clone()).collect();
                 let mut fields: Vec<Field<'_>> = vec![
                     (&source.name).into(),
                     pass.pass.into(),
@@ -39,6 +42,8 @@ impl Passes {
                 fields.extend(report::counts(pass.counts));
                 fields.push(pass.reasons[..].into());
                 fields.push(pass.author.as_ref().into());
+                fields.push(pass.published_at.into());
+                fields.push(names[..].into());
                 listing.row(&fields)?;
             }
         }

@@ -84,6 +84,7 @@ impl Correct {
         let all = by_source.into_iter().map(|(source, all)| (source, Operation::Correct(all)));
         let label = |report: &Report| match &report.corrections[..] {
             [first, .., last] => format!("corrections {first} to {last}"),
+            [] => "no new correction".to_owned(),
             one => format!("correction {}", one.concat()),
         };
         self.how.run_each(global, &*target, all.collect(), label).await

@@ -2,18 +2,24 @@
 
 mod correct;
 mod corrections;
+mod derive;
+mod past;
 mod refusals;
 mod series;
 mod source;
 mod undo;
 
+use std::fmt::Display;
+
 use anyhow::Result;
 use clap::Args;
-use thalweg::ingest::{Amendment, Operation, Report, SubmitOptions, Target};
+use thalweg::ingest::{Amendment, Operation, PassId, Report, SubmitOptions, Target};
 
 pub(crate) use self::{
     correct::Correct,
     corrections::Corrections,
+    derive::Derive,
+    past::{Name, Prune},
     refusals::{Approve, Reject},
     series::Series,
     source::Source,
@@ -22,7 +28,7 @@ pub(crate) use self::{
 use crate::{
     Exit, Global,
     global::user,
-    output::{Progress, report},
+    output::{self, Progress, report, say},
 };
 
 /// The flags that every such command has.
@@ -52,6 +58,21 @@ impl Amending {
         report::print(report, label, report::Kind::OfPerson, self.json, global.quiet)
     }
 
+    /// Prints the report of an amendment that changes no reading, as what now holds.
+    fn confirm(self, report: &Report, outcome: impl Display, global: &Global) -> Result<Exit> {
+        report.warnings.iter().for_each(output::warn);
+        if self.json {
+            output::say_json(report)?;
+        } else if !global.quiet {
+            say!(
+                "{}: {outcome}{}",
+                report.source,
+                if self.dry_run { ", were this not a dry run" } else { "" }
+            )?;
+        }
+        Ok(Exit::Done)
+    }
+
     /// Sends one amendment, and prints its report under `label`.
     async fn run(
         self,
@@ -62,6 +83,24 @@ impl Amending {
     ) -> Result<Exit> {
         let target = global.open().await?.target();
         self.print(&self.send(&*target, source, operation).await?, label, global)
+    }
+
+    /// The same, for one that is about a pass. Its label is `words` and that pass.
+    async fn run_on_pass(
+        self,
+        global: &Global,
+        source: &str,
+        pass: &PassId,
+        operation: impl FnOnce(u64) -> Operation,
+        words: &str,
+    ) -> Result<Exit> {
+        let target = global.open().await?.target();
+        let pass = pass.number(&*target, source).await?;
+        self.print(
+            &self.send(&*target, source, operation(pass)).await?,
+            &format!("{words} pass {pass}"),
+            global,
+        )
     }
 
     /// Sends an amendment to each of several sources. Each is a commit of its own, so all are tried first.

@@ -35,7 +35,7 @@ impl Approve {
         let Self { source, token, pass, series, how } = self;
         if token.is_some() {
             let approval = Operation::Approve { pass, token, series };
-            return how.run(global, &source, approval, "the refused pass").await;
+            return how.run(global, &source, approval, "approved").await;
         }
         let mut options = SubmitOptions::default();
         options.dry_run = true;
@@ -80,6 +80,11 @@ pub(crate) struct Reject {
 impl Reject {
     pub(crate) async fn run(self, global: &Global) -> Result<Exit> {
         let Self { source, pass, series, how } = self;
-        how.run(global, &source, Operation::Reject { pass, series }, "no reading was changed").await
+        let what = if series.is_empty() { "pass" } else { "those series of pass" };
+        let report = how
+            .send(&*global.open().await?.target(), &source, Operation::Reject { pass, series })
+            .await?;
+        let pass = report.pass.or(pass).map(|pass| format!(" {pass}")).unwrap_or_default();
+        how.confirm(&report, format_args!("rejected {what}{pass}"), global)
     }
 }

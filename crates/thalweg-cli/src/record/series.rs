@@ -5,7 +5,7 @@ use thalweg::ingest::{Operation, Pattern, SeriesInfo, source_of};
 use super::Amending;
 use crate::{
     Exit, Global,
-    output::{Field, Format, FormatArgs, Listing, metadata, say},
+    output::{Field, Format, FormatArgs, Listing, say},
     readings::one_series,
 };
 
@@ -165,29 +165,40 @@ async fn list(
 /// A row for each series, or with `is_upright` in a table, a line for each thing that is known.
 fn print(all: Vec<SeriesInfo>, format: Format, is_upright: bool) -> Result<()> {
     let columns = [
-        &["series", "readings", "first", "last"][..],
-        &metadata::COLUMNS,
-        &["min", "max", "aliases"],
-    ]
-    .concat();
+        "series",
+        "readings",
+        "first",
+        "last",
+        "unit",
+        "description",
+        "latitude",
+        "longitude",
+        "tags",
+        "min",
+        "max",
+        "aliases",
+    ];
     let mut listing = match is_upright && format == Format::Table {
         true => None,
         false => Some(Listing::new(format, &columns)?),
     };
     for series in all {
-        let described = metadata::Described::new(series.metadata.clone());
-        let mut row: Vec<Field<'_>> = vec![
+        let about = &series.metadata;
+        let tags: Vec<_> = about.tags.iter().cloned().collect();
+        let row: [Field<'_>; 12] = [
             (&series.name).into(),
             series.readings.into(),
             series.first.into(),
             series.last.into(),
+            about.unit.as_ref().into(),
+            about.description.as_ref().into(),
+            about.latitude.into(),
+            about.longitude.into(),
+            tags[..].into(),
+            about.min.into(),
+            about.max.into(),
+            series.aliases[..].into(),
         ];
-        row.extend(described.fields());
-        row.extend([
-            series.metadata.min.into(),
-            series.metadata.max.into(),
-            Field::from(&series.aliases[..]),
-        ]);
         match &mut listing {
             Some(listing) => listing.row(&row)?,
             None => {
@@ -227,6 +238,9 @@ impl Set {
         let series = self.series;
         let describe = Operation::Describe { series: series.clone(), metadata };
         let report = self.how.send(&*target, source_of(&series), describe).await?;
-        self.how.print(&report, &format!("what {series} is"), global)
+        match report.series.is_empty() {
+            true => self.how.confirm(&report, format_args!("{series} is described"), global),
+            false => self.how.print(&report, &format!("valid range of {series}"), global),
+        }
     }
 }

@@ -78,7 +78,7 @@ impl Source {
                 let kept = stored.filter(|_| !reset).map(|stored| stored.guard).unwrap_or_default();
                 let report =
                     how.send(&*target, &source, Operation::SetGuard(given.over(kept))).await?;
-                how.print(&report, "guard settings", global)
+                how.confirm(&report, "its guard is set", global)
             }
             Self::Rename { from, to, how } => {
                 let label = format!("renamed from {from}");

@@ -1,6 +1,6 @@
 use anyhow::Result;
 use clap::Args;
-use thalweg::ingest::Operation;
+use thalweg::ingest::{Operation, PassId};
 
 use super::Amending;
 use crate::{Exit, Global};
@@ -10,8 +10,8 @@ pub(crate) struct Undo {
     /// The source
     source: String,
 
-    /// The applied pass to take back
-    pass: u64,
+    /// The applied pass to take back, by number or name
+    pass: PassId,
 
     #[command(flatten)]
     how: Amending,
@@ -19,8 +19,7 @@ pub(crate) struct Undo {
 
 impl Undo {
     pub(crate) async fn run(self, global: &Global) -> Result<Exit> {
-        let label = format!("undo of pass {}", self.pass);
-        self.how.run(global, &self.source, Operation::Undo(self.pass), &label).await
+        self.how.run_on_pass(global, &self.source, &self.pass, Operation::Undo, "undo of").await
     }
 }
 
@@ -29,9 +28,9 @@ pub(crate) struct Revert {
     /// The source
     source: String,
 
-    /// The applied pass whose result is to stand again
+    /// The applied pass whose result is to stand again, by number or name
     #[arg(long, value_name = "PASS")]
-    to: u64,
+    to: PassId,
 
     #[command(flatten)]
     how: Amending,
@@ -39,7 +38,6 @@ pub(crate) struct Revert {
 
 impl Revert {
     pub(crate) async fn run(self, global: &Global) -> Result<Exit> {
-        let label = format!("revert to pass {}", self.to);
-        self.how.run(global, &self.source, Operation::Revert(self.to), &label).await
+        self.how.run_on_pass(global, &self.source, &self.to, Operation::Revert, "revert to").await
     }
 }

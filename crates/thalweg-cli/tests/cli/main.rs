@@ -25,6 +25,7 @@ mod skins;
 mod terminal;
 #[cfg(unix)]
 mod tokens;
+mod versions;
 mod work;
 
 use std::{

@@ -96,7 +96,7 @@ async fn contents(folder: &Folder) -> Value {
     let mut passes = target.passes("weir", 0, 99).await.unwrap();
     for pass in &mut passes {
         pass.at = Default::default();
-        pass.author = None;
+        (pass.author, pass.effective_at) = (None, None);
     }
     let events = database.log().read(Read::new(Pattern::all())).await.unwrap().events;
     json!({

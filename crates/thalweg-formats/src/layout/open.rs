@@ -24,6 +24,8 @@ pub(crate) fn open(
 ) -> Result<Opened> {
     let (table, layout) = match content {
         Content::Workbook(file) => open_workbook(file, options, notes)?,
+        #[cfg(feature = "parquet")]
+        Content::Parquet(file) => return open_parquet(file, notes),
         Content::Text(bytes) => {
             let mut text = Text::decode(bytes, options, known_series, notes)?;
             let head = Head::of(&mut text, 1)?;
@@ -103,6 +105,25 @@ fn open_json_lines(mut text: Text, notes: &mut Notes) -> Result<Opened> {
             row.push(units.get(name).map_or("", |unit| unit), CellKind::Text);
         }
     }
+    Ok((Box::new(table), layout))
+}
+
+#[cfg(feature = "parquet")]
+fn open_parquet(file: Spool, notes: &mut Notes) -> Result<Opened> {
+    notes.found("table", "Parquet", "its first bytes");
+    let mut table = crate::table::Parquet::open(file)?;
+    if !table.nested.is_empty() {
+        notes.warn(format!("columns of lists or records are left out: {}", listed(&table.nested)));
+    }
+    let mut sample = table.sample(2)?;
+    sample.retain(|row| row.width() > 0);
+    sample.truncate(SAMPLE_ROWS);
+    let layout = Layout {
+        columns: Columns::of(&table.header())?,
+        first_line: 2,
+        sample,
+        ..Layout::default()
+    };
     Ok((Box::new(table), layout))
 }
 

@@ -121,6 +121,7 @@ fn wide_export(layout: &Layout, context: &Context<'_>) -> Option<Options> {
     };
     let is_export = time == "time"
         && series.iter().all(|name| name.contains('/'))
+        && !series.iter().any(|name| name.ends_with(" qualifier"))
         && series.iter().any(is_series)
         && has_exported_times(layout, 0);
     (is_export && context.options.site.is_none()).then(of_export)

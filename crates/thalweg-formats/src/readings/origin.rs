@@ -65,12 +65,13 @@ fn is_fact(text: &str) -> bool {
 }
 
 fn names_an_origin(what: &str) -> bool {
-    const THINGS: &str = "station site location serial s/n sn logger device instrument gauge gage \
+    const THINGS: &str = "station site location serial sn logger device instrument gauge gage \
                           well messstelle seriennummer";
     const ASPECTS: &str = "id identifier name number no nr code";
     let is_among = |list: &str, word: &str| list.split(' ').any(|other| other == word);
-    let words = || what.split(' ');
-    ["plot title", "s n"].contains(&what)
+    let what = format!(" {what} ").replace(" s n ", " sn ");
+    let words = || what.split_whitespace();
+    what == " plot title "
         || words().count() <= 3
             && words().any(|word| is_among(THINGS, word))
             && words().all(|word| is_among(THINGS, word) || is_among(ASPECTS, word))

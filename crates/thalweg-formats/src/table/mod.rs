@@ -3,10 +3,14 @@
 mod archive;
 mod delimited;
 mod jsonl;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod row;
 mod split;
 mod workbook;
 
+#[cfg(feature = "parquet")]
+pub(crate) use self::parquet::Parquet;
 pub(crate) use self::{
     delimited::{Delimited, Head},
     jsonl::{JsonLines, Key, Members, without_nan},

@@ -8,6 +8,7 @@
 mod columns;
 mod date;
 mod drift;
+mod every;
 mod format;
 mod frequency;
 mod interval;
@@ -23,7 +24,6 @@ mod zone;
 use chrono::{DateTime, Months, NaiveDateTime, TimeDelta, Utc};
 use thalweg_wire::series::Span;
 
-pub use self::zone::Zone;
 pub(crate) use self::{
     columns::TimeColumns,
     frequency::Frequency,
@@ -34,6 +34,7 @@ pub(crate) use self::{
     stated::Stated,
     zone::Local,
 };
+pub use self::{every::Every, zone::Zone};
 use crate::{Error, error::Quoted};
 
 /// The period that a time stands for as written: `2026` is a year, `2026-03` a month, `2026-03-01`

@@ -148,6 +148,15 @@ impl Zone {
         local.unwrap_or(Local::Never)
     }
 
+    /// An instant on its clocks. The offset is in whole minutes, as RFC 3339 needs.
+    pub fn local(self, instant: DateTime<Utc>) -> DateTime<FixedOffset> {
+        let offset = match self.offset_at(instant).0 {
+            Rule::Fixed(east) => FixedOffset::east_opt(east - east % 60),
+            Rule::Named(_) => None,
+        };
+        offset.map_or(instant.fixed_offset(), |offset| instant.with_timezone(&offset))
+    }
+
     /// The offset that it has at `instant`, as a zone of its own.
     pub(super) fn offset_at(self, instant: DateTime<Utc>) -> Self {
         match (self.0, jiff::Timestamp::from_second(instant.timestamp())) {

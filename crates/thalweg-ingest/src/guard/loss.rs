@@ -44,6 +44,18 @@ pub(crate) fn reasons(
     reasons
 }
 
+/// The same file, read another way, has as many readings.
+pub(crate) fn by_replacing(guard: Guard, counts: Counts) -> Option<String> {
+    let lost = counts.withdrawn.saturating_sub(counts.new);
+    (lost >= guard.least_loss().max(1)).then(|| {
+        format!(
+            "what it replaces has {} more than this file brings back; is that the right pass, and the \
+             whole file?",
+            readings(lost)
+        )
+    })
+}
+
 fn of_series(guard: Guard, plan: &Plan<'_>) -> Option<String> {
     let name = &plan.payload.name;
     let stored = plan.counts.stored();

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use thalweg_wire::limits;
 
-use super::{tracks::Tracks, transaction::Transaction, write};
+use super::{tracks::Tracks, transaction::Transaction, warnings::some_of, write};
 use crate::{
     Cause, Correction, CorrectionRecord, Error, Metadata, Report, SeriesReport, Span, Status,
     error::rejected,
@@ -16,15 +16,20 @@ pub(super) async fn make(tx: &mut Transaction<'_>, new: &[Correction]) -> Result
     check_count(new.len())?;
     let all = tx.source.corrections as usize + new.len();
     limits::check("the source", all, limits::MAX_CORRECTIONS, "corrections")?;
-    let mut records = Vec::new();
+    let (mut records, mut twins) = (Vec::new(), Vec::new());
     for correction in new {
         correction.check()?;
         check_series_name(&correction.series, &tx.name)?;
         tx.existing(&correction.series)?;
+        let correction = aimed(tx, correction.clone()).await?;
+        if let Some(id) = standing_twin(tx, &correction) {
+            twins.push(id.to_owned());
+            continue;
+        }
         tx.source.corrections += 1;
         records.push(CorrectionRecord {
             id: format!("{}:{}", tx.name, tx.source.corrections),
-            correction: aimed(tx, correction.clone()).await?,
+            correction,
             author: tx.author.clone(),
             at: tx.time(),
             pass: tx.number(),
@@ -33,14 +38,27 @@ pub(super) async fn make(tx: &mut Transaction<'_>, new: &[Correction]) -> Result
             contested: 0,
         });
     }
-    let ids = records.iter().map(|record| record.id.clone()).collect();
-    let label = match new {
-        [only] => format!("correction: {}", only.reason),
-        _ => format!("{} corrections", new.len()),
+    let warning =
+        || format!("these corrections stand already, and are not made again: {}", some_of(&twins));
+    let warnings = Vec::from_iter((!twins.is_empty()).then(warning));
+    let label = match &records[..] {
+        [] => return Ok(Report { warnings, ..Report::of(&tx.name, None, Vec::new()) }),
+        [only] => format!("correction: {}", only.correction.reason),
+        _ => format!("{} corrections", records.len()),
     };
+    let ids = records.iter().map(|record| record.id.clone()).collect();
     let series = put(tx, records).await?;
     let report = tx.record_amendment(Cause::Correction, label, series, Vec::new())?;
-    Ok(Report { corrections: ids, ..report })
+    Ok(Report { corrections: ids, warnings, ..report })
+}
+
+/// The id of the same correction, reason and all, if making it again would add its offset twice or do nothing.
+fn standing_twin<'a>(tx: &'a Transaction<'_>, correction: &Correction) -> Option<&'a str> {
+    let mut standing = tx.corrections_of(&correction.series);
+    let twin = standing.by_ref().find(|record| record.correction == *correction)?;
+    let adjusts = correction.scale.or(correction.offset).is_some();
+    let is_overlaid = standing.any(|later| later.correction.span.overlaps(correction.span));
+    (adjusts || !is_overlaid).then_some(&twin.id)
 }
 
 fn check_count(count: usize) -> Result<(), Error> {
@@ -112,7 +130,7 @@ pub(super) async fn undo(tx: &mut Transaction<'_>, pass: u64) -> Result<Report, 
     let made: Vec<_> = all.filter(|record| record.pass == pass).cloned().collect();
     if made.is_empty() {
         return Err(rejected(format!(
-            "pass {pass} made no correction that stands, so there is nothing to undo"
+            "pass {pass} made no correction that stands; to take back a drop or a valid range, correct or set it again"
         )));
     }
     let series = end(tx, made).await?;

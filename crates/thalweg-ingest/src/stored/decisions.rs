@@ -147,6 +147,7 @@ pub(super) async fn settle(
         planned.plans.extract_if(.., |plan| !is_chosen(&plan.payload.name)).collect();
     let is_all = left.iter().all(|plan| plan.counts.touched() == 0);
     planned.sent = planned.plans.len();
+    planned.is_whole = series.is_empty() && standing.decided.is_empty();
     if planned.plans.is_empty() && !series.is_empty() {
         let example = left.first().map(|plan| format!("; it has {:?}, for one", plan.payload.name));
         return Err(rejected(format!(
@@ -158,8 +159,8 @@ pub(super) async fn settle(
     match *verdict {
         Verdict::Approve(given) if given == token || given == fresh => {
             report.warnings = warnings::about(tx, &planned, &report).await?;
-            if is_all && standing.decided.is_empty() && series.is_empty() {
-                cover(tx, &planned, Some(&standing.token)).await?;
+            if planned.is_whole {
+                report.warnings.extend(cover(tx, &planned, Some(&standing.token)).await?);
             }
             submit::apply(tx, planned, options, &mut report, reasons).await?;
         }

@@ -6,14 +6,14 @@ use thalweg_wire::check_name;
 
 use super::{
     answers::Keyed,
-    corrections, decisions, moves, revert,
+    corrections, decisions, moves, past, revert,
     submit::{self, Origin},
     transaction::Transaction,
     undo,
 };
 use crate::{
-    Amendment, Error, Operation, Pass, Report, Status, SubmitOptions, blind, check_source,
-    digest::Digest,
+    Amendment, Cause, Error, Operation, Pass, Report, Status, SubmitOptions, blind, check_source,
+    digest::Digest, error::rejected,
 };
 
 /// Each round lets at least one job through, so this many can race and all finish.
@@ -125,7 +125,9 @@ async fn amend(
     match operation {
         Operation::DeleteSource => {}
         // A source may be set up before its first pass.
-        Operation::SetGuard(_) | Operation::Approve { .. } => tx.check_not_renamed()?,
+        Operation::SetGuard(_) | Operation::Derive(_) | Operation::Approve { .. } => {
+            tx.check_not_renamed()?
+        }
         _ if tx.is_new() => return Err(Error::UnknownSource { of: source.clone() }),
         _ => tx.check_not_renamed()?,
     }
@@ -146,15 +148,32 @@ async fn amend(
         Operation::JoinSeries { from, to } => moves::join_series(tx, from, to).await,
         Operation::RenameSource(to) => moves::rename_source(tx, to).await,
         Operation::DeleteSource => moves::delete_source(tx).await,
+        Operation::NamePass { name, pass } => past::name(tx, name, *pass).await,
+        Operation::Prune(time) => past::prune(tx, *time).await,
         Operation::SetGuard(guard) => {
-            guard.check()?;
-            let is_same = std::mem::replace(&mut tx.source.info.guard, *guard) == *guard;
-            let status = if is_same { Status::Unchanged } else { Status::Applied };
-            Ok(Report { status, ..Report::of(source, None, Vec::new()) })
+            guard.check().map(|()| set(source, &mut tx.source.info.guard, *guard))
         }
+        Operation::Derive(_) if tx.source.passes > 0 && tx.source.info.derivation.is_none() => {
+            Err(rejected(format!(
+                "there is a source named {source:?}, and it is not derived; choose another name, or delete it first"
+            )))
+        }
+        Operation::Derive(derivation) => {
+            Ok(set(source, &mut tx.source.info.derivation, Some(derivation.clone())))
+        }
+        Operation::StopDeriving => tx
+            .check_cause(&Cause::Derived)
+            .map(|()| set(source, &mut tx.source.info.derivation, None)),
     }?;
     Ok(match options.is_blind {
         true => Report { corrections: report.corrections, ..blind::accepted(source) },
         false => report,
     })
+}
+
+/// Changes a setting of a source, which is no pass.
+fn set<T: PartialEq>(source: &str, setting: &mut T, value: T) -> Report {
+    let status = if *setting == value { Status::Unchanged } else { Status::Applied };
+    *setting = value;
+    Report { status, ..Report::of(source, None, Vec::new()) }
 }

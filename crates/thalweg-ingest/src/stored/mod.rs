@@ -13,7 +13,7 @@
 //! | `thalweg/refused` | source | number and part | a piece of a standing refusal's pass and options, as JSON |
 //! | `thalweg/replaced-settings` | source | number | the settings that stood after this pass, once others have replaced them |
 //! | `thalweg/answers` | source | a day and an idempotency key | the report of the pass that had the key |
-//! | `thalweg/contents` | source | a pass's digest, or its file's | the last pass applied with it |
+//! | `thalweg/contents` | source | a digest of a pass, its date, its file or that file's name | the last pass applied with it |
 
 mod aliases;
 mod answers;
@@ -24,6 +24,7 @@ mod extent;
 mod job;
 mod moves;
 mod objections;
+mod past;
 mod read;
 mod records;
 mod refusals;
@@ -47,8 +48,8 @@ use thalweg_wire::Pattern;
 use self::job::Job;
 pub use self::rereading::times_of;
 use crate::{
-    Amendment, CorrectionRecord, Error, Pass, PassRecord, Query, Readings, Report, SeriesInfo,
-    SourceInfo, SubmitOptions, Target, VersionPage,
+    Amendment, CorrectionRecord, Error, Operation, Pass, PassRecord, Query, Readings, Report,
+    SeriesInfo, SourceInfo, SubmitOptions, Target, VersionPage,
 };
 
 /// The store's table of current readings. Its scopes are the series.
@@ -124,7 +125,17 @@ impl<S: Store> Target for StoreTarget<S> {
     }
 
     async fn amend(&self, amendment: &Amendment, options: &SubmitOptions) -> Result<Report, Error> {
-        job::run(&self.store, &self.clock, Job::Amendment(amendment), options).await
+        let mut report =
+            job::run(&self.store, &self.clock, Job::Amendment(amendment), options).await?;
+        if matches!(amendment.operation, Operation::Prune(_) | Operation::DeleteSource)
+            && !report.dry_run
+            && let Err(error) = self.store.reclaim().await
+        {
+            report
+                .warnings
+                .push(format!("the space will be used again, but was not given back: {error}"));
+        }
+        Ok(report)
     }
 
     async fn corrections(&self, source: &str) -> Result<Vec<CorrectionRecord>, Error> {

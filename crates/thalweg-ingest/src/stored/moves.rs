@@ -11,7 +11,9 @@ use super::{
 };
 use crate::{
     Cause, CorrectionRecord, Error, Report, SeriesReport, Span, Status, check_source,
-    error::rejected, normalise::check_series_name, track::Track,
+    error::rejected,
+    normalise::check_series_name,
+    track::{Track, standing_after},
 };
 
 /// The tables by source whose rows hold none of its names.
@@ -87,6 +89,7 @@ async fn move_series(
     from: &str,
     to: &str,
 ) -> Result<Vec<SeriesReport>, Error> {
+    tx.check_cause(&Cause::Rename)?;
     let mut corrections = tx.corrections.remove(from).unwrap_or_default();
     corrections.values_mut().for_each(|record| to.clone_into(&mut record.correction.series));
     tx.corrections.entry(to.to_owned()).or_default().extend(corrections);
@@ -113,11 +116,18 @@ async fn copy_rows(tx: &mut Transaction<'_>, from: &str, to: &str) -> Result<Ser
     while let Some(track) = theirs.next().await? {
         let (time, _) = track.id;
         let before = own.take(track.id).await?;
-        let merged = before.merged(&track).ok_or_else(|| {
-            rejected(format!(
-                "{from} and {to} have both had a reading at {time:?}, so they are not one series"
-            ))
-        })?;
+        let said = |track: &Track| standing_after(track.raw(), u64::MAX).cloned();
+        let merged = match before.merged(&track) {
+            Some(merged) => merged,
+            // Where two loggers overlap and agree, the history of the one that goes on is kept.
+            None if said(&track).is_none() || said(&track) == said(&before) => continue,
+            None => {
+                return Err(rejected(format!(
+                    "{from} and {to} differ at {time:?}; undo the pass that brought one of the two, and \
+                     ingest its file again with --from or --to, so that they do not overlap"
+                )));
+            }
+        };
         overlay.advance(time);
         writer.replace(&before, &merged.after(tx.number(), None, &overlay))?;
     }
@@ -138,6 +148,9 @@ pub(super) async fn rename_source(tx: &mut Transaction<'_>, to: &str) -> Result<
     let mut new = Transaction::begin(tx.store, tx.clock, to, 0).await?;
     if !new.is_new() && new.source.moved_to.is_none() {
         return Err(rejected(format!("there is a source named {to:?}")));
+    }
+    if tx.source.info.derivation.is_some() {
+        return Err(rejected("a derived source keeps its name; derive another under the new one"));
     }
     if let Some(pass) = tx.source.info.refusals.first() {
         return Err(rejected(format!("pass {pass} is refused; approve or reject it first")));

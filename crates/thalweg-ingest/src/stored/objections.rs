@@ -13,6 +13,7 @@ use crate::{
 pub(super) struct Objections {
     pub(super) reasons: Vec<String>,
     pub(super) lacks_too_much: bool,
+    pub(super) replaces_too_much: bool,
 }
 
 pub(super) async fn to(
@@ -29,11 +30,15 @@ pub(super) async fn to(
 
     let mut reasons: Vec<_> = reread.objection().into_iter().collect();
     reasons.extend(planned.pass.objections.iter().cloned().chain(losses));
+    let net_loss = (!planned.taken_back.passes.is_empty()).then(|| planned.report(tx).counts);
+    let net_loss = net_loss.and_then(|counts| loss::by_replacing(planned.guard, counts));
+    let replaces_too_much = net_loss.is_some();
+    reasons.extend(net_loss);
     if planned.guard.checks_values() {
         reasons.extend(values::reasons(sent));
         reasons.extend(rollback(tx, planned).await?);
     }
-    Ok(Objections { reasons, lacks_too_much })
+    Ok(Objections { reasons, lacks_too_much, replaces_too_much })
 }
 
 /// Whether all that a pass would write is what the source has said before and then revised. One value may

@@ -10,14 +10,26 @@ use std::ops::Bound;
 
 use thalweg_store::{RowPage, Scan, Store};
 
-use super::{HISTORY_TABLE, RAW_TABLE, READINGS_TABLE, damaged, records, row};
-use crate::{Error, Query, Version, VersionPage, View, normalise::rounded_up, source_of};
+use super::{
+    HISTORY_TABLE, RAW_TABLE, READINGS_TABLE, damaged, past, records, row, tracks::Tracks,
+};
+use crate::{
+    Error, Query, Span, Version, VersionPage, View,
+    normalise::rounded_up,
+    source_of,
+    undoing::{Undoing, Undone},
+};
 
 /// For reading current readings out of any copy of the table `readings`, such as a replica.
 impl Query {
     /// The rows that hold the next page. It has an inclusive start and an end.
     pub fn scan(&self) -> Scan {
         self.scan_by_reading(READINGS_TABLE)
+    }
+
+    /// Leaves out the passes after this one, as a later page does.
+    pub(crate) fn up_to(self, pass: u64) -> Self {
+        Self { after: Some(format!("{pass}@")), ..self }
     }
 
     fn scan_by_reading(&self, table: &str) -> Scan {
@@ -45,18 +57,19 @@ pub(super) async fn page(store: &dyn Store, query: &Query) -> Result<VersionPage
             return Err(Error::UnknownPass { of: name.to_owned(), pass });
         }
         View::AsOf(pass) => pass,
-        View::StoredBefore(time) => {
-            records::passes_before(store, name, source.passes, time).await?
-        }
-        View::Current | View::History => pinned,
+        View::Before(time) => records::passes_before(store, name, source.passes, time).await?,
+        View::Current | View::History | View::FirstRelease => pinned,
     });
     let query = &Query { after, ..query.clone() };
-    let mut page = page_as_of(store, query, as_of).await?;
-    if query.raw {
+    let mut page = match query.view {
+        View::FirstRelease => first_releases(store, query, as_of).await?,
+        _ => page_as_of(store, query, as_of).await?,
+    };
+    if query.raw && query.view != View::FirstRelease {
         uncover(store, query, as_of, &mut page).await?;
     }
-    check_not_moved(store, query, pinned).await?;
-    if matches!(query.view, View::Current | View::History) {
+    check_still_there(store, query, pinned, as_of).await?;
+    if matches!(query.view, View::Current | View::History | View::FirstRelease) {
         for version in &mut page.versions {
             version.superseded_by.take_if(|later| *later > as_of);
         }
@@ -140,12 +153,54 @@ async fn uncover(
     Ok(())
 }
 
-/// Rows that were renamed or deleted while they were read would pass for a series that ends early.
-async fn check_not_moved(store: &dyn Store, query: &Query, pinned: u64) -> Result<(), Error> {
+async fn first_releases(store: &dyn Store, query: &Query, pass: u64) -> Result<VersionPage, Error> {
+    let name = source_of(&query.series);
+    let after = query.after.as_deref().and_then(row::parse_id).map(|(id, _)| id);
+    // A track is read from three tables, so a pass that comes between them means reading it again.
+    loop {
+        let (_, revision) = records::source(store, name).await?;
+        let mut undoings: Vec<Undoing> = records::all(store, records::UNDOINGS_TABLE, name).await?;
+        undoings.retain(|undoing| undoing.pass <= pass);
+        let undone = Undone::new(&undoings, 0);
+        let from = after.map_or(query.span.from, |(time, _)| time.max(query.span.from));
+        let mut tracks = Tracks::new(store, &query.series, Span::new(from, query.span.to));
+        let mut page = VersionPage { versions: Vec::new(), next: None, as_of: Some(pass) };
+        while page.next.is_none()
+            && let Some(track) = tracks.next().await?
+        {
+            let is_release =
+                |one: &&Version| is_wanted(one, View::History, pass) && undone.counts(one.pass);
+            page.versions.extend(
+                track.raw().iter().find(is_release).filter(|_| Some(track.id) > after).cloned(),
+            );
+            if page.versions.len() >= query.limit.clamp(1, 10_000) {
+                page.next = Some(row::key_of(track.id.0, track.id.1));
+            }
+        }
+        if records::source(store, name).await?.1 == revision {
+            return Ok(page);
+        }
+    }
+}
+
+/// Rows that were renamed, pruned or deleted, even while they were read, would pass for a shorter series.
+async fn check_still_there(
+    store: &dyn Store,
+    query: &Query,
+    pinned: u64,
+    as_of: u64,
+) -> Result<(), Error> {
     let name = source_of(&query.series);
     let source = records::source_or_new(store, name).await?;
     if source.passes < pinned {
         return Err(Error::UnknownPass { of: name.to_owned(), pass: pinned });
+    }
+    match (query.view, &source.info.pruned) {
+        (View::History, _) => {}
+        (View::FirstRelease, Some(pruned)) => {
+            return Err(Error::Pruned { of: name.to_owned(), before: pruned.before });
+        }
+        _ => past::check_kept(store, &source, as_of).await?,
     }
     if source.has_aliases
         && let Some(record) = records::one_series(store, &query.series).await?

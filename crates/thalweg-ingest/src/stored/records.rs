@@ -40,6 +40,15 @@ pub(super) struct SourceRecord {
     /// Whether any pass has taken another back.
     #[serde(default)]
     pub(super) has_undoings: bool,
+    /// No pass up to this one can be taken back, since the history is pruned.
+    #[serde(default)]
+    pub(super) settled: u64,
+    /// The latest date that an accepted pass has had.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) last_dated: Option<DateTime<Utc>>,
+    /// When its last pass took effect, if that is not when it was stored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) effective_at: Option<DateTime<Utc>>,
     /// Whether any series has had another name.
     #[serde(default)]
     pub(super) has_aliases: bool,
@@ -64,6 +73,11 @@ impl SourceRecord {
         Self { info, ..Self::default() }
     }
 
+    pub(super) fn in_effect_since(&self) -> DateTime<Utc> {
+        let stored = DateTime::from_timestamp_millis(self.last_at_ms).filter(|_| self.passes > 0);
+        self.effective_at.or(stored).unwrap_or(Span::ALL.from)
+    }
+
     /// The number of the last pass that was applied, or 0.
     pub(super) fn last_applied(&self) -> u64 {
         self.info.applied.as_ref().map_or(0, |last| last.pass)
@@ -80,6 +94,8 @@ pub(super) struct SeriesRecord {
     pub(super) extent: Option<[DateTime<Utc>; 2]>,
     #[serde(default, skip_serializing_if = "Metadata::is_empty")]
     pub(super) metadata: Metadata,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) changed_by: Option<u64>,
     /// The unit that its source last stated.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) stated_unit: Option<String>,
@@ -106,6 +122,7 @@ impl SeriesRecord {
         SeriesInfo {
             first: self.extent.map(|[first, _]| first),
             last: self.extent.map(|[_, last]| last),
+            changed_by: self.changed_by,
             metadata: self.metadata,
             aliases: self.aliases,
             digest: self.digest.map(|digest| digest.text),
@@ -257,7 +274,7 @@ pub(super) async fn pass(
     Ok(get(store, Scan::new(PASSES_TABLE, source).only(&pass_key(number))).await?.0)
 }
 
-/// How many of a source's `passes` were stored before `time`. Their times never go back.
+/// How many of a source's `passes` took effect before `time`. Their times never go back.
 pub(super) async fn passes_before(
     store: &dyn Store,
     source: &str,
@@ -268,7 +285,7 @@ pub(super) async fn passes_before(
     let mut at_most = passes;
     while before < at_most {
         let middle = at_most - (at_most - before) / 2;
-        if pass(store, source, middle).await?.is_some_and(|record| record.at < time) {
+        if pass(store, source, middle).await?.is_some_and(|record| record.since() < time) {
             before = middle;
         } else {
             at_most = middle - 1;

@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     Error, Pass, PassRecord, Pattern, Report, Span, Submission, SubmitOptions, digest::Digest,
+    report::listed,
 };
 
 /// A refusal that stands. Its record is among the passes.
@@ -29,7 +30,10 @@ pub(super) struct Standing {
     pub(super) bytes: usize,
     /// What accepted passes have yet to cover. With `None`, any will do.
     uncovered: Option<Span>,
+    /// A series that it would start, which a pass must have to cover it.
+    starts: Option<String>,
     content_digest: Option<String>,
+    file_digest: Option<String>,
     /// A digest of the names of its series.
     names: String,
     /// The series on which a person has decided.
@@ -86,6 +90,18 @@ pub(super) async fn keep(
         report.pass = Some(same.pass);
         return Ok(());
     }
+    let is_same = |standing: &Standing| {
+        standing.content_digest.is_some() && standing.content_digest == pass.content_digest
+    };
+    if let Some(same) =
+        tx.source.standing.iter().find(|one| is_same(one) && !one.decided.is_empty())
+    {
+        (report.pass, report.approve) = (Some(same.pass), None);
+        report.reasons.push(
+            "a person has decided on some of its series; `thalweg approve` shows the rest".into(),
+        );
+        return Ok(());
+    }
     let mut record = tx.new_pass(pass, report);
     // A job that sends another broken file every minute must not fill the store either.
     let is_in_a_flood = tx.source.passes - tx.source.last_applied() >= MAX_REFUSAL_RECORDS as u64;
@@ -97,7 +113,7 @@ pub(super) async fn keep(
     let is_superseded = |standing: &Standing| {
         standing.pass == record.pass
             || is_full && Some(standing.pass) == newest
-            || standing.content_digest.is_some() && standing.content_digest == pass.content_digest
+            || is_same(standing)
     };
     let superseded: Vec<_> = tx.source.standing.extract_if(.., |one| is_superseded(one)).collect();
     superseded.iter().try_for_each(|standing| discard_content(tx, standing))?;
@@ -116,6 +132,10 @@ pub(super) async fn keep(
     parts::put(&mut rows, &pass_key(record.pass), &json)?;
     tx.commit.add(rows);
 
+    let starts = planned
+        .plans
+        .iter()
+        .find(|plan| plan.counts.new > 0 && tx.record(&plan.payload.name).is_none());
     tx.source.standing.push(Standing {
         pass: record.pass,
         token,
@@ -123,7 +143,9 @@ pub(super) async fn keep(
         key: pass_key(record.pass),
         bytes: json.len(),
         uncovered: report.touched(),
+        starts: starts.map(|plan| plan.payload.name.clone()),
         content_digest: pass.content_digest.clone(),
+        file_digest: pass.file_digest.clone(),
         names: names_of(pass),
         decided: Vec::new(),
         rereads_with: (!kept.replace.is_empty()).then(|| times_of(&pass.read_with)),
@@ -185,15 +207,16 @@ pub(super) async fn end(
     list_standing(tx).await
 }
 
-/// Ends the refusals that an accepted pass covers: it is the same pass, or the source has spoken anew for
-/// all the period that they would have changed. `token` is the one that let it through.
+/// Ends the refusals that an accepted pass covers: it is of the same file, or the source has spoken anew for
+/// all the period that they would have changed. `token` is the one that let it through. Gives a warning if that
+/// ends refusals of other files.
 pub(super) async fn cover(
     tx: &mut Transaction<'_>,
     planned: &Planned<'_>,
     token: Option<&str>,
-) -> Result<(), Error> {
+) -> Result<Option<String>, Error> {
     if tx.source.standing.is_empty() {
-        return Ok(());
+        return Ok(None);
     }
     let pass = planned.pass;
     let names = names_of(pass);
@@ -213,10 +236,22 @@ pub(super) async fn cover(
             }
         }
     }
-    end(tx, |standing| {
-        standing.uncovered.is_none_or(|left| left.from >= left.to)
-            || Some(&*standing.token) == token
+    let is_same = |standing: &Standing| {
+        Some(&*standing.token) == token
             || standing.content_digest.is_some() && standing.content_digest == pass.content_digest
-    })
-    .await
+            || standing.file_digest.is_some() && standing.file_digest == pass.file_digest
+    };
+    end(tx, is_same).await?;
+    let has = |name: &String| {
+        planned.plans.iter().any(|plan| plan.payload.name == *name) || tx.record(name).is_some()
+    };
+    let is_covered = |standing: &&Standing| {
+        standing.uncovered.is_none_or(|left| left.from >= left.to)
+            && standing.starts.as_ref().is_none_or(has)
+    };
+    let covered: Vec<_> =
+        tx.source.standing.iter().filter(is_covered).map(|standing| standing.pass).collect();
+    end(tx, |standing| covered.contains(&standing.pass)).await?;
+    Ok((!covered.is_empty())
+        .then(|| format!("it covers refused pass {}, which no longer stands", listed(covered))))
 }

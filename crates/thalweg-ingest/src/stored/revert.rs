@@ -53,9 +53,12 @@ pub(super) async fn finish(
         reasons.push("a revert that loses so much needs the grant approve".into());
         return Ok(Report { status: Status::Refused, reasons, ..report });
     }
-    if report.status == Status::Applied {
-        let pass = tx.number();
+    let pass = tx.number();
+    if report.status == Status::Applied && to >= tx.source.settled {
         tx.add_undoing(Undoing { pass, takes_back: vec![to + 1..=pass - 1], has_content: false })?;
+    } else if report.status == Status::Applied {
+        // The passes beneath are pruned, so what it writes must count by itself, and for good.
+        tx.source.settled = pass;
     }
     submit::apply(tx, planned, options, &mut report, reasons).await?;
     Ok(report)

@@ -6,6 +6,7 @@ use super::{
     aliases, compare,
     decisions::{self, Decision},
     objections::{self, Objections},
+    past,
     records::{self, KeptDigest},
     refusals,
     rereading::{self, Reread},
@@ -38,6 +39,8 @@ pub(super) struct Planned<'a> {
     pub(super) sent: usize,
     pub(super) skipped: Vec<SeriesReport>,
     pub(super) taken_back: TakenBack,
+    /// Whether no series is left out by a person's decision.
+    pub(super) is_whole: bool,
 }
 
 pub(super) async fn submit(
@@ -49,7 +52,11 @@ pub(super) async fn submit(
     check_pass(pass)?;
     options.guard.check()?;
     tx.check_not_renamed()?;
+    tx.check_cause(&pass.cause)?;
     let is_sent = matches!(origin, Origin::Sent);
+    if is_sent && pass.cause == Cause::Source && past::is_loaded(tx, pass, options).await? {
+        return Ok(Report::of(&tx.name, pass.window, Vec::new()));
+    }
     if let Some(report) = rereading::if_undone(tx, pass, options).await? {
         return Ok(report);
     }
@@ -60,11 +67,10 @@ pub(super) async fn submit(
         payloads.retain(|payload| decision.standing.is_open(&payload.name));
         absent.retain(|payload| decision.standing.is_open(&payload.name));
     }
-    let guard = match origin {
-        Origin::Revert(_) => {
-            Guard { guard_values: Some(false), never_withdraw: Some(false), ..Guard::default() }
-        }
-        _ => options.guard,
+    let guard = match pass.cause {
+        Cause::Source => options.guard,
+        // It states all that is to stand, whatever the source remembers.
+        _ => Guard { guard_values: Some(false), never_withdraw: Some(false), ..Guard::default() },
     };
     let mut planned = Planned {
         pass,
@@ -72,6 +78,7 @@ pub(super) async fn submit(
         plans: Vec::new(),
         sent: payloads.len(),
         skipped,
+        is_whole: true,
         taken_back: undo::to_replace(tx, &options.replace).await?,
     };
     let all: Vec<_> = payloads.iter().map(Cow::as_ref).chain(&absent).collect();
@@ -89,6 +96,11 @@ pub(super) async fn submit(
         planned.compare(tx, &all, tolerance).await?;
     }
     match origin {
+        // Its inputs have passed the guards.
+        Origin::Sent if pass.cause == Cause::Derived => {
+            let mut report = planned.report(tx);
+            apply(tx, planned, options, &mut report, Vec::new()).await.map(|()| report)
+        }
         Origin::Sent => judge(tx, planned, options, &reread).await,
         Origin::Revert(to) => revert::finish(tx, planned, options, to).await,
         Origin::Kept(decision) => decisions::settle(tx, planned, options, decision).await,
@@ -103,13 +115,17 @@ async fn judge(
     reread: &Reread,
 ) -> Result<Report, Error> {
     let pass = planned.pass;
-    let Objections { reasons, lacks_too_much } = objections::to(tx, &planned, reread).await?;
+    let Objections { reasons, lacks_too_much, replaces_too_much } =
+        objections::to(tx, &planned, reread).await?;
     let mut report = planned.report(tx);
     report.warnings = warnings::about(tx, &planned, &report).await?;
     let token = (!reasons.is_empty()).then(|| objections::token(tx, &planned));
-    if token.is_none() || token == options.approve || matches!(reread, Reread::Approved(_)) {
+    let approves_all = options.approve.as_deref() == Some(SubmitOptions::APPROVE_ALL);
+    // A person has approved of the new options, and not of losing what the file no longer has.
+    let is_reread = matches!(reread, Reread::Approved(_)) && !replaces_too_much;
+    if token.is_none() || token == options.approve || approves_all || is_reread {
         if !options.dry_run {
-            refusals::cover(tx, &planned, token.as_deref()).await?;
+            report.warnings.extend(refusals::cover(tx, &planned, token.as_deref()).await?);
             apply(tx, planned, options, &mut report, reasons).await?;
         }
         return Ok(if options.is_blind { blind::withheld(pass, false) } else { report });
@@ -211,7 +227,7 @@ pub(super) async fn apply(
     report: &mut Report,
     reasons: Vec<String>,
 ) -> Result<(), Error> {
-    let Planned { pass, plans, taken_back, .. } = planned;
+    let Planned { pass, plans, taken_back, is_whole, .. } = planned;
     if let Some(settings) = &pass.settings {
         tx.set_settings(settings.clone())?;
     }
@@ -226,15 +242,19 @@ pub(super) async fn apply(
         tx.source.reread_with = Some(rereading::times_of(&pass.read_with));
         taken_back.write(tx, &plans).await?;
     }
-    plans.iter().for_each(|plan| note_in_record(tx, plan));
+    plans.iter().for_each(|plan| note_in_record(tx, plan, &pass.cause));
+    past::note_date(tx, pass, report).await?;
     tx.relied_on.extend(pass.skipped.iter().map(|skipped| skipped.name.clone()));
-    warnings::of_contests(tx, report);
+    warnings::of_contests(tx, report, !takes_back.is_empty());
 
     if report.status == Status::Applied {
         let record = PassRecord { reasons, takes_back, ..tx.new_pass(pass, report) };
         report.pass = Some(record.pass);
-        if pass.cause == Cause::Source {
-            for digest in pass.content_digest.iter().chain(&pass.file_digest) {
+        // One of which only some series were approved does not stand for its file.
+        if pass.cause == Cause::Source && is_whole {
+            for digest in
+                pass.content_digest.iter().chain(rereading::keys_of(pass).iter().flatten())
+            {
                 tx.put(records::CONTENTS_TABLE, digest, &record.pass)?;
             }
         }
@@ -244,7 +264,7 @@ pub(super) async fn apply(
 }
 
 /// Keeps the digest and the unit that a series was sent with, once its readings are written.
-fn note_in_record(tx: &mut Transaction<'_>, plan: &Plan<'_>) {
+fn note_in_record(tx: &mut Transaction<'_>, plan: &Plan<'_>, cause: &Cause) {
     let Payload { name, readings, unit, .. } = plan.payload;
     let Some(state) = tx.series.get_mut(name) else { return };
     let Some(record) = &mut state.record else { return };
@@ -254,7 +274,8 @@ fn note_in_record(tx: &mut Transaction<'_>, plan: &Plan<'_>) {
         let (readings, revision) = (readings.len() as u64, state.revision);
         record.digest = Some(KeptDigest { text: text.clone(), readings, revision });
     }
-    if unit.is_some() && *unit != record.stated_unit {
+    // A file that states no unit says nothing of it, and a derivation says that there is none.
+    if (unit.is_some() || *cause == Cause::Derived) && *unit != record.stated_unit {
         if record.metadata.unit == record.stated_unit {
             record.metadata.unit.clone_from(unit);
         }

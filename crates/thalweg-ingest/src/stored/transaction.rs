@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, SubsecRound, Utc};
 use serde::Serialize;
 use serde_json::Value;
 use thalweg_log::engine::Clock;
@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     Cause, CorrectionRecord, Error, Pass, PassRecord, Report, SeriesReport, Status,
+    error::rejected,
     overlay::Overlay,
     source_pattern,
     undoing::{Undoing, Undone},
@@ -37,6 +38,7 @@ pub(super) struct Transaction<'a> {
     /// The series whose readings must be as they were read.
     pub(super) relied_on: BTreeSet<String>,
     number: u64,
+    in_effect_since: DateTime<Utc>,
     read: AsRead,
 }
 
@@ -79,6 +81,7 @@ impl<'a> Transaction<'a> {
             author: None,
             max_differences,
             number: source.passes + 1,
+            in_effect_since: source.in_effect_since(),
             source,
             is_deleted: false,
             series: series.clone(),
@@ -103,6 +106,23 @@ impl<'a> Transaction<'a> {
         if revision == self.read.revision { Ok(()) } else { Err(self.contended()) }
     }
 
+    /// Refuses a pass that a derived source did not work out, and one that no derivation stands behind.
+    pub(super) fn check_cause(&self, cause: &Cause) -> Result<(), Error> {
+        let name = &self.name;
+        match (self.source.info.derivation.is_some(), *cause == Cause::Derived) {
+            (true, false) => Err(rejected(format!(
+                "source {name:?} is derived; change its inputs, correct it, or run `thalweg derive remove`"
+            ))),
+            (false, true) => Err(rejected(format!("source {name:?} is not derived"))),
+            _ => Ok(()),
+        }
+    }
+
+    /// The error for what needs history that is gone.
+    pub(super) fn pruned(&self) -> Error {
+        Error::Pruned { of: self.name.clone(), before: self.source.settled }
+    }
+
     pub(super) fn check_not_renamed(&self) -> Result<(), Error> {
         match self.source.moved_to.clone() {
             Some(to) => Err(Error::Renamed { from: self.name.clone(), to }),
@@ -113,6 +133,7 @@ impl<'a> Transaction<'a> {
     /// Goes on from the record of another source, which is renamed to this one.
     pub(super) fn take_over(&mut self, source: SourceRecord) {
         self.number = source.passes + 1;
+        self.in_effect_since = source.in_effect_since();
         self.source = source;
         self.source.info.name.clone_from(&self.name);
     }
@@ -126,6 +147,11 @@ impl<'a> Transaction<'a> {
     pub(super) fn time(&mut self) -> DateTime<Utc> {
         self.source.last_at_ms = self.source.last_at_ms.max(self.clock.millis());
         DateTime::from_timestamp_millis(self.source.last_at_ms).unwrap_or_default()
+    }
+
+    /// When the last pass took effect. No later one can do so before that.
+    pub(super) fn in_effect_since(&self) -> DateTime<Utc> {
+        self.in_effect_since
     }
 
     /// The record of a series, or of a name that it had.
@@ -155,7 +181,10 @@ impl<'a> Transaction<'a> {
     }
 
     /// The corrections of a series that stand.
-    pub(super) fn corrections_of(&self, series: &str) -> impl Iterator<Item = &CorrectionRecord> {
+    pub(super) fn corrections_of<'s>(
+        &'s self,
+        series: &str,
+    ) -> impl Iterator<Item = &'s CorrectionRecord> + use<'s> {
         let all = self.corrections.get(series).into_iter().flat_map(BTreeMap::values);
         all.filter(|record| record.dropped_by.is_none())
     }
@@ -177,7 +206,15 @@ impl<'a> Transaction<'a> {
     }
 
     pub(super) fn undone(&self) -> Undone {
-        Undone::new(&self.undoings)
+        Undone::new(&self.undoings, self.source.settled)
+    }
+
+    /// The same, were there one more undoing.
+    pub(super) fn undone_with(&self, undoing: &Undoing) -> Undone {
+        Undone::new(
+            &[&self.undoings[..], std::slice::from_ref(undoing)].concat(),
+            self.source.settled,
+        )
     }
 
     pub(super) fn add_undoing(&mut self, undoing: Undoing) -> Result<(), Error> {
@@ -214,10 +251,20 @@ impl<'a> Transaction<'a> {
 
     /// The record of a new pass, for [`put_pass`](Self::put_pass).
     pub(super) fn new_pass(&mut self, pass: &Pass, report: &Report) -> PassRecord {
+        let before = self.in_effect_since();
+        let at = self.time();
+        let since = match report.status {
+            Status::Applied => {
+                pass.published_at.map_or(at, |time| time.trunc_subsecs(3)).max(before)
+            }
+            _ => before,
+        };
+        self.source.effective_at = Some(since).filter(|since| *since != at);
         PassRecord {
             pass: self.number(),
             status: report.status,
-            at: self.time(),
+            at,
+            effective_at: self.source.effective_at,
             label: pass.label.clone(),
             cause: pass.cause.clone(),
             author: pass.author.clone(),

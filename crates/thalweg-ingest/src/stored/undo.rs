@@ -46,7 +46,7 @@ pub(super) async fn undo(tx: &mut Transaction<'_>, number: u64) -> Result<Report
         let counts = |one: &&PassRecord| is_of_source(one) && undone.counts(one.pass);
         passes.iter().rfind(counts).map(|one| one.pass)
     };
-    let last = last_to_count(Undone::new(&[&tx.undoings[..], &[undoing]].concat()));
+    let last = last_to_count(tx.undone_with(&undoing));
     if last != last_to_count(tx.undone()) {
         let settings = match last {
             Some(last) => records::settings_replaced_after(tx.store, &tx.name, last).await?,
@@ -60,7 +60,7 @@ pub(super) async fn undo(tx: &mut Transaction<'_>, number: u64) -> Result<Report
     let label = format!("undo of pass {number}");
     let mut report = tx.record_amendment(Cause::Undo, label, series, vec![number])?;
     report.warnings = notes;
-    warnings::of_contests(tx, &mut report);
+    warnings::of_contests(tx, &mut report, false);
     Ok(report)
 }
 
@@ -70,7 +70,7 @@ pub(super) async fn to_replace(tx: &Transaction<'_>, numbers: &[u64]) -> Result<
         return Ok(TakenBack::default());
     }
     let numbers = Vec::from_iter(BTreeSet::from_iter(numbers.iter().copied()));
-    limits::check("the list of passes to replace", numbers.len(), limits::MAX_LISTED, "passes")?;
+    limits::check("the list of passes to replace", numbers.len(), limits::MAX_REPLACED, "passes")?;
     let mut takes_back = Vec::new();
     for &number in &numbers {
         let record = applied(tx, number).await?;
@@ -83,6 +83,14 @@ pub(super) async fn to_replace(tx: &Transaction<'_>, numbers: &[u64]) -> Result<
         takes_back.extend(own.flat_map(|undoing| undoing.takes_back.clone()));
         takes_back.push(number..=number);
     }
+    takes_back.sort_unstable_by_key(|passes| *passes.start());
+    takes_back.dedup_by(|later, earlier| {
+        let adjoins = *later.start() <= earlier.end() + 1;
+        if adjoins {
+            *earlier = *earlier.start()..=*earlier.end().max(later.end());
+        }
+        adjoins
+    });
     let undoing = Undoing { pass: tx.number(), takes_back, has_content: true };
     let passes = records::all(tx.store, records::PASSES_TABLE, &tx.name).await?;
     TakenBack::new(tx, numbers, undoing, &passes).await
@@ -100,6 +108,10 @@ fn is_of_source(record: &PassRecord) -> bool {
 
 fn check_can_take_back(tx: &Transaction<'_>, record: &PassRecord) -> Result<(), Error> {
     let pass = record.pass;
+    tx.check_cause(&Cause::Undo)?;
+    if pass <= tx.source.settled {
+        return Err(tx.pruned());
+    }
     match tx.undone().by(pass) {
         Some(by) => Err(rejected(format!("pass {by} has already taken back pass {pass}"))),
         None if record.cause == Cause::Rename => Err(rejected(format!(
@@ -117,10 +129,13 @@ impl TakenBack {
         passes: &[PassRecord],
     ) -> Result<Self, Error> {
         let before = tx.undone();
-        let after = Undone::new(&[&tx.undoings[..], std::slice::from_ref(&undoing)].concat());
+        let after = tx.undone_with(&undoing);
         let is_flipped = |pass: u64| before.counts(pass) != after.counts(pass);
-        let flipped =
-            passes.iter().filter(|record| is_of_source(record) && is_flipped(record.pass));
+        let flipped = passes.iter().filter(|record| {
+            record.cause != Cause::Correction
+                && is_flipped(record.pass)
+                && record.status == Status::Applied
+        });
         // A replacement also writes the readings in which it agrees with what it replaces.
         let reach = |record: &PassRecord| record.touched.filter(|_| record.takes_back.is_empty());
         let span = flipped.map(|record| reach(record).unwrap_or(Span::ALL)).reduce(Span::union);

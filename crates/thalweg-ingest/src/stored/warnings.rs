@@ -1,6 +1,6 @@
 //! What a person should know of a pass, though it stops nothing.
 
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
 
 use super::{records, submit::Planned, transaction::Transaction};
 use crate::{
@@ -27,6 +27,14 @@ pub(super) async fn about(
     }
     if pass.cause != Cause::Source {
         return Ok(warnings);
+    }
+    let since = tx.in_effect_since();
+    if report.counts.touched() > 0
+        && pass.published_at.is_some_and(|at| at.trunc_subsecs(3) < since)
+    {
+        warnings.push(format!(
+            "it takes effect at {since:?}, since a pass of that time comes before it"
+        ));
     }
     if report.counts.touched() > 0
         && let Some(digest) = &pass.content_digest
@@ -65,6 +73,13 @@ async fn ends_early(tx: &Transaction<'_>, planned: &Planned<'_>) -> Result<Optio
             end(before),
         )));
     }
+    if window.to == before.to && before.from > Span::ALL.from && window.from > before.from {
+        return Ok(Some(format!(
+            "it reaches back to {:?}, and the source's last file to {:?} (pass {pass}); if it has its newest \
+             rows first and was cut short, fetch it again. Earlier readings are left as they are",
+            window.from, before.from,
+        )));
+    }
     // In a file of several sites, only the last may be cut.
     Ok(planned.plans.iter().find_map(|plan| {
         let own = Span::from(plan.payload.window.as_ref()?);
@@ -94,7 +109,7 @@ fn new_series(tx: &Transaction<'_>, planned: &Planned<'_>) -> Option<String> {
     let lacking = known.iter().filter(|name| !named.contains(name));
     let old = lacking.rev().max_by_key(|name| last_of(name));
     let mut warning = format!("it starts new series: {}", some_of(&new));
-    if let Some(old) = old {
+    if let Some(old) = old.filter(|_| planned.pass.window.is_some()) {
         warning += &format!(
             ", and lacks {old:?}. If a new one continues an old one, join them: thalweg series join NEW OLD"
         );
@@ -103,18 +118,22 @@ fn new_series(tx: &Transaction<'_>, planned: &Planned<'_>) -> Option<String> {
 }
 
 /// Adds the corrections that a pass has made contested to its report.
-pub(super) fn of_contests(tx: &Transaction<'_>, report: &mut Report) {
+pub(super) fn of_contests(tx: &Transaction<'_>, report: &mut Report, is_replacing: bool) {
     report.corrections = tx.newly_contested();
     if !report.corrections.is_empty() {
         report.warnings.push(format!(
             "the source has changed corrected readings, so these corrections stand and are contested: {}; \
-             `thalweg correction keep` or `drop` settles each",
+             `thalweg history` shows both sides, and `thalweg correction keep` or `drop` settles each",
             some_of(&report.corrections),
         ));
+        if is_replacing {
+            let advice = "a correction stays at its instants, so if the readings have moved, drop it and make it again";
+            report.warnings.push(advice.to_owned());
+        }
     }
 }
 
-fn some_of(names: &[impl AsRef<str>]) -> String {
+pub(super) fn some_of(names: &[impl AsRef<str>]) -> String {
     let first: Vec<_> =
         names.iter().take(MAX_NAMED).map(|name| format!("{:?}", name.as_ref())).collect();
     match names.len() - first.len() {

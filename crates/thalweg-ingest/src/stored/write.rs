@@ -167,13 +167,17 @@ impl Writer {
 
     /// Turns the rows of one reading from the first track into the second.
     pub(super) fn replace(&mut self, before: &Track, after: &Track) -> Result<(), Error> {
-        let same = before.shown.iter().zip(&after.shown).take_while(|(a, b)| a == b).count();
-        for old in &before.shown[same..] {
+        let lacks = |track: &Track, version: &Version| {
+            let place = track.shown.binary_search_by_key(&version.pass, |other| other.pass);
+            place.map_or(true, |place| track.shown[place] != *version)
+        };
+        for old in before.shown.iter().filter(|old| lacks(after, old)) {
+            // A current row that is about to be put needs no deleting.
             if old.superseded_by.is_some() || after.current().is_none() {
                 self.table_of(old).delete(&row::key_of_version(old))?;
             }
         }
-        for new in &after.shown[same..] {
+        for new in after.shown.iter().filter(|new| lacks(before, new)) {
             row::put(self.table_of(new), &row::key_of_version(new), &new.reading, new.pass)?;
         }
         let id @ (time, replicate) = after.id;
@@ -222,6 +226,7 @@ impl Writer {
         record.has_raw |= !self.raw.is_empty();
         record.digest = None;
         if let Some(touched) = *touched {
+            record.changed_by = Some(number);
             let changed =
                 SeriesChanged { series: series.clone(), pass: number, counts: *counts, touched };
             let stream = ingest_stream(source_of(series));

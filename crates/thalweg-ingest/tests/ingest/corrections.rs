@@ -17,7 +17,7 @@ async fn a_drift_runs_from_one_offset_to_the_other_in_tidy_numbers() {
 }
 
 #[tokio::test]
-async fn a_qualifier_leaves_a_detection_limit_its_sign() {
+async fn a_detection_limit_keeps_its_sign_under_a_qualifier_and_loses_it_with_its_value() {
     let (target, _) = target();
     let mut pass = stage(hours(0, 9), [(0, 0.05), (1, 0.2)]);
     pass.series[0].readings[0].qualifier = Some("<".into());
@@ -28,6 +28,8 @@ async fn a_qualifier_leaves_a_detection_limit_its_sign() {
         [&shown[0], &shown[1]].map(|one| one.qualifier.as_deref()),
         [Some("< ice"), Some("ice")]
     );
+    amend(&target, correct(hours(0, 1), |it| it.value = Some(0.07))).await.unwrap();
+    assert_eq!(stored(&target, Query::new(STAGE)).await[0].qualifier.as_deref(), Some("ice"));
 }
 
 #[tokio::test]
@@ -88,4 +90,15 @@ async fn an_undo_tells_of_the_later_passes_that_stand_and_happens_once() {
     assert_eq!(report.warnings[0], "a later pass changed 1 reading too, and that stands: pass 3");
     let again = amend(&target, Operation::Undo(2)).await.unwrap_err();
     assert_eq!(again.to_string(), "pass 4 has already taken back pass 2");
+}
+
+#[tokio::test]
+async fn the_same_correction_again_adds_no_offset_twice() {
+    let (target, _) = target();
+    target.submit(&stage(hours(0, 9), [(0, 3.0)])).await.unwrap();
+    for status in [Status::Applied, Status::Unchanged] {
+        let report =
+            amend(&target, correct(hours(0, 9), |it| it.offset = Some(1.0))).await.unwrap();
+        assert_eq!((report.status, values(&target, Query::new(STAGE)).await), (status, vec![4.0]));
+    }
 }

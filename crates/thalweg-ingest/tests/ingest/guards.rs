@@ -143,17 +143,33 @@ async fn reasons(passes: impl IntoIterator<Item = Pass>) -> String {
 async fn values_that_move_beyond_their_scale_are_refused_and_a_recalibration_is_not() {
     let with = |value: fn(i64) -> f64| stage(hours(0, 100), (0..100).map(|n| (n, value(n))));
     type Curve = fn(i64) -> f64;
-    let cases: [(Curve, &str); 7] = [
+    let cases: [(Curve, &str); 9] = [
         (|n| tide(n) * 1.003 + 0.01, ""),
         (|n| if n < 40 { tide(n) * 100.0 } else { tide(n) }, ""),
         (|n| tide(n) * 2.0, "be about 2 times"),
         (|n| (tide(n) * 328.084).round() / 100.0, "be about 3.28 times"),
+        (|n| (tide(n) * 2.83).round() / 100.0, "would "),
+        (|n| tide(n) * 1.8 - 3.0, "be about 1.8 times what they were, plus -3"),
         (|n| -tide(n), "be about -1 times"),
         (|n| tide(n) + 273.15, "far beyond their spread"),
         (|n| tide(n - 1), "come 60 minutes later"),
     ];
     for (value, cause) in cases {
         let found = reasons([with(tide), with(value)]).await;
+        assert!(found.contains(cause) && found.is_empty() == cause.is_empty(), "{cause}: {found}");
+    }
+
+    let rain = |n| if n % 7 == 0 { tide(n) } else { 0.0 };
+    let slow = |n: i64| ((n as f64 / 15.0).sin() * 4.0).round();
+    let pass = |value: &dyn Fn(i64) -> f64| stage(hours(0, 100), (0..100).map(|n| (n, value(n))));
+    for (old, new, cause) in [
+        (pass(&rain), pass(&|n| rain(n) * 2.0), "about 2 times"),
+        (pass(&rain), pass(&|n| rain(n + 2)), "120 minutes earlier"),
+        (pass(&slow), pass(&|n| slow(n - 1)), "60 minutes later"),
+        (pass(&slow), pass(&|n| slow(n) + f64::from((20..40).contains(&n))), ""),
+        (pass(&|_| 0.3), pass(&|_| 0.32), ""),
+    ] {
+        let found = reasons([old, new]).await;
         assert!(found.contains(cause) && found.is_empty() == cause.is_empty(), "{cause}: {found}");
     }
 
@@ -164,7 +180,8 @@ async fn values_that_move_beyond_their_scale_are_refused_and_a_recalibration_is_
             readings((0..100).map(|n| (n, b(n)))),
         ))
     };
-    let swapped = reasons([two(tide, |n| tide(n) - 0.02), two(|n| tide(n) - 0.02, tide)]).await;
+    let swapped =
+        reasons([two(tide, |n| tide(n) - 0.02), two(|n| tide(n) - 0.02, |n| tide(n.max(1)))]).await;
     assert!(swapped.contains("weir/stage would become those of weir/tail"), "{swapped}");
 }
 
@@ -268,7 +285,8 @@ async fn refusals_outlast_passes_of_other_dates_and_are_decided_one_by_one() {
 async fn a_refusal_is_approved_and_rejected_series_by_series() {
     let (target, _) = target();
     target.submit(&batch(|_| (0..8).collect())).await.unwrap();
-    let revised = batch(|analyte| if analyte < 2 { vec![0] } else { (0..9).collect() });
+    let mut revised = batch(|analyte| if analyte < 2 { vec![0] } else { (0..9).collect() });
+    stamp(&mut revised).unwrap();
     let token = target.submit(&revised).await.unwrap().approve;
     let only = |pattern: &str| vec![pattern.parse().unwrap()];
 
@@ -280,6 +298,8 @@ async fn a_refusal_is_approved_and_rejected_series_by_series() {
     assert_eq!(approve(only("weir/0")).await.unwrap().counts, counts(0, 0, 7, 1, 0));
     amend(&target, Operation::Reject { pass: None, series: only("1") }).await.unwrap();
     assert_eq!(source(&target).await.refusals, [2]);
+    // The same file again opens nothing that is decided.
+    assert_eq!(target.submit(&revised).await.unwrap().pass, Some(2));
     assert_eq!(approve(Vec::new()).await.unwrap().counts, counts(6, 0, 0, 48, 0));
     assert_eq!(source(&target).await.refused, None);
     assert_eq!(stored(&target, Query::new("weir/1")).await.len(), 8);
@@ -297,4 +317,26 @@ async fn a_pass_that_ends_before_the_last_harms_nothing_and_says_so() {
         report.warnings[0]
             .starts_with("it ends at 2026-03-01T04:00:00Z, before the source's last file did")
     );
+}
+
+#[tokio::test]
+async fn a_refusal_that_would_start_a_series_is_not_covered_by_a_pass_without_it() {
+    let (target, _) = target();
+    target.submit(&first(4)).await.unwrap();
+    let other = Payload::within("weir/flow", hours(0, 100), readings([(0, 5.0)]));
+    target.submit(&Pass::whole("weir", hours(0, 100)).with(other.clone())).await.unwrap();
+    target.submit(&first(4)).await.unwrap();
+    assert_eq!(source(&target).await.refusals, [2]);
+    let report = target.submit(&first(4).with(other)).await.unwrap();
+    assert_eq!(report.warnings.last().unwrap(), "it covers refused pass 2, which no longer stands");
+}
+
+#[tokio::test]
+async fn a_replacement_that_brings_back_less_than_it_takes_is_refused() {
+    let (target, _) = target();
+    target.submit(&first(50)).await.unwrap();
+    let replacing = with(|options| options.replace = vec![1]);
+    let report =
+        target.submit_with(&stage(hours(200, 201), [(200, 1.0)]), &replacing).await.unwrap();
+    assert!(report.reasons[0].starts_with("what it replaces has 49 readings more"), "{report:?}");
 }

@@ -7,6 +7,7 @@ mod driver;
 mod guards;
 mod invalid;
 mod names;
+mod past;
 mod refusals;
 mod snapshots;
 mod windows;

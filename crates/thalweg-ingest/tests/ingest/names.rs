@@ -54,7 +54,10 @@ async fn series_are_not_joined_where_one_would_spoil_the_other() {
     let mut overlapping = level(hours(0, 1), [(0, 7.0)]);
     overlapping.window = None;
     target.submit(&overlapping).await.unwrap();
-    assert!(refusal().await.contains("have both had a reading at 2026-03-01T00:00:00Z"));
+    assert!(refusal().await.contains("differ at 2026-03-01T00:00:00Z; undo the pass"));
+    amend(&target, Operation::Undo(5)).await.unwrap();
+    amend(&target, join()).await.unwrap();
+    assert_eq!(values(&target, Query::new(STAGE)).await, [1.0, 1.2]);
 }
 
 #[tokio::test]

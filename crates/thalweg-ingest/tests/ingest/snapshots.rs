@@ -48,8 +48,7 @@ async fn a_time_stands_for_the_last_pass_that_was_stored_before_it() {
     }
     let target = StoreTarget::new(store);
     for n in 0..=9 {
-        let [query] =
-            &snapshot(&target, &Pattern::all(), View::StoredBefore(hour(n))).await.unwrap()[..]
+        let [query] = &snapshot(&target, &Pattern::all(), View::Before(hour(n))).await.unwrap()[..]
         else {
             panic!()
         };

@@ -144,7 +144,6 @@ function seriesPanel(source, signal) {
         ? empty("No series", "They appear when a pass is applied.")
         : table("Series", series, [
             ["Series", ({ name }) => link("series", name)],
-            ["Unit", ({ unit }) => unit, "short"],
             [
               "Readings",
               ({ readings, withheld }) => (withheld ? muted("not shown") : count(readings)),

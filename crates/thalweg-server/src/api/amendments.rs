@@ -39,7 +39,10 @@ impl Caller {
             Operation::Approve { token: None, .. } => {
                 return self.needs_reports(source).map(|()| true);
             }
-            Operation::Approve { .. } | Operation::Reject { .. } | Operation::SetGuard(_) => {
+            Operation::Approve { .. }
+            | Operation::Reject { .. }
+            | Operation::SetGuard(_)
+            | Operation::NamePass { .. } => {
                 return self.needs(&[Action::Approve], source).map(|()| true);
             }
             Operation::Revert(_) => {
@@ -47,13 +50,17 @@ impl Caller {
                 return self.needs_reports(source).map(|()| true);
             }
             Operation::Undo(pass) => {
-                self.needs(&[Action::Approve, Action::Correct], source)?;
+                self.needs_reports(source)?;
                 let record = target.passes(source, pass.saturating_sub(1), 1).await?.pop();
-                match record.map(|record| record.cause) {
-                    Some(Cause::Correction) => Vec::new(),
-                    Some(_) => return self.needs(&[Action::Approve], source).map(|()| true),
-                    None => return Err(thalweg_ingest::Error::no_pass(source, *pass).into()),
-                }
+                let is_correction = record.is_some_and(|record| record.cause == Cause::Correction);
+                let action = if is_correction { Action::Correct } else { Action::Approve };
+                return self.needs(&[action], source).map(|()| true);
+            }
+            Operation::Derive(derivation) => {
+                self.needs(&[Action::Admin], source)?;
+                let inputs = thalweg_derive::inputs_of(derivation)?;
+                inputs.iter().try_for_each(|input| self.needs_all(Action::Read, input))?;
+                return Ok(true);
             }
             Operation::RenameSource(to) => {
                 self.needs(&[Action::Admin], to)?;
@@ -72,11 +79,11 @@ impl Caller {
     }
 }
 
-/// Correct, undo, revert, approve, reject, describe, rename or delete
+/// Correct, undo, approve, describe, rename, prune, derive or delete
 ///
 /// Correcting and describing need `correct` on the series or their source, and a caller who may not read
-/// them gets only a receipt. Approving, rejecting, undoing and setting guards need `approve` on the source,
-/// and renaming, joining and deleting need `admin`. A revert needs `ingest`, and `approve` to pass the guards.
+/// them gets only a receipt. Approving, rejecting, undoing, naming and setting guards need `approve` on the source,
+/// and the rest need `admin`, with `read` on a derivation's inputs. A revert needs `ingest`, and `approve` to pass the guards.
 #[utoipa::path(
     post, path = "/v1/amendments", tag = "ingest", params(("Idempotency-Key" = Option<String>, Header)),
     request_body = Amend, responses((status = OK, body = PassAnswer))
@@ -105,14 +112,13 @@ async fn amend(caller: Caller, _: NoQuery, headers: HeaderMap, body: Incoming) -
 
 /// List a source's corrections, the dropped ones too
 ///
-/// Shows those of the series that the caller may `read` or `correct`.
+/// Shows those of the series that the caller may `read`.
 #[utoipa::path(get, path = "/v1/corrections", tag = "ingest", params(OfSource), responses((status = OK, body = Vec<CorrectionRecord>)))]
 async fn corrections(caller: Caller, Query(OfSource { source }): Query<OfSource>) -> Answer {
-    caller.needs_some(&[Action::Read, Action::Correct])?;
+    caller.needs_some(&[Action::Read])?;
     let mut all = caller.app.target.corrections(&source).await?;
-    all.retain(|CorrectionRecord { correction, .. }| {
-        caller.may(&[Action::Read], &correction.series) || caller.may_correct(&correction.series)
-    });
+    // Whether one is contested would confirm a guess at what the source says.
+    all.retain(|record| caller.may(&[Action::Read], &record.correction.series));
     caller.json(&all)
 }
 

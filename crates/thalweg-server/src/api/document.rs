@@ -31,6 +31,9 @@ pub(super) fn complete(routes: utoipa::openapi::OpenApi) -> String {
         .as_array_mut()
         .into_iter()
         .for_each(|known| known.extend(FileOptions::described().map(parameter)));
+    let export = &mut document["paths"]["/v1/export"]["get"]["parameters"];
+    let options = || thalweg_export::Options::DESCRIBED.iter().map(parameter);
+    export.as_array_mut().into_iter().for_each(|known| known.extend(options()));
     let problem = json!({
         "description": "An error, with a stable `code`",
         "content": { "application/problem+json": { "schema": { "$ref": "#/components/schemas/Problem" } } },

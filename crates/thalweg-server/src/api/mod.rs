@@ -6,6 +6,7 @@ mod chart;
 mod consumers;
 mod document;
 mod events;
+mod export;
 mod feeds;
 mod node;
 mod passes;
@@ -57,6 +58,7 @@ pub(crate) fn router(server: Server) -> Router {
         amendments::routes(),
         readings::routes(),
         tables::routes(),
+        export::routes(),
         chart::routes(),
         feeds::routes(),
         pull::routes(),

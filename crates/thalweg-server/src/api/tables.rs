@@ -35,7 +35,7 @@ struct WideQuery {
     from: Option<DateTime<Utc>>,
     to: Option<DateTime<Utc>>,
     as_of: Option<u64>,
-    stored_before: Option<DateTime<Utc>>,
+    before: Option<DateTime<Utc>>,
     /// What the source said, without corrections and valid ranges.
     raw: Option<bool>,
 }
@@ -57,7 +57,7 @@ struct WidePage {
 async fn wide(caller: Caller, Query(asked): Query<WideQuery>) -> Answer {
     caller.needs_some(&[Action::Read])?;
     let target = &caller.app.target;
-    let view = view_of(asked.as_of, asked.stored_before)?;
+    let view = view_of(asked.as_of, asked.before)?;
     let all = source_pattern(&asked.source)?;
     // Asked first, since an error about `as_of` would tell how many passes the source has.
     if !target.series(&all).await?.iter().any(|one| caller.may(&[Action::Read], &one.name)) {

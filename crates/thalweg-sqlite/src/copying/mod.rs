@@ -31,7 +31,7 @@ impl<E: Into<Fault>> From<E> for Failed {
 }
 
 impl SqliteStore {
-    async fn apart<T: Send + 'static, E: From<Fault> + Send + 'static>(
+    pub(crate) async fn apart<T: Send + 'static, E: From<Fault> + Send + 'static>(
         &self,
         work: impl FnOnce(&mut Connection) -> Result<T, E> + Send + 'static,
     ) -> Result<T, E> {

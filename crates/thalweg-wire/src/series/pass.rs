@@ -35,7 +35,8 @@ pub struct Pass {
     /// Who sent it. A server puts the station of the caller's token here.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub author: Option<String>,
-    /// When the source published it, if that is known.
+    /// When the source published it, if that is known. Reading as of a time then goes by this. It must
+    /// not be before that of the source's last pass.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub published_at: Option<DateTime<Utc>>,
     /// The options that its file was read with, by name.
@@ -78,6 +79,8 @@ pub enum Cause {
     Correction,
     /// Someone renamed the source or a series, or joined two series.
     Rename,
+    /// An input of a derived source changed.
+    Derived,
 }
 
 impl Cause {
