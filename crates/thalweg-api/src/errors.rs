@@ -168,8 +168,8 @@ impl From<thalweg_ingest::Error> for Problem {
             Error::StaleDigests { ref series } => {
                 Self::new(Code::StaleDigests, &error).with("series", series)
             }
-            Error::DatedTooEarly { ref of, at, last, pass, .. } => {
-                Self::new(Code::Invalid, &error).with("source", of).with("dated", (at, last, pass))
+            Error::DatedTooEarly { ref of, at, last } => {
+                Self::new(Code::Invalid, &error).with("source", of).with("dated", (at, last))
             }
             Error::NoRefusal { ref of } => Self::new(Code::NoRefusal, &error).with("source", of),
             Error::UnknownSource { .. } | Error::UnknownSeries { .. } => {
@@ -183,8 +183,8 @@ impl From<thalweg_ingest::Error> for Problem {
 
 impl From<Problem> for thalweg_ingest::Error {
     fn from(problem: Problem) -> Self {
-        if let Some((of, (at, last, pass))) = problem.fact("source").zip(problem.fact("dated")) {
-            return Self::DatedTooEarly { of, at, last, pass };
+        if let Some((of, (at, last))) = problem.fact("source").zip(problem.fact("dated")) {
+            return Self::DatedTooEarly { of, at, last };
         }
         match (problem.code, problem.fact("series"), problem.fact("source")) {
             (Code::StaleDigests, Some(series), _) => Self::StaleDigests { series },

@@ -139,7 +139,7 @@ pub enum Error {
 
     /// A pass is dated before the source's last.
     #[error(
-        "it is dated {at:?}, and source {of:?} already has a version of {last:?} (pass {pass}). Load \
+        "it is dated {at:?}, and source {of:?} already has a version of {last:?}. Load \
          versions oldest first: to put older ones beneath what is there, load them all into a new --source"
     )]
     DatedTooEarly {
@@ -149,8 +149,6 @@ pub enum Error {
         at: DateTime<Utc>,
         /// That of the source's last pass.
         last: DateTime<Utc>,
-        /// That pass.
-        pass: u64,
     },
 
     /// There is no source of this name.

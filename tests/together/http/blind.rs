@@ -104,3 +104,17 @@ async fn a_logger_is_shown_the_names_of_its_series_and_no_more() {
     let listed = node.ok(&node.token("ingest:weir").await, "GET /v1/series").await;
     assert_eq!(listed, json!([{ "name": "weir/v", "readings": 0, "withheld": true }]));
 }
+
+#[tokio::test]
+async fn an_early_date_does_not_tell_a_logger_whether_its_last_file_was_applied() {
+    let mut answers = Vec::new();
+    for secret in [2.5, 2.6] {
+        let node = Node::new().await;
+        node.ok("", &file("at=2026-04-01", &[secret])).await;
+        let logger = node.token("ingest:weir").await;
+        node.ok(&logger, &file("", &[2.5])).await;
+        let later = node.call(&logger, &file("at=2026-04-02", &[2.5])).await;
+        answers.push((later, node.call(&logger, &file("at=2026-04-01", &[2.5])).await));
+    }
+    assert_eq!(answers[0], answers[1]);
+}

@@ -43,17 +43,18 @@ pub(super) async fn is_loaded(
     }
     let last_sent = tx.source.last_sent.unwrap_or(tx.source.last_applied());
     let record = records::pass(tx.store, &tx.name, last_sent).await?;
-    let applied = record.map(|record| record.published_at.unwrap_or(record.at));
+    // Whether a blind sender's pass was applied, or is one that is stored, would confirm a guess at the content.
+    let applied =
+        record.map(|record| record.published_at.unwrap_or(record.at)).filter(|_| !options.is_blind);
     let last = applied.max(tx.source.last_dated).map(|last| last.trunc_subsecs(3));
     let Some(last) = last.filter(|last| at < *last) else { return Ok(false) };
-    // For a blind sender that would confirm a guess at the content.
     if let Some(key) = key_of(pass).filter(|_| options.replace.is_empty() && !options.is_blind)
         && let Some(number) = records::pass_with_content(tx.store, &tx.name, &key).await?
         && tx.undone().counts(number)
     {
         return Ok(true);
     }
-    Err(Error::DatedTooEarly { of: tx.name.clone(), at, last, pass: last_sent })
+    Err(Error::DatedTooEarly { of: tx.name.clone(), at, last })
 }
 
 /// Notes an accepted pass's date. One that changes nothing leaves no record, and is a version all the same.

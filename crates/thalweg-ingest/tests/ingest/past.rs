@@ -29,7 +29,7 @@ async fn a_dated_pass_is_read_by_its_date_and_cannot_come_before_the_last() {
     );
 
     let early = target.submit(&version(150, &[Some(3)])).await.unwrap_err();
-    assert!(matches!(early, Error::DatedTooEarly { pass: 3, .. }), "{early}");
+    assert!(matches!(early, Error::DatedTooEarly { last, .. } if last == hour(200)), "{early}");
     assert!(
         target
             .submit(&version(9_000_000, &[Some(3)]))
