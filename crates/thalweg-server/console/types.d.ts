@@ -24,7 +24,7 @@ declare namespace Api {
     detail: string;
   }
 
-  type Status = "applied" | "unchanged" | "refused" | "rejected";
+  type Status = "applied" | "unchanged" | "refused";
   interface Span {
     from: string;
     to: string;

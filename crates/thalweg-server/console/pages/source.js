@@ -89,7 +89,7 @@ function refusalPanel(source, signal, onPass) {
     title: "Refused pass",
     isRare: true,
     async load(signal) {
-      const { refused: pass, refusals = [] } = (await find(source, signal)) ?? {};
+      const { refused: pass, refusals } = (await find(source, signal)) ?? {};
       if (!pass) return null;
       // The review of a large pass takes a while.
       refusal.element.hidden = false;
@@ -100,7 +100,7 @@ function refusalPanel(source, signal, onPass) {
         { source, max_differences: MAX_DIFFERENCES },
         signal,
       ).catch((error) => error);
-      return { pass, review, older: refusals.slice(0, -1) };
+      return { pass, review, older: refusals?.slice(0, -1) ?? [] };
     },
     show(found) {
       if (!found) return null;
