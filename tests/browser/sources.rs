@@ -79,13 +79,22 @@ fn a_refusal_shows_its_reasons_and_diff_and_only_what_was_shown_is_approved() {
     browser.prefer("dark");
     browser.screenshot("refusal-dark");
 
+    // A second refusal comes meanwhile, and is covered by the first.
     site.ingest("weir", &hourly(0..12));
     browser.click("Approve");
-    browser.sees("nothing was approved");
-    browser.sees_rows("Series", &["weir/stage_m | 20"]);
+    browser.sees("0 changed, 5 withdrawn.");
+    browser.sees_rows("Series", &["weir/stage_m | 15"]);
+
+    site.ingest("weir", &hourly(0..5));
+    let browser = Browser::open(&site, "source?name=weir");
+    browser.sees("would lose 10 of its 15");
+    site.ingest("weir", &hourly(0..16));
+    site.ingest("weir", &hourly(0..5));
     browser.click("Approve");
-    browser.sees("0 changed, 8 withdrawn.");
-    browser.sees_rows("Series", &["weir/stage_m | 12"]);
+    browser.sees("nothing was approved");
+    browser.click("Reject");
+    browser.sees("Pass 7 is rejected.");
+    browser.sees_rows("Series", &["weir/stage_m | 16"]);
     browser.until("!all('button').map(nameOf).includes('Approve')", json!([]));
 }
 

@@ -42,7 +42,8 @@ declare namespace Api {
     reasons?: string[];
     approve?: string;
   }
-  interface Pass extends Verdict {
+  interface Pass extends Omit<Verdict, "status"> {
+    status: Status | "rejected";
     pass: number;
     at: string;
     label?: string;
