@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use futures::executor::block_on;
 use thalweg_api::body::{cursor_of, event_id};
-use thalweg_ingest::{Query, StoreTarget, Target, View};
+use thalweg_ingest::{Query, Readings, StoreTarget, View};
 use thalweg_log::{Log, Pattern, Read, Trim};
 use thalweg_sqlite::SqliteStore;
 
