@@ -157,7 +157,15 @@ impl<'a> Export<'a> {
                     reading.qualifier.as_deref().into(),
                 ];
                 count += 1;
-                sink.row(&[&first, version, &own[..described]].concat())
+                // On the stack, since this is done for every reading.
+                let mut row =
+                    [Field::Absent; OF_A_READING.len() + OF_A_VERSION.len() + OF_A_SERIES.len()];
+                let mut width = 0;
+                for part in [&first, version, &own[..described]] {
+                    row[width..width + part.len()].copy_from_slice(part);
+                    width += part.len();
+                }
+                sink.row(&row[..width])
             };
             if !self.options.versions {
                 let mut readings = self.read(std::slice::from_ref(query)).remove(0);
