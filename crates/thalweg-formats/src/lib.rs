@@ -68,5 +68,5 @@ pub(crate) use options::DateOrder;
 pub use options::{Decimal, Delimiter, Duplicates, Header, Options};
 pub use parsed::{Parsed, PreviewRow, Series, Window};
 pub use reader::{Draft, Reader};
-pub use records::{Record, read_records};
+pub use records::{Record, read_records, settle_dates};
 pub use time::{Every, Zone, parse_period, parse_span};

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, io::Read};
 use thalweg_wire::limits;
 
 use crate::{
-    Decimal, Error, Options,
+    DateOrder, Decimal, Error, Options,
     bytes::{self, Content},
     error::{Quoted, Result, listed},
     layout::words,
@@ -13,6 +13,7 @@ use crate::{
     number::{self, Spelling},
     table::{CellKind, Delimited, Head, Row, Separator, Table, Workbook},
     text::Text,
+    time::{Moment, Scheme, Stamp},
 };
 
 /// One row of such a table.
@@ -116,6 +117,48 @@ pub fn read_records(file: impl Read, columns: &[&'static str], most: usize) -> R
         cells.for_each(|(_, decimal)| _ = decimal.get_or_insert(mark));
     }
     Ok(records)
+}
+
+/// Writes the dates in these columns with their years first, as [`parse_period`](crate::parse_period) needs
+/// them, if together they show whether the day or the month comes first.
+pub fn settle_dates(records: &mut [Record], columns: &[&str]) -> Result<()> {
+    let mut cells = Vec::new();
+    for Record { line, cells: own } in records {
+        for (_, (text, _)) in own.iter_mut().filter(|(name, _)| columns.contains(name)) {
+            let is_open = |stamp: &Stamp| {
+                matches!(stamp, Stamp::Calendar { .. }) && Scheme::Evident.resolve(*stamp).is_none()
+            };
+            cells.extend(Stamp::parse(text, &[]).filter(is_open).map(|stamp| (*line, text, stamp)));
+        }
+    }
+    let in_order = |order| -> Option<Vec<_>> {
+        let written = |(.., stamp): &(_, _, Stamp)| {
+            Some(match Scheme::Order(order).resolve(*stamp)? {
+                Moment::Instant(time) => format!("{time:?}"),
+                Moment::Local(time) => format!("{time:?}"),
+                Moment::Day(midnight) => midnight.date().to_string(),
+            })
+        };
+        cells.iter().map(written).collect()
+    };
+    let mut readings: Vec<_> =
+        [DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd].into_iter().filter_map(in_order).collect();
+    readings.dedup();
+    match (&readings[..], cells.first()) {
+        ([only], _) => {
+            cells.into_iter().zip(only).for_each(|((_, text, _), iso)| text.clone_from(iso))
+        }
+        (_, Some((line, text, _))) => {
+            let problem =
+                "may have its day or its month first, and the other dates do not settle that";
+            return Err(Error::at(
+                *line,
+                format!("{} {problem}; write the year first", Quoted(text)),
+            ));
+        }
+        (_, None) => {}
+    }
+    Ok(())
 }
 
 /// Which of `columns` each cell of the header is. A mistyped one must not be passed over.

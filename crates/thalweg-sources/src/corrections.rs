@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use thalweg_formats::{Options, Reader, Record, Zone, parse_span, read_records};
+use thalweg_formats::{Options, Reader, Record, Zone, parse_span, read_records, settle_dates};
 use thalweg_ingest::{Correction, Pattern, Span, Target, source_of};
 use thalweg_wire::limits::MAX_CORRECTIONS_AT_ONCE;
 
@@ -82,7 +82,9 @@ pub async fn read_corrections(
 ) -> Result<Vec<Correction>, Error> {
     let bytes = file.bytes.open().map_err(Error::Open)?;
     let mut corrections = Vec::new();
-    for record in read_records(bytes, &COLUMNS, MAX_CORRECTIONS_AT_ONCE)? {
+    let mut records = read_records(bytes, &COLUMNS, MAX_CORRECTIONS_AT_ONCE)?;
+    settle_dates(&mut records, &["time", "from", "to"])?;
+    for record in records {
         let at_its_line =
             |error: Error| Error::option(format_args!("line {}: {error}", record.line));
         let series =

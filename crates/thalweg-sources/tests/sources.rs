@@ -358,7 +358,7 @@ async fn corrections_are_read_as_people_save_them_and_a_doubtful_one_stops() {
     let clean = "series,time,value,offset,withdraw\nweir/v,2026-03-13T11:00Z,1.5,,\n\
                  weir/v,2026-03-13T00:00Z..2026-03-14T00:00Z,,0..-0.25,\nweir/v,2026-03-13T11:00Z,,,true\n";
     let saved = "\u{feff}Fixes for March;;\r\n\r\nTime;SERIES;From;To;Offset;Value;Withdraw\r\n\
-                 2026-03-13 12:00+01:00;weir/v;;;;1,5;\r\n;;;;;;\r\n\
+                 13.03.2026 12:00+01:00;weir/v;;;;1,5;\r\n;;;;;;\r\n\
                  ;weir/v;2026-03-13T00:00Z;2026-03-14T00:00Z;0..-0,25;;\r\n2026-03-13T11:00Z;weir/v;;;;;Yes";
     assert_eq!(read(saved).await.unwrap(), read(clean).await.unwrap());
 
@@ -368,7 +368,7 @@ async fn corrections_are_read_as_people_save_them_and_a_doubtful_one_stops() {
             "series,time,value\nweir/v,2026-03-13 12:00,1\n",
             "line 2: \"2026-03-13 12:00\" may be in +01:00",
         ),
-        ("series,time,value\nweir/v,03/04/2026,1\n", "is not a time such as"),
+        ("series,time,value\nweir/v,03/04/2026,1\n", "may have its day or its month first"),
         (
             "series;time;value\nweir/v;2026-03-13T11:00Z;1,250\n",
             "may have a decimal mark or group thousands",
