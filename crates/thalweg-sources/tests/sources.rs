@@ -407,3 +407,19 @@ async fn a_file_that_has_grown_names_the_passes_whose_rows_it_still_has() {
     let rolling = [rows(1..=6), rows(5..=9)];
     assert_eq!(advice(&rolling, "dmy", rows(5..=9), &[("zone", "+00:30")]).await.unwrap(), "2");
 }
+
+#[tokio::test]
+async fn a_unit_above_the_header_is_the_series_own_and_is_held_to() {
+    let target = StoreTarget::new(MemoryStore::new());
+    let file = |unit: &str| {
+        format!("#ts_name;Day\n#ts_unitsymbol;{unit}\ntime;v\n2026-03-01;1\n2026-03-02;2\n")
+    };
+    send(&target, &file("m"), &[]).await;
+    let series = target.series(&Pattern::all()).await.unwrap();
+    assert_eq!(series[0].metadata.unit.as_deref(), Some("m"));
+    let other = file("cm");
+    let stopped =
+        ingest_file(&target, File::new("weir.csv", other.as_bytes()), &FileOptions::default())
+            .await;
+    assert!(stopped.unwrap_err().to_string().contains("is in cm, and was in m"));
+}

@@ -158,7 +158,10 @@ fn in_titles(layout: &Layout) -> HashMap<String, String> {
         let line = line.trim_start_matches(['#', ' ']);
         let (word, rest) = line.split_once([':', '=', ' ']).unwrap_or((line, ""));
         let unit = stated(rest.trim_start_matches([':', '=', ' ']));
-        if let Some(unit) = unit.filter(|_| UNIT_WORDS.contains(&&*word.to_lowercase()))
+        let word = word.to_lowercase();
+        let names_a_unit =
+            UNIT_WORDS.contains(&&*word) || word.replace('_', "").ends_with("unitsymbol");
+        if let Some(unit) = unit.filter(|_| names_a_unit)
             // Loggers are units too, as in `Unit ID: 7`.
             && !unit.contains([':', '='])
         {
