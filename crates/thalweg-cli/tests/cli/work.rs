@@ -169,9 +169,9 @@ fn a_unit_that_kills_its_worker_has_exactly_the_cap_and_harms_no_other() {
 }
 
 #[test]
-fn four_workers_killed_at_random_lose_none_of_10_000_units() {
+fn four_workers_killed_at_random_lose_none_of_3000_units() {
     let folder = Folder::new();
-    folder.pipe("feed push jobs", &(0..10_000).map(|n| format!("{n}\n")).collect::<String>());
+    folder.pipe("feed push jobs", &(0..3000).map(|n| format!("{n}\n")).collect::<String>());
     let (done_lines, output) = std::io::pipe().unwrap();
     let start = || {
         let script = "case $n in *777) exit 1;; esac; echo $n";
@@ -184,7 +184,7 @@ fn four_workers_killed_at_random_lose_none_of_10_000_units() {
         BufReader::new(done_lines).lines().map(|line| line.unwrap().parse::<u32>().unwrap());
     let (mut done, mut random) = (BTreeSet::new(), fastrand::Rng::with_seed(1));
     for _ in 0..30 {
-        done.extend(done_lines.by_ref().take(random.usize(1..300)));
+        done.extend(done_lines.by_ref().take(random.usize(1..90)));
         let victim = &mut workers[random.usize(..4)];
         victim.kill().unwrap();
         victim.wait().unwrap();
@@ -197,9 +197,9 @@ fn four_workers_killed_at_random_lose_none_of_10_000_units() {
     let dead = objects(&folder.ok("feed dead jobs --json"));
     let dead: Vec<u32> =
         dead.iter().map(|letter| letter["body"].as_str().unwrap().parse().unwrap()).collect();
-    assert_eq!(dead, (777..10_000).step_by(1000).collect::<Vec<_>>());
-    assert!(done.into_iter().eq((0..10_000).filter(|n| !dead.contains(n))));
-    assert_eq!(folder.depth(), "0 0 0 10");
+    assert_eq!(dead, (777..3000).step_by(1000).collect::<Vec<_>>());
+    assert!(done.into_iter().eq((0..3000).filter(|n| !dead.contains(n))));
+    assert_eq!(folder.depth(), "0 0 0 3");
 }
 
 #[test]

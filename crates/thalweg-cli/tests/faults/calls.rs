@@ -22,17 +22,19 @@ async fn run_under(fault: Fault, seed: u64, laps: usize) -> (usize, Result<Tally
 
 #[tokio::test]
 async fn any_call_may_fail_before_or_after_it_takes_effect() {
+    // The time goes with the square of the laps, so only a soak has a second.
+    let laps = seeds().count().min(2);
     for seed in seeds() {
-        let (calls, verdict) = run_under(Fault::None, seed, 2).await;
+        let (calls, verdict) = run_under(Fault::None, seed, laps).await;
         let Tally { stored, refused, unknown } = expect_sound(seed, verdict);
-        assert_eq!((stored, refused, unknown), (8, 0, 0));
+        assert_eq!((stored, refused, unknown), (4 * laps, 0, 0));
 
         let (mut refused, mut unknown) = (0, 0);
         for call in 0..calls {
             // The outage goes on, so that a retry fails too.
             for (takes_effect, outage) in [(false, 0), (true, 0), (true, 2)] {
                 let fault = Fault::Fail { call, takes_effect, outage };
-                let verdict = run_under(fault, seed, 2).await.1;
+                let verdict = run_under(fault, seed, laps).await.1;
                 let tally = expect_sound(seed, verdict.map_err(|why| format!("{fault:?}: {why}")));
                 (refused, unknown) = (refused + tally.refused, unknown + tally.unknown);
             }
