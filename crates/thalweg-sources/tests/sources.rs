@@ -423,3 +423,21 @@ async fn a_unit_above_the_header_is_the_series_own_and_is_held_to() {
             .await;
     assert!(stopped.unwrap_err().to_string().contains("is in cm, and was in m"));
 }
+
+#[tokio::test]
+async fn hours_that_are_counted_over_a_clock_change_stop_the_file_and_are_not_skipped() {
+    for (day, hours, cause) in
+        [("2025-11-02", 25, "has an hour 25"), ("2025-03-09", 23, "ends at hour 23")]
+    {
+        let rows: String =
+            (1..=hours).map(|hour| format!("{day},{hour},{}\n", 100 + hour)).collect();
+        let text = format!("Date,Hour Ending,load\n{rows}");
+        let mut options = FileOptions::default();
+        options.set("zone", "America/New_York").unwrap();
+        options.set("skip_bad_rows", "true").unwrap();
+        let target = StoreTarget::new(MemoryStore::new());
+        let error =
+            read_file(&target, File::new("grid.csv", text.as_bytes()), &options).await.unwrap_err();
+        assert!(error.to_string().contains(cause), "{error}");
+    }
+}

@@ -355,6 +355,14 @@ fn may_be_a_time(stamp: Stamp, row: &Row, time: &TimeColumns) -> bool {
 
 pub(crate) fn unreadable_time(row: &Row, layout: &Layout, time: &TimeColumns) -> Error {
     let names = listed(time.columns().map(|column| layout.columns.name(column)));
+    // It is no bad row, and to skip it would leave the rest of its day an hour off.
+    if time.ends_hour() && time.columns().any(|column| row.get(column) == "25") {
+        return Error::File(format!(
+            "line {} has an hour 25, so the file counts each day's hours and does not give the clock's; \
+             give it a column of times in UTC",
+            row.line
+        ));
+    }
     let blank = time.columns().find(|&column| row.get(column).is_empty());
     let problem = match (time.text_of(row), blank) {
         (text, _) if text.is_empty() => format!("there is no time in column {names}"),

@@ -265,6 +265,11 @@ impl TimeColumns {
         matches!(self.format, Some(Format::Pattern(_)))
     }
 
+    /// Whether each hour is labelled by its end.
+    pub(crate) fn ends_hour(&self) -> bool {
+        self.quirks.ends_hour
+    }
+
     pub(crate) fn columns(&self) -> impl Iterator<Item = usize> + Clone {
         self.parts.iter().map(|(column, _)| *column)
     }

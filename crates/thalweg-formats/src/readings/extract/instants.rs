@@ -81,7 +81,14 @@ impl Extraction<'_> {
     #[cold]
     fn take_skipped(&mut self, site: usize, next: Option<Instant>) -> Result<()> {
         let Some(skipped) = self.by_site[site].skipped.take() else { return Ok(()) };
-        for (row, time) in skipped.place(next, self.times.zone)? {
+        let mut placed = skipped.place(next, self.times.zone);
+        if let (Err(Error::Line { problem, .. }), true) =
+            (&mut placed, self.times.columns.ends_hour())
+        {
+            *problem += ". But if this day ends at hour 23, the file counts each day's hours, and no zone \
+                         reads it right; give it a column of times in UTC";
+        }
+        for (row, time) in placed? {
             self.take_values(&row, site, time)?;
         }
         Ok(())
