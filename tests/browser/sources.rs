@@ -111,7 +111,7 @@ fn passes_are_paged_from_the_newest_and_a_watched_file_that_failed_is_named() {
     browser.click("Newer");
     browser.until("rows('Passes').at(-1).startsWith('3 applied')", json!([]));
     browser.click("Sources");
-    browser.sees_rows("Unreadable files", &["sluice | …sluice.csv | …--time-format…"]);
+    browser.sees_rows("Failed or silent", &["sluice | …sluice.csv | …--time-format…"]);
     browser.screenshot("sources");
 }
 

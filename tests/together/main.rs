@@ -9,6 +9,7 @@ mod ingesting;
 mod model;
 mod proxy;
 mod sync;
+mod unattended;
 mod unrelated;
 mod working;
 

@@ -5,10 +5,10 @@ use cargo_metadata::{DependencyKind, MetadataCommand};
 use xshell::Shell;
 
 /// From the ground up.
-pub(crate) const FLOORS: [&[&str]; 8] = [
+pub(crate) const FLOORS: [&[&str]; 9] = [
     &["thalweg-wire"],
     &["thalweg-log", "thalweg-feed", "thalweg-tap", "thalweg-formats"],
-    &["thalweg-store", "thalweg-dump", "thalweg-sqlite-file"],
+    &["thalweg-store", "thalweg-dump", "thalweg-sqlite-file", "thalweg-postgres-connect"],
     &[
         "thalweg-routes",
         "thalweg-ingest",
@@ -26,6 +26,7 @@ pub(crate) const FLOORS: [&[&str]; 8] = [
         "thalweg-replica",
         "thalweg-api",
     ],
+    &["thalweg-connectors"],
     &["thalweg-server", "thalweg-client"],
     &["thalweg"],
     &["thalweg-cli"],

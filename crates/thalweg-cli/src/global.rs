@@ -4,9 +4,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use thalweg::{Database, OpenError, formats::Zone, log::locked_files::LockedFiles, server::Config};
-
-use crate::credentials;
+use thalweg::{
+    Database, OpenError, connectors::Withheld, formats::Zone, log::locked_files::LockedFiles,
+    server::Config,
+};
 
 /// The configuration that is read if it is there and no other is named.
 pub(crate) fn usual_config() -> Option<&'static Path> {
@@ -38,6 +39,16 @@ fn check_input(database: Database) -> Result<Database> {
     let is_own = LockedFiles::now().contains(Path::new("/dev/stdin"));
     ensure!(!is_own, "standard input is one of the store's own files");
     Ok(database)
+}
+
+/// For a process that lacks `variable`, and was not given `flag` in its place.
+fn check_not_withheld(variable: &str, flag: &str) -> Result<()> {
+    ensure!(
+        !Withheld::from_this_process(variable),
+        "the worker that runs this command did not hand on {variable}; start it with \
+         `--pass-env {variable}`, or give this command {flag}"
+    );
+    Ok(())
 }
 
 #[derive(Args, Clone)]
@@ -81,10 +92,10 @@ impl Global {
     /// Stops a command that a worker runs, if it would have to guess at the worker's store or feeds.
     pub(crate) fn check_not_withheld(&self, uses_feeds: bool) -> Result<()> {
         if self.db.is_none() {
-            credentials::check_not_withheld("THALWEG_DB", "--db")?;
+            check_not_withheld("THALWEG_DB", "--db")?;
         }
         if uses_feeds && self.feed_url.is_none() {
-            credentials::check_not_withheld("THALWEG_FEED_URL", "--feed-url")?;
+            check_not_withheld("THALWEG_FEED_URL", "--feed-url")?;
         }
         Ok(())
     }

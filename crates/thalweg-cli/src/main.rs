@@ -1,7 +1,6 @@
 //! The `thalweg` command: arguments in, text out.
 
 mod copying;
-mod credentials;
 mod events;
 mod feeds;
 mod files;
@@ -26,7 +25,9 @@ use clap::{CommandFactory, Parser, Subcommand};
 /// Keeps a store right when its sources revise their past.
 #[derive(Parser)]
 #[command(name = "thalweg", version, max_term_width = 100)]
-#[command(after_help = "Exit codes: 0 done, 1 error, 2 usage, 3 a pass was refused.")]
+#[command(
+    after_help = "Exit codes: 0 done, 1 error, 2 usage, 3 a pass was refused, or a source needs a person."
+)]
 struct Cli {
     #[command(flatten)]
     global: Global,
@@ -38,6 +39,8 @@ struct Cli {
 enum Command {
     /// Make the store agree with files, one pass each
     Ingest(files::Ingest),
+    /// Fetch and ingest the sources of a configuration once, without a server
+    Poll(serving::Poll),
     /// Show how a file would be read, and why
     Inspect(files::Inspect),
     /// Show what a file would change, or what differs between two states of a source
@@ -48,7 +51,7 @@ enum Command {
     History(readings::History),
     /// List passes, refused ones too
     Passes(readings::Passes),
-    /// Show each source's last pass, its age, and what needs a person
+    /// Show how each source is doing, and exit with 3 if any needs a person
     Status(readings::Status),
     /// Show what a refused pass would change, or let it through
     Approve(record::Approve),
@@ -165,7 +168,11 @@ async fn run(command: Command, mut global: Global) -> Result<Exit> {
     global.forget_blanks();
     let uses_feeds = matches!(
         command,
-        Command::Feed(_) | Command::Work(_) | Command::Held(_) | Command::Serve(_)
+        Command::Feed(_)
+            | Command::Work(_)
+            | Command::Held(_)
+            | Command::Serve(_)
+            | Command::Poll(_)
     );
     if !matches!(
         command,
@@ -173,7 +180,7 @@ async fn run(command: Command, mut global: Global) -> Result<Exit> {
     ) {
         global.check_not_withheld(uses_feeds)?;
     }
-    if !matches!(command, Command::Serve(_) | Command::Completions { .. }) {
+    if !matches!(command, Command::Serve(_) | Command::Poll(_) | Command::Completions { .. }) {
         global.fill_from_usual_config()?;
     }
     // The others go on while the feeds' server is away.
@@ -183,6 +190,8 @@ async fn run(command: Command, mut global: Global) -> Result<Exit> {
     let global = &global;
     match command {
         Command::Ingest(ingest) => return ingest.run(global).await,
+        Command::Poll(poll) => return poll.run(global).await,
+        Command::Status(status) => return status.run(global).await,
         Command::Revert(revert) => return revert.run(global).await,
         Command::Approve(approve) => return approve.run(global).await,
         Command::Reject(reject) => return reject.run(global).await,
@@ -199,7 +208,6 @@ async fn run(command: Command, mut global: Global) -> Result<Exit> {
         Command::Export(export) => export.run(global).await?,
         Command::History(history) => history.run(global).await?,
         Command::Passes(passes) => passes.run(global).await?,
-        Command::Status(status) => status.run(global).await?,
         Command::Publish(publish) => publish.run(global).await?,
         Command::Read(read) => read.run(global).await?,
         Command::Streams(streams) => streams.run(global).await?,

@@ -1,19 +1,28 @@
 use std::io;
 
+#[cfg(unix)]
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
 /// Requests to stop: Ctrl-C, and where there are such, SIGTERM and SIGHUP.
 pub(crate) struct Signals {
     #[cfg(unix)]
-    kinds: Vec<tokio::signal::unix::Signal>,
+    kinds: Vec<Signal>,
 }
 
 #[cfg(unix)]
 impl Signals {
     /// From here on, a signal no longer ends the process by itself.
     pub(crate) fn listen() -> io::Result<Self> {
-        use tokio::signal::unix::{SignalKind, signal};
-        let kinds = [SignalKind::interrupt(), SignalKind::terminate()];
-        let hangup = (is_hangup_ignored() == Some(false)).then(SignalKind::hangup);
-        Ok(Self { kinds: kinds.into_iter().chain(hangup).map(signal).collect::<Result<_, _>>()? })
+        let mut signals = Self::but_for_hangups()?;
+        if is_hangup_ignored() == Some(false) {
+            signals.kinds.push(signal(SignalKind::hangup())?);
+        }
+        Ok(signals)
+    }
+
+    /// The same, for a process to which SIGHUP means something else.
+    pub(crate) fn but_for_hangups() -> io::Result<Self> {
+        Ok(Self { kinds: vec![signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?] })
     }
 
     pub(crate) async fn next(&mut self) {
@@ -35,7 +44,31 @@ impl Signals {
         Ok(Self {})
     }
 
+    pub(crate) fn but_for_hangups() -> io::Result<Self> {
+        Self::listen()
+    }
+
     pub(crate) async fn next(&mut self) {
         _ = tokio::signal::ctrl_c().await;
+    }
+}
+
+/// Requests to reload: SIGHUP, where there is such.
+pub(crate) struct Hangups(#[cfg(unix)] Signal);
+
+impl Hangups {
+    pub(crate) fn listen() -> io::Result<Self> {
+        Ok(Self(
+            #[cfg(unix)]
+            signal(SignalKind::hangup())?,
+        ))
+    }
+
+    pub(crate) async fn next(&mut self) {
+        #[cfg(unix)]
+        if self.0.recv().await.is_some() {
+            return;
+        }
+        std::future::pending().await
     }
 }

@@ -3,8 +3,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use thalweg_api::body::{Amend, Matching, OfSource, PassesQuery, ReadingsQuery};
 use thalweg_ingest::{
-    Amendment, CorrectionRecord, Error, Pass, PassRecord, Pattern, Query, Readings, Report,
-    SeriesInfo, SourceInfo, Submission, SubmitOptions, Target, UnreadableFile, VersionPage, View,
+    Amendment, CorrectionRecord, Error, Health, Pass, PassRecord, Pattern, Query, Readings, Report,
+    SeriesInfo, SourceInfo, Submission, SubmitOptions, Target, VersionPage, View,
 };
 use thalweg_log::engine::random_key;
 use thalweg_wire::limits;
@@ -15,9 +15,9 @@ use crate::{Client, call::Call};
 const PASS_TIMEOUT: Duration = Duration::from_mins(30);
 
 impl Client {
-    /// The watched files that could not be ingested, of the sources that the token may see.
-    pub async fn unreadable_files(&self) -> Result<Vec<UnreadableFile>, Error> {
-        Ok(self.get("unreadable", &()).json().await?)
+    /// How the matching sources are doing, of those that the token may see.
+    pub async fn health(&self, pattern: &Pattern) -> Result<Vec<Health>, Error> {
+        Ok(self.get("status", &Matching { pattern: pattern.clone() }).json().await?)
     }
 
     /// A write that makes a pass. It carries a key, so however often it is sent, it applies once.

@@ -41,6 +41,10 @@ pub(crate) fn choose(
 pub(crate) struct Legacy(Vec<u8>);
 
 impl Legacy {
+    pub(crate) fn sample(&self) -> &[u8] {
+        &self.0
+    }
+
     pub(crate) fn add(&mut self, line: &[u8]) {
         if self.0.len() < SAMPLE_BYTES {
             self.0.extend(line);

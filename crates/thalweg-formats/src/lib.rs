@@ -48,6 +48,7 @@ mod memory;
 mod notes;
 mod number;
 mod options;
+mod pages;
 mod parsed;
 mod positions;
 mod quantity;
@@ -63,6 +64,7 @@ mod vendor;
 
 pub use described::Described;
 pub use error::Error;
+pub use json::Outline;
 pub use notes::Finding;
 pub(crate) use options::DateOrder;
 pub use options::{Decimal, Delimiter, Duplicates, Header, Options};

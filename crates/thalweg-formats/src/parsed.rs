@@ -92,6 +92,9 @@ pub enum Window {
     All,
     /// This span, which must hold every row.
     Span(Span),
+    /// For a whole reply to a request for this span: from its earliest row to the span's end, or past its
+    /// latest row if that is later. With no rows it is the span.
+    UpTo(Span),
     /// None: readings are only added where there are none.
     None,
 }
@@ -154,6 +157,9 @@ impl Parsed {
             Window::File => Some(self.span().unwrap_or(Span::ALL)),
             Window::All => Some(Span::ALL),
             Window::Span(span) => Some(span),
+            Window::UpTo(asked) => {
+                Some(self.span().map_or(asked, |rows| Span::new(rows.from, rows.to.max(asked.to))))
+            }
             Window::None => None,
         };
         // An empty window is left for the pass's own check, which says what is wrong with it.

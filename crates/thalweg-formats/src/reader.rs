@@ -9,7 +9,7 @@ use crate::{
     layout::{self, Layout},
     memory::Memory,
     notes::Notes,
-    positions,
+    pages, positions,
     readings::{self, Gaps, LoneMarkers},
     reshape,
     table::Table,
@@ -24,6 +24,7 @@ pub struct Reader {
     is_stored: bool,
     remembered: Memory,
     known_series: Vec<String>,
+    pages: Vec<u64>,
 }
 
 impl Reader {
@@ -36,6 +37,7 @@ impl Reader {
             is_stored: false,
             remembered: Memory::new(),
             known_series: Vec::new(),
+            pages: Vec::new(),
         }
     }
 
@@ -44,6 +46,14 @@ impl Reader {
     #[must_use]
     pub fn default_zone(mut self, zone: Option<Zone>) -> Self {
         self.default_zone = zone;
+        self
+    }
+
+    /// Takes its input for a program's reply: pages of these lengths, one after another, which are read as
+    /// one table. A page that is a message in place of a table is an error.
+    #[must_use]
+    pub fn pages(mut self, lengths: Vec<u64>) -> Self {
+        self.pages = lengths;
         self
     }
 
@@ -135,8 +145,15 @@ impl Reader {
         mut options: Options,
         notes: &mut Notes,
     ) -> Result<(Box<dyn Table>, Layout), Error> {
-        let content = bytes::open(file, &mut options.sheet, notes)?;
-        let (table, mut layout) = layout::open(content, &options, &self.known_series, notes)?;
+        let (table, mut layout) = if self.pages.len() > 1 {
+            pages::open(file, &self.pages, &options, &self.known_series, notes)?
+        } else {
+            let content = bytes::open(file, &mut options.sheet, notes)?;
+            layout::open(content, &options, &self.known_series, notes)?
+        };
+        if !self.pages.is_empty() {
+            pages::check_is_table(&layout, &options, &self.known_series)?;
+        }
         layout::improve_names(&mut layout, &options, &self.known_series, notes)?;
         reshape::lengthen(table, layout, &options, &self.known_series, notes)
     }

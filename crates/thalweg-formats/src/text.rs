@@ -2,7 +2,7 @@
 
 use std::{
     borrow::Cow,
-    io::{BufRead, BufReader, Read, Seek, Write},
+    io::{BufRead, BufReader, BufWriter, Read, Seek, Write},
 };
 
 use encoding_rs::{Decoder, UTF_8, WINDOWS_1252};
@@ -109,6 +109,36 @@ impl Text {
             sink.text.legacy = Legacy::default();
         }
         Ok(sink.text)
+    }
+
+    /// Adds the lines of a later page. Its records count their lines on from `lines_before`, and the last
+    /// of those numbers is returned.
+    pub(crate) fn append(&mut self, page: &mut Self, lines_before: u64) -> Result<u64> {
+        let (is_array, mut last) = (page.is_array, lines_before);
+        let mut out = BufWriter::new(&mut self.spool);
+        let mut lines = page.read()?;
+        let mut line = String::new();
+        while lines.append_to(&mut line)? {
+            let numbered = line.split_once(' ').filter(|_| is_array);
+            match numbered.and_then(|(number, rest)| Some((number.parse::<u64>().ok()?, rest))) {
+                Some((number, record)) => {
+                    last = lines_before + number;
+                    writeln!(out, "{last} {record}")?;
+                }
+                None => {
+                    last = lines_before + lines.number;
+                    writeln!(out, "{line}")?;
+                }
+            }
+            line.clear();
+        }
+        out.flush()?;
+        drop((out, lines));
+        self.lines += page.lines;
+        self.is_array |= is_array;
+        self.ends_abruptly = page.ends_abruptly;
+        self.legacy.add(page.legacy.sample());
+        Ok(last)
     }
 
     /// Reads the lines from the start.

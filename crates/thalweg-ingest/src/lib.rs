@@ -58,6 +58,7 @@
 //! - A pass commits whole: readings, history, digests, its own record and its events.
 //! - Nothing outside a window is touched. With no window, nothing is changed or withdrawn.
 //! - A pass that looks like a broken download is refused: see [`Guard`].
+//! - A [`Notice`] commits with the refusal or the contested correction that it tells of.
 //! - Repeating a pass writes nothing.
 //! - A correction outlasts every later pass, and never changes what the source is kept as having said.
 //! - Every value that a reading has had stays readable: see [`View`].
@@ -72,9 +73,11 @@ mod digest;
 mod driver;
 mod error;
 mod guard;
+mod health;
 mod history;
 mod metadata;
 mod normalise;
+mod notice;
 mod overlay;
 mod plan;
 mod query;
@@ -102,15 +105,17 @@ pub use digest::stamp;
 pub use driver::{Driver, Source, SourceError};
 pub use error::Error;
 pub use guard::Guard;
+pub use health::{Health, Trouble, UnreadableFile};
 pub use history::{Entry, history};
 pub use metadata::{Metadata, OUT_OF_RANGE};
+pub use notice::{Notice, NoticeKind};
 pub use query::{Query, Version, VersionPage, View};
 pub use report::{Counts, Difference, Report, SeriesChanged, SeriesReport, Status};
 pub use snapshot::snapshot;
 pub use stored::{CHECKPOINTS_TABLE, READINGS_TABLE, StoreTarget, times_of};
 pub use submission::{Submission, SubmitOptions, submit_changed};
 pub use summary::{Stat, joined_qualifiers, summarise};
-pub use target::{PassRecord, Pruned, Readings, SeriesInfo, SourceInfo, Target, UnreadableFile};
+pub use target::{PassRecord, Pruned, Readings, SeriesInfo, SourceInfo, Target};
 pub use thalweg_wire::{
     Pattern, SourceWindow,
     series::{

@@ -120,6 +120,9 @@ pub struct SourceInfo {
     /// The last pass that was applied.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub applied: Option<PassRecord>,
+    /// When a pass last brought a new reading, unless that was before such times were kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_new_at: Option<DateTime<Utc>>,
     /// The newest refusal that stands.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refused: Option<PassRecord>,
@@ -217,25 +220,5 @@ impl PassRecord {
     /// was stored. A later pass never has an earlier one, and a refused pass has that of the pass before.
     pub fn since(&self) -> DateTime<Utc> {
         self.effective_at.unwrap_or(self.at)
-    }
-}
-
-/// A watched file that could not be ingested.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[non_exhaustive]
-pub struct UnreadableFile {
-    /// The source that it is of.
-    pub source: String,
-    /// Its name.
-    pub file: String,
-    /// What is wrong with it.
-    pub error: String,
-}
-
-impl UnreadableFile {
-    /// The file of this source and name, and what is wrong with it.
-    pub fn new(source: String, file: String, error: String) -> Self {
-        Self { source, file, error }
     }
 }

@@ -26,7 +26,6 @@
 //!
 //! Everything lives in one schema, and it needs a tokio runtime.
 
-mod connect;
 mod copying;
 mod error;
 mod log;

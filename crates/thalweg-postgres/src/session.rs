@@ -10,15 +10,15 @@ use backon::{ExponentialBuilder, Retryable};
 use deadpool_postgres::{Manager, ManagerConfig, Object, Pool, Runtime};
 use futures::{
     FutureExt,
-    future::{OptionFuture, join_all},
+    future::{BoxFuture, OptionFuture, join_all},
 };
 use thalweg_log::StorageErrorKind;
-use tokio::{runtime::Handle, time::Instant};
+use thalweg_postgres_connect::{Address, Connector};
+use tokio::{runtime::Handle, task::JoinHandle, time::Instant};
 use tokio_postgres::{Client, Config, Row, RowStream, Transaction, error::Severity, types::ToSql};
 
 use crate::{
     Options,
-    connect::{Address, Connector},
     error::{Fault, Result},
 };
 
@@ -54,13 +54,32 @@ pub(crate) struct Db {
     pool: Pool,
 }
 
+/// How the pool makes its connections.
+struct Pooled(Connector);
+
+impl deadpool_postgres::Connect for Pooled {
+    fn connect(
+        &self,
+        _: &Config,
+    ) -> BoxFuture<'_, Result<(tokio_postgres::Client, JoinHandle<()>), tokio_postgres::Error>>
+    {
+        Box::pin(async {
+            let (client, wire) = self.0.open().await?;
+            Ok((client, tokio::spawn(async { _ = wire.await })))
+        })
+    }
+}
+
 impl Db {
     pub(crate) fn new(
         Address { connector, schema, .. }: Address,
         options: Options,
     ) -> Result<Self> {
-        let manager =
-            Manager::from_connect(Config::new(), connector.clone(), ManagerConfig::default());
+        let manager = Manager::from_connect(
+            Config::new(),
+            Pooled(connector.clone()),
+            ManagerConfig::default(),
+        );
         let pool = Pool::builder(manager).runtime(Runtime::Tokio1).max_size(options.pool_size);
         let pool = pool
             .wait_timeout(Some(options.lock_timeout))

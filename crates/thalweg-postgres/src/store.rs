@@ -9,13 +9,13 @@ use thalweg_log::{
     StorageError, StorageErrorKind, StreamInfo, Tag, Trim, Trimmed,
     engine::{Admission, ConsumerRecord},
 };
+use thalweg_postgres_connect::Address;
 use thalweg_store::{Commit, CommitError, Committed, Partition, Partitions, RowPage, Scan, Store};
 use tokio_postgres::Transaction;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{
     OpenError, Options,
-    connect::Address,
     error::{Fault, Result},
     log::{self, Writer},
     rows, schema,

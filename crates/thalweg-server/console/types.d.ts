@@ -60,6 +60,11 @@ declare namespace Api {
     file: string;
     error: string;
   }
+  interface Health {
+    source: string;
+    troubles: { kind: string; message: string }[];
+    unreadable?: Unreadable[];
+  }
   interface Series {
     name: string;
     readings: number;

@@ -9,12 +9,14 @@ use thalweg_feed::Queue;
 use thalweg_routes::StoreRoutes;
 use thalweg_store::Store;
 use thalweg_wire::limits;
+use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{Config, access::TokenCache, budget::Budget, metrics::Metrics, turns::Turns};
 
 pub(crate) struct App {
-    pub(crate) config: Config,
+    /// A reload replaces it.
+    pub(crate) config: watch::Sender<Arc<Config>>,
     pub(crate) store: Arc<dyn Store>,
     pub(crate) queue: Arc<dyn Queue>,
     pub(crate) target: Deriving,
@@ -62,9 +64,13 @@ impl App {
             stopping: CancellationToken::new(),
             at_work: TaskTracker::new(),
             turns: Turns::new(),
-            config,
+            config: watch::Sender::new(config.into()),
             store,
             queue,
         })
+    }
+
+    pub(crate) fn config(&self) -> Arc<Config> {
+        self.config.borrow().clone()
     }
 }

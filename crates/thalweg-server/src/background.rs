@@ -2,29 +2,35 @@
 
 use std::{sync::Arc, time::Duration};
 
-use thalweg_derive::Deriving;
+use futures::future::{join, join_all};
+use thalweg_feed::PipelineError;
 use thalweg_log::{Pattern, Trim};
-use thalweg_sources::{Folder, Scheduler};
-use tokio::{runtime::Handle, time::sleep};
+use thalweg_sources::Outcome;
+use tokio::{
+    runtime::Handle,
+    time::{sleep, timeout},
+};
+use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::app::App;
+use crate::{Config, app::App, config::Handler, unattended};
 
 const TRIM_EVERY: Duration = Duration::from_secs(60);
 const DERIVE_EVERY: Duration = Duration::from_secs(60);
+/// How soon a webhook or a worker that has halted is started again.
+const RESTART_AFTER: Duration = Duration::from_secs(30);
+/// How long the sources of a new configuration wait for the passes of the old one.
+const HANDOVER: Duration = Duration::from_secs(5);
 
 pub(crate) fn start(app: &Arc<App>) {
     app.at_work.spawn(route(app.clone()));
     app.at_work.spawn(upkeep(app.clone()));
-    app.at_work.spawn(watch(app.clone()));
     app.at_work.spawn(derive(app.clone()));
-    for (streams, age) in &app.config.retention {
-        app.at_work.spawn(retain(app.clone(), Trim::older_than(streams.clone(), *age), *age));
-    }
+    app.at_work.spawn(follow_config(app.clone()));
 }
 
-/// Waits, and returns whether the server is still running.
-async fn rest(app: &App, time: Duration) -> bool {
-    app.stopping.run_until_cancelled(sleep(time)).await.is_some()
+/// Waits, and returns whether `stop` has yet to come.
+async fn rest(stop: &CancellationToken, time: Duration) -> bool {
+    stop.run_until_cancelled(sleep(time)).await.is_some()
 }
 
 async fn route(app: Arc<App>) {
@@ -33,7 +39,7 @@ async fn route(app: Arc<App>) {
 }
 
 async fn upkeep(app: Arc<App>) {
-    while rest(&app, Duration::from_secs(1)).await {
+    while rest(&app.stopping, Duration::from_secs(1)).await {
         app.metrics.upkeep();
         app.token_cache.poll().await;
     }
@@ -46,37 +52,88 @@ async fn derive(app: Arc<App>) {
         let warnings =
             app.at_work.spawn_blocking(move || runtime.block_on(working.target.catch_up()));
         warnings.await.iter().flatten().for_each(|warning| tracing::warn!("{warning}"));
-        if !rest(&app, DERIVE_EVERY).await {
+        if !rest(&app.stopping, DERIVE_EVERY).await {
             return;
         }
     }
 }
 
-async fn watch(app: Arc<App>) {
-    let mut watches = app.config.sources.clone();
-    watches.iter_mut().for_each(|watch| watch.options.default_zone = app.config.zone);
-    let stop = app.stopping.clone();
-    let scheduler = Scheduler::new(app.store.clone(), app.turns.permits());
-    scheduler
-        .through(Arc::new(Deriving::new(app.store.clone())))
-        .on_report(move |report| app.metrics.pass(report))
-        .run(Folder::of_each(watches), stop)
-        .await;
+/// Runs what the configuration declares, and starts it afresh after each reload.
+async fn follow_config(app: Arc<App>) {
+    let mut configs = app.config.subscribe();
+    let mut handlers = Vec::<(Handler, DropGuard)>::new();
+    loop {
+        let config = configs.borrow_and_update().clone();
+        // Those that are as they were go on, so that a reload cuts no long job short.
+        handlers.retain(|(running, _)| config.handlers.contains(running));
+        for handler in &config.handlers {
+            if handlers.iter().all(|(running, _)| running != handler) {
+                let stop = app.stopping.child_token();
+                app.at_work.spawn(work(app.clone(), handler.clone(), stop.clone()));
+                handlers.push((handler.clone(), stop.drop_guard()));
+            }
+        }
+
+        let stop = app.stopping.child_token();
+        let scheduled = app.at_work.spawn(schedule(app.clone(), config, stop.clone()));
+        if app.stopping.run_until_cancelled(configs.changed()).await.is_none() {
+            return;
+        }
+        stop.cancel();
+        _ = timeout(HANDOVER, scheduled).await;
+    }
 }
 
-async fn retain(app: Arc<App>, trim: Trim, age: Duration) {
+async fn schedule(app: Arc<App>, config: Arc<Config>, stop: CancellationToken) {
+    let counted = app.clone();
+    let scheduler = unattended::scheduler(&config, app.store.clone(), app.turns.permits())
+        .on_outcome(move |source, outcome| {
+            outcome.log(source);
+            if let Outcome::Passed(_, report) = outcome {
+                counted.metrics.pass(report);
+            }
+        });
+    let polling = async {
+        match unattended::sources(&config) {
+            Ok(sources) => scheduler.run(sources, stop.clone()).await,
+            Err(error) => tracing::error!("cannot start the sources: {error}"),
+        }
+    };
+    let retaining =
+        config.retention.iter().map(|(streams, age)| retain(&app, streams, *age, &stop));
+    join(polling, join_all(retaining)).await;
+}
+
+async fn work(app: Arc<App>, handler: Handler, stop: CancellationToken) {
+    loop {
+        let pipeline = handler.pipeline(&*app.queue);
+        let running = async {
+            let feed = pipeline.pump(app.queue.clone(), handler.feed())?;
+            pipeline.clone().run(feed, stop.cancelled()).await
+        };
+        let outcome: Result<_, PipelineError> = running.await;
+        if let Err(error) = outcome {
+            tracing::error!("the feed {:?} is not being worked off: {error}", handler.feed());
+        }
+        if !rest(&stop, RESTART_AFTER).await {
+            return;
+        }
+    }
+}
+
+async fn retain(app: &App, streams: &Pattern, age: Duration, stop: &CancellationToken) {
     let mut holders = Default::default();
     loop {
-        match app.store.trim(trim.clone()).await {
+        match app.store.trim(Trim::older_than(streams.clone(), age)).await {
             Ok(trimmed) => {
                 for name in trimmed.held_by.difference(&holders) {
-                    tracing::warn!("retention of {} waits for consumer {name:?}", trim.pattern);
+                    tracing::warn!("retention of {streams} waits for consumer {name:?}");
                 }
                 holders = trimmed.held_by;
             }
-            Err(error) => tracing::warn!("cannot trim {}: {error}", trim.pattern),
+            Err(error) => tracing::warn!("cannot trim {streams}: {error}"),
         }
-        if !rest(&app, age.clamp(Duration::from_secs(1), TRIM_EVERY)).await {
+        if !rest(stop, age.clamp(Duration::from_secs(1), TRIM_EVERY)).await {
             return;
         }
     }

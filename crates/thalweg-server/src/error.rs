@@ -2,7 +2,7 @@ use std::{io, net::SocketAddr, path::PathBuf};
 
 use thalweg_api::Problem;
 
-/// Why a server could not start.
+/// Why a server could not start, reload or poll.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -26,6 +26,15 @@ pub enum Error {
         /// What is wrong with it.
         problem: String,
     },
+    /// A source or a webhook lacks a secret, or has one that does not fit.
+    #[error("{0}")]
+    Unusable(String),
+    /// The sources could not be polled at all.
+    #[error(transparent)]
+    Sources(#[from] thalweg_sources::Error),
+    /// A webhook's feed failed.
+    #[error(transparent)]
+    Webhook(#[from] thalweg_feed::PipelineError),
     /// The address is open to other machines, and the store has no token.
     #[error(
         "will not listen on {0}: the store has no token, so anyone who reached it could do anything; \

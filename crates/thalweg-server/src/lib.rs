@@ -1,5 +1,5 @@
 //! A store over HTTP: an API for any language, access control, and a web console. The server also
-//! runs the store's routes, and what its [`Config`] declares: watched files and retention.
+//! runs the store's routes, and what its [`Config`] declares: sources, webhooks, workers and retention.
 //!
 //! ```
 //! use thalweg_feed::MemoryQueue;
@@ -41,6 +41,7 @@ mod listener;
 mod metrics;
 mod server;
 mod turns;
+mod unattended;
 
 pub use access::StoreTokens;
 /// The version of `axum` that [`Server::router`] is of.
@@ -50,3 +51,4 @@ pub use error::Error;
 pub use listener::Listener;
 pub use server::Server;
 pub use thalweg_api::{Action, Code, Grant, NewToken, Problem, Token, Tokens};
+pub use unattended::poll;

@@ -54,7 +54,7 @@ impl Listener {
     pub async fn serve(self, stop: impl Future<Output = ()>) {
         let Self { server, socket, .. } = self;
         let (router, stopping) = (server.router(), &server.app.stopping);
-        let places = Arc::new(Semaphore::new(server.app.config.max_connections.get() as usize));
+        let places = Arc::new(Semaphore::new(server.app.config().max_connections.get() as usize));
         let (mut connections, mut stop) = (JoinSet::new(), pin!(stop));
         loop {
             tokio::select! {

@@ -4,12 +4,13 @@
 use std::time::Duration;
 
 use axum::http::StatusCode;
+use chrono::Utc;
 use metrics::{counter, gauge, histogram, with_local_recorder};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusRecorder};
 use thalweg_api::Problem;
 use thalweg_feed::{Depth, FeedError};
-use thalweg_ingest::{Report, Target};
-use thalweg_sources::unreadable_files;
+use thalweg_ingest::{NoticeKind, Report, Target};
+use thalweg_sources::health;
 use thalweg_wire::Pattern;
 
 use crate::app::App;
@@ -57,7 +58,6 @@ pub(crate) async fn render(app: &App) -> Result<String, Problem> {
         with_local_recorder(&now, || gauge!(name, &labels).set(value));
     };
     set("thalweg_log_head", &[], app.store.head().await? as f64);
-    set("thalweg_unreadable_files", &[], unreadable_files(&*app.store).await?.len() as f64);
     for consumer in app.store.consumers(&all).await? {
         let labels = [("consumer", &*consumer.name)];
         set("thalweg_consumer_lag", &labels, consumer.lag as f64);
@@ -75,12 +75,29 @@ pub(crate) async fn render(app: &App) -> Result<String, Problem> {
     }
     for source in app.target.sources(&all).await? {
         let labels = [("source", &*source.name)];
-        set("thalweg_source_refused", &labels, source.refused.is_some().into());
         set("thalweg_source_contested_corrections", &labels, source.contested as f64);
         if let Some(pass) = source.applied {
             set("thalweg_source_applied_timestamp_seconds", &labels, pass.at.timestamp() as f64);
         }
     }
+    let mut unreadable_files = 0;
+    for source in health(app.store.clone(), &all, Utc::now()).await? {
+        let labels = [("source", &*source.source)];
+        set("thalweg_source_failed", &labels, source.is(NoticeKind::Failed).into());
+        set("thalweg_source_silent", &labels, source.is(NoticeKind::Silent).into());
+        set("thalweg_source_refused", &labels, source.is(NoticeKind::Refused).into());
+        for (name, time) in [
+            ("thalweg_source_last_attempt_timestamp_seconds", source.last_attempt),
+            ("thalweg_source_last_new_timestamp_seconds", source.last_new),
+            ("thalweg_source_next_poll_timestamp_seconds", source.next_poll),
+        ] {
+            if let Some(time) = time {
+                set(name, &labels, time.timestamp() as f64);
+            }
+        }
+        unreadable_files += source.unreadable.len();
+    }
+    set("thalweg_unreadable_files", &[], unreadable_files as f64);
     Ok(app.metrics.0.handle().render() + &now.handle().render())
 }
 

@@ -1,13 +1,11 @@
 use std::{fmt, sync::Arc};
 
 use axum::Router;
-use thalweg_api::Code;
 use thalweg_feed::Queue;
-use thalweg_routes::{Route, Routes};
 use thalweg_store::Store;
 use tokio_util::sync::DropGuard;
 
-use crate::{Config, Error, Listener, Problem, api, app::App, background};
+use crate::{Config, Error, Listener, api, app::App, background, unattended};
 
 /// A running server. Clones share it, and its work goes on until [`stop`](Self::stop), or until they
 /// and its routers are dropped.
@@ -26,11 +24,28 @@ impl Server {
         config: Config,
     ) -> Result<Self, Error> {
         let app = Arc::new(App::new(Arc::new(store), Arc::new(queue), config).await?);
-        for (route, start) in &app.config.routes {
-            app.routes.add(route.clone(), *start).await.map_err(|error| explain(route, error))?;
-        }
+        unattended::install(&app.config(), &*app.store, &app.routes).await?;
         background::start(&app);
         Ok(Self { _running: Arc::new(app.stopping.clone().drop_guard()), app })
+    }
+
+    /// Goes on with another configuration, or with the old one if this fails. Returns the keys that have changed
+    /// and take effect only at a start.
+    pub async fn reload(&self, mut config: Config) -> Result<Vec<&'static str>, Error> {
+        fn keep<T: Clone + PartialEq>(new: &mut T, old: &T) -> bool {
+            std::mem::replace(new, old.clone()) != *old
+        }
+        let old = self.app.config();
+        let fixed = [
+            ("db", keep(&mut config.db, &old.db)),
+            ("feed_url", keep(&mut config.feed_url, &old.feed_url)),
+            ("listen", keep(&mut config.listen, &old.listen)),
+            ("device", keep(&mut config.device, &old.device)),
+            ("max_connections", keep(&mut config.max_connections, &old.max_connections)),
+        ];
+        unattended::install(&config, &*self.app.store, &self.app.routes).await?;
+        self.app.config.send_replace(config.into());
+        Ok(fixed.into_iter().filter(|(_, has_changed)| *has_changed).map(|(key, _)| key).collect())
     }
 
     /// The API and the console, to mount under any path with `nest_service`.
@@ -58,16 +73,4 @@ impl fmt::Debug for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Server").finish_non_exhaustive()
     }
-}
-
-fn explain(route: &Route, error: thalweg_routes::Error) -> Problem {
-    let mut problem = Problem::from(error);
-    if problem.code == Code::Trimmed {
-        problem.detail = format!(
-            "the new route {:?} would miss events that were trimmed; to begin at the oldest event \
-             kept, give it `oldest = true`",
-            route.name
-        );
-    }
-    problem
 }

@@ -12,7 +12,7 @@ use tokio::{
 use crate::budget::Holder;
 
 /// Each pass is held in memory, and keeps a core busy.
-const PASSES_AT_ONCE: usize = 2;
+pub(crate) const PASSES_AT_ONCE: usize = 2;
 /// A pass takes several times the memory of its body, so those above this size run one at a time.
 pub(crate) const LARGE_BODY_BYTES: usize = 64 << 20;
 const WAIT_FOR_A_TURN: Duration = Duration::from_secs(120);
@@ -60,7 +60,7 @@ impl Turns {
         turn.ok_or_else(|| Problem::new(Code::Busy, "too many passes are waiting their turn"))
     }
 
-    /// The permits that all passes share, for those of watched files.
+    /// The permits that all passes share, for those of the configured sources.
     pub(crate) fn permits(&self) -> Arc<Semaphore> {
         self.all.clone()
     }

@@ -1,6 +1,6 @@
-//! What each scheduled file last held. It is kept in the table `thalweg/watched`, by source.
+//! What each watched file last held. It is kept in the table `thalweg/watched`, by source.
 
-use std::{collections::BTreeSet, ffi::OsStr, fmt, sync::Arc, time::SystemTime};
+use std::{collections::BTreeSet, ffi::OsStr, time::SystemTime};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -42,25 +42,34 @@ impl Bookmark {
     }
 }
 
-/// How far a store has come with its sources: a bookmark for each file that it has had.
-pub struct Checkpoint(pub(crate) Arc<dyn Store>);
+/// A file that is not as its bookmark has it.
+#[derive(Debug)]
+pub(crate) struct Unread {
+    own: Bookmark,
+    key: String,
+    changes: Changes,
+    is_newest: bool,
+    newer: Vec<Bookmark>,
+    /// The options for times in its old bookmark.
+    had_times: Option<String>,
+}
 
-impl Checkpoint {
+impl Unread {
     /// Compares a file with its bookmark, and gives `None` if the store has had it already.
     ///
     /// `id` tells it from the source's other files, `digest` changes whenever it is to be read again,
     /// and `written` is its place among them.
-    pub async fn unread(
-        &self,
+    pub(crate) async fn find(
+        store: &dyn Store,
         source: &str,
         id: &OsStr,
         digest: String,
         written: SystemTime,
-    ) -> Result<Option<Unread>, Error> {
+    ) -> Result<Option<Self>, Error> {
         let key = blake3::hash(id.as_encoded_bytes()).to_hex()[..32].to_owned();
         let all = Scan::new(TABLE, source);
         // Read first, so that the pass commits only if nothing that is read below has changed.
-        let stored = self.0.scan(all.clone().only(&key)).await?;
+        let stored = store.scan(all.clone().only(&key)).await?;
         let old = stored.values::<Bookmark>()?.pop();
         if old.as_ref().is_some_and(|own| own.digest == digest) {
             return Ok(None);
@@ -73,46 +82,19 @@ impl Checkpoint {
         let file = id.display().to_string();
         let own = Bookmark { file, digest, written, window: None, series: None, times: None };
 
-        let newest = self.0.scan(all.clone().only(NEWEST)).await?.values::<Bookmark>()?;
+        let newest = store.scan(all.clone().only(NEWEST)).await?.values::<Bookmark>()?;
         let is_newest = newest.iter().all(|newest| newest.written <= written);
         let mut others = Vec::<Bookmark>::new();
         if !is_newest {
-            others = self.0.scan(all.before(NEWEST).whole()).await?.values()?;
+            others = store.scan(all.before(NEWEST).whole()).await?.values()?;
             others.retain(|other| other.file != own.file);
         }
         let is_renamed =
             others.iter().any(|other| other.digest == own.digest && other.written == written);
         others.retain(|other| other.written > written);
-        Ok((!is_renamed).then_some(Unread {
-            own,
-            key,
-            changes,
-            is_newest,
-            newer: others,
-            had_times,
-        }))
+        Ok((!is_renamed).then_some(Self { own, key, changes, is_newest, newer: others, had_times }))
     }
-}
 
-impl fmt::Debug for Checkpoint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Checkpoint").finish_non_exhaustive()
-    }
-}
-
-/// A file that is not as its bookmark has it, for [`File::bookmarked`](crate::File::bookmarked).
-#[derive(Debug)]
-pub struct Unread {
-    own: Bookmark,
-    key: String,
-    changes: Changes,
-    is_newest: bool,
-    newer: Vec<Bookmark>,
-    /// The options for times in its old bookmark.
-    had_times: Option<String>,
-}
-
-impl Unread {
     /// What to commit with the file's pass.
     pub(crate) fn mark(self, pass: &Pass) -> Result<Changes, Error> {
         let Self { mut own, key, mut changes, is_newest, newer, had_times } = self;

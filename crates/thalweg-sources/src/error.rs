@@ -21,6 +21,10 @@ pub enum Error {
     /// It would undo a newer file of its source.
     #[error("it is older than {0}, which it overlaps; touch it to apply it anyway")]
     Older(String),
+
+    /// Its scheduler was told to stop first.
+    #[error("the scheduler is stopping")]
+    Stopped,
 }
 
 impl Error {

@@ -8,7 +8,7 @@ use std::{
 use thalweg_log::locked_files;
 use thalweg_wire::limits::MAX_FILE_BYTES;
 
-use crate::{Error, Unread, naming::label_of};
+use crate::{Error, checkpoint::Unread, fetch::Replied, naming::label_of};
 
 /// A file to ingest: its name, and where its bytes are.
 pub struct File<'a> {
@@ -17,6 +17,7 @@ pub struct File<'a> {
     pub(crate) progress: Box<dyn Fn(f64) + Send + 'a>,
     pub(crate) bookmark: Option<Unread>,
     pub(crate) modified: Option<SystemTime>,
+    pub(crate) reply: Option<Replied>,
 }
 
 pub(crate) enum Bytes<'a> {
@@ -52,19 +53,20 @@ impl<'a> File<'a> {
     }
 
     fn of(label: Option<String>, bytes: Bytes<'a>) -> Self {
-        Self { label, bytes, progress: Box::new(|_| {}), bookmark: None, modified: None }
+        Self {
+            label,
+            bytes,
+            progress: Box::new(|_| {}),
+            bookmark: None,
+            modified: None,
+            reply: None,
+        }
     }
 
     /// Has `progress` told now and then what share of the rows is read, from 0 to 1.
     #[must_use]
     pub fn on_progress(self, progress: impl Fn(f64) + Send + 'a) -> Self {
         Self { progress: Box::new(progress), ..self }
-    }
-
-    /// Has the file's bookmark committed with its pass.
-    #[must_use]
-    pub fn bookmarked(self, unread: Unread) -> Self {
-        Self { bookmark: Some(unread), ..self }
     }
 
     /// Its name, if it has one.

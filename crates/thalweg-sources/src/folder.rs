@@ -8,10 +8,17 @@ use std::{
 };
 
 use async_trait::async_trait;
-use tokio::{task::spawn_blocking, time::Instant};
+use tokio::{
+    task::spawn_blocking,
+    time::{Instant, sleep_until},
+};
 
 use crate::{
-    Checkpoint, Error, Failures, Fetched, File, Source, Watch, naming::label_of, watch::Stamp,
+    Error, File, Intake, Outcome, Source, Watch,
+    checkpoint::Unread,
+    naming::label_of,
+    roster::Roster,
+    watch::{Listing, Stamp},
 };
 
 /// How soon a file that could not be opened is tried again, though it has not changed.
@@ -19,203 +26,270 @@ const RETRY: Duration = Duration::from_mins(5);
 /// The same, for one that waits for a person's approval of another.
 const ASK_AGAIN: Duration = Duration::from_secs(5);
 
+/// All watches together look at about this many files a second, which costs under 1% of a core.
+const FILES_A_SECOND: usize = 250;
+/// What a look costs besides its files, counted in files.
+const COST_OF_A_LOOK: usize = 10;
+const LONGEST_REST: Duration = Duration::from_mins(1);
+
 /// The [`Source`] of one [`Watch`]. It polls, because a network share tells of no changes.
 #[derive(Debug)]
 pub struct Folder {
     watch: Arc<Watch>,
-    /// All that run together, this one too.
-    together: Arc<[Watch]>,
+    /// All that run together, this one too, each with its only source.
+    together: Arc<[(Watch, Option<String>)]>,
     files: BTreeMap<PathBuf, Sighting>,
-    /// The folders that could not be looked into, once there has been a look.
-    closed: Option<Vec<PathBuf>>,
-    round: Option<Round>,
+    /// The folders that could not be looked into.
+    closed: BTreeMap<PathBuf, String>,
+    /// Absent until the first look.
+    roster: Option<Roster>,
 }
 
 #[derive(Debug)]
 struct Sighting {
     stamp: Stamp,
+    source: String,
     /// When to read it, unless that is done.
     due: Option<Instant>,
-}
-
-/// What is left to do of one look.
-#[derive(Debug, Default)]
-struct Round {
-    /// The oldest comes last and is taken first, so that the newest has the last word.
-    pending: Vec<PathBuf>,
-    /// The file that is being ingested.
-    current: PathBuf,
-    /// The sources whose later files wait for one that is still settling, or is to be tried again.
-    held_up: HashSet<String>,
-    /// The files of each source under all watches, if this one goes by stems.
-    by_source: HashMap<String, Vec<PathBuf>>,
 }
 
 impl Folder {
     /// A source for each watch. They are made together, so that two files of one stem are noticed
     /// whichever watches they fall under.
     pub fn of_each(watches: Vec<Watch>) -> Vec<Box<dyn Source>> {
-        let together: Arc<[Watch]> = watches.into();
-        let folder = |watch: &Watch| -> Box<dyn Source> {
+        let together: Arc<[_]> =
+            watches.into_iter().map(|watch| (watch.clone(), watch.only_source())).collect();
+        let folder = |(watch, _): &(Watch, _)| -> Box<dyn Source> {
             Box::new(Self {
                 watch: Arc::new(watch.clone()),
                 together: together.clone(),
                 files: BTreeMap::new(),
-                closed: None,
-                round: None,
+                closed: BTreeMap::new(),
+                roster: None,
             })
         };
         together.iter().map(folder).collect()
     }
 
-    async fn look(&mut self, failures: &Failures) -> Round {
+    async fn look(&mut self, roster: &mut Roster, intake: &Intake) {
         let watch = self.watch.clone();
-        let listing = spawn_blocking(move || watch.list()).await.unwrap_or_default();
-        let watch = &self.watch;
-        if self.closed.is_none() && listing.files.is_empty() {
-            tracing::warn!("no file matches {:?} yet", watch.glob);
+        let Listing { files, closed } =
+            spawn_blocking(move || watch.list()).await.unwrap_or_default();
+        let seen = self.files.iter().map(|(path, seen)| (path, &seen.stamp));
+        if roster.has_looked() && closed == self.closed && seen.eq(&files) {
+            return;
         }
-        let was_closed = self.closed.replace(listing.closed.keys().cloned().collect());
-        let opened =
-            was_closed.into_iter().flatten().filter(|path| !listing.closed.contains_key(path));
-        let changed =
-            self.files.extract_if(.., |path, seen| listing.files.get(path) != Some(&seen.stamp));
-        for path in opened.chain(changed.map(|(path, _)| path)) {
-            failures.clear(&watch.source_of(&path), &path);
+        if !roster.has_looked() && files.is_empty() && closed.is_empty() {
+            tracing::warn!("no file matches {:?} yet", self.watch.glob);
         }
-        for (path, error) in &listing.closed {
-            failures.set(
-                &watch.source_of(path),
+        roster.keep_only(files.keys(), closed.keys());
+        for (path, error) in &closed {
+            roster.fail(
+                &self.watch.source_of_folder(path),
                 path,
                 format!("the folder cannot be read: {error}"),
+                intake,
             );
         }
-        let due = Instant::now().checked_add(watch.settle);
-        for (path, stamp) in listing.files {
-            self.files.entry(path).or_insert(Sighting { stamp, due });
+        self.closed = closed;
+        self.files.retain(|path, seen| files.get(path) == Some(&seen.stamp));
+        for (path, stamp) in files {
+            if self.files.contains_key(&path) {
+                continue;
+            }
+            // A single poll cannot have watched a file, and goes by when it says that it last changed.
+            let settled_for =
+                if intake.once.is_some() { stamp.age(intake.now().into()) } else { Duration::ZERO };
+            let mut due = Instant::now().checked_add(self.watch.settle.saturating_sub(settled_for));
+            let source = match self.watch.source_of(&path) {
+                Ok(source) => source,
+                Err(error) => {
+                    let stand_in = self.watch.source_of_folder(path.parent().unwrap_or(&path));
+                    roster.fail(&stand_in, &path, error, intake);
+                    self.files.insert(path, Sighting { stamp, source: stand_in, due: None });
+                    continue;
+                }
+            };
+            due = due.filter(|_| intake.wants(&source));
+            roster.expect(&source);
+            self.files.insert(path, Sighting { stamp, source, due });
         }
-
-        let mut round = Round::default();
-        let pending = self.files.iter().filter(|(_, seen)| seen.due.is_some());
-        round.pending = pending.map(|(path, _)| path.clone()).collect();
-        round.pending.sort_by_key(|path| self.files[path].stamp.written);
-        round.pending.reverse();
-        // Only a name says that several files are of one source. A stem that they share does not.
-        if watch.options.source.is_none() && !round.pending.is_empty() {
-            let together = self.together.clone();
-            round.by_source =
-                spawn_blocking(move || files_by_source(&together)).await.unwrap_or_default();
-        }
-        round
     }
 
-    /// The round's next file that may be read now.
-    fn next_due(&mut self, failures: &Failures) -> Option<PathBuf> {
-        let round = self.round.as_mut()?;
-        while let Some(path) = round.pending.pop() {
-            let source = self.watch.source_of(&path);
-            let namesake =
-                round.by_source.get(&source).into_iter().flatten().find(|other| **other != path);
-            if round.held_up.contains(&source) || self.files[&path].due > Some(Instant::now()) {
-                round.held_up.insert(source);
-            } else if let Some(other) = namesake {
+    /// Reads what has settled, the oldest first, so that the newest has the last word.
+    async fn read_due(&mut self, roster: &mut Roster, intake: &Intake) {
+        let pending = self.files.iter().filter(|(_, seen)| seen.due.is_some());
+        let mut pending: Vec<_> =
+            pending.map(|(path, seen)| (seen.stamp.written, path.clone())).collect();
+        pending.sort();
+        let looked_at = Instant::now();
+        let by_source = self.files_of_stems(looked_at).await;
+        // The sources whose later files wait for one that is still settling, or is to be tried again.
+        let mut held_up = HashSet::new();
+        for (_, path) in pending {
+            let Sighting { source, due, stamp } = &self.files[&path];
+            let (source, stamp) = (source.clone(), *stamp);
+            if held_up.contains(&source) || *due > Some(looked_at) {
+                if intake.once.is_some() {
+                    tracing::warn!("{source}: {:?} is left for the next poll", label_of(&path));
+                }
+                held_up.insert(source);
+                continue;
+            }
+            if let Some(other) =
+                by_source.get(&source).into_iter().flatten().find(|other| **other != path)
+            {
                 let error = format!(
                     "{:?} is of the source {source:?} too, and one would overwrite the other; rename \
                      one, or if they are versions of one source, give their table a `name`",
                     with_its_folder(other),
                 );
                 // It stays due, and is read once the other has gone.
-                failures.set(&source, &path, error);
-            } else {
-                round.current.clone_from(&path);
-                return Some(path);
+                roster.fail(&source, &path, error, intake);
+                continue;
             }
+
+            let mut ends_the_round = false;
+            let retry = match self.read(&path, roster, intake).await {
+                Ok(()) => {
+                    roster.clear(&source, &path);
+                    None
+                }
+                Err(Error::Stopped) => return,
+                // Another scheduler is at work on this source. The next look shows what it has left.
+                Err(Error::Ingest(thalweg_ingest::Error::Overtaken { .. })) => Some(Duration::ZERO),
+                // A logger has written to it meanwhile, which is nobody's fault.
+                Err(_) if Stamp::of(&path) != Some(stamp) => Some(Duration::ZERO),
+                Err(error) => {
+                    // The store may be what has failed, so every later file waits.
+                    ends_the_round = error.is_transient() && matches!(error, Error::Ingest(_));
+                    let (message, retry) = explain(&error);
+                    roster.fail(&source, &path, message, intake);
+                    retry
+                }
+            };
+            if let Some(seen) = self.files.get_mut(&path) {
+                seen.due = retry.map(|delay| Instant::now() + delay);
+            }
+            if ends_the_round && intake.once.is_none() {
+                return;
+            }
+            held_up.extend(retry.map(|_| source));
         }
-        None
     }
 
-    async fn open(&self, path: PathBuf, checkpoint: &Checkpoint) -> Result<Option<Fetched>, Error> {
-        let source = self.watch.source_of(&path);
-        let id = self.watch.id_of(&path);
-        let label = label_of(&path);
-        let stamp = self.files[&path].stamp;
-        let watch = self.watch.clone();
-        let opened = spawn_blocking(move || watch.open(&path, stamp)).await;
+    /// The files under all watches, of the sources that are due here by their stems. Only a name or a capture
+    /// says that several files are of one source, and a stem that they share does not.
+    async fn files_of_stems(&self, now: Instant) -> HashMap<String, Vec<PathBuf>> {
+        let due = self.files.values().filter(|seen| seen.due.is_some_and(|due| due <= now));
+        let mut files: HashMap<_, _> = due.map(|seen| (seen.source.clone(), Vec::new())).collect();
+        if files.is_empty() || !self.watch.goes_by_stems() {
+            return HashMap::new();
+        }
+        let together = self.together.clone();
+        let listing = spawn_blocking(move || {
+            for (watch, only_source) in &*together {
+                if only_source.as_ref().is_some_and(|source| !files.contains_key(source)) {
+                    continue;
+                }
+                for path in watch.list().files.into_keys() {
+                    if let Some(own) =
+                        watch.source_of(&path).ok().and_then(|source| files.get_mut(&source))
+                    {
+                        own.push(path);
+                    }
+                }
+            }
+            files
+        });
+        listing.await.unwrap_or_default()
+    }
+
+    /// Ingests a file, unless the store has had it.
+    async fn read(&self, path: &Path, roster: &mut Roster, intake: &Intake) -> Result<(), Error> {
+        if intake.stop.is_cancelled() {
+            return Err(Error::Stopped);
+        }
+        let Sighting { source, stamp, .. } = &self.files[path];
+        let (watch, own_path, stamp) = (self.watch.clone(), path.to_owned(), *stamp);
+        let opened = spawn_blocking(move || watch.open(&own_path, stamp)).await;
         let (bytes, digest) =
             opened.unwrap_or_else(|error| Err(error.into())).map_err(Error::Open)?;
-        let unread = checkpoint.unread(&source, id.as_os_str(), digest, stamp.written).await?;
-        Ok(unread.map(|unread| Fetched {
-            file: File {
-                modified: Some(stamp.written),
-                ..File::new(label, bytes).bookmarked(unread)
-            },
-            options: self.watch.options.clone(),
-        }))
+        let id = self.watch.id_of(path);
+        let Some(unread) =
+            Unread::find(&*intake.store, source, id.as_os_str(), digest, stamp.written).await?
+        else {
+            return Ok(());
+        };
+
+        let label = label_of(path);
+        let file = File {
+            modified: Some(stamp.written),
+            bookmark: Some(unread),
+            ..File::new(&label, bytes)
+        };
+        let mut options = self.watch.options.clone();
+        if !self.watch.goes_by_stems() {
+            options.source = Some(source.clone());
+        }
+        roster.attempt(source, intake);
+        for report in intake.ingest(file, options).await? {
+            intake.tell(source, Outcome::Passed(&label, &report));
+        }
+        Ok(())
+    }
+
+    /// When the files that have yet to settle will have.
+    fn due_times(&self) -> impl Iterator<Item = Instant> {
+        self.files.values().filter_map(|seen| seen.due)
+    }
+
+    /// A second, unless there is so much to look at that it would keep the machine busy.
+    fn rest(&self) -> Duration {
+        let second = Duration::from_secs(1);
+        let cost = (self.files.len() + COST_OF_A_LOOK) * self.together.len();
+        let idle = Duration::from_secs((cost / FILES_A_SECOND) as u64).min(LONGEST_REST);
+        let now = Instant::now();
+        let settling = self.due_times().filter(|due| *due > now).map(|due| due - now);
+        settling.fold(self.watch.every.unwrap_or(idle), Duration::min).max(second)
+    }
+}
+
+/// What to say of a file that failed, and how soon to try it again if it does not change.
+fn explain(error: &Error) -> (String, Option<Duration>) {
+    match error {
+        Error::Ingest(thalweg_ingest::Error::AwaitingApproval { .. }) => {
+            (error.to_string(), Some(ASK_AGAIN))
+        }
+        _ if error.is_transient() => (error.to_string(), Some(Duration::ZERO)),
+        Error::Open(_) | Error::Ingest(thalweg_ingest::Error::Store(_)) => (
+            format!("{error}; the source's newer files wait until it is mended or removed"),
+            Some(RETRY),
+        ),
+        _ => (error.to_string(), None),
     }
 }
 
 #[async_trait]
 impl Source for Folder {
-    async fn fetch(&mut self, checkpoint: &Checkpoint, failures: &Failures) -> Option<Fetched> {
-        if self.round.is_none() {
-            self.round = Some(self.look(failures).await);
-        }
-        while let Some(path) = self.next_due(failures) {
-            match self.open(path, checkpoint).await {
-                Ok(Some(fetched)) => return Some(fetched),
-                outcome => self.finished(outcome.map(drop), failures),
-            }
-        }
-        self.round = None;
-        None
+    fn id(&self) -> String {
+        self.watch.id()
     }
 
-    fn finished(&mut self, outcome: Result<(), Error>, failures: &Failures) {
-        let Some(Round { pending, current: path, held_up, .. }) = &mut self.round else { return };
-        let Some(seen) = self.files.get_mut(path) else { return };
-        let source = self.watch.source_of(path);
-        match outcome {
-            Ok(()) => {
-                seen.due = None;
-                failures.clear(&source, path);
-            }
-            // Another scheduler is at work on this source. The next look shows what it has left.
-            Err(Error::Ingest(thalweg_ingest::Error::Overtaken { .. })) => {
-                _ = held_up.insert(source)
-            }
-            Err(error @ Error::Ingest(thalweg_ingest::Error::AwaitingApproval { .. })) => {
-                seen.due = Some(Instant::now() + ASK_AGAIN);
-                failures.set(&source, path, error.to_string());
-                held_up.insert(source);
-            }
-            // It stays due. All later files wait, since the store may be what has failed.
-            Err(error) if error.is_transient() => {
-                pending.clear();
-                failures.set(&source, path, error.to_string());
-            }
-            // These may pass with no change to the file. Other sources go on.
-            Err(error @ (Error::Open(_) | Error::Ingest(thalweg_ingest::Error::Store(_)))) => {
-                seen.due = Some(Instant::now() + RETRY);
-                let note = "the source's newer files wait until it is mended or removed";
-                failures.set(&source, path, format!("{error}; {note}"));
-                held_up.insert(source);
-            }
-            Err(error) => {
-                seen.due = None;
-                failures.set(&source, path, error.to_string());
-            }
+    async fn poll(&mut self, intake: &Intake) -> Duration {
+        let mut roster =
+            self.roster.take().unwrap_or_else(|| Roster::new(self.watch.clone(), intake));
+        self.look(&mut roster, intake).await;
+        let settled = self.due_times().max().filter(|due| *due > Instant::now());
+        if let Some(settled) = settled.filter(|_| intake.once.is_some()) {
+            intake.stop.run_until_cancelled(sleep_until(settled)).await;
+            self.look(&mut roster, intake).await;
         }
+        self.read_due(&mut roster, intake).await;
+        roster.record(intake).await;
+        self.roster = Some(roster);
+        self.rest()
     }
-}
-
-fn files_by_source(watches: &[Watch]) -> HashMap<String, Vec<PathBuf>> {
-    let mut files: HashMap<_, Vec<_>> = HashMap::new();
-    for watch in watches {
-        for path in watch.list().files.into_keys() {
-            files.entry(watch.source_of(&path)).or_default().push(path);
-        }
-    }
-    files
 }
 
 /// Enough of a path to tell it from its namesake, and no more for a token to see.

@@ -5,7 +5,7 @@ use std::{
 
 use thalweg_formats::{Draft, Finding, Parsed, Reader, Window};
 use thalweg_ingest::{
-    Pass, Pattern, Query, Reading, Report, SeriesInfo, SubmitOptions, Target, source_pattern,
+    Pass, Pattern, Query, Reading, Report, SeriesInfo, Span, SubmitOptions, Target, source_pattern,
     submit_changed,
 };
 
@@ -31,12 +31,16 @@ pub async fn ingest_file(
 ) -> Result<Ingested, Error> {
     let label = file.label.clone();
     let bookmark = file.bookmark.take();
+    let asked = file.reply.as_ref().map(|reply| (reply.asked, reply.is_whole));
     let at = options.at.map(|at| at.of(file.label(), file.modified.map(Into::into))).transpose()?;
     let (mut parsed, mut known, file_digest) = read(target, file, options).await?;
     let warnings = std::mem::take(&mut parsed.warnings);
     let findings = std::mem::take(&mut parsed.findings);
 
-    let window = Window::parse(options.window.as_deref().unwrap_or("file"), parsed.zone())?;
+    let mut window = Window::parse(options.window.as_deref().unwrap_or("file"), parsed.zone())?;
+    if let Some((asked, is_whole)) = asked {
+        window = window_of_reply(window, asked, is_whole, parsed.span());
+    }
     let mut pass = parsed.into_pass(window)?;
     pass.label = label;
     pass.published_at = at;
@@ -63,6 +67,16 @@ pub async fn ingest_file(
     };
     report.warnings.splice(..0, warnings);
     Ok(Ingested { report, findings, earlier })
+}
+
+/// A reply speaks for no more than was asked. Nor, unless it is told to, does it speak for the time before its
+/// first row: a source that keeps only its last weeks has not withdrawn what it has let go.
+fn window_of_reply(given: Window, asked: Span, is_whole: bool, rows: Option<Span>) -> Window {
+    match given {
+        Window::All => Window::Span(rows.map_or(asked, |rows| rows.union(asked))),
+        Window::File if is_whole || rows.is_none() => Window::UpTo(asked),
+        other => other,
+    }
 }
 
 /// Submits those that are not older than what the source has, and always the last.
@@ -130,6 +144,9 @@ async fn read(
         }
         None if options.source.is_none() => check_not_a_copy(&source)?,
         None => {}
+    }
+    if let Some(reply) = file.reply {
+        reader = reader.pages(reply.pages);
     }
     let mut hasher = blake3::Hasher::new();
     let bytes = Hashed(file.bytes.open().map_err(Error::Open)?, &mut hasher);

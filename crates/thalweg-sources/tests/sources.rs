@@ -45,6 +45,11 @@ async fn stored(target: &impl Target) -> Vec<String> {
     all.map(|one| format!("{} {}", &one.time.to_string()[8..13], one.value)).collect()
 }
 
+async fn unreadable_files(store: &MemoryStore) -> Vec<thalweg_ingest::UnreadableFile> {
+    let all = health(store.clone(), &Pattern::all(), chrono::Utc::now()).await.unwrap();
+    all.into_iter().flat_map(|source| source.unreadable).collect()
+}
+
 /// Runs a scheduler for ten seconds.
 async fn watch_a_while(store: &MemoryStore, watch: &Watch) {
     let stop = CancellationToken::new();
@@ -171,14 +176,14 @@ async fn a_folder_that_cannot_be_read_is_reported_until_it_can() {
     let store = MemoryStore::new();
     let watch = Watch::new(folder.path(), "share/*.csv").unwrap();
     watch_a_while(&store, &watch).await;
-    let [unreadable] = &unreadable_files(&store).await.unwrap()[..] else { panic!() };
+    let [unreadable] = &unreadable_files(&store).await[..] else { panic!() };
     assert!(
         unreadable.file == "share" && unreadable.error.starts_with("the folder cannot be read")
     );
 
     std::fs::create_dir(folder.path().join("share")).unwrap();
     watch_a_while(&store, &watch).await;
-    assert_eq!(unreadable_files(&store).await.unwrap(), []);
+    assert_eq!(unreadable_files(&store).await, []);
 }
 
 #[tokio::test(start_paused = true)]
@@ -246,7 +251,7 @@ async fn a_watch_with_another_zone_replaces_every_file_after_a_preview() {
     watch_a_while(&store, &watch_in("UTC")).await;
     watch_a_while(&store, &watch_in("+01:00")).await;
     assert_eq!(stored(&target).await, ["13 10 1", "13 11 2.5", "13 12 3", "13 13 4"]);
-    assert!(unreadable_files(&store).await.unwrap()[0].error.contains("waits until pass 4"));
+    assert!(unreadable_files(&store).await[0].error.contains("waits until pass 4"));
 
     // The logger's current file grows meanwhile.
     std::fs::write(folder.path().join("2.csv"), "time,v\n2026-03-13 13:00,4\n2026-03-13 14:00,5\n")
@@ -255,7 +260,7 @@ async fn a_watch_with_another_zone_replaces_every_file_after_a_preview() {
     target.approve("weir", &preview.approve.unwrap()).await.unwrap();
     watch_a_while(&store, &watch_in("+01:00")).await;
     assert_eq!(stored(&target).await, ["13 09 1", "13 10 2.5", "13 11 3", "13 12 4", "13 13 5"]);
-    assert_eq!(unreadable_files(&store).await.unwrap(), []);
+    assert_eq!(unreadable_files(&store).await, []);
 }
 
 #[tokio::test(start_paused = true)]

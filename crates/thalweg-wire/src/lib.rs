@@ -33,6 +33,7 @@ mod name;
 mod pattern;
 pub mod series;
 mod tap;
+mod text;
 mod window;
 
 pub use catchup::SubscriptionCatchup;
@@ -41,4 +42,5 @@ pub use event::StreamEvent;
 pub use name::{RESERVED_PREFIX, check_name};
 pub use pattern::Pattern;
 pub use tap::{Hop, Outcome, TapMessage};
+pub use text::printable;
 pub use window::SourceWindow;

@@ -61,6 +61,12 @@ pub const MAX_LISTED: usize = 1000;
 /// Bytes in a file to ingest, before and after decompression.
 pub const MAX_FILE_BYTES: u64 = 4 << 30;
 
+/// Pages in one download.
+pub const MAX_PAGES: usize = 10_000;
+
+/// Redirects on the way to one page.
+pub const MAX_REDIRECTS: usize = 5;
+
 /// Bytes in one line of a file to ingest.
 pub const MAX_LINE_BYTES: usize = MIB;
 

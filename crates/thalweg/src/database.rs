@@ -123,15 +123,19 @@ impl Database {
         layer!(self, store => Arc::new(thalweg_server::StoreTokens::new(store)))
     }
 
-    /// The watched files that its servers could not ingest, when they last looked.
+    /// How the matching sources are doing.
     #[cfg(feature = "sources")]
-    pub async fn unreadable_files(
+    pub async fn health(
         &self,
-    ) -> Result<Vec<thalweg_ingest::UnreadableFile>, thalweg_ingest::Error> {
+        names: &thalweg_wire::Pattern,
+    ) -> Result<Vec<thalweg_ingest::Health>, thalweg_ingest::Error> {
         match &self.place {
-            Place::Local(store) => Ok(thalweg_sources::unreadable_files(&**store).await?),
+            Place::Local(store) => {
+                thalweg_sources::health(store.clone(), names, std::time::SystemTime::now().into())
+                    .await
+            }
             #[cfg(feature = "client")]
-            Place::Remote(client) => client.unreadable_files().await,
+            Place::Remote(client) => client.health(names).await,
         }
     }
 

@@ -29,7 +29,8 @@
 //! | [`feed`] | `tokio` for its workers | Leased work, with retries and dead letters |
 //! | `ingest` | `ingest` | Converges stored readings on a source |
 //! | `formats` | `formats` | Reads files into readings |
-//! | `sources` | `sources` | Ingests a file, or watches a folder |
+//! | `sources` | `sources` | Ingests a file, watches a folder, or polls on a schedule |
+//! | `connectors` | `connectors` | URLs, queries and programs as sources; webhooks |
 //! | `derive` | `derive` | Keeps sums, means and formulas of other series right |
 //! | `export` | `export`; `parquet` and `xlsx` for those formats | Writes readings out. `parquet` also lets `formats` read that |
 //! | `bus`, `tap` | `bus` | Live fan-out, and watching it without payloads |
@@ -64,6 +65,8 @@ pub use replicas::{open_existing_replica, open_replica};
 pub use thalweg_bus as bus;
 #[cfg(feature = "client")]
 pub use thalweg_client as client;
+#[cfg(feature = "connectors")]
+pub use thalweg_connectors as connectors;
 #[cfg(feature = "derive")]
 pub use thalweg_derive as derive;
 pub use thalweg_dump as dump;

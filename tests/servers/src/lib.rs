@@ -9,10 +9,12 @@ mod nats;
 mod pgbouncer;
 mod postgres;
 mod process;
+mod web;
 
 pub use self::{
     nats::Nats,
     pgbouncer::PgBouncer,
     postgres::Postgres,
     process::{Folder, Process, find, free_port, require},
+    web::{Asked, Web},
 };

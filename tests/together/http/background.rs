@@ -150,7 +150,7 @@ async fn an_unreadable_file_outlasts_another_servers_start_but_not_its_own_table
     let watching = start(WATCH).await;
     site.add("a.csv", "time,v\n01/02/2026,1\n", 1);
     assert_eq!(unreadable_after(9, &watching).await, json!(["a.csv"]));
-    let other = start("").await;
+    let other = start("device = 'other'").await;
     assert_eq!(unreadable_after(3, &other).await, json!(["a.csv"]));
 
     watching.server.stop().await;
@@ -211,7 +211,7 @@ async fn declared_routes_run_and_retention_trims_only_its_streams() {
 #[test]
 fn a_mistake_in_the_configuration_points_at_its_line_and_shows_no_password() {
     for (text, line, cause) in [
-        ("\nlisen = 'x'", 2, "unknown field `lisen`, expected one of `db`"),
+        ("\nlisen = 'x'", 2, "unknown field `lisen`; did you mean `listen`?"),
         ("[[source]]\npath = 'a'\n\nzoen = 'UTC'", 4, "unknown field `zoen`"),
         ("[[source]]\npath = 'a'\n[[source]]\npath = 'b'\nzone = 'Mars'", 5, "Mars"),
         ("[[source]]\npath = 'a'\nmax-loss = 101", 3, "from 0 to 100"),

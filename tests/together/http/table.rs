@@ -99,6 +99,7 @@ const TABLE: &[(&str, &str, On)] = &[
     ("GET /v1/sources", "read ingest approve correct", Anything),
     ("GET /v1/passes?source=a", "read approve", Name),
     ("GET /v1/unreadable", "read ingest approve correct", Anything),
+    ("GET /v1/status", "read ingest approve correct", Anything),
     ("GET /v1/series", "read ingest approve correct", Anything),
     ("GET /v1/readings?series=a/v", "read", Name),
     ("GET /v1/history?series=a/v", "read", Name),

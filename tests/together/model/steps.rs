@@ -10,6 +10,7 @@ use thalweg::ingest::{
     Amendment, Correction, Driver, Error, Operation, Pass, Pattern, Payload, Report, SourceWindow,
     Span, Status, SubmitOptions,
 };
+use thalweg::log::Read;
 
 use super::{
     COLUMNS, Run, hour,
@@ -255,7 +256,10 @@ impl Run {
             driver.submit_with(self.pass(download), options).await.unwrap().status,
             Status::Applied
         );
-        assert_eq!(self.database.log().head().await.unwrap(), head);
+        // A file with no rows is refused each time, and that is told of.
+        let since = Read::new(Pattern::all()).after(head);
+        let events = self.database.log().read(since).await.unwrap().events;
+        assert!(events.iter().all(|event| event.stream.starts_with("notice/")), "{events:?}");
         report.pass
     }
 

@@ -1,22 +1,17 @@
-use std::{ffi::OsString, sync::Arc, time::Duration};
+use std::{ffi::OsString, time::Duration};
 
 use anyhow::{Result, bail};
 use clap::Args;
 use futures::{FutureExt, channel::oneshot};
 use humantime::parse_duration;
 use thalweg::{
-    feed::{FeedSection, Pipeline, PipelineError, Queue, SettingError, Summary},
+    connectors::{Program, Withheld},
+    feed::{FeedSection, PipelineError, Queue, SettingError, Summary},
     log::{self, Pattern},
     routes,
 };
 
-use super::child::Handler;
-use crate::{
-    Global,
-    credentials::{self, Withheld},
-    output,
-    signals::Signals,
-};
+use crate::{Global, output, signals::Signals};
 
 #[derive(Args)]
 pub(crate) struct Work {
@@ -53,7 +48,7 @@ pub(crate) struct Work {
 
     /// Hand this variable on to the command, and with it the worker's access. PGPASSWORD is withheld
     /// only if the store is in PostgreSQL
-    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = credentials::VARIABLES)]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = Withheld::VARIABLES)]
     pass_env: Vec<String>,
 
     /// Run once for each unit, without a shell, with the body on standard input. Exit 0 means done
@@ -62,7 +57,7 @@ pub(crate) struct Work {
 }
 
 impl Work {
-    pub(crate) async fn run(self, global: &Global) -> Result<()> {
+    pub(crate) async fn run(mut self, global: &Global) -> Result<()> {
         let mut signals = Signals::listen()?;
         let mut section = self.section();
         // Before the store is opened, so that a wrong flag makes none.
@@ -70,12 +65,12 @@ impl Work {
         let database = global.open_or_create().await?;
         section.backend = database.queue().backend().to_owned();
 
-        let handler = Arc::new(Handler {
-            words: self.command,
-            withheld: Withheld::all_but(&self.pass_env, global.is_postgres()),
-        });
-        let pipeline =
-            Pipeline::new(&self.feed, section, move |delivery| handler.clone().run(delivery));
+        // It is ours only if the store is in PostgreSQL. Otherwise it was set for the command.
+        if !global.is_postgres() {
+            self.pass_env.push("PGPASSWORD".to_owned());
+        }
+        let program = Program::new(self.command, Withheld::all_but(&self.pass_env)?)?;
+        let pipeline = program.pipeline(&self.feed, section);
         let mut worker = database.worker(&self.feed)?;
         if self.until_empty {
             worker = worker.until_empty();

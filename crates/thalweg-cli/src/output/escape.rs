@@ -5,6 +5,8 @@
 
 use std::io::{self, Write};
 
+use thalweg::wire::printable;
+
 /// In UTF-8, the C1 controls are this byte and then their own number.
 const C1_LEAD: u8 = 0xC2;
 
@@ -55,19 +57,7 @@ fn is_plain(byte: u8) -> bool {
 }
 
 fn escape(control: char) -> String {
-    match control {
-        '\t' | '\n' | '\r' => control.escape_default().to_string(),
-        _ => format!("\\u{:04x}", u32::from(control)),
-    }
-}
-
-/// `text` with every control character escaped, line feeds too, so that it is one line or one cell.
-pub(crate) fn printable(text: &str) -> String {
-    let mut line = String::with_capacity(text.len());
-    for character in text.chars() {
-        if character.is_control() { line += &escape(character) } else { line.push(character) }
-    }
-    line
+    printable(&control.to_string())
 }
 
 #[cfg(test)]

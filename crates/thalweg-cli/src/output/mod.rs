@@ -13,11 +13,10 @@ use std::{
 
 use self::escape::Escaped;
 pub(crate) use self::{
-    escape::printable,
     listing::{Format, FormatArgs, Listing, open as open_for_text},
     progress::Progress,
 };
-pub(crate) use thalweg::export::Field;
+pub(crate) use thalweg::{export::Field, wire::printable};
 
 use crate::Exit;
 

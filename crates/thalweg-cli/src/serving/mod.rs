@@ -1,7 +1,9 @@
 //! The commands on a server.
 
+mod poll;
 mod serve;
+mod setup;
 mod tap;
 mod token;
 
-pub(crate) use self::{serve::Serve, tap::Tap, token::Token};
+pub(crate) use self::{poll::Poll, serve::Serve, tap::Tap, token::Token};

@@ -1,13 +1,15 @@
-use std::{num::NonZero, path::PathBuf};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
-use thalweg::server::{Config, Server};
+use thalweg::server::Server;
 
+use super::setup;
 use crate::{
     Global,
-    global::{usual_config, zone_from_environment},
-    signals::Signals,
+    global::usual_config,
+    output,
+    signals::{Hangups, Signals},
 };
 
 #[derive(Args)]
@@ -15,18 +17,27 @@ pub(crate) struct Serve {
     /// The address. One beyond loopback needs a store with a token [default: 127.0.0.1:7878]
     #[arg(long, value_name = "HOST:PORT")]
     listen: Option<String>,
-    /// Sources to watch, routes, retention and more [default: thalweg.toml, if there is one]
+    /// Sources, webhooks, routes, retention and more. SIGHUP reads it again [default: thalweg.toml, if there is one]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Only check the configuration, and that its secrets can be read
+    #[arg(long)]
+    check: bool,
 }
 
 impl Serve {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
-        let mut signals = Signals::listen()?;
         let path = self.config.as_deref().or(usual_config());
-        let mut config = path.map_or(Ok(Config::default()), Config::read)?;
-        config.max_connections = fit_file_limit(config.max_connections);
-        config.zone = zone_from_environment()?.or(config.zone);
+        if self.check {
+            let path = path.unwrap_or(Path::new("thalweg.toml"));
+            setup::read(Some(path))?.check()?;
+            return Ok(output::say!("{} is in order", path.display())?);
+        }
+        let mut signals =
+            if path.is_some() { Signals::but_for_hangups() } else { Signals::listen() }?;
+        let reloads =
+            path.map(|path| Hangups::listen().map(|hangups| (path, hangups))).transpose()?;
+        let config = setup::read(path)?;
         let address = self.listen.unwrap_or_else(|| config.listen.clone());
 
         let mut global = global.clone();
@@ -39,7 +50,8 @@ impl Serve {
             // This fails if the store's feeds are on NATS, where its routes must lead.
             database.queue().feeds().await?;
         }
-        let listener = Server::start(store, database.queue(), config).await?.bind(&address).await?;
+        let server = Server::start(store, database.queue(), config).await?;
+        let listener = server.bind(&address).await?;
         path.inspect(|path| tracing::info!("set up by {}", path.display()));
         tracing::info!("listening on http://{}", listener.address());
 
@@ -52,30 +64,27 @@ impl Serve {
             );
             signals.next().await;
         };
+        let reloading = async {
+            let Some((path, mut hangups)) = reloads else { return std::future::pending().await };
+            loop {
+                hangups.next().await;
+                if let Err(error) = reload(&server, path).await {
+                    tracing::error!("going on with the old configuration: {error:#}");
+                }
+            }
+        };
         tokio::select! {
             () = listener.serve(async { _ = stopped.await }) => Ok(()),
             () = two_signals => bail!("stopped at once; whatever was confirmed is stored"),
+            never = reloading => never,
         }
     }
 }
 
-/// Raises the limit on open files, and returns how many connections then leave some for the store.
-#[cfg(unix)]
-fn fit_file_limit(wanted: NonZero<u32>) -> NonZero<u32> {
-    use nix::sys::resource::{Resource::RLIMIT_NOFILE, getrlimit, setrlimit};
-    const FOR_THE_STORE: u64 = 128;
-
-    let Ok((soft, hard)) = getrlimit(RLIMIT_NOFILE) else { return wanted };
-    let raised = (u64::from(wanted.get()) + FOR_THE_STORE).clamp(soft, hard);
-    let files = setrlimit(RLIMIT_NOFILE, raised, hard).map_or(soft, |()| raised);
-    let most = u32::try_from(files.saturating_sub(FOR_THE_STORE)).unwrap_or(u32::MAX);
-    if most < wanted.get() {
-        tracing::warn!("the limit of {files} open files allows only {most} connections");
+async fn reload(server: &Server, path: &Path) -> Result<()> {
+    for key in server.reload(setup::read(Some(path))?).await? {
+        tracing::warn!("the new `{key}` needs a restart");
     }
-    wanted.min(NonZero::new(most).unwrap_or(NonZero::<u32>::MIN))
-}
-
-#[cfg(not(unix))]
-fn fit_file_limit(wanted: NonZero<u32>) -> NonZero<u32> {
-    wanted
+    tracing::info!("reloaded {}", path.display());
+    Ok(())
 }

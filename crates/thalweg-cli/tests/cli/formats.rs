@@ -46,7 +46,7 @@ fn opens_whole_and_goes_on(folder: &Folder, url: &str) {
     assert_eq!(ok("pull replica.db"), "caught up: pulled 0 rows\n");
     assert_eq!(folder.ok("--db replica.db export --json"), ok("export --json"));
     // The refused pass was kept, and the options of its source remembered.
-    let token = fields(&ok("status weir --json"), &["approve"]);
+    let token = fields(&folder.troubled(&format!("--db {url} status weir --json")), &["approve"]);
     assert_eq!(
         fields(&ok(&format!("approve weir {token} --json")), &["status", "withdrawn"]),
         "applied 8"
@@ -71,7 +71,7 @@ fn opens_whole_and_goes_on(folder: &Folder, url: &str) {
     older.write_all(b"time\tdepth\n2026-03-01\t4\n").unwrap();
     older.as_file().set_modified(UNIX_EPOCH).unwrap();
     older.persist(folder.0.path().join("older.tsv")).unwrap();
-    let outcome = server.says("older.tsv\"");
+    let outcome = server.says("older.tsv");
     assert!(outcome.contains("it is older than newer.tsv"), "{outcome}");
     ok("check");
 }

@@ -49,7 +49,7 @@ fn a_file_with_no_rows_is_refused_until_approved() {
     assert_eq!(folder.ok("export").lines().count(), 6);
 
     let token = fields(&refused.out, &["approve"]);
-    assert!(folder.ok("status --quiet").contains(&token));
+    assert!(folder.troubled("status --quiet").contains(&token));
     assert_eq!(folder.pipe("ingest - --source weir --approve 0000", "time,stage\n").code, 3);
     assert_eq!(
         folder.pipe(&format!("ingest - --source weir --approve {token}"), "time,stage\n").code,

@@ -25,6 +25,8 @@ mod skins;
 mod terminal;
 #[cfg(unix)]
 mod tokens;
+#[cfg(unix)]
+mod unattended;
 mod versions;
 mod work;
 
@@ -104,6 +106,14 @@ impl Folder {
     fn ok(&self, words: &str) -> String {
         let outcome = self.run(words);
         assert_eq!(outcome.code, 0, "{words}: {}", outcome.err);
+        outcome.out
+    }
+
+    /// What a `status` prints that finds something wrong.
+    #[track_caller]
+    fn troubled(&self, words: &str) -> String {
+        let outcome = self.run(words);
+        assert_eq!(outcome.code, 3, "{words}: {}", outcome.err);
         outcome.out
     }
 

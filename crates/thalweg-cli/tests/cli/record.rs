@@ -29,7 +29,7 @@ fn a_correction_outlasts_downloads_reaches_a_replica_and_is_settled() {
     folder.fails("--db replica.db export --raw", 1, "only corrected values");
 
     assert!(folder.run("ingest tuesday.csv --source weir").err.contains("contested: \"weir:1\""));
-    assert_eq!(fields(&folder.ok("status --quiet --json"), &["contested"]), "1");
+    assert_eq!(fields(&folder.troubled("status --quiet --json"), &["contested"]), "1");
     let listed = || fields(&folder.ok("correction list --json"), &["id", "contested"]);
     assert_eq!(listed(), "weir:1 true");
     folder.ok("correction keep weir:1");

@@ -37,8 +37,12 @@ impl Running {
         self.log.find_map(|line| Some(line.unwrap().split_once(words)?.1.to_owned())).unwrap()
     }
 
-    fn end(&mut self, signal: Signal) -> Option<i32> {
+    pub(crate) fn signal(&self, signal: Signal) {
         kill(Pid::from_raw(self.child.id() as i32), signal).unwrap();
+    }
+
+    pub(crate) fn end(&mut self, signal: Signal) -> Option<i32> {
+        self.signal(signal);
         self.child.wait().unwrap().code()
     }
 }
@@ -301,7 +305,7 @@ fn a_quiet_status_names_a_watched_file_that_could_not_be_read() {
     let (_server, address) = Running::server(&folder, "127.0.0.1:0");
     let until_status = |is_silent: bool| {
         for _ in 0..600 {
-            let said = folder.ok("status --quiet --json");
+            let said = folder.run("status --quiet --json").out;
             if said.is_empty() == is_silent {
                 return said;
             }
@@ -314,7 +318,13 @@ fn a_quiet_status_names_a_watched_file_that_could_not_be_read() {
         fields(&said, &["source", "unreadable"]).starts_with("lock [lock.csv: line 2:"),
         "{said}"
     );
-    assert_eq!(folder.ok(&format!("--db http://{address} status lock --json")), said);
+    assert_eq!(
+        fields(
+            &folder.troubled(&format!("--db http://{address} status lock --json")),
+            &["unreadable"]
+        ),
+        fields(&said, &["unreadable"])
+    );
     assert_eq!(folder.ok("status weir --quiet"), "");
 
     folder.write("lock.csv", "time,v\n2026-02-01,1\n");

@@ -4,7 +4,7 @@ use std::net::TcpStream;
 
 use serde_json::json;
 use thalweg::{
-    log::{Pattern, Read},
+    log::{Pattern, Read, StreamEvent},
     sources::{File, FileOptions, ingest_file},
 };
 
@@ -99,11 +99,16 @@ async fn contents(folder: &Folder) -> Value {
         (pass.author, pass.effective_at) = (None, None);
     }
     let events = database.log().read(Read::new(Pattern::all())).await.unwrap().events;
+    let untimed = |event: &StreamEvent| {
+        let mut payload: Value = event.payload_as().unwrap();
+        payload.as_object_mut().unwrap().remove("at");
+        payload
+    };
     json!({
         "passes": passes,
         "settings": target.sources(&Pattern::all()).await.unwrap()[0].settings,
         "series": target.series(&Pattern::all()).await.unwrap(),
-        "events": events.iter().map(|event| event.payload_as().unwrap()).collect::<Vec<Value>>(),
+        "events": events.iter().map(untimed).collect::<Vec<_>>(),
         "readings": folder.ok("export --wide"),
     })
 }

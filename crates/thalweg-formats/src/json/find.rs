@@ -54,13 +54,16 @@ impl Form {
     }
 }
 
-pub(super) fn find(root: Node<'_>) -> Vec<Found<'_>> {
-    let mut search = Search { found: Vec::new(), path: Vec::new(), envelope: Vec::new() };
+/// An empty array at the path that is `wanted` is found whatever its name.
+pub(super) fn find<'a>(root: Node<'a>, wanted: Option<&str>) -> Vec<Found<'a>> {
+    let wanted = wanted.map(str::to_owned);
+    let mut search = Search { wanted, found: Vec::new(), path: Vec::new(), envelope: Vec::new() };
     search.visit(root);
     search.found
 }
 
 struct Search<'a> {
+    wanted: Option<String>,
     found: Vec<Found<'a>>,
     path: Vec<String>,
     envelope: Vec<Object<'a>>,
@@ -119,7 +122,9 @@ impl<'a> Search<'a> {
         }
         let elements = node.elements();
         let Some(first) = elements.first() else {
-            if self.has_usual_name() {
+            if self.has_usual_name()
+                || self.wanted.as_ref().is_some_and(|p| *p == self.path.join("."))
+            {
                 self.add(Form::Empty, node);
             }
             return;

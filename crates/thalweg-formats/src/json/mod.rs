@@ -5,6 +5,7 @@
 
 mod find;
 mod node;
+mod outline;
 mod records;
 
 use std::{cell::Cell, collections::HashSet};
@@ -12,6 +13,7 @@ use std::{cell::Cell, collections::HashSet};
 use serde_json::value::RawValue;
 use thalweg_wire::limits::MAX_FILE_BYTES;
 
+pub use self::outline::Outline;
 use self::{
     find::{Form, Found},
     node::Node,
@@ -32,6 +34,8 @@ const MAX_ENVELOPE_LINES: usize = 200;
 /// What a document says besides its records.
 #[derive(Default)]
 pub(crate) struct Envelope {
+    /// Where the records are, unless the document is itself one.
+    pub(crate) path: Option<String>,
     /// Its scalars, each as `key: value` with its line.
     pub(crate) lines: Vec<(u64, String)>,
     /// The names of columns, with their units.
@@ -59,7 +63,7 @@ pub(crate) fn is_document(head: &[u8]) -> bool {
         Some(Err(error)) => return error.is_eof() && check_length(1, inside.len()).is_err(),
         None => return false,
     };
-    let wraps_records = || find::find(first).iter().any(|found| !found.form.is_last_resort());
+    let wraps_records = || find::find(first, None).iter().any(|found| !found.form.is_last_resort());
     match inside[elements.byte_offset()..].trim_ascii_start().strip_prefix(b",") {
         Some(rest) if rest.trim_ascii_start().starts_with(b"[") => true,
         Some(_) => !first.has_time("", 3) && wraps_records(),
@@ -102,7 +106,7 @@ pub(crate) fn unwrap(
         write(format!("{line} {}\n", record.replace(['\n', '\r'], " ")).as_bytes())
     };
 
-    let mut all = find::find(root);
+    let mut all = find::find(root, wanted);
     if wanted.is_none() && feeds_series(root, &all, known_series) {
         all.clear();
     }
@@ -128,7 +132,8 @@ pub(crate) fn unwrap(
         let key = key.trim_start_matches(|c: char| c.is_ascii_digit() || ".: ".contains(c));
         (line_of(value), format!("{}: {}", start_of(key), start_of(&value.text())))
     };
-    Ok(Envelope { lines: scalars.into_iter().map(line).collect(), units })
+    let lines = scalars.into_iter().map(line).collect();
+    Ok(Envelope { path: Some(found.path), lines, units })
 }
 
 /// Whether `root` is itself a record of the source's series, which those inside it must not replace.

@@ -13,7 +13,7 @@ pub(crate) use self::{
     body::{Body, unreadable_time},
     columns::Columns,
     names::improve as improve_names,
-    open::open,
+    open::{Opened, open, open_text},
 };
 use crate::{
     number,

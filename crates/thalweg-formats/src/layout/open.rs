@@ -14,7 +14,7 @@ use crate::{
     time,
 };
 
-type Opened = (Box<dyn Table>, Layout);
+pub(crate) type Opened = (Box<dyn Table>, Layout);
 
 pub(crate) fn open(
     content: Content<'_>,
@@ -22,31 +22,37 @@ pub(crate) fn open(
     known_series: &[String],
     notes: &mut Notes,
 ) -> Result<Opened> {
-    let (table, layout) = match content {
-        Content::Workbook(file) => open_workbook(file, options, notes)?,
-        #[cfg(feature = "parquet")]
-        Content::Parquet(file) => return open_parquet(file, notes),
-        Content::Text(bytes) => {
-            let mut text = Text::decode(bytes, options, known_series, notes)?;
-            let head = Head::of(&mut text, 1)?;
-            let first = head.first_text();
-            if head.is_binary() {
-                return Err(Error::File("the file is not text, gzip, zip or xlsx".into()));
-            }
-            text.legacy.check(notes)?;
-            if text.is_array || first.starts_with('{') {
-                return open_json_lines(text, notes);
-            } else if first == "["
-                || first
-                    .strip_prefix('[')
-                    .is_some_and(|rest| rest.trim_start().starts_with(['{', '[']))
-            {
-                let advice = "it must hold records, and have nothing above it";
-                return Err(Error::File(format!("the file is a JSON array; {advice}")));
-            }
-            open_delimited(text, head, options, notes)?
+    match content {
+        Content::Workbook(file) => {
+            Ok(with_header_noted(open_workbook(file, options, notes)?, options, notes))
         }
-    };
+        #[cfg(feature = "parquet")]
+        Content::Parquet(file) => open_parquet(file, notes),
+        Content::Text(bytes) => {
+            open_text(Text::decode(bytes, options, known_series, notes)?, options, notes)
+        }
+    }
+}
+
+pub(crate) fn open_text(mut text: Text, options: &Options, notes: &mut Notes) -> Result<Opened> {
+    let head = Head::of(&mut text, 1)?;
+    let first = head.first_text();
+    if head.is_binary() {
+        return Err(Error::File("the file is not text, gzip, zip or xlsx".into()));
+    }
+    text.legacy.check(notes)?;
+    if text.is_array || first.starts_with('{') {
+        return open_json_lines(text, notes);
+    } else if first == "["
+        || first.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with(['{', '[']))
+    {
+        let advice = "it must hold records, and have nothing above it";
+        return Err(Error::File(format!("the file is a JSON array; {advice}")));
+    }
+    Ok(with_header_noted(open_delimited(text, head, options, notes)?, options, notes))
+}
+
+fn with_header_noted((table, layout): Opened, options: &Options, notes: &mut Notes) -> Opened {
     let reason =
         if options.header.is_some() { "--header" } else { "it best names the columns below" };
     match layout.header_line {
@@ -56,7 +62,7 @@ pub(crate) fn open(
         None => notes
             .warn("found no header, so columns are named by position; --header N says where it is"),
     }
-    Ok((table, layout))
+    (table, layout)
 }
 
 fn first_line(options: &Options) -> u64 {

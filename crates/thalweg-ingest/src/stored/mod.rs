@@ -23,6 +23,7 @@ mod decisions;
 mod extent;
 mod job;
 mod moves;
+mod notices;
 mod objections;
 mod past;
 mod read;

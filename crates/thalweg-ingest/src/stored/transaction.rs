@@ -9,7 +9,7 @@ use thalweg_log::engine::Clock;
 use thalweg_store::{Changes, Commit, Revision, Store};
 
 use super::{
-    READINGS_TABLE, extent,
+    READINGS_TABLE, extent, notices,
     records::{self, SeriesRecord, SeriesState, SourceRecord, pass_key},
 };
 use crate::{
@@ -197,9 +197,15 @@ impl<'a> Transaction<'a> {
 
     /// The corrections that stood, and that more readings contest now than did.
     pub(super) fn newly_contested(&self) -> Vec<String> {
+        self.contests(|then, now| then < now)
+    }
+
+    /// The corrections that stood, and whose counts of contesting readings then and now are `wanted`.
+    fn contests(&self, wanted: impl Fn(u64, u64) -> bool) -> Vec<String> {
         let mut all: Vec<_> = self.corrections.values().flatten().collect();
         all.retain(|(number, now)| {
-            self.read.corrections.get(number).is_some_and(|then| then.contested < now.contested)
+            let then = self.read.corrections.get(number);
+            then.is_some_and(|then| wanted(then.contested, now.contested))
         });
         all.sort_unstable_by_key(|(number, _)| **number);
         all.into_iter().map(|(_, record)| record.id.clone()).collect()
@@ -286,6 +292,9 @@ impl<'a> Transaction<'a> {
         if record.status == Status::Applied {
             let last_sent = self.source.last_sent.unwrap_or(self.source.last_applied());
             self.source.last_sent = (record.cause != Cause::Source).then_some(last_sent);
+            if record.counts.new > 0 && matches!(record.cause, Cause::Source | Cause::Derived) {
+                self.source.info.last_new_at = Some(record.at);
+            }
             self.source.info.applied = Some(record);
         }
         Ok(())
@@ -347,6 +356,13 @@ impl<'a> Transaction<'a> {
         let as_it_was = self.read.source.clone().unwrap_or_else(|| SourceRecord::new(&self.name));
         if commit.is_empty() && self.source == as_it_was && !self.is_deleted {
             return Ok(Commit::new());
+        }
+        if !self.is_deleted && self.source.moved_to.is_none() {
+            let contested = self.contests(|then, now| then == 0 && now > 0);
+            let now = DateTime::from_timestamp_millis(self.clock.millis()).unwrap_or_default();
+            for notice in notices::between(&as_it_was.info, &self.source.info, &contested, now) {
+                notice.publish_in(&mut commit)?;
+            }
         }
         let mut own_row = Changes::new(records::SOURCES_TABLE, &self.name)?;
         match self.is_deleted {

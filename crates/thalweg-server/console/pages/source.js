@@ -20,7 +20,7 @@ import {
   notice,
   toolbar,
 } from "../widgets.js";
-import { unreadableFiles } from "./sources.js";
+import { troubles } from "./sources.js";
 
 const PASSES_A_PAGE = 25;
 
@@ -40,7 +40,7 @@ export function sourcePage({ query, signal }) {
   return [
     heading(name, null, h("a", { href: address("sources") }, "Sources")),
     refusal.element,
-    unreadableFiles(signal, name),
+    troubles(signal, name),
     series.element,
     passes.element,
     upload(signal, reloadAll, name),

@@ -24,7 +24,7 @@ export function sourcesPage({ signal }) {
       "Each is one lineage of files or answers. The counts are those of its latest pass.",
     ),
     sources.element,
-    unreadableFiles(signal),
+    troubles(signal),
     upload(signal, sources.reload),
   ];
 }
@@ -56,27 +56,43 @@ function sourceTable(sources) {
 }
 
 /**
- * The watched files that failed, if there are any.
+ * The sources that have failed or gone silent, if there are any.
  * @param {AbortSignal} signal
- * @param {string} [source] Only those of this one.
+ * @param {string} [source] Only this one.
  */
-export function unreadableFiles(signal, source) {
+export function troubles(signal, source) {
   return panel(signal, {
-    title: "Watched files that could not be read",
+    title: "Failed or silent",
     isRare: true,
     isLive: true,
-    /** @returns {Promise<Api.Unreadable[]>} */
-    load: (signal) => get("unreadable", {}, signal),
+    /** @returns {Promise<Api.Health[]>} */
+    load: (signal) => get("status", {}, signal),
     show(all) {
-      const files = all.filter((file) => source === undefined || file.source === source);
+      const rows = all
+        .filter((health) => source === undefined || health.source === source)
+        .flatMap(troubleRows);
       return (
-        files.length > 0 &&
-        table("Unreadable files", files, [
-          ["Source", (file) => link("source", file.source)],
-          ["File", ({ file }) => file],
-          ["Error", ({ error }) => error],
+        rows.length > 0 &&
+        table("Failed or silent", rows, [
+          ["Source", (row) => link("source", row.source)],
+          ["What", ({ what }) => what],
+          ["Cause", ({ cause }) => cause],
         ])
       );
     },
   }).element;
+}
+
+/**
+ * A row for each unreadable file, in place of the failure that sums them up.
+ * @param {Api.Health} health
+ */
+function troubleRows({ source, troubles, unreadable = [] }) {
+  const shown = troubles.filter(
+    ({ kind }) => kind === "silent" || (kind === "failed" && unreadable.length === 0),
+  );
+  return [
+    ...unreadable.map(({ file, error }) => ({ source, what: file, cause: error })),
+    ...shown.map(({ kind, message }) => ({ source, what: kind, cause: message })),
+  ];
 }

@@ -88,7 +88,7 @@ async fn around(
     let (_at_work, began) = (app.at_work.token(), Instant::now());
     let (request, body) = request.into_parts();
     let route = request.extensions.get::<MatchedPath>().cloned();
-    let mut response = match origin::check(&request, &app.config.hosts) {
+    let mut response = match origin::check(&request, &app.config().hosts) {
         Ok(()) => next.run(Request::from_parts(request, body)).await,
         Err(problem) => Failure(problem).into_response(),
     };

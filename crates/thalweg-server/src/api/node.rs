@@ -61,7 +61,7 @@ async fn me(caller: Caller, _: NoQuery) -> Answer {
     caller.json(&Me {
         station: caller.station.clone(),
         grants: caller.grants.iter().map(ToString::to_string).collect(),
-        device: caller.app.config.device.clone(),
+        device: caller.app.config().device.clone(),
         version: env!("CARGO_PKG_VERSION").to_owned(),
     })
 }

@@ -167,7 +167,7 @@ async fn upload(
         set()
             .map_err(|cause| Problem::new(Code::Invalid, format!("the query: {name}: {cause}")))?;
     }
-    options.default_zone = caller.app.config.zone;
+    options.default_zone = caller.app.config().zone;
     options.author = caller.station.clone();
     let source = options.source_for(label.as_deref());
     let source =

@@ -1,14 +1,16 @@
 //! Sources, their passes, and their series.
 
+use chrono::Utc;
 use thalweg_api::{
-    Action,
+    Action, Problem,
     body::{Matching, PassesQuery, ReadingsQuery},
 };
 use thalweg_ingest::{
-    PassRecord, Readings, SeriesInfo, SourceInfo, Target, UnreadableFile, VersionPage, View,
-    source_of,
+    Health, PassRecord, Readings, SeriesInfo, SourceInfo, Target, UnreadableFile, VersionPage,
+    View, source_of,
 };
-use thalweg_sources::unreadable_files;
+use thalweg_sources::health;
+use thalweg_wire::Pattern;
 use utoipa_axum::routes;
 
 use super::Routes;
@@ -24,7 +26,11 @@ const VERSION_BYTES: usize = 64;
 pub(super) fn routes() -> Routes {
     let sources =
         Routes::new().routes(routes!(sources)).routes(routes!(passes)).routes(routes!(unreadable));
-    sources.routes(routes!(series)).routes(routes!(readings)).routes(routes!(history))
+    sources
+        .routes(routes!(status))
+        .routes(routes!(series))
+        .routes(routes!(readings))
+        .routes(routes!(history))
 }
 
 /// List sources with their last passes
@@ -64,11 +70,24 @@ async fn passes(
 /// Shows those of the sources whose passes the caller may list.
 #[utoipa::path(get, path = "/v1/unreadable", tag = "ingest", responses((status = OK, body = Vec<UnreadableFile>)))]
 async fn unreadable(caller: Caller, _: NoQuery) -> Answer {
+    let all = visible_health(&caller, &Pattern::all()).await?;
+    caller.json(&all.into_iter().flat_map(|source| source.unreadable).collect::<Vec<_>>())
+}
+
+/// List how each source is doing
+///
+/// Shows the sources whose passes the caller may list.
+#[utoipa::path(get, path = "/v1/status", tag = "ingest", params(Matching), responses((status = OK, body = Vec<Health>)))]
+async fn status(caller: Caller, Query(Matching { pattern }): Query<Matching>) -> Answer {
+    caller.json(&visible_health(&caller, &pattern).await?)
+}
+
+async fn visible_health(caller: &Caller, names: &Pattern) -> Result<Vec<Health>, Problem> {
     caller.needs_some(&ANY)?;
-    let mut files = unreadable_files(&*caller.app.store).await?;
+    let mut all = health(caller.app.store.clone(), names, Utc::now()).await?;
     // An error can quote the cells of its file.
-    files.retain(|file| caller.sees_reports(&file.source));
-    caller.json(&files)
+    all.retain(|health| caller.sees_reports(&health.source));
+    Ok(all)
 }
 
 /// List series with their sizes, metadata and digests

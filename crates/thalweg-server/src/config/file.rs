@@ -1,35 +1,21 @@
-//! The shape of the TOML, and what is checked of it. Every mistake knows where it is.
+//! The shape of the TOML, and what is checked of it.
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    fmt::Display,
-    num::NonZero,
-    path::Path,
-    time::Duration,
-};
+use std::{num::NonZero, path::Path, time::Duration};
 
 use serde::Deserialize;
 use thalweg_formats::Zone;
 use thalweg_log::Start;
 use thalweg_routes::{Action, Route, Rule};
-use thalweg_sources::{FileOptions, Watch};
 use thalweg_wire::{Pattern, check_name};
-use toml::{Spanned, Value};
+use toml::Spanned;
 
-use super::Config;
-
-pub(super) struct Mistake {
-    /// An offset in the text.
-    pub(super) at: usize,
-    pub(super) problem: String,
-}
+use super::{
+    Config, handlers, sources,
+    table::{Mistake, RawTable, mistake, unknown_key},
+};
 
 pub(super) fn line_at(text: &[u8], offset: usize) -> usize {
     1 + text.iter().take(offset).filter(|&&byte| byte == b'\n').count()
-}
-
-fn mistake<T>(place: &Spanned<T>, problem: impl Display) -> Mistake {
-    Mistake { at: place.span().start, problem: problem.to_string() }
 }
 
 #[derive(Deserialize)]
@@ -44,14 +30,16 @@ struct File {
     max_connections: Option<NonZero<u32>>,
     zone: Option<Zone>,
     #[serde(default)]
-    source: Vec<Spanned<SourceTable>>,
+    source: Vec<RawTable>,
+    #[serde(default)]
+    webhook: Vec<RawTable>,
+    #[serde(default)]
+    worker: Vec<RawTable>,
     #[serde(default)]
     route: Vec<RouteTable>,
     #[serde(default)]
     retention: Vec<RetentionTable>,
 }
-
-type SourceTable = BTreeMap<Spanned<String>, Value>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -93,6 +81,11 @@ pub(super) fn parse(text: &str, folder: &Path) -> Result<Config, Mistake> {
             "invalid type: map, expected a sequence" => {
                 "there may be several of these tables, so its name takes double brackets".to_owned()
             }
+            // The library lists every key that there is, each between backticks.
+            message if message.starts_with("unknown field") => {
+                let mut keys = message.split('`').skip(1).step_by(2);
+                unknown_key(keys.next().unwrap_or_default(), &keys.collect::<Vec<_>>())
+            }
             message => message.to_owned(),
         },
     })?;
@@ -112,7 +105,9 @@ pub(super) fn parse(text: &str, folder: &Path) -> Result<Config, Mistake> {
         hosts: each(file.hosts, host)?,
         max_connections: file.max_connections.unwrap_or(usual.max_connections),
         zone: file.zone,
-        sources: sources(&file.source, folder)?,
+        path: None,
+        sources: sources::parse(&file.source, folder, file.zone)?,
+        handlers: handlers::parse(&file.webhook, &file.worker, folder)?,
         routes: each(file.route, route)?,
         retention: retention(&file.retention)?,
     })
@@ -186,77 +181,4 @@ fn route(table: RouteTable) -> Result<(Route, Start), Mistake> {
         Ok(rule)
     })?;
     Ok((route, if table.oldest { Start::Oldest } else { Start::BEGINNING }))
-}
-
-/// Each table takes its files in order by itself, so no two may feed one source.
-fn sources(tables: &[Spanned<SourceTable>], folder: &Path) -> Result<Vec<Watch>, Mistake> {
-    let mut seen = HashSet::new();
-    let one = |table| {
-        let watch = source(table, folder)?;
-        if let Some(name) = watch.only_source().filter(|name| !seen.insert(name.clone())) {
-            let advice = "give this one another `name`, or let one `path` match all of its files";
-            return Err(mistake(
-                table,
-                format_args!("an earlier table is of {name:?} too; {advice}"),
-            ));
-        }
-        Ok(watch)
-    };
-    tables.iter().map(one).collect()
-}
-
-fn source(table: &Spanned<SourceTable>, folder: &Path) -> Result<Watch, Mistake> {
-    let known: Vec<_> = ["name", "path", "settle"]
-        .into_iter()
-        .chain(FileOptions::described().map(|one| one.name))
-        .collect();
-    let mut path = None;
-    let mut settle = None;
-    let mut options = FileOptions::default();
-    for (key, value) in table.get_ref() {
-        // As the flags are spelt, or as the other keys are.
-        let name = key.get_ref().replace('-', "_");
-        if !known.contains(&&*name) {
-            let known = known.join("`, `");
-            return Err(mistake(
-                key,
-                format_args!("unknown field `{key}`, expected one of `{known}`"),
-            ));
-        }
-        let repeats = FileOptions::described().any(|option| option.name == name && option.repeats);
-        let values = match value {
-            Value::Array(values) if repeats => &values[..],
-            one => std::slice::from_ref(one),
-        };
-        let mut set = |value| -> Result<(), Box<dyn std::error::Error>> {
-            let text = text_of(value)?;
-            match &*name {
-                "name" => {
-                    options.source = thalweg_ingest::check_source(&text).map(|()| Some(text))?
-                }
-                "path" => path = Some(Watch::new(folder, &text)?),
-                "settle" => settle = Some(humantime::parse_duration(&text)?),
-                _ => options.set(&name, &text)?,
-            }
-            Ok(())
-        };
-        values
-            .iter()
-            .try_for_each(&mut set)
-            .map_err(|error| mistake(key, format_args!("{key}: {error}")))?;
-    }
-    let mut watch = path.ok_or_else(|| mistake(table, "missing field `path`"))?;
-    watch.settle = settle.unwrap_or(watch.settle);
-    watch.options = options;
-    Ok(watch)
-}
-
-fn text_of(value: &Value) -> Result<String, String> {
-    match value {
-        Value::String(text) => Ok(text.clone()),
-        Value::Integer(number) => Ok(number.to_string()),
-        Value::Float(number) => Ok(number.to_string()),
-        Value::Boolean(flag) => Ok(flag.to_string()),
-        other => Err(format!("expected text or a number, not {}", other.type_str())),
-    }
 }

@@ -1,15 +1,26 @@
 //! The configuration, and its file.
 
 mod file;
+mod handlers;
+mod outside;
+mod sources;
+mod table;
 
-use std::{fmt, io::Read, num::NonZero, path::Path, time::Duration};
+use std::{
+    fmt,
+    io::Read,
+    num::NonZero,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
+use thalweg_connectors::Webhook;
 use thalweg_formats::Zone;
 use thalweg_log::{Start, locked_files};
 use thalweg_routes::Route;
-use thalweg_sources::Watch;
 use thalweg_wire::Pattern;
 
+pub(crate) use self::{handlers::Handler, sources::Entry};
 use crate::Error;
 
 /// How a server is set up. The default needs no file.
@@ -53,7 +64,10 @@ pub struct Config {
     pub max_connections: NonZero<u32>,
     /// The zone of times of day that state none, for the sources that have not been given one.
     pub zone: Option<Zone>,
-    pub(crate) sources: Vec<Watch>,
+    /// Its file, by which the sources that were once in it are known.
+    pub(crate) path: Option<PathBuf>,
+    pub(crate) sources: Vec<Entry>,
+    pub(crate) handlers: Vec<Handler>,
     pub(crate) routes: Vec<(Route, Start)>,
     pub(crate) retention: Vec<(Pattern, Duration)>,
 }
@@ -68,7 +82,9 @@ impl Default for Config {
             hosts: Vec::new(),
             max_connections: const { NonZero::new(2048).expect("it is not zero") },
             zone: None,
+            path: None,
             sources: Vec::new(),
+            handlers: Vec::new(),
             routes: Vec::new(),
             retention: Vec::new(),
         }
@@ -96,8 +112,49 @@ impl Config {
     /// Reads the text of the file at `path`. Relative paths in it start from that file's folder.
     pub fn parse(text: &str, path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        file::parse(text, path.parent().unwrap_or(path)).map_err(|file::Mistake { at, problem }| {
-            Error::Config { path: path.into(), line: file::line_at(text.as_bytes(), at), problem }
+        let config = file::parse(text, path.parent().unwrap_or(path)).map_err(
+            |table::Mistake { at, problem }| Error::Config {
+                path: path.into(),
+                line: file::line_at(text.as_bytes(), at),
+                problem,
+            },
+        )?;
+        Ok(Self { path: std::path::absolute(path).ok(), ..config })
+    }
+
+    /// Fails if a secret that it names cannot be read now. Reading the file does not ask that, since a program
+    /// that only wants to find the store need have none of them.
+    pub fn check(&self) -> Result<(), Error> {
+        for entry in &self.sources {
+            if let Entry::Polled { name, fetch, .. } = entry {
+                fetch
+                    .check()
+                    .map_err(|error| Error::Unusable(format!("source {name:?}: {error}")))?;
+            }
+        }
+        self.check_webhooks()
+    }
+
+    pub(crate) fn check_webhooks(&self) -> Result<(), Error> {
+        self.webhooks().try_for_each(|webhook| {
+            webhook.check().map_err(|error| Error::Unusable(format!("{}: {error}", webhook.feed())))
+        })
+    }
+
+    /// Whether it declares any source.
+    pub fn has_sources(&self) -> bool {
+        !self.sources.is_empty()
+    }
+
+    /// Whether it declares any webhook.
+    pub fn has_webhooks(&self) -> bool {
+        self.webhooks().next().is_some()
+    }
+
+    pub(crate) fn webhooks(&self) -> impl Iterator<Item = &Webhook> {
+        self.handlers.iter().filter_map(|handler| match handler {
+            Handler::Webhook(webhook) => Some(webhook),
+            Handler::Worker { .. } => None,
         })
     }
 }

@@ -4,6 +4,8 @@ mod names;
 mod pass;
 mod reading;
 
-pub use names::{check_source, ingest_stream, series_name, source_of, source_pattern};
+pub use names::{
+    check_source, ingest_stream, notice_stream, series_name, source_of, source_pattern,
+};
 pub use pass::{Cause, Pass, Payload, Setting, Skipped};
 pub use reading::{Reading, Span};

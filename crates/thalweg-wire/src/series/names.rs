@@ -43,3 +43,8 @@ pub fn check_source(source: &str) -> Result<(), Error> {
 pub fn ingest_stream(source: &str) -> String {
     format!("ingest/{source}")
 }
+
+/// The stream that tells when something goes wrong with a source, and when that ends.
+pub fn notice_stream(source: &str) -> String {
+    format!("notice/{source}")
+}

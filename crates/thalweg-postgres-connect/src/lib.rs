@@ -1,4 +1,6 @@
-//! Making connections.
+//! Connects to PostgreSQL by a URL, with its parameters and its TLS as libpq means them.
+//!
+//! It is shared by `thalweg-postgres` and `thalweg-connectors`. Programs use those.
 
 mod algorithms;
 mod parameters;
@@ -6,21 +8,21 @@ mod tls;
 mod url;
 mod verifier;
 
-use deadpool_postgres::Connect;
-use futures::future::BoxFuture;
-use tokio::task::JoinHandle;
+use std::fmt;
+
 use tokio_postgres::{
     Client, Config, Connection, Error, Socket, config::SslMode, error::SqlState,
     tls::MakeTlsConnect,
 };
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-pub(crate) use self::url::Address;
+pub use self::url::Address;
 
 type Wire = Connection<Socket, <MakeRustlsConnect as MakeTlsConnect<Socket>>::Stream>;
 
+/// A way to connect to one database.
 #[derive(Clone)]
-pub(crate) struct Connector {
+pub struct Connector {
     first: Config,
     /// What `allow` and `prefer` try if the server's rules of access refuse the first.
     second: Option<Config>,
@@ -28,7 +30,8 @@ pub(crate) struct Connector {
 }
 
 impl Connector {
-    pub(crate) async fn open(&self) -> Result<(Client, Wire), Error> {
+    /// A new connection. Its client works while the other half is polled.
+    pub async fn open(&self) -> Result<(Client, Wire), Error> {
         let first = self.first.connect(self.tls.clone()).await;
         // libpq also goes on in plain text if the handshake fails. Here that could be over a certificate
         // that libpq would have taken, so it is an error.
@@ -52,11 +55,8 @@ impl Connector {
     }
 }
 
-impl Connect for Connector {
-    fn connect(&self, _: &Config) -> BoxFuture<'_, Result<(Client, JoinHandle<()>), Error>> {
-        Box::pin(async {
-            let (client, wire) = self.open().await?;
-            Ok((client, tokio::spawn(async { _ = wire.await })))
-        })
+impl fmt::Debug for Connector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Connector").finish_non_exhaustive()
     }
 }

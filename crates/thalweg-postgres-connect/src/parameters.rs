@@ -35,14 +35,8 @@ const UNSUPPORTED: [&str; 4] = ["PGSSLCRL", "PGSSLCRLDIR", "PGREQUIREAUTH", "PGR
 pub(super) struct Parameters(BTreeMap<String, Vec<u8>>);
 
 impl Parameters {
-    pub(super) fn read(url: &str) -> Result<Self, String> {
-        let mut parameters = Self::of_url(url)?;
-        parameters.fill_from_environment()?;
-        Ok(parameters)
-    }
-
     /// `postgres://[USER[:PASSWORD]@][HOST][:PORT][,…][/DATABASE][?NAME=VALUE[&…]]`
-    fn of_url(url: &str) -> Result<Self, String> {
+    pub(super) fn of_url(url: &str) -> Result<Self, String> {
         let Some(("postgres" | "postgresql", rest)) = url.split_once("://") else {
             return Err("it must begin with postgres:// or postgresql://".into());
         };
@@ -94,7 +88,7 @@ impl Parameters {
         }
     }
 
-    fn fill_from_environment(&mut self) -> Result<(), String> {
+    pub(super) fn fill_from_environment(&mut self) -> Result<(), String> {
         let variable = |name: &str| env::var_os(name).filter(|value| !value.is_empty());
         if let Some(name) = UNSUPPORTED.into_iter().find(|name| variable(name).is_some()) {
             return Err(format!(

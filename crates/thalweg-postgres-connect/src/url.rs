@@ -12,16 +12,31 @@ use super::{Connector, parameters::Parameters, tls};
 
 const TLS_PARAMETERS: [&str; 4] = ["sslmode", "sslrootcert", "sslcert", "sslkey"];
 
-pub(crate) struct Address {
-    pub(crate) connector: Connector,
-    pub(crate) schema: String,
+/// What a URL says.
+#[derive(Debug)]
+pub struct Address {
+    /// How to reach its database.
+    pub connector: Connector,
+    /// The schema of a store there.
+    pub schema: String,
     /// The URL as errors show it.
-    pub(crate) place: String,
+    pub place: String,
 }
 
 impl Address {
-    pub(crate) fn parse(url: &str) -> Result<Self, String> {
-        let mut parameters = Parameters::read(url)?;
+    /// Reads a URL, and takes what it leaves out from libpq's variables.
+    pub fn parse(url: &str) -> Result<Self, String> {
+        let mut parameters = Parameters::of_url(url)?;
+        parameters.fill_from_environment()?;
+        Self::of(parameters)
+    }
+
+    /// Reads a URL alone, since those variables may hold the password of another server.
+    pub fn parse_alone(url: &str) -> Result<Self, String> {
+        Self::of(Parameters::of_url(url)?)
+    }
+
+    fn of(mut parameters: Parameters) -> Result<Self, String> {
         let schema = parameters.take("schema").unwrap_or_else(|| "thalweg".to_owned());
         if !(1..=50).contains(&schema.len())
             || !schema.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))

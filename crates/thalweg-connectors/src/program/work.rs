@@ -1,34 +1,27 @@
 //! Running the command for one unit.
 
 use std::{
-    ffi::OsString,
     fs::File,
     io::{self, IsTerminal, Seek, Write},
     process::Stdio,
     sync::Arc,
-    time::Duration,
 };
 
 use futures::{FutureExt, channel::oneshot, future::join};
-use thalweg::feed::{Delivery, Failure};
-use tokio::process::Command;
+use thalweg_feed::{Delivery, Failure, FeedSection, Pipeline};
 
-use super::{process_group::ProcessGroup, relay::relay};
-use crate::credentials::Withheld;
+use super::{LINGER, Program, process_group::ProcessGroup, relay::relay};
 
-/// How long to go on reading a command's output after it ends. What it left running may hold that open.
-const LINGER: Duration = Duration::from_millis(100);
+impl Program {
+    /// What runs it for each unit of a feed, with the body on standard input. Its output becomes this process's.
+    pub fn pipeline(&self, name: &str, section: FeedSection) -> Pipeline<()> {
+        let program = Arc::new(self.clone());
+        Pipeline::new(name, section, move |delivery| program.clone().run(delivery))
+    }
 
-/// The command that `work` runs.
-pub(super) struct Handler {
-    pub(super) words: Vec<OsString>,
-    pub(super) withheld: Withheld,
-}
-
-impl Handler {
-    pub(super) async fn run(self: Arc<Self>, delivery: Delivery) -> Result<(), Failure> {
+    async fn run(self: Arc<Self>, delivery: Delivery) -> Result<(), Failure> {
         let mut group = self.start(&delivery).await.map_err(|error| {
-            Failure::halt(format_args!("cannot start {}: {error}", self.words[0].display()))
+            Failure::halt(format_args!("cannot start {}: {error}", self.name.display()))
         })?;
         let (is_running, has_ended) = oneshot::channel::<()>();
         let has_ended = has_ended.shared();
@@ -69,14 +62,13 @@ impl Handler {
         let body = file_holding(&unit.body).map_err(|error| {
             io::Error::other(format!("cannot make a temporary file for the body: {error}"))
         })?;
-        let mut command = Command::new(&self.words[0]);
-        command.args(&self.words[1..]).stdin(body).stderr(Stdio::piped());
+        let mut command = self.command();
+        command.args(&self.arguments).stdin(body).stderr(Stdio::piped());
         // In a file or a pipe the output is data, which must arrive as it is.
         if io::stdout().is_terminal() {
             command.stdout(Stdio::piped());
         }
         command.env("THALWEG_UNIT", &unit.id).env("THALWEG_ATTEMPT", deliveries.to_string());
-        self.withheld.remove_from(command.as_std_mut());
         ProcessGroup::start(command).await
     }
 }

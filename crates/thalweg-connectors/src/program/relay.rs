@@ -3,9 +3,8 @@
 use std::pin::pin;
 
 use futures::FutureExt;
+use thalweg_wire::printable;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-
-use crate::output::printable;
 
 /// How much of the end of the output is kept.
 const TAIL_BYTES: usize = 2 << 10;

@@ -1,0 +1,113 @@
+//! Keeping secrets out of what is shown.
+
+use percent_encoding::{percent_decode_str, utf8_percent_encode};
+
+use crate::template::RESERVED;
+
+/// Any run of this many bytes of a secret is hidden, since an error may quote only a part of a reply.
+const RUN_BYTES: usize = 8;
+/// A shorter value, such as a port, would be found in every other word.
+const SHORTEST_BYTES: usize = 4;
+
+/// The secrets of one source or webhook, each in every spelling that may come back.
+#[derive(Default)]
+pub(crate) struct Secrets(Vec<String>);
+
+/// Whether a parameter, a header or a variable of this name is likely to hold one.
+pub(crate) fn is_secret_name(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    [
+        "key",
+        "token",
+        "secret",
+        "pass",
+        "pwd",
+        "auth",
+        "sig",
+        "cookie",
+        "session",
+        "credential",
+        "appid",
+    ]
+    .iter()
+    .any(|word| name.contains(word))
+}
+
+impl Secrets {
+    pub(crate) fn add(&mut self, secret: &str) {
+        if secret.len() >= SHORTEST_BYTES {
+            self.0.push(secret.to_ascii_lowercase());
+            self.0.push(utf8_percent_encode(secret, RESERVED).to_string().to_ascii_lowercase());
+        }
+    }
+
+    /// Adds those that are written out in a URL: its password, and parameters such as `api_key`.
+    pub(crate) fn add_from_url(&mut self, url: &str) {
+        let (address, query) = url.split_once('?').unwrap_or((url, ""));
+        let authority = address.split('/').nth(2).unwrap_or_default();
+        let credentials = authority.rsplit_once('@').map(|(credentials, _)| credentials);
+        // A user with no password is a key.
+        let password = credentials
+            .and_then(|credentials| credentials.trim_end_matches(':').rsplit(':').next());
+        let parameters = query.split('&').filter_map(|pair| pair.split_once('='));
+        let keys = parameters.filter(|(name, _)| is_secret_name(name)).map(|(_, value)| value);
+        for secret in keys.chain(password) {
+            self.add(&percent_decode_str(secret).decode_utf8_lossy());
+        }
+    }
+
+    /// Whether `text` holds one of them whole.
+    pub(crate) fn are_in(&self, text: &str) -> bool {
+        let text = text.to_ascii_lowercase();
+        self.0.iter().any(|secret| text.contains(secret))
+    }
+
+    pub(crate) fn mask(&self, text: &str) -> String {
+        let folded = text.to_ascii_lowercase();
+        let mut is_hidden = vec![false; text.len()];
+        for secret in self.0.iter().map(String::as_bytes) {
+            let length = secret.len().min(RUN_BYTES);
+            let runs: std::collections::HashSet<_> = secret.windows(length).collect();
+            for (at, run) in folded.as_bytes().windows(length).enumerate() {
+                if runs.contains(run) {
+                    is_hidden[at..at + length].fill(true);
+                }
+            }
+        }
+        let mut masked = String::new();
+        for (at, character) in text.char_indices() {
+            if !is_hidden[at] {
+                masked.push(character);
+            } else if !masked.ends_with("[secret]") {
+                masked += "[secret]";
+            }
+        }
+        masked
+    }
+}
+
+impl Extend<String> for Secrets {
+    fn extend<T: IntoIterator<Item = String>>(&mut self, secrets: T) {
+        secrets.into_iter().for_each(|secret| self.add(&secret));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_is_hidden_however_it_is_cut_or_spelt() {
+        let mut secrets = Secrets::default();
+        secrets.add("Zx81/Qw77+Lk05");
+        secrets.add_from_url("https://me:hünter2@h/a?site=09506000&api_key=k1k2");
+        for (text, masked) in [
+            ("bad key Zx81/Qw77+Lk05.", "bad key [secret]."),
+            ("?key=zx81%2fqw77%2blk05&", "?key=[secret]&"),
+            ("starts with \"Zx81/Qw77…\"", "starts with \"[secret]…\""),
+            ("hünter2, k1k2 at 09506000", "[secret], [secret] at 09506000"),
+        ] {
+            assert_eq!(secrets.mask(text), masked);
+        }
+    }
+}
