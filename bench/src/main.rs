@@ -42,7 +42,7 @@ const WORKLOADS: [(&str, usize, f64); 14] = [
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask bench")]
 struct Arguments {
-    /// Only the workloads whose names begin so, and `extras` or `unrelated` for the later tables
+    /// Only the workloads whose names begin so, and `extras`, `idle` or `unrelated` for the later tables
     only: Vec<String>,
     /// Print one JSON object for each workload, and nothing else
     #[arg(long)]
@@ -74,9 +74,9 @@ async fn main() -> Result<()> {
         arguments.only.is_empty() || arguments.only.iter().any(|only| name.starts_with(only))
     };
     let chosen: Vec<_> = WORKLOADS.into_iter().filter(|(name, ..)| is_chosen(name)).collect();
-    let has_extras = is_chosen("extras") && !arguments.json;
-    let has_unrelated = is_chosen("unrelated") && !arguments.json;
-    if chosen.is_empty() && !has_extras && !has_unrelated {
+    let [has_extras, has_idle, has_unrelated] =
+        ["extras", "idle", "unrelated"].map(|table| is_chosen(table) && !arguments.json);
+    if chosen.is_empty() && !has_extras && !has_idle && !has_unrelated {
         bail!("no workload begins so; they are {}", WORKLOADS.map(|(name, ..)| name).join(", "));
     }
 
@@ -98,6 +98,9 @@ async fn main() -> Result<()> {
     }
     if has_extras {
         extras::report(&setup).await?;
+    }
+    if has_idle {
+        extras::idle::report(&setup).await?;
     }
     if has_unrelated {
         extras::unrelated::report(&setup).await?;

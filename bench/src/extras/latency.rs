@@ -75,10 +75,14 @@ pub(super) async fn report(setup: &Setup) -> Result<()> {
     Ok(())
 }
 
+/// With that of threads that have ended.
+#[cfg(target_os = "linux")]
 pub(super) fn cpu_time(process: u32) -> Option<Duration> {
-    let of_thread = |thread: std::io::Result<std::fs::DirEntry>| {
-        let counts = std::fs::read_to_string(thread.ok()?.path().join("schedstat")).ok()?;
-        Some(Duration::from_nanos(counts.split(' ').next()?.parse().ok()?))
-    };
-    std::fs::read_dir(format!("/proc/{process}/task")).ok()?.map(of_thread).sum()
+    let clock = nix::time::clock_getcpuclockid(nix::unistd::Pid::from_raw(process as i32));
+    Some(clock.ok()?.now().ok()?.into())
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn cpu_time(_process: u32) -> Option<Duration> {
+    None
 }

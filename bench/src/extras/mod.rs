@@ -1,6 +1,7 @@
 //! Figures that have no peer.
 
 mod growth;
+pub(crate) mod idle;
 mod latency;
 pub(crate) mod unrelated;
 

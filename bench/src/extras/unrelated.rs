@@ -70,7 +70,7 @@ async fn row(
 }
 
 /// The processor time that this whole process takes until `work` is done.
-async fn cpu_of<T>(work: impl Future<Output = T>) -> Result<(Duration, T)> {
+pub(super) async fn cpu_of<T>(work: impl Future<Output = T>) -> Result<(Duration, T)> {
     let so_far = || cpu_time(std::process::id()).context("the processor's time is not known");
     let before = so_far()?;
     let outcome = work.await;
