@@ -1,12 +1,14 @@
 //! Settings with blanks in them: `${NAME}` and `${file:PATH}` for secrets, `{from}` and `{to}` for the window.
 
 use std::{
+    collections::BTreeSet,
     fmt,
     io::Read,
     path::{Path, PathBuf},
 };
 
 use chrono::format::StrftimeItems;
+use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use thalweg_log::locked_files;
 use thalweg_sources::Request;
@@ -19,6 +21,14 @@ const MAX_SECRET_BYTES: u64 = 64 << 10;
 pub(crate) const RESERVED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const IN_A_TIME: &AsciiSet = &RESERVED.remove(b':').remove(b'/');
+
+/// The environment is the whole process's, so any program that it runs may print one of these.
+static SECRET_VARIABLES: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+
+/// Whether any template takes a secret from this variable.
+pub(crate) fn is_named_as_secret(variable: &str) -> bool {
+    SECRET_VARIABLES.lock().contains(variable)
+}
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Template {
@@ -176,6 +186,7 @@ impl Secret {
         if let Some(path) = inside.strip_prefix("file:") {
             Ok(Self::File(folder.join(path)))
         } else if !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+            SECRET_VARIABLES.lock().insert(name.to_owned());
             Ok(Self::Variable(name.to_owned()))
         } else {
             Err(Error::new("a secret is written ${VARIABLE} or ${file:PATH}"))
@@ -188,7 +199,7 @@ impl Secret {
         let place = match self {
             Self::Variable(name) => {
                 text = std::env::var(name).unwrap_or_default();
-                format!("the variable {name}")
+                format!("the variable {name} is not set, or")
             }
             Self::File(path) => {
                 locked_files::open(path)
@@ -200,7 +211,7 @@ impl Secret {
             }
         };
         match text.trim_start_matches('\u{FEFF}').trim() {
-            "" => Err(Error::new(format_args!("{place} holds no secret"))),
+            "" => Err(Error::new(format_args!("{place} is empty"))),
             secret => Ok(secret.to_owned()),
         }
     }

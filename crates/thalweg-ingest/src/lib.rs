@@ -8,21 +8,23 @@
 //! use thalweg_ingest::{Pass, Payload, Reading, Span, Status, StoreTarget, Target};
 //! use thalweg_store::MemoryStore;
 //!
-//! # futures::executor::block_on(async {
-//! let target = StoreTarget::new(MemoryStore::new());
-//! let march = Span::new("2026-03-01T00:00:00Z".parse()?, "2026-04-01T00:00:00Z".parse()?);
-//! let noon = "2026-03-01T12:00:00Z".parse()?;
-//! let download = |stage| {
-//!     let stage = Payload::within("weir/stage", march, vec![Reading::new(noon, stage)]);
-//!     Pass::whole("weir", march).with(stage)
-//! };
+//! #[tokio::main]
+//! async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let target = StoreTarget::new(MemoryStore::new());
+//!     let march = Span::new("2026-03-01T00:00:00Z".parse()?, "2026-04-01T00:00:00Z".parse()?);
+//!     let noon = "2026-03-01T12:00:00Z".parse()?;
+//!     let download = |stage| {
+//!         let stage = Payload::within("weir/stage", march, vec![Reading::new(noon, stage)]);
+//!         Pass::whole("weir", march).with(stage)
+//!     };
 //!
-//! assert_eq!(target.submit(&download(1.31)).await?.counts.new, 1);
-//! assert_eq!(target.submit(&download(1.29)).await?.counts.changed, 1);
+//!     assert_eq!(target.submit(&download(1.31)).await?.counts.new, 1);
+//!     assert_eq!(target.submit(&download(1.29)).await?.counts.changed, 1);
 //!
-//! // A download that came back empty is refused, and erases nothing.
-//! assert_eq!(target.submit(&Pass::whole("weir", march)).await?.status, Status::Refused);
-//! # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+//!     // A download that came back empty is refused, and erases nothing.
+//!     assert_eq!(target.submit(&Pass::whole("weir", march)).await?.status, Status::Refused);
+//!     Ok(())
+//! }
 //! ```
 //!
 //! People change the record with an [`Amendment`]. A [`Correction`] lies over what the source says:
@@ -128,3 +130,7 @@ pub use wide::{ReadingStream, WideRow, read_together, side_by_side, wide};
 
 /// A reading's time and replicate.
 type Id = (chrono::DateTime<chrono::Utc>, u32);
+
+/// How the warning begins that a file starts later than the last did. A poll of a moving window always does.
+#[doc(hidden)]
+pub const BEGINS_LATE: &str = "it reaches back to";

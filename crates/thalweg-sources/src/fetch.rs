@@ -60,7 +60,7 @@ pub struct Reply {
     /// Set if the source says that nothing has changed since the request's checkpoint.
     pub is_unchanged: bool,
     /// Set if it is known to lack none of the latest readings, so that the stored ones past its last row are
-    /// withdrawn.
+    /// withdrawn. A query's rows are. A download is not, since a server may stop early and not say so.
     pub is_whole: bool,
     /// What the next request is to be given, such as an entity tag. It commits with the pass.
     pub checkpoint: Option<String>,

@@ -121,7 +121,7 @@ impl Folder {
         let pending = self.files.iter().filter(|(_, seen)| seen.due.is_some());
         let mut pending: Vec<_> =
             pending.map(|(path, seen)| (seen.stamp.written, path.clone())).collect();
-        pending.sort();
+        pending.sort_by_cached_key(|(written, path)| (*written, in_natural_order(path)));
         let looked_at = Instant::now();
         let by_source = self.files_of_stems(looked_at).await;
         // The sources whose later files wait for one that is still settling, or is to be tried again.
@@ -293,6 +293,15 @@ impl Source for Folder {
 }
 
 /// Enough of a path to tell it from its namesake, and no more for a token to see.
+/// Of files that were written in one instant, as from an archive, `d9` comes before `d10`.
+fn in_natural_order(path: &Path) -> Vec<(usize, Vec<u8>)> {
+    let runs = path
+        .as_os_str()
+        .as_encoded_bytes()
+        .chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit());
+    runs.map(|run| (run.len(), run.to_vec())).collect()
+}
+
 fn with_its_folder(path: &Path) -> PathBuf {
     path.iter().skip(path.iter().count().saturating_sub(2)).collect()
 }

@@ -3,6 +3,7 @@ use std::{
     io::{self, Read},
 };
 
+use chrono::{DateTime, Utc};
 use thalweg_formats::{Draft, Finding, Parsed, Reader, Window};
 use thalweg_ingest::{
     Pass, Pattern, Query, Reading, Report, SeriesInfo, Span, SubmitOptions, Target, source_pattern,
@@ -39,6 +40,7 @@ pub async fn ingest_file(
 
     let mut window = Window::parse(options.window.as_deref().unwrap_or("file"), parsed.zone())?;
     if let Some((asked, is_whole)) = asked {
+        leave_out_a_cut_period(&mut parsed, asked.from);
         window = window_of_reply(window, asked, is_whole, parsed.span());
     }
     let mut pass = parsed.into_pass(window)?;
@@ -76,6 +78,16 @@ fn window_of_reply(given: Window, asked: Span, is_whole: bool, rows: Option<Span
         Window::All => Window::Span(rows.map_or(asked, |rows| rows.union(asked))),
         Window::File if is_whole || rows.is_none() => Window::UpTo(asked),
         other => other,
+    }
+}
+
+/// A daily or monthly sum is stamped with its start. If that lies before what was asked for, it was made of only a
+/// part of its period. More instants back there show a source that has simply sent more.
+fn leave_out_a_cut_period(parsed: &mut Parsed, asked_from: DateTime<Utc>) {
+    let readings = parsed.series.iter().flat_map(|series| &series.readings);
+    let mut early = readings.map(|reading| reading.time).filter(|time| *time < asked_from);
+    if early.next().is_some_and(|first| early.all(|time| time == first)) {
+        parsed.keep_within(Span::new(asked_from, Span::ALL.to));
     }
 }
 

@@ -231,7 +231,7 @@ impl Intake {
         }
     }
 
-    async fn info(&self, source: &str) -> Result<Option<SourceInfo>, Error> {
+    pub(crate) async fn info(&self, source: &str) -> Result<Option<SourceInfo>, Error> {
         Ok(StoreTarget::new(self.store.clone()).sources(&Pattern::exact(source)?).await?.pop())
     }
 }

@@ -4,18 +4,20 @@
 //! use thalweg_ingest::StoreTarget;
 //! use thalweg_sources::{File, FileOptions, ingest_file};
 //!
-//! # futures::executor::block_on(async {
-//! let target = StoreTarget::new(thalweg_store::MemoryStore::new());
-//! let mut options = FileOptions::default();
-//! options.set("zone", "Europe/Berlin")?;
-//! let monday = File::new("weir.csv", "time,stage\n2026-03-01 13:00,1.31\n".as_bytes());
-//! ingest_file(&target, monday, &options).await?;
+//! #[tokio::main]
+//! async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let target = StoreTarget::new(thalweg_store::MemoryStore::new());
+//!     let mut options = FileOptions::default();
+//!     options.set("zone", "Europe/Berlin")?;
+//!     let monday = File::new("weir.csv", "time,stage\n2026-03-01 13:00,1.31\n".as_bytes());
+//!     ingest_file(&target, monday, &options).await?;
 //!
-//! // The source `weir` remembers its zone.
-//! let tuesday = File::new("weir.csv", "time,stage\n2026-03-01 13:00,1.29\n".as_bytes());
-//! let ingested = ingest_file(&target, tuesday, &FileOptions::default()).await?;
-//! assert_eq!(ingested.report.counts.changed, 1);
-//! # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+//!     // The source `weir` remembers its zone.
+//!     let tuesday = File::new("weir.csv", "time,stage\n2026-03-01 13:00,1.29\n".as_bytes());
+//!     let ingested = ingest_file(&target, tuesday, &FileOptions::default()).await?;
+//!     assert_eq!(ingested.report.counts.changed, 1);
+//!     Ok(())
+//! }
 //! ```
 //!
 //! To run unattended, hand [`Source`]s to a [`Scheduler`]: a [`Folder`] to watch, or a [`Fetch`] that is

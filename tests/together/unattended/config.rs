@@ -49,6 +49,6 @@ fn only_a_check_needs_the_secrets() {
         Config::parse("[[source]]\nname = 'a'\nurl = '${THALWEG_TEST_UNSET}'", "t.toml").unwrap();
     assert_eq!(
         config.check().unwrap_err().to_string(),
-        "source \"a\": the variable THALWEG_TEST_UNSET holds no secret"
+        "source \"a\": the variable THALWEG_TEST_UNSET is not set, or is empty"
     );
 }

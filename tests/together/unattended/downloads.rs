@@ -186,15 +186,12 @@ async fn a_secret_that_a_reply_repeats_is_shown_nowhere() {
     assert!(!shown.contains("s3cr3t") && !shown.contains("literal"), "{shown}");
 
     station
-        .fails(
-            "url = 'http://127.0.0.1:1/${THALWEG_TEST_UNSET}'",
-            "THALWEG_TEST_UNSET holds no secret",
-        )
+        .fails("url = 'http://127.0.0.1:1/${THALWEG_TEST_UNSET}'", "THALWEG_TEST_UNSET is not set")
         .await;
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_reply_speaks_from_its_first_row_to_the_end_of_the_window_if_it_is_known_to_be_whole() {
+async fn a_reply_speaks_from_its_first_row_to_its_last_unless_it_is_said_to_be_the_whole_window() {
     let station = Station::new();
     let today = chrono::DateTime::<chrono::Utc>::from(SystemTime::now()).date_naive();
     let rows = move |days_ago: std::ops::RangeInclusive<u64>| {
@@ -212,10 +209,15 @@ async fn a_reply_speaks_from_its_first_row_to_the_end_of_the_window_if_it_is_kno
             && first.target.matches('/').count() == 2
     );
 
-    web.answer(move |_| format!("HTTP/1.0 200 OK\r\n\r\n{}", rows(2..=15)));
+    web.answer(move |_| ok(&rows(2..=15)));
     assert_eq!(station.poll(&keys).await, "unchanged +0 ~0 -0");
-    web.answer(move |_| ok(&rows(2..=16)));
+    assert!(web.take()[0].parameter("a").unwrap().ends_with("T23:00:00Z"));
+    // The zone is remembered, and no longer given.
+    let keys =
+        keys.replace("since = 2020-01-01\nzone = '+01:00'", "sweep = 'never'\nwindow = 'all'");
+    web.answer(move |_| ok(&rows(2..=25)));
     assert_eq!(station.poll(&keys).await, "applied +0 ~0 -1");
+    assert!(web.take()[0].parameter("b").unwrap().ends_with("%2B01:00"));
     web.answer(|_| Web::reply("204 No Content", ""));
     assert!(station.poll(&keys).await.starts_with("refused"));
     assert_eq!(station.poll(&keys).await, "StillRefused(3)");

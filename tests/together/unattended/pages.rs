@@ -31,6 +31,7 @@ async fn all_pages_are_one_pass_however_they_link() {
             r#"{"obs":[@],"next_update":"soon"}"#,
             "",
         ),
+        ("", r#"{"obs":[@],"count":3}"#, r#"{"obs":[@],"count":3}"#, "next = 'p={offset}'"),
         ("", r#"{"obs":[@],"meta":{"more":"/?p=#"}}"#, r#"{"obs":[@]}"#, "next = 'meta.more'"),
         (
             "",
@@ -109,6 +110,16 @@ async fn some_of_the_pages_are_never_a_pass() {
             "\"next_token\" says that it has more pages",
         ),
         (&json, ok(r#"{"obs":[],"meta":{"has_more":true}}"#), "\"meta.has_more\" says"),
+        (&json, ok(r#"{"obs":[],"meta":{"total":"30"}}"#), "\"meta.total\" says"),
+        (&json, ok(r#"{"obs":[],"last":false}"#), "\"last\" says"),
+        (
+            &json,
+            Web::reply("200 OK\ncontent-range: 1-1/30", r#"{"obs":[]}"#),
+            "\"content-range\" says",
+        ),
+        (&json, ok(r#"{"status":{"error_message":"slow down"}}"#), "slow down"),
+        (&json, ok(&json), "page 2: it is the same as the one before"),
+        ("", ok(FILE), "it is blank"),
         (&json, ok(r#"[{"page":2,"pages":3},[]]"#), "\"pages\" says"),
     ] {
         let web = linked(vec![ok(first), second]).await;
@@ -136,4 +147,17 @@ async fn a_reply_that_links_on_for_ever_ends_with_its_records() {
     .await;
     assert_eq!(Station::new().poll(&format!("url = '{}'", web.url())).await, "applied +3 ~0 -0");
     assert_eq!(web.take().len(), 6);
+}
+
+#[tokio::test(start_paused = true)]
+async fn numbered_pages_end_at_an_empty_one_and_a_misspelt_path_is_named() {
+    let station = Station::new();
+    let web = Web::start(|asked| {
+        let records = RECORDS.get(number_of(asked).max(1) - 1).unwrap_or(&"");
+        ok(&format!(r#"{{"records":[{records}],"meta":{{"after":"x"}}}}"#))
+    })
+    .await;
+    let keys = |next: &str| format!("url = '{}'\nnext = '{next}'", web.url());
+    station.fails(&keys("p=meta.aftr"), "did you mean \"meta.after\"").await;
+    assert_eq!(station.poll(&keys("p={page}")).await, "applied +3 ~0 -0");
 }

@@ -77,3 +77,21 @@ async fn a_query_of_postgres_binds_the_window_to_any_type_and_cannot_write() {
     }
     assert_eq!(client.query("SELECT * FROM lims", &[]).await.unwrap().len(), 3);
 }
+
+#[tokio::test]
+async fn a_sum_over_a_period_that_the_window_cuts_is_left_as_it_was() {
+    for period in ["start of day", "start of month"] {
+        let station = Station::new();
+        let lims = Connection::open(station.site.path("lims.db")).unwrap();
+        let hours = "CREATE TABLE rain AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 3000)
+            SELECT unixepoch() - 3600 * i AS at FROM n";
+        lims.execute_batch(hours).unwrap();
+        let keys = format!(
+            "from = 'lims.db'\nsince = '2000-01-01'\nlookback = '45d'\nsql = \"SELECT date(at, 'unixepoch', '{period}') \
+             AS time, count(*) AS v FROM rain WHERE at >= unixepoch(:from) GROUP BY 1\""
+        );
+        station.poll(&keys).await;
+        assert_eq!(station.poll(&keys).await, "unchanged +0 ~0 -0");
+        assert_eq!(station.values("weir/v").await.iter().sum::<f64>(), 3000.0);
+    }
+}

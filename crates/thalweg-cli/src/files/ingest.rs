@@ -154,7 +154,7 @@ impl Ingest {
             exit = exit.max(report::print(
                 report,
                 &label,
-                report::Kind::OfSource,
+                report::Kind::File,
                 self.json,
                 global.quiet,
             )?);

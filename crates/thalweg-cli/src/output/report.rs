@@ -21,8 +21,10 @@ pub(crate) fn counts(counts: Counts) -> [Field<'static>; 5] {
 /// Whose pass it is. A person's has no window.
 #[derive(Clone, Copy)]
 pub(crate) enum Kind {
-    OfSource,
-    OfPerson,
+    File,
+    /// There is no file to give again.
+    Poll,
+    Person,
 }
 
 /// Prints the report of a pass that came from `label`.
@@ -62,9 +64,9 @@ fn print_text(report: &Report, label: &str, kind: Kind) -> io::Result<()> {
         None => say!("{source}: {status} ({label})"),
     }?;
     match kind {
-        Kind::OfSource => say!("window: {}\n", window(report.window)),
-        Kind::OfPerson if report.series.is_empty() => Ok(()),
-        Kind::OfPerson => say!(""),
+        Kind::File | Kind::Poll => say!("window: {}\n", window(report.window)),
+        Kind::Person if report.series.is_empty() => Ok(()),
+        Kind::Person => say!(""),
     }?;
     if !report.series.is_empty() {
         print_series(report)?;
@@ -82,7 +84,9 @@ fn print_text(report: &Report, label: &str, kind: Kind) -> io::Result<()> {
         say!(
             "No reading was changed. If the source is right, {}\n",
             match report.dry_run {
-                false if matches!(kind, Kind::OfSource) => format!("repeat with --approve {token}"),
+                false if matches!(kind, Kind::File) => format!("repeat with --approve {token}"),
+                false if matches!(kind, Kind::Poll) =>
+                    format!("give `thalweg approve` its name and the token {token}"),
                 _ => format!("its approval token is {token}"),
             }
         )?;

@@ -55,7 +55,7 @@ impl Amending {
     }
 
     fn print(self, report: &Report, label: &str, global: &Global) -> Result<Exit> {
-        report::print(report, label, report::Kind::OfPerson, self.json, global.quiet)
+        report::print(report, label, report::Kind::Person, self.json, global.quiet)
     }
 
     /// Prints the report of an amendment that changes no reading, as what now holds.

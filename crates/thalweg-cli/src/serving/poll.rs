@@ -79,7 +79,7 @@ impl Poll {
 fn print(source: &str, outcome: Outcome<'_>, json: bool, quiet: bool) -> Exit {
     let (exit, status, cause) = match outcome {
         Outcome::Passed(label, report) => {
-            let printed = report::print(report, label, report::Kind::OfSource, json, quiet);
+            let printed = report::print(report, label, report::Kind::Poll, json, quiet);
             return printed.unwrap_or_else(|error| output::fail(&error));
         }
         Outcome::Failed(error) => (Exit::Failed, "failed", Some(error.to_owned())),

@@ -2,17 +2,14 @@
 
 use std::{
     collections::HashSet,
-    io::{self, Seek, Write},
+    io::{self, Write},
     time::Duration,
 };
 
 use async_trait::async_trait;
 use reqwest::{
     Client, Response, StatusCode, Url,
-    header::{
-        CONTENT_LENGTH, DATE, ETAG, HeaderMap, IF_MODIFIED_SINCE, IF_NONE_MATCH, LAST_MODIFIED,
-        LOCATION, TRANSFER_ENCODING,
-    },
+    header::{DATE, ETAG, HeaderMap, IF_MODIFIED_SINCE, IF_NONE_MATCH, LAST_MODIFIED, LOCATION},
 };
 use serde::{Deserialize, Serialize};
 use tempfile::SpooledTempFile;
@@ -105,11 +102,12 @@ impl Fetch for Download {
             .filter(|known| known.of == digest_of(&call))
             .map(Validators::conditions)
             .unwrap_or_default();
-        reply.is_whole = self.takes_window() && self.next != NextPage::None;
 
         let mut url = call.url.clone();
         let mut asked = HashSet::from([url.clone()]);
         let mut empty_pages = 0;
+        let mut seen = Some(0);
+        let mut last_digest = None;
         loop {
             let on_this_page = |mut error: FetchError| {
                 if asked.len() > 1 {
@@ -125,19 +123,22 @@ impl Fetch for Download {
             let inspected =
                 spawn_blocking(move || page.inspect().map(|outline| (page, outline))).await;
             let (mut page, outline) = inspected.map_err(io::Error::from)?.map_err(on_this_page)?;
-            page.body.rewind()?;
-            io::copy(&mut page.body, reply)?;
-            // A body that ends when the connection does cannot be told from one that was cut.
-            reply.is_whole &= [CONTENT_LENGTH, TRANSFER_ENCODING]
-                .iter()
-                .any(|name| page.headers.contains_key(name));
+            let length = io::copy(page.rewound()?, reply)?;
+            let digest = blake3::Hasher::new().update_reader(page.rewound()?)?.finalize();
+            let records = outline.as_ref().and_then(|outline| outline.records);
+            if last_digest.replace(digest) == Some(digest) && records > Some(0) {
+                let problem =
+                    "it is the same as the one before, so the server does not heed `next`";
+                return Err(on_this_page(FetchError::permanent(problem)));
+            }
+            seen = seen.zip(records).map(|(seen, records)| seen + records);
 
             empty_pages = if outline.as_ref().is_some_and(|outline| !outline.has_records) {
                 empty_pages + 1
             } else {
                 0
             };
-            let Some(next) = self.next.after(&page, outline.as_ref())? else {
+            let Some(next) = self.next.after(&page, outline.as_ref(), seen)? else {
                 // That the first page is unchanged says nothing of the others.
                 if asked.len() == 1 {
                     reply.checkpoint =
@@ -146,8 +147,11 @@ impl Fetch for Download {
                 }
                 return Ok(());
             };
-            if empty_pages == EMPTY_PAGES {
-                reply.is_whole = false;
+            if length == 0 {
+                return Err(on_this_page(FetchError::transient(
+                    "it is blank, and is not the last",
+                )));
+            } else if empty_pages == EMPTY_PAGES {
                 return Ok(());
             }
             url = session.with_own_keys(next);

@@ -3,11 +3,13 @@
 use std::str::FromStr;
 
 use reqwest::{Url, header::LINK};
-use serde_json::Value;
 use thalweg_formats::Outline;
 use thalweg_sources::FetchError;
 
-use super::page::Page;
+use super::{
+    page::Page,
+    signs::{names_the_next, sign_of_more, stated_total, text_of},
+};
 use crate::Error;
 
 /// Where a reply says that its next page is.
@@ -28,21 +30,27 @@ pub enum NextPage {
         /// The path.
         path: String,
     },
+    /// This parameter, which begins at 0, rises by the records of each page.
+    Offset(String),
+    /// This parameter, which begins at 1, rises by one.
+    Number(String),
 }
 
 impl FromStr for NextPage {
     type Err = Error;
 
-    /// Reads `none`, `PATH` or `PARAMETER=PATH`.
+    /// Reads `none`, `PATH`, `PARAMETER=PATH`, `PARAMETER={offset}` or `PARAMETER={page}`.
     fn from_str(text: &str) -> Result<Self, Error> {
         match text.split_once('=') {
             None if text == "none" => Ok(Self::None),
             None if !text.is_empty() => Ok(Self::Link(text.to_owned())),
+            Some((name, "{offset}")) if !name.is_empty() => Ok(Self::Offset(name.to_owned())),
+            Some((name, "{page}")) if !name.is_empty() => Ok(Self::Number(name.to_owned())),
             Some((name, path)) if !name.is_empty() && !path.is_empty() => {
                 Ok(Self::Parameter { name: name.to_owned(), path: path.to_owned() })
             }
             _ => Err(Error::new(
-                "it is none, a path such as paging.next, or one such as cursor=meta.next",
+                "it is none, a path such as paging.next, or one such as cursor=meta.next, skip={offset} or p={page}",
             )),
         }
     }
@@ -50,16 +58,36 @@ impl FromStr for NextPage {
 
 impl NextPage {
     /// Fails if there are more pages and no way to them, since part of a reply must not pass for all of it.
+    /// `seen` counts the records so far, if they can be counted.
     pub(super) fn after(
         &self,
         page: &Page,
         outline: Option<&Outline>,
+        seen: Option<u64>,
     ) -> Result<Option<Url>, FetchError> {
         let scalars = outline.map_or(&[][..], |outline| &outline.scalars);
         let at = |wanted: &str| {
             scalars.iter().find(|(path, _)| path == wanted).and_then(|(_, value)| text_of(value))
         };
+        let total = stated_total(page, scalars);
         let link = match self {
+            Self::Offset(name) | Self::Number(name) => {
+                let uncountable = || {
+                    FetchError::permanent(
+                        "only pages that are a JSON list of records can be counted",
+                    )
+                };
+                let records =
+                    outline.and_then(|outline| outline.records).ok_or_else(uncountable)?;
+                let is_last =
+                    records == 0 || total.zip(seen).is_some_and(|((_, total), seen)| seen >= total);
+                let (first, step) =
+                    if matches!(self, Self::Offset(_)) { (0, records) } else { (1, 1) };
+                let given = page.url.query_pairs().find(|(other, _)| other == name);
+                let now: u64 = given.and_then(|(_, value)| value.parse().ok()).unwrap_or(first);
+                let next = now.saturating_add(step).to_string();
+                return Ok((!is_last).then(|| with_parameter(&page.url, name, &next)));
+            }
             Self::None => return Ok(None),
             Self::Parameter { name, path } => match at(path) {
                 Some(value) => return Ok(Some(with_parameter(&page.url, name, &value))),
@@ -77,69 +105,30 @@ impl NextPage {
                 FetchError::permanent(format_args!("the link to the next page: {error}"))
             });
         }
-        match sign_of_more(scalars) {
-            Some(path) => Err(FetchError::permanent(format_args!(
-                "the reply's {path:?} says that it has more pages, and it has no link to them; give `next = \
-                 \"PARAMETER=PATH\"` to send a cursor, ask for longer pages, or give `next = \"none\"`"
+        if let Self::Link(wanted) | Self::Parameter { path: wanted, .. } = self
+            && scalars.iter().all(|(path, _)| path != wanted)
+            && let Some((path, _)) =
+                scalars.iter().find(|(path, _)| strsim::levenshtein(path, wanted) <= 2)
+            && at(path).is_some()
+            && !path.to_lowercase().contains("prev")
+        {
+            let problem = format!("the reply has no {wanted:?} for `next`; did you mean {path:?}?");
+            return Err(FetchError::permanent(problem));
+        }
+        let short =
+            total.filter(|(_, total)| seen.is_some_and(|seen| seen < *total)).map(|(name, _)| name);
+        match short.or_else(|| sign_of_more(page, scalars)) {
+            Some(name) => Err(FetchError::permanent(format_args!(
+                "the reply's {name:?} says that it has more pages, and it has no link to them; give `next`, as \
+                 cursor=PATH, offset={{offset}} or page={{page}}, ask for longer pages, or give `next = \"none\"`"
             ))),
             None => Ok(None),
         }
     }
 }
 
-/// Absent for the ways in which APIs say that there is none.
-fn text_of(value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) if !text.is_empty() => Some(text.clone()),
-        Value::Number(number) if number.as_f64() > Some(0.0) => Some(number.to_string()),
-        _ => None,
-    }
-}
-
 fn is_link(text: &str) -> bool {
     ["http://", "https://", "/"].iter().any(|start| text.starts_with(start)) || text.contains('?')
-}
-
-/// The last step of a path, in lower-case letters alone.
-fn word_of(path: &str) -> String {
-    let last = path.rsplit('.').next().unwrap_or_default();
-    last.chars().filter(char::is_ascii_alphabetic).collect::<String>().to_lowercase()
-}
-
-fn names_the_next(path: &str) -> bool {
-    const ENDS: [&str; 12] = [
-        "",
-        "link",
-        "url",
-        "uri",
-        "page",
-        "pagelink",
-        "pageurl",
-        "pageuri",
-        "pagetoken",
-        "cursor",
-        "token",
-        "offset",
-    ];
-    let path =
-        [".href", ".url", ".link"].iter().find_map(|end| path.strip_suffix(end)).unwrap_or(path);
-    word_of(path).strip_prefix("next").is_some_and(|end| ENDS.contains(&end))
-}
-
-/// The path of whatever says that this page is not the last.
-fn sign_of_more(scalars: &[(String, Value)]) -> Option<&str> {
-    let number = |words: &[&str]| {
-        let (_, value) = scalars.iter().find(|(path, _)| words.contains(&&*word_of(path)))?;
-        text_of(value)?.parse::<u64>().ok()
-    };
-    let is_sign = |(path, value): &&(String, Value)| match &*word_of(path) {
-        "hasmore" | "hasnext" | "hasnextpage" | "exceededtransferlimit" => *value == true,
-        "pages" | "totalpages" | "lastpage" | "pagecount" => {
-            number(&["page", "currentpage"]).is_some_and(|page| Some(page) < value.as_u64())
-        }
-        _ => names_the_next(path) && text_of(value).is_some(),
-    };
-    scalars.iter().find(is_sign).map(|(path, _)| &**path)
 }
 
 /// From `Link: <…>; rel="next"`. A link may hold commas and semicolons, and never an angle bracket.

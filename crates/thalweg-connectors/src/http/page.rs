@@ -2,7 +2,11 @@
 
 use std::io::{self, Read, Seek, SeekFrom};
 
-use reqwest::{Url, header::HeaderMap};
+use flate2::read::MultiGzDecoder;
+use reqwest::{
+    Url,
+    header::{CONTENT_ENCODING, HeaderMap},
+};
 use serde_json::Value;
 use tempfile::SpooledTempFile;
 use thalweg_formats::Outline;
@@ -24,10 +28,18 @@ impl Page {
     /// document. This blocks.
     pub(super) fn inspect(&mut self) -> Result<Option<Outline>, FetchError> {
         let length = self.body.seek(SeekFrom::End(0))?;
-        let start = self.bytes(0, END_BYTES)?;
+        if let Some(encoding) = self.headers.get(CONTENT_ENCODING)
+            && ["br", "deflate", "zstd"].iter().any(|packed| encoding == packed)
+        {
+            let problem = format!(
+                "the server packed its reply as {encoding:?} unasked; a `command` can unpack that"
+            );
+            return Err(FetchError::permanent(problem));
+        }
+        let start = self.text(END_BYTES)?;
         let start = start.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&start).trim_ascii_start();
         if start.starts_with(b"{") || start.starts_with(b"[") {
-            let document = self.bytes(0, MAX_FILE_HELD_BYTES as u64)?;
+            let document = self.text(MAX_FILE_HELD_BYTES as u64)?;
             let outline = Outline::of(&String::from_utf8_lossy(&document));
             return match outline.as_ref().and_then(error_in) {
                 Some(said) => {
@@ -51,6 +63,20 @@ impl Page {
         Ok(None)
     }
 
+    pub(super) fn rewound(&mut self) -> io::Result<&mut SpooledTempFile> {
+        self.body.rewind().map(|()| &mut self.body)
+    }
+
+    /// Its first bytes, as the reader of files will see them.
+    fn text(&mut self, most: u64) -> io::Result<Vec<u8>> {
+        if self.bytes(0, 2)? != b"\x1F\x8B" {
+            return self.bytes(0, most);
+        }
+        let mut text = Vec::new();
+        MultiGzDecoder::new(self.rewound()?).take(most).read_to_end(&mut text)?;
+        Ok(text)
+    }
+
     fn bytes(&mut self, from: u64, most: u64) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         self.body.seek(SeekFrom::Start(from))?;
@@ -71,7 +97,10 @@ fn error_in(Outline { scalars, .. }: &Outline) -> Option<String> {
     let has_message =
         scalars.iter().any(|(path, _)| ["message", "detail", "title"].contains(&&**path));
     let is_error = |(path, value): &&(String, Value)| {
-        let key = path.split('.').next().unwrap_or_default().to_lowercase().replace(['_', ' '], "");
+        let inside =
+            ["status.", "meta.", "response."].iter().find_map(|start| path.strip_prefix(start));
+        let key = inside.unwrap_or(path).split('.').next().unwrap_or_default();
+        let key = key.to_lowercase().replace(['_', ' '], "");
         let word = value.as_str().map(str::to_lowercase);
         match (&*key, value) {
             ("error" | "errors" | "errormessage" | "exception", Value::Bool(is_set)) => *is_set,
@@ -97,4 +126,22 @@ fn error_in(Outline { scalars, .. }: &Outline) -> Option<String> {
     let (path, value) =
         scalars.iter().find(is_message).map_or((path, value), |(path, value)| (path, value));
     Some(format!("{path} is {value}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use flate2::{Compression, write::GzEncoder};
+
+    use super::*;
+
+    #[test]
+    fn a_packed_page_is_judged_by_what_it_holds() {
+        let mut packing = GzEncoder::new(SpooledTempFile::new(1024), Compression::fast());
+        packing.write_all(br#"{"error":"bad key"}"#).unwrap();
+        let url = "http://localhost".parse().unwrap();
+        let mut page = Page { url, headers: HeaderMap::new(), body: packing.finish().unwrap() };
+        assert!(page.inspect().unwrap_err().message.contains("bad key"));
+    }
 }

@@ -11,7 +11,7 @@ use tokio::{io::AsyncReadExt, time::sleep};
 use super::{LINGER, Program, process_group::ProcessGroup, relay::relay};
 use crate::{
     secrets::{Secrets, is_secret_name},
-    template::Template,
+    template::{Template, is_named_as_secret},
 };
 
 #[async_trait]
@@ -61,13 +61,18 @@ impl Fetch for Program {
             )));
         }
         group.release().await;
-        reply.is_whole = self.takes_window();
         Ok(())
     }
 
     fn check(&self) -> Result<(), FetchError> {
         let check =
             |argument: &OsString| Template::of_argument(&argument.to_string_lossy()).map(drop);
+        let words = || self.arguments.iter().chain([&self.name]).map(|word| word.to_string_lossy());
+        if words().any(|word| word.contains("${")) && !words().any(|word| word.ends_with("sh")) {
+            return Err(FetchError::permanent(
+                r#"only a shell fills in ${…} in a command, as in ["sh", "-c", "…"]"#,
+            ));
+        }
         Ok(self.arguments.iter().try_for_each(check)?)
     }
 
@@ -93,7 +98,8 @@ impl Fetch for Program {
         for (name, value) in env::vars_os() {
             let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
             // Such as `PWD` and `SSH_AUTH_SOCK`.
-            if is_secret_name(&name) && !Path::new(&*value).exists() {
+            if (is_secret_name(&name) || is_named_as_secret(&name)) && !Path::new(&*value).exists()
+            {
                 secrets.add(&value);
             }
             secrets.add_from_url(&value);

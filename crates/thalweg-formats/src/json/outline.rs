@@ -20,6 +20,8 @@ pub struct Outline {
     pub scalars: Vec<(String, Value)>,
     /// Whether it has any records.
     pub has_records: bool,
+    /// How many, if they are one list.
+    pub records: Option<u64>,
 }
 
 impl Outline {
@@ -42,7 +44,16 @@ impl Outline {
             [first, second] if first.is_object() && !second.is_object() => walk.visit(first, "", 0),
             _ => walk.visit(root, "", 0),
         }
-        Some(Self { scalars, has_records: found.iter().any(|found| found.form != Form::Empty) })
+        let has_records = found.iter().any(|found| found.form != Form::Empty);
+        let mut timed = found.iter().filter(|found| !found.form.is_last_resort());
+        let records = match (timed.next(), timed.next()) {
+            _ if !has_records => Some(0),
+            (Some(list), None) if matches!(list.form, Form::Objects | Form::Rows) => {
+                Some(list.node.elements().len() as u64)
+            }
+            _ => None,
+        };
+        Some(Self { scalars, has_records, records })
     }
 }
 

@@ -4,7 +4,7 @@ use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
 
 use super::{records, submit::Planned, transaction::Transaction};
 use crate::{
-    Cause, Error, Report, Span,
+    BEGINS_LATE, Cause, Error, Report, Span,
     plan::Plan,
     report::{grouped, readings},
 };
@@ -75,7 +75,7 @@ async fn ends_early(tx: &Transaction<'_>, planned: &Planned<'_>) -> Result<Optio
     }
     if window.to == before.to && before.from > Span::ALL.from && window.from > before.from {
         return Ok(Some(format!(
-            "it reaches back to {:?}, and the source's last file to {:?} (pass {pass}); if it has its newest \
+            "{BEGINS_LATE} {:?}, and the source's last file to {:?} (pass {pass}); if it has its newest \
              rows first and was cut short, fetch it again. Earlier readings are left as they are",
             window.from, before.from,
         )));

@@ -1,8 +1,10 @@
 //! One poll: which period it asks for, and from the reply to a pass.
 
-use chrono::{DateTime, Utc};
+use std::time::Duration;
+
+use chrono::{DateTime, NaiveTime, Utc};
 use serde::{Deserialize, Serialize};
-use thalweg_ingest::{CHECKPOINTS_TABLE, Span, source_pattern};
+use thalweg_ingest::{BEGINS_LATE, CHECKPOINTS_TABLE, Span, source_pattern};
 use thalweg_store::{Changes, CommitError, Scan};
 use tokio::time::timeout;
 
@@ -98,6 +100,10 @@ impl Polled {
         if let Some(last) = polling.last_success.filter(|last| *last < from) {
             from = before(last, self.options.lookback);
         }
+        // So that a source which sums its readings by the day has a whole first day.
+        if self.options.lookback >= Duration::from_hours(24) {
+            from -= self.zone.local(from).time() - NaiveTime::MIN;
+        }
         if let Some(start) = self.start_of_sweep(polling, now, intake).await? {
             attempts.is_sweep = true;
             match self.attempt(Span::new(start.min(from), now), intake).await {
@@ -146,7 +152,7 @@ impl Polled {
         let checkpoint = old.as_ref().and_then(|old| old.own.clone());
         let mut reply = self
             .reply_to(
-                &Request { window, zone: self.zone(), timeout: self.options.timeout, checkpoint },
+                &Request { window, zone: self.zone, timeout: self.options.timeout, checkpoint },
                 intake,
             )
             .await?;
@@ -170,7 +176,17 @@ impl Polled {
         let mut options = self.options.file.clone();
         options.submit.checkpoint = Some(changes);
         for mut report in intake.ingest(file, options).await? {
-            report.warnings.iter_mut().for_each(|warning| *warning = self.fetch.mask(warning));
+            if self.fetch.takes_window() {
+                report.warnings.retain(|warning| !warning.starts_with(BEGINS_LATE));
+                if report.series.is_empty() {
+                    let hint =
+                        format!("it was asked for {window}; `since` asks for more of the past");
+                    report.warnings.push(hint);
+                }
+            }
+            for text in report.warnings.iter_mut().chain(&mut report.reasons) {
+                *text = self.fetch.mask(text);
+            }
             intake.tell(&self.name, Outcome::Passed(&label, &report));
         }
         Ok(())

@@ -7,7 +7,7 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use chrono::{DateTime, SubsecRound, Utc};
-use thalweg_formats::Zone;
+use thalweg_formats::{Reader, Zone};
 use thalweg_ingest::check_source;
 use thalweg_log::engine::random_key;
 use thalweg_wire::limits::{MAX_INGEST_BODY_BYTES, MAX_REMARK_BYTES};
@@ -71,6 +71,8 @@ pub struct Polled {
     options: PollOptions,
     /// A digest of all that.
     settings: String,
+    /// As of its last turn.
+    zone: Zone,
     /// Its name as the holder of a lease.
     holder: String,
     /// Whether this is its first look at the schedule.
@@ -96,13 +98,23 @@ impl Polled {
             settings: blake3::hash(all.to_string().as_bytes()).to_hex()[..32].to_owned(),
             fetch,
             options,
+            zone: Zone::UTC,
             holder: random_key()?,
             is_starting: true,
         })
     }
 
-    fn zone(&self) -> Zone {
-        self.options.file.read.zone.or(self.options.file.default_zone).unwrap_or(Zone::UTC)
+    /// The one that its files are read in, which it may have been given with an earlier file.
+    async fn find_zone(&self, intake: &Intake) -> Result<Zone, Error> {
+        let FileOptions { read, default_zone, forget_options, .. } = &self.options.file;
+        let settings = intake.info(&self.name).await?.and_then(|info| info.settings);
+        let reader = Reader::new(&self.name, read.clone()).recall(
+            Vec::new(),
+            settings.as_ref(),
+            *forget_options,
+        );
+        // Options that cannot be recalled fail the pass, which says so.
+        Ok(reader.ok().and_then(|reader| reader.zone()).or(*default_zone).unwrap_or(Zone::UTC))
     }
 
     /// How long it is until a poll is due.
@@ -128,6 +140,7 @@ impl Polled {
                 return Ok(wait.min(intake.record(self.entry(), |_| {}).await?));
             }
             intake.pace().await;
+            self.zone = self.find_zone(intake).await?;
             // Asked again in the commit, since another scheduler may have taken the whole poll meanwhile.
             let claimed = intake.update(&self.name, |state| {
                 let is_ours = self.wait(state, intake).is_zero()
@@ -180,7 +193,7 @@ impl Polled {
         now: DateTime<Utc>,
     ) {
         let polling = &mut state.polling;
-        let scheduled = self.options.every.next(began, self.zone());
+        let scheduled = self.options.every.next(began, self.zone);
         match &attempts.failure {
             Some(Failure::Skipped) => return,
             Some(Failure::Failed(error)) => {
