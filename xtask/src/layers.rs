@@ -24,24 +24,30 @@ const BUDGETS: [(&str, usize); 12] = [
     ("thalweg-api", 66),
 ];
 
+/// The same for a durable feed with its workers, as `cargo add` gives it.
+const DURABLE_JOBS: usize = 60;
+
 /// Whoever takes a layer gets no database, network or runtime with it.
 const HEAVY: [&str; 7] =
     ["rusqlite", "tokio", "tokio-postgres", "async-nats", "axum", "reqwest", "rustls"];
 
 pub(crate) fn check_budgets(shell: &Shell) -> Result<()> {
-    let tree = "tree --locked --no-default-features --edges normal,build --prefix none \
+    let tree = "tree --locked --edges normal,build --prefix none \
                 --target x86_64-unknown-linux-gnu";
-    BUDGETS.into_iter().try_for_each(|(layer, budget)| {
-        check_budget(layer, budget, &cargo(shell, tree).args(["-p", layer]).read()?)
-    })
+    for (layer, budget) in BUDGETS {
+        let tree = cargo(shell, tree).args(["--no-default-features", "-p", layer]).read()?;
+        check_budget(layer, budget, &HEAVY, &tree)?;
+    }
+    let jobs = cargo(shell, tree).args(["-p", "thalweg-feed", "-p", "thalweg-sqlite"]).read()?;
+    check_budget("thalweg-feed with thalweg-sqlite", DURABLE_JOBS, &[], &jobs)
 }
 
 /// Each line of `tree` begins with a crate's name and version.
-fn check_budget(layer: &str, budget: usize, tree: &str) -> Result<()> {
+fn check_budget(layer: &str, budget: usize, heavy: &[&str], tree: &str) -> Result<()> {
     let crates: BTreeSet<_> =
         tree.lines().map(|line| line.split(' ').take(2).collect::<Vec<_>>()).collect();
     for name in crates.iter().map(|one| one[0]) {
-        ensure!(!HEAVY.contains(&name), "{layer} brings {name}, which is too heavy for a layer");
+        ensure!(!heavy.contains(&name), "{layer} brings {name}, which is too heavy for a layer");
     }
     ensure!(
         crates.len() <= budget,
@@ -72,6 +78,29 @@ pub(crate) fn build_each_alone(shell: &Shell, sources: &Path) -> Result<()> {
     Ok(())
 }
 
+/// The workspace locks one version of rusqlite. This builds on the ends of the range, and beside diesel.
+pub(crate) fn build_beside_neighbours(shell: &Shell, sources: &Path) -> Result<()> {
+    let scratch = shell.create_temp_dir()?;
+    let (target, _inside) = (crate::tools::target_folder(shell)?, shell.push_dir(scratch.path()));
+    for neighbour in [
+        "rusqlite = '0.39'",
+        "rusqlite = '0.44'",
+        "diesel = { version = '2', features = ['sqlite'] }",
+    ] {
+        let manifest = format!(
+            "[package]\nname = 'scratch'\nedition = '2024'\n[workspace]\n[dependencies]\n{neighbour}\n\
+             thalweg = {{ path = {:?}, default-features = false, features = ['bundled', 'connectors', 'replica', 'sqlite'] }}\n",
+            sources.join("thalweg"),
+        );
+        shell.write_file("Cargo.toml", manifest)?;
+        shell.write_file("src/lib.rs", "pub use thalweg;\n")?;
+        shell.remove_path("Cargo.lock")?;
+        cargo(shell, "check --quiet --target-dir").arg(&target).quiet().run()?;
+        eprintln!("it builds beside {neighbour}");
+    }
+    Ok(())
+}
+
 fn libraries() -> impl Iterator<Item = &'static str> {
     FLOORS.concat().into_iter().filter(|name| *name != "thalweg-cli")
 }
@@ -89,8 +118,12 @@ mod tests {
     #[test]
     fn a_layer_may_bring_neither_too_much_nor_anything_heavy() {
         let tree = "layer v1 (here)\nsyn v1\nsyn v2\nsyn v2 (*)\n";
-        assert!(check_budget("layer", 3, tree).is_ok());
-        assert!(check_budget("layer", 2, tree).unwrap_err().to_string().contains("brings 3"));
-        assert!(check_budget("layer", 9, "tokio v1").unwrap_err().to_string().contains("heavy"));
+        assert!(check_budget("layer", 3, &HEAVY, tree).is_ok());
+        assert!(
+            check_budget("layer", 2, &HEAVY, tree).unwrap_err().to_string().contains("brings 3")
+        );
+        assert!(
+            check_budget("layer", 9, &HEAVY, "tokio v1").unwrap_err().to_string().contains("heavy")
+        );
     }
 }

@@ -23,7 +23,7 @@ const USAGE: &str = "usage: cargo xtask <task>
   bench [NAME...]    measure against the peers; --help lists its options
   browser [NAME...]  test the console in headless Chromium
   floors             check that every dependency points down, and each layer's budget
-  layers             build a scratch crate on each crate alone
+  layers             build a scratch crate on each crate alone, and beside other users of SQLite
   soak [SEED]        run twenty rounds of each fault
   soak --limits      try every limit, the largest too
   fuzz [SECONDS]     fuzz each reader of foreign bytes, for three minutes by default
@@ -52,7 +52,11 @@ fn run() -> Result<()> {
         ["browser", ref filters @ ..] => browser::test(&shell, filters),
         ["bench", ref arguments @ ..] => bench::run(&shell, arguments),
         ["floors"] => floors::check(&shell).and_then(|()| layers::check_budgets(&shell)),
-        ["layers"] => layers::build_each_alone(&shell, &shell.current_dir().join("crates")),
+        ["layers"] => {
+            let sources = shell.current_dir().join("crates");
+            layers::build_each_alone(&shell, &sources)?;
+            layers::build_beside_neighbours(&shell, &sources)
+        }
         ["soak"] => soak::faults(&shell, None),
         ["soak", "--limits"] => soak::limits(&shell),
         ["soak", seed] => soak::faults(&shell, Some(number(seed)?)),

@@ -2,6 +2,7 @@
 
 mod growth;
 pub(crate) mod idle;
+mod jobs;
 mod latency;
 pub(crate) mod unrelated;
 
@@ -33,6 +34,7 @@ pub(crate) async fn report(setup: &Setup) -> Result<()> {
     println!("\n| Measure | Figure |\n|---|---|");
     latency::report(setup).await?;
     singly_published(setup).await?;
+    jobs::report(setup).await?;
     disk(setup).await?;
     one_day(setup, false).await?;
     one_day(setup, true).await?;

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use futures::TryStreamExt;
 use tempfile::TempDir;
 use thalweg::{
+    feed::{Claim, Push, Queue, Unit, Verdict},
     log::{Batch, Event, Log, LogExt, Pattern, Start},
     routes::{Route, Routes, StoreRoutes},
     sqlite::{self, SqliteStore},
@@ -42,6 +43,11 @@ pub(crate) async fn report(setup: &Setup) -> Result<()> {
     row(setup, cost, 100_000, "streams", async |scene, streams| {
         scene.fill(streams).await?;
         scene.time_to_consume().await
+    })
+    .await?;
+    let cost = "Pushing, claiming and finishing a unit with a key";
+    row(setup, cost, 1_000_000, "units behind another key", async |scene, units| {
+        scene.time_to_work(units).await
     })
     .await?;
     row(setup, "CPU of an idle route, each second", 100_000, "streams", async |scene, streams| {
@@ -148,6 +154,22 @@ impl Scene {
         };
         let (cpu, changed) = cpu_of(changing).await?;
         changed.map(|()| cpu / changes)
+    }
+
+    async fn time_to_work(&self, blocked: usize) -> Result<Duration> {
+        let keyed = |key| Push::from(Unit::new("unit", Vec::new())).key(key);
+        let claim = Claim::new(8, Duration::from_hours(1), 9);
+        self.store.push("jobs", vec![keyed("stuck"); 1 + blocked]).await?;
+        self.store.claim("jobs", claim).await?;
+        let mut times = Vec::new();
+        for _ in 0..201 {
+            let began = Instant::now();
+            self.store.push("jobs", vec![keyed("free")]).await?;
+            let lease = self.store.claim("jobs", claim).await?.leases.pop().context("none came")?;
+            self.store.settle("jobs", vec![(lease.ticket, Verdict::Done)]).await?;
+            times.push(began.elapsed());
+        }
+        Ok(percentile(times, 50))
     }
 
     async fn time_to_consume(&self) -> Result<Duration> {

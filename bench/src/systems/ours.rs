@@ -74,7 +74,7 @@ impl System for Ours<'_> {
 
     async fn push(&self, payloads: Range<usize>) -> Result<()> {
         let units = payloads.map(|n| Unit::new("unit", payload(n).into()).into()).collect();
-        Ok(self.database().await?.queue().push("jobs", units).await?)
+        Ok(self.database().await?.queue().push("jobs", units).await.map(drop)?)
     }
 
     async fn work(&self, units: usize) -> Result<usize> {

@@ -46,6 +46,7 @@ impl From<LogError> for Problem {
             LogError::ConsumerMoved { name, offset } => {
                 problem(Code::ConsumerMoved).with("name", name).with("offset", offset)
             }
+            LogError::ConsumerHeld { name } => problem(Code::ConsumerHeld).with("name", name),
             LogError::Storage(storage) => problem(match storage.kind {
                 StorageErrorKind::Unavailable => Code::Unavailable,
                 StorageErrorKind::Full => Code::DiskFull,
@@ -98,6 +99,7 @@ impl From<Problem> for LogError {
                     Self::PastHead { offset: number("offset")?, head: number("head")? }
                 }
                 Code::HistoryChanged => Self::HistoryChanged { offset: number("offset")? },
+                Code::ConsumerHeld => Self::ConsumerHeld { name: text("name")? },
                 Code::ConsumerMoved => {
                     Self::ConsumerMoved { name: text("name")?, offset: number("offset")? }
                 }

@@ -5,10 +5,12 @@
 //! ```
 //! use thalweg_api::{Action, Grant};
 //!
-//! let grant: Grant = "read:weir/*".parse()?;
-//! assert!(grant.allows(Action::Read) && grant.pattern().matches("weir/stage"));
-//! assert!(!grant.allows(Action::Publish));
-//! # Ok::<(), thalweg_api::Problem>(())
+//! fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let grant: Grant = "read:weir/*".parse()?;
+//!     assert!(grant.allows(Action::Read) && grant.pattern().matches("weir/stage"));
+//!     assert!(!grant.allows(Action::Publish));
+//!     Ok(())
+//! }
 //! ```
 
 pub mod body;

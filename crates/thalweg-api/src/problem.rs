@@ -89,6 +89,7 @@ codes! {
     ConsumerPattern 409 "The consumer has another pattern",
     PastHead 409 "The offset is past the end of the log",
     HistoryChanged 409 "The log was restored from a backup, or replaced",
+    ConsumerHeld 409 "Another reader holds the consumer",
     ConsumerMoved 409 "The consumer was moved",
     Releasing 409 "The held unit is being released",
     StaleDigests 409 "Skipped series must be sent",

@@ -5,17 +5,19 @@
 //! use thalweg_store::MemoryStore;
 //! use thalweg_tap::Filter;
 //!
-//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! let bus = Bus::start(MemoryStore::new(), "shop", tokio::spawn).await?;
-//! let mut tap = bus.hook().tap(Filter::default(), 1024)?;
+//! #[tokio::main]
+//! async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let bus = Bus::start(MemoryStore::new(), "shop", tokio::spawn).await?;
+//!     let mut tap = bus.hook().tap(Filter::default(), 1024)?;
 //!
-//! let packing = bus.connect().with_station("packing")?;
-//! let mut orders = packing.subscribe("orders/*".parse()?, Inbox::default()).await?;
-//! bus.connect().publish("orders/new", "rope").await?;
+//!     let packing = bus.connect().with_station("packing")?;
+//!     let mut orders = packing.subscribe("orders/*".parse()?, Inbox::default()).await?;
+//!     bus.connect().publish("orders/new", "rope").await?;
 //!
-//! assert_eq!(orders.next().await?.payload_as::<String>()?, "rope");
-//! assert_eq!(tap.next().await.messages[0].to_stations, Some(vec!["packing".into()]));
-//! # Ok(()) }
+//!     assert_eq!(orders.next().await?.payload_as::<String>()?, "rope");
+//!     assert_eq!(tap.next().await.messages[0].to_stations, Some(vec!["packing".into()]));
+//!     Ok(())
+//! }
 //! ```
 //!
 //! # Guarantees

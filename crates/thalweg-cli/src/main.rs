@@ -98,6 +98,9 @@ enum Command {
     /// Turn events into work
     #[command(subcommand)]
     Route(routes::Route),
+    /// Push a unit to a feed on a schedule
+    #[command(subcommand)]
+    Cron(routes::Cron),
     /// Hold or divert some of what a route copies
     #[command(subcommand)]
     Rule(routes::Rule),
@@ -216,6 +219,7 @@ async fn run(command: Command, mut global: Global) -> Result<Exit> {
         Command::Feed(feed) => feed.run(global).await?,
         Command::Work(work) => work.run(global).await?,
         Command::Route(route) => route.run(global).await?,
+        Command::Cron(cron) => cron.run(global).await?,
         Command::Rule(rule) => rule.run(global).await?,
         Command::Held(held) => held.run(global).await?,
         Command::Pull(pull) => pull.run(global).await?,

@@ -4,15 +4,17 @@
 //! use thalweg_client::Client;
 //! use thalweg_log::LogExt;
 //!
-//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! # let (store, queue) = (thalweg_store::MemoryStore::new(), thalweg_feed::MemoryQueue::new());
-//! # let server = thalweg_server::Server::start(store, queue, Default::default()).await?;
-//! # let listener = server.bind("127.0.0.1:0").await?;
-//! # let url = format!("http://{}", listener.address());
-//! # tokio::spawn(listener.serve(std::future::pending()));
-//! let server = Client::new(&url)?; // Add `.token(secret)?` once the store has tokens.
-//! assert_eq!(server.publish("gauges/weir", &1.25).await?, 1);
-//! # Ok(()) }
+//! #[tokio::main]
+//! async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let (store, queue) = (thalweg_store::MemoryStore::new(), thalweg_feed::MemoryQueue::new());
+//!     let server = thalweg_server::Server::start(store, queue, Default::default()).await?;
+//!     let listener = server.bind("127.0.0.1:0").await?;
+//!     let url = format!("http://{}", listener.address());
+//!     tokio::spawn(listener.serve(std::future::pending()));
+//!     let server = Client::new(&url)?; // Add `.token(secret)?` once the store has tokens.
+//!     assert_eq!(server.publish("gauges/weir", &1.25).await?, 1);
+//!     Ok(())
+//! }
 //! ```
 //!
 //! A [`Client`] is a [`Log`](thalweg_log::Log), a [`Queue`](thalweg_feed::Queue) with the key `http`,

@@ -60,8 +60,17 @@ impl Log for Client {
     }
 
     async fn update_consumer(&self, name: &str, change: ConsumerChange) -> Result<(), Error> {
-        let call = self.post("consumers", &Named { name: name.to_owned() });
-        Ok(call.body(&change).repeatable().done().await?)
+        let is_release = matches!(change, ConsumerChange::Release { .. });
+        let (client, name) = (self.clone(), Named { name: name.to_owned() });
+        let sending = async move {
+            Ok(client.post("consumers", &name).body(&change).repeatable().done().await?)
+        };
+        if !is_release {
+            return sending.await;
+        }
+        // A follower that is dropped polls this once. With no runtime, the hold is left to run out.
+        let Ok(runtime) = tokio::runtime::Handle::try_current() else { return Ok(()) };
+        runtime.spawn(sending).await.unwrap_or(Ok(()))
     }
 
     async fn trim(&self, trim: Trim) -> Result<Trimmed, Error> {

@@ -2,13 +2,14 @@ use async_trait::async_trait;
 use thalweg_api::{
     Problem,
     body::{
-        Choice, ClaimAnswer, ClaimRequest, Count, DeadLetterBody, DeadQuery, FeedInfo, FeedQuery,
-        NewsQuery, Settled, Settlement, UnitBody,
+        Cancellation, Choice, ClaimAnswer, ClaimRequest, Count, DeadLetterBody, DeadQuery,
+        FeedInfo, FeedQuery, NewsQuery, Pause, Settled, Settlement, UnitBody, UnitInfoBody,
+        UnitsQuery,
     },
 };
 use thalweg_feed::{
-    Claim, Claimed, DeadLetter, DeadLetters, Depth, FeedError, Guarantees, Push, Queue, Ticket,
-    Verdict, engine,
+    Claim, Claimed, DeadLetter, DeadLetters, Depth, FeedError, Guarantees, Push, Pushed, Queue,
+    Selection, Ticket, UnitInfo, Verdict, engine,
 };
 use thalweg_wire::limits;
 
@@ -34,13 +35,13 @@ impl Queue for Client {
         Ok(self.get("feeds/guarantees", &()).json().await?)
     }
 
-    async fn push(&self, feed: &str, units: Vec<Push>) -> Result<(), FeedError> {
+    async fn push(&self, feed: &str, units: Vec<Push>) -> Result<Vec<Pushed>, FeedError> {
         engine::check_push(feed, &units)?;
         let units: Vec<_> = units.into_iter().map(UnitBody::from).collect();
         Ok(self
             .post("feeds/push", &of(feed))
             .body_within(limits::MAX_BATCH_BODY_BYTES, &units)
-            .done()
+            .json()
             .await?)
     }
 
@@ -98,5 +99,19 @@ impl Queue for Client {
             .json::<Count>()
             .await?
             .count)
+    }
+
+    async fn inspect(&self, feed: &str, which: Selection) -> Result<Vec<UnitInfo>, FeedError> {
+        let units = self.get("feeds/units", &UnitsQuery::new(feed, which)).json().await?;
+        Ok(each::<UnitInfoBody, _>(units)?)
+    }
+
+    async fn cancel(&self, feed: &str, numbers: Vec<i64>) -> Result<u64, FeedError> {
+        let call = self.post("feeds/cancel", &of(feed)).body(&Cancellation { numbers });
+        Ok(call.json::<Count>().await?.count)
+    }
+
+    async fn set_paused(&self, feed: &str, is_paused: bool) -> Result<(), FeedError> {
+        Ok(self.post("feeds/pause", &of(feed)).body(&Pause { is_paused }).done().await?)
     }
 }

@@ -21,8 +21,8 @@ impl Routes for Client {
     }
 
     async fn add(&self, route: Route, start: Start) -> Result<(), Error> {
-        let Route { name, pattern, feed, rules, .. } = route;
-        let route = NewRoute { name, pattern, feed, rules, start };
+        let Route { name, pattern, feed, rules, schedule, .. } = route;
+        let route = NewRoute { name, pattern, feed, rules, start, schedule };
         Ok(self.post("routes", &()).body(&route).repeatable().done().await?)
     }
 

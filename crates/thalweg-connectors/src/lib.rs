@@ -15,15 +15,18 @@
 //! use thalweg_connectors::{Download, Endpoint};
 //! use thalweg_sources::{PollOptions, Polled, Scheduler};
 //!
-//! # async fn run(store: thalweg_store::MemoryStore) -> Result<(), Box<dyn std::error::Error>> {
-//! let url = "https://example.org/weir.csv?start={from}&end={to}&key=${AGENCY_KEY}";
-//! let download = Download::new(Endpoint::new(url, Path::new("."))?);
-//! let weir = Polled::new("weir", Arc::new(download), PollOptions::default())?;
+//! #[tokio::main]
+//! async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let store = thalweg_store::MemoryStore::new();
+//!     let url = "https://example.org/weir.csv?start={from}&end={to}&key=${AGENCY_KEY}";
+//!     let download = Download::new(Endpoint::new(url, Path::new("."))?);
+//!     let weir = Polled::new("weir", Arc::new(download), PollOptions::default())?;
 //!
-//! let passes_at_once = Arc::new(tokio::sync::Semaphore::new(2));
-//! let stop = tokio_util::sync::CancellationToken::new();
-//! Scheduler::new(store, passes_at_once).run(vec![Box::new(weir)], stop).await;
-//! # Ok(()) }
+//!     let passes_at_once = Arc::new(tokio::sync::Semaphore::new(2));
+//!     let stop = tokio_util::sync::CancellationToken::new();
+//!     Scheduler::new(store, passes_at_once).run(vec![Box::new(weir)], stop).await;
+//!     Ok(())
+//! }
 //! ```
 //!
 //! # Guarantees

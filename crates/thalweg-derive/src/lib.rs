@@ -4,19 +4,21 @@
 //! use thalweg_derive::Deriving;
 //! use thalweg_ingest::*;
 //!
-//! # futures::executor::block_on(async {
-//! let target = Deriving::new(thalweg_store::MemoryStore::new());
-//! let mut daily = Derivation::default();
-//! daily.from = Some("weir/*".parse()?);
-//! daily.every = Some("1d".into());
-//! daily.stat = Some(Stat::Mean);
-//! target.amend(&Amendment::new("daily", Operation::Derive(daily)), &SubmitOptions::default()).await?;
+//! #[tokio::main]
+//! async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let target = Deriving::new(thalweg_store::MemoryStore::new());
+//!     let mut daily = Derivation::default();
+//!     daily.from = Some("weir/*".parse()?);
+//!     daily.every = Some("1d".into());
+//!     daily.stat = Some(Stat::Mean);
+//!     target.amend(&Amendment::new("daily", Operation::Derive(daily)), &SubmitOptions::default()).await?;
 //!
-//! let [six, noon] = ["2026-03-01T06:00:00Z".parse()?, "2026-03-01T12:00:00Z".parse()?];
-//! let stage = vec![Reading::new(six, 1.0), Reading::new(noon, 2.0)];
-//! target.submit(&Pass::partial("weir").with(Payload::new("weir/stage", None, stage))).await?;
-//! assert_eq!(target.readings(&Query::new("daily/stage")).await?.versions[0].reading.value, 1.5);
-//! # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+//!     let [six, noon] = ["2026-03-01T06:00:00Z".parse()?, "2026-03-01T12:00:00Z".parse()?];
+//!     let stage = vec![Reading::new(six, 1.0), Reading::new(noon, 2.0)];
+//!     target.submit(&Pass::partial("weir").with(Payload::new("weir/stage", None, stage))).await?;
+//!     assert_eq!(target.readings(&Query::new("daily/stage")).await?.versions[0].reading.value, 1.5);
+//!     Ok(())
+//! }
 //! ```
 //!
 //! # Guarantees

@@ -65,7 +65,7 @@ impl Audit {
                 require!(is_json, "row {key:?} in {} is not JSON", self.partition);
                 self.key.clone_from(key);
             }
-            Record::Feed(name) => _ = self.feeds.insert(name.clone()),
+            Record::Feed { name, .. } => _ = self.feeds.insert(name.clone()),
             &Record::Unit { ref feed, number, .. } => {
                 let is_in_order = self.number < number && number <= self.last_unit;
                 require!(is_in_order, "the number of unit {number} is out of order");

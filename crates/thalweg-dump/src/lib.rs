@@ -6,16 +6,17 @@
 //! use thalweg_log::LogExt;
 //! use thalweg_sqlite::SqliteStore;
 //!
-//! # let folder = tempfile::tempdir()?;
-//! # let (old, new) = (folder.path().join("old.db"), folder.path().join("new.db"));
-//! # futures::executor::block_on(async {
-//! let (from, to) = (SqliteStore::open(old)?, SqliteStore::open(new)?);
-//! from.publish("gauges/weir", &1.25).await?;
+//! #[tokio::main]
+//! async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let folder = tempfile::tempdir()?;
+//!     let (old, new) = (folder.path().join("old.db"), folder.path().join("new.db"));
+//!     let (from, to) = (SqliteStore::open(old)?, SqliteStore::open(new)?);
+//!     from.publish("gauges/weir", &1.25).await?;
 //!
-//! let copied = thalweg_dump::copy(&from, &to).await?;
-//! assert_eq!((copied.events, thalweg_dump::check(&to).await?), (1, copied));
-//! # Ok::<(), Box<dyn std::error::Error>>(()) })?;
-//! # Ok::<(), Box<dyn std::error::Error>>(())
+//!     let copied = thalweg_dump::copy(&from, &to).await?;
+//!     assert_eq!((copied.events, thalweg_dump::check(&to).await?), (1, copied));
+//!     Ok(())
+//! }
 //! ```
 //!
 //! # Guarantees

@@ -1,9 +1,6 @@
 use std::ops::Range;
 
-use thalweg_feed::{
-    Unit,
-    engine::{Burial, State},
-};
+use thalweg_feed::engine::{Content, State};
 use thalweg_log::{
     StreamEvent, Tag,
     engine::{ConsumerRecord, Floor},
@@ -66,18 +63,21 @@ pub enum Record {
         value: String,
     },
     /// Each feed, by name.
-    Feed(String),
+    Feed {
+        /// Its name.
+        name: String,
+        /// Whether it is paused.
+        is_paused: bool,
+    },
     /// Each unit, by number.
     Unit {
         /// Its feed.
         feed: String,
         /// Its number.
         number: i64,
-        /// The unit.
-        unit: Unit,
         /// Where it is in its life.
         state: State,
-        /// Its latest burial.
-        burial: Option<Burial>,
+        /// The rest of it.
+        content: Content,
     },
 }

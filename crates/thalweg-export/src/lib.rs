@@ -4,19 +4,21 @@
 //! use thalweg_export::{Export, Format, Options};
 //! use thalweg_ingest::*;
 //!
-//! # futures::executor::block_on(async {
-//! let target = StoreTarget::new(thalweg_store::MemoryStore::new());
-//! let stage = vec![Reading::new("2026-03-01T23:30:00Z".parse()?, 1.31)];
-//! target.submit(&Pass::partial("weir").with(Payload::new("weir/stage", None, stage))).await?;
+//! #[tokio::main]
+//! async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let target = StoreTarget::new(thalweg_store::MemoryStore::new());
+//!     let stage = vec![Reading::new("2026-03-01T23:30:00Z".parse()?, 1.31)];
+//!     target.submit(&Pass::partial("weir").with(Payload::new("weir/stage", None, stage))).await?;
 //!
-//! let mut options = Options::default();
-//! for (name, text) in [("every", "1d"), ("stat", "max"), ("zone", "Europe/Berlin"), ("wide", "true")] {
-//!     options.set(name, text)?;
+//!     let mut options = Options::default();
+//!     for (name, text) in [("every", "1d"), ("stat", "max"), ("zone", "Europe/Berlin"), ("wide", "true")] {
+//!         options.set(name, text)?;
+//!     }
+//!     let mut csv = Vec::new();
+//!     Export::new(&target, Some(&target), options).await?.write(Format::Csv, &mut csv).await?;
+//!     assert_eq!(csv, b"time,weir/stage\n2026-03-02T00:00:00+01:00,1.31\n");
+//!     Ok(())
 //! }
-//! let mut csv = Vec::new();
-//! Export::new(&target, Some(&target), options).await?.write(Format::Csv, &mut csv).await?;
-//! assert_eq!(csv, b"time,weir/stage\n2026-03-02T00:00:00+01:00,1.31\n");
-//! # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
 //! ```
 //!
 //! An export is of one state of each source, whatever passes land meanwhile, and its memory does not grow

@@ -16,6 +16,17 @@ impl FeedError {
         Self { kind, reason: reason.into() }
     }
 
+    /// The error of a backend that is asked for what it cannot do, such as to `pause a feed`.
+    pub fn unsupported(backend: &str, what: &str) -> Self {
+        let reason = format!("a feed on {backend} cannot {what}; one on sqlite or postgres can");
+        Self::new(FeedErrorKind::Refused, reason)
+    }
+
+    /// The error for a worker's call after [`Feed::close`](crate::Feed::close).
+    pub fn closed() -> Self {
+        Self::new(FeedErrorKind::Fatal, "the feed is closed")
+    }
+
     /// The error for a receipt that is no longer good.
     pub fn gone() -> Self {
         Self::new(

@@ -30,6 +30,15 @@ pub trait Feed: Send + Sync {
     /// Up to `max` of the deliveries that are ready, oldest first.
     fn receive(&self, max: usize) -> Result<Vec<Delivery>, FeedError>;
 
+    /// Says how many more deliveries the worker would take now. The backend buffers no more than that, so
+    /// that the rest is left to other workers. Each delivery that is received takes one off.
+    fn set_demand(&self, _deliveries: usize) {}
+
+    /// What else the backend knows of a unit that is held.
+    fn origin(&self, _receipt: Receipt) -> Origin {
+        Origin::default()
+    }
+
     /// Says that the unit is still being worked on.
     fn renew(&self, receipt: Receipt) -> Result<(), FeedError>;
 
@@ -38,6 +47,14 @@ pub trait Feed: Send + Sync {
 
     /// Has the unit delivered again, or at the cap, buried with `reason` for the operator to read.
     fn fail(&self, receipt: Receipt, reason: &str) -> Result<(), FeedError>;
+
+    /// The same, and says when it is to come again. By default, a backend cannot be told that.
+    fn fail_with(&self, receipt: Receipt, reason: &str, retry: Retry) -> Result<(), FeedError> {
+        match retry {
+            Retry::Uncounted(_) => self.hand_back(receipt),
+            _ => self.fail(receipt, reason),
+        }
+    }
 
     /// Adds a unit. One that is published twice is delivered twice.
     fn publish(&self, unit: Unit) -> Confirmation;
@@ -60,13 +77,39 @@ pub trait Feed: Send + Sync {
     fn hand_back(&self, receipt: Receipt) -> Result<(), FeedError>;
 
     /// Sends what is queued and releases what is held. It is called once, after the final commit,
-    /// and the caller waits no longer than `within`.
+    /// and the caller waits no longer than `within`. Others who share the feed may go on publishing.
     fn close(&self, _within: Duration) -> Option<Confirmation> {
         None
     }
 
     /// Gives the backend a pipeline's meter. It is called once, before the first receive.
     fn attach_metrics(&self, _cx: FeedMetricsCtx) {}
+}
+
+/// When a unit that has failed comes again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Retry {
+    /// After the backoff, unless it is at the cap.
+    Backoff,
+    /// After this long, unless it is at the cap.
+    After(Duration),
+    /// After this long, and this attempt is not counted.
+    Uncounted(Duration),
+    /// It is buried at once.
+    Never,
+}
+
+/// Where a delivery's unit came from.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Origin {
+    /// The number that its push returned.
+    pub number: Option<i64>,
+    /// The key that it was pushed with.
+    pub key: Option<String>,
+    /// The offset of its cause: for a routed unit, its event's parent.
+    pub parent: Option<i64>,
 }
 
 /// What [`Feed::read_depth`] counts.

@@ -15,11 +15,15 @@ pub struct Guarantees {
     pub pushes_whole: bool,
     /// Handing a unit back costs it no attempt.
     pub hands_back_free: bool,
-    /// A lapsed unit is next leased alone, so that one which kills its worker buries no other.
+    /// A unit that lapses again is leased alone, so that one which kills its worker buries no other.
     pub isolates_lapses: bool,
     /// A lease has its grace, units come strictly oldest first, and delayed ones are counted apart.
     /// Otherwise a server keeps the time.
     pub keeps_exact_time: bool,
+    /// It keeps keys, priorities and unique keys. Otherwise it refuses a push that has one.
+    pub orders_units: bool,
+    /// It can show units, cancel them and pause a feed. Otherwise it refuses to.
+    pub manages_units: bool,
     /// The largest body that it takes.
     pub max_body_bytes: usize,
 }
@@ -32,6 +36,8 @@ impl Guarantees {
         hands_back_free: true,
         isolates_lapses: true,
         keeps_exact_time: true,
+        orders_units: true,
+        manages_units: true,
         max_body_bytes: thalweg_wire::limits::MAX_PAYLOAD_BYTES,
     };
 
@@ -43,6 +49,8 @@ impl Guarantees {
             hands_back_free: false,
             isolates_lapses: false,
             keeps_exact_time: false,
+            orders_units: false,
+            manages_units: false,
             max_body_bytes: max_body_bytes.min(Self::FULL.max_body_bytes),
         }
     }

@@ -2,19 +2,32 @@
 //! failing.
 //!
 //! ```
-//! use thalweg_feed::{Delivery, Feed, FeedSection, MemoryQueue, Pipeline, Unit};
+//! use serde::{Deserialize, Serialize};
+//! use thalweg_feed::{Failure, FeedSection, Job, MemoryQueue, Pipeline, Push, Queue, job_fn};
+//!
+//! #[derive(Serialize, Deserialize)]
+//! struct Resize {
+//!     width: u32,
+//! }
+//!
+//! async fn resize(job: Job<Resize>, folder: &'static str) -> Result<(), Failure> {
+//!     if job.args.width == 0 {
+//!         return Err(Failure::give_up("no width")); // Any other error, or a panic, is tried again.
+//!     }
+//!     println!("resizing {folder}/{} to {}", job.id, job.args.width);
+//!     Ok(())
+//! }
 //!
 //! #[tokio::main]
 //! async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//!     // For a durable feed: "sqlite", and below `thalweg_sqlite::SqliteStore::open("thalweg.db")?`.
-//!     let section = FeedSection::new("memory");
-//!     let pipeline = Pipeline::new("resize", section, |delivery: Delivery| async move {
-//!         let width: u32 = String::from_utf8(delivery.unit.body)?.parse()?;
-//!         println!("resizing {} to {width}", delivery.unit.id);
-//!         Ok(()) // An error or a panic has the unit delivered again.
-//!     });
-//!     let feed = pipeline.pump(MemoryQueue::new(), "thumbnails")?;
-//!     feed.publish(Unit::new("weir.jpg", b"640".to_vec())).await?;
+//!     // For a durable feed: `thalweg_sqlite::SqliteStore::open("thalweg.db")?`.
+//!     let queue = MemoryQueue::new();
+//!     queue.push("thumbnails", vec![Push::json("weir.jpg", &Resize { width: 640 })?]).await?;
+//!
+//!     // `job_fn` makes a tower service of a handler and its state, to wrap in any layers.
+//!     let section = FeedSection::new(queue.backend());
+//!     let pipeline = Pipeline::serve("resize", section, job_fn("photos", resize));
+//!     let feed = pipeline.pump(queue, "thumbnails")?;
 //!
 //!     // In place of `pending()`, a signal such as Ctrl-C starts a graceful stop.
 //!     let summary = pipeline.until_empty().run(feed, std::future::pending()).await?;
@@ -25,11 +38,12 @@
 //!
 //! | Part | Job |
 //! |---|---|
-//! | [`Queue`] | What an engine implements: async, batched, with any number of named feeds |
+//! | [`Queue`] | What an engine implements, with any number of named feeds: push, inspect, cancel, pause |
+//! | [`Push`] | A unit with its delay, key, priority or unique key |
 //! | [`Feed`] | What a worker uses: one feed, and no method ever waits |
-//! | `Pump` | Makes a `Feed` of any `Queue`, with prefetch, renewal and batching |
-//! | `Pipeline` | Runs a handler over a `Feed` |
-//! | [`Metered`] | Wraps a `Feed` in metrics |
+//! | `Pump` | Makes a `Feed` of any `Queue`, with renewal and batching |
+//! | `Pipeline` | Runs a tower service, or a plain function, over a `Feed` |
+//! | `Metered` | Wraps a `Feed` in metrics, with the feature `metrics` |
 //!
 //! `Pump`, `MemoryFeed` and `Pipeline` need the feature `tokio`, which is on by default.
 //!
@@ -41,36 +55,43 @@
 //! - A unit that kills its worker reaches the cap too, and takes no other unit with it: see
 //!   [`Queue::claim`].
 //! - A graceful stop costs no unit an attempt.
+//! - Units that share a [key](Push::key()) run one at a time, in order.
 //!
-//! An engine on a broker may keep less than the last three, and says so in its [`Guarantees`].
+//! An engine on a broker may keep less than the last four, and says so in its [`Guarantees`].
 
 pub mod engine;
 mod error;
 mod feed;
 mod guarantees;
+mod inspection;
 mod memory;
+mod meter;
+#[cfg(feature = "metrics")]
 mod metered;
 mod pending;
 #[cfg(feature = "tokio")]
 mod pipeline;
 #[cfg(feature = "tokio")]
 mod pump;
+mod push;
 mod queue;
 mod section;
 mod unit;
 
 pub use error::{FeedError, FeedErrorKind};
-pub use feed::{DepthOf, Feed, FeedWaker, STOP_RESERVE};
+pub use feed::{DepthOf, Feed, FeedWaker, Origin, Retry, STOP_RESERVE};
 pub use guarantees::Guarantees;
+pub use inspection::{Selection, UnitInfo, UnitStatus};
 pub use memory::MemoryQueue;
-pub use metered::{FeedMetricsCtx, Meter, Metered};
+pub use meter::{FeedMetricsCtx, Meter};
+#[cfg(feature = "metrics")]
+pub use metered::Metered;
 pub use pending::{Confirmation, DepthReading, Pending, Settler};
 #[cfg(feature = "tokio")]
-pub use pipeline::{Failure, Pipeline, PipelineError, Summary};
+pub use pipeline::{Failure, Job, JobFn, JobService, Pipeline, PipelineError, Summary, job_fn};
 #[cfg(feature = "tokio")]
 pub use pump::{MemoryFeed, Pump};
-pub use queue::{
-    Claim, Claimed, DeadLetter, DeadLetters, Depth, Lease, Push, Queue, Ticket, Verdict,
-};
+pub use push::{Push, Pushed};
+pub use queue::{Claim, Claimed, DeadLetter, DeadLetters, Depth, Lease, Queue, Ticket, Verdict};
 pub use section::{FeedSection, SettingError};
 pub use unit::{Delivery, Receipt, Unit};

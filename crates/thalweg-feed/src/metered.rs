@@ -1,53 +1,18 @@
 use std::{
-    borrow::Cow,
     collections::HashMap,
     fmt,
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use metrics::Label;
-use parking_lot::Mutex;
+use thalweg_wire::Mutex;
 
 use crate::{
-    Confirmation, Delivery, DepthOf, DepthReading, Feed, FeedError, FeedErrorKind, FeedWaker,
-    Receipt, Unit,
+    Confirmation, Delivery, DepthOf, DepthReading, Feed, FeedError, FeedErrorKind, FeedMetricsCtx,
+    FeedWaker, Meter, Origin, Receipt, Retry, Unit,
 };
 
-/// Makes metrics that all bear the same labels, through the `metrics` crate.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Meter {
-    labels: Vec<Label>,
-}
-
 impl Meter {
-    /// This meter with one more label.
-    #[must_use]
-    pub fn with(&self, key: &'static str, value: impl Into<Cow<'static, str>>) -> Self {
-        let value = value.into();
-        Self { labels: self.labels.iter().cloned().chain([Label::new(key, value)]).collect() }
-    }
-
-    /// Adds to a counter.
-    pub fn increment(&self, name: &'static str, by: u64) {
-        metrics::counter!(name, self.labels.clone()).increment(by);
-    }
-
-    /// Sets a gauge.
-    pub fn set(&self, name: &'static str, value: f64) {
-        metrics::gauge!(name, self.labels.clone()).set(value);
-    }
-
-    /// Moves a gauge up or down.
-    pub fn adjust(&self, name: &'static str, by: f64) {
-        metrics::gauge!(name, self.labels.clone()).increment(by);
-    }
-
-    /// Adds a time to a histogram, in seconds.
-    pub fn record(&self, name: &'static str, time: Duration) {
-        metrics::histogram!(name, self.labels.clone()).record(time);
-    }
-
     fn count_units(&self, outcome: &'static str, count: usize) {
         self.with("outcome", outcome).increment("thalweg_feed_units_total", count as u64);
     }
@@ -56,15 +21,6 @@ impl Meter {
         let meter = self.with("call", call).with("kind", error.kind.to_string());
         meter.increment("thalweg_feed_errors_total", 1);
     }
-}
-
-/// What [`Feed::attach_metrics`] gives a backend.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct FeedMetricsCtx {
-    /// Bears the pipeline's labels.
-    pub meter: Meter,
-    /// The pipeline's setting of this name.
-    pub per_partition_detail: bool,
 }
 
 /// Any feed, with metrics. They bear the labels of the pipeline that runs on it.
@@ -126,6 +82,7 @@ impl Metered {
     }
 }
 
+#[deny(clippy::missing_trait_methods)]
 impl Feed for Metered {
     fn backend(&self) -> &str {
         self.feed.backend()
@@ -161,6 +118,19 @@ impl Feed for Metered {
 
     fn fail(&self, receipt: Receipt, reason: &str) -> Result<(), FeedError> {
         self.record("fail", receipt, Some("failed"), self.feed.fail(receipt, reason))
+    }
+
+    fn fail_with(&self, receipt: Receipt, reason: &str, retry: Retry) -> Result<(), FeedError> {
+        let outcome = if matches!(retry, Retry::Uncounted(_)) { "handed_back" } else { "failed" };
+        self.record("fail", receipt, Some(outcome), self.feed.fail_with(receipt, reason, retry))
+    }
+
+    fn set_demand(&self, deliveries: usize) {
+        self.feed.set_demand(deliveries);
+    }
+
+    fn origin(&self, receipt: Receipt) -> Origin {
+        self.feed.origin(receipt)
     }
 
     fn hand_back(&self, receipt: Receipt) -> Result<(), FeedError> {

@@ -4,7 +4,8 @@ use std::{
     task::{Context, Poll, ready},
 };
 
-use futures::{FutureExt, channel::oneshot};
+use futures_channel::oneshot;
+use futures_util::FutureExt;
 
 use crate::{FeedError, FeedErrorKind};
 
@@ -60,6 +61,7 @@ impl<T: Clone> Pending<T> {
     }
 
     /// Has `observer` see the answer when the caller first does.
+    #[cfg(feature = "metrics")]
     pub(crate) fn observed(
         mut self,
         observer: impl FnOnce(&Result<T, FeedError>) + Send + Sync + 'static,

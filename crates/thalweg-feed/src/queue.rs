@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use auto_impl::auto_impl;
 use serde::{Deserialize, Serialize};
 
-use crate::{FeedError, Guarantees, Unit};
+use crate::{FeedError, Guarantees, Push, Pushed, Selection, Unit, UnitInfo};
 
 /// What an engine provides: named feeds, each of which exists once something is pushed to it.
 /// `thalweg-testkit` checks an implementation against these rules.
@@ -19,16 +19,17 @@ pub trait Queue: Send + Sync {
         Ok(Guarantees::FULL)
     }
 
-    /// Stores all the units or none. They may come to 64 MiB.
-    async fn push(&self, feed: &str, units: Vec<Push>) -> Result<(), FeedError>;
+    /// Stores all the units or none. They may come to 64 MiB. The answer has one item for each.
+    async fn push(&self, feed: &str, units: Vec<Push>) -> Result<Vec<Pushed>, FeedError>;
 
-    /// Leases units, oldest first. Each claim of a unit counts as an attempt.
+    /// Leases units, by priority and then oldest first. Each claim of a unit counts as an attempt.
     ///
     /// A lease that has run out is first only marked overdue, for [`Claim::grace`], so that a
     /// renewal which was held up along with the claim still wins. After that it has lapsed.
     ///
-    /// Any of the units that a dead worker held may have killed it. So a lapsed unit is next leased
-    /// *alone*, to a claimant that holds nothing else, and only a lapse while alone can bury it.
+    /// Any of the units that a dead worker held may have killed it. So only a lapse while *alone*
+    /// can bury one. A unit that lapses on its first attempt is simply ready again, if the cap is 3 or
+    /// more. After any other lapse it is leased alone, to a claimant that holds nothing else.
     /// Until it is taken, other claimants get other units, and are told that it waits.
     async fn claim(&self, feed: &str, claim: Claim) -> Result<Claimed, FeedError>;
 
@@ -62,28 +63,20 @@ pub trait Queue: Send + Sync {
 
     /// Deletes dead letters. Returns how many.
     async fn purge(&self, feed: &str, which: DeadLetters) -> Result<u64, FeedError>;
-}
 
-/// A unit to store. One made with `into()` is ready at once.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Push {
-    /// The unit.
-    pub unit: Unit,
-    /// How long before it is ready.
-    pub delay: Duration,
-}
-
-impl Push {
-    /// A unit that is ready only after `delay`.
-    pub fn delayed(unit: Unit, delay: Duration) -> Self {
-        Self { unit, delay }
+    /// Shows units, and changes nothing.
+    async fn inspect(&self, _feed: &str, _which: Selection) -> Result<Vec<UnitInfo>, FeedError> {
+        Err(FeedError::unsupported(self.backend(), "show units"))
     }
-}
 
-impl From<Unit> for Push {
-    fn from(unit: Unit) -> Self {
-        Self::delayed(unit, Duration::ZERO)
+    /// Deletes those of these units that are waiting. Returns how many.
+    async fn cancel(&self, _feed: &str, _numbers: Vec<i64>) -> Result<u64, FeedError> {
+        Err(FeedError::unsupported(self.backend(), "cancel a unit"))
+    }
+
+    /// Pauses a feed, or resumes it. A paused feed takes pushes and verdicts, and leases nothing.
+    async fn set_paused(&self, _feed: &str, _is_paused: bool) -> Result<(), FeedError> {
+        Err(FeedError::unsupported(self.backend(), "pause a feed"))
     }
 }
 
@@ -130,7 +123,7 @@ impl Claim {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Claimed {
-    /// The units, oldest first.
+    /// The units, in the order in which to begin them.
     pub leases: Vec<Lease>,
     /// Whether the one unit is leased alone.
     pub is_alone: bool,
@@ -155,12 +148,16 @@ pub struct Lease {
     pub unit: Unit,
     /// Which attempt this is, counted from 1.
     pub attempt: u32,
+    /// The key that it was pushed with.
+    pub key: Option<String>,
+    /// The offset of its cause, if it was pushed with one.
+    pub parent: Option<i64>,
 }
 
 impl Lease {
     /// For engines: this attempt at a unit.
     pub fn new(ticket: Ticket, unit: Unit, attempt: u32) -> Self {
-        Self { ticket, unit, attempt }
+        Self { ticket, unit, attempt, key: None, parent: None }
     }
 }
 
@@ -184,10 +181,21 @@ pub enum Verdict {
     Renew(Duration),
     /// It is ready at once, and this attempt is not counted.
     HandBack,
+    /// It is ready after this long, and this attempt is not counted.
+    Postpone(Duration),
     /// It failed, and is ready again after this long.
     Retry(Duration),
     /// It failed for the last time. Of the reason, 4 KiB is kept.
     Bury(String),
+    /// The same, and it loses its key, whose later units go on without it.
+    Skip(String),
+}
+
+impl Verdict {
+    /// For engines: whether the unit waits again after it.
+    pub fn requeues(&self) -> bool {
+        matches!(self, Self::HandBack | Self::Postpone(_) | Self::Retry(_))
+    }
 }
 
 /// A feed's units, by state.
@@ -203,10 +211,15 @@ pub struct Depth {
     pub in_flight: u64,
     /// Buried.
     pub dead: u64,
+    /// Waiting for an earlier unit of their key.
+    pub blocked: u64,
+    /// Whether the feed is paused.
+    pub is_paused: bool,
 }
 
 impl Depth {
-    /// How many units are still to be done: all but the dead.
+    /// How many units are ready, delayed or in flight. Once there are none, any that are blocked wait
+    /// behind dead letters, and no worker can get to them.
     pub fn unfinished(&self) -> u64 {
         self.ready + self.delayed + self.in_flight
     }
@@ -220,6 +233,8 @@ pub struct DeadLetter {
     pub number: i64,
     /// The unit.
     pub unit: Unit,
+    /// The key that it holds up.
+    pub key: Option<String>,
     /// Why its last attempt failed.
     pub reason: String,
     /// How many attempts it had.
@@ -231,7 +246,7 @@ pub struct DeadLetter {
 impl DeadLetter {
     /// For engines: a dead letter with these fields.
     pub fn new(number: i64, unit: Unit, reason: String, attempts: u32, buried_at: i64) -> Self {
-        Self { number, unit, reason, attempts, buried_at }
+        Self { number, unit, key: None, reason, attempts, buried_at }
     }
 }
 

@@ -18,13 +18,22 @@ pub struct FeedSection {
     /// How long a worker may be silent before its units go to another. 30 s by default.
     #[serde(default = "millis::<30_000>", with = "humantime_serde")]
     pub lease: Duration,
-    /// The most units that a worker holds: buffered, running or awaiting a commit. 64 by default.
-    /// If units take long, keep it near `concurrency`, so that idle workers get their share.
-    #[serde(default = "number::<64, _>")]
+    /// The most units that a worker holds: buffered, running or awaiting a commit. 64 by default,
+    /// which then grows to fit `concurrency` and `prefetch`.
+    #[serde(default = "number::<USUAL_MAX_HELD, _>")]
     pub max_held: usize,
     /// The most handlers that run at once. 8 by default.
     #[serde(default = "number::<8, _>")]
     pub concurrency: usize,
+    /// How many units a pipeline claims before it can begin them. That saves round trips if they are very
+    /// quick. No other worker can have them meanwhile, no priority passes them, and a crash costs each an
+    /// attempt. None by default.
+    #[serde(default)]
+    pub prefetch: usize,
+    /// Whether a unit that fails for the last time gives up its key, so that the later units of that key go
+    /// on without it. Off by default.
+    #[serde(default)]
+    pub skip_dead_letters: bool,
     /// The delay after a first failure. It doubles with each, and is cut at random by up to a
     /// half. 1 s by default.
     #[serde(default = "millis::<1000>", with = "humantime_serde")]
@@ -32,7 +41,7 @@ pub struct FeedSection {
     /// Where the doubling ends, unless `backoff` is longer. 10 minutes by default.
     #[serde(default = "millis::<600_000>", with = "humantime_serde")]
     pub max_backoff: Duration,
-    /// How long a handler may run before it counts as failed. No limit by default.
+    /// How long a handler or a commit may run before it counts as failed. No limit by default.
     #[serde(default, skip_serializing_if = "Option::is_none", with = "humantime_serde")]
     pub handler_timeout: Option<Duration>,
     /// How long a result waits for others to share its commit. 100 ms by default.
@@ -57,6 +66,8 @@ pub struct SettingError {
     pub problem: String,
 }
 
+const USUAL_MAX_HELD: u8 = 64;
+
 /// Bounds every duration, so that adding one to a time cannot overflow.
 const YEAR: Duration = Duration::from_hours(24 * 365);
 
@@ -67,6 +78,14 @@ impl FeedSection {
             [("backend", backend.into())].into_iter(),
         );
         Self::deserialize(backend).expect("every other field has a default")
+    }
+
+    #[cfg(feature = "tokio")]
+    pub(crate) fn most_held(&self) -> usize {
+        match self.max_held == usize::from(USUAL_MAX_HELD) {
+            true => self.max_held.max(self.concurrency.saturating_add(self.prefetch)),
+            false => self.max_held,
+        }
     }
 
     /// Checks the settings on their own.
@@ -125,6 +144,7 @@ impl FeedSection {
             ("lease", self.lease == other.lease),
             ("backoff", self.backoff == other.backoff),
             ("max_backoff", self.max_backoff == other.max_backoff),
+            ("skip_dead_letters", self.skip_dead_letters == other.skip_dead_letters),
         ];
         agreements.into_iter().find(|(_, agrees)| !agrees).map(|(setting, _)| setting)
     }

@@ -3,20 +3,22 @@
 //! ```
 //! use thalweg_formats::{Options, Reader, Window};
 //!
-//! let file = "Weir gauge, downloaded in March
-//! Datum;Pegel
-//! 13.03.2026 00:00;1,20
-//! 13.03.2026 01:00;1,22
-//! ";
-//! let mut options = Options::default();
-//! options.zone = Some("Europe/Berlin".parse()?);
-//! let parsed = Reader::new("weir", options).read(file.as_bytes())?;
+//! fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let file = "Weir gauge, downloaded in March
+//!     Datum;Pegel
+//!     13.03.2026 00:00;1,20
+//!     13.03.2026 01:00;1,22
+//!     ";
+//!     let mut options = Options::default();
+//!     options.zone = Some("Europe/Berlin".parse()?);
+//!     let parsed = Reader::new("weir", options).read(file.as_bytes())?;
 //!
-//! let pass = parsed.into_pass(Window::File)?;
-//! assert_eq!(pass.series[0].name, "weir/Pegel");
-//! assert_eq!(pass.series[0].readings[0].time.to_string(), "2026-03-12 23:00:00 UTC");
-//! assert_eq!(pass.series[0].readings[0].value, 1.2);
-//! # Ok::<(), Box<dyn std::error::Error>>(())
+//!     let pass = parsed.into_pass(Window::File)?;
+//!     assert_eq!(pass.series[0].name, "weir/Pegel");
+//!     assert_eq!(pass.series[0].readings[0].time.to_string(), "2026-03-12 23:00:00 UTC");
+//!     assert_eq!(pass.series[0].readings[0].value, 1.2);
+//!     Ok(())
+//! }
 //! ```
 //!
 //! The worst fault is a silent misread. Where a file can be read in two ways, the [`Error`] says so

@@ -8,7 +8,7 @@ use thalweg_log::Event;
 use thalweg_store::Commit;
 use thalweg_wire::{limits::MAX_REMARK_BYTES, series::notice_stream};
 
-/// The payload of an event on `notice/<source>`, whose key is the kind.
+/// The payload of an event on `notice/<source>`, whose key is the source, so that a route keeps its notices in order.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Notice {
@@ -66,7 +66,7 @@ impl Notice {
     /// Adds it to the commit of the state that it reports.
     pub fn publish_in(&self, commit: &mut Commit) -> Result<(), thalweg_log::Error> {
         let event = Event::new(notice_stream(&self.source), self)?;
-        commit.publish(event.with_key(self.kind.to_string())).map(drop)
+        commit.publish(event.with_key(&self.source)).map(drop)
     }
 }
 

@@ -1,26 +1,48 @@
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use thalweg_wire::Pattern;
+use thalweg_wire::{Mutex, Pattern};
 
-use crate::{Cursor, Error, Follow, Log, LogExt, Mark, Start, engine::ConsumerRecord};
+use crate::{
+    Cursor, Error, Follow, Log, LogExt, Mark, Start,
+    engine::{ConsumerRecord, random_key},
+    holding::Holding,
+};
 
 /// A reader whose place is stored in the log, from [`LogExt::consumer`].
 ///
-/// Delivery is at least once: events after the last [`commit`](Self::commit) come again. Handles
-/// with the same name share a place, and do not divide the events between them.
+/// Delivery is at least once: events after the last [`commit`](Self::commit) come again.
+///
+/// Of all who [`follow`](Self::follow) one name, one holds it and gets its events. The others wait, and one
+/// of them takes over once that follower is dropped, or has not been polled for a [lease](Self::with_lease).
 #[derive(Clone, Debug)]
 pub struct Consumer<L> {
     log: L,
     name: String,
     /// Its place as this handle last knew it, with the mark of the latest page that it followed.
     known: Arc<Mutex<Cursor>>,
+    /// The name under which this handle last held it, or asked to.
+    holder: Arc<Mutex<Option<Arc<str>>>>,
+    pub(crate) lease: Duration,
 }
 
 impl<L: Log> Consumer<L> {
     pub(crate) fn new(log: L, record: ConsumerRecord) -> Self {
-        Self { log, name: record.name, known: Arc::new(Mutex::new(record.cursor)) }
+        let known = Arc::new(Mutex::new(record.cursor));
+        Self {
+            log,
+            name: record.name,
+            known,
+            holder: Arc::default(),
+            lease: Duration::from_secs(15),
+        }
+    }
+
+    /// How long its hold lasts, up to an hour: 15 s by default. An event may take two thirds of that to handle
+    /// before another reader can take over and handle it too.
+    #[must_use]
+    pub fn with_lease(self, lease: Duration) -> Self {
+        Self { lease: lease.clamp(Duration::from_millis(30), Duration::from_hours(1)), ..self }
     }
 
     /// Its stored place and its lag. Counting that takes a look at each of its streams.
@@ -33,15 +55,34 @@ impl<L: Log> Consumer<L> {
         Ok(self.reload().await?.cursor)
     }
 
-    /// Follows its pattern from its stored place.
+    /// Follows its pattern from its stored place, whenever this is the one that holds it.
     pub async fn follow(&self) -> Result<Follow, Error>
     where
         L: Clone + 'static,
     {
-        let record = self.reload().await?;
-        let known = self.known.clone();
-        let follow = Follow::new(self.log.clone(), record.pattern, record.cursor.into());
-        Ok(follow.inspect_pages(move |next| known.lock().mark = next.mark))
+        let follow = self.follow_from(self.reload().await?);
+        let holder: Arc<str> = random_key()?.into();
+        let replaces = self.holder.lock().replace(holder.clone());
+        Ok(follow.in_turns(
+            Holding { consumer: self.clone(), holder, replaces, renewed_at: None }.turns(),
+        ))
+    }
+
+    /// Takes hold of it for a lease, or renews this handle's hold. Returns `false` if another reader has it.
+    ///
+    /// A follower does this itself while it is polled. Call it to read without following, or to keep
+    /// hold through a long event.
+    pub async fn try_hold(&self) -> Result<bool, Error> {
+        let fresh = random_key()?.into();
+        let holder = self.holder.lock().get_or_insert(fresh).clone();
+        self.hold_as(&holder, None).await
+    }
+
+    /// Lets another reader take over at once. Dropping a follower sets this going too, but a process that is
+    /// about to exit should await it.
+    pub async fn release(&self) -> Result<(), Error> {
+        let Some(holder) = self.holder.lock().clone() else { return Ok(()) };
+        self.change(ConsumerChange::Release { holder: holder.to_string() }).await
     }
 
     /// Records that everything up to `offset` is dealt with. An earlier offset changes nothing.
@@ -76,6 +117,52 @@ impl<L: Log> Consumer<L> {
     /// Forgets the consumer and its place.
     pub async fn remove(self) -> Result<(), Error> {
         self.log.update_consumer(&self.name, ConsumerChange::Remove).await
+    }
+
+    pub(crate) async fn change(&self, change: ConsumerChange) -> Result<(), Error> {
+        self.log.update_consumer(&self.name, change).await
+    }
+
+    pub(crate) async fn hold_as(
+        &self,
+        holder: &str,
+        replaces: Option<&str>,
+    ) -> Result<bool, Error> {
+        let (holder, replaces) = (holder.to_owned(), replaces.map(str::to_owned));
+        match self
+            .change(ConsumerChange::Hold {
+                holder,
+                lease_ms: self.lease.as_millis() as u64,
+                replaces,
+            })
+            .await
+        {
+            Err(Error::ConsumerHeld { .. }) => Ok(false),
+            held => held.map(|()| true),
+        }
+    }
+
+    /// A follower from its stored place, if that is not where this handle has left it.
+    pub(crate) async fn follow_if_moved(&self) -> Result<Option<Follow>, Error>
+    where
+        L: Clone + 'static,
+    {
+        let record = self.log.consumer_record(&self.name).await?;
+        let mut known = self.known.lock();
+        if record.cursor.offset == known.offset {
+            return Ok(None);
+        }
+        *known = record.cursor;
+        Ok(Some(self.follow_from(record)))
+    }
+
+    fn follow_from(&self, record: ConsumerRecord) -> Follow
+    where
+        L: Clone + 'static,
+    {
+        let known = self.known.clone();
+        let follow = Follow::new(self.log.clone(), record.pattern, record.cursor.into());
+        follow.inspect_pages(move |next| known.lock().mark = next.mark)
     }
 
     async fn reload(&self) -> Result<ConsumerRecord, Error> {
@@ -141,6 +228,21 @@ pub enum ConsumerChange {
     },
     /// Moves it anywhere.
     Reset(Start),
+    /// Takes or renews a lease on it, unless another reader has one. That binds only those who ask.
+    Hold {
+        /// A name that no other reader will choose.
+        holder: String,
+        /// For how long, up to an hour.
+        lease_ms: u64,
+        /// An earlier name of the same reader, whose lease is no obstacle.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        replaces: Option<String>,
+    },
+    /// Ends a reader's lease, if it has one.
+    Release {
+        /// The reader.
+        holder: String,
+    },
     /// Pins or unpins it.
     Pin(bool),
     /// Removes it, if it exists.
@@ -157,7 +259,7 @@ impl ConsumerChange {
         match self {
             Self::Create { start, .. } | Self::Reset(start) => start.mark(),
             Self::Advance { mark, .. } => *mark,
-            Self::Commit(_) | Self::Pin(_) | Self::Remove => None,
+            _ => None,
         }
     }
 }

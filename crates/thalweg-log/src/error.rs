@@ -93,6 +93,13 @@ pub enum Error {
         offset: i64,
     },
 
+    /// Another reader has the consumer, until it lets go or its lease runs out.
+    #[error("consumer {name:?} is being read by another process")]
+    ConsumerHeld {
+        /// The consumer's name.
+        name: String,
+    },
+
     /// The engine failed.
     #[error(transparent)]
     Storage(#[from] StorageError),

@@ -5,13 +5,14 @@ use std::{
     task::{Context, Poll, ready},
 };
 
-use futures::{
+use futures_util::{
     FutureExt, Stream, StreamExt, TryFutureExt, TryStreamExt, future::maybe_done, stream::BoxStream,
 };
 use thalweg_wire::{Pattern, StreamEvent};
 
 use crate::{
     Cursor, Error, Log, Page, Read, Start, StorageError, StorageErrorKind, engine::PageBuilder,
+    holding::Turn,
 };
 
 /// Larger than a plain read's, so that fewer of an engine's blocks are cut and decoded twice.
@@ -53,6 +54,9 @@ pub struct Follow {
     page_end: Option<Cursor>,
     /// The offset of the last event yielded.
     offset: i64,
+    /// For a consumer: when it has hold of that, and so may go on.
+    turns: Option<BoxStream<'static, Result<Turn, Error>>>,
+    is_waiting: bool,
 }
 
 impl Follow {
@@ -92,7 +96,34 @@ impl Follow {
 
     fn of(pages: impl Stream<Item = Result<Fetched, Error>> + Send + 'static) -> Self {
         let events = Box::new(std::iter::empty());
-        Self { pages: pages.fuse().boxed(), events, page_end: None, offset: 0 }
+        Self {
+            pages: pages.fuse().boxed(),
+            events,
+            page_end: None,
+            offset: 0,
+            turns: None,
+            is_waiting: false,
+        }
+    }
+
+    pub(crate) fn in_turns(
+        self,
+        turns: impl Stream<Item = Result<Turn, Error>> + Send + 'static,
+    ) -> Self {
+        Self { turns: Some(turns.boxed()), is_waiting: true, ..self }
+    }
+
+    fn poll_turn(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
+        while let Some(Poll::Ready(Some(turn))) =
+            self.turns.as_mut().map(|turns| turns.poll_next_unpin(cx))
+        {
+            match turn.inspect_err(|_| *self = Self::of(futures_util::stream::empty()))? {
+                Turn::Wait => self.is_waiting = true,
+                Turn::GoOn => self.is_waiting = false,
+                Turn::StartOver(follow) => *self = Self { turns: self.turns.take(), ..follow },
+            }
+        }
+        if self.is_waiting { Poll::Pending } else { Poll::Ready(Ok(())) }
     }
 
     /// Shows `inspect` the end of each page, before its first event is yielded.
@@ -121,7 +152,7 @@ impl Follow {
             }))
         };
         let first = (page_from(start, None), page_from);
-        Self::of(futures::stream::try_unfold(first, |(mut coming, page_from)| async move {
+        Self::of(futures_util::stream::try_unfold(first, |(mut coming, page_from)| async move {
             (&mut coming).await;
             let Some(page) = Pin::new(&mut coming).take_output().transpose()? else {
                 return Ok(None);
@@ -155,6 +186,9 @@ impl Stream for Follow {
     type Item = Result<StreamEvent, Error>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        if self.turns.is_some() {
+            ready!(self.poll_turn(cx))?;
+        }
         loop {
             if let Some(event) = self.events.next() {
                 self.offset = event.offset;
@@ -162,7 +196,7 @@ impl Stream for Follow {
             }
             match ready!(self.pages.poll_next_unpin(cx)) {
                 Some(page) => {
-                    let page = page?;
+                    let page = page.inspect_err(|_| self.turns = None)?;
                     self.events = page.events;
                     self.page_end = Some(page.next);
                 }

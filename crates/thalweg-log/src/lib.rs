@@ -7,19 +7,21 @@
 //! use futures::TryStreamExt;
 //! use thalweg_log::{LogExt, MemoryLog};
 //!
-//! # futures::executor::block_on(async {
-//! let log = MemoryLog::new();
-//! log.publish("gauges/weir", &1.25).await?;
+//! #[tokio::main]
+//! async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let log = MemoryLog::new();
+//!     log.publish("gauges/weir", &1.25).await?;
 //!
-//! // A named consumer replays what it has not yet seen, and then waits for more.
-//! let alarms = log.consumer("alarms", "gauges/*".parse()?).await?;
-//! let mut events = alarms.follow().await?;
-//! while let Some(event) = events.try_next().await? {
-//!     assert_eq!(event.payload_as::<f64>()?, 1.25);
-//!     alarms.commit(event.offset).await?;
-//! #   break;
+//!     // A named consumer replays what it has not yet seen, and then waits for more.
+//!     let alarms = log.consumer("alarms", "gauges/*".parse()?).await?;
+//!     let mut events = alarms.follow().await?;
+//!     while let Some(event) = events.try_next().await? {
+//!         assert_eq!(event.payload_as::<f64>()?, 1.25);
+//!         alarms.commit(event.offset).await?;
+//!         break; // A service would go on.
+//!     }
+//!     Ok(())
 //! }
-//! # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
 //! ```
 //!
 //! # Guarantees
@@ -31,6 +33,7 @@
 //! - A reader never skips in silence. If trimming removes an event that it has yet to read, its
 //!   next read is [`Error::Trimmed`]. If the log is restored from a backup, it is
 //!   [`Error::PastHead`] or [`Error::HistoryChanged`].
+//! - Of those who follow one consumer, one gets its events, and another takes over if that one dies.
 //! - Only a forced trim removes an event that a consumer has yet to commit.
 
 mod batch;
@@ -40,10 +43,12 @@ mod error;
 mod event;
 mod ext;
 mod follow;
+mod holding;
 pub mod locked_files;
 mod log;
 mod memory;
 mod read;
+mod retention;
 mod trim;
 
 pub use batch::{Appended, Batch, IDEMPOTENCY_WINDOW};
@@ -55,5 +60,6 @@ pub use follow::Follow;
 pub use log::{Log, StreamInfo, Tag};
 pub use memory::MemoryLog;
 pub use read::{Cursor, Mark, Page, Read, Start};
+pub use retention::Retention;
 pub use thalweg_wire::{Pattern, StreamEvent};
 pub use trim::{Cutoff, Trim, Trimmed};

@@ -12,7 +12,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use parking_lot::Mutex;
+use thalweg_wire::Mutex;
 
 /// What is added to a database's name to make those of the files beside it.
 const SUFFIXES: [&str; 4] = ["-wal", "-shm", "-journal", "-wake"];

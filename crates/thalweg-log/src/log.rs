@@ -51,11 +51,13 @@ pub trait Log: Send + Sync {
             cursor,
             pinned,
             missed: Missed::default(),
+            hold: None,
         };
         Ok(self.consumers(names).await?.into_iter().map(record).collect())
     }
 
-    /// Creates, moves or removes a consumer.
+    /// Creates, moves or removes a consumer. A [release](ConsumerChange::Release) should go ahead even if its
+    /// future is dropped after one poll, perhaps outside any runtime.
     async fn update_consumer(&self, name: &str, change: ConsumerChange) -> Result<(), Error>;
 
     /// Removes old events.

@@ -121,7 +121,9 @@ impl Feed<'_> {
                 .await;
         }
         self.queue.0.leased.lock().insert((self.name.to_owned(), ticket), leased);
-        claimed.leases.push(Lease::new(ticket, message.unit(), attempt));
+        let mut lease = Lease::new(ticket, message.unit(), attempt);
+        lease.parent = message.parent();
+        claimed.leases.push(lease);
         Ok(())
     }
 

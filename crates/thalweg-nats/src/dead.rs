@@ -46,7 +46,7 @@ impl Feed<'_> {
         limit: usize,
     ) -> Result<Vec<DeadLetter>, FeedError> {
         let (mut letters, mut bytes) = (Vec::new(), 0);
-        while letters.len() < limit.min(thalweg_feed::engine::MAX_DEAD_LETTERS)
+        while letters.len() < limit.min(thalweg_feed::engine::MAX_LISTED)
             && bytes < MAX_ANSWER_BYTES
             && let Some((number, message)) =
                 self.message_from(Part::Dead, after.saturating_add(1)).await?
@@ -79,7 +79,8 @@ impl Feed<'_> {
                 if redrives {
                     self.publish(
                         Part::Units,
-                        &[Message::of(message.unit(), &format!("dead-{number}"))],
+                        &[Message::of(message.unit(), &format!("dead-{number}"))
+                            .caused_by(message.parent())],
                     )
                     .await?;
                 }

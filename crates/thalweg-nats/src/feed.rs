@@ -113,12 +113,17 @@ impl<'q> Feed<'q> {
     }
 
     /// Stores messages in order, making the stream if need be. A batch that is not all confirmed is sent
-    /// again, and the server passes over those that it has.
-    pub(crate) async fn publish(&self, part: Part, messages: &[Message]) -> Result<(), FeedError> {
+    /// again, and the server passes over those that it has. Returns their numbers.
+    pub(crate) async fn publish(
+        &self,
+        part: Part,
+        messages: &[Message],
+    ) -> Result<Vec<i64>, FeedError> {
         let pauses = ExponentialBuilder::new()
             .with_min_delay(Duration::from_millis(1))
             .with_max_delay(Duration::from_millis(100))
             .without_max_times();
+        let mut numbers = Vec::new();
         for batch in messages.chunks(500) {
             let mut failing_since = None;
             let may_pass = |failure: &Unconfirmed| {
@@ -126,13 +131,16 @@ impl<'q> Feed<'q> {
                     && failing_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE
             };
             let sending = (|| self.send(part, batch)).retry(pauses).sleep(sleep).when(may_pass);
-            sending.await.map_err(|failure| failure.error)?;
+            numbers.extend(sending.await.map_err(|failure| failure.error)?);
         }
-        Ok(())
+        Ok(numbers)
     }
 
-    async fn send(&self, part: Part, messages: &[Message]) -> Result<(), Unconfirmed> {
-        let Err(error) = self.pipeline(part, messages).await else { return Ok(()) };
+    async fn send(&self, part: Part, messages: &[Message]) -> Result<Vec<i64>, Unconfirmed> {
+        let error = match self.pipeline(part, messages).await {
+            Ok(numbers) => return Ok(numbers),
+            Err(error) => error,
+        };
         Err(match error.kind() {
             PublishErrorKind::StreamNotFound => {
                 let error = self.create(part).await.err().unwrap_or_else(|| passing(error));
@@ -146,17 +154,18 @@ impl<'q> Feed<'q> {
     }
 
     /// Sends them all before it waits for the first confirmation.
-    async fn pipeline(&self, part: Part, messages: &[Message]) -> Result<(), PublishError> {
+    async fn pipeline(&self, part: Part, messages: &[Message]) -> Result<Vec<i64>, PublishError> {
         let jetstream = &self.queue.0.jetstream;
         let mut acknowledgements = Vec::new();
         for Message { headers, payload } in messages.iter().cloned() {
             acknowledgements
                 .push(jetstream.publish_with_headers(self.subject(part), headers, payload).await?);
         }
+        let mut numbers = Vec::new();
         for acknowledgement in acknowledgements {
-            acknowledgement.await?;
+            numbers.push(acknowledgement.await?.sequence as i64);
         }
-        Ok(())
+        Ok(numbers)
     }
 
     /// Tells waiting claimants to look again. They also do so on a timer.

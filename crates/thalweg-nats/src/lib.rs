@@ -4,12 +4,14 @@
 //! use thalweg_feed::{Queue, Unit};
 //! use thalweg_nats::NatsQueue;
 //!
-//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! let url = "nats://a.example.org,b.example.org,c.example.org?replicas=3";
-//! let queue = NatsQueue::connect(url).await?;
-//! queue.push("thumbnails", vec![Unit::new("weir.jpg", b"640".to_vec()).into()]).await?;
-//! assert_eq!(queue.depth("thumbnails").await?.ready, 1);
-//! # Ok(()) }
+//! #[tokio::main]
+//! async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let url = "nats://a.example.org,b.example.org,c.example.org?replicas=3";
+//!     let queue = NatsQueue::connect(url).await?;
+//!     queue.push("thumbnails", vec![Unit::new("weir.jpg", b"640".to_vec()).into()]).await?;
+//!     assert_eq!(queue.depth("thumbnails").await?.ready, 1);
+//!     Ok(())
+//! }
 //! ```
 //!
 //! # Guarantees

@@ -11,6 +11,7 @@ pub(crate) const HEADER_BYTES: usize = 8 << 10;
 
 const ID: &str = "Thalweg-Id";
 const DUE: &str = "Thalweg-Due-Ms";
+const PARENT: &str = "Thalweg-Parent";
 const REASON: &str = "Thalweg-Reason";
 const ATTEMPTS: &str = "Thalweg-Attempts";
 const BURIED: &str = "Thalweg-Buried-At";
@@ -31,6 +32,14 @@ impl Message {
 
     pub(crate) fn due_at(self, unix_ms: i64) -> Self {
         self.with(DUE, unix_ms)
+    }
+
+    pub(crate) fn caused_by(self, parent: Option<i64>) -> Self {
+        parent.into_iter().fold(self, |message, offset| message.with(PARENT, offset))
+    }
+
+    pub(crate) fn parent(&self) -> Option<i64> {
+        self.number(PARENT)
     }
 
     pub(crate) fn buried(self, reason: &str, attempts: u32, at: i64) -> Self {

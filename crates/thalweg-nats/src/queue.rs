@@ -11,7 +11,7 @@ use futures::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
 use thalweg_feed::{
     Claim, Claimed, DeadLetter, DeadLetters, Depth, FeedError, FeedErrorKind, Guarantees, Push,
-    Queue, Ticket, Verdict, engine,
+    Pushed, Queue, Ticket, Verdict, engine,
 };
 use tokio::{sync::watch, time::timeout};
 
@@ -139,8 +139,11 @@ impl Queue for NatsQueue {
         Ok(Guarantees::least(self.0.client.max_payload().saturating_sub(HEADER_BYTES)))
     }
 
-    async fn push(&self, feed: &str, units: Vec<Push>) -> Result<(), FeedError> {
+    async fn push(&self, feed: &str, units: Vec<Push>) -> Result<Vec<Pushed>, FeedError> {
         engine::check_push(feed, &units)?;
+        if let Some(what) = units.iter().find_map(beyond_jetstream) {
+            return Err(FeedError::unsupported(self.backend(), what));
+        }
         // The server would close the connection.
         let most = self.guarantees().await?.max_body_bytes;
         if units.iter().any(|push| push.unit.body.len() > most) {
@@ -150,18 +153,16 @@ impl Queue for NatsQueue {
             return Err(FeedError::new(FeedErrorKind::Refused, reason));
         }
         let (feed, this_push, now_ms) = (Feed::of(self, feed), fastrand::u128(..), self.now_ms());
-        let message = |(index, Push { unit, delay, .. })| {
-            let message = Message::of(unit, &format!("{this_push:x}-{index}"));
-            if delay.is_zero() {
-                message
-            } else {
-                message.due_at(engine::State::pushed(now_ms, delay).due_ms)
-            }
+        let message = |(index, push): (usize, Push)| {
+            let due_ms = engine::State::pushed(now_ms, &push).due_ms;
+            let message =
+                Message::of(push.unit, &format!("{this_push:x}-{index}")).caused_by(push.parent);
+            if push.delay.is_zero() { message } else { message.due_at(due_ms) }
         };
-        feed.publish(Part::Units, &units.into_iter().enumerate().map(message).collect::<Vec<_>>())
-            .await?;
+        let messages: Vec<_> = units.into_iter().enumerate().map(message).collect();
+        let numbers = feed.publish(Part::Units, &messages).await?;
         feed.wake_claimants().await;
-        Ok(())
+        Ok(numbers.into_iter().map(|number| Pushed { number, is_duplicate: false }).collect())
     }
 
     async fn claim(&self, feed: &str, claim: Claim) -> Result<Claimed, FeedError> {
@@ -224,5 +225,14 @@ impl Queue for NatsQueue {
 
     async fn purge(&self, feed: &str, which: DeadLetters) -> Result<u64, FeedError> {
         Feed::of(self, feed).take_dead_letters(which, false).await
+    }
+}
+
+fn beyond_jetstream(push: &Push) -> Option<&'static str> {
+    match push {
+        Push { key: Some(_), .. } => Some("order units by key"),
+        Push { unique_key: Some(_), .. } => Some("keep a unique key"),
+        Push { priority: 0, .. } => None,
+        _ => Some("keep priorities"),
     }
 }

@@ -41,9 +41,7 @@ impl Feed<'_> {
         &self,
         verdicts: Vec<(Ticket, Verdict)>,
     ) -> Result<Vec<Ticket>, FeedError> {
-        let frees_any = verdicts
-            .iter()
-            .any(|(_, verdict)| matches!(verdict, Verdict::HandBack | Verdict::Retry(_)));
+        let frees_any = verdicts.iter().any(|(_, verdict)| verdict.requeues());
         let settling = verdicts.into_iter().map(|(ticket, verdict)| async move {
             self.settle_one(ticket, verdict).await.map(|was_good| (!was_good).then_some(ticket))
         });
@@ -79,8 +77,10 @@ impl Feed<'_> {
                 return Ok(true);
             }
             Verdict::Done => send(AckKind::Ack).await,
-            Verdict::Retry(wait) => send(after(*wait)).await,
-            Verdict::Bury(reason) => self.bury(ticket, &leased, reason).await,
+            Verdict::Retry(wait) | Verdict::Postpone(wait) => send(after(*wait)).await,
+            Verdict::Bury(reason) | Verdict::Skip(reason) => {
+                self.bury(ticket, &leased, reason).await
+            }
             _ => send(AckKind::Nak(None)).await,
         }?;
         self.queue.0.leased.lock().remove(&key);
@@ -99,7 +99,8 @@ impl Feed<'_> {
             .await?
             .filter(|(number, _)| *number == ticket.number)
         {
-            let letter = Message::of(message.unit(), &format!("unit-{}", ticket.number));
+            let letter = Message::of(message.unit(), &format!("unit-{}", ticket.number))
+                .caused_by(message.parent());
             self.publish(
                 Part::Dead,
                 &[letter.buried(reason, leased.attempt, self.queue.now_ms() / 1000)],

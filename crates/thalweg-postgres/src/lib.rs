@@ -6,11 +6,13 @@
 //! use thalweg_log::LogExt;
 //! use thalweg_postgres::PostgresStore;
 //!
-//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! let url = "postgres://thalweg@db.example.org/river?sslmode=verify-full";
-//! let store = PostgresStore::open(url).await?;
-//! assert_eq!(store.publish("gauges/weir", &1.25).await?, 1);
-//! # Ok(()) }
+//! #[tokio::main]
+//! async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let url = "postgres://thalweg@db.example.org/river?sslmode=verify-full";
+//!     let store = PostgresStore::open(url).await?;
+//!     assert_eq!(store.publish("gauges/weir", &1.25).await?, 1);
+//!     Ok(())
+//! }
 //! ```
 //!
 //! # Guarantees
@@ -21,7 +23,8 @@
 //! - A call outlasts a restart of the server. A write is repeated only if it is known to have been
 //!   rolled back. One whose `COMMIT` the server does not answer, even if a pooler answers in its place,
 //!   fails at once with an unknown outcome.
-//! - Events and units can commit together with an application's own rows: see
+//! - Events and units can commit together with an application's own rows. From any library,
+//!   `INSERT INTO thalweg_outbox (stream, payload) VALUES (…)`; from `tokio-postgres`, also
 //!   [`PostgresStore::append_in`] and [`PostgresStore::push_in`].
 //!
 //! Everything lives in one schema, and it needs a tokio runtime.

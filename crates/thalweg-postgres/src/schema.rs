@@ -18,6 +18,11 @@ const FORMAT: i64 = MIGRATIONS.len() as i64;
 /// server keeps a definition only in its own words, which cannot be compared with ours.
 const OURS: &str = "Thalweg keeps this view as: ";
 
+/// Only for a store in the usual schema, since rows must never go to another store than was meant.
+const OUTBOX_BY_ITS_BARE_NAME: &str = "DO $$ BEGIN
+    CREATE VIEW public.thalweg_outbox AS SELECT id, stream, payload, key, error FROM thalweg.thalweg_outbox;
+    EXCEPTION WHEN insufficient_privilege OR duplicate_table OR invalid_schema_name THEN NULL; END $$";
+
 struct Contents {
     has_schema: bool,
     /// By name, the comment on each view, which may be empty. Anything but a view has none.
@@ -103,6 +108,9 @@ fn missing(db: &Db, found: &Contents, place: &str) -> Result<Vec<String>, OpenEr
         scripts.push(format!("INSERT INTO thalweg.meta (format, tag) VALUES ({FORMAT}, {tag})"));
     } else if found.format < FORMAT {
         scripts.push(format!("UPDATE thalweg.meta SET format = {FORMAT}"));
+    }
+    if found.format < FORMAT && db.schema == "thalweg" {
+        scripts.push(OUTBOX_BY_ITS_BARE_NAME.to_owned());
     }
     let views = db.options.views.iter();
     scripts.extend(views.filter_map(|(name, select)| view_change(found, name, select)));

@@ -59,6 +59,10 @@ impl PostgresStore {
         let watermarks = Arc::<Watermarks>::default();
         let writer = Writer::start(db.clone(), watermarks.clone());
         let closed = CancellationToken::new().drop_guard();
+        // Whoever opens the store then reads all that was committed before, unless its role may not write.
+        _ = log::outbox::drain(&db, &watermarks).await;
+        let draining = log::outbox::keep_draining(db.clone(), watermarks.clone());
+        db.runtime.spawn(closed.token().clone().run_until_cancelled_owned(draining));
         Ok(Self {
             db,
             watermarks,
@@ -97,8 +101,9 @@ impl PostgresStore {
         Ok(appended.await?)
     }
 
-    /// Tells followers and workers to look now. It only saves them the wait for their next poll.
+    /// Empties the outbox, and tells followers and workers to look now. It only saves the wait for the next poll.
     pub async fn notify(&self) {
+        _ = log::outbox::drain(&self.db, &self.watermarks).await;
         if let Ok(session) = self.db.write().await {
             _ = session.finish([waking::log_notice(&self.db), waking::feed_notice(&self.db)]).await;
         }
@@ -180,7 +185,11 @@ impl Log for PostgresStore {
     }
 
     async fn update_consumer(&self, name: &str, change: ConsumerChange) -> Result<(), Error> {
-        Ok(self.db.persist(|| log::update_consumer(&self.db, name, &change)).await?)
+        let name = name.to_owned();
+        let updating = self.detach(|db| async move {
+            db.persist(|| log::update_consumer(&db, &name, &change)).await
+        });
+        Ok(updating.await?)
     }
 
     async fn trim(&self, trim: Trim) -> Result<Trimmed, Error> {

@@ -7,23 +7,24 @@
 //! use thalweg_sync::{Server, Table};
 //! use thalweg_wire::SubscriptionCatchup;
 //!
-//! # let folder = tempfile::tempdir()?;
-//! # let path = folder.path().join("laptop.db");
-//! # futures::executor::block_on(async {
-//! # let (store, mut commit) = (MemoryStore::new(), Commit::new());
-//! # Table::<f64>::new("dams").put(&mut commit, "north/aare", "weir", &4.5)?;
-//! # store.commit(commit).await?;
-//! let replica = Replica::open(&path)?;
-//! replica.subscribe("north", "dams", vec!["north/*".parse()?])?;
-//! replica.puller(Server::open_to_all(store).for_caller("laptop")).sync(|_| {}).await?;
+//! #[tokio::main]
+//! async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let folder = tempfile::tempdir()?;
+//!     let path = folder.path().join("laptop.db");
+//!     let (store, mut commit) = (MemoryStore::new(), Commit::new());
+//!     Table::<f64>::new("dams").put(&mut commit, "north/aare", "weir", &4.5)?;
+//!     store.commit(commit).await?;
+//!     let replica = Replica::open(&path)?;
+//!     replica.subscribe("north", "dams", vec!["north/*".parse()?])?;
+//!     replica.puller(Server::open_to_all(store).for_caller("laptop")).sync(|_| {}).await?;
 //!
-//! // The count and the state come from one moment, whatever is being pulled meanwhile.
-//! let snapshot = replica.snapshot()?;
-//! let sql = "SELECT count(*) FROM thalweg_rows WHERE table_name = 'dams'";
-//! assert_eq!(snapshot.connection().query_one(sql, [], |row| row.get(0)), Ok(1));
-//! assert!(matches!(snapshot.catchup("north")?, SubscriptionCatchup::Known { bootstrap_complete: true, .. }));
-//! # Ok::<(), Box<dyn std::error::Error>>(()) })?;
-//! # Ok::<(), Box<dyn std::error::Error>>(())
+//!     // The count and the state come from one moment, whatever is being pulled meanwhile.
+//!     let snapshot = replica.snapshot()?;
+//!     let sql = "SELECT count(*) FROM thalweg_rows WHERE table_name = 'dams'";
+//!     assert_eq!(snapshot.connection().query_one(sql, [], |row| row.get(0)), Ok(1));
+//!     assert!(matches!(snapshot.catchup("north")?, SubscriptionCatchup::Known { bootstrap_complete: true, .. }));
+//!     Ok(())
+//! }
 //! ```
 //!
 //! Rows are in the view `thalweg_rows(table_name, scope, key, value)`.

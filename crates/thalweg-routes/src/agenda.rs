@@ -48,6 +48,10 @@ impl Agenda {
         due.iter().filter_map(|name| self.routes.get(name).cloned()).collect()
     }
 
+    pub(crate) fn scheduled(&self) -> Vec<Route> {
+        self.routes.values().filter(|route| route.schedule.is_some()).cloned().collect()
+    }
+
     pub(crate) fn make_due(&mut self, route: &str) {
         self.look_again_later(route);
         self.due.insert(route.to_owned());

@@ -108,6 +108,7 @@ impl Copier {
         let last = events.last().map_or(after, |last| last.offset);
         let mut by_feed = BTreeMap::<&str, Vec<Push>>::new();
         let mut parked = Commit::new();
+        let keeps_keys = self.routes.queue.guarantees().await?.orders_units;
         for event in events {
             let id = unit_id(&event);
             let feed = match route.rule_for(&event).map(|rule| (&rule.name, &rule.action)) {
@@ -121,13 +122,18 @@ impl Copier {
                         size: event.payload.len() as u64,
                         rule: rule.clone(),
                         feed: route.feed.clone(),
+                        key: event.key,
+                        parent: event.parent,
                     };
                     park(&mut parked, &held, &event.payload)?;
                     continue;
                 }
             };
             if pushed.through.get(feed).is_none_or(|&through| through < event.offset) {
-                by_feed.entry(feed).or_default().push(Unit::new(id, event.payload).into());
+                let mut push = Push::from(Unit::new(id, event.payload));
+                push.key = event.key.filter(|_| keeps_keys);
+                push.parent = event.parent;
+                by_feed.entry(feed).or_default().push(push);
             }
         }
         let pushing = async {

@@ -1,7 +1,7 @@
 //! Units that a rule has parked. Each keeps its own body, so the log can be trimmed meanwhile.
 
 use serde::{Deserialize, Serialize};
-use thalweg_feed::Unit;
+use thalweg_feed::{Push, Unit};
 use thalweg_log::Pattern;
 use thalweg_store::{Changes, Commit, CommitError, Partitions, Revision, Scan, Store, parts};
 
@@ -30,6 +30,12 @@ pub struct HeldUnit {
     pub rule: String,
     /// The feed that it goes to if released.
     pub feed: String,
+    /// Its event's key. Later units of that key do not wait for it while it is held.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    /// Its event's parent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<i64>,
 }
 
 /// A held unit's row.
@@ -92,6 +98,7 @@ pub(crate) async fn page(
 /// The unit is marked first instead, and only the one whose mark is stored pushes it.
 pub(crate) async fn release(routes: &StoreRoutes, route: &str, offset: i64) -> Result<(), Error> {
     let StoreRoutes { store, queue, clock } = routes;
+    let keeps_keys = queue.guarantees().await?.orders_units;
     let body = parts::get(store, BODIES, route, &key(offset)).await?;
     let held = settle(routes, route, offset, |held| {
         if body.len() as u64 != held.size {
@@ -101,9 +108,10 @@ pub(crate) async fn release(routes: &StoreRoutes, route: &str, offset: i64) -> R
         marking(held, Some(clock.seconds() + RELEASE_SECONDS))
     });
     let held = held.await?;
-    if let Err(error) =
-        queue.push(&held.feed, vec![Unit::new(&held.id, body.into_bytes()).into()]).await
-    {
+    let mut push = Push::from(Unit::new(&held.id, body.into_bytes()));
+    push.key = held.key.clone().filter(|_| keeps_keys);
+    push.parent = held.parent;
+    if let Err(error) = queue.push(&held.feed, vec![push]).await {
         // If this fails too, the mark runs out by itself.
         _ = store.commit(marking(&held, None)?).await;
         return Err(error.into());

@@ -13,9 +13,10 @@ use crate::{
     Error, StoreRoutes,
     agenda::Agenda,
     copying::{Copier, Left},
+    ticks::Ticks,
 };
 
-/// How often a changed or reset route is looked for, and a failed one tried again.
+/// How often a changed or reset route or a tick that has come is looked for, and a failed route tried again.
 const TICK: Duration = Duration::from_secs(1);
 /// How often a route that another router is copying is looked at.
 const YIELD: Duration = Duration::from_millis(50);
@@ -42,11 +43,27 @@ impl StoreRoutes {
 struct Run<'a> {
     agenda: Agenda,
     copier: &'a Copier,
+    ticks: Ticks,
     /// By route, why it failed when it was last tried.
     failures: BTreeMap<String, Error>,
 }
 
 impl Run<'_> {
+    /// Publishes the ticks that have come. Their events then make their routes due.
+    async fn publish_ticks(&mut self, mut failed: impl FnMut(Error)) {
+        for route in self.agenda.scheduled() {
+            if let Err(cause) = self.ticks.publish_if_due(&self.copier.routes, &route).await {
+                self.fail(route.name, cause, &mut failed);
+            }
+        }
+    }
+
+    fn fail(&mut self, route: String, cause: Error, mut failed: impl FnMut(Error)) {
+        if self.failures.insert(route.clone(), cause.clone()).as_ref() != Some(&cause) {
+            failed(Error::Route { route, cause: cause.into() });
+        }
+    }
+
     /// Copies a page of each route that is due and has events up to `head`. `failed` is told of each
     /// that fails otherwise than it did before.
     async fn round(&mut self, head: i64, mut failed: impl FnMut(Error)) -> Left {
@@ -64,11 +81,7 @@ impl Run<'_> {
                 }
                 Err(cause) => {
                     self.agenda.look_again_later(&route.name);
-                    if self.failures.insert(route.name.clone(), cause.clone()).as_ref()
-                        != Some(&cause)
-                    {
-                        failed(Error::Route { route: route.name, cause: cause.into() });
-                    }
+                    self.fail(route.name, cause, &mut failed);
                 }
             }
         }
@@ -81,15 +94,18 @@ impl Router {
         Run {
             agenda: Agenda::new(self.feeds.clone()),
             copier: &self.copier,
+            ticks: Ticks::default(),
             failures: BTreeMap::new(),
         }
     }
 
     pub(crate) async fn catch_up(&self) -> Result<(), Error> {
         let store = &*self.copier.routes.store;
-        let head = store.head().await?;
         let mut run = self.begin();
         let mut first_error = None;
+        run.agenda.note_routes(store).await?;
+        run.publish_ticks(|error| _ = first_error.get_or_insert(error)).await;
+        let head = store.head().await?;
         loop {
             run.agenda.note_routes(store).await?;
             match run.round(head, |error| _ = first_error.get_or_insert(error)).await {
@@ -118,6 +134,7 @@ impl Router {
             let noting = async {
                 run.agenda.note_routes(store).await?;
                 if has_ticked {
+                    run.publish_ticks(&mut failed).await;
                     run.agenda.note_places(store).await?;
                 }
                 run.agenda.note_events(store).await

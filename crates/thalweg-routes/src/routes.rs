@@ -1,12 +1,12 @@
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use thalweg_log::{Pattern, Start, StreamEvent};
+use thalweg_log::{Event, Pattern, Start, StreamEvent};
 use thalweg_wire::{RESERVED_PREFIX, check_name};
 
-use crate::{Error, HeldUnit, Rule};
+use crate::{Error, HeldUnit, Rule, Schedule, ticks::stream_of};
 
 /// Copies the events that match a pattern into a feed. A unit's id is `<stream>@<offset>`, and its
-/// body is the event's payload.
+/// body is the event's payload. It has the event's parent, and its key if the queue keeps keys.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
@@ -19,12 +19,27 @@ pub struct Route {
     pub feed: String,
     /// The first of these that matches an event decides what becomes of it instead.
     pub rules: Vec<Rule>,
+    /// When whoever runs it publishes an event for it to copy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<Schedule>,
 }
 
 impl Route {
     /// A route with no rules.
     pub fn new(name: impl Into<String>, pattern: Pattern, feed: impl Into<String>) -> Self {
-        Self { name: name.into(), pattern, feed: feed.into(), rules: Vec::new() }
+        Self { name: name.into(), pattern, feed: feed.into(), rules: Vec::new(), schedule: None }
+    }
+
+    /// A route that brings `feed` a unit at each tick, by way of an event on `cron/<name>`. It begins when it
+    /// is added, whatever its start.
+    pub fn scheduled(
+        name: impl Into<String>,
+        schedule: Schedule,
+        feed: impl Into<String>,
+    ) -> Result<Self, Error> {
+        let name = name.into();
+        let pattern = Pattern::exact(&stream_of(&name))?;
+        Ok(Self { schedule: Some(schedule), ..Self::new(name, pattern, feed) })
     }
 
     /// The name of the pinned consumer that holds its offset.
@@ -43,6 +58,15 @@ impl Route {
     pub(crate) fn check(&self) -> Result<(), Error> {
         check_name("route name", &self.name)?;
         check_name("feed name", &self.feed)?;
+        if let Some(Schedule { payload, .. }) = &self.schedule {
+            let stream = stream_of(&self.name);
+            if self.pattern != Pattern::exact(&stream)? {
+                let problem =
+                    format!("the pattern of a scheduled route is its own stream, {stream:?}");
+                return Err(thalweg_wire::Error::Rejected(problem).into());
+            }
+            Event::new(stream, payload)?;
+        }
         self.rules.iter().try_for_each(Rule::check)
     }
 }
@@ -60,8 +84,8 @@ pub trait Routes: Send + Sync {
 
     /// Adds a route that copies from `start` on, unless events after that are trimmed.
     ///
-    /// If one has that name, pattern and feed, it keeps its place and gains the rules that it lacks.
-    /// That fails unless they then apply in the order given.
+    /// If one has that name, pattern and feed, it keeps its place, takes the schedule given, and gains the
+    /// rules that it lacks. That fails unless they then apply in the order given.
     async fn add(&self, route: Route, start: Start) -> Result<(), Error>;
 
     /// Removes a route and its pin. The units that it holds can still be released.

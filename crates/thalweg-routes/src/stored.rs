@@ -4,6 +4,7 @@
 //! |---|---|---|---|
 //! | `thalweg/routes` | `all` | route | the [`Route`], with its rules |
 //! | `thalweg/route-turns` | route | `until` | when the turn of whoever is copying ends |
+//! | `thalweg/ticks` | route | `through` | the second up to which its ticks are dealt with |
 //! | `thalweg/held` | route | offset | the [`HeldUnit`], and until when it is being released |
 //! | `thalweg/held-bodies` | route | offset and part | a piece of its body |
 
@@ -14,7 +15,7 @@ use thalweg_feed::Queue;
 use thalweg_log::{ConsumerChange, Pattern, Read, Start, engine::Clock};
 use thalweg_store::{Changes, CommitError, Revision, Scan, Store};
 
-use crate::{Error, HeldUnit, Route, Routes, Rule, held, routes::consumer_of};
+use crate::{Error, HeldUnit, Route, Routes, Rule, held, routes::consumer_of, ticks};
 
 const TABLE: &str = "thalweg/routes";
 const SCOPE: &str = "all";
@@ -67,16 +68,28 @@ impl Routes for StoreRoutes {
         Ok(stored(&*self.store).await?.0)
     }
 
-    async fn add(&self, route: Route, start: Start) -> Result<(), Error> {
+    async fn add(&self, route: Route, mut start: Start) -> Result<(), Error> {
         route.check()?;
-        if let Some(known) = self.routes().await?.into_iter().find(|known| known.name == route.name)
-        {
+        let known = self.routes().await?.into_iter().find(|known| known.name == route.name);
+        let is_rescheduled = known.as_ref().is_none_or(|known| known.schedule != route.schedule);
+        let now = self.clock.seconds();
+        if let Some(schedule) = &route.schedule {
+            if is_rescheduled {
+                schedule.next_after(now)?;
+            }
+            // The ticks of an earlier route of this name are not its own.
+            start = Start::After(self.store.head().await?);
+        }
+        if let Some(known) = known {
             merged(known, &route)?;
         } else {
             // Fails if events after `start` are trimmed already.
             self.store.read(Read::new(route.pattern.clone()).start(start).max_events(1)).await?;
             // What an add or a removal that was cut short may have left.
             self.store.update_consumer(&route.consumer(), ConsumerChange::Remove).await?;
+        }
+        if is_rescheduled && route.schedule.is_some() {
+            self.store.commit(ticks::pass_through(&route.name, now)?.into()).await?;
         }
         // The pin comes first, so that no trim can pass a route that exists.
         let create = ConsumerChange::Create { pattern: route.pattern.clone(), start, pinned: true };
@@ -156,6 +169,7 @@ fn merged(known: Route, given: &Route) -> Result<Route, Error> {
     if (&known.pattern, &known.feed) != (&given.pattern, &given.feed) {
         return Err(Error::Exists(format!("route {:?}", given.name)));
     }
+    let known = Route { schedule: given.schedule.clone(), ..known };
     let route = given.rules.iter().try_fold(known, with_rule)?;
     // The first rule that matches wins, so another order would be another route.
     let mut stored = route.rules.iter();

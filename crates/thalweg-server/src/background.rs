@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use futures::future::{join, join_all};
 use thalweg_feed::PipelineError;
-use thalweg_log::{Pattern, Trim};
+use thalweg_log::{Pattern, Retention};
 use thalweg_sources::Outcome;
 use tokio::{
     runtime::Handle,
@@ -99,8 +99,7 @@ async fn schedule(app: Arc<App>, config: Arc<Config>, stop: CancellationToken) {
             Err(error) => tracing::error!("cannot start the sources: {error}"),
         }
     };
-    let retaining =
-        config.retention.iter().map(|(streams, age)| retain(&app, streams, *age, &stop));
+    let retaining = config.retention.iter().map(|rule| retain(&app, rule.clone(), &stop));
     join(polling, join_all(retaining)).await;
 }
 
@@ -121,10 +120,13 @@ async fn work(app: Arc<App>, handler: Handler, stop: CancellationToken) {
     }
 }
 
-async fn retain(app: &App, streams: &Pattern, age: Duration, stop: &CancellationToken) {
+async fn retain(app: &App, mut rule: Retention, stop: &CancellationToken) {
+    let streams = rule.pattern().clone();
+    let every =
+        rule.max_age.map_or(TRIM_EVERY, |age| age.clamp(Duration::from_secs(1), TRIM_EVERY));
     let mut holders = Default::default();
     loop {
-        match app.store.trim(Trim::older_than(streams.clone(), age)).await {
+        match rule.apply(&*app.store).await {
             Ok(trimmed) => {
                 for name in trimmed.held_by.difference(&holders) {
                     tracing::warn!("retention of {streams} waits for consumer {name:?}");
@@ -133,7 +135,7 @@ async fn retain(app: &App, streams: &Pattern, age: Duration, stop: &Cancellation
             }
             Err(error) => tracing::warn!("cannot trim {streams}: {error}"),
         }
-        if !rest(stop, age.clamp(Duration::from_secs(1), TRIM_EVERY)).await {
+        if !rest(stop, every).await {
             return;
         }
     }

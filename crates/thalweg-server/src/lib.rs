@@ -6,17 +6,19 @@
 //! use thalweg_server::{Config, Server};
 //! use thalweg_store::MemoryStore;
 //!
-//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! let server = Server::start(MemoryStore::new(), MemoryQueue::new(), Config::default()).await?;
+//! #[tokio::main]
+//! async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let server = Server::start(MemoryStore::new(), MemoryQueue::new(), Config::default()).await?;
 //!
-//! // Either mount it in an application of your own,
-//! let application = axum::Router::<()>::new().nest_service("/thalweg", server.router());
+//!     // Either mount it in an application of your own,
+//!     let application = axum::Router::<()>::new().nest_service("/thalweg", server.router());
 //!
-//! // or let it listen until told to stop.
-//! let listener = server.bind("127.0.0.1:0").await?;
-//! # let ctrl_c = async {};
-//! listener.serve(ctrl_c).await;
-//! # Ok(()) }
+//!     // or let it listen until told to stop.
+//!     let listener = server.bind("127.0.0.1:0").await?;
+//!     let stop = async {}; // A service would wait for a signal.
+//!     listener.serve(stop).await;
+//!     Ok(())
+//! }
 //! ```
 //!
 //! # Guarantees

@@ -66,10 +66,15 @@ pub(crate) async fn render(app: &App) -> Result<String, Problem> {
     // The feeds may be on another server, whose absence must not hide the rest.
     let depths = depths(app).await.inspect_err(|error| tracing::warn!("metrics: {error}"));
     set("thalweg_feeds_up", &[], depths.is_ok().into());
-    for (feed, Depth { ready, delayed, in_flight, dead, .. }) in depths.unwrap_or_default() {
-        for (state, units) in
-            [("ready", ready), ("delayed", delayed), ("in_flight", in_flight), ("dead", dead)]
-        {
+    for (feed, Depth { ready, delayed, in_flight, dead, blocked, .. }) in depths.unwrap_or_default()
+    {
+        for (state, units) in [
+            ("ready", ready),
+            ("delayed", delayed),
+            ("in_flight", in_flight),
+            ("dead", dead),
+            ("blocked", blocked),
+        ] {
             set("thalweg_feed_units", &[("feed", &feed), ("state", state)], units as f64);
         }
     }

@@ -71,7 +71,8 @@ pub fn storage_error(error: rusqlite::Error) -> StorageError {
              written to",
         ),
         Some(ErrorCode::SystemIoFailure) => {
-            let code = error.sqlite_error().map_or(0, |error| error.extended_code.get());
+            let code = error.sqlite_error().map(|error| error.extended_code.to_string());
+            let code = code.unwrap_or_default();
             other(format_args!("the disk failed, or is full (SQLite code {code})"))
         }
         Some(ErrorCode::DatabaseCorrupt) => damaged(error),

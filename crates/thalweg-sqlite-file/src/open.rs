@@ -14,6 +14,14 @@ pub fn open(
     schema: &Schema,
     options: &Options,
 ) -> Result<(Connection, PathBuf), Error> {
+    if !keeps_a_wal_safe(rusqlite::version_number()) {
+        let why = format!(
+            "this program has SQLite {}, which can corrupt a database that several connections write; link \
+             3.51.3 or later, as the feature `bundled` does",
+            rusqlite::version()
+        );
+        return Err(other(why).into());
+    }
     if is_special_to_sqlite(path) {
         let why = "this path must be that of a file; for a store in memory use memory://, and for a \
                    file of this name begin it with ./";
@@ -39,6 +47,12 @@ pub fn open(
 
     schema.upgrade(&db, format, options)?;
     Ok((db, path.canonicalize()?))
+}
+
+/// Whether this version has the fix for a checkpoint that races with a reset of the write-ahead log. It was also
+/// made in two older lines.
+fn keeps_a_wal_safe(version: i32) -> bool {
+    matches!(version, 3_044_006..3_045_000 | 3_050_007..3_051_000 | 3_051_003..)
 }
 
 /// Whether some of the store may be in a log beside it, as when it is in use or a process has died.
@@ -97,4 +111,14 @@ fn connect_first(path: &Path, options: &Options) -> Result<Connection, Error> {
 fn is_special_to_sqlite(path: &Path) -> bool {
     let text = path.to_string_lossy();
     text == ":memory:" || text.starts_with("file::memory:")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_sqlite_with_the_fix_is_accepted() {
+        let accepts = |versions: [i32; 4]| versions.map(super::keeps_a_wal_safe);
+        assert_eq!(accepts([3_040_001, 3_045_001, 3_050_006, 3_051_002]), [false; 4]);
+        assert_eq!(accepts([3_044_006, 3_050_007, 3_051_003, 3_053_000]), [true; 4]);
+    }
 }

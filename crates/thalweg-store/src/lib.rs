@@ -7,19 +7,21 @@
 //! use thalweg_log::{Log, Read};
 //! use thalweg_store::{Changes, Commit, MemoryStore, Scan, Store};
 //!
-//! # futures::executor::block_on(async {
-//! let store = MemoryStore::new();
+//! #[tokio::main]
+//! async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let store = MemoryStore::new();
 //!
-//! // Read, decide, and write on condition that nothing changed in between.
-//! let before = store.scan(Scan::new("gauges", "north")).await?;
-//! let mut north = Changes::new("gauges", "north")?;
-//! north.expect(before.revision).put("weir", &[47.1, 8.4])?;
-//! store.commit(Commit::from(north)).await?;
+//!     // Read, decide, and write on condition that nothing changed in between.
+//!     let before = store.scan(Scan::new("gauges", "north")).await?;
+//!     let mut north = Changes::new("gauges", "north")?;
+//!     north.expect(before.revision).put("weir", &[47.1, 8.4])?;
+//!     store.commit(Commit::from(north)).await?;
 //!
-//! // The change is in the log, for whoever keeps a copy.
-//! let page = store.read(Read::new("thalweg/rows/gauges".parse()?)).await?;
-//! assert_eq!(page.events[0].payload, br#"{"scope":"north","rows":[["weir",[47.1,8.4]]],"end":true}"#);
-//! # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+//!     // The change is in the log, for whoever keeps a copy.
+//!     let page = store.read(Read::new("thalweg/rows/gauges".parse()?)).await?;
+//!     assert_eq!(page.events[0].payload, br#"{"scope":"north","rows":[["weir",[47.1,8.4]]],"end":true}"#);
+//!     Ok(())
+//! }
 //! ```
 //!
 //! # Guarantees

@@ -1,12 +1,12 @@
 use std::{collections::BTreeMap, convert::Infallible, ops::Bound, sync::Arc, time::SystemTime};
 
 use async_trait::async_trait;
-use parking_lot::Mutex;
 use thalweg_log::{
     AppendError, Appended, Batch, ConsumerChange, ConsumerInfo, Error, Log, MemoryLog, Page,
     Pattern, Read, StreamInfo, Tag, Trim, Trimmed,
     engine::{ConsumerRecord, MemoryWriter},
 };
+use thalweg_wire::Mutex;
 
 use crate::{
     Changes, Commit, CommitError, Committed, Partition, Partitions, Revision, RowPage, Scan, Store,

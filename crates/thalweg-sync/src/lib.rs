@@ -9,25 +9,27 @@
 //! use thalweg_sync::{Catchup, Server, Subscription, Table, Transport};
 //! use thalweg_wire::Pattern;
 //!
-//! # futures::executor::block_on(async {
-//! let store = MemoryStore::new();
-//! let mut commit = Commit::new();
-//! Table::<f64>::new("dams").put(&mut commit, "north/aare", "weir", &4.5)?;
-//! store.commit(commit).await?;
+//! #[tokio::main]
+//! async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let store = MemoryStore::new();
+//!     let mut commit = Commit::new();
+//!     Table::<f64>::new("dams").put(&mut commit, "north/aare", "weir", &4.5)?;
+//!     store.commit(commit).await?;
 //!
-//! // Each caller may see the scopes under its own name.
-//! let server = Server::new(store, |caller: &str, _table: &str| Pattern::prefix(&format!("{caller}/")).into_iter().collect());
-//! let transport = server.for_caller("north");
+//!     // Each caller may see the scopes under its own name.
+//!     let server = Server::new(store, |caller: &str, _table: &str| Pattern::prefix(&format!("{caller}/")).into_iter().collect());
+//!     let transport = server.for_caller("north");
 //!
-//! let mut subscriptions = vec![Subscription::new("all", "dams", vec![Pattern::all()])];
-//! let mut catchup = Catchup::default();
-//! while !catchup.is_caught_up(&subscriptions) {
-//!     let request = catchup.request(&subscriptions).unwrap();
-//!     let reply = transport.pull(&request).await?;
-//!     catchup.apply(&mut subscriptions, &request, reply)?; // Returns what to do to the rows.
+//!     let mut subscriptions = vec![Subscription::new("all", "dams", vec![Pattern::all()])];
+//!     let mut catchup = Catchup::default();
+//!     while !catchup.is_caught_up(&subscriptions) {
+//!         let request = catchup.request(&subscriptions).unwrap();
+//!         let reply = transport.pull(&request).await?;
+//!         catchup.apply(&mut subscriptions, &request, reply)?; // Returns what to do to the rows.
+//!     }
+//!     assert_eq!(subscriptions[0].effective_scopes(), ["north/*".parse()?]);
+//!     Ok(())
 //! }
-//! assert_eq!(subscriptions[0].effective_scopes(), ["north/*".parse()?]);
-//! # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
 //! ```
 //!
 //! # Guarantees

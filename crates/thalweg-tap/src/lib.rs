@@ -7,18 +7,20 @@
 //! ```
 //! use thalweg_tap::{Facts, Filter, Hook, Outcome};
 //!
-//! let hook = Hook::new("gateway");
-//! let mut tap = hook.tap(Filter::default().subject("orders/*".parse()?), 1024)?;
+//! fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let hook = Hook::new("gateway");
+//!     let mut tap = hook.tap(Filter::default().subject("orders/*".parse()?), 1024)?;
 //!
-//! // In the message system:
-//! let mut trace = hook.begin();
-//! trace.hop("queued");
-//! trace.reached("packing");
-//! hook.finish(trace, || Facts::new("orders/new", 212, Outcome::Delivered).admitted(7).from("c1", None));
+//!     // In the message system:
+//!     let mut trace = hook.begin();
+//!     trace.hop("queued");
+//!     trace.reached("packing");
+//!     hook.finish(trace, || Facts::new("orders/new", 212, Outcome::Delivered).admitted(7).from("c1", None));
 //!
-//! let message = &tap.drain().messages[0];
-//! assert_eq!((&*message.id, &message.to_stations), ("gateway:7", &Some(vec!["packing".into()])));
-//! # Ok::<(), thalweg_wire::Error>(())
+//!     let message = &tap.drain().messages[0];
+//!     assert_eq!((&*message.id, &message.to_stations), ("gateway:7", &Some(vec!["packing".into()])));
+//!     Ok(())
+//! }
 //! ```
 //!
 //! # Guarantees

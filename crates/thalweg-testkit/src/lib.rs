@@ -3,13 +3,15 @@
 //! ```
 //! use thalweg_feed::{Feed, Unit};
 //!
-//! let (feed, script) = thalweg_testkit::scripted_feed();
-//! let receipt = script.deliver(Unit::new("weir.jpg", Vec::new()));
-//! for delivery in feed.receive(10)? {
-//!     feed.acknowledge(delivery.receipt)?; // The code under test would do this.
+//! fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let (feed, script) = thalweg_testkit::scripted_feed();
+//!     let receipt = script.deliver(Unit::new("weir.jpg", Vec::new()));
+//!     for delivery in feed.receive(10)? {
+//!         feed.acknowledge(delivery.receipt)?; // The code under test would do this.
+//!     }
+//!     assert_eq!(script.acknowledged(), [receipt]);
+//!     Ok(())
 //! }
-//! assert_eq!(script.acknowledged(), [receipt]);
-//! # Ok::<(), thalweg_feed::FeedError>(())
 //! ```
 //!
 //! Every engine in the project passes [`log_suite!`], [`store_suite!`] and [`queue_suite!`], and

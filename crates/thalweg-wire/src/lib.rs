@@ -6,12 +6,14 @@
 //! ```
 //! use thalweg_wire::{Pattern, StreamEvent};
 //!
-//! let line = r#"{"offset":7,"stream":"gauges/weir","payload":[1.2,4.1],"created_at":1772323200}"#;
-//! let event: StreamEvent = serde_json::from_str(line)?;
+//! fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let line = r#"{"offset":7,"stream":"gauges/weir","payload":[1.2,4.1],"created_at":1772323200}"#;
+//!     let event: StreamEvent = serde_json::from_str(line)?;
 //!
-//! assert!(Pattern::new("gauges/*")?.matches(&event.stream));
-//! assert_eq!(event.payload_as::<(f64, f64)>()?, (1.2, 4.1));
-//! # Ok::<(), Box<dyn std::error::Error>>(())
+//!     assert!(Pattern::new("gauges/*")?.matches(&event.stream));
+//!     assert_eq!(event.payload_as::<(f64, f64)>()?, (1.2, 4.1));
+//!     Ok(())
+//! }
 //! ```
 //!
 //! | Type | What it says |
@@ -29,18 +31,24 @@ mod error;
 mod event;
 pub mod json;
 pub mod limits;
+mod lock;
 mod name;
 mod pattern;
+#[cfg(feature = "series")]
 pub mod series;
 mod tap;
 mod text;
+#[cfg(feature = "series")]
 mod window;
 
 pub use catchup::SubscriptionCatchup;
 pub use error::Error;
 pub use event::StreamEvent;
+#[doc(hidden)]
+pub use lock::Mutex;
 pub use name::{RESERVED_PREFIX, check_name};
 pub use pattern::Pattern;
 pub use tap::{Hop, Outcome, TapMessage};
 pub use text::printable;
+#[cfg(feature = "series")]
 pub use window::SourceWindow;

@@ -1,6 +1,8 @@
 use std::{fmt, sync::Arc};
 
+#[cfg(feature = "dump")]
 use thalweg_dump::Dump;
+#[cfg(feature = "feed")]
 use thalweg_feed::{MemoryQueue, Queue};
 use thalweg_log::Log;
 use thalweg_store::{MemoryStore, Store};
@@ -9,7 +11,9 @@ use thalweg_store::{MemoryStore, Store};
 #[derive(Clone)]
 pub struct Database {
     place: Place,
+    #[cfg(feature = "feed")]
     queue: Arc<dyn Queue>,
+    #[cfg(feature = "dump")]
     dump: Option<Arc<dyn Dump>>,
     #[cfg(feature = "sqlite")]
     file: Option<thalweg_sqlite::SqliteStore>,
@@ -34,10 +38,12 @@ macro_rules! layer {
 }
 
 impl Database {
-    fn at(place: Place, queue: Arc<dyn Queue>) -> Self {
+    fn at(place: Place) -> Self {
         Self {
             place,
-            queue,
+            #[cfg(feature = "feed")]
+            queue: Arc::new(MemoryQueue::new()),
+            #[cfg(feature = "dump")]
             dump: None,
             #[cfg(feature = "sqlite")]
             file: None,
@@ -45,13 +51,13 @@ impl Database {
     }
 
     pub(crate) fn in_memory() -> Self {
-        Self::at(Place::Local(Arc::new(MemoryStore::new())), Arc::new(MemoryQueue::new()))
+        Self::at(Place::Local(Arc::new(MemoryStore::new())))
     }
 
     #[cfg(any(feature = "postgres", feature = "sqlite"))]
     pub(crate) fn on(engine: impl Store + Queue + Dump + 'static) -> Self {
         let engine = Arc::new(engine);
-        Self { dump: Some(engine.clone()), ..Self::at(Place::Local(engine.clone()), engine) }
+        Self { dump: Some(engine.clone()), queue: engine.clone(), ..Self::at(Place::Local(engine)) }
     }
 
     #[cfg(feature = "sqlite")]
@@ -62,11 +68,21 @@ impl Database {
     #[cfg(feature = "client")]
     pub(crate) fn remote(client: thalweg_client::Client) -> Self {
         let client = Arc::new(client);
-        Self::at(Place::Remote(client.clone()), client)
+        Self::at(Place::Remote(client.clone())).with_queue(client)
     }
 
+    #[cfg(feature = "feed")]
     pub(crate) fn with_queue(self, queue: Arc<dyn Queue>) -> Self {
         Self { queue, ..self }
+    }
+
+    /// Whether it is a store that other processes may have too.
+    #[cfg(feature = "feed")]
+    pub(crate) fn is_shared(&self) -> bool {
+        #[cfg(feature = "dump")]
+        return self.dump.is_some();
+        #[cfg(not(feature = "dump"))]
+        false
     }
 
     /// Its log.
@@ -75,6 +91,7 @@ impl Database {
     }
 
     /// Its feeds of work.
+    #[cfg(feature = "feed")]
     pub fn queue(&self) -> Arc<dyn Queue> {
         self.queue.clone()
     }
@@ -149,6 +166,7 @@ impl Database {
     }
 
     /// What [`copy`](thalweg_dump::copy) takes, if it is in SQLite or PostgreSQL.
+    #[cfg(feature = "dump")]
     pub fn dump(&self) -> Option<&dyn Dump> {
         self.dump.as_deref()
     }

@@ -11,7 +11,7 @@ use std::{
 use async_trait::async_trait;
 use thalweg_feed::{
     Claim, Claimed, DeadLetter, DeadLetters, Depth, FeedError, FeedErrorKind, Guarantees, Push,
-    Queue, Ticket, Verdict,
+    Pushed, Queue, Selection, Ticket, UnitInfo, Verdict,
 };
 use thalweg_store::{Changes, Scan, Store};
 
@@ -32,7 +32,8 @@ async fn is_on_nats(store: &dyn Store) -> Result<bool, thalweg_log::Error> {
 /// Fails if that would leave units behind in `own`, the store's own feeds.
 pub(crate) async fn move_to_nats(store: &dyn Store, own: &dyn Queue) -> Result<(), OpenError> {
     for feed in own.feeds().await.map_err(OpenError::engine)? {
-        let units = own.depth(&feed).await.map_err(OpenError::engine)?.unfinished();
+        let depth = own.depth(&feed).await.map_err(OpenError::engine)?;
+        let units = depth.unfinished() + depth.blocked;
         if units > 0 {
             return Err(OpenError::UnitsInStore { feed, units });
         }
@@ -98,7 +99,7 @@ impl Queue for OwnFeeds {
         self.queue.guarantees().await
     }
 
-    async fn push(&self, feed: &str, units: Vec<Push>) -> Result<(), FeedError> {
+    async fn push(&self, feed: &str, units: Vec<Push>) -> Result<Vec<Pushed>, FeedError> {
         self.checked().await?.push(feed, units).await
     }
 
@@ -142,5 +143,17 @@ impl Queue for OwnFeeds {
 
     async fn purge(&self, feed: &str, which: DeadLetters) -> Result<u64, FeedError> {
         self.checked().await?.purge(feed, which).await
+    }
+
+    async fn inspect(&self, feed: &str, which: Selection) -> Result<Vec<UnitInfo>, FeedError> {
+        self.checked().await?.inspect(feed, which).await
+    }
+
+    async fn cancel(&self, feed: &str, numbers: Vec<i64>) -> Result<u64, FeedError> {
+        self.checked().await?.cancel(feed, numbers).await
+    }
+
+    async fn set_paused(&self, feed: &str, is_paused: bool) -> Result<(), FeedError> {
+        self.checked().await?.set_paused(feed, is_paused).await
     }
 }

@@ -6,19 +6,20 @@
 //! ```
 //! use thalweg::sources::{File, FileOptions, ingest_file};
 //!
-//! # let folder = tempfile::tempdir()?;
-//! # let path = folder.path().join("thalweg.db").display().to_string();
-//! # futures::executor::block_on(async {
-//! let target = thalweg::open(&path).await?.target();
-//! let options = FileOptions::default();
+//! #[tokio::main]
+//! async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let folder = tempfile::tempdir()?;
+//!     let path = folder.path().join("thalweg.db").display().to_string();
+//!     let target = thalweg::open(&path).await?.target();
+//!     let options = FileOptions::default();
 //!
-//! let monday = File::new("weir.csv", "time,stage\n2026-03-01T12:00Z,1.31\n".as_bytes());
-//! ingest_file(&*target, monday, &options).await?;
+//!     let monday = File::new("weir.csv", "time,stage\n2026-03-01T12:00Z,1.31\n".as_bytes());
+//!     ingest_file(&*target, monday, &options).await?;
 //!
-//! let tuesday = File::new("weir.csv", "time,stage\n2026-03-01T12:00Z,1.29\n".as_bytes());
-//! assert_eq!(ingest_file(&*target, tuesday, &options).await?.report.counts.changed, 1);
-//! # Ok::<(), Box<dyn std::error::Error>>(()) })?;
-//! # Ok::<(), Box<dyn std::error::Error>>(())
+//!     let tuesday = File::new("weir.csv", "time,stage\n2026-03-01T12:00Z,1.29\n".as_bytes());
+//!     assert_eq!(ingest_file(&*target, tuesday, &options).await?.report.counts.changed, 1);
+//!     Ok(())
+//! }
 //! ```
 //!
 //! | Module | Feature | What it does |
@@ -26,26 +27,27 @@
 //! | [`wire`] | | Serialisable types, names, patterns and limits |
 //! | [`log`] | | Events in named streams, with followers and consumers |
 //! | [`store`] | | Rows that commit together with their events |
-//! | [`feed`] | `tokio` for its workers | Leased work, with retries and dead letters |
+//! | `feed` | `feed`; `tokio` for its workers, and `metrics` | Leased work, with retries and dead letters |
 //! | `ingest` | `ingest` | Converges stored readings on a source |
 //! | `formats` | `formats` | Reads files into readings |
 //! | `sources` | `sources` | Ingests a file, watches a folder, or polls on a schedule |
 //! | `connectors` | `connectors` | URLs, queries and programs as sources; webhooks |
 //! | `derive` | `derive` | Keeps sums, means and formulas of other series right |
 //! | `export` | `export`; `parquet` and `xlsx` for those formats | Writes readings out. `parquet` also lets `formats` read that |
-//! | `bus`, `tap` | `bus` | Live fan-out, and watching it without payloads |
-//! | `routes` | `routes` | Copies events into feeds, under rules |
+//! | `bus`, `tap` | `bus`, `tap` | Live fan-out, and watching it without payloads |
+//! | `routes` | `routes`; `cron` for schedules | Copies events into feeds, under rules |
 //! | `sync` | `sync` | Answers replicas' pulls |
 //! | `replica` | `replica` | A scoped copy that knows how far it has caught up |
 //! | `server` | `server` | The HTTP API, its tokens and the console |
 //! | `client` | `client` | A server behind the same traits |
-//! | `sqlite` | `sqlite` | The embedded engine |
+//! | `sqlite` | `sqlite`; `bundled` to compile SQLite in | The embedded engine |
 //! | `postgres`, `nats` | `postgres`, `nats` | The engines beyond one machine |
-//! | [`dump`] | | Copying a whole store between engines |
+//! | `dump` | `dump` | Copying a whole store between engines |
 //!
 //! All features are on by default.
 
 mod database;
+#[cfg(feature = "feed")]
 mod feed_place;
 mod open;
 #[cfg(feature = "replica")]
@@ -69,9 +71,11 @@ pub use thalweg_client as client;
 pub use thalweg_connectors as connectors;
 #[cfg(feature = "derive")]
 pub use thalweg_derive as derive;
+#[cfg(feature = "dump")]
 pub use thalweg_dump as dump;
 #[cfg(feature = "export")]
 pub use thalweg_export as export;
+#[cfg(feature = "feed")]
 pub use thalweg_feed as feed;
 #[cfg(feature = "formats")]
 pub use thalweg_formats as formats;
@@ -95,6 +99,6 @@ pub use thalweg_sqlite as sqlite;
 pub use thalweg_store as store;
 #[cfg(feature = "sync")]
 pub use thalweg_sync as sync;
-#[cfg(feature = "bus")]
+#[cfg(feature = "tap")]
 pub use thalweg_tap as tap;
 pub use thalweg_wire as wire;

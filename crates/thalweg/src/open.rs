@@ -1,13 +1,15 @@
 //! From a path or a URL to an engine.
 
-use std::{fmt, sync::Arc};
+use std::fmt;
+#[cfg(feature = "feed")]
+use std::sync::Arc;
 
+#[cfg(feature = "feed")]
 use thalweg_feed::Queue;
 
-use crate::{
-    Database,
-    feed_place::{self, OwnFeeds},
-};
+use crate::Database;
+#[cfg(feature = "feed")]
+use crate::feed_place::{self, OwnFeeds};
 
 /// Opens a database with the default [`Options`], creating it if there is none.
 ///
@@ -62,6 +64,7 @@ impl Options {
     ///
     /// Unless [`create`](Self::create) is off, the store remembers that, and from then on its own feeds
     /// refuse to be used. [`FEEDS_IN_STORE`](Self::FEEDS_IN_STORE) in place of a URL undoes it.
+    #[cfg(feature = "feed")]
     pub fn feed_url(mut self, url: impl Into<String>) -> Self {
         self.feed_url = Some(url.into());
         self
@@ -69,11 +72,19 @@ impl Options {
 
     /// Opens the database at `url`, which is read as for [`open`].
     pub async fn open(&self, url: &str) -> Result<Database, OpenError> {
+        #[cfg(feature = "feed")]
+        return self.store_and_feeds(url).await;
+        #[cfg(not(feature = "feed"))]
+        self.store(url).await
+    }
+
+    #[cfg(feature = "feed")]
+    async fn store_and_feeds(&self, url: &str) -> Result<Database, OpenError> {
         // First, so that a mistake in it creates no store.
         let elsewhere = self.queue().await?;
         let database = self.store(url).await?;
         // A server decides for itself, and a store in memory is not shared with another process.
-        let Some(store) = database.store().filter(|_| database.dump().is_some()) else {
+        let Some(store) = database.store().filter(|_| database.is_shared()) else {
             return Ok(elsewhere.into_iter().fold(database, Database::with_queue));
         };
         let own = database.queue();
@@ -88,6 +99,7 @@ impl Options {
         Ok(database.with_queue(elsewhere.unwrap_or(own)))
     }
 
+    #[cfg(feature = "feed")]
     async fn queue(&self) -> Result<Option<Arc<dyn Queue>>, OpenError> {
         match self.feed_url.as_deref() {
             None | Some(Self::FEEDS_IN_STORE) => Ok(None),

@@ -134,7 +134,8 @@ async fn two_servers_route_each_event_once_and_a_replica_may_switch_between_them
         assert_eq!(rows, 1);
     }
     servers[1].catch_up(&Pattern::all()).await.unwrap();
-    assert_eq!(servers[0].depth("jobs").await.unwrap().ready, 20);
+    let depth = servers[0].depth("jobs").await.unwrap();
+    assert_eq!((depth.ready, depth.blocked), (1, 19));
 }
 
 #[tokio::test]

@@ -28,7 +28,7 @@ async fn a_mistake_in_a_request_is_named_and_stores_nothing() {
         ),
         (r#"POST /v1/append {"events":[]} and more"#, 400, "trailing characters"),
         (r#"POST /v1/passes {"source":"a","dryrun":true}"#, 400, "unknown field `dryrun`"),
-        (r#"POST /v1/trim {"pattern":"*"}"#, 400, "either through or older_than_ms"),
+        (r#"POST /v1/trim {"pattern":"*"}"#, 400, "one of through, older_than_ms and"),
         ("POST /v1/files?source=a&zoen=UTC x", 400, "zoen"),
         ("POST /v1/files?source=a time,v\n01/02/2026,1", 422, "--time-format"),
         ("GET /v1/tap?outcome=lost", 400, "`delivered`"),

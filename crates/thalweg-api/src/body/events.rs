@@ -2,7 +2,10 @@ use std::{borrow::Cow, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use thalweg_log::{Appended, Batch, Cursor, Cutoff, Error, Mark, Pattern, Read, Start, Trim};
+use thalweg_log::{
+    Appended, Batch, Cursor, Cutoff, Error, Log, Mark, Pattern, Read, Retention, Start, Trim,
+    Trimmed,
+};
 use thalweg_tap::{Filter, Outcome};
 use thalweg_wire::limits;
 
@@ -197,7 +200,7 @@ pub struct Head {
     pub head: i64,
 }
 
-/// Give either `through` or `older_than_ms`.
+/// Give one of `through`, `older_than_ms` and `max_bytes`.
 #[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct TrimRequest {
@@ -208,6 +211,9 @@ pub struct TrimRequest {
     /// Remove events older than this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub older_than_ms: Option<u64>,
+    /// Remove each stream's oldest events, until its payloads come to no more than this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_bytes: Option<u64>,
     /// Remove even what a consumer has yet to commit.
     #[serde(default)]
     pub force: bool,
@@ -219,20 +225,29 @@ impl From<Trim> for TrimRequest {
             Cutoff::Through(offset) => (Some(offset), None),
             Cutoff::OlderThan(age) => (None, Some(millis(age))),
         };
-        Self { pattern, through, older_than_ms, force }
+        Self { pattern, through, older_than_ms, max_bytes: None, force }
     }
 }
 
-impl TryFrom<TrimRequest> for Trim {
-    type Error = Problem;
-
-    fn try_from(request: TrimRequest) -> Result<Self, Problem> {
-        let trim = match (request.through, request.older_than_ms) {
-            (Some(offset), None) => Self::through(request.pattern, offset),
-            (None, Some(age)) => Self::older_than(request.pattern, Duration::from_millis(age)),
-            _ => return Err(Problem::new(Code::Invalid, "give either through or older_than_ms")),
+impl TrimRequest {
+    pub async fn apply(self, log: &(impl Log + ?Sized)) -> Result<Trimmed, Problem> {
+        let trim = match (self.through, self.older_than_ms, self.max_bytes) {
+            (Some(offset), None, None) => Trim::through(self.pattern, offset),
+            (None, Some(age), None) => Trim::older_than(self.pattern, Duration::from_millis(age)),
+            (None, None, Some(_)) => {
+                let mut retention = Retention::new(self.pattern);
+                retention.max_bytes = self.max_bytes;
+                retention.force = self.force;
+                return Ok(retention.apply(log).await?);
+            }
+            _ => {
+                return Err(Problem::new(
+                    Code::Invalid,
+                    "give one of through, older_than_ms and max_bytes",
+                ));
+            }
         };
-        Ok(trim.force(request.force))
+        Ok(log.trim(trim.force(self.force)).await?)
     }
 }
 

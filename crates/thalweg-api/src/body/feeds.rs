@@ -26,7 +26,7 @@ pub struct FeedInfo {
 }
 
 /// A piece of work. Its body is in `body` if it is plain text, and otherwise in `body_base64`.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[cfg_attr(feature = "openapi", schema(as = Unit))]
 pub struct UnitBody {
@@ -39,6 +39,18 @@ pub struct UnitBody {
     /// In a push, how long before it is ready.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub delay_ms: Option<u64>,
+    /// Units that share one run one at a time, in order.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    /// The highest is claimed first. 0 by default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub priority: Option<i16>,
+    /// In a push, has it dropped if the newest unit with the same is still waiting.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unique_key: Option<String>,
+    /// The offset of the event that caused it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<i64>,
 }
 
 impl From<Unit> for UnitBody {
@@ -49,7 +61,7 @@ impl From<Unit> for UnitBody {
             Ok(text) if is_plain => (Some(text.to_owned()), None),
             _ => (None, Some(STANDARD.encode(body))),
         };
-        Self { id, body, body_base64, delay_ms: None }
+        Self { id, body, body_base64, ..Self::default() }
     }
 }
 
@@ -69,17 +81,26 @@ impl TryFrom<UnitBody> for Unit {
 }
 
 impl From<Push> for UnitBody {
-    fn from(Push { unit, delay, .. }: Push) -> Self {
-        Self { delay_ms: Some(millis(delay)).filter(|&delay| delay > 0), ..unit.into() }
+    fn from(Push { unit, delay, key, priority, unique_key, parent, .. }: Push) -> Self {
+        let delay_ms = Some(millis(delay)).filter(|&delay| delay > 0);
+        let priority = Some(priority).filter(|&priority| priority != 0);
+        Self { delay_ms, key, priority, unique_key, parent, ..unit.into() }
     }
 }
 
 impl TryFrom<UnitBody> for Push {
     type Error = Problem;
 
-    fn try_from(unit: UnitBody) -> Result<Self, Problem> {
-        let delay = Duration::from_millis(unit.delay_ms.unwrap_or(0));
-        Ok(Self::delayed(unit.try_into()?, delay))
+    fn try_from(mut body: UnitBody) -> Result<Self, Problem> {
+        let UnitBody { delay_ms, priority, parent, .. } = body;
+        let (key, unique_key) = (body.key.take(), body.unique_key.take());
+        let mut push =
+            Self::delayed(body.try_into()?, Duration::from_millis(delay_ms.unwrap_or(0)));
+        push.key = key;
+        push.priority = priority.unwrap_or(0);
+        push.unique_key = unique_key;
+        push.parent = parent;
+        Ok(push)
     }
 }
 
@@ -146,8 +167,11 @@ impl From<Claimed> for ClaimAnswer {
     fn from(
         Claimed { leases, is_alone, wants_idle_claimant, buried, next_due, news, .. }: Claimed,
     ) -> Self {
-        let lease =
-            |Lease { ticket, unit, attempt, .. }| LeaseBody { ticket, unit: unit.into(), attempt };
+        let lease = |Lease { ticket, unit, attempt, key, parent, .. }| LeaseBody {
+            ticket,
+            unit: UnitBody { key, parent, ..unit.into() },
+            attempt,
+        };
         let leases = leases.into_iter().map(lease).collect();
         Self {
             leases,
@@ -166,7 +190,11 @@ impl TryFrom<ClaimAnswer> for Claimed {
     fn try_from(answer: ClaimAnswer) -> Result<Self, Problem> {
         let mut claimed = Self::default();
         for LeaseBody { ticket, unit, attempt } in answer.leases {
-            claimed.leases.push(Lease::new(ticket, unit.try_into()?, attempt));
+            let Push { unit, key, parent, .. } = unit.try_into()?;
+            let mut lease = Lease::new(ticket, unit, attempt);
+            lease.key = key;
+            lease.parent = parent;
+            claimed.leases.push(lease);
         }
         (claimed.is_alone, claimed.buried, claimed.news) =
             (answer.is_alone, answer.buried, answer.news);
@@ -195,10 +223,14 @@ pub enum VerdictBody {
     RenewMs(u64),
     /// It is ready at once, and this attempt is not counted.
     HandBack,
+    /// It is ready after this long, and this attempt is not counted.
+    PostponeMs(u64),
     /// It failed, and is ready again after this long.
     RetryMs(u64),
     /// It failed for the last time, for this reason.
     Bury(String),
+    /// The same, and the later units of its key go on without it.
+    Skip(String),
 }
 
 impl TryFrom<(Ticket, Verdict)> for Settlement {
@@ -211,6 +243,8 @@ impl TryFrom<(Ticket, Verdict)> for Settlement {
             Verdict::HandBack => VerdictBody::HandBack,
             Verdict::Retry(delay) => VerdictBody::RetryMs(millis(delay)),
             Verdict::Bury(reason) => VerdictBody::Bury(thalweg_feed::engine::storable(&reason)),
+            Verdict::Postpone(delay) => VerdictBody::PostponeMs(millis(delay)),
+            Verdict::Skip(reason) => VerdictBody::Skip(thalweg_feed::engine::storable(&reason)),
             other => return Err(Problem::new(Code::Invalid, format!("cannot send {other:?}"))),
         };
         Ok(Self { ticket, verdict })
@@ -225,6 +259,8 @@ impl From<Settlement> for (Ticket, Verdict) {
             VerdictBody::HandBack => Verdict::HandBack,
             VerdictBody::RetryMs(delay) => Verdict::Retry(Duration::from_millis(delay)),
             VerdictBody::Bury(reason) => Verdict::Bury(reason),
+            VerdictBody::PostponeMs(delay) => Verdict::Postpone(Duration::from_millis(delay)),
+            VerdictBody::Skip(reason) => Verdict::Skip(reason),
         };
         (ticket, verdict)
     }
@@ -269,9 +305,9 @@ pub struct DeadLetterBody {
 }
 
 impl From<DeadLetter> for DeadLetterBody {
-    fn from(DeadLetter { number, unit, reason, attempts, buried_at, .. }: DeadLetter) -> Self {
+    fn from(DeadLetter { number, unit, key, reason, attempts, buried_at, .. }: DeadLetter) -> Self {
         let buried_at = DateTime::from_timestamp(buried_at, 0).unwrap_or_default();
-        Self { number, unit: unit.into(), reason, attempts, buried_at }
+        Self { number, unit: UnitBody { key, ..unit.into() }, reason, attempts, buried_at }
     }
 }
 
@@ -280,7 +316,10 @@ impl TryFrom<DeadLetterBody> for DeadLetter {
 
     fn try_from(letter: DeadLetterBody) -> Result<Self, Problem> {
         let DeadLetterBody { number, unit, reason, attempts, buried_at } = letter;
-        Ok(Self::new(number, unit.try_into()?, reason, attempts, buried_at.timestamp()))
+        let Push { unit, key, .. } = unit.try_into()?;
+        let mut letter = Self::new(number, unit, reason, attempts, buried_at.timestamp());
+        letter.key = key;
+        Ok(letter)
     }
 }
 

@@ -8,13 +8,14 @@ mod events;
 mod feeds;
 mod readings;
 mod setup;
+mod units;
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use thalweg_wire::{Pattern, limits};
 
-pub use self::{events::*, feeds::*, readings::*, setup::*};
+pub use self::{events::*, feeds::*, readings::*, setup::*, units::*};
 use crate::{Code, Problem};
 
 /// The longest that a server waits for news before it answers anyway.

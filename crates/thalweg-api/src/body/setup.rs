@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 use thalweg_log::{Pattern, Start};
-use thalweg_routes::Rule;
+use thalweg_routes::{Rule, Schedule};
 use thalweg_wire::limits;
 
 use crate::Grant;
@@ -9,7 +9,7 @@ use crate::Grant;
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct NewRoute {
     pub name: String,
-    /// The streams to copy.
+    /// The streams to copy. With a schedule, it is `cron/<name>`.
     pub pattern: Pattern,
     pub feed: String,
     #[serde(default, deserialize_with = "limits::at_most::<{ limits::MAX_ROUTE_RULES }, _, _>")]
@@ -17,6 +17,8 @@ pub struct NewRoute {
     /// By default the beginning, which must not have been trimmed.
     #[serde(default = "beginning")]
     pub start: Start,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<Schedule>,
 }
 
 fn beginning() -> Start {

@@ -1,15 +1,19 @@
 use std::{
     io::{self, BufWriter, Write},
     sync::Arc,
+    time::Duration,
 };
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 use thalweg::log::{self, Consumer, Error, Follow, Log, LogExt, Pattern, Start, StreamEvent};
+use tokio::time::{Instant, sleep};
 
 use crate::{Global, outage, output};
 
 const PAGE_EVENTS: usize = 4096;
+/// Short, since a task renews it however slowly the output is taken.
+const LEASE: Duration = Duration::from_secs(6);
 
 #[derive(Args)]
 pub(crate) struct Read {
@@ -25,7 +29,8 @@ pub(crate) struct Read {
     #[arg(long, short)]
     follow: bool,
 
-    /// Go on from where this consumer stopped, and record what is printed
+    /// Go on from where this consumer stopped, and record what is printed. Of several readers, one holds
+    /// it, and another that follows takes over when that one ends
     #[arg(long, value_name = "NAME", conflicts_with = "after")]
     consumer: Option<String>,
 
@@ -45,9 +50,40 @@ impl Read {
             Some(client) if self.follow => Arc::new(client),
             _ => database.log(),
         };
+        let Some(consumer) = self.open_consumer(&log).await? else {
+            return self.print(log, None).await;
+        };
+        self.take_hold(&consumer).await?;
+        let renewing = tokio::spawn(renew(consumer.clone()));
+        let printed = self.print(log, Some(consumer.clone())).await;
+        renewing.abort();
+        // If this fails, the hold runs out.
+        _ = tokio::time::timeout(LEASE, consumer.release()).await;
+        printed
+    }
+
+    async fn take_hold(&self, consumer: &Consumer<Arc<dyn Log>>) -> Result<()> {
+        if consumer.try_hold().await? {
+            return Ok(());
+        }
+        let held = Error::ConsumerHeld { name: self.consumer.clone().unwrap_or_default() };
+        output::tell(format_args!("{held}; waiting to take over"));
+        // A reader that was killed has lost its hold by then.
+        let deadline = Instant::now() + LEASE + LEASE / 3;
+        while !self.follow && !consumer.try_hold().await? {
+            ensure!(Instant::now() < deadline, held);
+            sleep(LEASE / 30).await;
+        }
+        Ok(())
+    }
+
+    async fn print(
+        &self,
+        log: Arc<dyn Log>,
+        consumer: Option<Consumer<Arc<dyn Log>>>,
+    ) -> Result<()> {
         let mut read = log::Read::new(self.pattern.clone())
             .start(self.after.map_or(Start::Oldest, Start::After));
-        let consumer = self.open_consumer(&log).await?;
         if let Some(consumer) = &consumer {
             read = read.start(consumer.resume().await?);
         } else if self.follow {
@@ -81,8 +117,16 @@ impl Read {
         let start = if self.oldest { Start::Oldest } else { Start::BEGINNING };
         match log.consumer_from(name, self.pattern.clone(), start).await {
             Err(error) => Err(explain_trimmed_beginning(error, "consumer", name)),
-            Ok(consumer) => Ok(Some(consumer)),
+            Ok(consumer) => Ok(Some(consumer.with_lease(LEASE))),
         }
+    }
+}
+
+async fn renew(consumer: Consumer<Arc<dyn Log>>) {
+    loop {
+        sleep(LEASE / 3).await;
+        // The reader's own calls show what is wrong.
+        _ = consumer.try_hold().await;
     }
 }
 

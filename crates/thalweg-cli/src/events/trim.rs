@@ -23,6 +23,10 @@ pub(crate) struct Trim {
     #[arg(long, value_name = "AGE", group = "cutoff", value_parser = humantime::parse_duration)]
     older_than: Option<Duration>,
 
+    /// Remove each stream's oldest events, until its payloads come to no more than this, such as 500MB
+    #[arg(long, value_name = "SIZE", group = "cutoff")]
+    max_size: Option<bytesize::ByteSize>,
+
     /// Remove even what a consumer or a route has yet to read
     #[arg(long)]
     force: bool,
@@ -34,12 +38,16 @@ pub(crate) struct Trim {
 
 impl Trim {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
-        let trim = match self.older_than {
-            Some(age) => log::Trim::older_than(self.pattern, age),
-            None => log::Trim::through(self.pattern, self.through.unwrap_or(0)),
-        };
         let log = global.open().await?.log();
-        let trimmed = log.trim(trim.force(self.force)).await?;
+        let trimmed = if let Some(offset) = self.through {
+            log.trim(log::Trim::through(self.pattern, offset).force(self.force)).await?
+        } else {
+            let mut retention = log::Retention::new(self.pattern);
+            retention.max_age = self.older_than;
+            retention.max_bytes = self.max_size.map(|size| size.0);
+            retention.force = self.force;
+            retention.apply(&*log).await?
+        };
         if self.json {
             output::say_json(&trimmed)?;
         } else if !global.quiet || trimmed.events > 0 {

@@ -1,37 +1,45 @@
-use std::time::Duration;
-
 use anyhow::{Result, ensure};
-use chrono::DateTime;
 use clap::{Args, Subcommand};
 use thalweg::{
     Database,
-    feed::{DeadLetters, Depth, Push, Queue, Unit, engine},
+    feed::{DeadLetters, Depth, Queue},
     routes::{Action, Route},
 };
 
+use super::{
+    push::Push,
+    units::{Units, dead_letters},
+};
 use crate::{
     Global,
-    input_lines::InputLines,
     output::{Format, FormatArgs, Listing, counted, say},
 };
 
 #[derive(Subcommand)]
 pub(crate) enum Feed {
     /// Add one unit for each line of standard input that is not blank
-    Push {
-        feed: String,
-        /// How long before they are ready, such as 10m
-        #[arg(long, value_parser = humantime::parse_duration)]
-        delay: Option<Duration>,
-    },
+    Push(Push),
     /// List feeds with their depths
     List(FormatArgs),
-    /// Count a feed's units: ready, delayed, in flight and dead
+    /// Count a feed's units: ready, delayed, in flight, dead, and blocked behind their key
     Depth {
         feed: String,
         #[command(flatten)]
         format: FormatArgs,
     },
+    /// Show the units that are running or waiting, or those with some numbers
+    Units(Units),
+    /// Delete units that are waiting
+    Cancel {
+        feed: String,
+        /// Their numbers, as `feed units` and `feed push --json` give them
+        #[arg(value_name = "NUMBER", required = true)]
+        numbers: Vec<i64>,
+    },
+    /// Have workers take no more of a feed's units. Those that are running go on
+    Pause { feed: String },
+    /// End a pause
+    Resume { feed: String },
     /// List a feed's dead letters, with why each failed
     Dead {
         feed: String,
@@ -64,17 +72,21 @@ impl Choice {
 
 impl Feed {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
+        if let Self::Push(push) = &self {
+            push.check()?;
+        }
         let database = match &self {
             _ if global.has_feeds_elsewhere() => global.open_or_imagine().await?,
-            Self::Push { feed, .. } => {
-                engine::check_push(feed, &[])?;
-                global.open_or_create().await?
-            }
+            Self::Push(_) => global.open_or_create().await?,
             _ => global.open().await?,
         };
         let queue = database.queue();
         if let Self::Depth { feed, .. }
         | Self::Dead { feed, .. }
+        | Self::Units(Units { feed, .. })
+        | Self::Cancel { feed, .. }
+        | Self::Pause { feed }
+        | Self::Resume { feed }
         | Self::Redrive(Choice { feed, .. })
         | Self::Purge(Choice { feed, .. }) = &self
         {
@@ -84,8 +96,12 @@ impl Feed {
             Self::List(format) => return depths(&*queue, queue.feeds().await?, format.get()).await,
             Self::Depth { feed, format } => return depths(&*queue, vec![feed], format.get()).await,
             Self::Dead { feed, format } => return dead_letters(&*queue, &feed, format.get()).await,
-            Self::Push { feed, delay } => {
-                ("pushed", push(&*queue, &feed, delay.unwrap_or_default()).await?, "unit")
+            Self::Push(push) => return push.run(&*queue, global.quiet).await,
+            Self::Units(units) => return units.run(&*queue).await,
+            Self::Pause { feed } => return Ok(queue.set_paused(&feed, true).await?),
+            Self::Resume { feed } => return Ok(queue.set_paused(&feed, false).await?),
+            Self::Cancel { feed, numbers } => {
+                ("cancelled", cancel(&*queue, &feed, numbers).await?, "unit")
             }
             Self::Redrive(choice) => {
                 ("redrove", queue.redrive(&choice.feed, choice.which()).await?, "dead letter")
@@ -118,62 +134,36 @@ async fn check_exists(database: &Database, feed: &String) -> Result<()> {
     Ok(())
 }
 
-async fn push(queue: &dyn Queue, feed: &str, delay: Duration) -> Result<u64> {
-    let (mut lines, mut count) = (InputLines::new(), 0);
-    loop {
-        let mut units = Vec::new();
-        let has_more = lines.read_group(|number, line| {
-            let unit = Unit::new(format!("line {number}"), line.to_vec());
-            unit.check()?;
-            units.push(Push::delayed(unit, delay));
-            Ok(())
-        });
-        count += units.len() as u64;
-        queue.push(feed, units).await.map_err(|error| lines.failed_to_store(error))?;
-        if !has_more? {
-            return Ok(count);
-        }
-    }
+async fn cancel(queue: &dyn Queue, feed: &str, mut numbers: Vec<i64>) -> Result<u64> {
+    numbers.sort_unstable();
+    numbers.dedup();
+    let asked = numbers.len() as u64;
+    let count = queue.cancel(feed, numbers).await?;
+    ensure!(
+        count == asked,
+        "cancelled {count} of {}: only one that is waiting can be, and `thalweg feed units` shows the rest",
+        counted(asked, "unit")
+    );
+    Ok(count)
 }
 
 async fn depths(queue: &dyn Queue, feeds: Vec<String>, format: Format) -> Result<()> {
-    let mut listing = Listing::new(format, &["name", "ready", "delayed", "in_flight", "dead"])?;
+    let mut listing = Listing::new(
+        format,
+        &["name", "ready", "delayed", "in_flight", "dead", "blocked", "paused"],
+    )?;
     for feed in feeds {
-        let Depth { ready, delayed, in_flight, dead, .. } = queue.depth(&feed).await?;
+        let Depth { ready, delayed, in_flight, dead, blocked, is_paused, .. } =
+            queue.depth(&feed).await?;
         listing.row(&[
             (&feed).into(),
             ready.into(),
             delayed.into(),
             in_flight.into(),
             dead.into(),
+            blocked.into(),
+            is_paused.into(),
         ])?;
     }
     Ok(listing.finish()?)
-}
-
-async fn dead_letters(queue: &dyn Queue, feed: &str, format: Format) -> Result<()> {
-    let mut listing =
-        Listing::new(format, &["number", "id", "attempts", "buried_at", "body", "reason"])?;
-    // A table has room for a glimpse of each. The other formats give all.
-    let fitted = |text: &str, most: usize| match text.char_indices().nth(most) {
-        _ if format != Format::Table => text.to_owned(),
-        Some((end, _)) => text[..end].replace('\n', " ") + "…",
-        None => text.replace('\n', " "),
-    };
-    let mut after = 0;
-    loop {
-        let letters = queue.dead_letters(feed, after, 1000).await?;
-        let Some(last) = letters.last() else { return Ok(listing.finish()?) };
-        after = last.number;
-        for letter in letters {
-            listing.row(&[
-                letter.number.into(),
-                (&letter.unit.id).into(),
-                u64::from(letter.attempts).into(),
-                DateTime::from_timestamp(letter.buried_at, 0).into(),
-                (&fitted(&String::from_utf8_lossy(&letter.unit.body), 40)).into(),
-                (&fitted(&letter.reason, 200)).into(),
-            ])?;
-        }
-    }
 }

@@ -42,6 +42,10 @@ pub(crate) struct Work {
     #[arg(long, value_name = "TIME", default_value = "25s", value_parser = parse_duration)]
     drain_timeout: Duration,
 
+    /// Let the later units of a key go on when one becomes a dead letter
+    #[arg(long)]
+    skip_dead_letters: bool,
+
     /// Exit once no unit is ready, delayed or in flight
     #[arg(long)]
     until_empty: bool,
@@ -104,8 +108,7 @@ impl Work {
     fn section(&self) -> FeedSection {
         let mut section = FeedSection::new("");
         section.concurrency = self.concurrency;
-        // A command may take long, so no unit is fetched ahead that another worker could be doing.
-        section.max_held = self.concurrency.max(1);
+        section.skip_dead_letters = self.skip_dead_letters;
         section.attempt_cap = self.attempt_cap;
         section.backoff = self.backoff;
         section.lease = self.lease;

@@ -52,13 +52,19 @@ pub(crate) fn warn(warning: impl Display) {
 pub(crate) fn show_logs(all: bool) {
     use tracing_subscriber::{filter::Targets, prelude::*};
     let level = if all { tracing::Level::INFO } else { tracing::Level::WARN };
+    // Under `work`, a command has said itself why it failed.
+    let failures = all.then_some(level);
     tracing_subscriber::fmt()
         .with_writer(|| LogLine)
         .with_target(false)
         .with_max_level(level)
         .log_internal_errors(false)
         .finish()
-        .with(Targets::new().with_target("thalweg", level))
+        .with(
+            Targets::new()
+                .with_target("thalweg", level)
+                .with_target("thalweg_feed::failures", failures),
+        )
         .init();
 }
 

@@ -9,6 +9,8 @@ mod events;
 mod formats;
 mod ingest;
 #[cfg(unix)]
+mod jobs;
+#[cfg(unix)]
 mod manual;
 #[cfg(unix)]
 mod own_files;

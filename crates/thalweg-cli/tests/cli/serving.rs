@@ -91,6 +91,7 @@ fn compare_with_a_file(remote: &Folder, flags: &str) {
         "held list",
         "held release r --all",
         "held drop r 1",
+        "work jobs --until-empty -- cat",
         "feed list",
         "consumer list",
         "route list",

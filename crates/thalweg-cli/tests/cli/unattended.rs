@@ -18,6 +18,13 @@ fn serving(text: String) -> impl Fn(&thalweg_test_servers::Asked) -> String {
     move |_| Web::reply("200 OK", &text)
 }
 
+fn kinds_of_notice(folder: &Folder) -> String {
+    let payloads = objects(&folder.ok("read notice/*"))
+        .into_iter()
+        .map(|event| format!("{}\n", event["payload"]));
+    fields(&payloads.collect::<String>(), &["kind"])
+}
+
 /// The server is another process, whose time cannot be paused.
 #[track_caller]
 fn eventually(mut is_so: impl FnMut() -> bool) {
@@ -67,7 +74,7 @@ fn the_manuals_configuration_converges_through_a_restart_and_tells_of_a_failure_
     };
     let holds =
         |values: &str| eventually(|| fields(&folder.ok("export --json"), &["value"]) == values);
-    let notices = || fields(&folder.ok("read notice/*"), &["key"]);
+    let notices = || kinds_of_notice(&folder);
     let mut server = start();
     holds("1.0; 1.1; 4.1; 4.2; 7.0; 7.1");
     assert_eq!(agency.take()[0].header("x-api-key"), Some("s3cret-key"));
@@ -135,7 +142,7 @@ fn poll_exits_as_ingest_does_and_a_dry_run_writes_nothing() {
     for _ in 0..2 {
         assert_eq!(statuses("poll weir --json"), (3, "weir refused".into()));
     }
-    assert_eq!(fields(&folder.ok("read notice/*"), &["key"]), "failed; refused");
+    assert_eq!(kinds_of_notice(&folder), "failed; refused");
 }
 
 #[test]

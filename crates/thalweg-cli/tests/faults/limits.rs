@@ -74,7 +74,7 @@ async fn one_thing() {
     let nested = |n| "[".repeat(n) + &"]".repeat(n);
     at_and_past(MAX_JSON_DEPTH, async |db, n| publish(db, "a", &nested(n)).await).await;
     at_and_past(MAX_PAYLOAD_BYTES, async |db, n| {
-        Ok(db.queue().push("a", vec![Unit::new("a", vec![0; n]).into()]).await?)
+        Ok(db.queue().push("a", vec![Unit::new("a", vec![0; n]).into()]).await.map(drop)?)
     })
     .await;
     at_and_past(MAX_ROW_VALUE_BYTES, async |db, n| {
@@ -147,7 +147,7 @@ async fn batches() {
     .await;
     at_and_past(MAX_APPEND_BYTES, async |db, n| {
         let units = pieces(n).map(|bytes| Unit::new("a", vec![1; bytes]).into());
-        Ok(db.queue().push("a", units.collect()).await?)
+        Ok(db.queue().push("a", units.collect()).await.map(drop)?)
     })
     .await;
 }

@@ -137,7 +137,8 @@ impl<'a> Workload<'a> {
         let units = self.random.usize(3..9);
         let id = self.begin(Operation::Push { units });
         let unit = |index| Unit::new(item(id, index), item(id, index).into_bytes()).into();
-        let answer = self.layers.queue.push(FEEDS[0], (0..units).map(unit).collect()).await;
+        let answer =
+            self.layers.queue.push(FEEDS[0], (0..units).map(unit).collect()).await.map(drop);
         let outcome = match &answer {
             Ok(()) => Outcome::Stored(None),
             Err(error) if error.kind == FeedErrorKind::Refused => Outcome::Refused,

@@ -8,19 +8,19 @@ use std::{
 };
 
 use futures::{FutureExt, channel::oneshot, future::join};
-use thalweg_feed::{Delivery, Failure, FeedSection, Pipeline};
+use thalweg_feed::{Failure, FeedSection, Job, Origin, Pipeline, job_fn};
 
 use super::{LINGER, Program, process_group::ProcessGroup, relay::relay};
 
 impl Program {
     /// What runs it for each unit of a feed, with the body on standard input. Its output becomes this process's.
     pub fn pipeline(&self, name: &str, section: FeedSection) -> Pipeline<()> {
-        let program = Arc::new(self.clone());
-        Pipeline::new(name, section, move |delivery| program.clone().run(delivery))
+        let service = job_fn(Arc::new(self.clone()), |job, program| program.run(job));
+        Pipeline::serve_bytes(name, section, service)
     }
 
-    async fn run(self: Arc<Self>, delivery: Delivery) -> Result<(), Failure> {
-        let mut group = self.start(&delivery).await.map_err(|error| {
+    async fn run(self: Arc<Self>, job: Job<Vec<u8>>) -> Result<(), Failure> {
+        let mut group = self.start(&job).await.map_err(|error| {
             Failure::halt(format_args!("cannot start {}: {error}", self.name.display()))
         })?;
         let (is_running, has_ended) = oneshot::channel::<()>();
@@ -55,11 +55,8 @@ impl Program {
         }
     }
 
-    async fn start(
-        &self,
-        Delivery { unit, deliveries, .. }: &Delivery,
-    ) -> io::Result<ProcessGroup> {
-        let body = file_holding(&unit.body).map_err(|error| {
+    async fn start(&self, job: &Job<Vec<u8>>) -> io::Result<ProcessGroup> {
+        let body = file_holding(&job.args).map_err(|error| {
             io::Error::other(format!("cannot make a temporary file for the body: {error}"))
         })?;
         let mut command = self.command();
@@ -68,7 +65,12 @@ impl Program {
         if io::stdout().is_terminal() {
             command.stdout(Stdio::piped());
         }
-        command.env("THALWEG_UNIT", &unit.id).env("THALWEG_ATTEMPT", deliveries.to_string());
+        command.env("THALWEG_UNIT", &job.id).env("THALWEG_ATTEMPT", job.attempt.to_string());
+        let Origin { number, key, parent, .. } = &job.origin;
+        let text =
+            |number: &Option<i64>| number.map(|number| number.to_string()).unwrap_or_default();
+        command.env("THALWEG_NUMBER", text(number)).env("THALWEG_PARENT", text(parent));
+        command.env("THALWEG_KEY", key.as_deref().unwrap_or_default());
         ProcessGroup::start(command).await
     }
 }

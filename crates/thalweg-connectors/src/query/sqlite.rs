@@ -70,7 +70,8 @@ fn read(
     if !statement.readonly() || statement.column_count() == 0 {
         return Err(FetchError::permanent("the SQL must be one query, which only reads"));
     }
-    let names: Vec<_> = statement.column_names().map(Value::from).collect();
+    let name = |column| statement.column_name(column).map(Value::from);
+    let names: Vec<_> = (0..statement.column_count()).flat_map(name).collect();
     let mut rows = statement.query(params_from_iter(parameters)).map_err(failed)?;
     let mut batch = Vec::new();
     while let Some(row) = rows.next().map_err(failed)? {

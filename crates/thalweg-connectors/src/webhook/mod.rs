@@ -56,7 +56,8 @@ impl Webhook {
         check_name("webhook name", name).and(check_name("feed name", &feed)).map_err(Error::new)?;
         let mut section = FeedSection::new("");
         section.concurrency = 1;
-        section.max_held = 1;
+        // One notice that could not be posted must not silence its source for good.
+        section.skip_dead_letters = true;
         section.attempt_cap = 25;
         section.backoff = Duration::from_secs(5);
         section.max_backoff = Duration::from_hours(4);
@@ -125,7 +126,6 @@ impl Webhook {
     async fn handle(self: Arc<Self>, Delivery { unit, .. }: Delivery) -> Result<(), Failure> {
         let Err(error) = self.post(&unit).await else { return Ok(()) };
         let reason = self.endpoint.secrets().mask(&error.message);
-        tracing::warn!("{}: cannot post {}: {reason}", self.feed, unit.id);
         sleep(error.retry_after.unwrap_or_default().min(LONGEST_WAIT)).await;
         Err(Failure::new(reason))
     }

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::{Burial, MAX_ANSWER_BYTES, Stage, UnitTable};
+use super::{ANY_TIME, Burial, Content, MAX_ANSWER_BYTES, Stage, UnitTable};
 use crate::{Claim, Claimed, Lease, Ticket};
 
 /// The most units that one claim moves on from each timed stage. The next claim moves more.
@@ -13,7 +13,10 @@ pub const TIMED: [Stage; 5] =
 /// Does [`Queue::claim`](crate::Queue::claim), all but filling in the news.
 pub fn claim<S: UnitTable>(table: &mut S, claim: &Claim, now_ms: i64) -> Result<Claimed, S::Error> {
     let mut claimed = Claimed { buried: pass_time(table, claim, now_ms)?, ..Claimed::default() };
-    let suspects = table.first(Stage::Suspect, 0, 2)?;
+    if table.is_paused() {
+        return Ok(claimed);
+    }
+    let suspects = table.first(Stage::Suspect, ANY_TIME, 2)?;
     let (candidates, stage) = match suspects[..] {
         [suspect, ..] if claim.takes_lapsed() => {
             if suspects.len() == 1 {
@@ -23,7 +26,7 @@ pub fn claim<S: UnitTable>(table: &mut S, claim: &Claim, now_ms: i64) -> Result<
             claimed.is_alone = true;
             (vec![suspect], Stage::LeasedAlone)
         }
-        _ => (table.first(Stage::Ready, 0, claim.max)?, Stage::Leased),
+        _ => (table.first(Stage::Ready, ANY_TIME, claim.max)?, Stage::Leased),
     };
     claimed.wants_idle_claimant = suspects.len() > usize::from(claimed.is_alone);
 
@@ -31,19 +34,21 @@ pub fn claim<S: UnitTable>(table: &mut S, claim: &Claim, now_ms: i64) -> Result<
     for (number, mut state) in candidates {
         (state.attempts, state.fence) = (state.attempts.saturating_add(1), state.fence + 1);
         table.save(number, state.until(stage, now_ms, claim.lease), None)?;
-        let (unit, _) = table.unit(number)?;
+        let Content { unit, key, parent, .. } = table.content(number)?;
         bytes += unit.body.len();
         claimed.leases.push(Lease {
             ticket: Ticket { number, fence: state.fence },
             unit,
             attempt: state.attempts,
+            key,
+            parent,
         });
         if bytes >= MAX_ANSWER_BYTES {
             break;
         }
     }
     for stage in TIMED {
-        let first = table.first(stage, i64::MAX, 1)?.pop();
+        let first = table.first(stage, ANY_TIME, 1)?.pop();
         let wait =
             first.map(|(_, state)| Duration::from_millis((state.due_ms - now_ms).max(0) as u64));
         claimed.next_due = claimed.next_due.into_iter().chain(wait).min();
@@ -55,7 +60,7 @@ pub fn claim<S: UnitTable>(table: &mut S, claim: &Claim, now_ms: i64) -> Result<
 fn pass_time<S: UnitTable>(table: &mut S, claim: &Claim, now_ms: i64) -> Result<u64, S::Error> {
     let mut buried = 0;
     for stage in TIMED {
-        for (number, state) in table.first(stage, now_ms, MAX_MOVED)? {
+        for (number, state) in table.first(stage, i64::MIN..=now_ms, MAX_MOVED)? {
             let mut burial = None;
             let next = match stage {
                 Stage::Leased => state.until(Stage::Overdue, now_ms, claim.grace()),
@@ -66,6 +71,11 @@ fn pass_time<S: UnitTable>(table: &mut S, claim: &Claim, now_ms: i64) -> Result<
                     burial = Some(Burial { reason, at: now_ms / 1000 });
                     buried += 1;
                     state.at(Stage::Dead)
+                }
+                // Most lapses are a worker's own death, so a first one is taken for that, as long as
+                // that leaves an attempt to make alone.
+                Stage::Overdue if state.attempts <= 1 && claim.attempt_cap > 2 => {
+                    state.at(Stage::Ready)
                 }
                 Stage::Overdue | Stage::OverdueAlone => state.at(Stage::Suspect),
                 _ => state.at(Stage::Ready),

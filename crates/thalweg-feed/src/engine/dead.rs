@@ -1,4 +1,4 @@
-use super::{MAX_ANSWER_BYTES, MAX_DEAD_LETTERS, Stage, State, UnitTable};
+use super::{Content, MAX_ANSWER_BYTES, MAX_LISTED, Stage, State, UnitTable, leave};
 use crate::{DeadLetter, DeadLetters};
 
 /// Does [`Queue::dead_letters`](crate::Queue::dead_letters).
@@ -8,13 +8,14 @@ pub fn dead_letters<S: UnitTable>(
     limit: usize,
 ) -> Result<Vec<DeadLetter>, S::Error> {
     let (mut letters, mut bytes) = (Vec::new(), 0);
-    for (number, State { attempts, .. }) in table.dead_after(after, limit.min(MAX_DEAD_LETTERS))? {
-        let (unit, burial) = table.unit(number)?;
+    for (number, State { attempts, .. }) in table.dead_after(after, limit.min(MAX_LISTED))? {
+        let Content { unit, key, burial, .. } = table.content(number)?;
         let burial = burial.unwrap_or_default();
         bytes += unit.body.len();
         letters.push(DeadLetter {
             number,
             unit,
+            key,
             reason: burial.reason,
             attempts,
             buried_at: burial.at,
@@ -39,7 +40,7 @@ pub fn redrive<S: UnitTable>(table: &mut S, which: &DeadLetters) -> Result<u64, 
 
 /// Does [`Queue::purge`](crate::Queue::purge).
 pub fn purge<S: UnitTable>(table: &mut S, which: &DeadLetters) -> Result<u64, S::Error> {
-    take_dead_letters(table, which, |table, number, _| table.remove(number))
+    take_dead_letters(table, which, leave::remove)
 }
 
 /// Has `take` each chosen dead letter out of that stage.
@@ -61,7 +62,7 @@ fn take_dead_letters<S: UnitTable>(
         }
         DeadLetters::All => {
             while let Some(page) =
-                Some(table.dead_after(0, MAX_DEAD_LETTERS)?).filter(|page| !page.is_empty())
+                Some(table.dead_after(0, MAX_LISTED)?).filter(|page| !page.is_empty())
             {
                 count += page.len() as u64;
                 page.into_iter().try_for_each(|(number, state)| take(table, number, state))?;

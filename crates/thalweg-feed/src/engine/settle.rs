@@ -1,4 +1,4 @@
-use super::{Burial, Stage, State, UnitTable};
+use super::{Burial, Stage, State, UnitTable, leave};
 use crate::{Ticket, Verdict};
 
 const MAX_REASON_BYTES: usize = 4 << 10;
@@ -9,6 +9,7 @@ pub fn settle<S: UnitTable>(
     verdicts: &[(Ticket, Verdict)],
     now_ms: i64,
 ) -> Result<Vec<Ticket>, S::Error> {
+    let burial = |reason: &str| Some(Burial { reason: storable(reason), at: now_ms / 1000 });
     let mut stale = Vec::new();
     for &(ticket @ Ticket { number, fence }, ref verdict) in verdicts {
         let current = table.state(number)?.filter(|state| state.fence == fence);
@@ -24,22 +25,22 @@ pub fn settle<S: UnitTable>(
                 continue;
             }
         };
+        let uncounted = State { attempts: state.attempts.saturating_sub(1), ..state };
         match verdict {
-            Verdict::Done => table.remove(number),
+            Verdict::Done => leave::remove(table, number, state),
             Verdict::Renew(lease) => table.save(number, state.until(held, now_ms, *lease), None),
-            Verdict::HandBack => {
-                let attempts = state.attempts.saturating_sub(1);
-                table.save(number, State { attempts, ..state.at(handed_back) }, None)
-            }
+            Verdict::HandBack => table.save(number, uncounted.at(handed_back), None),
+            Verdict::Postpone(delay) => table.save(number, uncounted.waiting(now_ms, *delay), None),
             Verdict::Retry(delay) => table.save(number, state.waiting(now_ms, *delay), None),
-            Verdict::Bury(reason) => {
-                let burial = Burial { reason: storable(reason), at: now_ms / 1000 };
-                table.save(number, state.at(Stage::Dead), Some(burial))
+            Verdict::Bury(reason) => table.save(number, state.at(Stage::Dead), burial(reason)),
+            Verdict::Skip(reason) => {
+                leave::pass_key_on(table, number, state)?;
+                let state = State { has_key: false, ..state.at(Stage::Dead) };
+                table.save(number, state, burial(reason))
             }
         }?;
     }
-    if verdicts.iter().any(|(_, verdict)| matches!(verdict, Verdict::HandBack | Verdict::Retry(_)))
-    {
+    if verdicts.iter().any(|(_, verdict)| verdict.requeues()) {
         table.wake_claimants()?;
     }
     Ok(stale)

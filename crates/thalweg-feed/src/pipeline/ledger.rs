@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use tokio::task::AbortHandle;
+use tokio::sync::watch;
 
-use super::{Failure, PipelineError, Summary};
-use crate::{Feed, FeedError, FeedErrorKind, Receipt};
+use super::{Failure, PipelineError, Summary, failure::Sequel, handling::Phase};
+use crate::{Feed, FeedError, FeedErrorKind, Receipt, Retry};
 
 pub(super) struct Ledger {
     pub(super) feed: Arc<dyn Feed>,
@@ -20,7 +20,7 @@ pub(super) struct Ledger {
 }
 
 enum Progress {
-    Running(AbortHandle),
+    Running(watch::Sender<Phase>),
     /// Its handler has succeeded, and it awaits the commit.
     Produced,
     /// The feed has asked for this to be sent again.
@@ -28,9 +28,9 @@ enum Progress {
 }
 
 #[derive(Clone)]
-pub(super) enum Settlement {
+enum Settlement {
     Acknowledge,
-    Fail(String),
+    Fail(String, Retry),
     HandBack,
 }
 
@@ -58,7 +58,7 @@ impl Ledger {
         self.unsettled > 0
     }
 
-    pub(super) fn started(&mut self, receipt: Receipt, handler: AbortHandle) {
+    pub(super) fn started(&mut self, receipt: Receipt, handler: watch::Sender<Phase>) {
         self.held.insert(receipt, Progress::Running(handler));
     }
 
@@ -66,20 +66,26 @@ impl Ledger {
         self.held.insert(receipt, Progress::Produced);
     }
 
-    pub(super) fn running(&self) -> Vec<Receipt> {
-        self.held
-            .iter()
-            .filter(|(_, progress)| matches!(progress, Progress::Running(_)))
-            .map(|(receipt, _)| *receipt)
-            .collect()
+    pub(super) fn running(&self) -> impl Iterator<Item = &watch::Sender<Phase>> {
+        self.held.values().filter_map(|progress| match progress {
+            Progress::Running(handler) => Some(handler),
+            _ => None,
+        })
+    }
+
+    /// Tells the handlers that are running. None is told to go back to an earlier phase.
+    pub(super) fn signal(&self, phase: Phase) {
+        self.running().for_each(|handler| handler.send_modify(|now| *now = phase.max(*now)));
     }
 
     /// Settles a unit by how its last step ended.
     pub(super) fn conclude(&mut self, receipt: Receipt, outcome: Result<(), Failure>) {
         let settlement = match outcome {
             Ok(()) => Settlement::Acknowledge,
-            Err(Failure { reason, halts: false }) => Settlement::Fail(reason),
-            Err(Failure { reason, halts: true }) => {
+            Err(Failure { reason, sequel: Sequel::Retry(retry) }) => {
+                Settlement::Fail(reason, retry)
+            }
+            Err(Failure { reason, sequel: Sequel::Halt }) => {
                 self.error.get_or_insert(PipelineError::Halted(reason));
                 Settlement::HandBack
             }
@@ -88,13 +94,21 @@ impl Ledger {
     }
 
     /// Does nothing if the unit has been lost meanwhile.
-    pub(super) fn settle(&mut self, receipt: Receipt, settlement: Settlement) {
+    fn settle(&mut self, receipt: Receipt, settlement: Settlement) {
         if self.release(receipt).is_none() {
             return;
         }
         let (answer, count) = match &settlement {
             Settlement::Acknowledge => (self.feed.acknowledge(receipt), &mut self.summary.done),
-            Settlement::Fail(reason) => (self.feed.fail(receipt, reason), &mut self.summary.failed),
+            Settlement::Fail(reason, Retry::Backoff) => {
+                (self.feed.fail(receipt, reason), &mut self.summary.failed)
+            }
+            Settlement::Fail(reason, retry @ Retry::Uncounted(_)) => {
+                (self.feed.fail_with(receipt, reason, *retry), &mut self.summary.handed_back)
+            }
+            Settlement::Fail(reason, retry) => {
+                (self.feed.fail_with(receipt, reason, *retry), &mut self.summary.failed)
+            }
             Settlement::HandBack => (self.feed.hand_back(receipt), &mut self.summary.handed_back),
         };
         match answer {
@@ -122,7 +136,7 @@ impl Ledger {
             match self.feed.renew(receipt) {
                 Err(error) if error.kind != FeedErrorKind::Retryable => {
                     if let Some(Progress::Running(handler)) = self.release(receipt) {
-                        handler.abort();
+                        handler.send_replace(Phase::Cancelled);
                     }
                     self.lost(error);
                 }
@@ -131,9 +145,13 @@ impl Ledger {
         }
     }
 
-    /// Leaves a unit to come again.
-    pub(super) fn abandon(&mut self, receipt: Receipt) {
-        self.summary.lost += u64::from(self.release(receipt).is_some());
+    /// Lets go of a unit whose handler was cancelled.
+    pub(super) fn give_back(&mut self, receipt: Receipt) {
+        if self.feed.hands_back() {
+            self.settle(receipt, Settlement::HandBack);
+        } else {
+            self.summary.lost += u64::from(self.release(receipt).is_some());
+        }
     }
 
     pub(super) fn break_off(&mut self, error: FeedError) {

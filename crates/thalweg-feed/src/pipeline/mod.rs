@@ -1,23 +1,38 @@
 //! The worker runtime.
 
+mod batches;
+mod failure;
+mod handler;
+mod handling;
+mod job;
 mod ledger;
 mod run;
 
-use std::{fmt, panic::AssertUnwindSafe, sync::Arc};
+use std::{fmt, sync::Arc};
 
-use futures::{FutureExt, future::BoxFuture};
+use serde::de::DeserializeOwned;
+use tower_service::Service;
 
+pub use self::{
+    failure::Failure,
+    job::{Job, JobFn, job_fn},
+};
+use self::{handler::Handler, handling::Work};
 use crate::{
     Delivery, Feed, FeedError, FeedMetricsCtx, FeedSection, Meter, Pump, Queue, SettingError,
 };
 
-type Step<In, Out> = Arc<dyn Fn(In) -> BoxFuture<'static, Result<Out, Failure>> + Send + Sync>;
+type Step<In, Out> = Arc<dyn Fn(In) -> Work<Out> + Send + Sync>;
 
 /// A handler, its settings, and perhaps a commit step, to run on a [`Feed`].
 ///
 /// Handlers run as tokio tasks, `concurrency` at a time, and their leases are renewed meanwhile. A
 /// handler is cancelled, by dropping its future, if its lease is lost, its time is up, or a stop
-/// cannot wait for it.
+/// cannot wait for it. Each failure is logged through `tracing`, under `thalweg_feed::failures`.
+///
+/// On a runtime with several threads a handler may block. It cannot be cancelled while it does, so its
+/// unit stays leased until it yields, and a stop waits for that. On a runtime with one thread, move the
+/// [`Job`] into `spawn_blocking` instead.
 ///
 /// # Stopping
 ///
@@ -28,15 +43,31 @@ type Step<In, Out> = Arc<dyn Fn(In) -> BoxFuture<'static, Result<Out, Failure>> 
 /// 4. What is finished is committed and acknowledged.
 /// 5. The feed is closed, with the time that remains.
 pub struct Pipeline<T> {
+    name: String,
     meter: Meter,
     section: FeedSection,
-    handler: Step<Delivery, T>,
+    handler: Handler<T>,
     commit: Option<Step<Vec<T>, ()>>,
     until_empty: bool,
 }
 
+/// Any tower service that a pipeline can run on jobs of `A`.
+pub trait JobService<A>:
+    Service<Job<A>, Response = (), Error: Into<Failure> + 'static, Future: Send + 'static>
+    + Send
+    + 'static
+{
+}
+
+impl<A, S> JobService<A> for S where
+    S: Service<Job<A>, Response = (), Error: Into<Failure> + 'static, Future: Send + 'static>
+        + Send
+        + 'static
+{
+}
+
 impl Pipeline<()> {
-    /// A pipeline whose units are done when `handler` succeeds. `name` labels its metrics.
+    /// A pipeline whose units are done when `handler` succeeds. `name` labels its metrics and logs.
     pub fn new<F>(
         name: &str,
         section: FeedSection,
@@ -45,14 +76,40 @@ impl Pipeline<()> {
     where
         F: Future<Output = Result<(), Failure>> + Send + 'static,
     {
-        Self::of(name, section, step(handler), None)
+        Self::of(name, section, Handler::Function(step(handler)), None)
+    }
+
+    /// A pipeline that decodes each body from JSON, and gives it to a tower service such as [`job_fn`]'s.
+    /// A body that will not decode fails its unit. While the service is not ready, nothing is claimed.
+    pub fn serve<A: DeserializeOwned + 'static>(
+        name: &str,
+        section: FeedSection,
+        service: impl JobService<A>,
+    ) -> Self {
+        let decode = |body: Vec<u8>| {
+            serde_json::from_slice(&body)
+                .map_err(|error| Failure::new(format_args!("cannot decode the body: {error}")))
+        };
+        Self::of(name, section, Handler::of_service(service, decode), None)
+    }
+
+    /// The same, for a service that takes each body as it is.
+    pub fn serve_bytes(
+        name: &str,
+        section: FeedSection,
+        service: impl JobService<Vec<u8>>,
+    ) -> Self {
+        Self::of(name, section, Handler::of_service(service, Ok), None)
     }
 }
 
 impl<T: Send + 'static> Pipeline<T> {
     /// A pipeline for a sink that writes in batches. What handlers produce is gathered for the
     /// section's `commit_interval`, or until `max_held` leaves no room, and is given to `commit`,
-    /// one batch at a time. The units are done when that succeeds, and all fail if it fails.
+    /// one batch at a time. The units are done when that succeeds.
+    ///
+    /// If it fails, they come again at no cost and are committed one by one. Only one that fails alone
+    /// while the sink works for others, or while no other is failing, pays an attempt.
     pub fn with_commit<F, C>(
         name: &str,
         section: FeedSection,
@@ -63,19 +120,19 @@ impl<T: Send + 'static> Pipeline<T> {
         F: Future<Output = Result<T, Failure>> + Send + 'static,
         C: Future<Output = Result<(), Failure>> + Send + 'static,
     {
-        Self::of(name, section, step(handler), Some(step(commit)))
+        Self::of(name, section, Handler::Function(step(handler)), Some(step(commit)))
     }
 
     fn of(
         name: &str,
         section: FeedSection,
-        handler: Step<Delivery, T>,
+        handler: Handler<T>,
         commit: Option<Step<Vec<T>, ()>>,
     ) -> Self {
         let meter = Meter::default()
             .with("pipeline", name.to_owned())
             .with("backend", section.backend.clone());
-        Self { meter, section, handler, commit, until_empty: false }
+        Self { name: name.to_owned(), meter, section, handler, commit, until_empty: false }
     }
 
     /// Also stops once the feed has no unit that is ready, delayed or in any worker's hands. On a
@@ -113,7 +170,7 @@ impl<T: Send + 'static> Pipeline<T> {
     }
 }
 
-/// Boxes a step, and makes a failure of its panic.
+/// Boxes a step, none of whose code runs until it is polled.
 fn step<In: Send + 'static, Out, F>(work: impl Fn(In) -> F + Send + Sync + 'static) -> Step<In, Out>
 where
     F: Future<Output = Result<Out, Failure>> + Send + 'static,
@@ -121,22 +178,14 @@ where
     let work = Arc::new(work);
     Arc::new(move |input| {
         let work = work.clone();
-        let caught = AssertUnwindSafe(async move { work(input).await }).catch_unwind();
-        Box::pin(caught.map(|outcome| {
-            outcome.unwrap_or_else(|panic| {
-                let text = panic
-                    .downcast_ref::<String>()
-                    .map(String::as_str)
-                    .or(panic.downcast_ref::<&str>().copied());
-                Err(Failure::new(format_args!("panicked: {}", text.unwrap_or("no message"))))
-            })
-        }))
+        Box::pin(async move { work(input).await })
     })
 }
 
 impl<T> Clone for Pipeline<T> {
     fn clone(&self) -> Self {
         Self {
+            name: self.name.clone(),
             meter: self.meter.clone(),
             section: self.section.clone(),
             handler: self.handler.clone(),
@@ -152,34 +201,6 @@ impl<T> fmt::Debug for Pipeline<T> {
     }
 }
 
-/// Why a handler or a commit did not succeed. `?` makes one of any error.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Failure {
-    reason: String,
-    halts: bool,
-}
-
-impl Failure {
-    /// A failure that costs the unit an attempt.
-    pub fn new(reason: impl fmt::Display) -> Self {
-        Self { reason: reason.to_string(), halts: false }
-    }
-
-    /// A failure of the worker and not of the unit, such as a tool that is missing. The unit is
-    /// handed back, and the pipeline stops with [`PipelineError::Halted`].
-    pub fn halt(reason: impl fmt::Display) -> Self {
-        Self { halts: true, ..Self::new(reason) }
-    }
-}
-
-impl<E: Into<Box<dyn std::error::Error + Send + Sync>>> From<E> for Failure {
-    fn from(error: E) -> Self {
-        let error = error.into();
-        let causes = std::iter::successors(error.source(), |cause| cause.source());
-        Self::new(causes.fold(error.to_string(), |text, cause| format!("{text}: {cause}")))
-    }
-}
-
 /// What became of the deliveries that a pipeline received.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -188,7 +209,7 @@ pub struct Summary {
     pub done: u64,
     /// Failed, to be retried or buried.
     pub failed: u64,
-    /// Handed back unfinished.
+    /// Handed back unfinished, or postponed.
     pub handed_back: u64,
     /// Not settled, so the feed will deliver them again.
     pub lost: u64,
@@ -206,7 +227,7 @@ pub enum PipelineError {
     #[error("the feed failed: {0}")]
     Feed(FeedError),
 
-    /// A handler or a commit returned [`Failure::halt`].
+    /// A handler or a commit returned [`Failure::halt`], or a service can take no more jobs.
     #[error("{0}")]
     Halted(String),
 }

@@ -1,8 +1,8 @@
 //! One run of a pipeline: a loop that parks until something happens, and the order of stopping.
 
-use std::{mem, pin::pin, sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
-use futures::future::OptionFuture;
+use futures_util::future::OptionFuture;
 use tokio::{
     sync::Notify,
     task::JoinSet,
@@ -11,12 +11,15 @@ use tokio::{
 
 use super::{
     Failure, Pipeline, PipelineError, Summary,
-    ledger::{Ledger, Settlement},
+    batches::{Batches, Member},
+    handler::{Begun, Refusal},
+    handling::{self, Phase},
+    ledger::Ledger,
 };
-use crate::{
-    Delivery, DepthOf, DepthReading, Feed, FeedError, FeedErrorKind, FeedWaker, Receipt,
-    STOP_RESERVE,
-};
+use crate::{DepthOf, DepthReading, Feed, FeedError, FeedErrorKind, FeedWaker, STOP_RESERVE};
+
+/// The target under which they are logged.
+const FAILURES: &str = "thalweg_feed::failures";
 
 /// The wait before a `Retryable` call is repeated, and between looks at whether a feed is empty.
 const PAUSE: Duration = Duration::from_millis(100);
@@ -28,12 +31,11 @@ pub(super) struct Run<T> {
     /// Whether the feed may have something, so that a receive is no spin.
     may_receive: bool,
     is_stopping: bool,
-    handlers: JoinSet<(Receipt, Result<T, Failure>)>,
-    /// Results that await a commit, and when that is due.
-    produced: Vec<(Receipt, T)>,
-    commit_at: Option<Instant>,
+    /// One that was cancelled has no outcome.
+    handlers: JoinSet<(Member, Option<Result<T, Failure>>)>,
+    batches: Batches<T>,
     /// At most one.
-    commits: JoinSet<(Vec<Receipt>, Result<(), Failure>)>,
+    commits: JoinSet<(Vec<Member>, Result<(), Failure>)>,
     renew_at: Instant,
     retry_at: Option<Instant>,
     depth: Option<DepthReading>,
@@ -44,6 +46,8 @@ impl<T: Send + 'static> Run<T> {
     pub(super) fn new(pipeline: Pipeline<T>, feed: Arc<dyn Feed>) -> Self {
         let woken = Arc::new(Notify::new());
         let to_wake = woken.clone();
+        // First, or the feed would begin by claiming all that it may hold.
+        feed.set_demand(0);
         feed.set_waker(FeedWaker::new(move || to_wake.notify_one()));
         Self {
             pipeline,
@@ -52,8 +56,7 @@ impl<T: Send + 'static> Run<T> {
             may_receive: true,
             is_stopping: false,
             handlers: JoinSet::new(),
-            produced: Vec::new(),
-            commit_at: None,
+            batches: Batches::new(),
             commits: JoinSet::new(),
             renew_at: Instant::now(),
             retry_at: None,
@@ -83,29 +86,32 @@ impl<T: Send + 'static> Run<T> {
         let feed = self.ledger.feed.clone();
         let drain = self.pipeline.section.drain_timeout;
         let reserve = if feed.hands_back() { STOP_RESERVE } else { STOP_RESERVE.min(drain / 5) };
-        let deadline = Instant::now() + drain;
+        let mut deadline = Instant::now() + drain;
 
         self.is_stopping = true;
         feed.stop_receiving();
+        self.ledger.signal(Phase::Stopping);
 
         self.turn_until(deadline - reserve, |run| run.handlers.is_empty() || run.ledger.is_broken)
             .await;
 
-        // A handler must have let go of its unit before another worker can take it up.
-        self.handlers.abort_all();
+        // A unit is handed back only as its handler ends, so that no other worker can run it beside that.
+        self.ledger.signal(Phase::Cancelled);
         self.turn_until(Instant::now() + reserve / 5, |run| run.handlers.is_empty()).await;
-        self.handlers.detach_all();
-        for receipt in self.ledger.running() {
-            if feed.hands_back() {
-                self.ledger.settle(receipt, Settlement::HandBack);
-            } else {
-                self.ledger.abandon(receipt);
-            }
-        }
 
         self.pipeline.section.commit_interval = Duration::ZERO;
-        self.commit_at = self.commit_at.map(|_| Instant::now());
-        self.turn_until(deadline - reserve / 5, |run| run.ledger.len() == 0).await;
+        self.batches.hurry();
+        let is_settled = |run: &Self| run.ledger.len() == run.ledger.running().count();
+        self.turn_until(deadline - reserve / 5, is_settled).await;
+
+        if !self.handlers.is_empty() {
+            tracing::warn!("the stop waits for handlers that block, or that have kept their jobs");
+            while !self.handlers.is_empty() {
+                self.turn().await;
+            }
+            deadline = deadline.max(Instant::now() + reserve);
+            self.turn_until(deadline - reserve / 5, is_settled).await;
+        }
         self.commits.abort_all();
 
         let left = deadline.saturating_duration_since(Instant::now());
@@ -131,6 +137,8 @@ impl<T: Send + 'static> Run<T> {
 
     /// Starts what can be started, then waits for one thing to happen. Cancelling it loses nothing.
     async fn turn(&mut self) {
+        // Read first. If the rest ended just after the receive, nothing else might end the wait.
+        let resting_until = self.batches.resting_until();
         self.receive();
         self.commit_if_due();
         self.look_if_empty();
@@ -141,86 +149,118 @@ impl<T: Send + 'static> Run<T> {
             self.retry_soon();
         }
         let renew_at = (self.ledger.len() > 0).then_some(self.renew_at);
-        let commit_at = self.commit_at.filter(|_| self.commits.is_empty());
-        let timer = [renew_at, commit_at, self.retry_at].into_iter().flatten().min();
+        let commit_at = self.batches.due_at().filter(|_| self.commits.is_empty());
+        let timer = [renew_at, commit_at, self.retry_at, resting_until].into_iter().flatten().min();
         tokio::select! {
             biased;
             Some(()) = OptionFuture::from(timer.map(sleep_until)) => self.tick(),
-            Some(joined) = self.commits.join_next() => {
-                let (receipts, outcome) = joined.unwrap_or((Vec::new(), Ok(())));
-                receipts.into_iter().for_each(|receipt| self.ledger.conclude(receipt, outcome.clone()));
-            }
-            Some(joined) = self.handlers.join_next() => {
-                // The only error is a cancellation, which whoever cancelled has dealt with.
-                if let Ok((receipt, outcome)) = joined {
-                    self.handled(receipt, outcome);
-                }
-            }
+            Some(Ok((batch, outcome))) = self.commits.join_next() => self.committed(&batch, outcome),
+            Some(Ok((member, outcome))) = self.handlers.join_next() => self.handled(member, outcome),
             Some(count) = OptionFuture::from(self.depth.as_mut()) => self.counted(count),
             () = self.woken.notified() => self.may_receive = true,
+            opened = self.pipeline.handler.opened(), if !self.is_stopping => {
+                opened.unwrap_or_else(|failure| self.halt(failure));
+            }
         }
+    }
+
+    /// How many more units it could begin now.
+    fn room(&self) -> usize {
+        if self.batches.resting_until().is_some() {
+            return 0;
+        }
+        let section = &self.pipeline.section;
+        (section.concurrency - self.handlers.len()).min(section.most_held() - self.ledger.len())
+    }
+
+    fn tell_demand(&self) {
+        let wanted = self.room().saturating_add(self.pipeline.section.prefetch);
+        self.ledger.feed.set_demand(wanted.min(self.pipeline.handler.window()));
     }
 
     fn receive(&mut self) {
-        let section = &self.pipeline.section;
-        let room =
-            (section.concurrency - self.handlers.len()).min(section.max_held - self.ledger.len());
-        if !self.may_receive || self.is_stopping || room == 0 {
+        if self.is_stopping {
             return;
         }
-        // The feed signals again if this leaves any.
-        self.may_receive = false;
-        match self.ledger.feed.receive(room) {
-            Ok(deliveries) => deliveries.into_iter().for_each(|delivery| self.start(delivery)),
-            Err(error) if matches!(error.kind, FeedErrorKind::Retryable | FeedErrorKind::Gone) => {
-                self.retry_soon()
-            }
-            Err(error) => self.ledger.break_off(error),
+        self.tell_demand();
+        let room = self.room();
+        if !self.may_receive || room == 0 || self.pipeline.handler.window() == 0 {
+            return;
+        }
+        let mut begun = Vec::new();
+        let received = self.pipeline.handler.receive(&*self.ledger.feed, room, &mut begun);
+        begun.into_iter().for_each(|begun| self.start(begun));
+        // The feed signals again if that has left any.
+        self.may_receive = matches!(received, Ok(false));
+        match received {
+            Ok(_) => self.tell_demand(),
+            Err(Refusal::OfService(failure)) => self.halt(failure),
+            Err(Refusal::OfFeed(error)) => match error.kind {
+                FeedErrorKind::Retryable | FeedErrorKind::Gone => self.retry_soon(),
+                _ => self.ledger.break_off(error),
+            },
         }
     }
 
-    fn start(&mut self, delivery: Delivery) {
+    fn halt(&mut self, failure: Failure) {
+        self.ledger.error.get_or_insert(PipelineError::Halted(failure.reason));
+    }
+
+    fn start(&mut self, Begun { receipt, name, phase, work }: Begun<T>) {
         if self.ledger.len() == 0 {
             self.renew_at = Instant::now() + self.pipeline.section.lease / 3;
         }
-        let (receipt, limit) = (delivery.receipt, self.pipeline.section.handler_timeout);
-        let handling = (self.pipeline.handler)(delivery);
-        let handler = self.handlers.spawn(async move {
-            let Some(limit) = limit else { return (receipt, handling.await) };
-            let late = |_| Err(Failure::new(format_args!("timed out after {limit:?}")));
-            (receipt, timeout(limit, handling).await.unwrap_or_else(late))
-        });
-        self.ledger.started(receipt, handler);
+        let attempt = handling::attempt(work, self.pipeline.section.handler_timeout, phase.clone());
+        self.handlers.spawn(async move { ((receipt, name), attempt.await) });
+        self.ledger.started(receipt, phase);
     }
 
-    fn handled(&mut self, receipt: Receipt, outcome: Result<T, Failure>) {
+    fn handled(&mut self, (receipt, name): Member, outcome: Option<Result<T, Failure>>) {
+        if let Some(Err(failure)) = &outcome {
+            let pipeline = &self.pipeline.name;
+            tracing::warn!(
+                target: FAILURES,
+                pipeline,
+                unit = name.id,
+                number = name.number,
+                reason = failure.reason,
+                "a handler failed"
+            );
+        }
         match outcome {
-            Ok(result) if self.pipeline.commit.is_some() && self.ledger.holds(receipt) => {
+            None => self.ledger.give_back(receipt),
+            Some(Ok(result)) if self.pipeline.commit.is_some() && self.ledger.holds(receipt) => {
                 self.ledger.produced(receipt);
-                self.produced.push((receipt, result));
-                self.commit_at
-                    .get_or_insert(Instant::now() + self.pipeline.section.commit_interval);
+                self.batches.add((receipt, name), result, &self.pipeline.section);
             }
-            outcome => self.ledger.conclude(receipt, outcome.map(drop)),
+            Some(outcome) => self.ledger.conclude(receipt, outcome.map(drop)),
         }
     }
 
     fn commit_if_due(&mut self) {
-        let is_full = self.produced.len() >= self.pipeline.section.max_held;
-        let is_due = self.commit_at.is_some_and(|at| is_full || at <= Instant::now());
-        let Some(commit) =
-            self.pipeline.commit.as_ref().filter(|_| is_due && self.commits.is_empty())
-        else {
-            return;
-        };
-        self.commit_at = None;
-        let produced = mem::take(&mut self.produced).into_iter();
-        let (receipts, results): (Vec<_>, Vec<_>) =
-            produced.filter(|(receipt, _)| self.ledger.holds(*receipt)).unzip();
-        if !receipts.is_empty() {
-            let committing = commit(results);
-            self.commits.spawn(async move { (receipts, committing.await) });
+        if let Some(commit) = &self.pipeline.commit
+            && self.commits.is_empty()
+            && let Some((batch, results)) = self.batches.take(|receipt| self.ledger.holds(receipt))
+        {
+            let committing =
+                handling::contained(commit(results), self.pipeline.section.handler_timeout);
+            self.commits.spawn(async move { (batch, committing.await) });
         }
+    }
+
+    fn committed(&mut self, batch: &[Member], outcome: Result<(), Failure>) {
+        let outcome = outcome.inspect(|()| self.batches.succeeded(batch)).map_err(|failure| {
+            let pipeline = &self.pipeline.name;
+            tracing::warn!(
+                target: FAILURES,
+                pipeline,
+                units = batch.len(),
+                reason = failure.reason,
+                "a commit failed"
+            );
+            self.batches.failed(batch, failure, &self.pipeline.section)
+        });
+        batch.iter().for_each(|(receipt, _)| self.ledger.conclude(*receipt, outcome.clone()));
     }
 
     fn tick(&mut self) {
@@ -240,10 +280,10 @@ impl<T: Send + 'static> Run<T> {
     }
 
     fn look_if_empty(&mut self) {
-        let is_idle = self.ledger.len() == 0 && self.retry_at.is_none() && !self.may_receive;
+        let is_idle = self.ledger.len() == 0 && self.retry_at.is_none();
         if self.pipeline.until_empty && is_idle && !self.is_stopping && self.depth.is_none() {
             self.depth = self.ledger.feed.read_depth(DepthOf::Feed);
-            self.is_empty = self.depth.is_none();
+            self.is_empty = self.depth.is_none() && !self.may_receive;
         }
     }
 

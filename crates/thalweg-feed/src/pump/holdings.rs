@@ -7,7 +7,7 @@ use std::{
 
 use tokio::time::Instant;
 
-use crate::{Delivery, Lease, Receipt, Ticket, Verdict};
+use crate::{Delivery, Lease, Origin, Receipt, Ticket, Verdict};
 
 pub(super) struct Holdings {
     lease: Duration,
@@ -21,6 +21,7 @@ pub(super) struct Holdings {
 pub(super) struct Holding {
     pub(super) ticket: Ticket,
     pub(super) attempt: u32,
+    origin: Origin,
     pub(super) claimed_at: Instant,
     /// A lease after the worker last spoke for it. `None` while it is in the buffer.
     wanted_until: Option<Instant>,
@@ -47,6 +48,14 @@ impl Holdings {
         !self.buffer.is_empty()
     }
 
+    pub(super) fn buffered(&self) -> usize {
+        self.buffer.len()
+    }
+
+    pub(super) fn origin(&self, receipt: Receipt) -> Origin {
+        self.held.get(&receipt).map(|held| held.origin.clone()).unwrap_or_default()
+    }
+
     /// When the unit that has been held longest was claimed.
     pub(super) fn oldest(&self) -> Option<Instant> {
         self.held.values().next().map(|held| held.claimed_at)
@@ -58,7 +67,11 @@ impl Holdings {
     }
 
     /// Takes a lease from a claim that was sent at `asked_at`.
-    pub(super) fn add(&mut self, Lease { ticket, unit, attempt }: Lease, asked_at: Instant) {
+    pub(super) fn add(
+        &mut self,
+        Lease { ticket, unit, attempt, key, parent }: Lease,
+        asked_at: Instant,
+    ) {
         if self.held.is_empty() {
             self.next_review = Some(asked_at + self.lease / 4);
         }
@@ -69,6 +82,7 @@ impl Holdings {
             Holding {
                 ticket,
                 attempt,
+                origin: Origin { number: Some(ticket.number), key, parent },
                 claimed_at: asked_at,
                 wanted_until: None,
                 leased_until: asked_at + self.lease,
@@ -103,6 +117,13 @@ impl Holdings {
         self.buffer.clear();
         let released = self.held.extract_if(.., |_, held| all || held.wanted_until.is_none());
         released.map(|(_, held)| (held.ticket, Verdict::HandBack)).collect()
+    }
+
+    /// Lets go of the buffered units after the first so many.
+    pub(super) fn release_beyond(&mut self, kept: usize) -> Vec<(Ticket, Verdict)> {
+        let surplus = self.buffer.drain(kept.min(self.buffer.len())..);
+        let released = surplus.filter_map(|delivery| self.held.remove(&delivery.receipt));
+        released.map(|held| (held.ticket, Verdict::HandBack)).collect()
     }
 
     /// Forgets the units that the queue says are no longer ours.

@@ -17,16 +17,19 @@ use tokio::time::Instant;
 use self::{state::State, task::Shared};
 use crate::{
     Confirmation, Delivery, DepthOf, DepthReading, Feed, FeedError, FeedErrorKind, FeedMetricsCtx,
-    FeedSection, FeedWaker, MemoryQueue, Queue, Receipt, Unit, Verdict,
+    FeedSection, FeedWaker, MemoryQueue, Origin, Queue, Receipt, Retry, Unit, Verdict,
 };
 
 /// One feed of a [`Queue`], as a [`Feed`].
 ///
-/// A task claims ahead up to the section's `max_held`, renews the leases, and sends publishes and
+/// A task claims as many units as its worker [has room for](Feed::set_demand), or if it is not told, up
+/// to the section's `max_held`. It renews the leases, and sends publishes and
 /// verdicts in batches. It claims nothing until the first `set_waker` or `receive`. A receipt that
 /// is not renewed within the lease is stale.
 ///
 /// Up to 10,000 publishes or 32 MiB wait to be sent; beyond that a publish is `Retryable`.
+///
+/// After [`Feed::close`] it still publishes and counts, and the next `set_waker` opens it again.
 ///
 /// If it is dropped without [`Feed::close`], its task still sends what is queued, though nothing
 /// waits for that. Units that were received are left to lapse, since their handlers may still be
@@ -143,9 +146,22 @@ impl<Q: Queue + 'static> Feed for Pump<Q> {
     }
 
     fn fail(&self, receipt: Receipt, reason: &str) -> Result<(), FeedError> {
-        self.tell(|state, now| {
-            state.settle(receipt, now, |section, attempt| after_failure(section, attempt, reason))
-        })
+        self.fail_with(receipt, reason, Retry::Backoff)
+    }
+
+    fn fail_with(&self, receipt: Receipt, reason: &str, retry: Retry) -> Result<(), FeedError> {
+        let verdict = |section: &_, attempt| after_failure(section, attempt, reason, retry);
+        self.tell(|state, now| state.settle(receipt, now, verdict))
+    }
+
+    fn set_demand(&self, deliveries: usize) {
+        if self.shared.with_state(|state, _| state.set_demand(deliveries)) {
+            self.tell(|_, _| ());
+        }
+    }
+
+    fn origin(&self, receipt: Receipt) -> Origin {
+        self.shared.with_state(|state, _| state.origin(receipt))
     }
 
     fn hand_back(&self, receipt: Receipt) -> Result<(), FeedError> {
@@ -182,14 +198,19 @@ impl<Q: Queue + 'static> Feed for Pump<Q> {
     }
 }
 
-fn after_failure(section: &FeedSection, attempt: u32, reason: &str) -> Verdict {
-    if attempt >= section.attempt_cap {
-        return Verdict::Bury(reason.to_owned());
+fn after_failure(section: &FeedSection, attempt: u32, reason: &str, retry: Retry) -> Verdict {
+    let is_last = retry == Retry::Never || attempt >= section.attempt_cap;
+    match retry {
+        Retry::Uncounted(delay) => Verdict::Postpone(delay),
+        _ if is_last && section.skip_dead_letters => Verdict::Skip(reason.to_owned()),
+        _ if is_last => Verdict::Bury(reason.to_owned()),
+        Retry::After(delay) => Verdict::Retry(delay),
+        _ => {
+            let doubled = section.backoff.saturating_mul(2_u32.saturating_pow(attempt - 1));
+            let delay = doubled.min(section.max_backoff.max(section.backoff));
+            Verdict::Retry(delay.mul_f64(1.0 - fastrand::f64() / 2.0))
+        }
     }
-    let doubled = section.backoff.saturating_mul(2_u32.saturating_pow(attempt - 1));
-    Verdict::Retry(
-        doubled.min(section.max_backoff.max(section.backoff)).mul_f64(1.0 - fastrand::f64() / 2.0),
-    )
 }
 
 impl<Q: Queue + 'static> Drop for Pump<Q> {

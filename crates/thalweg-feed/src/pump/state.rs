@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::{draining::Draining, holdings::Holdings};
 use crate::{
     Claim, Claimed, Confirmation, Delivery, DepthOf, DepthReading, FeedError, FeedErrorKind,
-    FeedSection, FeedWaker, Pending, Push, Receipt, Settler, Ticket, Unit, Verdict,
+    FeedSection, FeedWaker, Origin, Pending, Push, Receipt, Settler, Ticket, Unit, Verdict,
 };
 
 const MAX_WAITING_CALLS: usize = 10_000;
@@ -19,7 +19,11 @@ const PAUSES: (Duration, Duration) = (Duration::from_millis(50), Duration::from_
 pub(super) struct State {
     pub(super) section: FeedSection,
     phase: Phase,
+    /// Once the pump is dropped: how long what is queued is still sent.
+    ends_by: Option<Instant>,
     holdings: Holdings,
+    /// How many more deliveries the worker would take, if it has said.
+    demand: Option<usize>,
     /// Whether what is held was leased alone.
     is_alone: bool,
     draining: Draining,
@@ -40,9 +44,15 @@ enum Phase {
     NotReceiving,
     Receiving,
     Stopping,
-    Closing(Instant, Settler<()>),
-    /// Closed, or failed for good. Every call gets this error.
-    Ended(FeedError),
+    Closing {
+        deadline: Instant,
+        settler: Settler<()>,
+        /// Whether a round has taken all that was queued before the close.
+        is_sent: bool,
+    },
+    Closed,
+    /// Failed for good. Every call gets this error.
+    Failed(FeedError),
 }
 
 /// The calls of one round, apart from its claim.
@@ -65,7 +75,9 @@ impl State {
         Self {
             section: section.clone(),
             phase: Phase::NotReceiving,
+            ends_by: None,
             holdings: Holdings::new(section.lease),
+            demand: None,
             is_alone: false,
             draining: Draining::default(),
             claim_at: None,
@@ -86,7 +98,9 @@ impl State {
     }
 
     pub(super) fn set_waker(&mut self, waker: FeedWaker) {
-        self.start_receiving();
+        if matches!(self.phase, Phase::NotReceiving | Phase::Closed) {
+            self.phase = Phase::Receiving;
+        }
         (self.waker, self.should_wake) = (Some(waker), self.holdings.has_buffered());
     }
 
@@ -99,8 +113,18 @@ impl State {
     pub(super) fn receive(&mut self, max: usize, now: Instant) -> Result<Vec<Delivery>, FeedError> {
         self.check_open()?;
         let deliveries = self.holdings.deliver(max, now);
+        self.demand = self.demand.map(|demand| demand.saturating_sub(deliveries.len()));
         self.should_wake = !deliveries.is_empty() && self.holdings.has_buffered();
         Ok(deliveries)
+    }
+
+    /// Returns whether that is a change.
+    pub(super) fn set_demand(&mut self, deliveries: usize) -> bool {
+        self.demand.replace(deliveries) != Some(deliveries)
+    }
+
+    pub(super) fn origin(&self, receipt: Receipt) -> Origin {
+        self.holdings.origin(receipt)
     }
 
     pub(super) fn renew(&mut self, receipt: Receipt, now: Instant) -> Result<(), FeedError> {
@@ -157,7 +181,9 @@ impl State {
             return Pending::settled(Err(error));
         }
         let (settler, confirmation) = Pending::channel();
-        self.phase = Phase::Closing(now + within.min(Duration::from_hours(24)), settler);
+        let deadline = now + within.min(Duration::from_hours(24));
+        self.phase = Phase::Closing { deadline, settler, is_sent: false };
+        self.demand = None;
         self.verdicts.extend(self.holdings.release(true));
         confirmation
     }
@@ -166,19 +192,21 @@ impl State {
     pub(super) fn abandon(&mut self, now: Instant) {
         self.stop_receiving();
         self.holdings.release(true);
-        drop(self.close(now, crate::STOP_RESERVE));
+        self.ends_by = Some(now + crate::STOP_RESERVE);
     }
 
     fn check_open(&self) -> Result<(), FeedError> {
         match &self.phase {
-            Phase::Ended(error) => Err(error.clone()),
-            Phase::Closing(..) => Err(closed()),
+            Phase::Failed(error) => Err(error.clone()),
+            Phase::Closing { .. } | Phase::Closed => Err(FeedError::closed()),
             _ => Ok(()),
         }
     }
 
     fn check_room(&self, has_room: bool) -> Result<(), FeedError> {
-        self.check_open()?;
+        if let Phase::Failed(error) = &self.phase {
+            return Err(error.clone());
+        }
         let full = || {
             FeedError::new(
                 FeedErrorKind::Retryable,
@@ -191,9 +219,21 @@ impl State {
 
 /// The task's side.
 impl State {
+    /// Whether more is buffered than the worker now wants.
+    pub(super) fn has_surplus(&self) -> bool {
+        self.demand.is_some_and(|demand| self.holdings.buffered() > demand)
+    }
+
+    pub(super) fn release_surplus(&mut self) {
+        self.verdicts.extend(self.holdings.release_beyond(self.demand.unwrap_or(usize::MAX)));
+    }
+
     pub(super) fn outgoing(&mut self, now: Instant) -> Outgoing {
         if self.is_paused(now) {
             return Outgoing::default();
+        }
+        if let Phase::Closing { is_sent, .. } = &mut self.phase {
+            *is_sent = true;
         }
         let held = self.holdings.len();
         self.verdicts.extend(self.holdings.review(now));
@@ -243,7 +283,7 @@ impl State {
     }
 
     pub(super) fn next_claim(&mut self, now: Instant) -> Option<Claim> {
-        let FeedSection { max_held, lease, attempt_cap, .. } = self.section;
+        let FeedSection { lease, attempt_cap, .. } = self.section;
         let is_due = !self.is_paused(now) && self.claim_at.is_none_or(|at| at <= now);
         // Until its verdicts are stored, the queue still has us holding those units.
         if !(is_due && self.has_room() && self.verdicts.is_empty()) {
@@ -251,7 +291,7 @@ impl State {
         }
         // While it drains it still asks, for nothing, to hear if another has taken the lapsed unit.
         let is_draining = self.draining.until(self.holdings.oldest(), now).is_some();
-        let max = if is_draining { 0 } else { max_held - self.holdings.len() };
+        let max = if is_draining { 0 } else { self.room() };
         Some(Claim::new(max, lease, attempt_cap).idle(self.holdings.len() == 0))
     }
 
@@ -298,24 +338,31 @@ impl State {
             self.pause = Some((pause, now + pause));
         } else {
             let error = FeedError::new(FeedErrorKind::Fatal, error.reason);
-            self.end(Err(error.clone()), error);
+            self.enter(Phase::Failed(error.clone()), Err(error));
+            self.holdings.release(true);
+            self.pushes.clear();
+            self.depths.clear();
             self.should_wake = true;
         }
     }
 
     /// Ends a round. Returns `None` once the pump is done.
     pub(super) fn rest(&mut self, now: Instant) -> Option<Rest> {
-        let has_calls =
-            !(self.verdicts.is_empty() && self.pushes.is_empty() && self.depths.is_empty());
         match self.phase {
-            Phase::Closing(..) if !has_calls => self.end(Ok(()), closed()),
-            Phase::Closing(deadline, _) if now >= deadline => {
+            Phase::Closing { is_sent: true, .. } if self.verdicts.is_empty() => {
+                self.enter(Phase::Closed, Ok(()));
+            }
+            Phase::Closing { deadline, .. } if now >= deadline => {
                 let reason = "the queue did not answer in time, so units will come again";
-                self.end(Err(FeedError::new(FeedErrorKind::Retryable, reason)), closed());
+                self.enter(Phase::Closed, Err(FeedError::new(FeedErrorKind::Retryable, reason)));
             }
             _ => {}
         }
-        if matches!(self.phase, Phase::Ended(_)) {
+        let has_calls =
+            !(self.verdicts.is_empty() && self.pushes.is_empty() && self.depths.is_empty())
+                || matches!(self.phase, Phase::Closing { .. });
+        let is_done = self.ends_by.is_some_and(|deadline| !has_calls || now >= deadline);
+        if is_done || matches!(self.phase, Phase::Failed(_)) {
             return None;
         } else if self.is_paused(now) {
             return Some(Rest { until: self.pause.map(|(_, until)| until), news: None });
@@ -329,24 +376,24 @@ impl State {
     }
 
     fn has_room(&self) -> bool {
-        let most = if self.is_alone { 1 } else { self.section.max_held };
-        matches!(self.phase, Phase::Receiving) && self.holdings.len() < most
+        matches!(self.phase, Phase::Receiving) && self.room() > 0
+    }
+
+    fn room(&self) -> usize {
+        let most = if self.is_alone { 1 } else { self.section.most_held() };
+        let wanted = self.demand.unwrap_or(usize::MAX).saturating_sub(self.holdings.buffered());
+        most.saturating_sub(self.holdings.len()).min(wanted)
     }
 
     fn is_paused(&self, now: Instant) -> bool {
         self.pause.is_some_and(|(_, until)| now < until)
     }
 
-    fn end(&mut self, closing: Result<(), FeedError>, from_now_on: FeedError) {
-        if let Phase::Closing(_, settler) = mem::replace(&mut self.phase, Phase::Ended(from_now_on))
-        {
-            settler.settle(closing);
+    /// Ends the work, and answers a close that is under way.
+    fn enter(&mut self, phase: Phase, answer: Result<(), FeedError>) {
+        if let Phase::Closing { settler, .. } = mem::replace(&mut self.phase, phase) {
+            settler.settle(answer);
         }
-        self.holdings.release(true);
-        (self.verdicts, self.pushes, self.depths) = Default::default();
+        self.verdicts.clear();
     }
-}
-
-fn closed() -> FeedError {
-    FeedError::new(FeedErrorKind::Fatal, "the feed is closed")
 }

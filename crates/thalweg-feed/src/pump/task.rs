@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use futures::{FutureExt, future::OptionFuture};
-use parking_lot::Mutex;
+use futures_util::{FutureExt, TryFutureExt, future::OptionFuture};
+use thalweg_wire::Mutex;
 use tokio::{
     sync::Notify,
     time::{Instant, sleep_until},
@@ -76,7 +76,8 @@ impl<Q: Queue> Shared<Q> {
             let answer = self.call("settle", self.queue.settle(&self.feed, verdicts.clone())).await;
             if let Ok(stale) = &answer {
                 let buried = verdicts.iter().filter(|(ticket, verdict)| {
-                    matches!(verdict, Verdict::Bury(_)) && !stale.contains(ticket)
+                    matches!(verdict, Verdict::Bury(_) | Verdict::Skip(_))
+                        && !stale.contains(ticket)
                 });
                 self.count_buried(buried.count() as u64);
             }
@@ -100,12 +101,18 @@ impl<Q: Queue> Shared<Q> {
             self.count_buried(answer.as_ref().map_or(0, |claimed| claimed.buried));
             self.with_state(|state, now| state.claimed(claim, asked_at, answer, now));
         }
+        // Where handing back costs an attempt, the units wait here for the worker instead.
+        if self.with_state(|state, _| state.has_surplus())
+            && self.queue.guarantees().await.is_ok_and(|keeps| keeps.hands_back_free)
+        {
+            self.with_state(|state, _| state.release_surplus());
+        }
         self.with_state(State::rest)
     }
 
     /// One unit that the queue can never take must not get those beside it refused.
     async fn push(&self, pushes: Vec<(Push, Settler<()>)>) {
-        let push = |units| self.call("push", self.queue.push(&self.feed, units));
+        let push = |units| self.call("push", self.queue.push(&self.feed, units)).map_ok(drop);
         let answer = push(pushes.iter().map(|(unit, _)| unit.clone()).collect()).await;
         let is_refused = answer.as_ref().is_err_and(|error| error.kind == FeedErrorKind::Refused);
         let tries_singly = is_refused && pushes.len() > 1;

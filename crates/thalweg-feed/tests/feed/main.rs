@@ -1,7 +1,10 @@
 //! The pump and the worker runtime, in paused time.
 #![cfg(test)]
 
+mod contract;
 mod errors;
+mod jobs;
+#[cfg(feature = "metrics")]
 mod metered;
 mod pump;
 mod stopping;
@@ -35,6 +38,12 @@ async fn obey(delivery: Delivery) -> Result<(), Failure> {
 
 fn section() -> FeedSection {
     FeedSection::new("scripted")
+}
+
+fn memory(change: impl FnOnce(&mut FeedSection)) -> FeedSection {
+    let mut section = FeedSection::new("memory");
+    change(&mut section);
+    section
 }
 
 /// A pipeline that is running.

@@ -6,12 +6,6 @@ use tokio::time::Instant;
 
 use crate::{wakers::watch, *};
 
-fn memory(change: impl FnOnce(&mut FeedSection)) -> FeedSection {
-    let mut section = FeedSection::new("memory");
-    change(&mut section);
-    section
-}
-
 /// A real queue in paused time, which notes its calls and can be made to fail them.
 #[derive(Clone)]
 struct Flaky {
@@ -49,7 +43,7 @@ impl Queue for Flaky {
     fn backend(&self) -> &str {
         "memory"
     }
-    async fn push(&self, feed: &str, units: Vec<Push>) -> Result<(), FeedError> {
+    async fn push(&self, feed: &str, units: Vec<Push>) -> Result<Vec<Pushed>, FeedError> {
         self.note("push", units.len())?;
         if units.iter().any(|push| push.unit.id == "too large") {
             return Err(FeedError::new(FeedErrorKind::Refused, "too large"));
@@ -137,7 +131,6 @@ async fn prefetch_is_bounded_renewed_settled_in_batches_and_given_back() {
     assert_eq!((queue.counts().await, feed.receive(9)), ([6, 0, 1, 0], Ok(vec![])));
     feed.close(seconds(1)).unwrap().await.unwrap();
     assert_eq!(queue.counts().await, [7, 0, 0, 0]);
-    assert_eq!(feed.publish(unit("late", 0)).await.unwrap_err().kind, FeedErrorKind::Fatal);
 }
 
 #[tokio::test(start_paused = true)]
@@ -169,8 +162,8 @@ async fn a_dropped_pump_sends_its_verdicts_and_leaves_received_units_to_lapse() 
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_lapsed_unit_is_held_alone() {
-    let feed = MemoryFeed::new();
+async fn a_lapsed_unit_is_held_alone_if_it_has_few_attempts() {
+    let feed = MemoryFeed::with_section(&memory(|section| section.attempt_cap = 2)).unwrap();
     for id in ["a", "b"] {
         feed.publish(unit(id, 0)).await.unwrap();
     }
@@ -213,7 +206,10 @@ async fn a_full_publish_buffer_refuses_as_retryable() {
         let publish = || feed.publish(Unit::new("a", vec![0; body]));
         let accepted: Vec<_> = (0..room).map(|_| publish()).collect();
         assert_eq!(publish().poll().unwrap().unwrap_err().kind, FeedErrorKind::Retryable);
-        assert_eq!(futures::future::try_join_all(accepted).await.map(|all| all.len()), Ok(room));
+        assert_eq!(
+            futures_util::future::try_join_all(accepted).await.map(|all| all.len()),
+            Ok(room)
+        );
     }
     assert_eq!(*queue.calls.lock(), [("push", 10_000), ("push", 32)]);
     assert_eq!(feed.publish(Unit::new("", vec![])).await.unwrap_err().kind, FeedErrorKind::Refused);
@@ -285,7 +281,7 @@ async fn beside_a_dead_worker(takes: &[u8]) -> (Worker, Flaky, Arc<Mutex<Vec<Str
         .push("jobs", takes.iter().map(|&takes| unit("ok", takes).into()).collect())
         .await
         .unwrap();
-    let section = memory(|section| section.max_held = 8);
+    let section = memory(|section| section.attempt_cap = 2);
     let started = Arc::new(Mutex::new(Vec::new()));
     let to_note = started.clone();
     let handler = move |delivery: Delivery| {

@@ -87,10 +87,7 @@ async fn a_unit_is_acknowledged_only_after_its_commit_and_renewed_until_then() {
     sleep(seconds(60)).await;
     assert_eq!(*batches.lock(), [["a", "b"], ["c", "spoil"]]);
     assert_eq!(script.acknowledged(), [a, b]);
-    assert_eq!(
-        script.failed()[1..],
-        [c, spoil].map(|receipt| (receipt, "panicked: disk full".to_owned()))
-    );
+    assert_eq!((script.failed().len(), script.handed_back()), (1, vec![c, spoil]));
 }
 
 #[tokio::test(start_paused = true)]

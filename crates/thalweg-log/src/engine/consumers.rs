@@ -18,7 +18,21 @@ pub struct ConsumerRecord {
     pub pinned: bool,
     /// What forced trims have taken from it.
     pub missed: Missed,
+    /// Who may read it. That is the engine's own business, and is neither shown nor copied.
+    #[serde(skip)]
+    pub hold: Option<Hold>,
 }
+
+/// One reader's lease on a consumer.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Hold {
+    /// The name that the reader has chosen.
+    pub holder: String,
+    /// When it runs out, in Unix milliseconds.
+    pub until_ms: i64,
+}
+
+const LONGEST_HOLD_MS: u64 = 3_600_000;
 
 /// The events that were trimmed before a consumer had them. They can be counted only as they go.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -38,15 +52,21 @@ impl ConsumerRecord {
         stored: Option<Self>,
         change: &ConsumerChange,
         log: &Snapshot,
+        now_ms: i64,
     ) -> Result<Option<Self>, Error> {
         check_name("consumer name", name)?;
         let name = name.to_owned();
         let place = |start| log.resolve(start).map(|cursor| cursor.marked(None));
         let record = match (change.clone(), stored) {
             (ConsumerChange::Remove, _) => return Ok(None),
-            (ConsumerChange::Create { pattern, start, pinned }, None) => {
-                Self { name, pattern, cursor: place(start)?, pinned, missed: Missed::default() }
-            }
+            (ConsumerChange::Create { pattern, start, pinned }, None) => Self {
+                name,
+                pattern,
+                cursor: place(start)?,
+                pinned,
+                missed: Missed::default(),
+                hold: None,
+            },
             (_, None) => return Err(Error::UnknownConsumer { name }),
             (ConsumerChange::Create { pattern, .. }, Some(stored)) => {
                 if pattern != stored.pattern {
@@ -64,6 +84,22 @@ impl ConsumerRecord {
             }
             (ConsumerChange::Reset(start), Some(stored)) => {
                 Self { cursor: place(start)?, missed: Missed::default(), ..stored }
+            }
+            (ConsumerChange::Hold { holder, lease_ms, replaces }, Some(stored)) => {
+                check_name("holder", &holder)?;
+                // One that ends further off than any could was taken before the clock was set back.
+                let live = now_ms + 1..=now_ms + LONGEST_HOLD_MS as i64;
+                let other = stored.hold.as_ref().filter(|hold| live.contains(&hold.until_ms));
+                if other.is_some_and(|hold| {
+                    hold.holder != holder && Some(&hold.holder) != replaces.as_ref()
+                }) {
+                    return Err(Error::ConsumerHeld { name });
+                }
+                let until_ms = now_ms + lease_ms.min(LONGEST_HOLD_MS) as i64;
+                Self { hold: Some(Hold { holder, until_ms }), ..stored }
+            }
+            (ConsumerChange::Release { holder }, Some(stored)) => {
+                Self { hold: stored.hold.filter(|hold| hold.holder != holder), ..stored }
             }
             (ConsumerChange::Pin(pinned), Some(stored)) => Self { pinned, ..stored },
         };
@@ -86,7 +122,7 @@ impl ConsumerRecord {
     /// The record as a caller sees it, given how many of its events are `kept` beyond its place, and
     /// on how many streams a floor has [overtaken](super::Floor::overtakes) it.
     pub fn with_lag(self, kept: u64, overtaken_streams: u64) -> ConsumerInfo {
-        let Self { name, pattern, cursor, pinned, missed } = self;
+        let Self { name, pattern, cursor, pinned, missed, .. } = self;
         // Nothing was counted if it was put below a floor, but each such stream has lost it one at least.
         let missed =
             if overtaken_streams == 0 { 0 } else { overtaken_streams.max(missed.events as u64) };

@@ -4,6 +4,7 @@
 
 mod admission;
 mod consumers;
+mod outbox;
 mod paging;
 mod trimming;
 mod watermark;
@@ -15,7 +16,8 @@ use std::{
 };
 
 pub use admission::{Admission, remembered_since};
-pub use consumers::{ConsumerRecord, Missed};
+pub use consumers::{ConsumerRecord, Hold, Missed};
+pub use outbox::{Drained, OutboxRow};
 pub use paging::{Floor, PageBuilder, Snapshot, check_floors, resolve};
 pub use trimming::{Due, Trimming};
 pub use watermark::Watermark;

@@ -1,10 +1,14 @@
 mod state;
 
-use std::{fmt, ops::Range, sync::Arc, time::SystemTime};
+use std::{
+    fmt,
+    ops::Range,
+    sync::{Arc, MutexGuard},
+    time::SystemTime,
+};
 
 use async_trait::async_trait;
-use parking_lot::{Mutex, MutexGuard};
-use thalweg_wire::Pattern;
+use thalweg_wire::{Mutex, Pattern};
 
 use self::state::State;
 use crate::{
@@ -79,7 +83,7 @@ impl<'a> MemoryWriter<'a> {
 
     /// Changes a consumer, or fails and changes nothing.
     pub fn update_consumer(&mut self, name: &str, change: &ConsumerChange) -> Result<(), Error> {
-        self.state.update_consumer(name, change)
+        self.state.update_consumer(name, change, self.now * 1000)
     }
 }
 
@@ -138,7 +142,7 @@ impl Log for MemoryLog {
     }
 
     async fn update_consumer(&self, name: &str, change: ConsumerChange) -> Result<(), Error> {
-        self.state.lock().update_consumer(name, &change)
+        self.state.lock().update_consumer(name, &change, self.clock.millis())
     }
 
     async fn trim(&self, trim: Trim) -> Result<Trimmed, Error> {

@@ -161,9 +161,10 @@ impl State {
         &mut self,
         name: &str,
         change: &ConsumerChange,
+        now_ms: i64,
     ) -> Result<(), Error> {
         let stored = self.consumers.get(name).cloned();
-        match ConsumerRecord::apply(name, stored, change, &self.snapshot()?)? {
+        match ConsumerRecord::apply(name, stored, change, &self.snapshot()?, now_ms)? {
             Some(record) => self.consumers.insert(name.to_owned(), record),
             None => self.consumers.remove(name),
         };

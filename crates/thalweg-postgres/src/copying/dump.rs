@@ -2,14 +2,16 @@ use std::pin::pin;
 
 use futures::TryStreamExt;
 use thalweg_dump::{Error, Record, Sink};
-use thalweg_feed::{Unit, engine::Burial};
-use thalweg_log::{Tag, engine::Floor};
+use thalweg_log::{
+    Tag,
+    engine::{ConsumerRecord, Floor},
+};
 use tokio_postgres::Row;
 
 use crate::{
     error::{Fault, Result},
     log::{consumer_in, event_in},
-    queue::state_in,
+    queue::{content_columns, content_in, state_columns, state_in},
     session::Session,
 };
 
@@ -34,7 +36,9 @@ const SECTIONS: [Section; 8] = [
     ("SELECT key, first, first + events, used_at FROM thalweg.idempotency ORDER BY key", |row| {
         Ok(Record::Key { key: row.get(0), offsets: row.get(1)..row.get(2), used_at: row.get(3) })
     }),
-    ("SELECT * FROM thalweg.consumers ORDER BY name", |row| consumer_in(row).map(Record::Consumer)),
+    ("SELECT * FROM thalweg.consumers ORDER BY name", |row| {
+        Ok(Record::Consumer(ConsumerRecord { hold: None, ..consumer_in(row)? }))
+    }),
     (
         // A partition's own line has a revision, and comes first since no key is empty.
         "SELECT line.* FROM thalweg.partitions, LATERAL (
@@ -48,14 +52,14 @@ const SECTIONS: [Section; 8] = [
             })
         },
     ),
-    ("SELECT name FROM thalweg.feeds ORDER BY name", |row| Ok(Record::Feed(row.get(0)))),
+    ("SELECT name, is_paused FROM thalweg.feeds ORDER BY name", |row| {
+        Ok(Record::Feed { name: row.get(0), is_paused: row.get(1) })
+    }),
     (
-        "SELECT number, stage, due_ms, attempts, fence, feed, id, body, reason, buried_at
-         FROM thalweg.units ORDER BY number",
+        concat!("SELECT ", state_columns!(), ", feed, ", content_columns!(), " FROM thalweg.units ORDER BY number"),
         |row| {
-            let ((number, state), unit) = (state_in(row)?, Unit { id: row.get(6), body: row.get(7) });
-            let burial = row.get::<_, Option<String>>(8).zip(row.get(9)).map(|(reason, at)| Burial { reason, at });
-            Ok(Record::Unit { feed: row.get(5), number, unit, state, burial })
+            let (number, state) = state_in(row)?;
+            Ok(Record::Unit { feed: row.get(7), number, state, content: content_in(row, 8) })
         },
     ),
 ];

@@ -1,6 +1,7 @@
 use std::{collections::HashMap, mem::discriminant};
 
 use thalweg_dump::{Error, Record};
+use thalweg_feed::engine::Content;
 use thalweg_log::{StorageErrorKind, engine::ConsumerRecord};
 
 use crate::{
@@ -111,7 +112,7 @@ impl<'db> Loader<'db> {
                 )
             }
             Record::Consumer(_) => {
-                columns!(alike, Record::Consumer(ConsumerRecord { name, pattern, cursor, pinned, missed }) =>
+                columns!(alike, Record::Consumer(ConsumerRecord { name, pattern, cursor, pinned, missed, .. }) =>
                     names: name, patterns: pattern.as_str(), offsets: cursor.offset, trims: cursor.trims_before, pins: pinned,
                     losses: missed.events, last_losses: missed.through);
                 sql!(
@@ -141,19 +142,26 @@ impl<'db> Loader<'db> {
                     self.partition.0.clone(), self.partition.1.clone(), keys, values,
                 )
             }
-            Record::Feed(_) => {
-                columns!(alike, Record::Feed(name) => names: name);
-                sql!("INSERT INTO thalweg.feeds SELECT unnest($1::text[])", names)
+            Record::Feed { .. } => {
+                columns!(alike, Record::Feed { name, is_paused } => names: name, pauses: is_paused);
+                sql!(
+                    "INSERT INTO thalweg.feeds SELECT * FROM unnest($1::text[], $2::boolean[])",
+                    names,
+                    pauses
+                )
             }
             Record::Unit { .. } => {
-                columns!(alike, Record::Unit { feed, number, unit, state, burial } =>
+                columns!(alike, Record::Unit { feed, number, state, content: Content { unit, key, unique_key, parent, burial } } =>
                     numbers: number, dues: state.due_ms, attempts: i64::from(state.attempts), fences: state.fence,
                     stages: state.stage as i16, feeds: feed, ids: &unit.id, reasons: burial.as_ref().map(|burial| &burial.reason),
-                    times: burial.as_ref().map(|burial| burial.at), bodies: &unit.body);
+                    times: burial.as_ref().map(|burial| burial.at), bodies: &unit.body, priorities: state.priority,
+                    keys: key, unique_keys: unique_key, parents: parent);
                 sql!(
                     "INSERT INTO thalweg.units SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::bigint[],
-                        $4::bigint[], $5::smallint[], $6::text[], $7::text[], $8::text[], $9::bigint[], $10::bytea[])",
+                        $4::bigint[], $5::smallint[], $6::text[], $7::text[], $8::text[], $9::bigint[], $10::bytea[],
+                        $11::smallint[], $12::text[], $13::text[], $14::bigint[])",
                     numbers, dues, attempts, fences, stages, feeds, ids, reasons, times, bodies,
+                    priorities, keys, unique_keys, parents,
                 )
             }
             _ => {

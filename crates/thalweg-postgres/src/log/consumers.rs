@@ -1,13 +1,13 @@
 use thalweg_log::{
     ConsumerChange, ConsumerInfo, Cursor, Error, Pattern,
-    engine::{ConsumerRecord, Missed},
+    engine::{ConsumerRecord, Hold, Missed},
 };
 use tokio_postgres::Row;
 
 use super::marks;
 use crate::{
     error::{Fault, Result},
-    session::{Db, Session, Statement, sql},
+    session::{Db, Session, Statement, only, sql},
     text,
 };
 
@@ -19,6 +19,10 @@ pub(crate) fn consumer_in(row: &Row) -> Result<ConsumerRecord> {
         cursor: Cursor::new(row.get(2), row.get(3)),
         pinned: row.get(4),
         missed: Missed { events: row.get(5), through: row.get(6) },
+        hold: row
+            .get::<_, Option<String>>(7)
+            .zip(row.get(8))
+            .map(|(holder, until_ms)| Hold { holder, until_ms }),
     })
 }
 
@@ -33,9 +37,11 @@ fn select(names: &Pattern) -> Statement<'static> {
 }
 
 pub(super) fn put(record: ConsumerRecord) -> Statement<'static> {
+    let (holder, held_until) = record.hold.map(|hold| (hold.holder, hold.until_ms)).unzip();
     sql!(
-        "INSERT INTO thalweg.consumers VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (name)
-         DO UPDATE SET position = $3, trims_before = $4, pinned = $5, missed = $6, missed_through = $7",
+        "INSERT INTO thalweg.consumers VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (name)
+         DO UPDATE SET position = $3, trims_before = $4, pinned = $5, missed = $6, missed_through = $7,
+            holder = $8, held_until = $9",
         record.name,
         String::from(record.pattern),
         record.cursor.offset,
@@ -43,6 +49,8 @@ pub(super) fn put(record: ConsumerRecord) -> Statement<'static> {
         record.pinned,
         record.missed.events,
         record.missed.through,
+        holder,
+        held_until,
     )
 }
 
@@ -103,7 +111,9 @@ pub(crate) async fn plan_consumer(
         &key,
     );
     let find = sql!("SELECT * FROM thalweg.consumers WHERE name = $1", &key);
-    let [_, snapshot, found] = session.run([lock, marks::ask(change.mark()), find]).await?;
+    let now = sql!("SELECT thalweg.now_ms($1)", session.db.clock());
+    let [_, snapshot, found, now] =
+        session.run([lock, marks::ask(change.mark()), find, now]).await?;
     let snapshot = marks::snapshot(&snapshot)?;
     let stored = found.first().map(consumer_in).transpose()?;
     let write = |record| match record {
@@ -111,5 +121,6 @@ pub(crate) async fn plan_consumer(
         Some(record) => Some(put(record)),
         None => Some(sql!("DELETE FROM thalweg.consumers WHERE name = $1", name.to_owned())),
     };
-    Ok(ConsumerRecord::apply(name, stored.clone(), change, &snapshot).map(write))
+    Ok(ConsumerRecord::apply(name, stored.clone(), change, &snapshot, only(&now)?.get(0))
+        .map(write))
 }

@@ -4,6 +4,7 @@ mod append;
 mod consumers;
 pub(crate) mod keys;
 mod marks;
+pub(crate) mod outbox;
 mod read;
 mod streams;
 mod tail;

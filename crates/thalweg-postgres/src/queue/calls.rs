@@ -3,59 +3,51 @@
 use std::{collections::HashMap, convert::Infallible};
 
 use thalweg_feed::{
-    Claim, Claimed, DeadLetter, DeadLetters, Depth, Push, Ticket, Unit, Verdict,
-    engine::{self, MAX_ANSWER_BYTES, MAX_MOVED, Stage, State, TIMED},
+    Claim, Claimed, DeadLetter, DeadLetters, Depth, Selection, Ticket, UnitInfo, Verdict,
+    engine::{self, Content, MAX_ANSWER_BYTES, MAX_LISTED, MAX_MOVED, Stage, TIMED},
 };
 use tokio_postgres::Row;
 
-use super::table::Fetched;
+use super::{
+    keys,
+    table::{Fetched, content_columns, content_in, state_columns},
+};
 use crate::{
     error::Result,
-    session::{Db, Session, only, sql},
+    session::{Db, Statement, only, sql},
     text,
     waking::{self, FEED_NEWS},
 };
 
 const DEAD: i16 = Stage::Dead as i16;
 
-pub(super) async fn push(session: Session<'_>, feed: &str, units: &[Push]) -> Result<()> {
-    if units.is_empty() {
-        return session.finish([]).await.map(drop);
-    }
-    // As pushed at the time 0. The database adds its own.
-    let columns = units.iter().map(|Push { unit, delay, .. }| {
-        let State { stage, due_ms, .. } = State::pushed(0, *delay);
-        (due_ms.min(i64::MAX / 2), stage as i16, &unit.id, &unit.body)
-    });
-    let (waits, stages, ids, bodies): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) = columns.collect();
-    let insert = sql!(
-        "INSERT INTO thalweg.units (number, due_ms, attempts, fence, stage, feed, id, body)
-         SELECT nextval('thalweg.unit_numbers'),
-            CASE WHEN wait > 0 THEN wait + (SELECT thalweg.now_ms($1)) ELSE 0 END, 0, 0, stage, $2, id, body
-         FROM unnest($3::bigint[], $4::smallint[], $5::text[], $6::bytea[]) AS new (wait, stage, id, body)",
-        session.db.clock(), feed, waits, stages, ids, bodies,
-    );
-    let name = sql!("INSERT INTO thalweg.feeds VALUES ($1) ON CONFLICT DO NOTHING", feed);
-    let notice = waking::feed_notice(session.db);
-    session.finish_and([name, insert], Some(notice)).await.map(drop)
-}
-
 /// Locks as many units of each stage as a claim can move, passing over those that others have locked.
 /// The first of each that is not yet due, or of which none is wanted, is only looked at.
-const CANDIDATES: &str = "
+const CANDIDATES: &str = concat!(
+    "
     WITH clock AS MATERIALIZED (SELECT thalweg.now_ms($1) AS now),
     wanted AS MATERIALIZED (SELECT * FROM unnest($3::smallint[], $4::bigint[]) AS w (which, most)),
     found AS MATERIALIZED (
         SELECT unit.* FROM clock, wanted, LATERAL (
-            SELECT number, stage, due_ms, attempts, fence, octet_length(body) FROM thalweg.units
+            SELECT ",
+    state_columns!(),
+    ", octet_length(body) FROM thalweg.units
             WHERE feed = $2 AND stage = which AND due_ms <= now
             ORDER BY due_ms, number LIMIT most FOR UPDATE SKIP LOCKED) AS unit
         UNION ALL
         SELECT unit.* FROM clock, wanted, LATERAL (
-            SELECT number, stage, due_ms, attempts, fence, 0 FROM thalweg.units
+            SELECT ",
+    state_columns!(),
+    ", 0 FROM thalweg.units
             WHERE feed = $2 AND stage = which AND due_ms > CASE most WHEN 0 THEN -1 ELSE now END
             ORDER BY due_ms, number LIMIT 1) AS unit)
-    SELECT found.*, now FROM clock LEFT JOIN found ON true";
+    SELECT found.*, now FROM clock LEFT JOIN found ON true"
+);
+
+/// It gives a row if so.
+fn is_paused(feed: &str) -> Statement<'_> {
+    sql!("SELECT FROM thalweg.feeds WHERE name = $1 AND is_paused", feed)
+}
 
 pub(super) async fn claim(db: &Db, feed: String, claim: &Claim) -> Result<Claimed> {
     // If a busy claimant locked the lapsed units, an idle one would pass over them.
@@ -68,16 +60,17 @@ pub(super) async fn claim(db: &Db, feed: String, claim: &Claim) -> Result<Claime
         wanted.map(|(stage, most)| (stage as i16, text::signed(most))).unzip();
     let mut session = db.write().await?;
     // The news first, so that whatever the claim misses comes after it.
-    let [news, rows] =
-        session.run([sql!(FEED_NEWS), sql!(CANDIDATES, db.clock(), feed, stages, counts)]).await?;
-    let now_ms = only(&rows)?.get(6);
+    let candidates = sql!(CANDIDATES, db.clock(), &feed, stages, counts);
+    let [news, paused, rows] = session.run([sql!(FEED_NEWS), is_paused(&feed), candidates]).await?;
+    let now_ms = only(&rows)?.get(8);
     let units = || rows.iter().filter(|row| row.get::<_, Option<i64>>(0).is_some());
     let mut table = Fetched::of(units())?;
+    table.is_paused = !paused.is_empty();
     let Ok(mut claimed) = engine::claim(&mut table, claim, now_ms);
     claimed.news = only(&news)?.get(0);
 
     // The table has no bodies, so their bound is kept here.
-    let sizes: HashMap<i64, i32> = units().map(|row| (row.get(0), row.get(5))).collect();
+    let sizes: HashMap<i64, i32> = units().map(|row| (row.get(0), row.get(7))).collect();
     let mut bytes = 0;
     claimed.leases.retain(|lease| {
         let fits = bytes < MAX_ANSWER_BYTES;
@@ -88,17 +81,43 @@ pub(super) async fn claim(db: &Db, feed: String, claim: &Claim) -> Result<Claime
         fits
     });
     let numbers: Vec<_> = claimed.leases.iter().map(|lease| lease.ticket.number).collect();
-    let bodies = table.store(session, numbers).await?;
-    let mut units: HashMap<i64, Unit> =
-        bodies.iter().map(|row| (row.get(0), unit_in(row))).collect();
+    let mut contents = table.store(session, &feed, &[], numbers).await?;
     for lease in &mut claimed.leases {
-        units.remove(&lease.ticket.number).into_iter().for_each(|unit| lease.unit = unit);
+        if let Some(Content { unit, key, parent, .. }) = contents.remove(&lease.ticket.number) {
+            lease.unit = unit;
+            lease.key = key;
+            lease.parent = parent;
+        }
     }
     Ok(claimed)
 }
 
-fn unit_in(row: &Row) -> Unit {
-    Unit { id: row.get(1), body: row.get(2) }
+/// Locks the units with these numbers, and lets `decide` change them. Only those that are `leaving` may be
+/// taken out of the line of their key.
+async fn change<T>(
+    db: &Db,
+    feed: &str,
+    numbers: &[i64],
+    leaving: Vec<i64>,
+    decide: impl FnOnce(&mut Fetched, i64) -> Result<T, Infallible>,
+) -> Result<T> {
+    // The feed is hidden from the planner, which could otherwise go through all its units.
+    let lock = sql!(
+        concat!(
+            "SELECT ",
+            state_columns!(),
+            " FROM thalweg.units
+         WHERE number = ANY($1) AND feed || '' = $2 ORDER BY number FOR UPDATE"
+        ),
+        numbers,
+        feed,
+    );
+    let now = sql!("SELECT thalweg.now_ms($1)", db.clock());
+    let mut session = db.write().await?;
+    let [keys, rows, now] = session.run([keys::lock_of_units(feed, leaving), lock, now]).await?;
+    let mut table = Fetched::of(&rows)?;
+    let Ok(answer) = decide(&mut table, only(&now)?.get(0));
+    table.store(session, feed, &keys::locked(&keys), Vec::new()).await.map(|_| answer)
 }
 
 pub(super) async fn settle(
@@ -106,19 +125,65 @@ pub(super) async fn settle(
     feed: String,
     verdicts: &[(Ticket, Verdict)],
 ) -> Result<Vec<Ticket>> {
-    let numbers: Vec<_> = verdicts.iter().map(|(ticket, _)| ticket.number).collect();
-    // The feed is hidden from the planner, which could otherwise go through all its units.
-    let lock = sql!(
-        "SELECT number, stage, due_ms, attempts, fence FROM thalweg.units
-         WHERE number = ANY($1) AND feed || '' = $2 ORDER BY number FOR UPDATE",
-        numbers,
+    let number = |(ticket, _): &(Ticket, Verdict)| ticket.number;
+    let numbers: Vec<_> = verdicts.iter().map(number).collect();
+    let leaving =
+        verdicts.iter().filter(|(_, verdict)| matches!(verdict, Verdict::Done | Verdict::Skip(_)));
+    let decide = |table: &mut Fetched, now_ms| engine::settle(table, verdicts, now_ms);
+    change(db, &feed, &numbers, leaving.map(number).collect(), decide).await
+}
+
+pub(super) async fn cancel(db: &Db, feed: String, numbers: &[i64]) -> Result<u64> {
+    change(db, &feed, numbers, numbers.to_vec(), |table, _| engine::cancel(table, numbers)).await
+}
+
+pub(super) async fn set_paused(db: &Db, feed: &str, is_paused: bool) -> Result<()> {
+    let set = sql!(
+        "INSERT INTO thalweg.feeds VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET is_paused = $2",
         feed,
+        is_paused,
     );
-    let mut session = db.write().await?;
-    let [rows, now] = session.run([lock, sql!("SELECT thalweg.now_ms($1)", db.clock())]).await?;
+    db.write().await?.finish_and([set], Some(waking::feed_notice(db))).await.map(drop)
+}
+
+pub(super) async fn inspect(db: &Db, feed: String, which: Selection) -> Result<Vec<UnitInfo>> {
+    let mut session = db.read().await?;
+    let [now] = session.run([sql!("SELECT thalweg.now_ms($1)", db.clock())]).await?;
+    let now_ms = only(&now)?.get(0);
+    let select = match which {
+        Selection::Number(number) => sql!(
+            concat!(
+                "SELECT ",
+                state_columns!(),
+                ", ",
+                content_columns!(),
+                " FROM thalweg.units
+             WHERE number = $1 AND feed || '' = $2"
+            ),
+            number,
+            &feed,
+        ),
+        Selection::First(limit, status) => {
+            let stages = engine::stages_of(status, now_ms);
+            let (stages, earliest, latest): (Vec<_>, Vec<_>, Vec<_>) = stages
+                .map(|(stage, due_ms)| (stage as i16, *due_ms.start(), *due_ms.end()))
+                .collect();
+            sql!(
+                concat!("SELECT ", state_columns!(), ", ", content_columns!(), "
+                 FROM unnest($2::smallint[], $3::bigint[], $4::bigint[]) AS wanted (which, earliest, latest), LATERAL (
+                    SELECT *, sum(octet_length(body)) OVER (ORDER BY due_ms, number) - octet_length(body) AS before
+                    FROM thalweg.units WHERE feed = $1 AND stage = which AND due_ms BETWEEN earliest AND latest
+                    ORDER BY due_ms, number LIMIT $5
+                 ) AS sized WHERE before < $6"),
+                &feed, stages, earliest, latest, limit.min(MAX_LISTED) as i64, MAX_ANSWER_BYTES as i64,
+            )
+        }
+    };
+    let [rows] = session.finish([select]).await?;
     let mut table = Fetched::of(&rows)?;
-    let Ok(stale) = engine::settle(&mut table, verdicts, only(&now)?.get(0));
-    table.store(session, Vec::new()).await.map(|_| stale)
+    table.contents = rows.iter().map(|row| (row.get(0), content_in(row, 7))).collect();
+    let Ok(units) = engine::inspect(&mut table, which, now_ms);
+    Ok(units)
 }
 
 pub(super) async fn depth(db: &Db, feed: String) -> Result<Depth> {
@@ -126,10 +191,10 @@ pub(super) async fn depth(db: &Db, feed: String) -> Result<Depth> {
         "SELECT stage, count(*), count(*) FILTER (WHERE due_ms <= (SELECT thalweg.now_ms($1)))
          FROM thalweg.units WHERE feed = $2 GROUP BY stage",
         db.clock(),
-        feed,
+        &feed,
     );
-    let [counts] = db.read().await?.finish([count]).await?;
-    let Ok(depth) = engine::depth(0, |stage, due_ms| {
+    let [counts, paused] = db.read().await?.finish([count, is_paused(&feed)]).await?;
+    let Ok(depth) = engine::depth(0, !paused.is_empty(), |stage, due_ms| {
         let counted = counts.iter().find(|row| row.get::<_, i16>(0) == stage as i16);
         Ok::<_, Infallible>(
             counted.map_or(0, |row| row.get::<_, i64>(if due_ms == 0 { 2 } else { 1 }) as u64),
@@ -145,54 +210,73 @@ pub(super) async fn dead_letters(
     limit: usize,
 ) -> Result<Vec<DeadLetter>> {
     let select = sql!(
-        "SELECT number, id, body, coalesce(reason, ''), attempts, coalesce(buried_at, 0) FROM (
+        concat!(
+            "SELECT number, attempts, ",
+            content_columns!(),
+            " FROM (
             SELECT *, sum(octet_length(body)) OVER (ORDER BY number) - octet_length(body) AS before
             FROM thalweg.units WHERE feed = $1 AND stage = $2 AND due_ms = 0 AND number > $3
             ORDER BY number LIMIT $4
-         ) AS sized WHERE before < $5",
+         ) AS sized WHERE before < $5"
+        ),
         feed,
         DEAD,
         after,
-        limit.min(engine::MAX_DEAD_LETTERS) as i64,
+        limit.min(MAX_LISTED) as i64,
         MAX_ANSWER_BYTES as i64,
     );
     let [rows] = db.read().await?.finish([select]).await?;
     let letter = |row: &Row| {
-        DeadLetter::new(
-            row.get(0),
-            unit_in(row),
-            row.get(3),
-            row.get::<_, i64>(4) as u32,
-            row.get(5),
-        )
+        let Content { unit, key, burial, .. } = content_in(row, 2);
+        let burial = burial.unwrap_or_default();
+        let attempts = row.get::<_, i64>(1) as u32;
+        let mut letter = DeadLetter::new(row.get(0), unit, burial.reason, attempts, burial.at);
+        letter.key = key;
+        letter
     };
     Ok(rows.iter().map(letter).collect())
 }
 
-macro_rules! counting {
-    ($change:literal) => {
-        concat!(
-            "WITH changed AS (", $change, " WHERE feed = $1 AND stage = $2
-                AND ($3::bigint[] IS NULL OR number = ANY($3)) RETURNING 1) SELECT count(*) FROM changed"
-        )
-    };
-}
-
-/// Stage 0 is `Ready`.
-pub(super) const REDRIVE: &str = counting!("UPDATE thalweg.units SET stage = 0, attempts = 0");
-pub(super) const PURGE: &str = counting!("DELETE FROM thalweg.units");
-
-pub(super) async fn take_dead_letters(
-    db: &Db,
-    change: &str,
-    feed: String,
-    which: &DeadLetters,
-) -> Result<u64> {
-    let numbers = match which {
+fn numbers_of(which: &DeadLetters) -> Option<&[i64]> {
+    match which {
         DeadLetters::All => None,
         DeadLetters::Numbered(numbers) => Some(numbers),
-    };
-    let change = [sql!(change, feed, DEAD, numbers)];
-    let [count] = db.write().await?.finish_and(change, Some(waking::feed_notice(db))).await?;
+    }
+}
+
+pub(super) async fn redrive(db: &Db, feed: String, which: &DeadLetters) -> Result<u64> {
+    // Stage 0 is `Ready`.
+    let redrive = sql!(
+        "WITH changed AS (
+            UPDATE thalweg.units SET stage = 0, due_ms = -priority::bigint, attempts = 0
+            WHERE feed = $1 AND stage = $2 AND ($3::bigint[] IS NULL OR number = ANY($3)) RETURNING 1)
+         SELECT count(*) FROM changed",
+        feed,
+        DEAD,
+        numbers_of(which),
+    );
+    let [count] = db.write().await?.finish_and([redrive], Some(waking::feed_notice(db))).await?;
     Ok(only(&count)?.get::<_, i64>(0) as u64)
+}
+
+pub(super) async fn purge(db: &Db, feed: String, which: &DeadLetters) -> Result<u64> {
+    let mut session = db.write().await?;
+    let find = sql!(
+        "SELECT number FROM thalweg.units WHERE feed = $1 AND stage = $2 AND ($3::bigint[] IS NULL OR number = ANY($3))",
+        &feed,
+        DEAD,
+        numbers_of(which),
+    );
+    let [found] = session.run([find]).await?;
+    let numbers: Vec<i64> = found.iter().map(|row| row.get(0)).collect();
+    let [keys] = session.run([keys::lock_of_units(&feed, numbers.clone())]).await?;
+    let keys = keys::locked(&keys);
+    let delete = sql!(
+        "DELETE FROM thalweg.units WHERE number = ANY($1) AND stage = $2 RETURNING 1",
+        numbers,
+        DEAD
+    );
+    let notice = Some(waking::feed_notice(db));
+    let [deleted, _] = session.finish_and([delete, keys::unlock(&feed, &keys)], notice).await?;
+    Ok(deleted.len() as u64)
 }

@@ -1,15 +1,18 @@
 //! The engine as a [`Queue`].
 
 mod calls;
+mod keys;
+mod push;
 mod table;
 
 use async_trait::async_trait;
 use thalweg_feed::{
-    Claim, Claimed, DeadLetter, DeadLetters, Depth, FeedError, Push, Queue, Ticket, Verdict, engine,
+    Claim, Claimed, DeadLetter, DeadLetters, Depth, FeedError, Push, Pushed, Queue, Selection,
+    Ticket, UnitInfo, Verdict, engine,
 };
 use tokio_postgres::Transaction;
 
-pub(crate) use self::table::state_in;
+pub(crate) use self::table::{content_columns, content_in, state_columns, state_in};
 use crate::{PostgresStore, session::sql, text::bound};
 
 impl PostgresStore {
@@ -18,18 +21,18 @@ impl PostgresStore {
     /// ends, the transaction is as it was.
     ///
     /// Unlike [`append_in`](Self::append_in) it holds up nobody, but for others who push to a feed that
-    /// it is the first to use. Workers hear of it at their next poll, or when you
+    /// it is the first to use, and those who push or finish a unit of the same key. Workers hear of it at their next poll, or when you
     /// [`notify`](Self::notify).
     pub async fn push_in(
         &self,
         transaction: &Transaction<'_>,
         feed: &str,
         units: &[Push],
-    ) -> Result<(), FeedError> {
+    ) -> Result<Vec<Pushed>, FeedError> {
         engine::check_push(feed, units)?;
         Ok(self
             .db
-            .join(transaction, async |session| calls::push(session, feed, units).await)
+            .join(transaction, async |session| push::push(session, feed, units).await)
             .await?)
     }
 }
@@ -40,11 +43,11 @@ impl Queue for PostgresStore {
         "postgres"
     }
 
-    async fn push(&self, feed: &str, units: Vec<Push>) -> Result<(), FeedError> {
+    async fn push(&self, feed: &str, units: Vec<Push>) -> Result<Vec<Pushed>, FeedError> {
         engine::check_push(feed, &units)?;
         let feed = feed.to_owned();
         let pushing = self.detach(|db| async move {
-            db.persist(|| async { calls::push(db.write().await?, &feed, &units).await }).await
+            db.persist(|| async { push::push(db.write().await?, &feed, &units).await }).await
         });
         Ok(pushing.await?)
     }
@@ -95,16 +98,23 @@ impl Queue for PostgresStore {
     }
 
     async fn redrive(&self, feed: &str, which: DeadLetters) -> Result<u64, FeedError> {
-        Ok(self
-            .db
-            .persist(|| calls::take_dead_letters(&self.db, calls::REDRIVE, bound(feed), &which))
-            .await?)
+        Ok(self.db.persist(|| calls::redrive(&self.db, bound(feed), &which)).await?)
     }
 
     async fn purge(&self, feed: &str, which: DeadLetters) -> Result<u64, FeedError> {
-        Ok(self
-            .db
-            .persist(|| calls::take_dead_letters(&self.db, calls::PURGE, bound(feed), &which))
-            .await?)
+        Ok(self.db.persist(|| calls::purge(&self.db, bound(feed), &which)).await?)
+    }
+
+    async fn inspect(&self, feed: &str, which: Selection) -> Result<Vec<UnitInfo>, FeedError> {
+        Ok(self.db.persist(|| calls::inspect(&self.db, bound(feed), which)).await?)
+    }
+
+    async fn cancel(&self, feed: &str, numbers: Vec<i64>) -> Result<u64, FeedError> {
+        Ok(self.db.persist(|| calls::cancel(&self.db, bound(feed), &numbers)).await?)
+    }
+
+    async fn set_paused(&self, feed: &str, is_paused: bool) -> Result<(), FeedError> {
+        engine::check_push(feed, &[])?;
+        Ok(self.db.persist(|| calls::set_paused(&self.db, feed, is_paused)).await?)
     }
 }

@@ -1,21 +1,47 @@
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashMap},
     convert::Infallible,
+    ops::RangeInclusive,
 };
 
 use thalweg_feed::{
-    Unit,
-    engine::{Burial, Stage, State, UnitTable},
+    Push, Unit,
+    engine::{Burial, Content, Stage, State, UnitTable},
 };
 use tokio_postgres::Row;
 
+use super::keys;
 use crate::{
     error::{Fault, Result},
     session::{Session, sql},
     waking,
 };
 
-/// Reads a row that begins with a unit's number, stage, due time, attempts and fence.
+macro_rules! state_columns {
+    () => {
+        "number, stage, due_ms, attempts, fence, priority, key IS NOT NULL"
+    };
+}
+macro_rules! content_columns {
+    () => {
+        "id, body, key, unique_key, parent, reason, buried_at"
+    };
+}
+pub(crate) use {content_columns, state_columns};
+
+/// Reads the `content_columns` of a row, from the `first`.
+pub(crate) fn content_in(row: &Row, first: usize) -> Content {
+    let burial = row.get::<_, Option<String>>(first + 5).zip(row.get(first + 6));
+    Content {
+        unit: Unit { id: row.get(first), body: row.get(first + 1) },
+        key: row.get(first + 2),
+        unique_key: row.get(first + 3),
+        parent: row.get(first + 4),
+        burial: burial.map(|(reason, at)| Burial { reason, at }),
+    }
+}
+
+/// Reads a row that begins with the `state_columns`.
 pub(crate) fn state_in(row: &Row) -> Result<(i64, State)> {
     let stage = Stage::ALL.get(row.get::<_, i16>(1) as usize);
     let stage = *stage.ok_or_else(|| Fault::damaged("a unit is in no known stage"))?;
@@ -26,6 +52,8 @@ pub(crate) fn state_in(row: &Row) -> Result<(i64, State)> {
             due_ms: row.get(2),
             attempts: row.get::<_, i64>(3) as u32,
             fence: row.get(4),
+            priority: row.get(5),
+            has_key: row.get(6),
         },
     ))
 }
@@ -37,6 +65,8 @@ pub(super) struct Fetched {
     changed: BTreeSet<i64>,
     burials: Vec<(i64, Burial)>,
     has_news: bool,
+    pub(super) is_paused: bool,
+    pub(super) contents: HashMap<i64, Content>,
 }
 
 impl Fetched {
@@ -51,25 +81,30 @@ impl Fetched {
         self.changed.remove(&number);
     }
 
-    /// Writes the changes and commits. Returns the number, id and body of each unit `wanted`.
+    /// Writes the changes, lets go of the `keys`, and commits. Returns the content of each unit `wanted`.
     pub(super) async fn store(
         self,
         mut session: Session<'_>,
+        feed: &str,
+        keys: &[&str],
         wanted: Vec<i64>,
-    ) -> Result<Vec<Row>> {
-        if self.changed.is_empty() {
-            return session.finish([]).await.map(|[]| Vec::new());
+    ) -> Result<HashMap<i64, Content>> {
+        if self.changed.is_empty() && keys.is_empty() {
+            return session.finish([]).await.map(|[]| HashMap::new());
         }
         if !self.burials.is_empty() {
-            let (numbers, reasons, times): (Vec<_>, Vec<_>, Vec<_>) = self
+            let keeps_key = |number| self.states.get(number).is_some_and(|state| state.has_key);
+            let (numbers, reasons, times, keep): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) = self
                 .burials
                 .iter()
-                .map(|(number, burial)| (*number, &burial.reason, burial.at))
+                .map(|(number, burial)| (*number, &burial.reason, burial.at, keeps_key(number)))
                 .collect();
             let bury = sql!(
-                "UPDATE thalweg.units SET reason = ($2::text[])[array_position($1, number)],
-                    buried_at = ($3::bigint[])[array_position($1, number)] WHERE number = ANY($1::bigint[])",
-                numbers, reasons, times,
+                "UPDATE thalweg.units SET (reason, buried_at, key) = (
+                    SELECT ($2::text[])[n], ($3::bigint[])[n], CASE WHEN ($4::boolean[])[n] THEN key END
+                    FROM (SELECT array_position($1, number) AS n) AS place)
+                 WHERE number = ANY($1::bigint[])",
+                numbers, reasons, times, keep,
             );
             session.run([bury]).await?;
         }
@@ -100,10 +135,18 @@ impl Fetched {
             saved.4,
         );
         let remove = sql!("DELETE FROM thalweg.units WHERE number = ANY($1)", removed);
-        let fetch =
-            sql!("SELECT number, id, body FROM thalweg.units WHERE number = ANY($1)", wanted);
-        let notice = self.has_news.then(|| waking::feed_notice(session.db));
-        session.finish_and([save, remove, fetch], notice).await.map(|[_, _, units]| units)
+        let fetch = sql!(
+            concat!(
+                "SELECT number, ",
+                content_columns!(),
+                " FROM thalweg.units WHERE number = ANY($1)"
+            ),
+            wanted,
+        );
+        let notice = (self.has_news || !keys.is_empty()).then(|| waking::feed_notice(session.db));
+        let [.., contents] =
+            session.finish_and([save, remove, keys::unlock(feed, keys), fetch], notice).await?;
+        Ok(contents.iter().map(|row| (row.get(0), content_in(row, 1))).collect())
     }
 
     fn matching(&self, limit: usize, test: impl Fn(i64, &State) -> bool) -> Vec<(i64, State)> {
@@ -122,10 +165,10 @@ impl UnitTable for Fetched {
     fn first(
         &mut self,
         stage: Stage,
-        due_ms: i64,
+        due_ms: RangeInclusive<i64>,
         limit: usize,
     ) -> Result<Vec<(i64, State)>, Infallible> {
-        Ok(self.matching(limit, |_, state| state.stage == stage && state.due_ms <= due_ms))
+        Ok(self.matching(limit, |_, state| state.stage == stage && due_ms.contains(&state.due_ms)))
     }
 
     fn dead_after(&mut self, after: i64, limit: usize) -> Result<Vec<(i64, State)>, Infallible> {
@@ -136,9 +179,19 @@ impl UnitTable for Fetched {
         Ok(self.states.get(&number).copied())
     }
 
-    /// A blank. Bodies are fetched once it is known which are wanted.
-    fn unit(&mut self, _: i64) -> Result<(Unit, Option<Burial>), Infallible> {
-        Ok((Unit::new("", Vec::new()), None))
+    /// For a claim it is a blank. Bodies are fetched once it is known which are wanted.
+    fn content(&mut self, number: i64) -> Result<Content, Infallible> {
+        let blank = || Push::from(Unit::new("", Vec::new())).into();
+        Ok(self.contents.remove(&number).unwrap_or_else(blank))
+    }
+
+    /// [`keys::unlock`] sees to the next unit, which saves fetching it.
+    fn next_of_key(&mut self, _: i64) -> Result<Option<(i64, State)>, Infallible> {
+        Ok(None)
+    }
+
+    fn is_paused(&self) -> bool {
+        self.is_paused
     }
 
     fn save(

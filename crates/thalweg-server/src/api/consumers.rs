@@ -40,10 +40,10 @@ async fn places(caller: Caller, Query(Matching { pattern }): Query<Matching>) ->
     caller.json(&consumers)
 }
 
-/// Create, move, pin or remove a consumer
+/// Create, move, hold, pin or remove a consumer
 ///
 /// Needs `read` on the consumer's pattern. Pinning needs `admin` on it, as does any change to a
-/// pinned consumer but a commit or an advance. A route's consumer needs `admin:*`.
+/// pinned consumer but one that a reader makes. A route's consumer needs `admin:*`.
 #[utoipa::path(
     post, path = "/v1/consumers", tag = "log", params(Named), request_body = ConsumerChange,
     responses((status = NO_CONTENT))
@@ -62,7 +62,10 @@ async fn update_consumer(
         ConsumerChange::Create { pattern, pinned, .. } => Some((pattern.clone(), *pinned)),
         _ => match store.consumer_record(&name).await {
             Ok(ConsumerRecord { pattern, pinned, .. }) => Some(match change {
-                ConsumerChange::Commit(_) | ConsumerChange::Advance { .. } => (pattern, false),
+                ConsumerChange::Commit(_)
+                | ConsumerChange::Advance { .. }
+                | ConsumerChange::Hold { .. }
+                | ConsumerChange::Release { .. } => (pattern, false),
                 _ => (pattern, pinned || change == ConsumerChange::Pin(true)),
             }),
             Err(Error::UnknownConsumer { .. }) if change == ConsumerChange::Remove => None,

@@ -3,11 +3,12 @@
 use thalweg_api::{
     Action,
     body::{
-        Choice, ClaimAnswer, ClaimRequest, Count, DeadLetterBody, DeadQuery, FeedInfo, FeedQuery,
-        List, NewsQuery, Settled, Settlement, UnitBody,
+        Cancellation, Choice, ClaimAnswer, ClaimRequest, Count, DeadLetterBody, DeadQuery,
+        FeedInfo, FeedQuery, List, NewsQuery, Pause, Settled, Settlement, UnitBody, UnitInfoBody,
+        UnitsQuery,
     },
 };
-use thalweg_feed::{Claim, Depth, Guarantees, Push, engine};
+use thalweg_feed::{Claim, Depth, Guarantees, Push, Pushed, engine};
 use thalweg_wire::limits;
 use utoipa_axum::routes;
 
@@ -27,7 +28,8 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(claim))
         .routes(routes!(settle))
         .routes(routes!(news));
-    working.routes(routes!(dead_letters)).routes(routes!(redrive)).routes(routes!(purge))
+    let steering = working.routes(routes!(units)).routes(routes!(cancel)).routes(routes!(pause));
+    steering.routes(routes!(dead_letters)).routes(routes!(redrive)).routes(routes!(purge))
 }
 
 /// List feeds with their depths
@@ -63,10 +65,10 @@ async fn depth(caller: Caller, Query(FeedQuery { feed }): Query<FeedQuery>) -> A
 
 /// Push units, all or none
 ///
-/// A unit that is pushed twice is delivered twice. Needs `publish` or `work` on the feed.
+/// A unit that is pushed twice is delivered twice, unless it has a unique key. Needs `publish` or `work` on the feed.
 #[utoipa::path(
     post, path = "/v1/feeds/push", tag = "feeds", params(FeedQuery), request_body = Vec<UnitBody>,
-    responses((status = NO_CONTENT))
+    responses((status = OK, body = Vec<Pushed>))
 )]
 async fn push(
     caller: Caller,
@@ -80,11 +82,10 @@ async fn push(
     let units: Vec<_> = units.into_iter().map(Push::try_from).collect::<Result<_, _>>()?;
     // The queue checks this too, but its error would not say which limit.
     engine::check_push(&feed, &units)?;
-    caller.app.queue.push(&feed, units).await?;
-    done()
+    caller.json(&caller.app.queue.push(&feed, units).await?)
 }
 
-/// Lease units, oldest first
+/// Lease units, by priority and then oldest first
 ///
 /// Needs `work` on the feed.
 #[utoipa::path(
@@ -140,6 +141,64 @@ async fn news(
     done()
 }
 
+/// Show one unit, or the first with a status
+///
+/// A unit that is done, cancelled or purged is not found. Needs `work` on the feed.
+#[utoipa::path(get, path = "/v1/feeds/units", tag = "feeds", params(UnitsQuery), responses((status = OK, body = Vec<UnitInfoBody>)))]
+async fn units(caller: Caller, Query(query): Query<UnitsQuery>) -> Answer {
+    caller.needs(&[Action::Work], &query.feed)?;
+    let mut units = caller.app.queue.inspect(&query.feed, query.selection()?).await?;
+    let room = caller.page(usize::MAX);
+    cut_to(room.amount, &mut units, |info| info.unit.body.len());
+    caller.json(&units.into_iter().map(UnitInfoBody::from).collect::<Vec<_>>())
+}
+
+/// Keeps the first item, and those after it for as long as there is room.
+fn cut_to<T>(room: usize, items: &mut Vec<T>, size_of: impl Fn(&T) -> usize) {
+    let mut bytes = 0;
+    items.retain(|item| {
+        let fits = bytes < room;
+        bytes += size_of(item);
+        fits
+    });
+}
+
+/// Delete units that are waiting
+///
+/// Needs `admin` on the feed.
+#[utoipa::path(
+    post, path = "/v1/feeds/cancel", tag = "feeds", params(FeedQuery), request_body = Cancellation,
+    responses((status = OK, body = Count))
+)]
+async fn cancel(
+    caller: Caller,
+    Query(FeedQuery { feed }): Query<FeedQuery>,
+    body: Incoming,
+) -> Answer {
+    caller.needs(&[Action::Admin], &feed)?;
+    let Cancellation { numbers } = body.json().await?;
+    let _items = caller.hold_items(numbers.len())?;
+    caller.json(&Count { count: caller.app.queue.cancel(&feed, numbers).await? })
+}
+
+/// Pause a feed, or resume it
+///
+/// Needs `admin` on the feed.
+#[utoipa::path(
+    post, path = "/v1/feeds/pause", tag = "feeds", params(FeedQuery), request_body = Pause,
+    responses((status = NO_CONTENT))
+)]
+async fn pause(
+    caller: Caller,
+    Query(FeedQuery { feed }): Query<FeedQuery>,
+    body: Incoming,
+) -> Answer {
+    caller.needs(&[Action::Admin], &feed)?;
+    let Pause { is_paused } = body.json().await?;
+    caller.app.queue.set_paused(&feed, is_paused).await?;
+    done()
+}
+
 /// List a feed's dead letters
 ///
 /// Needs `work` on the feed.
@@ -151,12 +210,8 @@ async fn dead_letters(
     caller.needs(&[Action::Work], &feed)?;
     let mut letters =
         caller.app.queue.dead_letters(&feed, after.unwrap_or(0), limit.unwrap_or(100)).await?;
-    let (room, mut bytes) = (caller.page(usize::MAX), 0);
-    letters.retain(|letter| {
-        let fits = bytes < room.amount;
-        bytes += letter.unit.body.len() + letter.reason.len();
-        fits
-    });
+    let room = caller.page(usize::MAX);
+    cut_to(room.amount, &mut letters, |letter| letter.unit.body.len() + letter.reason.len());
     caller.json(&letters.into_iter().map(DeadLetterBody::from).collect::<Vec<_>>())
 }
 

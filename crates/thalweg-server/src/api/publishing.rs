@@ -6,7 +6,7 @@ use thalweg_api::{
     body::{Append, PublishQuery, Stored, TrimRequest},
 };
 use thalweg_bus::Message;
-use thalweg_log::{Batch, Trim, Trimmed};
+use thalweg_log::{Batch, Trimmed};
 use thalweg_wire::limits;
 use utoipa_axum::routes;
 
@@ -107,7 +107,7 @@ async fn store(
 #[utoipa::path(post, path = "/v1/trim", tag = "log", request_body = TrimRequest, responses((status = OK, body = Trimmed)))]
 async fn trim(caller: Caller, _: NoQuery, body: Incoming) -> Answer {
     caller.needs_some(&[Action::Admin])?;
-    let trim = Trim::try_from(body.json::<TrimRequest>().await?)?;
+    let trim = body.json::<TrimRequest>().await?;
     caller.needs_all(Action::Admin, &trim.pattern)?;
-    caller.json(&caller.app.store.trim(trim).await?)
+    caller.json(&trim.apply(&*caller.app.store).await?)
 }

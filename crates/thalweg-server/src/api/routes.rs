@@ -37,9 +37,10 @@ async fn list_routes(caller: Caller, _: NoQuery) -> Answer {
 #[utoipa::path(post, path = "/v1/routes", tag = "routes", request_body = NewRoute, responses((status = NO_CONTENT)))]
 async fn add_route(caller: Caller, _: NoQuery, body: Incoming) -> Answer {
     caller.needs_admin()?;
-    let NewRoute { name, pattern, feed, rules, start } = body.json().await?;
+    let NewRoute { name, pattern, feed, rules, start, schedule } = body.json().await?;
     let mut route = Route::new(name, pattern, feed);
     route.rules = rules;
+    route.schedule = schedule;
     caller.app.routes.add(route, start).await?;
     done()
 }

@@ -1,11 +1,11 @@
 //! The shape of the TOML, and what is checked of it.
 
-use std::{num::NonZero, path::Path, time::Duration};
+use std::{num::NonZero, path::Path};
 
 use serde::Deserialize;
 use thalweg_formats::Zone;
-use thalweg_log::Start;
-use thalweg_routes::{Action, Route, Rule};
+use thalweg_log::{Retention, Start};
+use thalweg_routes::{Action, Route, Rule, Schedule};
 use thalweg_wire::{Pattern, check_name};
 use toml::Spanned;
 
@@ -38,6 +38,8 @@ struct File {
     #[serde(default)]
     route: Vec<RouteTable>,
     #[serde(default)]
+    cron: Vec<CronTable>,
+    #[serde(default)]
     retention: Vec<RetentionTable>,
 }
 
@@ -69,9 +71,20 @@ struct RuleTable {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+struct CronTable {
+    name: Spanned<String>,
+    every: Spanned<String>,
+    feed: Spanned<String>,
+    zone: Option<Zone>,
+    payload: Option<serde_json::Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 struct RetentionTable {
-    pattern: Pattern,
-    keep: Spanned<String>,
+    pattern: Spanned<Pattern>,
+    keep: Option<Spanned<String>>,
+    max_size: Option<Spanned<String>>,
 }
 
 pub(super) fn parse(text: &str, folder: &Path) -> Result<Config, Mistake> {
@@ -108,32 +121,62 @@ pub(super) fn parse(text: &str, folder: &Path) -> Result<Config, Mistake> {
         path: None,
         sources: sources::parse(&file.source, folder, file.zone)?,
         handlers: handlers::parse(&file.webhook, &file.worker, folder)?,
-        routes: each(file.route, route)?,
+        routes: [each(file.route, route)?, each(file.cron, |table| cron(table, file.zone))?]
+            .concat(),
         retention: retention(&file.retention)?,
     })
 }
 
 /// Each rule trims by itself, so where two overlap the shorter time wins. That is what is meant only if
 /// the shorter is an exception within the longer.
-fn retention(tables: &[RetentionTable]) -> Result<Vec<(Pattern, Duration)>, Mistake> {
-    let mut rules = Vec::new();
-    for RetentionTable { pattern, keep } in tables {
-        let age = humantime::parse_duration(keep.get_ref())
-            .map_err(|error| mistake(keep, format_args!("keep: {error}")))?;
-        rules.push((pattern.clone(), age));
-    }
-    for ((pattern, age), table) in rules.iter().zip(tables) {
-        let mut shorter = rules.iter().filter(|(_, other)| other < age).map(|(other, _)| other);
+fn retention(tables: &[RetentionTable]) -> Result<Vec<Retention>, Mistake> {
+    let rules: Vec<_> = tables.iter().map(bounds).collect::<Result<_, _>>()?;
+    for (rule, table) in rules.iter().zip(tables) {
+        let (Some(age), Some(keep)) = (rule.max_age, &table.keep) else { continue };
+        let pattern = rule.pattern();
+        let shorter = rules.iter().filter(|other| other.max_age.is_some_and(|other| other < age));
         let is_exception = |other: &Pattern| pattern.covers(other) && !other.covers(pattern);
-        if let Some(other) = shorter.find(|other| overlap(pattern, other) && !is_exception(other)) {
+        if let Some(other) = shorter
+            .map(Retention::pattern)
+            .find(|other| overlap(pattern, other) && !is_exception(other))
+        {
             let problem = format!(
                 "keep: the retention of {other} would trim {pattern} sooner than this, in whole or in \
                  part; give that one a pattern that lies outside this one, or strictly inside it"
             );
-            return Err(mistake(&table.keep, problem));
+            return Err(mistake(keep, problem));
         }
     }
     Ok(rules)
+}
+
+fn bounds(
+    RetentionTable { pattern, keep, max_size }: &RetentionTable,
+) -> Result<Retention, Mistake> {
+    let mut rule = Retention::new(pattern.get_ref().clone());
+    if let Some(keep) = keep {
+        let age = humantime::parse_duration(keep.get_ref());
+        rule.max_age = Some(age.map_err(|error| mistake(keep, format_args!("keep: {error}")))?);
+    }
+    if let Some(max_size) = max_size {
+        let size = max_size.get_ref().parse::<bytesize::ByteSize>();
+        rule.max_bytes =
+            Some(size.map_err(|error| mistake(max_size, format_args!("max_size: {error}")))?.0);
+    } else if keep.is_none() {
+        return Err(mistake(pattern, "missing field `keep` or `max_size`"));
+    }
+    Ok(rule)
+}
+
+fn cron(table: CronTable, zone: Option<Zone>) -> Result<(Route, Start), Mistake> {
+    let zone = table.zone.or(zone).unwrap_or(Zone::UTC);
+    let mut schedule = Schedule::new(table.every.get_ref(), zone.to_string());
+    schedule.payload = table.payload;
+    schedule
+        .next_after(chrono::Utc::now().timestamp())
+        .map_err(|error| mistake(&table.every, error))?;
+    let route = Route::scheduled(table.name.get_ref(), schedule, name("feed name", table.feed)?);
+    Ok((route.map_err(|error| mistake(&table.name, error))?, Start::BEGINNING))
 }
 
 /// Whether any name matches both.

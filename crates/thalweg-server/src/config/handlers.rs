@@ -23,7 +23,7 @@ const WEBHOOK_KEYS: [&str; 9] = [
     "attempt_cap",
     "backoff",
 ];
-const WORKER_KEYS: [&str; 8] = [
+const WORKER_KEYS: [&str; 9] = [
     "feed",
     "command",
     "pass_env",
@@ -32,6 +32,7 @@ const WORKER_KEYS: [&str; 8] = [
     "backoff",
     "lease",
     "handler_timeout",
+    "skip_dead_letters",
 ];
 
 /// Less than a stopping server waits, so that what is unfinished is handed back in time.
@@ -118,9 +119,8 @@ fn fill_section(table: &mut Table<'_>, section: &mut FeedSection) -> Result<(), 
     table.set("attempt_cap", &mut section.attempt_cap, str::parse)?;
     table.set("backoff", &mut section.backoff, parse_duration)?;
     table.set("lease", &mut section.lease, parse_duration)?;
+    table.set("skip_dead_letters", &mut section.skip_dead_letters, str::parse)?;
     section.handler_timeout = table.text("handler_timeout", parse_duration)?;
-    // No unit is fetched ahead that another server could be doing.
-    section.max_held = section.concurrency.max(1);
     section.drain_timeout = DRAIN_TIMEOUT;
     section.check().map_err(|error| table.mistake(error))
 }

@@ -11,14 +11,12 @@ use std::{
     io::Read,
     num::NonZero,
     path::{Path, PathBuf},
-    time::Duration,
 };
 
 use thalweg_connectors::Webhook;
 use thalweg_formats::Zone;
 use thalweg_log::{Start, locked_files};
 use thalweg_routes::Route;
-use thalweg_wire::Pattern;
 
 pub(crate) use self::{handlers::Handler, sources::Entry};
 use crate::Error;
@@ -69,7 +67,7 @@ pub struct Config {
     pub(crate) sources: Vec<Entry>,
     pub(crate) handlers: Vec<Handler>,
     pub(crate) routes: Vec<(Route, Start)>,
-    pub(crate) retention: Vec<(Pattern, Duration)>,
+    pub(crate) retention: Vec<thalweg_log::Retention>,
 }
 
 impl Default for Config {

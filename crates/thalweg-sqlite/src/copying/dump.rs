@@ -1,11 +1,14 @@
 use rusqlite::{Connection, Row};
 use thalweg_dump::Record;
-use thalweg_log::{Pattern, StreamEvent, Tag, engine::Floor};
+use thalweg_log::{
+    Pattern, StreamEvent, Tag,
+    engine::{ConsumerRecord, Floor},
+};
 
 use super::Failed;
 use crate::{
     log::{self, ChunkRow},
-    queue::{state_in, unit_in},
+    queue::{content_in, state_in},
     rows::block,
 };
 
@@ -34,7 +37,7 @@ pub(super) fn dump(db: &Connection, out: &mut Out<'_>) -> Result<(), Failed> {
     )?;
     log::consumer_records(db, &Pattern::all())?
         .into_iter()
-        .map(Record::Consumer)
+        .map(|record| Record::Consumer(ConsumerRecord { hold: None, ..record }))
         .try_for_each(&mut *out)?;
 
     let mut blocks_of = db.prepare(
@@ -57,14 +60,16 @@ pub(super) fn dump(db: &Connection, out: &mut Out<'_>) -> Result<(), Failed> {
         },
     )?;
 
-    each(db, "SELECT name FROM thalweg_feeds ORDER BY name", |row| out(Record::Feed(row.get(0)?)))?;
-    let units =
-        "SELECT number, stage, due_ms, attempts, fence, name, unit.id, body, checksum, reason, buried_at
+    each(db, "SELECT name, is_paused FROM thalweg_feeds ORDER BY name", |row| {
+        out(Record::Feed { name: row.get(0)?, is_paused: row.get(1)? })
+    })?;
+    let units = "SELECT number, stage, due_ms, attempts, fence, priority, has_key, name,
+            unit.id, body, checksum, reason, buried_at, key, unique_key, parent
         FROM thalweg_unit_states CROSS JOIN thalweg_feeds ON thalweg_feeds.id = feed
         CROSS JOIN thalweg_units AS unit ON number BETWEEN first AND last ORDER BY first, number";
     each(db, units, |row| {
-        let ((number, state), (unit, burial)) = (state_in(row)?, unit_in(row, 6)?);
-        out(Record::Unit { feed: row.get(5)?, number, unit, state, burial })
+        let (number, state) = state_in(row)?;
+        out(Record::Unit { feed: row.get(7)?, number, state, content: content_in(row, 8)? })
     })
 }
 

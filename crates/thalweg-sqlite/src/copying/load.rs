@@ -1,6 +1,6 @@
 use rusqlite::{Connection, Params, params};
 use thalweg_dump::{Error, Record};
-use thalweg_feed::engine::State;
+use thalweg_feed::engine::{Content, State};
 use thalweg_log::engine::EventRef;
 
 use super::Failed;
@@ -60,20 +60,23 @@ impl<'db> Loader<'db> {
                 self.execute(sql, params![self.rows.partition, table, scope, revision])
             }
             Record::Row { key, value } => self.rows.push(&key, Some(&value)),
-            Record::Feed(name) => {
-                self.execute("INSERT INTO thalweg_feeds (name) VALUES (?)", [name])
-            }
-            Record::Unit { feed, number, unit, state, burial } => {
-                let State { stage, due_ms, attempts, fence } = state;
+            Record::Feed { name, is_paused } => self.execute(
+                "INSERT INTO thalweg_feeds (name, is_paused) VALUES (?, ?)",
+                (name, is_paused),
+            ),
+            Record::Unit { feed, number, state, content } => {
+                let State { stage, due_ms, attempts, fence, priority, has_key } = state;
+                let Content { unit, key, unique_key, parent, burial } = content;
                 let (reason, at) = burial.map(|burial| (burial.reason, burial.at)).unzip();
+                let checksum = queue::checksum_of(&unit);
                 self.execute(
-                    "INSERT INTO thalweg_units VALUES (?, ?, ?, ?, ?, ?)",
-                    params![number, unit.id, reason, at, queue::checksum_of(&unit), unit.body],
+                    "INSERT INTO thalweg_units SELECT ?, ?, ?, ?, ?, ?, ?, ?, ?, id FROM thalweg_feeds WHERE name = ?",
+                    params![number, unit.id, reason, at, checksum, unit.body, key, unique_key, parent, feed],
                 )?;
                 self.execute(
                     "INSERT INTO thalweg_unit_states
-                     SELECT ?1, ?1, id, ?, ?, ?, ? FROM thalweg_feeds WHERE name = ?",
-                    params![number, stage as u8, due_ms, attempts, fence, feed],
+                     SELECT ?1, ?1, id, ?, ?, ?, ?, ?, ? FROM thalweg_feeds WHERE name = ?",
+                    params![number, stage as u8, due_ms, attempts, fence, priority, has_key, feed],
                 )
             }
             _ => Err(Fault::other("the dump holds what this engine cannot store")),

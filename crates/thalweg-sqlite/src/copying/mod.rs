@@ -6,14 +6,12 @@ mod check;
 mod dump;
 mod load;
 
-use std::thread;
-
 use async_trait::async_trait;
-use futures::{channel::oneshot, executor::block_on};
-use rusqlite::{Connection, TransactionBehavior};
+use futures::executor::block_on;
+use rusqlite::TransactionBehavior;
 use thalweg_dump::{Dump, Sink, Source};
 
-use crate::{SqliteStore, error::Fault, open::connect};
+use crate::{SqliteStore, error::Fault};
 
 /// A copy's error that `?` can make from the engine's.
 struct Failed(thalweg_dump::Error);
@@ -27,27 +25,6 @@ impl From<thalweg_dump::Error> for Failed {
 impl<E: Into<Fault>> From<E> for Failed {
     fn from(error: E) -> Self {
         Self(error.into().into_storage().into())
-    }
-}
-
-impl SqliteStore {
-    pub(crate) async fn apart<T: Send + 'static, E: From<Fault> + Send + 'static>(
-        &self,
-        work: impl FnOnce(&mut Connection) -> Result<T, E> + Send + 'static,
-    ) -> Result<T, E> {
-        let (path, options) = (self.0.path.clone(), self.0.options.clone());
-        let (reply, answer) = oneshot::channel();
-        let run = move || {
-            reply
-                .send(
-                    connect(&path, &options)
-                        .map_err(|error| Fault::from(error).into())
-                        .and_then(|mut db| work(&mut db)),
-                )
-                .is_ok()
-        };
-        thread::Builder::new().name("thalweg-copier".into()).spawn(run).map_err(Fault::from)?;
-        answer.await.map_err(|_| Fault::other("the copying thread has stopped"))?
     }
 }
 

@@ -1,7 +1,7 @@
 use rusqlite::{Connection, Row, params};
 use thalweg_log::{
     ConsumerChange, ConsumerInfo, Cursor, Pattern,
-    engine::{ConsumerRecord, Missed},
+    engine::{ConsumerRecord, Hold, Missed},
 };
 
 use super::{marks, streams::Stream};
@@ -19,7 +19,7 @@ pub(crate) fn records(db: &Connection, names: &Pattern) -> Result<Vec<ConsumerRe
 
 fn records_between(db: &Connection, from: &str, end: &[u8]) -> Result<Vec<ConsumerRecord>> {
     let mut statement = db.prepare_cached(
-        "SELECT name, pattern, position, trims_before, pinned, checksum, missed, missed_through
+        "SELECT name, pattern, position, trims_before, pinned, checksum, missed, missed_through, holder, held_until
          FROM thalweg_consumers WHERE name >= ? AND name < CAST(? AS TEXT) ORDER BY name",
     )?;
     let record = |row: &Row<'_>| {
@@ -29,6 +29,10 @@ fn records_between(db: &Connection, from: &str, end: &[u8]) -> Result<Vec<Consum
             cursor: Cursor::new(row.get(2)?, row.get(3)?),
             pinned: row.get(4)?,
             missed: Missed { events: row.get(6)?, through: row.get(7)? },
+            hold: row
+                .get::<_, Option<String>>(8)?
+                .zip(row.get(9)?)
+                .map(|(holder, until_ms)| Hold { holder, until_ms }),
         };
         if checksum_of(&record) != row.get::<_, i64>(5)? {
             return Err(Fault::damaged(format_args!(
@@ -63,7 +67,7 @@ pub(crate) fn update_consumer(
     let db = writes.db;
     let snapshot = marks::snapshot(db, change.mark())?;
     let stored = records_between(db, name, &[name.as_bytes(), &[0]].concat())?.pop();
-    match ConsumerRecord::apply(name, stored.clone(), change, &snapshot)? {
+    match ConsumerRecord::apply(name, stored.clone(), change, &snapshot, writes.now_ms)? {
         // Writing nothing saves the sync.
         record if record == stored => Ok(()),
         Some(record) => put(db, &record),
@@ -72,22 +76,28 @@ pub(crate) fn update_consumer(
 }
 
 pub(crate) fn put(db: &Connection, record: &ConsumerRecord) -> Result<()> {
-    let ConsumerRecord { name, pattern, cursor, pinned, missed } = record;
-    db.prepare_cached("INSERT OR REPLACE INTO thalweg_consumers VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?
-        .execute(params![
-            name,
-            pattern.as_str(),
-            cursor.offset,
-            cursor.trims_before,
-            pinned,
-            checksum_of(record),
-            missed.events,
-            missed.through,
-        ])?;
+    let ConsumerRecord { name, pattern, cursor, pinned, missed, hold } = record;
+    db.prepare_cached(
+        "INSERT OR REPLACE INTO thalweg_consumers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    )?
+    .execute(params![
+        name,
+        pattern.as_str(),
+        cursor.offset,
+        cursor.trims_before,
+        pinned,
+        checksum_of(record),
+        missed.events,
+        missed.through,
+        hold.as_ref().map(|hold| &hold.holder),
+        hold.as_ref().map(|hold| hold.until_ms),
+    ])?;
     Ok(())
 }
 
-fn checksum_of(ConsumerRecord { name, pattern, cursor, pinned, missed }: &ConsumerRecord) -> i64 {
+fn checksum_of(
+    ConsumerRecord { name, pattern, cursor, pinned, missed, .. }: &ConsumerRecord,
+) -> i64 {
     let numbers = [cursor.offset, cursor.trims_before, (*pinned).into()];
     let sum = checksum::of(numbers, &[name.as_bytes(), pattern.as_str().as_bytes()]);
     // Folded in only when there is something, so that a migration need not vouch for old rows anew.

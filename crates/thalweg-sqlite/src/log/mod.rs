@@ -11,6 +11,7 @@ mod chunk;
 mod chunk_row;
 mod consumers;
 mod marks;
+pub(crate) mod outbox;
 mod read;
 mod streams;
 mod trim;

@@ -50,7 +50,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             file: file::Options::default(),
-            poll_interval: Duration::from_secs(1),
+            poll_interval: Duration::from_millis(if cfg!(feature = "watch") { 1000 } else { 100 }),
             clock: Clock::default(),
         }
     }
@@ -91,8 +91,8 @@ impl Options {
         self
     }
 
-    /// How often to look for other processes' writes while someone is waiting for news. This is
-    /// only the guarantee behind a file watch, which is much quicker. One second by default.
+    /// How often to look for other processes' writes while someone is waiting for news. By default
+    /// every 100 ms, or with the feature `watch`, which is much quicker, every second as a guarantee behind it.
     pub fn poll_interval(mut self, interval: Duration) -> Self {
         self.poll_interval = interval.max(Duration::from_millis(1));
         self

@@ -1,17 +1,19 @@
 //! The engine as a [`Queue`].
 
+mod push;
 mod table;
 
 use async_trait::async_trait;
 use rusqlite::Transaction;
 use thalweg_feed::{
-    Claim, Claimed, DeadLetter, DeadLetters, Depth, FeedError, FeedErrorKind, Push, Queue, Ticket,
-    Verdict, engine,
+    Claim, Claimed, DeadLetter, DeadLetters, Depth, FeedError, FeedErrorKind, Push, Pushed, Queue,
+    Selection, Ticket, UnitInfo, Verdict,
+    engine::{self, UnitTable},
 };
 use thalweg_log::{AppendError, Error, StorageErrorKind};
 
 use self::table::SqlTable;
-pub(crate) use self::table::{checksum_of, state_in, unit_in};
+pub(crate) use self::table::{checksum_of, content_in, state_in};
 use crate::{SqliteStore, error::Result, log::Meta, transaction::Writes};
 
 impl SqliteStore {
@@ -23,10 +25,10 @@ impl SqliteStore {
         transaction: &Transaction<'_>,
         feed: &str,
         units: &[Push],
-    ) -> Result<(), FeedError> {
+    ) -> Result<Vec<Pushed>, FeedError> {
         engine::check_push(feed, units)?;
         let pushed =
-            self.write_in(transaction, |writes| table::push(writes.db, feed, units, writes.now_ms));
+            self.write_in(transaction, |writes| push::push(writes.db, feed, units, writes.now_ms));
         pushed.map_err(|fault| feed_error(fault.0.into()))
     }
 
@@ -86,12 +88,12 @@ impl Queue for SqliteStore {
         "sqlite"
     }
 
-    async fn push(&self, feed: &str, units: Vec<Push>) -> Result<(), FeedError> {
+    async fn push(&self, feed: &str, units: Vec<Push>) -> Result<Vec<Pushed>, FeedError> {
         engine::check_push(feed, &units)?;
         let feed = feed.to_owned();
-        self.write_feed(move |writes| table::push(writes.db, &feed, &units, writes.now_ms))
+        self.write_feed(move |writes| push::push(writes.db, &feed, &units, writes.now_ms))
             .await
-            .map(drop)
+            .map(|(pushed, _)| pushed)
     }
 
     async fn claim(&self, feed: &str, claim: Claim) -> Result<Claimed, FeedError> {
@@ -121,7 +123,9 @@ impl Queue for SqliteStore {
     async fn depth(&self, feed: &str) -> Result<Depth, FeedError> {
         let clock = self.0.options.clock.clone();
         self.read_feed(feed, move |table| {
-            engine::depth(clock.millis(), |stage, due_ms| table.count(stage, due_ms))
+            engine::depth(clock.millis(), table.is_paused(), |stage, due_ms| {
+                table.count(stage, due_ms)
+            })
         })
         .await
     }
@@ -150,5 +154,26 @@ impl Queue for SqliteStore {
 
     async fn purge(&self, feed: &str, which: DeadLetters) -> Result<u64, FeedError> {
         Ok(self.write_table(feed, move |table, _| engine::purge(table, &which)).await?.0)
+    }
+
+    async fn inspect(&self, feed: &str, which: Selection) -> Result<Vec<UnitInfo>, FeedError> {
+        let clock = self.0.options.clock.clone();
+        self.read_feed(feed, move |table| engine::inspect(table, which, clock.millis())).await
+    }
+
+    async fn cancel(&self, feed: &str, numbers: Vec<i64>) -> Result<u64, FeedError> {
+        Ok(self.write_table(feed, move |table, _| engine::cancel(table, &numbers)).await?.0)
+    }
+
+    async fn set_paused(&self, feed: &str, is_paused: bool) -> Result<(), FeedError> {
+        engine::check_push(feed, &[])?;
+        let feed = feed.to_owned();
+        let sql = "INSERT INTO thalweg_feeds (name, is_paused) VALUES (?1, ?2)
+            ON CONFLICT (name) DO UPDATE SET is_paused = ?2";
+        let set = move |writes: &Writes<'_>| {
+            writes.db.execute(sql, (&feed, is_paused))?;
+            SqlTable::with(writes.db, &feed, SqlTable::wake_claimants)
+        };
+        self.write_feed(set).await.map(drop)
     }
 }

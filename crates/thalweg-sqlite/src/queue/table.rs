@@ -3,12 +3,15 @@
 //! Units are mostly pushed, claimed and settled in the order of their numbers, so one row holds the
 //! state of a whole run of them. A batch then costs a few statements, whatever its size.
 
-use std::{collections::VecDeque, ops::Range};
+use std::{
+    collections::VecDeque,
+    ops::{Range, RangeInclusive},
+};
 
 use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 use thalweg_feed::{
-    Push, Unit,
-    engine::{Burial, Stage, State, UnitTable},
+    Unit,
+    engine::{Burial, Content, Stage, State, UnitTable},
 };
 
 use crate::{
@@ -22,37 +25,46 @@ const AHEAD_BYTES: usize = 256 << 10;
 pub(super) struct SqlTable<'db> {
     db: &'db Connection,
     /// Zero, which no unit has, if nothing was ever pushed to the feed.
-    feed: i64,
+    pub(super) feed: i64,
+    is_paused: bool,
     /// A run that is yet to be written: its new state, or `None` if it is removed.
     unwritten: Option<(Range<i64>, Option<State>)>,
     /// The stored run that was last looked up.
     known: Option<(Range<i64>, State)>,
     /// The units that were last listed, and the bodies of some that follow the one last asked for.
     listed: Vec<i64>,
-    ahead: VecDeque<(i64, Unit, Option<Burial>)>,
+    ahead: VecDeque<(i64, Content)>,
 }
 
-/// Reads a row that begins with a unit's number, stage, due time, attempts and fence.
+/// Reads a row that begins with a unit's number, stage, due time, attempts, fence, priority and `has_key`.
 pub(crate) fn state_in(row: &Row<'_>) -> Result<(i64, State)> {
-    let (number, stage, due_ms, attempts, fence): (_, u8, _, _, _) = row.try_into()?;
+    let (number, stage, due_ms, attempts, fence, priority, has_key): (_, u8, _, _, _, _, _) =
+        row.try_into()?;
     let stage = Stage::ALL.get(usize::from(stage));
     let stage = *stage.ok_or_else(|| Fault::damaged("a unit is in no known stage"))?;
-    Ok((number, State { stage, due_ms, attempts, fence }))
+    Ok((number, State { stage, due_ms, attempts, fence, priority, has_key }))
 }
 
 pub(crate) fn checksum_of(unit: &Unit) -> i64 {
     checksum::of([], &[unit.id.as_bytes(), &unit.body])
 }
 
-/// Reads a unit's id, body, checksum, reason and time of burial, in a row that begins with its number.
-pub(crate) fn unit_in(row: &Row<'_>, first: usize) -> Result<(Unit, Option<Burial>)> {
+/// Reads a unit's id, body, checksum, reason, time of burial, key, unique key and parent, in a row that
+/// begins with its number.
+pub(crate) fn content_in(row: &Row<'_>, first: usize) -> Result<Content> {
     let burial = row.get::<_, Option<String>>(first + 3)?.zip(row.get(first + 4)?);
     let unit = Unit { id: row.get(first)?, body: row.get(first + 1)? };
     if checksum_of(&unit) != row.get::<_, i64>(first + 2)? {
         let number: i64 = row.get(0)?;
         return Err(Fault::damaged(format_args!("unit {number} fails its checksum")));
     }
-    Ok((unit, burial.map(|(reason, at)| Burial { reason, at })))
+    Ok(Content {
+        unit,
+        key: row.get(first + 5)?,
+        unique_key: row.get(first + 6)?,
+        parent: row.get(first + 7)?,
+        burial: burial.map(|(reason, at)| Burial { reason, at }),
+    })
 }
 
 impl<'db> SqlTable<'db> {
@@ -62,11 +74,14 @@ impl<'db> SqlTable<'db> {
         name: &str,
         work: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        let mut find = db.prepare_cached("SELECT id FROM thalweg_feeds WHERE name = ?")?;
-        let feed = find.query_row([name], |row| row.get(0)).optional()?.unwrap_or(0);
+        let mut find =
+            db.prepare_cached("SELECT id, is_paused FROM thalweg_feeds WHERE name = ?")?;
+        let (feed, is_paused) =
+            find.query_row([name], |row| row.try_into()).optional()?.unwrap_or_default();
         let mut table = Self {
             db,
             feed,
+            is_paused,
             unwritten: None,
             known: None,
             listed: Vec::new(),
@@ -97,7 +112,7 @@ impl<'db> SqlTable<'db> {
             && let Some(run) = runs.next()?
         {
             let (first, state) = state_in(run)?;
-            let numbers = first.max(after.saturating_add(1))..=run.get(5)?;
+            let numbers = first.max(after.saturating_add(1))..=run.get(7)?;
             units.extend(numbers.take(limit - units.len()).map(|number| (number, state)));
         }
         self.listed = units.iter().map(|(number, _)| *number).collect();
@@ -121,7 +136,7 @@ impl<'db> SqlTable<'db> {
         let ends = [run.start, run.end - 1];
         self.known = None;
         self.execute(
-            "INSERT INTO thalweg_unit_states SELECT ?2 + 1, last, feed, stage, due_ms, attempts, fence
+            "INSERT INTO thalweg_unit_states SELECT ?2 + 1, last, feed, stage, due_ms, attempts, fence, priority, has_key
              FROM thalweg_unit_states
              WHERE first = (SELECT max(first) FROM thalweg_unit_states WHERE first <= ?2) AND last > ?2",
             ends,
@@ -132,12 +147,22 @@ impl<'db> SqlTable<'db> {
             [run.start],
         )?;
         self.execute("DELETE FROM thalweg_unit_states WHERE first BETWEEN ? AND ?", ends)?;
-        let Some(State { stage, due_ms, attempts, fence }) = state else {
+        let Some(State { stage, due_ms, attempts, fence, priority, has_key }) = state else {
             return self.execute("DELETE FROM thalweg_units WHERE number BETWEEN ? AND ?", ends);
         };
         self.execute(
-            "INSERT INTO thalweg_unit_states VALUES (?, ?, ?, ?, ?, ?, ?)",
-            params![ends[0], ends[1], self.feed, stage as u8, due_ms, attempts, fence],
+            "INSERT INTO thalweg_unit_states VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                ends[0],
+                ends[1],
+                self.feed,
+                stage as u8,
+                due_ms,
+                attempts,
+                fence,
+                priority,
+                has_key
+            ],
         )
     }
 
@@ -146,31 +171,10 @@ impl<'db> SqlTable<'db> {
     }
 }
 
-pub(super) fn push(db: &Connection, name: &str, units: &[Push], now_ms: i64) -> Result<()> {
-    if units.is_empty() {
-        return Ok(());
-    }
-    db.prepare_cached("INSERT OR IGNORE INTO thalweg_feeds (name) VALUES (?)")?.execute([name])?;
-    let count = units.len() as i64;
-    let last: i64 = db
-        .prepare_cached("UPDATE thalweg_meta SET last_unit = last_unit + ? RETURNING last_unit")?
-        .query_one([count], |row| row.get(0))?;
-    let mut insert = db.prepare_cached(
-        "INSERT INTO thalweg_units (number, id, checksum, body) VALUES (?, ?, ?, ?)",
-    )?;
-    SqlTable::with(db, name, |table| {
-        for (number, Push { unit, delay, .. }) in (last - count + 1..).zip(units) {
-            insert.execute(params![number, unit.id, checksum_of(unit), unit.body])?;
-            table.change(number, Some(State::pushed(now_ms, *delay)))?;
-        }
-        table.wake_claimants()
-    })
-}
-
 macro_rules! runs {
     ($clauses:literal) => {
         concat!(
-            "SELECT first, stage, due_ms, attempts, fence, last FROM thalweg_unit_states WHERE ",
+            "SELECT first, stage, due_ms, attempts, fence, priority, has_key, last FROM thalweg_unit_states WHERE ",
             $clauses
         )
     };
@@ -179,9 +183,14 @@ macro_rules! runs {
 impl UnitTable for SqlTable<'_> {
     type Error = Fault;
 
-    fn first(&mut self, stage: Stage, due_ms: i64, limit: usize) -> Result<Vec<(i64, State)>> {
-        let sql = runs!("feed = ? AND stage = ? AND due_ms <= ? ORDER BY due_ms, first");
-        self.list(sql, [self.feed, stage as i64, due_ms], 0, limit)
+    fn first(
+        &mut self,
+        stage: Stage,
+        due_ms: RangeInclusive<i64>,
+        limit: usize,
+    ) -> Result<Vec<(i64, State)>> {
+        let sql = runs!("feed = ? AND stage = ? AND due_ms BETWEEN ? AND ? ORDER BY due_ms, first");
+        self.list(sql, [self.feed, stage as i64, *due_ms.start(), *due_ms.end()], 0, limit)
     }
 
     fn dead_after(&mut self, after: i64, limit: usize) -> Result<Vec<(i64, State)>> {
@@ -202,7 +211,7 @@ impl UnitTable for SqlTable<'_> {
             ))?;
             let run = |row: &Row<'_>| {
                 state_in(row).and_then(|(first, state)| {
-                    Ok((first..row.get::<_, i64>(5)?.saturating_add(1), state))
+                    Ok((first..row.get::<_, i64>(7)?.saturating_add(1), state))
                 })
             };
             self.known = find.query_and_then([number, self.feed], run)?.next().transpose()?;
@@ -210,12 +219,13 @@ impl UnitTable for SqlTable<'_> {
         Ok(self.known.as_ref().filter(|(run, _)| run.contains(&number)).map(|(_, state)| *state))
     }
 
-    fn unit(&mut self, number: i64) -> Result<(Unit, Option<Burial>)> {
+    fn content(&mut self, number: i64) -> Result<Content> {
         if self.ahead.front().is_none_or(|(next, ..)| *next != number) {
             let later = &self.listed[self.listed.partition_point(|&listed| listed <= number)..];
             let last =
                 later.iter().zip(number + 1..).take_while(|(listed, next)| *listed == next).last();
-            let sql = "SELECT number, id, body, checksum, reason, buried_at
+            let sql =
+                "SELECT number, id, body, checksum, reason, buried_at, key, unique_key, parent
                 FROM thalweg_units WHERE number BETWEEN ? AND ?";
             let (mut statement, mut bytes) = (self.db.prepare_cached(sql)?, 0);
             let mut rows = statement.query([number, last.map_or(number, |(_, last)| last)])?;
@@ -223,22 +233,37 @@ impl UnitTable for SqlTable<'_> {
             while bytes < AHEAD_BYTES
                 && let Some(row) = rows.next()?
             {
-                let (unit, burial) = unit_in(row, 1)?;
-                bytes += unit.body.len();
-                self.ahead.push_back((row.get(0)?, unit, burial));
+                let content = content_in(row, 1)?;
+                bytes += content.unit.body.len();
+                self.ahead.push_back((row.get(0)?, content));
             }
         }
         let found = self.ahead.pop_front().filter(|(found, ..)| *found == number);
-        found
-            .map(|(_, unit, burial)| (unit, burial))
-            .ok_or_else(|| Fault::damaged("a unit has no body"))
+        found.map(|(_, content)| content).ok_or_else(|| Fault::damaged("a unit has no body"))
+    }
+
+    fn next_of_key(&mut self, number: i64) -> Result<Option<(i64, State)>> {
+        // Units that were removed must not be found.
+        self.flush()?;
+        let sql = "SELECT number FROM thalweg_units
+            WHERE key_feed = ?1 AND key = (SELECT key FROM thalweg_units WHERE number = ?2) AND number > ?2
+            ORDER BY number LIMIT 1";
+        let mut find = self.db.prepare_cached(sql)?;
+        let Some(next) = find.query_row([self.feed, number], |row| row.get(0)).optional()? else {
+            return Ok(None);
+        };
+        Ok(self.state(next)?.map(|state| (next, state)))
+    }
+
+    fn is_paused(&self) -> bool {
+        self.is_paused
     }
 
     fn save(&mut self, number: i64, state: State, burial: Option<Burial>) -> Result<()> {
         if let Some(Burial { reason, at }) = burial {
             self.execute(
-                "UPDATE thalweg_units SET reason = ?, buried_at = ? WHERE number = ?",
-                params![reason, at, number],
+                "UPDATE thalweg_units SET reason = ?, buried_at = ?, key = iif(?, key, NULL) WHERE number = ?",
+                params![reason, at, state.has_key, number],
             )?;
         }
         self.change(number, Some(state))

@@ -1,5 +1,6 @@
 //! The threads that stand between async callers and blocking SQLite.
 
+mod apart;
 mod checkpointer;
 mod readers;
 mod waking;

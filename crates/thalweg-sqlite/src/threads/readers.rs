@@ -1,6 +1,6 @@
 use std::{num::NonZero, path::Path, thread};
 
-use futures::channel::oneshot;
+use futures_channel::oneshot;
 use rusqlite::Connection;
 use thalweg_log::Error;
 

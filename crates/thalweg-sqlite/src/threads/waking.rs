@@ -13,7 +13,6 @@ use std::{
 };
 
 use crossbeam_channel::{Receiver, RecvTimeoutError};
-use notify::{RecommendedWatcher, RecursiveMode, Watcher as _};
 use rusqlite::Connection;
 use thalweg_log::engine::Watermark;
 use thalweg_sqlite_file::beside;
@@ -110,7 +109,18 @@ impl Watcher {
     }
 }
 
-fn watch(wake_file: &WakeFile, touched: impl Fn() + Send + 'static) -> Option<RecommendedWatcher> {
+#[cfg(not(feature = "watch"))]
+fn watch(_: &WakeFile, _: impl Fn()) -> Option<()> {
+    None
+}
+
+#[cfg(feature = "watch")]
+fn watch(
+    wake_file: &WakeFile,
+    touched: impl Fn() + Send + 'static,
+) -> Option<notify::RecommendedWatcher> {
+    use notify::{RecursiveMode, Watcher};
+
     wake_file.file();
     let mut watcher = notify::recommended_watcher(move |_| touched()).ok()?;
     watcher.watch(&wake_file.path, RecursiveMode::NonRecursive).ok()?;

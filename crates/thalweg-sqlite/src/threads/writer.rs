@@ -6,8 +6,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crossbeam_channel::Receiver;
-use futures::channel::oneshot;
+use crossbeam_channel::{Receiver, RecvTimeoutError};
+use futures_channel::oneshot;
 use rusqlite::Connection;
 use thalweg_log::{AppendError, Error, StorageErrorKind, engine::Clock};
 use thalweg_sqlite_file::{retry_while_busy, use_wal};
@@ -16,6 +16,7 @@ use super::{WakeFile, Watermarks, Workers, checkpointer::Checkpointer, stopped};
 use crate::{
     Options,
     error::{Fault, Result},
+    log::outbox,
     open::{Anchor, connect},
     transaction::Writes,
 };
@@ -24,6 +25,11 @@ use crate::{
 const MAX_GROUP: usize = 4096;
 /// How long to look out for the next write, and for a whole group.
 const LINGER: (Duration, Duration) = (Duration::from_micros(100), Duration::from_micros(400));
+
+/// How often the outbox is looked at, unless the poll is quicker. An application's insert wakes nobody.
+const OUTBOX_POLL: Duration = Duration::from_millis(100);
+/// How long moving its rows waits for the lock. The next look tries again.
+const OUTBOX_PATIENCE: Duration = Duration::from_secs(1);
 
 /// The one thread that writes. Whatever is waiting when it gets the lock commits as one group.
 pub(crate) struct Writer(Workers<Box<dyn Job>>);
@@ -49,11 +55,22 @@ impl Writer {
             watermarks,
             wake_file,
         };
+        // Whoever opens the store then reads all that was committed before.
+        while committer.drain_outbox() {}
+        let poll = options.poll_interval.min(OUTBOX_POLL);
         let mut workers = Workers::new(crossbeam_channel::unbounded());
         workers.spawn("thalweg-writer", move |jobs| {
             let mut expected = 0;
-            while let Some(group) = gather(&jobs, expected) {
-                expected = committer.commit(group, Some(&jobs));
+            let mut look_at = Instant::now() + poll;
+            loop {
+                match gather(&jobs, expected, look_at) {
+                    Ok(group) => expected = committer.commit(group, Some(&jobs), lock_timeout),
+                    Err(RecvTimeoutError::Timeout) => expected = 0,
+                    Err(RecvTimeoutError::Disconnected) => return,
+                }
+                if look_at <= Instant::now() && !committer.drain_outbox() {
+                    look_at = Instant::now() + poll;
+                }
             }
         })?;
         Ok(Self(workers.started()))
@@ -73,11 +90,15 @@ impl Writer {
     }
 }
 
-/// The next group, or `None` once the store is closed.
+/// The next group, if one comes by the `deadline`.
 ///
 /// Those who were just answered are likely to ask again at once. Looking out for them saves a sleep and
 /// a wake, and keeps them from falling into two groups that each pay for a sync.
-fn gather(jobs: &Receiver<Box<dyn Job>>, expected: usize) -> Option<Vec<Box<dyn Job>>> {
+fn gather(
+    jobs: &Receiver<Box<dyn Job>>,
+    expected: usize,
+    deadline: Instant,
+) -> Result<Vec<Box<dyn Job>>, RecvTimeoutError> {
     let (began, mut group) = (Instant::now(), Vec::new());
     let mut last_came = began;
     while group.len() < expected.min(MAX_GROUP)
@@ -93,9 +114,9 @@ fn gather(jobs: &Receiver<Box<dyn Job>>, expected: usize) -> Option<Vec<Box<dyn 
         }
     }
     if group.is_empty() {
-        group.push(jobs.recv().ok()?);
+        group.push(jobs.recv_deadline(deadline)?);
     }
-    Some(group)
+    Ok(group)
 }
 
 trait Job: Send {
@@ -142,15 +163,29 @@ struct Committer {
 }
 
 impl Committer {
+    /// Moves a page of the outbox to the log, and returns whether it did. Whatever keeps it from that also shows
+    /// in the store's own calls, and the rows wait.
+    fn drain_outbox(&self) -> bool {
+        if !outbox::is_waiting(&self.db).unwrap_or(false) {
+            return false;
+        }
+        let (reply, mut answer) = oneshot::channel();
+        let job =
+            Call { work: outbox::drain, result: Err(stopped()), reply, queued: Instant::now() };
+        self.commit(vec![Box::new(job)], None, self.lock_timeout.min(OUTBOX_PATIENCE));
+        matches!(answer.try_recv(), Ok(Some(Ok(()))))
+    }
+
     /// Commits `group`, joined by any of `waiting` that are there once the lock is held. Returns
     /// how many writers are at work: those answered, and those that came meanwhile.
     fn commit(
         &self,
         mut group: Vec<Box<dyn Job>>,
         waiting: Option<&Receiver<Box<dyn Job>>>,
+        patience: Duration,
     ) -> usize {
         let changes_before = self.db.total_changes();
-        let outcome = self.transact(&mut group, waiting);
+        let outcome = self.transact(&mut group, waiting, patience);
         let writers = group.len() + waiting.map_or(0, Receiver::len);
         if outcome.is_err() && !self.db.is_autocommit() {
             _ = self.db.execute_batch("ROLLBACK");
@@ -158,7 +193,7 @@ impl Committer {
         match outcome {
             // One write too large for the disk must not fail those that shared its transaction.
             Err(AppendError::Refused(_)) if group.len() > 1 => {
-                group.into_iter().for_each(|job| _ = self.commit(vec![job], None));
+                group.into_iter().for_each(|job| _ = self.commit(vec![job], None, patience));
             }
             _ => group.into_iter().for_each(|job| job.finish(outcome.clone())),
         }
@@ -174,8 +209,9 @@ impl Committer {
         &self,
         group: &mut Vec<Box<dyn Job>>,
         waiting: Option<&Receiver<Box<dyn Job>>>,
+        patience: Duration,
     ) -> Result<(), AppendError> {
-        let head = self.run(group, waiting).map_err(|fault| fault.0)?;
+        let head = self.run(group, waiting, patience).map_err(|fault| fault.0)?;
         if let Err(error) = self.execute("COMMIT") {
             let error = Fault::from(error).into_storage();
             return Err(match error.kind {
@@ -192,13 +228,14 @@ impl Committer {
         &self,
         group: &mut Vec<Box<dyn Job>>,
         waiting: Option<&Receiver<Box<dyn Job>>>,
+        patience: Duration,
     ) -> Result<Option<i64>> {
         if !self.has_wal.get() {
-            use_wal(&self.db, group[0].queued(), self.lock_timeout)?;
+            use_wal(&self.db, group[0].queued(), patience)?;
             self.has_wal.set(true);
         }
         // IMMEDIATE, because SQLite does not wait when a transaction that has read wants to write.
-        retry_while_busy(group[0].queued(), self.lock_timeout, || self.execute("BEGIN IMMEDIATE"))?;
+        retry_while_busy(group[0].queued(), patience, || self.execute("BEGIN IMMEDIATE"))?;
         self.anchor.check()?;
         group
             .extend(waiting.into_iter().flat_map(Receiver::try_iter).take(MAX_GROUP - group.len()));

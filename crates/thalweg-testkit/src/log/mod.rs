@@ -2,6 +2,7 @@
 
 pub mod model;
 pub mod rules;
+mod sharing;
 
 use thalweg_log::{Batch, Event, Log, Pattern, Read, Start, StreamEvent};
 
@@ -35,6 +36,9 @@ macro_rules! log_suite {
                 a_cursor_of_another_history_is_refused_though_its_mark_is_trimmed,
                 a_tag_outlives_its_event_and_differs_between_logs,
                 a_follower_misses_nothing_that_others_publish,
+                one_follower_holds_a_consumer_and_another_takes_over,
+                a_hold_is_renewed_released_and_not_kept_by_a_clock_set_back,
+                retention_bounds_each_stream_and_passes_no_consumer_unasked,
             ]
         );
     };

@@ -9,6 +9,7 @@ use thalweg_log::{
     Start, StreamEvent, StreamInfo, Trim,
 };
 
+pub use super::sharing::*;
 use super::{batch_to, offsets, pattern, read_all};
 use crate::{Engine, TestClock, run::Rig};
 

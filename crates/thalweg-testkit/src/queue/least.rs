@@ -103,7 +103,7 @@ pub(super) async fn account_for_each_unit<E: Engine<Handle: Queue>>(
     let patient = |max| Claim::new(max, Duration::from_hours(1), u32::MAX);
     for (number, operation) in operations.into_iter().enumerate() {
         match operation {
-            Operation::Push { delays } => {
+            Operation::Push { delays, .. } => {
                 let ids: Vec<_> =
                     (0..delays.len()).map(|index| format!("{number}.{index}")).collect();
                 queue

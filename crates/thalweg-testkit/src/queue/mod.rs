@@ -2,6 +2,7 @@
 
 mod least;
 pub mod model;
+mod order;
 pub mod rules;
 
 use std::time::Duration;
@@ -36,6 +37,15 @@ macro_rules! queue_suite {
                 a_unit_that_always_lapses_is_buried_at_the_cap_and_its_tickets_go_stale,
                 a_delayed_or_failed_unit_comes_late_and_a_renewed_one_not_again,
                 a_lease_is_not_changed_by_another_claimants,
+                units_of_a_key_run_one_at_a_time_in_order,
+                a_dead_letter_holds_up_its_key_unless_it_is_skipped,
+                racing_pushers_and_workers_keep_each_key_in_order,
+                a_priority_lasts_through_a_delay_and_a_burial,
+                a_duplicate_is_dropped_only_while_its_like_waits,
+                units_are_shown_and_only_waiting_ones_cancelled,
+                a_paused_feed_leases_nothing_until_it_is_resumed,
+                a_parent_and_a_number_come_back_with_the_lease,
+                what_an_engine_does_not_keep_it_refuses_by_name,
             ]
         );
     };

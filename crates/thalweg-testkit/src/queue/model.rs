@@ -1,7 +1,10 @@
 //! A ledger of every unit. It says what a queue may do and not how, and checks the sum:
-//! published = done + ready + delayed + in flight + dead.
+//! published = done + ready + delayed + blocked + in flight + dead.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, HashSet},
+    time::Duration,
+};
 
 use proptest::{collection::vec, prelude::*, sample::Index};
 use thalweg_feed::{DeadLetters, Depth, Lease, Push, Queue, Ticket, Unit, Verdict};
@@ -16,6 +19,8 @@ use crate::{
 pub(super) enum Operation {
     Push {
         delays: Vec<u64>,
+        key: Option<bool>,
+        priority: i16,
     },
     Claim {
         max: usize,
@@ -29,6 +34,7 @@ pub(super) enum Operation {
     Wait {
         seconds: u64,
     },
+    Cancel(Index),
     Redrive,
     Purge,
     Reopen,
@@ -44,7 +50,9 @@ fn operations() -> impl Strategy<Value = Vec<Operation>> {
         seconds.clone().prop_map(|seconds| Verdict::Retry(Duration::from_secs(seconds))),
     ];
     let operation = prop_oneof![
-        3 => vec(seconds, 1..4).prop_map(|delays| Operation::Push { delays }),
+        3 => (vec(seconds, 1..4), any::<Option<bool>>(), -1..2_i16)
+            .prop_map(|(delays, key, priority)| Operation::Push { delays, key, priority }),
+        1 => any::<Index>().prop_map(Operation::Cancel),
         8 => (1..4_usize, any::<bool>()).prop_map(|(max, is_idle)| Operation::Claim { max, is_idle }),
         6 => (any::<Option<Index>>(), verdict).prop_map(|(ticket, verdict)| Operation::Settle { ticket, verdict }),
         6 => (1..45_u64).prop_map(|seconds| Operation::Wait { seconds }),
@@ -67,15 +75,28 @@ struct Model {
     /// Fate and attempts, by id.
     units: BTreeMap<String, (Fate, u32)>,
     tickets: Vec<(String, Ticket)>,
+    /// Id, number and key, in the order of their pushes.
+    pushed: Vec<(String, i64, Option<bool>)>,
 }
 
 impl Model {
+    /// The units that have an earlier one of their key.
+    fn blocked(&self) -> Vec<&String> {
+        let mut seen = HashSet::new();
+        let kept = self.pushed.iter().filter(|(id, ..)| self.units[id].0 != Fate::Gone);
+        kept.filter(|(_, _, key)| key.is_some() && !seen.insert(key)).map(|(id, ..)| id).collect()
+    }
+
     fn leased(&mut self, Lease { ticket, unit, attempt, .. }: Lease, is_alone: bool, now: i64) {
+        assert!(!self.blocked().contains(&&unit.id), "it passed an earlier unit of its key");
         let (fate, attempts) = self.units.get_mut(&unit.id).unwrap();
         match *fate {
             Fate::Waiting { from } => assert!(from <= now, "it was delayed"),
             Fate::Leased { until, .. } => {
-                assert!(until < now && is_alone, "it was leased, or lapsed in company")
+                assert!(
+                    until < now && (is_alone || *attempts == 1),
+                    "it was leased, or lapsed in company"
+                )
             }
             Fate::Dead | Fate::Gone => panic!("it was {fate:?}"),
         }
@@ -113,7 +134,7 @@ impl Model {
         };
     }
 
-    fn take_dead_lettersd(&mut self, count: u64, into: Fate) {
+    fn take_dead_letters(&mut self, count: u64, into: Fate) {
         let dead = self.units.values_mut().filter(|(fate, _)| *fate == Fate::Dead);
         assert_eq!(dead.map(|unit| *unit = (into, 0)).count() as u64, count);
     }
@@ -130,14 +151,18 @@ impl Model {
             assert_eq!(letter.attempts, *attempts);
             *fate = Fate::Dead;
         }
+        let behind = self.blocked();
         let count = |test: &dyn Fn(Fate) -> bool| {
-            self.units.values().filter(|(fate, _)| test(*fate)).count() as u64
+            self.units.iter().filter(|(id, (fate, _))| test(*fate) && !behind.contains(id)).count()
+                as u64
         };
-        let Depth { ready, delayed, in_flight, dead, .. } = queue.depth(FEED).await.unwrap();
+        let Depth { ready, delayed, in_flight, dead, blocked, .. } =
+            queue.depth(FEED).await.unwrap();
         assert_eq!(
             self.units.len() as u64,
-            count(&|fate| fate == Fate::Gone) + ready + delayed + in_flight + dead
+            count(&|fate| fate == Fate::Gone) + ready + delayed + in_flight + dead + blocked
         );
+        assert_eq!(blocked, behind.len() as u64);
         assert_eq!(delayed, count(&|fate| matches!(fate, Fate::Waiting { from } if from > now)));
         assert_eq!(dead, count(&|fate| fate == Fate::Dead));
         assert!(
@@ -154,7 +179,9 @@ pub fn check<E: Engine<Handle: Queue>>() {
         if !(keeps.fences_tickets
             && keeps.hands_back_free
             && keeps.isolates_lapses
-            && keeps.keeps_exact_time)
+            && keeps.keeps_exact_time
+            && keeps.orders_units
+            && keeps.manages_units)
         {
             return super::least::account_for_each_unit(rig, operations).await;
         }
@@ -169,6 +196,7 @@ pub fn check<E: Engine<Handle: Queue>>() {
                 Operation::Wait { seconds: 60 },
                 Operation::Claim { max: 1, is_idle: true },
                 finish,
+                Operation::Purge,
             ] {
                 step(&mut rig, &mut model, operation).await;
             }
@@ -180,13 +208,30 @@ pub fn check<E: Engine<Handle: Queue>>() {
 async fn step<E: Engine<Handle: Queue>>(rig: &mut Rig<E>, model: &mut Model, operation: Operation) {
     let (queue, now) = (&rig.handle, rig.clock.seconds());
     match operation {
-        Operation::Push { delays } => {
+        Operation::Push { delays, key, priority } => {
             let push = |seconds: u64| {
                 let id = model.units.len().to_string();
                 model.units.insert(id.clone(), (Fate::Waiting { from: now + seconds as i64 }, 0));
-                Push::delayed(Unit::new(id, vec![]), Duration::from_secs(seconds))
+                let push = Push::delayed(Unit::new(id, vec![]), Duration::from_secs(seconds));
+                key.map(|key| key.to_string()).into_iter().fold(push.priority(priority), Push::key)
             };
-            queue.push(FEED, delays.into_iter().map(push).collect()).await.unwrap();
+            for pushed in queue.push(FEED, delays.into_iter().map(push).collect()).await.unwrap() {
+                model.pushed.push((model.pushed.len().to_string(), pushed.number, key));
+            }
+        }
+        Operation::Cancel(_) if model.pushed.is_empty() => {}
+        Operation::Cancel(index) => {
+            let (id, number, _) = index.get(&model.pushed);
+            let is_cancelled = queue.cancel(FEED, vec![*number]).await.unwrap() == 1;
+            let (fate, _) = model.units.get_mut(id).unwrap();
+            match *fate {
+                Fate::Waiting { .. } => assert!(is_cancelled),
+                Fate::Leased { until, .. } if until < now => {}
+                _ => assert!(!is_cancelled),
+            }
+            if is_cancelled {
+                *fate = Fate::Gone;
+            }
         }
         Operation::Claim { max, is_idle } => {
             let claimed = queue.claim(FEED, claim(max).idle(is_idle)).await.unwrap();
@@ -202,12 +247,12 @@ async fn step<E: Engine<Handle: Queue>>(rig: &mut Rig<E>, model: &mut Model, ope
             model.settled(&used, verdict, stale == [used.1], now);
         }
         Operation::Wait { seconds } => rig.clock.advance(Duration::from_secs(seconds)),
-        Operation::Redrive => model.take_dead_lettersd(
+        Operation::Redrive => model.take_dead_letters(
             queue.redrive(FEED, DeadLetters::All).await.unwrap(),
             Fate::Waiting { from: now },
         ),
         Operation::Purge => {
-            model.take_dead_lettersd(queue.purge(FEED, DeadLetters::All).await.unwrap(), Fate::Gone)
+            model.take_dead_letters(queue.purge(FEED, DeadLetters::All).await.unwrap(), Fate::Gone)
         }
         Operation::Reopen => rig.handle = rig.engine.open().await,
     }

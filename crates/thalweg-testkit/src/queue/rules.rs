@@ -13,6 +13,7 @@ pub use super::least::{
     a_lease_is_not_changed_by_another_claimants,
     a_unit_that_always_lapses_is_buried_at_the_cap_and_its_tickets_go_stale,
 };
+pub use super::order::*;
 use super::{CAP, FEED, LEASE, claim, units};
 use crate::{Engine, run::Rig};
 
@@ -25,7 +26,7 @@ impl<E: Engine<Handle: Queue>> Rig<E> {
         self.handle.push(FEED, units(ids)).await.unwrap();
     }
 
-    async fn claim(&self, max: usize) -> Claimed {
+    pub(super) async fn claim(&self, max: usize) -> Claimed {
         self.handle.claim(FEED, claim(max)).await.unwrap()
     }
 
@@ -39,13 +40,13 @@ impl<E: Engine<Handle: Queue>> Rig<E> {
     }
 
     /// Lets every lease run out, and its grace too.
-    async fn lapse(&self) {
+    pub(super) async fn lapse(&self) {
         self.clock.advance(LEASE);
         self.claim(0).await;
         self.clock.advance(claim(0).grace());
     }
 
-    async fn depth(&self) -> [u64; 4] {
+    pub(super) async fn depth(&self) -> [u64; 4] {
         let Depth { ready, delayed, in_flight, dead, .. } = self.handle.depth(FEED).await.unwrap();
         [ready, delayed, in_flight, dead]
     }
@@ -154,12 +155,14 @@ pub async fn a_unit_that_kills_its_worker_is_buried_alone_at_the_cap<E: Engine<H
     let (mut poison_deliveries, mut done) = (0, Vec::new());
     while rig.depth().await[..3] != [0; 3] {
         let claimed = rig.claim(9).await;
-        assert_eq!(claimed.is_alone, poison_deliveries > 0 && claimed.leases.len() == 1);
+        assert_eq!(claimed.is_alone, poison_deliveries > 1 && claimed.leases.len() == 1);
         if ids(&claimed).contains(&"poison") {
             poison_deliveries += 1;
             rig.lapse().await;
-            let by_a_busy_worker = rig.handle.claim(FEED, claim(9).idle(false)).await;
-            assert_eq!(by_a_busy_worker.unwrap().leases, []);
+            if poison_deliveries > 1 {
+                let by_a_busy_worker = rig.handle.claim(FEED, claim(9).idle(false)).await;
+                assert_eq!(by_a_busy_worker.unwrap().leases, []);
+            }
         } else if let Some(lease) = claimed.leases.first() {
             assert!(rig.settle(lease.ticket, Verdict::Done).await);
             done.push(lease.unit.id.clone());
@@ -182,8 +185,10 @@ pub async fn a_lapsed_unit_keeps_no_busy_claimant_from_other_units<E: Engine<Han
         return;
     }
     rig.push(&["lapsed"]).await;
-    rig.claim(1).await;
-    rig.lapse().await;
+    for _ in 0..2 {
+        assert!(!rig.claim(1).await.is_alone);
+        rig.lapse().await;
+    }
     rig.push(&["a", "b", "c"]).await;
     let claim_while_busy = async || rig.handle.claim(FEED, claim(1).idle(false)).await.unwrap();
     for id in ["a", "b"] {

@@ -3,7 +3,7 @@ use std::{sync::Arc, time::Duration};
 use parking_lot::{Mutex, MutexGuard};
 use thalweg_feed::{
     Confirmation, Delivery, DepthOf, DepthReading, Feed, FeedError, FeedMetricsCtx, FeedWaker,
-    Pending, Receipt, Unit,
+    Origin, Pending, Receipt, Retry, Unit,
 };
 
 use super::{Call, Method, State};
@@ -34,7 +34,7 @@ impl ScriptedFeed {
 
 /// Signals the waker if a delivery is ready, once the state is unlocked.
 pub(super) fn wake_if_ready(state: MutexGuard<'_, State>) {
-    let waker = state.waker.clone().filter(|_| !state.ready.is_empty());
+    let waker = state.waker.clone().filter(|_| !state.ready.is_empty() && !state.is_stopping);
     drop(state);
     waker.inspect(|waker| waker.wake());
 }
@@ -48,13 +48,17 @@ impl Feed for ScriptedFeed {
         let mut state = self.0.lock();
         state.calls.push(Call::SetWaker);
         state.waker = Some(waker);
+        if std::mem::take(&mut state.is_closed) {
+            state.is_stopping = false;
+        }
         wake_if_ready(state);
     }
 
     fn receive(&self, max: usize) -> Result<Vec<Delivery>, FeedError> {
         let mut state = self.0.lock();
         state.admit(Method::Receive, Call::Receive(max))?;
-        let count = max.min(state.ready.len());
+        let count = if state.is_stopping { 0 } else { max.min(state.ready.len()) };
+        state.demand = state.demand.map(|demand| demand.saturating_sub(count));
         let receipts: Vec<_> = state.ready.drain(..count).collect();
         state.held.extend(&receipts);
         let deliveries = receipts.iter().map(|receipt| state.scripted[receipt].clone()).collect();
@@ -79,6 +83,28 @@ impl Feed for ScriptedFeed {
         state.map(|mut state| state.failed.push((receipt, reason.to_owned())))
     }
 
+    fn fail_with(&self, receipt: Receipt, reason: &str, retry: Retry) -> Result<(), FeedError> {
+        let call = Call::FailWith(receipt, reason.to_owned(), retry);
+        self.holding(Method::Fail, call, receipt).map(|mut state| match retry {
+            Retry::Uncounted(_) => state.handed_back.push(receipt),
+            _ => state.failed.push((receipt, reason.to_owned())),
+        })
+    }
+
+    fn set_demand(&self, deliveries: usize) {
+        self.0.lock().demand = Some(deliveries);
+    }
+
+    fn origin(&self, receipt: Receipt) -> Origin {
+        let state = self.0.lock();
+        state
+            .origins
+            .get(&receipt)
+            .filter(|_| state.held.contains(&receipt))
+            .cloned()
+            .unwrap_or_default()
+    }
+
     fn hand_back(&self, receipt: Receipt) -> Result<(), FeedError> {
         self.holding(Method::HandBack, Call::HandBack(receipt), receipt)
             .map(|mut state| state.handed_back.push(receipt))
@@ -87,7 +113,8 @@ impl Feed for ScriptedFeed {
     fn publish(&self, unit: Unit) -> Confirmation {
         let mut state = self.0.lock();
         let (settler, confirmation) = Pending::channel();
-        match state.admit(Method::Publish, Call::Publish(unit.clone())) {
+        let admitted = state.admit(Method::Publish, Call::Publish(unit.clone()));
+        match admitted.and_then(|()| Ok(unit.check()?)) {
             Ok(()) if state.holds_publishes => state.held_publishes.push_back((unit, settler)),
             answer => settler.settle(answer.map(|()| state.published.push(unit))),
         }
@@ -106,11 +133,20 @@ impl Feed for ScriptedFeed {
     }
 
     fn stop_receiving(&self) {
-        self.0.lock().calls.push(Call::StopReceiving);
+        let mut state = self.0.lock();
+        state.calls.push(Call::StopReceiving);
+        state.is_stopping = true;
     }
 
     fn close(&self, within: Duration) -> Option<Confirmation> {
-        Some(Pending::settled(self.0.lock().admit(Method::Close, Call::Close(within))))
+        let mut state = self.0.lock();
+        let answer = state.admit(Method::Close, Call::Close(within));
+        if answer.is_ok() {
+            state.held.clear();
+            state.is_stopping = true;
+            state.is_closed = true;
+        }
+        Some(Pending::settled(answer))
     }
 
     fn attach_metrics(&self, cx: FeedMetricsCtx) {

@@ -11,7 +11,8 @@ use std::{
 
 use parking_lot::Mutex;
 use thalweg_feed::{
-    Delivery, DepthOf, FeedError, FeedErrorKind, FeedMetricsCtx, FeedWaker, Receipt, Settler, Unit,
+    Delivery, DepthOf, FeedError, FeedErrorKind, FeedMetricsCtx, FeedWaker, Origin, Receipt, Retry,
+    Settler, Unit,
 };
 
 pub use self::{feed::ScriptedFeed, script::FeedScript};
@@ -19,7 +20,7 @@ pub use self::{feed::ScriptedFeed, script::FeedScript};
 /// A [`Feed`](thalweg_feed::Feed) for the code under test, and the script that drives it.
 ///
 /// It has no clock, and does nothing that the script does not say: no lease lapses, and a failed
-/// unit does not come again.
+/// unit does not come again. In all else it keeps the rules that a real feed does.
 ///
 /// ```
 /// use thalweg_feed::{Feed, FeedErrorKind, Unit};
@@ -67,6 +68,7 @@ pub enum Call {
     Renew(Receipt),
     Acknowledge(Receipt),
     Fail(Receipt, String),
+    FailWith(Receipt, String, Retry),
     HandBack(Receipt),
     Publish(Unit),
     ReadDepth(DepthOf),
@@ -80,6 +82,10 @@ struct State {
     waker: Option<FeedWaker>,
     /// Every delivery that was ever scripted.
     scripted: HashMap<Receipt, Delivery>,
+    origins: HashMap<Receipt, Origin>,
+    demand: Option<usize>,
+    is_stopping: bool,
+    is_closed: bool,
     ready: VecDeque<Receipt>,
     held: HashSet<Receipt>,
     refusals: HashMap<Method, VecDeque<FeedErrorKind>>,
@@ -104,8 +110,12 @@ impl State {
     fn admit(&mut self, method: Method, call: Call) -> Result<(), FeedError> {
         self.calls.push(call);
         let refusal = self.refusals.get_mut(&method).and_then(VecDeque::pop_front);
-        refusal.map_or(Ok(()), |kind| {
-            Err(FeedError::new(kind, format!("the script refused {method:?}")))
-        })
+        match refusal {
+            Some(kind) => Err(FeedError::new(kind, format!("the script refused {method:?}"))),
+            None if self.is_closed && !matches!(method, Method::Publish | Method::ReadDepth) => {
+                Err(FeedError::closed())
+            }
+            None => Ok(()),
+        }
     }
 }

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use thalweg_feed::{Delivery, DepthOf, FeedError, FeedErrorKind, Receipt, Unit};
+use thalweg_feed::{Delivery, DepthOf, FeedError, FeedErrorKind, Origin, Receipt, Unit};
 
 use super::{Call, Method, State, feed::wake_if_ready};
 
@@ -15,14 +15,25 @@ pub struct FeedScript(pub(super) Arc<Mutex<State>>);
 impl FeedScript {
     /// Makes a first delivery of `unit` ready, after those that already are.
     pub fn deliver(&self, unit: Unit) -> Receipt {
-        self.make_ready(unit, 1)
+        let mut origin = Origin::default();
+        origin.number = Some(self.0.lock().scripted.len() as i64 + 1);
+        self.deliver_from(origin, unit)
+    }
+
+    /// The same, for a unit with this number, key and parent.
+    pub fn deliver_from(&self, origin: Origin, unit: Unit) -> Receipt {
+        self.make_ready(unit, 1, origin)
     }
 
     /// Delivers a unit again, under a new receipt, whatever became of the old one. That is now
-    /// stale.
+    /// stale. As in a real feed, an attempt that was handed back or postponed is not counted.
     pub fn redeliver(&self, receipt: Receipt) -> Receipt {
         let Delivery { unit, deliveries, .. } = self.withdraw(receipt);
-        self.make_ready(unit, deliveries + 1)
+        let state = self.0.lock();
+        let attempt = deliveries + u32::from(!state.handed_back.contains(&receipt));
+        let origin = state.origins[&receipt].clone();
+        drop(state);
+        self.make_ready(unit, attempt, origin)
     }
 
     /// Moves a unit to the dead letters. Its receipt is now stale.
@@ -62,10 +73,11 @@ impl FeedScript {
         self.0.lock().hands_back = hands_back;
     }
 
-    fn make_ready(&self, unit: Unit, deliveries: u32) -> Receipt {
+    fn make_ready(&self, unit: Unit, deliveries: u32, origin: Origin) -> Receipt {
         let mut state = self.0.lock();
         let receipt = Receipt::new(state.scripted.len() as u64 + 1);
         state.scripted.insert(receipt, Delivery { unit, receipt, deliveries });
+        state.origins.insert(receipt, origin);
         state.ready.push_back(receipt);
         wake_if_ready(state);
         receipt
@@ -94,6 +106,11 @@ impl FeedScript {
         self.0.lock().calls.clone()
     }
 
+    /// How many more deliveries the worker would take, if it has said.
+    pub fn demand(&self) -> Option<usize> {
+        self.0.lock().demand
+    }
+
     /// The receipts that were acknowledged.
     pub fn acknowledged(&self) -> Vec<Receipt> {
         self.0.lock().acknowledged.clone()
@@ -104,7 +121,7 @@ impl FeedScript {
         self.0.lock().failed.clone()
     }
 
-    /// The receipts that were handed back.
+    /// The receipts that were handed back or postponed.
     pub fn handed_back(&self) -> Vec<Receipt> {
         self.0.lock().handed_back.clone()
     }

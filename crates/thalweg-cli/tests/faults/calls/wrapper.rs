@@ -198,7 +198,7 @@ impl Queue for Faulty {
         self.queue.backend()
     }
 
-    async fn push(&self, feed: &str, mut units: Vec<Push>) -> Result<(), FeedError> {
+    async fn push(&self, feed: &str, mut units: Vec<Push>) -> Result<Vec<Pushed>, FeedError> {
         units.retain(|_| self.fault != Fault::ForgetsPushes);
         self.call(self.queue.push(feed, units)).await
     }

@@ -1,19 +1,22 @@
+mod table;
+
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::BTreeMap,
     convert::Infallible,
     fmt,
-    ops::RangeInclusive,
     sync::Arc,
     time::{SystemTime, UNIX_EPOCH},
 };
 
 use async_trait::async_trait;
 use event_listener::Event;
-use parking_lot::Mutex;
+use thalweg_wire::Mutex;
 
+use self::table::MemoryTable;
 use crate::{
-    Claim, Claimed, DeadLetter, DeadLetters, Depth, FeedError, Push, Queue, Ticket, Unit, Verdict,
-    engine::{self, Burial, Stage, State, UnitTable},
+    Claim, Claimed, DeadLetter, DeadLetters, Depth, FeedError, Push, Pushed, Queue, Selection,
+    Ticket, UnitInfo, Verdict,
+    engine::{self, UnitTable},
 };
 
 /// A [`Queue`] in memory, with the key `memory`. Clones share one queue.
@@ -72,18 +75,12 @@ impl Queue for MemoryQueue {
         "memory"
     }
 
-    async fn push(&self, feed: &str, units: Vec<Push>) -> Result<(), FeedError> {
+    async fn push(&self, feed: &str, units: Vec<Push>) -> Result<Vec<Pushed>, FeedError> {
         engine::check_push(feed, &units)?;
         if !units.is_empty() {
             self.feeds.lock().entry(feed.to_owned()).or_default();
-            self.on(feed, |table, now_ms| {
-                units
-                    .into_iter()
-                    .for_each(|push| table.add(push.unit, State::pushed(now_ms, push.delay)));
-                table.wake_claimants()
-            });
         }
-        Ok(())
+        Ok(self.on(feed, |table, now_ms| table.push(&units, now_ms)))
     }
 
     async fn claim(&self, feed: &str, claim: Claim) -> Result<Claimed, FeedError> {
@@ -113,7 +110,7 @@ impl Queue for MemoryQueue {
 
     async fn depth(&self, feed: &str) -> Result<Depth, FeedError> {
         Ok(self.on(feed, |table, now_ms| {
-            engine::depth(now_ms, |stage, due_ms| table.count(stage, due_ms))
+            engine::depth(now_ms, table.is_paused, |stage, due_ms| table.count(stage, due_ms))
         }))
     }
 
@@ -137,84 +134,19 @@ impl Queue for MemoryQueue {
     async fn purge(&self, feed: &str, which: DeadLetters) -> Result<u64, FeedError> {
         Ok(self.on(feed, |table, _| engine::purge(table, &which)))
     }
-}
 
-/// Stage, due time and number.
-type Place = (Stage, i64, i64);
-
-#[derive(Default)]
-struct MemoryTable {
-    units: HashMap<i64, (State, Unit, Option<Burial>)>,
-    index: BTreeSet<Place>,
-    last_number: i64,
-    news: i64,
-}
-
-impl MemoryTable {
-    fn add(&mut self, unit: Unit, state: State) {
-        self.last_number += 1;
-        self.index.insert((state.stage, state.due_ms, self.last_number));
-        self.units.insert(self.last_number, (state, unit, None));
+    async fn inspect(&self, feed: &str, which: Selection) -> Result<Vec<UnitInfo>, FeedError> {
+        Ok(self.on(feed, |table, now_ms| engine::inspect(table, which, now_ms)))
     }
 
-    fn count(&self, stage: Stage, due_ms: i64) -> Result<u64, Infallible> {
-        Ok(self.index.range((stage, 0, 0)..=(stage, due_ms, i64::MAX)).count() as u64)
+    async fn cancel(&self, feed: &str, numbers: Vec<i64>) -> Result<u64, FeedError> {
+        Ok(self.on(feed, |table, _| engine::cancel(table, &numbers)))
     }
 
-    fn within(&self, places: RangeInclusive<Place>) -> impl Iterator<Item = (i64, State)> {
-        self.index.range(places).map(|(_, _, number)| (*number, self.units[number].0))
-    }
-}
-
-impl UnitTable for MemoryTable {
-    type Error = Infallible;
-
-    fn first(
-        &mut self,
-        stage: Stage,
-        due_ms: i64,
-        limit: usize,
-    ) -> Result<Vec<(i64, State)>, Infallible> {
-        Ok(self.within((stage, 0, 0)..=(stage, due_ms, i64::MAX)).take(limit).collect())
-    }
-
-    fn dead_after(&mut self, after: i64, limit: usize) -> Result<Vec<(i64, State)>, Infallible> {
-        let places = (Stage::Dead, 0, after.saturating_add(1))..=(Stage::Dead, 0, i64::MAX);
-        Ok(self.within(places).take(limit).collect())
-    }
-
-    fn state(&mut self, number: i64) -> Result<Option<State>, Infallible> {
-        Ok(self.units.get(&number).map(|(state, ..)| *state))
-    }
-
-    fn unit(&mut self, number: i64) -> Result<(Unit, Option<Burial>), Infallible> {
-        let (_, unit, burial) = &self.units[&number];
-        Ok((unit.clone(), burial.clone()))
-    }
-
-    fn save(
-        &mut self,
-        number: i64,
-        state: State,
-        burial: Option<Burial>,
-    ) -> Result<(), Infallible> {
-        if let Some((old, _, old_burial)) = self.units.get_mut(&number) {
-            self.index.remove(&(old.stage, old.due_ms, number));
-            self.index.insert((state.stage, state.due_ms, number));
-            (*old, *old_burial) = (state, burial.or(old_burial.take()));
-        }
-        Ok(())
-    }
-
-    fn remove(&mut self, number: i64) -> Result<(), Infallible> {
-        if let Some((state, ..)) = self.units.remove(&number) {
-            self.index.remove(&(state.stage, state.due_ms, number));
-        }
-        Ok(())
-    }
-
-    fn wake_claimants(&mut self) -> Result<(), Infallible> {
-        self.news += 1;
+    async fn set_paused(&self, feed: &str, is_paused: bool) -> Result<(), FeedError> {
+        engine::check_push(feed, &[])?;
+        self.feeds.lock().entry(feed.to_owned()).or_default().is_paused = is_paused;
+        self.on(feed, |table, _| table.wake_claimants());
         Ok(())
     }
 }

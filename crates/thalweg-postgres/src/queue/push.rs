@@ -1,0 +1,114 @@
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    convert::Infallible,
+};
+
+use thalweg_feed::{
+    Push, Pushed,
+    engine::{Admission, Stage},
+};
+use thalweg_log::StorageErrorKind;
+
+use super::keys;
+use crate::{
+    error::{Fault, Result},
+    session::{Session, only, sql},
+    waking,
+};
+
+/// What the feed has of the keys that a push names.
+#[derive(Default)]
+struct Found {
+    keys: HashSet<String>,
+    waiting: HashMap<String, i64>,
+}
+
+pub(super) async fn push(
+    mut session: Session<'_>,
+    feed: &str,
+    units: &[Push],
+) -> Result<Vec<Pushed>> {
+    if units.is_empty() {
+        return session.finish([]).await.map(|[]| Vec::new());
+    }
+    let name = || sql!("INSERT INTO thalweg.feeds VALUES ($1) ON CONFLICT DO NOTHING", feed);
+    let keys = units.iter().flat_map(|push| [&push.key, &push.unique_key]).flatten();
+    let keys = Vec::from_iter(keys.map(String::as_str).collect::<BTreeSet<_>>());
+    let mut found = Found::default();
+    if !keys.is_empty() {
+        let isolation = sql!("SELECT current_setting('transaction_isolation')");
+        let [isolation, ..] = session.run([isolation, name(), keys::lock(feed, &keys)]).await?;
+        if !only(&isolation)?.get::<_, &str>(0).starts_with("read") {
+            let cause =
+                "a push with a key needs a READ COMMITTED transaction, to see the units before it";
+            return Err(Fault::new(StorageErrorKind::Other, cause));
+        }
+        found = find(&mut session, feed, &keys).await?;
+    }
+    // As pushed at the time 0. The database adds its own.
+    let Ok(admission) = Admission::of::<Infallible>(
+        units,
+        0,
+        |key| Ok(found.keys.contains(key)),
+        |unique_key| Ok(found.waiting.get(unique_key).copied()),
+    );
+    let columns = admission.new.iter().map(|(push, state)| {
+        let Push { unit, key, unique_key, parent, .. } = push;
+        let due_ms = state.due_ms.min(i64::MAX / 2);
+        (due_ms, state.stage as i16, state.priority, &unit.id, &unit.body, key, unique_key, parent)
+    });
+    let (dues, stages, priorities, ids, bodies, own_keys, unique_keys, parents): (
+        Vec<_>,
+        Vec<_>,
+        Vec<_>,
+        Vec<_>,
+        Vec<_>,
+        Vec<_>,
+        Vec<_>,
+        Vec<&Option<i64>>,
+    ) = columns.collect();
+    let insert = sql!(
+        "INSERT INTO thalweg.units (number, due_ms, attempts, fence, feed, stage, priority, id, body, key, unique_key, parent)
+         SELECT nextval('thalweg.unit_numbers'),
+            CASE WHEN stage > 0 AND due > 0 THEN due + (SELECT thalweg.now_ms($1)) ELSE due END, 0, 0, $2,
+            stage, priority, id, body, key, unique_key, parent
+         FROM unnest($3::bigint[], $4::smallint[], $5::smallint[], $6::text[], $7::bytea[], $8::text[], $9::text[], $10::bigint[])
+            AS new (due, stage, priority, id, body, key, unique_key, parent)
+         RETURNING number",
+        session.db.clock(), feed, dues, stages, priorities, ids, bodies, own_keys, unique_keys, parents,
+    );
+    let notice = Some(waking::feed_notice(session.db));
+    let [_, numbers, _] =
+        session.finish_and([name(), insert, keys::unlock(feed, &keys)], notice).await?;
+    Ok(admission.answer(|place| numbers[place].get(0)))
+}
+
+async fn find(session: &mut Session<'_>, feed: &str, keys: &[&str]) -> Result<Found> {
+    let taken = sql!(
+        "SELECT wanted FROM unnest($2::text[]) AS wanted, LATERAL (
+            SELECT FROM thalweg.units WHERE feed = $1 AND key = wanted ORDER BY number DESC LIMIT 1) AS last",
+        feed,
+        keys,
+    );
+    // The lock keeps claims off the unit that stands for a duplicate. Otherwise it could run before the
+    // application's transaction, which it is now meant to see, has committed.
+    let stages: Vec<_> = Stage::ALL
+        .into_iter()
+        .filter(|stage| stage.is_waiting())
+        .map(|stage| stage as i16)
+        .collect();
+    let waiting = sql!(
+        "SELECT unique_key, number FROM thalweg.units WHERE stage = ANY($3) AND number = ANY(ARRAY(
+            SELECT (SELECT number FROM thalweg.units WHERE feed = $1 AND unique_key = wanted ORDER BY number DESC LIMIT 1)
+            FROM unnest($2::text[]) AS wanted))
+         FOR SHARE",
+        feed,
+        keys,
+        stages,
+    );
+    let [taken, waiting] = session.run([taken, waiting]).await?;
+    Ok(Found {
+        keys: taken.iter().map(|row| row.get(0)).collect(),
+        waiting: waiting.iter().map(|row| (row.get(0), row.get(1))).collect(),
+    })
+}

@@ -1,0 +1,5 @@
+//! Compiles the Rust in the manual.
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/jobs.md")]
+struct Jobs;
