@@ -146,6 +146,8 @@ declare namespace Api {
     delayed: number;
     in_flight: number;
     dead: number;
+    blocked: number;
+    is_paused: boolean;
   }
   interface Feed extends Depth {
     name: string;

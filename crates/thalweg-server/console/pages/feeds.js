@@ -14,6 +14,8 @@ export const DEPTH = [
   ["Delayed", ({ delayed }) => figure(delayed), "number"],
   ["In flight", ({ in_flight }) => figure(in_flight), "number"],
   ["Dead", ({ dead }) => figure(dead, "bad"), "number"],
+  ["Blocked", ({ blocked }) => figure(blocked), "number"],
+  ["Paused", ({ is_paused }) => (is_paused ? "yes" : "")],
 ];
 
 /** @param {Visit} visit */
