@@ -26,8 +26,10 @@ async fn a_worker_goes_on_until_its_handlers_publish_nothing_more_for_a_route_to
             Ok(())
         }
     });
-    let worker = database.worker("jobs").unwrap().until_empty();
-    let working = async move { worker.run(pipeline, pending(), |error| panic!("{error}")).await };
+    let worker = database.worker("jobs").unwrap();
+    let working = async move {
+        worker.run(pipeline.until_empty(), pending(), |error| panic!("{error}")).await
+    };
     let summary = tokio::spawn(working).await.unwrap().unwrap();
     assert_eq!((summary.done, summary.failed), (4, 0));
 }

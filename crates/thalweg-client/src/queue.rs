@@ -3,8 +3,8 @@ use thalweg_api::{
     Problem,
     body::{
         Cancellation, Choice, ClaimAnswer, ClaimRequest, Count, DeadLetterBody, DeadQuery,
-        FeedInfo, FeedQuery, NewsQuery, Pause, Settled, Settlement, UnitBody, UnitInfoBody,
-        UnitsQuery,
+        FeedInfo, FeedQuery, NewsQuery, Pause, PushOnceQuery, Settled, Settlement, UnitBody,
+        UnitInfoBody, UnitsQuery,
     },
 };
 use thalweg_feed::{
@@ -43,6 +43,20 @@ impl Queue for Client {
             .body_within(limits::MAX_BATCH_BODY_BYTES, &units)
             .json()
             .await?)
+    }
+
+    async fn push_once(
+        &self,
+        feed: &str,
+        sender: &str,
+        sequence: i64,
+        units: Vec<Push>,
+    ) -> Result<bool, FeedError> {
+        engine::check_push_once(feed, sender, &units)?;
+        let units: Vec<_> = units.into_iter().map(UnitBody::from).collect();
+        let query = PushOnceQuery { feed: feed.to_owned(), sender: sender.to_owned(), sequence };
+        let call = self.post("feeds/push-once", &query);
+        Ok(call.body_within(limits::MAX_BATCH_BODY_BYTES, &units).json().await?)
     }
 
     async fn claim(&self, feed: &str, claim: Claim) -> Result<Claimed, FeedError> {

@@ -22,6 +22,20 @@ pub trait Queue: Send + Sync {
     /// Stores all the units or none. They may come to 64 MiB. The answer has one item for each.
     async fn push(&self, feed: &str, units: Vec<Push>) -> Result<Vec<Pushed>, FeedError>;
 
+    /// A push that is safe to repeat. The feed keeps the highest `sequence` that it has had from each `sender`,
+    /// and stores units only for a higher one. It returns `false` for a lower one.
+    ///
+    /// A backend that leaves this as it is keeps nothing, and stores them each time.
+    async fn push_once(
+        &self,
+        feed: &str,
+        _sender: &str,
+        _sequence: i64,
+        units: Vec<Push>,
+    ) -> Result<bool, FeedError> {
+        self.push(feed, units).await.map(|_| true)
+    }
+
     /// Leases units, by priority and then oldest first. Each claim of a unit counts as an attempt.
     ///
     /// A lease that has run out is first only marked overdue, for [`Claim::grace`], so that a

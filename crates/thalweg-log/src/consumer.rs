@@ -62,7 +62,9 @@ impl<L: Log> Consumer<L> {
     {
         let follow = self.follow_from(self.reload().await?);
         let holder: Arc<str> = random_key()?.into();
-        let replaces = self.holder.lock().replace(holder.clone());
+        // A name that is shared is that of a follower which still lives, and has to be waited for like any other.
+        let last = self.holder.lock().replace(holder.clone());
+        let replaces = last.filter(|last| Arc::strong_count(last) == 1);
         Ok(follow.in_turns(
             Holding { consumer: self.clone(), holder, replaces, renewed_at: None }.turns(),
         ))
@@ -74,15 +76,15 @@ impl<L: Log> Consumer<L> {
     /// hold through a long event.
     pub async fn try_hold(&self) -> Result<bool, Error> {
         let fresh = random_key()?.into();
-        let holder = self.holder.lock().get_or_insert(fresh).clone();
+        let holder = self.holder.lock().get_or_insert(fresh).to_string();
         self.hold_as(&holder, None).await
     }
 
     /// Lets another reader take over at once. Dropping a follower sets this going too, but a process that is
     /// about to exit should await it.
     pub async fn release(&self) -> Result<(), Error> {
-        let Some(holder) = self.holder.lock().clone() else { return Ok(()) };
-        self.change(ConsumerChange::Release { holder: holder.to_string() }).await
+        let Some(holder) = self.holder.lock().as_deref().map(str::to_owned) else { return Ok(()) };
+        self.change(ConsumerChange::Release { holder }).await
     }
 
     /// Records that everything up to `offset` is dealt with. An earlier offset changes nothing.

@@ -1,18 +1,22 @@
 //! Copying one page of one route, in turns with other processes.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use parking_lot::Mutex;
 use thalweg_feed::{Push, Unit};
 use thalweg_log::{Cursor, LogExt, Read, StreamEvent};
-use thalweg_store::{Changes, Commit, CommitError, Scan};
+use thalweg_store::{Commit, CommitError};
 use thalweg_wire::limits::MAX_NAME_BYTES;
 
-use crate::{Action, Error, HeldUnit, Route, StoreRoutes, held::park};
+use crate::{
+    Action, Error, HeldUnit, Route, StoreRoutes,
+    held::park,
+    turn::{Stamp, Turn},
+};
 
-const TURNS: &str = "thalweg/route-turns";
-/// How long others wait for a router that has died while copying a page.
-const TURN_SECONDS: i64 = 10;
 /// A route with nothing to copy moves its place once it has passed this many events of other streams.
 pub(crate) const PASSED_OVER: i64 = 10_000;
 
@@ -31,15 +35,12 @@ pub(crate) struct Copier {
     pushed: Arc<Mutex<BTreeMap<String, Pushed>>>,
 }
 
-/// Without this, a feed that fails would have the others sent the same page at every attempt.
+/// Without this, a feed that fails would have the others sent the same page at every attempt, and not every
+/// backend drops it.
 #[derive(Debug)]
 struct Pushed {
-    /// The offset after which the page begins.
-    after: i64,
-    /// The route as it was. Under other rules a feed has other events.
-    route: Route,
-    /// The last offset that each feed has had.
-    through: BTreeMap<String, i64>,
+    stamp: Stamp,
+    feeds: BTreeSet<String>,
 }
 
 impl Copier {
@@ -51,61 +52,53 @@ impl Copier {
     pub(crate) async fn take_turn(&self, route: &Route, head: i64) -> Result<Left, Error> {
         let store = &*self.routes.store;
         // Read before the events, so that the turn is won only if nobody has copied them since.
-        let turn = store.scan(Scan::new(TURNS, &route.name)).await?;
+        let turn = Turn::look(store, route).await?;
         let place = store.consumer_record(&route.consumer()).await?.cursor;
-        let page = store.read(Read::new(route.pattern.clone()).start(place)).await?;
+        let mut page = store.read(Read::new(route.pattern.clone()).start(place)).await?;
         if page.events.is_empty() && page.next.offset - place.offset > PASSED_OVER {
             self.advance(Commit::new(), route, place.offset, page.next).await?;
         }
         if page.events.first().is_none_or(|first| first.offset > head) {
             return Ok(Left::Nothing);
         }
+        let last = page.events.last().map_or(place.offset, |last| last.offset);
         let now = self.routes.clock.seconds();
-        // One that ends further off than a turn lasts is from before the clock was set back.
-        if turn.values::<i64>()?.iter().any(|until| (now..=now + 2 * TURN_SECONDS).contains(until))
-        {
+        let Some(taken) = turn.take(store, now, place.offset, last).await? else {
             return Ok(Left::AnothersTurn);
-        }
-        let mut begin = Changes::new(TURNS, &route.name)?;
-        begin.expect(turn.revision).put("until", &(now + TURN_SECONDS))?;
-        let mut end = Changes::new(TURNS, &route.name)?;
-        end.delete("until")?;
-        match store.commit(begin.into()).await {
-            Err(CommitError::Conflict { .. }) => return Ok(Left::AnothersTurn),
-            begun => begun?,
         };
-        let last = page.next.at(page.events.last().map_or(place.offset, |last| last.offset));
+        page.events.retain(|event| event.offset <= taken.through);
+        let mut is_overtaken = false;
         let copying = async {
-            let mut commit = self.push(route, place.offset, page.events).await?;
-            // The place moves only after the pushes, so a failure before that copies the page again. It
+            let Some(mut commit) = self.push(route, taken.stamp, page.events).await? else {
+                is_overtaken = true;
+                return Ok(false);
+            };
+            // The place moves only after the pushes, so a failure before that sends the page again. It
             // does so even if the turn has run out, or routers on a slow feed would never get on.
-            commit.add(end.clone());
-            self.advance(commit, route, place.offset, last).await
+            commit.add(turn.finish()?);
+            self.advance(commit, route, place.offset, page.next.at(taken.through)).await
         };
         let copied = copying.await;
         if copied == Ok(true) {
             self.pushed.lock().remove(&route.name);
         } else {
-            // If this fails too, the turn runs out by itself or is another's already.
-            end.expect(turn.revision.next());
-            _ = store.commit(end.into()).await;
+            turn.give_up(store, is_overtaken).await?;
         }
         copied.map(|_| Left::MorePages)
     }
 
-    /// Pushes to their feeds the events that come `after` an offset, and returns a commit of those that
-    /// are to be held instead.
+    /// Pushes events to their feeds, and returns a commit of those that are to be held instead. It gives
+    /// `None` if a feed has had a later page.
     async fn push(
         &self,
         route: &Route,
-        after: i64,
+        stamp: Stamp,
         events: Vec<StreamEvent>,
-    ) -> Result<Commit, Error> {
+    ) -> Result<Option<Commit>, Error> {
         let earlier = self.pushed.lock().remove(&route.name);
         let mut pushed = earlier
-            .filter(|pushed| pushed.after == after && pushed.route == *route)
-            .unwrap_or_else(|| Pushed { after, route: route.clone(), through: BTreeMap::new() });
-        let last = events.last().map_or(after, |last| last.offset);
+            .filter(|pushed| pushed.stamp == stamp)
+            .unwrap_or_else(|| Pushed { stamp, feeds: BTreeSet::new() });
         let mut by_feed = BTreeMap::<&str, Vec<Push>>::new();
         let mut parked = Commit::new();
         let keeps_keys = self.routes.queue.guarantees().await?.orders_units;
@@ -129,7 +122,7 @@ impl Copier {
                     continue;
                 }
             };
-            if pushed.through.get(feed).is_none_or(|&through| through < event.offset) {
+            if !pushed.feeds.contains(feed) {
                 let mut push = Push::from(Unit::new(id, event.payload));
                 push.key = event.key.filter(|_| keeps_keys);
                 push.parent = event.parent;
@@ -137,11 +130,14 @@ impl Copier {
             }
         }
         let pushing = async {
+            let Stamp { sender, sequence } = &pushed.stamp;
             for (feed, units) in by_feed {
-                self.routes.queue.push(feed, units).await?;
-                pushed.through.insert(feed.to_owned(), last);
+                if !self.routes.queue.push_once(feed, sender, *sequence, units).await? {
+                    return Ok(None);
+                }
+                pushed.feeds.insert(feed.to_owned());
             }
-            Ok(parked)
+            Ok(Some(parked))
         };
         let outcome = pushing.await;
         self.pushed.lock().insert(route.name.clone(), pushed);

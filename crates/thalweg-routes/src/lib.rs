@@ -25,7 +25,7 @@
 //!
 //! # Guarantees
 //!
-//! - A [`Route`] copies each event into its feed at least once, and trimming does not pass it.
+//! - A [`Route`] copies each event into its feed once, or on JetStream at least once. Trimming does not pass it.
 //! - Units whose events share a key are handled one at a time and in order, if the queue keeps keys.
 //! - A unit is held exactly once, and keeps its own body until it is released or dropped.
 //! - Rules touch only what a route copies: never the log, its readers or replicas.
@@ -40,6 +40,7 @@ mod rule;
 mod schedule;
 mod stored;
 mod ticks;
+mod turn;
 #[cfg(feature = "tokio")]
 mod worker;
 

@@ -23,9 +23,9 @@ const YIELD: Duration = Duration::from_millis(50);
 
 /// Copies events along routes, from [`StoreRoutes::router`].
 ///
-/// Any number may run, in any processes. They take turns by the page, so an event is copied twice
-/// only if one of them dies or stalls in its turn. An event costs nothing for a route that it does
-/// not match.
+/// Any number may run, in any processes. They take turns by the page, and send each with
+/// [`push_once`](thalweg_feed::Queue::push_once), in case one dies or stalls in its turn. An event costs
+/// nothing for a route that it does not match.
 #[derive(Clone, Debug)]
 pub struct Router {
     copier: Copier,

@@ -4,6 +4,8 @@
 //! |---|---|---|---|
 //! | `thalweg/routes` | `all` | route | the [`Route`], with its rules |
 //! | `thalweg/route-turns` | route | `until` | when the turn of whoever is copying ends |
+//! | `thalweg/route-turns` | route | `page` | which events are being copied |
+//! | `thalweg/route-turns` | route | `stamp` | the sender and sequence of the last page begun |
 //! | `thalweg/ticks` | route | `through` | the second up to which its ticks are dealt with |
 //! | `thalweg/held` | route | offset | the [`HeldUnit`], and until when it is being released |
 //! | `thalweg/held-bodies` | route | offset and part | a piece of its body |

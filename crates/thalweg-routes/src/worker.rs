@@ -39,6 +39,7 @@ impl Worker {
     }
 
     /// Also stops once the feed has no unfinished unit, and the routes have nothing to copy into it.
+    /// A pipeline that was told [the same](Pipeline::until_empty) has this effect too.
     #[must_use]
     pub fn until_empty(self) -> Self {
         Self { until_empty: true, ..self }
@@ -52,7 +53,8 @@ impl Worker {
         stop: impl Future<Output = ()>,
         mut route_failed: impl FnMut(Error),
     ) -> Result<Summary, Error> {
-        if self.until_empty {
+        let until_empty = self.until_empty || pipeline.is_until_empty();
+        if until_empty {
             pipeline = pipeline.until_empty();
         }
         let mut stop = pin!(stop.fuse());
@@ -61,7 +63,7 @@ impl Worker {
             // It claims nothing yet. It comes first so that a wrong setting shows on an empty feed too.
             let pump = pipeline.pump(self.queue.clone(), &self.feed)?;
             // Asked after each run too, since handlers may publish what a route then copies.
-            if self.until_empty && self.is_empty().await? {
+            if until_empty && self.is_empty().await? {
                 return Ok(total);
             }
 
@@ -78,7 +80,7 @@ impl Worker {
             total.failed += summary.failed;
             total.handed_back += summary.handed_back;
             total.lost += summary.lost;
-            if !self.until_empty || stop.is_terminated() {
+            if !until_empty || stop.is_terminated() {
                 return Ok(total);
             }
         }

@@ -1,12 +1,15 @@
 //! Routes on the memory engines.
 #![cfg(test)]
 
-use std::time::Duration;
+use std::{
+    sync::atomic::{AtomicUsize, Ordering},
+    time::{Duration, SystemTime},
+};
 
 use thalweg_feed::{Claim, MemoryQueue, Queue, Unit};
 use thalweg_log::{Event, Log, LogExt, Pattern, Start, Trim};
 use thalweg_routes::*;
-use thalweg_store::MemoryStore;
+use thalweg_store::{MemoryStore, Scan, Store};
 
 fn pattern(text: &str) -> Pattern {
     text.parse().unwrap()
@@ -116,6 +119,50 @@ async fn routers_take_turns_and_copy_nothing_twice() {
     assert!(
         ids(&queue, "jobs").await.into_iter().eq((1..=5000).map(|offset| format!("a@{offset}")))
     );
+}
+
+#[tokio::test]
+async fn what_a_dead_router_had_pushed_is_not_pushed_again() {
+    let (store, calls) = (MemoryStore::new(), AtomicUsize::new(0));
+    let queue = MemoryQueue::with_clock(move || {
+        assert!(calls.fetch_add(1, Ordering::SeqCst) != 1, "the router dies at its second feed");
+        SystemTime::now()
+    });
+    let router_at = |seconds| {
+        let now = SystemTime::UNIX_EPOCH + Duration::from_secs(seconds);
+        StoreRoutes::new(store.clone(), queue.clone()).with_clock(move || now)
+    };
+    let first = router_at(100);
+    first.add(Route::new("r", pattern("a*"), "jobs"), Start::Oldest).await.unwrap();
+    let mut divert = Rule::new("odd", Action::Divert("odd".into()));
+    divert.subject = pattern("a/odd");
+    first.add_rule("r", divert).await.unwrap();
+    for stream in ["a", "a/odd"] {
+        store.publish(stream, &0).await.unwrap();
+    }
+    let dying = tokio::spawn(async move { first.catch_up(&Pattern::all()).await });
+    assert!(dying.await.unwrap_err().is_panic());
+    assert_eq!(ids(&queue, "jobs").await, ["a@1"]);
+
+    store.publish("a", &0).await.unwrap();
+    router_at(111).catch_up(&Pattern::all()).await.unwrap();
+    assert_eq!(ids(&queue, "jobs").await, ["a@3"]);
+    assert_eq!(ids(&queue, "odd").await, ["a/odd@2"]);
+}
+
+#[tokio::test]
+async fn a_route_goes_on_into_a_feed_that_has_had_later_pages_than_its_store_knows_of() {
+    let store = MemoryStore::new();
+    let (routes, queue) = routed(&store).await;
+    store.publish("a", &0).await.unwrap();
+    routes.catch_up(&Pattern::all()).await.unwrap();
+    let stamp = store.scan(Scan::new("thalweg/route-turns", "r").only("stamp")).await.unwrap();
+    let stamp: serde_json::Value = stamp.values().unwrap().remove(0);
+    queue.push_once("jobs", stamp["sender"].as_str().unwrap(), i64::MAX, vec![]).await.unwrap();
+
+    store.publish("a", &0).await.unwrap();
+    routes.catch_up(&Pattern::all()).await.unwrap();
+    assert_eq!(ids(&queue, "jobs").await, ["a@1", "a@2"]);
 }
 
 #[tokio::test]

@@ -103,6 +103,16 @@ impl Queue for OwnFeeds {
         self.checked().await?.push(feed, units).await
     }
 
+    async fn push_once(
+        &self,
+        feed: &str,
+        sender: &str,
+        sequence: i64,
+        units: Vec<Push>,
+    ) -> Result<bool, FeedError> {
+        self.checked().await?.push_once(feed, sender, sequence, units).await
+    }
+
     async fn claim(&self, feed: &str, claim: Claim) -> Result<Claimed, FeedError> {
         self.checked().await?.claim(feed, claim).await
     }

@@ -117,6 +117,11 @@ const TABLE: &[(&str, &str, On)] = &[
     ("GET /v1/feeds/news?feed=a&past=0&wait_ms=0", "work", Name),
     ("GET /v1/feeds/units?feed=a&status=ready", "work", Name),
     (r#"POST /v1/feeds/cancel?feed=a {"numbers":[1]}"#, "", Name),
+    (
+        r#"POST /v1/feeds/push-once?feed=a&sender=s&sequence=1 [{"id":"u","body":"x"}]"#,
+        "publish work",
+        Name,
+    ),
     (r#"POST /v1/feeds/pause?feed=a {"is_paused":false}"#, "", Name),
     ("GET /v1/feeds/dead?feed=a", "work", Name),
     (r#"POST /v1/feeds/redrive?feed=a {"all":true}"#, "", Name),

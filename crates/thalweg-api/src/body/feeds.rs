@@ -18,6 +18,16 @@ pub struct FeedQuery {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
+pub struct PushOnceQuery {
+    pub feed: String,
+    /// A name that no other sender will choose.
+    pub sender: String,
+    /// Higher for each new push of that sender.
+    pub sequence: i64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct FeedInfo {
     pub name: String,

@@ -9,11 +9,13 @@ use clap::Args;
 use thalweg::log::{self, Consumer, Error, Follow, Log, LogExt, Pattern, Start, StreamEvent};
 use tokio::time::{Instant, sleep};
 
-use crate::{Global, outage, output};
+use crate::{Global, outage, output, signals::Signals};
 
 const PAGE_EVENTS: usize = 4096;
 /// Short, since a task renews it however slowly the output is taken.
 const LEASE: Duration = Duration::from_secs(6);
+/// What a shell gives for a process that Ctrl-C has ended.
+const INTERRUPTED: i32 = 130;
 
 #[derive(Args)]
 pub(crate) struct Read {
@@ -54,7 +56,7 @@ impl Read {
             return self.print(log, None).await;
         };
         self.take_hold(&consumer).await?;
-        let renewing = tokio::spawn(renew(consumer.clone()));
+        let renewing = tokio::spawn(renew(consumer.clone(), Signals::listen()?));
         let printed = self.print(log, Some(consumer.clone())).await;
         renewing.abort();
         // If this fails, the hold runs out.
@@ -122,12 +124,21 @@ impl Read {
     }
 }
 
-async fn renew(consumer: Consumer<Arc<dyn Log>>) {
-    loop {
-        sleep(LEASE / 3).await;
-        // The reader's own calls show what is wrong.
-        _ = consumer.try_hold().await;
+/// Keeps hold until a signal ends the process. That is done here, since the reader may be blocked on its output.
+async fn renew(consumer: Consumer<Arc<dyn Log>>, mut signals: Signals) {
+    let renewing = async {
+        loop {
+            sleep(LEASE / 3).await;
+            // The reader's own calls show what is wrong.
+            _ = consumer.try_hold().await;
+        }
+    };
+    tokio::select! {
+        () = renewing => {}
+        () = signals.next() => {}
     }
+    _ = tokio::time::timeout(LEASE / 6, consumer.release()).await;
+    std::process::exit(INTERRUPTED);
 }
 
 /// The error for a new consumer or route, which names the way on if its beginning was trimmed.
@@ -154,6 +165,12 @@ impl Reader {
     /// The next events, and whether they are the last.
     async fn next_page(&mut self, wanted: usize) -> Result<(Vec<StreamEvent>, bool), Error> {
         if !self.follows {
+            // It may have been suspended for longer than its lease.
+            if let Some(consumer) = &self.consumer
+                && !consumer.try_hold().await?
+            {
+                return Err(Error::ConsumerHeld { name: consumer.info().await?.name });
+            }
             let page = self.log.read(self.read.clone().max_events(wanted.min(PAGE_EVENTS))).await?;
             self.read.start = page.next.into();
             let is_last = page.is_last();
@@ -165,8 +182,12 @@ impl Reader {
                 Err(error) => error,
             };
             self.following = None;
-            // A read from the old place, which also shows if the store was restored meanwhile.
-            let probe = async || self.log.read(self.read.clone().max_events(1)).await;
+            let probe = async || match &self.consumer {
+                // Another reader may have gone far ahead, and the old place been trimmed.
+                Some(consumer) => consumer.resume().await.map(drop),
+                // A read from the old place also shows if the store was restored meanwhile.
+                None => self.log.read(self.read.clone().max_events(1)).await.map(drop),
+            };
             outage::wait_out(error, probe).await?;
         }
     }

@@ -17,7 +17,7 @@ pub(crate) struct Units {
     #[arg(value_name = "NUMBER", conflicts_with_all = ["status", "limit"])]
     numbers: Vec<i64>,
 
-    /// Only those that are in_flight, ready, delayed, blocked or dead [default: all but the dead]
+    /// Only those that are in_flight, ready, delayed, blocked or dead
     #[arg(long, value_parser = status_named)]
     status: Option<UnitStatus>,
 
@@ -37,9 +37,7 @@ fn status_named(name: &str) -> Result<UnitStatus, &'static str> {
 impl Units {
     pub(super) async fn run(self, queue: &dyn Queue) -> Result<()> {
         let format = self.format.get();
-        let is_wanted = |status: &UnitStatus| {
-            self.status.map_or(*status != UnitStatus::Dead, |one| one == *status)
-        };
+        let is_wanted = |status: &UnitStatus| self.status.is_none_or(|one| one == *status);
         let first_of = |status| Selection::First(self.limit.into(), status);
         let selections: Vec<_> = match self.numbers.is_empty() {
             true => UnitStatus::ALL.into_iter().filter(is_wanted).map(first_of).collect(),

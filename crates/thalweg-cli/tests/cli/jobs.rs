@@ -88,3 +88,16 @@ fn a_second_reader_of_a_consumer_takes_over_when_the_first_is_killed() {
     second.kill().and_then(|()| second.wait()).unwrap();
     assert_eq!(taken_over, "3");
 }
+
+#[cfg(unix)]
+#[test]
+fn a_reader_that_is_told_to_end_lets_go_of_its_consumer() {
+    let folder = Folder::new();
+    folder.pipe("publish a", "1\n");
+    let mut first = folder.command("read a --consumer c --follow").spawn().unwrap();
+    BufReader::new(first.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+    std::process::Command::new("kill").arg(first.id().to_string()).status().unwrap();
+    assert_eq!(first.wait().unwrap().code(), Some(130));
+    let next = folder.command("read a --consumer c").output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&next.stderr), "");
+}

@@ -19,7 +19,7 @@ pub use self::{
     dead::{dead_letters, purge, redrive},
     inspect::{depth, inspect, stages_of},
     leave::cancel,
-    push::{Admission, check_push},
+    push::{Admission, check_push, check_push_once},
     settle::{settle, storable},
     table::{Burial, Content, Stage, State, UnitTable},
 };

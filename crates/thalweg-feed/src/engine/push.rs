@@ -13,6 +13,15 @@ pub fn check_push(feed: &str, units: &[Push]) -> Result<(), thalweg_wire::Error>
     limits::check("the push", bytes, limits::MAX_APPEND_BYTES, "bytes")
 }
 
+/// The same, for [`Queue::push_once`](crate::Queue::push_once).
+pub fn check_push_once(
+    feed: &str,
+    sender: &str,
+    units: &[Push],
+) -> Result<(), thalweg_wire::Error> {
+    check_name("sender", sender).and_then(|()| check_push(feed, units))
+}
+
 /// What a push is to store.
 #[derive(Debug)]
 pub struct Admission<'a> {

@@ -83,6 +83,25 @@ impl Queue for MemoryQueue {
         Ok(self.on(feed, |table, now_ms| table.push(&units, now_ms)))
     }
 
+    async fn push_once(
+        &self,
+        feed: &str,
+        sender: &str,
+        sequence: i64,
+        units: Vec<Push>,
+    ) -> Result<bool, FeedError> {
+        engine::check_push_once(feed, sender, &units)?;
+        self.feeds.lock().entry(feed.to_owned()).or_default();
+        Ok(self.on(feed, |table, now_ms| {
+            let highest = table.senders.get(sender).copied();
+            if highest < Some(sequence) {
+                table.senders.insert(sender.to_owned(), sequence);
+                _ = table.push(&units, now_ms);
+            }
+            Ok(highest <= Some(sequence))
+        }))
+    }
+
     async fn claim(&self, feed: &str, claim: Claim) -> Result<Claimed, FeedError> {
         Ok(self.on(feed, |table, now_ms| {
             engine::claim(table, &claim, now_ms)

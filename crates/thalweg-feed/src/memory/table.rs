@@ -20,6 +20,8 @@ pub(super) struct MemoryTable {
     unique_keys: Lines,
     last_number: i64,
     pub(super) news: i64,
+    /// The highest sequence of each.
+    pub(super) senders: HashMap<String, i64>,
     pub(super) is_paused: bool,
 }
 

@@ -2,7 +2,7 @@
 //!
 //! A commit may fail because the sink is down, or because of one result among many. So the units of a failed
 //! commit are postponed at no cost, and are then committed one by one. One that fails alone pays an attempt only
-//! if the sink has worked since that unit first failed, or if no other unit is failing.
+//! if the sink has since worked at least once for each other unit that is failing.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -11,21 +11,32 @@ use std::{
 
 use tokio::time::Instant;
 
-use super::{Failure, failure::Sequel, handler::Name};
+use super::{
+    Failure,
+    failure::Sequel,
+    handler::{Member, Name},
+};
 use crate::{FeedSection, Receipt, Retry};
 
 /// Units that other workers finish are never heard of again, so past this many all are forgotten.
 const MAX_SUSPECTS: usize = 100_000;
 const LONGEST_REST: Duration = Duration::from_mins(1);
 
-pub(super) type Member = (Receipt, Name);
+/// A unit that has not failed for this long is taken to have been finished elsewhere.
+const OF_LATE: Duration = Duration::from_mins(5);
+
+/// A unit that was in a failed commit.
+struct Suspect {
+    /// The count of successes when it first failed.
+    successes: u64,
+    failed_at: Instant,
+}
 
 pub(super) struct Batches<T> {
     waiting: VecDeque<(Member, T)>,
     due_at: Option<Instant>,
     successes: u64,
-    /// The units that were in a failed commit, each with the `successes` until then.
-    suspects: HashMap<Name, u64>,
+    suspects: HashMap<Name, Suspect>,
     /// While the sink seems down: how long the rest is, and when it ends.
     rest: Option<(Duration, Instant)>,
 }
@@ -69,8 +80,8 @@ impl<T> Batches<T> {
         is_held: impl Fn(Receipt) -> bool,
     ) -> Option<(Vec<Member>, Vec<T>)> {
         self.due_at.take_if(|at| *at <= Instant::now())?;
-        self.waiting.retain(|((receipt, _), _)| is_held(*receipt));
-        let is_suspect = |((_, name), _): &(Member, T)| self.suspects.contains_key(name);
+        self.waiting.retain(|(member, _)| is_held(member.receipt));
+        let is_suspect = |(member, _): &(Member, T)| self.suspects.contains_key(&member.name);
         let batch = if is_suspect(self.waiting.front()?) {
             self.waiting.drain(..1).collect()
         } else {
@@ -85,8 +96,8 @@ impl<T> Batches<T> {
     pub(super) fn succeeded(&mut self, batch: &[Member]) {
         self.successes += 1;
         self.rest = None;
-        for (_, name) in batch {
-            self.suspects.remove(name);
+        for member in batch {
+            self.suspects.remove(&member.name);
         }
     }
 
@@ -97,22 +108,27 @@ impl<T> Batches<T> {
         failure: Failure,
         section: &FeedSection,
     ) -> Failure {
-        let is_deserved = match (batch, failure.sequel) {
-            (_, Sequel::Halt) | ([_], Sequel::Retry(Retry::Never)) => true,
-            ([(_, name)], _) => self
-                .suspects
-                .get(name)
-                .is_some_and(|&then| then < self.successes || self.suspects.len() == 1),
+        let gives_up = matches!(failure.sequel, Sequel::Retry(Retry::Never));
+        let is_deserved = match batch {
+            _ if matches!(failure.sequel, Sequel::Halt) => true,
+            [member] => gives_up || self.is_to_blame(&member.name),
             _ => false,
         };
-        if is_deserved {
-            return failure;
-        }
         if self.suspects.len() >= MAX_SUSPECTS {
             self.suspects.clear();
         }
-        for (_, name) in batch {
-            self.suspects.entry(name.clone()).or_insert(self.successes);
+        for Member { name, attempt, .. } in batch {
+            if is_deserved && (gives_up || *attempt >= section.attempt_cap) {
+                // It is buried, and so no sign that the sink is down.
+                self.suspects.remove(name);
+            } else {
+                let successes = self.suspects.get(name).map_or(self.successes, |old| old.successes);
+                self.suspects
+                    .insert(name.clone(), Suspect { successes, failed_at: Instant::now() });
+            }
+        }
+        if is_deserved {
+            return failure;
         }
         let length = match (self.rest, failure.sequel) {
             (_, Sequel::Retry(Retry::After(asked) | Retry::Uncounted(asked))) => asked,
@@ -123,5 +139,14 @@ impl<T> Batches<T> {
         let length = length.max(Duration::from_millis(10));
         self.rest = Some((length, Instant::now() + length.min(LONGEST_REST)));
         Failure::postpone(length, failure)
+    }
+
+    fn is_to_blame(&self, name: &Name) -> bool {
+        let Some(suspect) = self.suspects.get(name) else { return false };
+        let is_failing = |(other, as_of): &(&Name, &Suspect)| {
+            *other != name && as_of.failed_at.elapsed() < OF_LATE
+        };
+        let successes = (self.successes - suspect.successes) as usize;
+        self.suspects.iter().filter(is_failing).nth(successes).is_none()
     }
 }

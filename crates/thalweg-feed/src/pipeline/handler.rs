@@ -4,25 +4,31 @@ use std::{
     future::{pending, poll_fn, ready},
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
-    task::{Context, Poll, Waker},
+    task::{Context, Poll},
 };
 
 use futures_util::{FutureExt, TryFutureExt};
-use tokio::sync::{Mutex, watch};
+use tokio::sync::{Mutex, oneshot, watch};
 use tower_service::Service;
 
 use super::{
     Failure, Job, Step,
-    handling::{Phase, Work},
+    handling::{Phase, Start, Work},
 };
 use crate::{Delivery, Feed, FeedError, Origin, Receipt};
 
 /// A unit whose handler is yet to be polled.
 pub(super) struct Begun<T> {
+    pub(super) member: Member,
+    pub(super) phase: watch::Sender<Phase>,
+    pub(super) work: Start<T>,
+}
+
+/// One delivery of a unit.
+pub(super) struct Member {
     pub(super) receipt: Receipt,
     pub(super) name: Name,
-    pub(super) phase: watch::Sender<Phase>,
-    pub(super) work: Work<T>,
+    pub(super) attempt: u32,
 }
 
 /// Tells a unit from others, as far as its feed can, in whichever delivery it comes.
@@ -81,14 +87,16 @@ where
 pub(super) enum Handler<T> {
     /// It is always ready.
     Function(Step<Delivery, T>),
-    /// A service says only whether it can take one more job. So units are asked for in a `window` that opens at
-    /// one, doubles as long as they are all taken, and shuts while the service is not ready.
-    Service { service: Arc<Mutex<dyn Jobs<T>>>, window: usize },
+    /// A service is asked whether it is ready only with a job in hand. The answer reserves room, which an idle
+    /// worker would keep from a retry, or from others who share a limit.
+    Service { service: Arc<Mutex<dyn Jobs<T>>>, window: Window },
 }
 
-pub(super) enum Refusal {
-    OfFeed(FeedError),
-    OfService(Failure),
+/// How many units are asked for. It opens at one, and doubles as long as they are all taken.
+pub(super) enum Window {
+    Open(usize),
+    /// A job waits for the service, and drops the sender when that is over.
+    Shut(oneshot::Receiver<()>),
 }
 
 impl<T: Send + 'static> Handler<T> {
@@ -101,22 +109,27 @@ impl<T: Send + 'static> Handler<T> {
             + Send
             + 'static,
     {
-        Self::Service { service: Arc::new(Mutex::new(Decoding { service, decode })), window: 0 }
+        Self::Service {
+            service: Arc::new(Mutex::new(Decoding { service, decode })),
+            window: Window::Open(1),
+        }
     }
 
     /// The most units worth claiming for it.
     pub(super) fn window(&self) -> usize {
         match self {
             Self::Function(_) => usize::MAX,
-            Self::Service { window, .. } => *window,
+            Self::Service { window: Window::Open(units), .. } => *units,
+            Self::Service { window: Window::Shut(_), .. } => 0,
         }
     }
 
     /// Waits until a window that is shut opens.
-    pub(super) async fn opened(&mut self) -> Result<(), Failure> {
-        let Self::Service { service, window: window @ 0 } = self else { return pending().await };
-        let mut service = service.lock().await;
-        poll_fn(|cx| service.poll_ready(cx)).await.map(|()| *window = 1)
+    pub(super) async fn opened(&mut self) {
+        let Self::Service { window, .. } = self else { return pending().await };
+        let Window::Shut(waiting) = window else { return pending().await };
+        _ = waiting.await;
+        *window = Window::Open(1);
     }
 
     /// Receives up to `room` units that it can take now. Returns whether that leaves the feed to signal again,
@@ -126,60 +139,70 @@ impl<T: Send + 'static> Handler<T> {
         feed: &dyn Feed,
         room: usize,
         begun: &mut Vec<Begun<T>>,
-    ) -> Result<bool, Refusal> {
+    ) -> Result<bool, FeedError> {
         let (service, window) = match self {
             Self::Function(step) => {
-                for delivery in feed.receive(room).map_err(Refusal::OfFeed)? {
-                    begun.push(begin(feed, delivery, |delivery, _, _| step(delivery)));
+                for delivery in feed.receive(room)? {
+                    begun.push(begin(feed, delivery, |delivery, _, _| Start::Now(step(delivery))));
                 }
                 return Ok(true);
             }
             Self::Service { service, window } => (service, window),
         };
-        // Clones of a pipeline share their service. The lock keeps its readiness for the call that follows.
-        let Ok(mut service) = service.try_lock() else {
-            *window = 0;
-            return Ok(false);
-        };
-        loop {
-            match service.poll_ready(&mut Context::from_waker(Waker::noop())) {
-                Poll::Ready(ready) => ready.map_err(Refusal::OfService)?,
-                Poll::Pending => {
-                    *window = 0;
-                    return Ok(false);
-                }
-            }
+        while let Window::Open(units) = *window {
             if begun.len() == room {
                 return Ok(true);
             }
-            let Some(delivery) = feed.receive(1).map_err(Refusal::OfFeed)?.pop() else {
-                return Ok(true);
-            };
+            let Some(delivery) = feed.receive(1)?.pop() else { return Ok(true) };
             begun.push(begin(feed, delivery, |delivery, origin, phase| {
-                service.call(delivery, origin, phase)
+                let (is_waiting, waiting) = oneshot::channel();
+                let calling = call_when_ready(service.clone(), delivery, origin, phase);
+                let mut call = calling.inspect(|_| drop(is_waiting)).boxed();
+                let work = call.as_mut().now_or_never();
+                *window = match work {
+                    Some(_) => Window::Open(units.saturating_add(1)),
+                    None => Window::Shut(waiting),
+                };
+                work.map_or_else(|| Start::Later(call), Start::Now)
             }));
-            *window = window.saturating_add(1);
         }
+        Ok(false)
+    }
+}
+
+async fn call_when_ready<T: Send + 'static>(
+    service: Arc<Mutex<dyn Jobs<T>>>,
+    delivery: Delivery,
+    origin: Origin,
+    phase: watch::Receiver<Phase>,
+) -> Work<T> {
+    // Clones of a pipeline share their service. The lock keeps its readiness for this call.
+    let mut service = service.lock().await;
+    match poll_fn(|cx| service.poll_ready(cx)).await {
+        Ok(()) => service.call(delivery, origin, phase),
+        Err(failure) => ready(Err(Failure::halt(failure))).boxed(),
     }
 }
 
 fn begin<T>(
     feed: &dyn Feed,
     delivery: Delivery,
-    call: impl FnOnce(Delivery, Origin, watch::Receiver<Phase>) -> Work<T>,
+    call: impl FnOnce(Delivery, Origin, watch::Receiver<Phase>) -> Start<T>,
 ) -> Begun<T> {
-    let receipt = delivery.receipt;
-    let origin = feed.origin(receipt);
+    let origin = feed.origin(delivery.receipt);
     let name = Name { id: delivery.unit.id.clone(), number: origin.number };
+    let member = Member { receipt: delivery.receipt, name, attempt: delivery.deliveries };
     let (phase, watched) = watch::channel(Phase::Working);
-    Begun { receipt, name, phase, work: call(delivery, origin, watched) }
+    Begun { member, phase, work: call(delivery, origin, watched) }
 }
 
 impl<T> Clone for Handler<T> {
     fn clone(&self) -> Self {
         match self {
             Self::Function(step) => Self::Function(step.clone()),
-            Self::Service { service, .. } => Self::Service { service: service.clone(), window: 0 },
+            Self::Service { service, .. } => {
+                Self::Service { service: service.clone(), window: Window::Open(1) }
+            }
         }
     }
 }

@@ -14,6 +14,12 @@ use super::Failure;
 
 pub(super) type Work<T> = BoxFuture<'static, Result<T, Failure>>;
 
+/// Work that may have to wait until a service is ready for it.
+pub(super) enum Start<T> {
+    Now(Work<T>),
+    Later(BoxFuture<'static, Work<T>>),
+}
+
 /// What a pipeline wants of a handler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Phase {
@@ -25,11 +31,20 @@ pub(super) enum Phase {
 /// Gives `None` if it is cancelled first. Either way, nothing of an attempt that did not succeed is still
 /// running when this ends.
 pub(super) async fn attempt<T>(
-    work: Work<T>,
+    start: Start<T>,
     limit: Option<Duration>,
     phase: watch::Sender<Phase>,
 ) -> Option<Result<T, Failure>> {
     let mut own = phase.subscribe();
+    let work = match start {
+        Start::Now(work) => work,
+        // The wait is no part of its time, and a stop does not sit it out.
+        Start::Later(waiting) => tokio::select! {
+            biased;
+            () = own.wait_for(|phase| *phase != Phase::Working).map(drop) => return None,
+            work = waiting => work,
+        },
+    };
     let outcome = tokio::select! {
         biased;
         () = own.wait_for(|phase| *phase == Phase::Cancelled).map(drop) => None,

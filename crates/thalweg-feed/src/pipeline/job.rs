@@ -13,8 +13,8 @@ use crate::{Delivery, Origin};
 
 /// One attempt at a unit, with its body decoded.
 ///
-/// Unless the attempt succeeds, the unit stays with this worker until every clone of its job is dropped. So move
-/// the job into any thread or task that does its work, and the next attempt cannot begin beside that.
+/// Unless the attempt succeeds, the unit stays with this worker until every clone of its job is dropped. So
+/// the next attempt cannot begin beside a thread or task that has the whole job, as with [`blocking`](Self::blocking).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Job<A> {
@@ -50,6 +50,18 @@ impl<A> Job<A> {
                 std::future::pending().await
             }
         }
+    }
+
+    /// Runs `work` on a thread that may block. If the attempt times out or is stopped meanwhile, the unit stays
+    /// with this worker until `work` returns.
+    pub async fn blocking<T: Send + 'static>(
+        self,
+        work: impl FnOnce(&Self) -> Result<T, Failure> + Send + 'static,
+    ) -> Result<T, Failure>
+    where
+        A: Send + 'static,
+    {
+        tokio::task::spawn_blocking(move || work(&self)).await?
     }
 
     pub(super) fn of(

@@ -31,8 +31,8 @@ type Step<In, Out> = Arc<dyn Fn(In) -> Work<Out> + Send + Sync>;
 /// cannot wait for it. Each failure is logged through `tracing`, under `thalweg_feed::failures`.
 ///
 /// On a runtime with several threads a handler may block. It cannot be cancelled while it does, so its
-/// unit stays leased until it yields, and a stop waits for that. On a runtime with one thread, move the
-/// [`Job`] into `spawn_blocking` instead.
+/// unit stays leased until it yields, and a stop waits for that. On a runtime with one thread, use
+/// [`Job::blocking`] instead.
 ///
 /// # Stopping
 ///
@@ -80,7 +80,8 @@ impl Pipeline<()> {
     }
 
     /// A pipeline that decodes each body from JSON, and gives it to a tower service such as [`job_fn`]'s.
-    /// A body that will not decode fails its unit. While the service is not ready, nothing is claimed.
+    /// A body that will not decode fails its unit. While one job waits for the service to be ready, no other
+    /// is claimed.
     pub fn serve<A: DeserializeOwned + 'static>(
         name: &str,
         section: FeedSection,
@@ -108,8 +109,8 @@ impl<T: Send + 'static> Pipeline<T> {
     /// section's `commit_interval`, or until `max_held` leaves no room, and is given to `commit`,
     /// one batch at a time. The units are done when that succeeds.
     ///
-    /// If it fails, they come again at no cost and are committed one by one. Only one that fails alone
-    /// while the sink works for others, or while no other is failing, pays an attempt.
+    /// If it fails, they come again at no cost and are committed one by one. One that fails alone pays an
+    /// attempt only if the sink has since worked at least once for each other unit that is failing.
     pub fn with_commit<F, C>(
         name: &str,
         section: FeedSection,
@@ -141,6 +142,11 @@ impl<T: Send + 'static> Pipeline<T> {
     pub fn until_empty(mut self) -> Self {
         self.until_empty = true;
         self
+    }
+
+    /// Whether it was told [`until_empty`](Self::until_empty).
+    pub fn is_until_empty(&self) -> bool {
+        self.until_empty
     }
 
     /// The feed of this name in `queue`, with this pipeline's settings, to [`run`](Self::run) it on.

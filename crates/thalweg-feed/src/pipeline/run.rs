@@ -11,12 +11,14 @@ use tokio::{
 
 use super::{
     Failure, Pipeline, PipelineError, Summary,
-    batches::{Batches, Member},
-    handler::{Begun, Refusal},
+    batches::Batches,
+    handler::{Begun, Member},
     handling::{self, Phase},
     ledger::Ledger,
 };
-use crate::{DepthOf, DepthReading, Feed, FeedError, FeedErrorKind, FeedWaker, STOP_RESERVE};
+use crate::{
+    DepthOf, DepthReading, Feed, FeedError, FeedErrorKind, FeedWaker, STOP_RESERVE, engine,
+};
 
 /// The target under which they are logged.
 const FAILURES: &str = "thalweg_feed::failures";
@@ -158,9 +160,7 @@ impl<T: Send + 'static> Run<T> {
             Some(Ok((member, outcome))) = self.handlers.join_next() => self.handled(member, outcome),
             Some(count) = OptionFuture::from(self.depth.as_mut()) => self.counted(count),
             () = self.woken.notified() => self.may_receive = true,
-            opened = self.pipeline.handler.opened(), if !self.is_stopping => {
-                opened.unwrap_or_else(|failure| self.halt(failure));
-            }
+            () = self.pipeline.handler.opened() => {}
         }
     }
 
@@ -194,36 +194,32 @@ impl<T: Send + 'static> Run<T> {
         self.may_receive = matches!(received, Ok(false));
         match received {
             Ok(_) => self.tell_demand(),
-            Err(Refusal::OfService(failure)) => self.halt(failure),
-            Err(Refusal::OfFeed(error)) => match error.kind {
+            Err(error) => match error.kind {
                 FeedErrorKind::Retryable | FeedErrorKind::Gone => self.retry_soon(),
                 _ => self.ledger.break_off(error),
             },
         }
     }
 
-    fn halt(&mut self, failure: Failure) {
-        self.ledger.error.get_or_insert(PipelineError::Halted(failure.reason));
-    }
-
-    fn start(&mut self, Begun { receipt, name, phase, work }: Begun<T>) {
+    fn start(&mut self, Begun { member, phase, work }: Begun<T>) {
         if self.ledger.len() == 0 {
             self.renew_at = Instant::now() + self.pipeline.section.lease / 3;
         }
         let attempt = handling::attempt(work, self.pipeline.section.handler_timeout, phase.clone());
-        self.handlers.spawn(async move { ((receipt, name), attempt.await) });
-        self.ledger.started(receipt, phase);
+        self.ledger.started(member.receipt, phase);
+        self.handlers.spawn(async move { (member, attempt.await) });
     }
 
-    fn handled(&mut self, (receipt, name): Member, outcome: Option<Result<T, Failure>>) {
+    fn handled(&mut self, member: Member, outcome: Option<Result<T, Failure>>) {
+        let receipt = member.receipt;
         if let Some(Err(failure)) = &outcome {
             let pipeline = &self.pipeline.name;
             tracing::warn!(
                 target: FAILURES,
                 pipeline,
-                unit = name.id,
-                number = name.number,
-                reason = failure.reason,
+                unit = member.name.id,
+                number = member.name.number,
+                reason = engine::storable(&failure.reason),
                 "a handler failed"
             );
         }
@@ -231,7 +227,7 @@ impl<T: Send + 'static> Run<T> {
             None => self.ledger.give_back(receipt),
             Some(Ok(result)) if self.pipeline.commit.is_some() && self.ledger.holds(receipt) => {
                 self.ledger.produced(receipt);
-                self.batches.add((receipt, name), result, &self.pipeline.section);
+                self.batches.add(member, result, &self.pipeline.section);
             }
             Some(outcome) => self.ledger.conclude(receipt, outcome.map(drop)),
         }
@@ -255,12 +251,12 @@ impl<T: Send + 'static> Run<T> {
                 target: FAILURES,
                 pipeline,
                 units = batch.len(),
-                reason = failure.reason,
+                reason = engine::storable(&failure.reason),
                 "a commit failed"
             );
             self.batches.failed(batch, failure, &self.pipeline.section)
         });
-        batch.iter().for_each(|(receipt, _)| self.ledger.conclude(*receipt, outcome.clone()));
+        batch.iter().for_each(|member| self.ledger.conclude(member.receipt, outcome.clone()));
     }
 
     fn tick(&mut self) {

@@ -103,11 +103,38 @@ async fn a_layer_that_is_not_ready_stops_claims() {
         ServiceBuilder::new().rate_limit(5, seconds(60)).service(job_fn(begun.clone(), note));
     let _worker = jobs.work(Pipeline::serve("test", memory(|_| {}), service));
     sleep(seconds(1)).await;
-    for left in [15, 10, 5, 0] {
-        assert_eq!(jobs.counts().await, [left, 0, 0, 0]);
+    for (left, waiting) in [(14, 1), (9, 1), (4, 1), (0, 0)] {
+        assert_eq!(jobs.counts().await, [left, 0, waiting, 0]);
         sleep(seconds(60)).await;
     }
     assert_eq!(*begun.lock(), (0..20).map(|value| (value, 1)).collect::<Vec<_>>());
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_idle_worker_keeps_no_room_from_those_who_share_its_limit() {
+    let (idle, busy) = (Jobs::of([]).await, Jobs::of(0..3).await);
+    let service = ServiceBuilder::new()
+        .concurrency_limit(1)
+        .service(job_fn((), async |_: Job<u64>, ()| Ok(())));
+    let _idle = idle.work(Pipeline::serve("idle", memory(|_| {}), service.clone()));
+    sleep(seconds(1)).await;
+    let _busy = busy.work(Pipeline::serve("busy", memory(|_| {}), service));
+    sleep(seconds(1)).await;
+    assert_eq!(busy.counts().await, [0; 4]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_job_that_waits_for_a_layer_is_not_timed_and_a_stop_hands_it_back() {
+    let jobs = Jobs::of(0..3).await;
+    let service = ServiceBuilder::new()
+        .rate_limit(1, seconds(600))
+        .service(job_fn((), async |_: Job<u64>, ()| Ok(())));
+    let section = memory(|section| section.handler_timeout = Some(seconds(1)));
+    let worker = jobs.work(Pipeline::serve("test", section, service));
+    sleep(seconds(601)).await;
+    let asked = Instant::now();
+    assert_eq!(worker.stop().await, Ok([2, 0, 1, 0]));
+    assert!(asked.elapsed() < seconds(1));
 }
 
 #[tokio::test(start_paused = true)]
@@ -245,4 +272,45 @@ async fn a_failed_or_hung_commit_buries_only_the_unit_that_causes_it() {
     let _worker = alone.work(batching(&is_down));
     sleep(seconds(60)).await;
     assert_eq!(alone.counts().await, [0, 0, 0, 1]);
+    alone.push([Push::json("job", &13).unwrap()]).await;
+    sleep(seconds(60)).await;
+    assert_eq!(alone.counts().await, [0, 0, 0, 2]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_success_in_an_outage_buries_nothing() {
+    let (jobs, commits) = (Jobs::of(0..64).await, AtomicUsize::new(0));
+    let commit = move |_: Vec<()>| {
+        std::future::ready(if commits.fetch_add(1, SeqCst) == 5 {
+            Ok(())
+        } else {
+            Err(Failure::new("down"))
+        })
+    };
+    let _worker =
+        jobs.work(Pipeline::with_commit("test", memory(|_| {}), async |_| Ok(()), commit));
+    sleep(seconds(3600)).await;
+    let [ready, delayed, in_flight, dead] = jobs.counts().await;
+    assert_eq!((ready + delayed + in_flight, dead), (63, 0));
+}
+
+#[tokio::test]
+async fn blocking_work_keeps_its_job_though_it_uses_only_a_part() {
+    let jobs = Jobs::of([7]).await;
+    let (sender, receiver) = mpsc::channel();
+    let handler = |job: Job<u64>, sender: mpsc::Sender<(u64, u32)>| {
+        job.blocking(move |job| {
+            while job.attempt == 1 && !job.is_stopping() {
+                std::thread::yield_now();
+            }
+            Ok(sender.send((job.args, job.attempt))?)
+        })
+    };
+    let section = memory(|section| {
+        section.handler_timeout = Some(Duration::from_millis(200));
+        section.backoff = Duration::from_millis(1);
+    });
+    let worker = jobs.work(Pipeline::serve("test", section, job_fn(sender, handler)).until_empty());
+    worker.run.await.unwrap().unwrap();
+    assert_eq!(receiver.try_iter().take(2).collect::<Vec<_>>(), [(7, 1), (7, 2)]);
 }

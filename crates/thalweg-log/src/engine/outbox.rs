@@ -15,7 +15,7 @@ pub struct OutboxRow {
     pub id: i64,
     /// Its stream, of which an engine need fetch only [`MAX_NAME`](Self::MAX_NAME) bytes.
     pub stream: Option<Vec<u8>>,
-    /// Its key, likewise.
+    /// Its key, likewise. An empty one is none.
     pub key: Option<Vec<u8>>,
     /// Its payload, unless that is over [`MAX_PAYLOAD`](Self::MAX_PAYLOAD) bytes.
     pub payload: Option<Vec<u8>>,
@@ -39,7 +39,8 @@ impl OutboxRow {
             0 => "it has no payload".to_owned(),
             _ => format!("the payload is over the limit of {MAX_PAYLOAD_BYTES} bytes"),
         })?;
-        let key = self.key.as_deref().map(str::from_utf8).transpose()?;
+        let key = self.key.as_deref().filter(|key| !key.is_empty());
+        let key = key.map(str::from_utf8).transpose()?;
         batch.push(key.into_iter().fold(Event::from_json(stream, payload)?, Event::with_key))?;
         Ok(())
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use thalweg_log::engine::{Drained, OutboxRow};
 use tokio::time::sleep;
+use tokio_postgres::Row;
 
 use super::append;
 use crate::{
@@ -24,20 +25,25 @@ pub(crate) async fn keep_draining(db: Arc<Db>, watermarks: Arc<Watermarks>) {
 
 pub(crate) async fn drain(db: &Db, watermarks: &Watermarks) -> Result<()> {
     let look =
-        || sql!("SELECT FROM thalweg.thalweg_outbox WHERE error IS NULL ORDER BY position LIMIT 1");
-    while !db.read().await?.finish([look()]).await?[0].is_empty() {
-        watermarks.head.raise(drain_page(db).await?);
+        sql!("SELECT FROM thalweg.thalweg_outbox WHERE error IS NULL ORDER BY position LIMIT 1");
+    // It stops at a page that is not full, since a busy outbox may never be found empty.
+    let mut may_have_more = !db.read().await?.finish([look]).await?[0].is_empty();
+    while may_have_more {
+        may_have_more = drain_page(db, watermarks).await?;
     }
     Ok(())
 }
 
-/// Returns the last offset that it wrote.
-async fn drain_page(db: &Db) -> Result<i64> {
+/// Returns whether the page was full.
+async fn drain_page(db: &Db, watermarks: &Watermarks) -> Result<bool> {
     let mut session = db.write().await?;
     // One at a time, or a later page could reach the log before an earlier one.
     let turn = sql!("SELECT pg_advisory_xact_lock(hashtext($1), 2)", &db.schema);
+    // As bytes, since a SQL_ASCII database may hold what is no text, which would fail the whole page.
     let select = sql!(
-        "SELECT id, left(stream, $1), left(key, $1), CASE WHEN size <= $2 THEN payload END, size FROM (
+        "SELECT id, convert_to(left(stream, $1), getdatabaseencoding()), convert_to(left(key, $1), getdatabaseencoding()),
+            CASE WHEN size <= $2 THEN convert_to(payload, getdatabaseencoding()) END, size
+         FROM (
             SELECT *, sum(size) OVER (ORDER BY position) - size AS before FROM (
                 SELECT *, coalesce(octet_length(payload), 0)::bigint AS size FROM thalweg.thalweg_outbox
                 WHERE error IS NULL ORDER BY position LIMIT $3 FOR UPDATE) AS page
@@ -48,17 +54,17 @@ async fn drain_page(db: &Db) -> Result<i64> {
         OutboxRow::PAGE_BYTES,
     );
     let [_, found] = session.run([turn, select]).await?;
-    let rows = found.iter().map(|row| {
-        let bytes = |column: usize| row.get::<_, Option<String>>(column).map(String::into_bytes);
-        OutboxRow {
-            id: row.get(0),
-            stream: bytes(1),
-            key: bytes(2),
-            payload: bytes(3),
-            size: row.get(4),
-        }
-    });
-    let Drained { batch, published, rejected } = Drained::of(&rows.collect::<Vec<_>>())?;
+    let row_of = |row: &Row| OutboxRow {
+        id: row.get(0),
+        stream: row.get(1),
+        key: row.get(2),
+        payload: row.get(3),
+        size: row.get(4),
+    };
+    let rows: Vec<_> = found.iter().map(row_of).collect();
+    let is_full = rows.len() as i64 == OutboxRow::PAGE_ROWS
+        || rows.iter().map(|row| row.size).sum::<i64>() >= OutboxRow::PAGE_BYTES;
+    let Drained { batch, published, rejected } = Drained::of(&rows)?;
     let (ids, errors): (Vec<_>, Vec<_>) = rejected.into_iter().unzip();
     let delete = sql!("DELETE FROM thalweg.thalweg_outbox WHERE id = ANY($1)", published);
     let set_aside = sql!(
@@ -68,5 +74,6 @@ async fn drain_page(db: &Db) -> Result<i64> {
     );
     session.run([delete, set_aside]).await?;
     // A page is within every limit, and expects nothing, so the batch is not refused.
-    Ok(append(session, &[&batch]).await?.remove(0)?.offsets.end - 1)
+    watermarks.head.raise(append(session, &[&batch]).await?.remove(0)?.offsets.end - 1);
+    Ok(is_full)
 }

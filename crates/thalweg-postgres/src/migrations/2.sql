@@ -22,6 +22,14 @@ ALTER TABLE thalweg.units
 CREATE INDEX ON thalweg.units (feed, key, number) WHERE key IS NOT NULL;
 CREATE INDEX ON thalweg.units (feed, unique_key, number) WHERE unique_key IS NOT NULL;
 
+-- The highest sequence that each feed has had from each sender, so that a push can be repeated.
+CREATE TABLE thalweg.senders (
+    feed     text COLLATE "C",
+    sender   text COLLATE "C",
+    sequence bigint NOT NULL,
+    PRIMARY KEY (feed, sender)
+);
+
 -- Always empty to others. Whoever changes the line of a key inserts it here, and deletes it before the commit.
 -- A second insert waits until then. Advisory locks would do, but the server has room for only a few thousand.
 CREATE TABLE thalweg.key_locks (

@@ -272,7 +272,7 @@ pub(super) async fn purge(db: &Db, feed: String, which: &DeadLetters) -> Result<
     let [keys] = session.run([keys::lock_of_units(&feed, numbers.clone())]).await?;
     let keys = keys::locked(&keys);
     let delete = sql!(
-        "DELETE FROM thalweg.units WHERE number = ANY($1) AND stage = $2 RETURNING 1",
+        "DELETE FROM thalweg.units WHERE number = ANY($1) AND stage + 0 = $2::smallint RETURNING 1",
         numbers,
         DEAD
     );

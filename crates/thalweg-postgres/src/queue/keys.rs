@@ -35,10 +35,13 @@ pub(super) fn locked(rows: &[Row]) -> Vec<&str> {
 /// Lets go of keys, and lets the first unit of each go on if it is blocked: stage 8 is `Blocked`, and 1 is
 /// `Delayed`. It must be the last write of its transaction.
 pub(super) fn unlock<'a>(feed: &'a str, keys: &'a [&str]) -> Statement<'a> {
+    // `+ 0` keeps the planner off the index of stages. A range in place of `=` keeps it on that of keys: where one
+    // key has most of the units, it would otherwise look for any other by going through them all.
     sql!(
         "WITH unlocked AS (DELETE FROM thalweg.key_locks WHERE feed = $1 AND key = ANY($2) RETURNING key)
-         UPDATE thalweg.units SET stage = 1 WHERE stage = 8 AND number = ANY(ARRAY(
-            SELECT (SELECT number FROM thalweg.units WHERE feed = $1 AND key = unlocked.key ORDER BY number LIMIT 1)
+         UPDATE thalweg.units SET stage = 1 WHERE stage + 0 = 8 AND number = ANY(ARRAY(
+            SELECT (SELECT number FROM thalweg.units WHERE feed = $1 AND key BETWEEN unlocked.key AND unlocked.key
+                ORDER BY key, number LIMIT 1)
             FROM unlocked))",
         feed,
         keys,

@@ -21,7 +21,10 @@ impl PostgresStore {
     /// ends, the transaction is as it was.
     ///
     /// Unlike [`append_in`](Self::append_in) it holds up nobody, but for others who push to a feed that
-    /// it is the first to use, and those who push or finish a unit of the same key. Workers hear of it at their next poll, or when you
+    /// it is the first to use, and those who push or finish a unit of the same key. A worker renews no
+    /// lease while it waits so: with a key, call this last and commit at once.
+    ///
+    /// Workers hear of it at their next poll, or when you
     /// [`notify`](Self::notify).
     pub async fn push_in(
         &self,
@@ -50,6 +53,18 @@ impl Queue for PostgresStore {
             db.persist(|| async { push::push(db.write().await?, &feed, &units).await }).await
         });
         Ok(pushing.await?)
+    }
+
+    async fn push_once(
+        &self,
+        feed: &str,
+        sender: &str,
+        sequence: i64,
+        units: Vec<Push>,
+    ) -> Result<bool, FeedError> {
+        engine::check_push_once(feed, sender, &units)?;
+        let once = || push::push_once(&self.db, feed, sender, sequence, &units);
+        Ok(self.db.persist(once).await?)
     }
 
     async fn claim(&self, feed: &str, claim: Claim) -> Result<Claimed, FeedError> {

@@ -12,7 +12,7 @@ use thalweg_log::StorageErrorKind;
 use super::keys;
 use crate::{
     error::{Fault, Result},
-    session::{Session, only, sql},
+    session::{Db, Session, only, sql},
     waking,
 };
 
@@ -83,10 +83,35 @@ pub(super) async fn push(
     Ok(admission.answer(|place| numbers[place].get(0)))
 }
 
+pub(super) async fn push_once(
+    db: &Db,
+    feed: &str,
+    sender: &str,
+    sequence: i64,
+    units: &[Push],
+) -> Result<bool> {
+    // It locks the row even if it changes nothing, so one sender's pushes go one at a time.
+    let raise = sql!(
+        "INSERT INTO thalweg.senders AS had VALUES ($1, $2, $3)
+         ON CONFLICT (feed, sender) DO UPDATE SET sequence = $3 WHERE had.sequence < $3 RETURNING 1",
+        feed,
+        sender,
+        sequence,
+    );
+    let highest =
+        sql!("SELECT sequence FROM thalweg.senders WHERE feed = $1 AND sender = $2", feed, sender);
+    let mut session = db.write().await?;
+    let [raised, highest] = session.run([raise, highest]).await?;
+    push(session, feed, if raised.is_empty() { &[] } else { units }).await?;
+    Ok(only(&highest)?.get::<_, i64>(0) == sequence)
+}
+
 async fn find(session: &mut Session<'_>, feed: &str, keys: &[&str]) -> Result<Found> {
+    // Both are put as in `keys::unlock`, for its reasons.
     let taken = sql!(
         "SELECT wanted FROM unnest($2::text[]) AS wanted, LATERAL (
-            SELECT FROM thalweg.units WHERE feed = $1 AND key = wanted ORDER BY number DESC LIMIT 1) AS last",
+            SELECT FROM thalweg.units WHERE feed = $1 AND key BETWEEN wanted AND wanted
+            ORDER BY key DESC, number DESC LIMIT 1) AS last",
         feed,
         keys,
     );
@@ -98,8 +123,9 @@ async fn find(session: &mut Session<'_>, feed: &str, keys: &[&str]) -> Result<Fo
         .map(|stage| stage as i16)
         .collect();
     let waiting = sql!(
-        "SELECT unique_key, number FROM thalweg.units WHERE stage = ANY($3) AND number = ANY(ARRAY(
-            SELECT (SELECT number FROM thalweg.units WHERE feed = $1 AND unique_key = wanted ORDER BY number DESC LIMIT 1)
+        "SELECT unique_key, number FROM thalweg.units WHERE stage + 0 = ANY($3::smallint[]) AND number = ANY(ARRAY(
+            SELECT (SELECT number FROM thalweg.units WHERE feed = $1 AND unique_key BETWEEN wanted AND wanted
+                ORDER BY unique_key DESC, number DESC LIMIT 1)
             FROM unnest($2::text[]) AS wanted))
          FOR SHARE",
         feed,

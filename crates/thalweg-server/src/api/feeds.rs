@@ -4,8 +4,8 @@ use thalweg_api::{
     Action,
     body::{
         Cancellation, Choice, ClaimAnswer, ClaimRequest, Count, DeadLetterBody, DeadQuery,
-        FeedInfo, FeedQuery, List, NewsQuery, Pause, Settled, Settlement, UnitBody, UnitInfoBody,
-        UnitsQuery,
+        FeedInfo, FeedQuery, List, NewsQuery, Pause, PushOnceQuery, Settled, Settlement, UnitBody,
+        UnitInfoBody, UnitsQuery,
     },
 };
 use thalweg_feed::{Claim, Depth, Guarantees, Push, Pushed, engine};
@@ -25,6 +25,7 @@ pub(super) fn routes() -> Routes {
         Routes::new().routes(routes!(feeds)).routes(routes!(depth)).routes(routes!(guarantees));
     let working = counting
         .routes(routes!(push))
+        .routes(routes!(push_once))
         .routes(routes!(claim))
         .routes(routes!(settle))
         .routes(routes!(news));
@@ -75,14 +76,46 @@ async fn push(
     Query(FeedQuery { feed }): Query<FeedQuery>,
     body: Incoming,
 ) -> Answer {
-    caller.needs(&PUSHING, &feed)?;
+    with_units(&caller, &feed, body, async |units| {
+        caller.json(&caller.app.queue.push(&feed, units).await?)
+    })
+    .await
+}
+
+/// Push units in a way that is safe to repeat
+///
+/// They are stored only if the sequence is higher than any that the feed has had from this sender. The answer is
+/// `false` if it is lower. JetStream stores them each time. Needs `publish` or `work` on the feed.
+#[utoipa::path(
+    post, path = "/v1/feeds/push-once", tag = "feeds", params(PushOnceQuery), request_body = Vec<UnitBody>,
+    responses((status = OK, body = bool))
+)]
+async fn push_once(
+    caller: Caller,
+    Query(PushOnceQuery { feed, sender, sequence }): Query<PushOnceQuery>,
+    body: Incoming,
+) -> Answer {
+    with_units(&caller, &feed, body, async |units| {
+        caller.json(&caller.app.queue.push_once(&feed, &sender, sequence, units).await?)
+    })
+    .await
+}
+
+/// Reads the units of a push, which count against the server's bounds until `push` ends.
+async fn with_units<F: Future<Output = Answer>>(
+    caller: &Caller,
+    feed: &str,
+    body: Incoming,
+    push: impl FnOnce(Vec<Push>) -> F,
+) -> Answer {
+    caller.needs(&PUSHING, feed)?;
     let body = body.bytes(limits::MAX_BATCH_BODY_BYTES).await?;
     let List::<UnitBody>(units) = parse_json(&body)?;
     let _items = caller.hold_items(units.len())?;
     let units: Vec<_> = units.into_iter().map(Push::try_from).collect::<Result<_, _>>()?;
     // The queue checks this too, but its error would not say which limit.
-    engine::check_push(&feed, &units)?;
-    caller.json(&caller.app.queue.push(&feed, units).await?)
+    engine::check_push(feed, &units)?;
+    push(units).await
 }
 
 /// Lease units, by priority and then oldest first

@@ -96,6 +96,21 @@ impl Queue for SqliteStore {
             .map(|(pushed, _)| pushed)
     }
 
+    async fn push_once(
+        &self,
+        feed: &str,
+        sender: &str,
+        sequence: i64,
+        units: Vec<Push>,
+    ) -> Result<bool, FeedError> {
+        engine::check_push_once(feed, sender, &units)?;
+        let (feed, sender) = (feed.to_owned(), sender.to_owned());
+        let pushing = self.write_feed(move |writes| {
+            push::push_once(writes.db, &feed, &sender, sequence, &units, writes.now_ms)
+        });
+        Ok(pushing.await?.0)
+    }
+
     async fn claim(&self, feed: &str, claim: Claim) -> Result<Claimed, FeedError> {
         let (mut claimed, news) = self
             .write_table(feed, move |table, now_ms| engine::claim(table, &claim, now_ms))

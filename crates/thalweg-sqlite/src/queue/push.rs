@@ -46,6 +46,25 @@ pub(super) fn push(
     })
 }
 
+pub(super) fn push_once(
+    db: &Connection,
+    feed: &str,
+    sender: &str,
+    sequence: i64,
+    units: &[Push],
+    now_ms: i64,
+) -> Result<bool> {
+    let mut find =
+        db.prepare_cached("SELECT sequence FROM thalweg_senders WHERE feed = ? AND sender = ?")?;
+    let highest = find.query_row([feed, sender], |row| row.get(0)).optional()?;
+    if highest < Some(sequence) {
+        db.prepare_cached("REPLACE INTO thalweg_senders VALUES (?, ?, ?)")?
+            .execute((feed, sender, sequence))?;
+        push(db, feed, units, now_ms)?;
+    }
+    Ok(highest <= Some(sequence))
+}
+
 fn has_key(db: &Connection, feed: i64, key: &str) -> Result<bool> {
     let sql = "SELECT 1 FROM thalweg_units WHERE key_feed = ? AND key = ?";
     Ok(db.prepare_cached(sql)?.exists(params![feed, key])?)

@@ -46,7 +46,23 @@ pub async fn one_follower_holds_a_consumer_and_another_takes_over<E: Engine<Hand
     second.commit(3).await.unwrap();
 
     drop(waiting);
-    assert_eq!(next(&mut third.follow().await.unwrap()).await, 4);
+    let mut last = third.follow().await.unwrap();
+    assert_eq!(next(&mut last).await, 4);
+
+    // A clone waits like any other.
+    let clone = third.clone();
+    let mut waiting = clone.follow().await.unwrap();
+    let leads = async {
+        for offset in 5..9 {
+            rig.handle.append(batch_to(&["a"])).await.unwrap();
+            assert_eq!(next(&mut last).await, offset);
+        }
+    };
+    tokio::select! {
+        biased;
+        offset = next(&mut waiting) => panic!("both were given event {offset}"),
+        () = leads => {}
+    }
 }
 
 pub async fn a_hold_is_renewed_released_and_not_kept_by_a_clock_set_back<E: Engine<Handle: Log>>(

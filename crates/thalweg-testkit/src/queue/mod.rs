@@ -42,6 +42,7 @@ macro_rules! queue_suite {
                 racing_pushers_and_workers_keep_each_key_in_order,
                 a_priority_lasts_through_a_delay_and_a_burial,
                 a_duplicate_is_dropped_only_while_its_like_waits,
+                a_push_that_is_sent_again_or_late_is_dropped,
                 units_are_shown_and_only_waiting_ones_cancelled,
                 a_paused_feed_leases_nothing_until_it_is_resumed,
                 a_parent_and_a_number_come_back_with_the_lease,

@@ -270,3 +270,22 @@ pub async fn what_an_engine_does_not_keep_it_refuses_by_name<E: Engine<Handle: Q
     check(queue.cancel(FEED, vec![1]).await.map(drop), keeps.manages_units, "cancel");
     check(queue.set_paused(FEED, true).await, keeps.manages_units, "pause");
 }
+
+pub async fn a_push_that_is_sent_again_or_late_is_dropped<E: Engine<Handle: Queue>>(rig: Rig<E>) {
+    if !rig.guarantees().await.orders_units {
+        return;
+    }
+    let send = async |feed, sender, sequence, id| {
+        rig.handle.push_once(feed, sender, sequence, vec![unit(id)]).await.unwrap()
+    };
+    assert!(send("other", "a", 9, "elsewhere").await);
+    let racing = join_all([(); 4].map(|()| send(FEED, "a", 5, "first"))).await;
+    assert_eq!(racing, [true; 4]);
+    let [first] = rig.takes(["first"]).await;
+    rig.settle(first, Verdict::Done).await;
+    assert!(send(FEED, "a", 5, "again").await);
+    assert!(!send(FEED, "a", 4, "late").await);
+    assert!(send(FEED, "b", 4, "another's").await);
+    assert!(send(FEED, "a", 6, "next").await);
+    rig.takes(["another's", "next"]).await;
+}

@@ -20,6 +20,14 @@ CREATE INDEX thalweg_units_by_unique_key ON thalweg_units (key_feed, unique_key)
 ALTER TABLE thalweg_consumers ADD holder     TEXT;
 ALTER TABLE thalweg_consumers ADD held_until INTEGER;
 
+-- The highest sequence that each feed has had from each sender, so that a push can be repeated.
+CREATE TABLE thalweg_senders (
+    feed     TEXT NOT NULL,
+    sender   TEXT NOT NULL,
+    sequence INTEGER NOT NULL,
+    PRIMARY KEY (feed, sender)
+) STRICT, WITHOUT ROWID;
+
 -- For applications: a row becomes an event, and is deleted. It has no constraint, so that it cannot fail their
 -- transactions. Its columns will not change.
 CREATE TABLE thalweg_outbox (
