@@ -96,7 +96,7 @@ fn a_reader_that_is_told_to_end_lets_go_of_its_consumer() {
     folder.pipe("publish a", "1\n");
     let mut first = folder.command("read a --consumer c --follow").spawn().unwrap();
     BufReader::new(first.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
-    std::process::Command::new("kill").arg(first.id().to_string()).status().unwrap();
+    crate::work::signal(&first, nix::sys::signal::Signal::SIGTERM);
     assert_eq!(first.wait().unwrap().code(), Some(130));
     let next = folder.command("read a --consumer c").output().unwrap();
     assert_eq!(String::from_utf8_lossy(&next.stderr), "");

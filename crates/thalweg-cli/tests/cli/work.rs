@@ -34,7 +34,7 @@ fn await_line(lines: &mut impl BufRead, start: &str) {
     );
 }
 
-fn signal(child: &Child, signal: Signal) {
+pub(crate) fn signal(child: &Child, signal: Signal) {
     kill(Pid::from_raw(child.id() as i32), signal).unwrap();
 }
 
