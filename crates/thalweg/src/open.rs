@@ -29,12 +29,18 @@ pub async fn open(url: &str) -> Result<Database, OpenError> {
 pub struct Options {
     create: bool,
     token: Option<String>,
+    #[cfg(feature = "feed")]
     feed_url: Option<String>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { create: true, token: None, feed_url: None }
+        Self {
+            create: true,
+            token: None,
+            #[cfg(feature = "feed")]
+            feed_url: None,
+        }
     }
 }
 
@@ -257,6 +263,7 @@ pub enum OpenError {
 }
 
 impl OpenError {
+    #[allow(dead_code, reason = "every engine may be turned off")]
     pub(crate) fn engine(error: impl std::error::Error + Send + Sync + 'static) -> Self {
         Self::Engine(error.into())
     }
