@@ -1,4 +1,9 @@
-use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    sync::Arc,
+    time::Duration,
+};
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder, RetryableWithContext};
 use futures::{
@@ -35,8 +40,9 @@ pub struct Update {
     pub table: Option<String>,
     /// How many rows and changes it brought.
     pub rows: u64,
-    /// Whether readers now see other rows. It is the signal to query again.
-    pub is_changed: bool,
+    /// The scopes of that table to query again: their rows were written, replaced or deleted. A bootstrap
+    /// names all of its scopes with its last page, and none before.
+    pub changed: BTreeSet<String>,
     /// The subscriptions that were reset, were revoked or failed.
     pub notices: Vec<Notice>,
     /// Whether every subscription now has all that the server had when this run began. One that was
@@ -241,8 +247,8 @@ impl Puller {
                 let mut changed =
                     subscriptions.iter().zip(&asked_for).filter(|(now, before)| now != before);
                 changed.try_for_each(|(now, _)| records::save(db, now))?;
-                (update.rows, update.is_changed, update.notices) =
-                    (rows.received, rows.is_changed, step.notices);
+                (update.rows, update.changed, update.notices) =
+                    (rows.received, rows.changed, step.notices);
             }
             Ok((update, catchup))
         };

@@ -1,5 +1,7 @@
 //! Carrying out what `thalweg_sync::Catchup` decides, on one table's rows.
 
+use std::collections::BTreeSet;
+
 use rusqlite::{Connection, OptionalExtension, params};
 use thalweg_store::ChangeEvent;
 use thalweg_sync::{Effect, PullError, Subscription};
@@ -15,13 +17,13 @@ pub(crate) struct Rows<'a> {
     table: &'a str,
     /// How many rows have come from the server.
     pub(crate) received: u64,
-    /// Whether readers will see a difference.
-    pub(crate) is_changed: bool,
+    /// The scopes in which readers may see a difference.
+    pub(crate) changed: BTreeSet<String>,
 }
 
 impl<'a> Rows<'a> {
     pub(crate) fn new(db: &'a Connection, table: &'a str) -> Self {
-        Self { db, table, received: 0, is_changed: false }
+        Self { db, table, received: 0, changed: BTreeSet::new() }
     }
 
     pub(crate) fn carry_out(
@@ -70,10 +72,14 @@ impl<'a> Rows<'a> {
                 self.drop_partitions(|owner, scope| {
                     if owner == id { !holds(scope) } else { owner == VISIBLE && holds(scope) }
                 })?;
-                self.is_changed = true;
-                let sql = "UPDATE thalweg_partitions SET staged_for = '' WHERE table_name = ? AND \
-                           staged_for = ?";
-                self.execute(sql, [self.table, &id])
+                let mut promote = self.db.prepare_cached(
+                    "UPDATE thalweg_partitions SET staged_for = '' WHERE table_name = ? AND staged_for = ?
+                     RETURNING scope",
+                )?;
+                for scope in promote.query_map([self.table, &id], |row| row.get(0))? {
+                    self.changed.insert(scope?);
+                }
+                Ok(())
             }
         }
     }
@@ -154,8 +160,14 @@ impl<'a> Rows<'a> {
                 None => delete.execute(params![partition, key]),
             }?;
         }
-        self.is_changed |= owner == VISIBLE;
+        self.note_change(owner, event.scope());
         Ok(())
+    }
+
+    fn note_change(&mut self, owner: &str, scope: &str) {
+        if owner == VISIBLE && !self.changed.contains(scope) {
+            self.changed.insert(scope.to_owned());
+        }
     }
 
     /// Drops the partitions that `is_dropped` picks by their owner and scope.
@@ -167,7 +179,7 @@ impl<'a> Rows<'a> {
         while let Some(row) = rows.next()? {
             let (owner, scope): (String, String) = (row.get(1)?, row.get(2)?);
             if is_dropped(&owner, &scope) {
-                self.is_changed |= owner == VISIBLE;
+                self.note_change(&owner, &scope);
                 dropped.push(row.get(0)?);
             }
         }

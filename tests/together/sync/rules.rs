@@ -122,10 +122,33 @@ async fn each_reset_has_its_reason_and_keeps_old_rows_until_it_is_done() {
 }
 
 #[tokio::test]
+async fn each_page_names_the_scopes_that_readers_now_see_changed() {
+    async fn named(world: &World) -> Vec<String> {
+        let (mut puller, mut named) = (world.puller(), Vec::new());
+        loop {
+            let before = world.replica_rows();
+            let update = puller.step().await.unwrap();
+            assert_eq!(update.changed.is_empty(), world.replica_rows() == before);
+            named.extend(update.changed);
+            if update.is_caught_up {
+                return named;
+            }
+        }
+    }
+    let mut world = World::new();
+    world.write(&[("k", None, Some("a")), ("l", None, Some("b")), ("m", None, Some("c"))]).await;
+    world.subscribe("s", &["*"]);
+    assert_eq!(named(&world).await, ["a", "b", "c"]);
+    assert_eq!(named(&world).await, [""; 0]);
+    world.write(&[("k", Some("a"), Some("d"))]).await;
+    assert_eq!(named(&world).await, ["a", "d"]);
+}
+
+#[tokio::test]
 async fn narrowing_purges_at_once_and_revoking_holds_until_subscribing_again() {
     let world = synced().await;
     world.allow(&["b"]);
-    assert!(world.puller().step().await.unwrap().is_changed);
+    assert_eq!(Vec::from_iter(world.puller().step().await.unwrap().changed), ["a"]);
     assert_eq!((world.state("s"), world.replica_rows().len()), ("active 2 complete".into(), 1));
     world.allow(&["c"]);
     world.subscribe("s", &["a", "b"]);
@@ -202,7 +225,7 @@ async fn a_follower_waits_for_news_outlives_a_fault_and_takes_up_new_subscriptio
         world.put("b", "unwanted").await;
         world.put("a", "wanted").await;
     };
-    let news = async { while !updates.try_next().await.unwrap().unwrap().is_changed {} };
+    let news = async { while updates.try_next().await.unwrap().unwrap().changed.is_empty() {} };
     futures::join!(news, writing);
     assert_eq!(world.replica_rows(), within(world.server_rows(), &patterns(&["a"])));
 
@@ -238,7 +261,7 @@ async fn a_follower_waits_neither_for_another_table_nor_for_the_end_of_a_commit(
     updates.try_next().await.unwrap();
 
     world.write(&[("k", None, Some("a")), ("k", None, Some("b"))]).await;
-    while !updates.try_next().await.unwrap().unwrap().is_changed {}
+    while updates.try_next().await.unwrap().unwrap().changed.is_empty() {}
     assert_eq!((world.replica_rows().len(), &spy.1.lock()[..]), (1, &[0, 20_000, 0][..]));
 }
 
