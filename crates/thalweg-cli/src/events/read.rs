@@ -182,11 +182,11 @@ impl Reader {
                 Err(error) => error,
             };
             self.following = None;
-            let probe = async || match &self.consumer {
-                // Another reader may have gone far ahead, and the old place been trimmed.
-                Some(consumer) => consumer.resume().await.map(drop),
-                // A read from the old place also shows if the store was restored meanwhile.
-                None => self.log.read(self.read.clone().max_events(1)).await.map(drop),
+            // A read from the old place, which also shows if the store was restored meanwhile.
+            let probe = async || match self.log.read(self.read.clone().max_events(1)).await {
+                // Another reader may have taken the consumer far past that. If not, following it tells.
+                Err(Error::Trimmed { .. }) if self.consumer.is_some() => Ok(()),
+                read => read.map(drop),
             };
             outage::wait_out(error, probe).await?;
         }
