@@ -25,7 +25,7 @@ fn a_token_is_asked_for_kept_for_the_tab_and_held_to_its_grants() {
     sign_in(&made.secret);
     browser.sees("field-laptop");
     browser.reload();
-    browser.sees_rows("Feeds", &["jobs | 0 | 0 | 0 | 1"]);
+    browser.sees_rows("Feeds", &["jobs | 0 | 0 | 0 | 1 | 0…"]);
     browser.find("[aria-label=Routes] [role=alert]");
     let elsewhere = "return [location.hash, location.search, localStorage.length, document.cookie]";
     assert_eq!(browser.run(elsewhere, json!([])), json!(["#/feeds", "", 0, ""]));

@@ -28,7 +28,7 @@ fn dead_letters_are_redriven_and_purged() {
     let site = Site::new();
     site.bury("jobs", &[("a", "1"), ("b", "2"), ("c", "3"), ("d", "4")], "exit status 1");
     let browser = Browser::open(&site, "feeds");
-    browser.sees_rows("Feeds", &["jobs | 0 | 0 | 0 | 4"]);
+    browser.sees_rows("Feeds", &["jobs | 0 | 0 | 0 | 4 | 0…"]);
     browser.click("jobs");
     browser.click("Redrive 2");
     browser.sees("1 dead letter made ready again");
@@ -39,7 +39,7 @@ fn dead_letters_are_redriven_and_purged() {
     browser.click("Redrive all");
     browser.sees("No dead letters");
     browser.click("Feeds");
-    browser.sees_rows("Feeds", &["jobs | 3 | 0 | 0 | 0"]);
+    browser.sees_rows("Feeds", &["jobs | 3 | 0 | 0 | 0 | 0…"]);
 }
 
 #[test]
