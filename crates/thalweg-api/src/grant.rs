@@ -23,13 +23,15 @@ pub enum Action {
     Work,
     /// Pull the rows of scopes, in any table, into a replica.
     Sync,
+    /// Send a replica's writes to the rows of scopes, in any table but the readings.
+    Write,
     /// Watch streams without their payloads.
     Tap,
     /// All of the above, and trim, pin, redrive, purge, rename and delete. On `*`, also routes and tokens.
     Admin,
 }
 
-const WORDS: [(Action, &str); 9] = [
+const WORDS: [(Action, &str); 10] = [
     (Action::Read, "read"),
     (Action::Publish, "publish"),
     (Action::Ingest, "ingest"),
@@ -37,6 +39,7 @@ const WORDS: [(Action, &str); 9] = [
     (Action::Correct, "correct"),
     (Action::Work, "work"),
     (Action::Sync, "sync"),
+    (Action::Write, "write"),
     (Action::Tap, "tap"),
     (Action::Admin, "admin"),
 ];

@@ -4,10 +4,15 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
-use thalweg::dump::{self, Contents};
+use serde::Serialize;
+use thalweg::{
+    dump::{self, Contents},
+    replica,
+};
 
 use crate::{
     Global,
+    global::Opened,
     output::{self, Progress, counted, say},
     signals::Signals,
 };
@@ -48,7 +53,7 @@ impl Copy {
             ),
             copied => copied?,
         };
-        report("copied and verified", copied, self.json, global)
+        report("copied and verified", copied, &counts(copied), self.json, global)
     }
 }
 
@@ -61,21 +66,42 @@ pub(crate) struct Check {
 
 impl Check {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
-        let database = global.open().await?;
-        let progress = Progress::start("checking".into());
-        let contents = dump::check(database.dump().context(UNFIT)?).await?;
-        drop(progress);
-        report("found no damage in", contents, self.json, global)
+        let opened = global.open_store_or_replica().await?;
+        let (progress, what) = (Progress::start("checking".into()), "found no damage in");
+        match opened {
+            Opened::Store(database) => {
+                let contents = dump::check(database.dump().context(UNFIT)?).await?;
+                drop(progress);
+                report(what, contents, &counts(contents), self.json, global)
+            }
+            Opened::Replica(path) => {
+                let contents @ replica::Contents { rows, subscriptions, writes, .. } =
+                    thalweg::open_existing_replica(path)?.check()?;
+                drop(progress);
+                let counts =
+                    [(rows, "row"), (subscriptions, "subscription"), (writes, "open write")];
+                report(what, contents, &counts, self.json, global)
+            }
+        }
     }
 }
 
-fn report(what: &str, contents: Contents, json: bool, global: &Global) -> Result<()> {
-    let Contents { events, rows, consumers, units, .. } = contents;
-    let counts = [(events, "event"), (rows, "row"), (consumers, "consumer"), (units, "unit")];
+fn counts(Contents { events, rows, consumers, units, .. }: Contents) -> [(u64, &'static str); 4] {
+    [(events, "event"), (rows, "row"), (consumers, "consumer"), (units, "unit")]
+}
+
+fn report(
+    what: &str,
+    contents: impl Serialize,
+    counts: &[(u64, &str)],
+    json: bool,
+    global: &Global,
+) -> Result<()> {
     if json {
         return output::say_json(&contents);
     } else if !global.quiet {
-        say!("{what} {}", counts.map(|(count, noun)| counted(count, noun)).join(", "))?;
+        let counts: Vec<_> = counts.iter().map(|&(count, noun)| counted(count, noun)).collect();
+        say!("{what} {}", counts.join(", "))?;
     }
     Ok(())
 }

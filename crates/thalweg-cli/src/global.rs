@@ -1,6 +1,6 @@
 //! The options that every command takes, and opening the store that they name.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
@@ -49,6 +49,11 @@ fn check_not_withheld(variable: &str, flag: &str) -> Result<()> {
          `--pass-env {variable}`, or give this command {flag}"
     );
     Ok(())
+}
+
+pub(crate) enum Opened {
+    Store(Database),
+    Replica(PathBuf),
 }
 
 #[derive(Args, Clone)]
@@ -145,6 +150,17 @@ impl Global {
             }
             error => error.into(),
         })
+    }
+
+    /// For a command that works on a replica too.
+    pub(crate) async fn open_store_or_replica(&self) -> Result<Opened> {
+        match self.open().await {
+            Ok(database) => Ok(Opened::Store(database)),
+            Err(error) => match error.downcast::<OpenError>()? {
+                OpenError::Replica { path, .. } => Ok(Opened::Replica(path)),
+                error => Err(error.into()),
+            },
+        }
     }
 
     /// For a command that only asks what would happen, a store that is not there is an empty one.

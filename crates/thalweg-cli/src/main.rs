@@ -26,7 +26,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 #[derive(Parser)]
 #[command(name = "thalweg", version, max_term_width = 100)]
 #[command(
-    after_help = "Exit codes: 0 done, 1 error, 2 usage, 3 a pass was refused, or a source needs a person."
+    after_help = "Exit codes: 0 done, 1 error, 2 usage, 3 a pass or a write was refused, or a source needs a person."
 )]
 struct Cli {
     #[command(flatten)]
@@ -109,6 +109,12 @@ enum Command {
     Held(routes::Held),
     /// Bring a replica up to date with the store
     Pull(replicas::Pull),
+    /// Send the corrections and other writes that were made on a replica, and then pull
+    Sync(replicas::Pull),
+    /// List a replica's pending writes and its conflicts
+    Writes(replicas::Writes),
+    /// Keep or drop the writes of a replica that the store has rejected
+    Settle(replicas::Settle),
     /// Show how far a replica's subscriptions have caught up
     Catchup(replicas::Catchup),
     /// Remove a subscription from a replica, and the rows that no other needs
@@ -124,7 +130,7 @@ enum Command {
     Copy(copying::Copy),
     /// Take a consistent copy of an SQLite store, even while it is in use
     Backup(copying::Backup),
-    /// Read the whole store and verify it, even while it is in use
+    /// Read the whole store or replica and verify it, even while it is in use
     Check(copying::Check),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
@@ -179,7 +185,12 @@ async fn run(command: Command, mut global: Global) -> Result<Exit> {
     );
     if !matches!(
         command,
-        Command::Catchup(_) | Command::Forget(_) | Command::Copy(_) | Command::Completions { .. }
+        Command::Catchup(_)
+            | Command::Forget(_)
+            | Command::Writes(_)
+            | Command::Settle(_)
+            | Command::Copy(_)
+            | Command::Completions { .. }
     ) {
         global.check_not_withheld(uses_feeds)?;
     }
@@ -206,6 +217,8 @@ async fn run(command: Command, mut global: Global) -> Result<Exit> {
         Command::Derive(derive) => return derive.run(global).await,
         Command::Series(series) => return series.run(global).await,
         Command::Source(source) => return source.run(global).await,
+        Command::Pull(pull) => return pull.run(global, false).await,
+        Command::Sync(sync) => return sync.run(global, true).await,
         Command::Inspect(inspect) => inspect.run(global).await?,
         Command::Diff(diff) => diff.run(global).await?,
         Command::Export(export) => export.run(global).await?,
@@ -222,7 +235,8 @@ async fn run(command: Command, mut global: Global) -> Result<Exit> {
         Command::Cron(cron) => cron.run(global).await?,
         Command::Rule(rule) => rule.run(global).await?,
         Command::Held(held) => held.run(global).await?,
-        Command::Pull(pull) => pull.run(global).await?,
+        Command::Writes(writes) => writes.run()?,
+        Command::Settle(settle) => settle.run(global)?,
         Command::Catchup(catchup) => catchup.run()?,
         Command::Forget(forget) => forget.run()?,
         Command::Serve(serve) => serve.run(global).await?,

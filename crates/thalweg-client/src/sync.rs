@@ -1,23 +1,38 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use thalweg_api::{Code, body::MAX_WAIT};
-use thalweg_sync::{PullError, Reply, Request, Transport};
+use thalweg_api::{Code, Problem, body::MAX_WAIT};
+use thalweg_sync::{PullError, Push, Pushed, Reply, Request, Transport};
 
 use crate::Client;
 
-/// A puller backs off and asks again by itself, so each pull is sent once.
+/// A puller backs off and asks again by itself, so each request is sent once.
 #[async_trait]
 impl Transport for Client {
     async fn pull(&self, request: &Request) -> Result<Reply, PullError> {
         let client = self.clone().patience(Duration::ZERO);
         match client.post("pull", &()).body(request).timeout(2 * MAX_WAIT).json().await {
             Ok(reply) => Ok(reply),
-            // Not for a token that is merely unknown: a slip of the keyboard must delete no rows.
-            Err(problem) if matches!(problem.code, Code::Forbidden | Code::TokenRevoked) => {
+            Err(problem) if is_refusal(&problem) => {
                 Ok(Reply::revoking(request, problem.fact("store")))
             }
             Err(problem) => Err(PullError::new(problem.detail)),
         }
     }
+
+    async fn push(&self, push: &Push) -> Result<Pushed, PullError> {
+        let client = self.clone().patience(Duration::ZERO);
+        match client.post("push", &()).body(push).json().await {
+            Ok(pushed) => Ok(pushed),
+            Err(problem) if is_refusal(&problem) => {
+                Ok(Pushed::forbidding(push, problem.fact("store"), &problem.detail))
+            }
+            Err(problem) => Err(PullError::new(problem.detail)),
+        }
+    }
+}
+
+/// Not so for a token that is merely unknown: a slip of the keyboard must delete no rows, and reject no writes.
+fn is_refusal(problem: &Problem) -> bool {
+    matches!(problem.code, Code::Forbidden | Code::TokenRevoked)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use thalweg_wire::{StreamEvent, check_name, json};
+use thalweg_wire::{Checksum, StreamEvent, check_name, json};
 
 use crate::Record;
 
@@ -22,6 +22,8 @@ pub(crate) struct Audit {
     partition: String,
     key: String,
     number: i64,
+    /// The last partition's checksum, less that of its rows so far.
+    unaccounted: Checksum,
 }
 
 macro_rules! require {
@@ -54,7 +56,9 @@ impl Audit {
                 let name = &consumer.name;
                 require!(consumer.cursor.offset <= self.head, "consumer {name:?} is past the head");
             }
-            Record::Partition { table, scope, .. } => {
+            Record::Partition { table, scope, checksum, .. } => {
+                self.end_partition()?;
+                self.unaccounted = *checksum;
                 self.partition = format!("scope {scope:?} of table {table:?}");
                 self.key.clear();
             }
@@ -64,6 +68,7 @@ impl Audit {
                 let is_json = json::ROW_VALUE.validate(value.as_bytes()).is_ok();
                 require!(is_json, "row {key:?} in {} is not JSON", self.partition);
                 self.key.clone_from(key);
+                self.unaccounted -= Checksum::of_row(key, value);
             }
             Record::Feed { name, .. } => _ = self.feeds.insert(name.clone()),
             &Record::Unit { ref feed, number, .. } => {
@@ -92,7 +97,13 @@ impl Audit {
     }
 
     pub(crate) fn finish(&self) -> Result<(), String> {
+        self.end_partition()?;
         self.is_whole_through(self.head)
+    }
+
+    fn end_partition(&self) -> Result<(), String> {
+        require!(self.unaccounted == Checksum::default(), "{} fails its checksum", self.partition);
+        Ok(())
     }
 
     fn is_whole_through(&self, last: i64) -> Result<(), String> {

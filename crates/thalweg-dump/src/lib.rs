@@ -103,8 +103,8 @@ impl Error {
 /// Reads all of a store while others go on writing, and fails at the first damage, with the kind
 /// [`StorageErrorKind::Damaged`]. It writes nothing.
 ///
-/// Beside the engine's own checks, every payload and row must be JSON, everything must be in order,
-/// and no offset may be missing above the last that was trimmed.
+/// Beside the engine's own checks, every payload and row must be JSON, everything must be in order, each
+/// partition must have its checksum, and no offset may be missing above the last that was trimmed.
 pub async fn check(store: &dyn Dump) -> Result<Contents, Error> {
     store.check_storage().await?;
     Ok(store.dump(Sink::auditing()).await?.finish().await?.0)

@@ -5,6 +5,7 @@ use thalweg_log::{
     StreamEvent, Tag,
     engine::{ConsumerRecord, Floor},
 };
+use thalweg_wire::Checksum;
 
 /// One thing that a store holds. A dump gives them in the order of these variants, and names in the
 /// order of their bytes. A load must fail at a kind that it does not know.
@@ -54,6 +55,8 @@ pub enum Record {
         scope: String,
         /// Its revision.
         revision: i64,
+        /// That of its rows, as the store keeps it.
+        checksum: Checksum,
     },
     /// A row of the last partition, by key.
     Row {

@@ -61,6 +61,9 @@ pub struct CorrectionRecord {
     pub author: Option<String>,
     /// When.
     pub at: DateTime<Utc>,
+    /// When it was made on a replica, by that one's clock, if it reached the store from there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub made_at: Option<DateTime<Utc>>,
     /// The pass that made it.
     pub pass: u64,
     /// The pass that made it or last kept it. A person has seen what the source said until then.
@@ -110,7 +113,7 @@ impl Correction {
         let mut qualifier = self.qualifier.iter().filter(|text| !text.is_empty());
         qualifier.try_for_each(|text| check_name("qualifier", text))?;
         let numbers = [self.value, self.scale, self.offset, self.offset_end];
-        let adjusts = self.scale.or(self.offset).is_some();
+        let adjusts = self.adjusts();
         let has_ends = Span::ALL.from < self.span.from && self.span.to < Span::ALL.to;
         let problem = if self.reason.trim().is_empty() {
             "a correction needs a reason"
@@ -134,8 +137,47 @@ impl Correction {
         Err(rejected(problem))
     }
 
+    /// Checks that it has readings to correct, since a mistyped time must not pass for a fix. One that gives a
+    /// value is narrowed to its reading. `found` begins with the first two that it covers.
+    pub(crate) fn aimed_at(self, found: &[crate::Id]) -> Result<Self, Error> {
+        let Self { series, span, .. } = &self;
+        let period = match Span::covering(span.from, span.from) == *span {
+            true => format!("at {:?}", span.from),
+            false => format!("in {span}"),
+        };
+        let (time, replicate) = match (found, self.value) {
+            ([], Some(_)) if self.add && Span::ALL.contains(span.from) => {
+                (span.from, self.replicate.unwrap_or(0))
+            }
+            ([], Some(_)) => {
+                let advice = "check the time and its zone, or give --add to enter one";
+                return Err(rejected(format!("{series} has no reading {period}; {advice}")));
+            }
+            ([], None) => {
+                return Err(rejected(format!(
+                    "{series} has no reading {period}; check the time and its zone"
+                )));
+            }
+            (_, None) => return Ok(self),
+            ([only], Some(_)) => *only,
+            ([first, second, ..], Some(_)) => {
+                let advice =
+                    if first.0 == second.0 { "give --replicate" } else { "give its instant" };
+                let problem =
+                    format!("a value is for one reading, and {series} has several {period}");
+                return Err(rejected(format!("{problem}; {advice}")));
+            }
+        };
+        Ok(Self { span: Span::covering(time, time), replicate: Some(replicate), ..self })
+    }
+
     pub(crate) fn covers(&self, (time, replicate): crate::Id) -> bool {
         self.span.contains(time) && self.replicate.is_none_or(|own| own == replicate)
+    }
+
+    /// Whether it has a scale or an offset, so that making it twice is not the same as once.
+    pub fn adjusts(&self) -> bool {
+        self.scale.or(self.offset).is_some()
     }
 
     /// Whether its result is the same whatever value lies beneath.
@@ -156,7 +198,7 @@ impl Correction {
                 let rest = rest.trim_start_matches(['=', ' ']);
                 reading.qualifier = (!rest.is_empty()).then(|| rest.into());
             }
-        } else if self.scale.or(self.offset).is_some() {
+        } else if self.adjusts() {
             let scaled = reading.value * self.scale.unwrap_or(1.0);
             reading.value = tidy_sum(scaled, self.offset_at(reading.time));
         }

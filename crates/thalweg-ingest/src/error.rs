@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use chrono::{DateTime, Utc};
 use thalweg_log::StorageError;
 
@@ -213,6 +215,14 @@ pub enum Error {
     Overtaken {
         /// The source.
         of: String,
+    },
+
+    /// Readings have changed since a correction of them was made on a replica.
+    #[error("{} readings have changed since they were corrected", found.len())]
+    #[non_exhaustive]
+    BaseChanged {
+        /// By key, the row that each has now, if any.
+        found: BTreeMap<String, Option<String>>,
     },
 
     /// Other passes of the same source kept committing first.

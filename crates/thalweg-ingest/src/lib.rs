@@ -114,7 +114,7 @@ pub use notice::{Notice, NoticeKind};
 pub use query::{Query, Version, VersionPage, View};
 pub use report::{Counts, Difference, Report, SeriesChanged, SeriesReport, Status};
 pub use snapshot::snapshot;
-pub use stored::{CHECKPOINTS_TABLE, READINGS_TABLE, StoreTarget, times_of};
+pub use stored::{CHECKPOINTS_TABLE, READINGS_TABLE, Shown, StoreTarget, apply_write, times_of};
 pub use submission::{Submission, SubmitOptions, submit_changed};
 pub use summary::{Stat, joined_qualifiers, summarise};
 pub use target::{PassRecord, Pruned, Readings, SeriesInfo, SourceInfo, Target};

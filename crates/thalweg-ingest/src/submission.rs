@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 use thalweg_store::Changes;
-use thalweg_wire::limits;
+use thalweg_wire::{limits, write::Write};
 
 use crate::{Error, Guard, Pass, Payload, Report, SeriesInfo, Skipped, Target, stamp};
 
@@ -46,6 +46,9 @@ pub struct SubmitOptions {
     /// For a server: whether the sender may not approve, so that the guards can refuse its revert.
     #[serde(skip)]
     pub guards_revert: bool,
+    /// The replica's write that a correction comes of.
+    #[serde(skip)]
+    pub(crate) write: Option<Write>,
 }
 
 impl SubmitOptions {

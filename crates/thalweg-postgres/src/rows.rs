@@ -1,14 +1,17 @@
 //! The store's rows in SQL.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     convert::Infallible,
     ops::Bound,
+    pin::pin,
 };
 
+use futures::TryStreamExt;
 use thalweg_log::engine::EventRef;
 use thalweg_store::{
-    Changes, Commit, CommitError, Committed, Partition, Partitions, Revision, RowPage, Scan,
+    Changes, Checksum, Commit, CommitError, Committed, Partition, Partitions, Revision, RowPage,
+    Scan,
 };
 
 use crate::{
@@ -21,8 +24,16 @@ use crate::{
 /// How much goes in one statement.
 const WRITE_BYTES: usize = 2 << 20;
 
-/// Each row's last change, by partition and key. One statement may not touch a row twice.
-type Pending<'c> = BTreeMap<(i64, &'c str), Option<&'c str>>;
+/// Changes that are yet to be written.
+#[derive(Default)]
+struct Pending<'c> {
+    /// Each row's last change, by partition and key. One statement may not touch a row twice.
+    rows: BTreeMap<(i64, &'c str), Option<&'c str>>,
+    /// Of the commit's partitions, as written so far.
+    checksums: BTreeMap<i64, Checksum>,
+    /// The partitions in which no change can replace a row, so that none need be looked for.
+    fresh: HashSet<i64>,
+}
 
 /// Locks the consumer first, then partitions in the order of their names, and the head last, so that no
 /// two commits deadlock. Returning early rolls back.
@@ -54,6 +65,7 @@ struct Locked<'c> {
     id: i64,
     /// From before this commit.
     revision: Revision,
+    checksum: Checksum,
 }
 
 /// Also raises the revisions of those that change.
@@ -66,17 +78,18 @@ async fn lock_partitions<'c>(
         "INSERT INTO thalweg.partitions (table_name, scope, revision)
          SELECT * FROM unnest($1::text[], $2::text[], $3::bigint[])
          ON CONFLICT (table_name, scope) DO UPDATE SET revision = partitions.revision + excluded.revision
-         RETURNING table_name, scope, id, revision",
+         RETURNING table_name, scope, id, revision, checksum",
         commit.partitions().map(Changes::table).collect::<Vec<_>>(),
         commit.partitions().map(Changes::scope).collect::<Vec<_>>(),
         commit.partitions().map(rise).collect::<Vec<_>>(),
     );
     let [rows] = session.run([lock]).await?;
-    let found: HashMap<(&str, &str), (i64, i64)> =
-        rows.iter().map(|row| ((row.get(0), row.get(1)), (row.get(2), row.get(3)))).collect();
+    let found: HashMap<(&str, &str), _> =
+        rows.iter().map(|row| ((row.get(0), row.get(1)), row)).collect();
     let locked = |changes: &'c Changes| {
-        let (id, revision) = found[&(changes.table(), changes.scope())];
-        Locked { changes, id, revision: Revision(revision - rise(changes)) }
+        let row = found[&(changes.table(), changes.scope())];
+        let revision = Revision(row.get::<_, i64>(3) - rise(changes));
+        Locked { changes, id: row.get(2), revision, checksum: Checksum(row.get(4)) }
     };
     Ok(commit.partitions().map(locked).collect())
 }
@@ -88,19 +101,49 @@ async fn recall(session: &mut Session<'_>, commit: &Commit) -> Result<Option<Com
 }
 
 async fn write_rows(session: &mut Session<'_>, partitions: &[Locked<'_>]) -> Result<()> {
-    let mut pending = Pending::new();
+    let mut pending = Pending::default();
     let mut bytes = 0;
-    for partition in partitions {
+    for partition in partitions.iter().filter(|one| !one.changes.is_empty()) {
+        pending.checksums.insert(partition.id, partition.checksum);
+        if partition.revision == Revision(0) && partition.changes.is_in_order() {
+            pending.fresh.insert(partition.id);
+        }
         for (key, value) in partition.changes.iter() {
-            pending.insert((partition.id, key), value);
+            pending.rows.insert((partition.id, key), value);
             bytes += key.len() + value.map_or(0, str::len) + 16;
             if bytes >= WRITE_BYTES {
-                write(session, std::mem::take(&mut pending)).await?;
+                write(session, &mut pending).await?;
                 bytes = 0;
             }
         }
     }
-    write(session, pending).await
+    write(session, &mut pending).await?;
+    set_checksums(session, pending.checksums).await
+}
+
+async fn set_checksums(
+    session: &mut Session<'_>,
+    checksums: BTreeMap<i64, Checksum>,
+) -> Result<()> {
+    let (ids, sums): (Vec<_>, Vec<_>) = checksums.into_iter().map(|(id, sum)| (id, sum.0)).unzip();
+    // Without the second condition, the join could be planned to read the whole table.
+    let update = sql!(
+        "UPDATE thalweg.partitions SET checksum = new.sum FROM unnest($1::bigint[], $2::bigint[]) AS new (of, sum)
+         WHERE id = new.of AND id = ANY($1)",
+        ids, sums,
+    );
+    session.run([update]).await.map(drop)
+}
+
+/// For the migration that adds checksums.
+pub(crate) async fn fill_in_checksums(session: &mut Session<'_>) -> Result<()> {
+    let mut checksums = BTreeMap::<i64, Checksum>::new();
+    let all = "SELECT partition_id, key, value FROM thalweg.partition_rows";
+    let mut rows = pin!(session.stream(all).await?);
+    while let Some(row) = rows.try_next().await? {
+        *checksums.entry(row.get(0)).or_default() += Checksum::of_row(row.get(1), row.get(2));
+    }
+    set_checksums(session, checksums).await
 }
 
 async fn append_and_finish(mut session: Session<'_>, commit: &Commit) -> Result<Committed> {
@@ -130,14 +173,27 @@ async fn append_and_finish(mut session: Session<'_>, commit: &Commit) -> Result<
     tail.finish(session).await.map(|()| Committed::new(offsets))
 }
 
-async fn write(session: &mut Session<'_>, pending: Pending<'_>) -> Result<()> {
+async fn write(session: &mut Session<'_>, pending: &mut Pending<'_>) -> Result<()> {
     let (mut puts, mut deletes) = <((Vec<_>, Vec<_>, Vec<_>), (Vec<_>, Vec<_>))>::default();
-    for ((partition, key), value) in pending {
+    let mut replaced = <(Vec<_>, Vec<_>)>::default();
+    for ((partition, key), value) in std::mem::take(&mut pending.rows) {
         match value {
-            Some(value) => puts.extend([(partition, key, value)]),
+            Some(value) => {
+                *pending.checksums.entry(partition).or_default() += Checksum::of_row(key, value);
+                puts.extend([(partition, key, value)]);
+            }
             None => deletes.extend([(partition, key)]),
         }
+        if !pending.fresh.contains(&partition) {
+            replaced.extend([(partition, key)]);
+        }
     }
+    // The limit keeps this from being planned as a join, which could read the whole table.
+    let find = sql!(
+        "SELECT id, name, value FROM unnest($1::bigint[], $2::text[]) AS wanted (id, name),
+         LATERAL (SELECT value FROM thalweg.partition_rows WHERE partition_id = id AND key = name LIMIT 1) AS old",
+        replaced.0, replaced.1,
+    );
     let put = sql!(
         "INSERT INTO thalweg.partition_rows SELECT * FROM unnest($1::bigint[], $2::text[], $3::text[])
          ON CONFLICT (partition_id, key) DO UPDATE SET value = excluded.value",
@@ -150,7 +206,12 @@ async fn write(session: &mut Session<'_>, pending: Pending<'_>) -> Result<()> {
             FROM unnest($1::bigint[], $2::text[]) AS gone (id, name)))",
         deletes.0, deletes.1,
     );
-    session.run([put, delete]).await.map(drop)
+    let [old, ..] = session.run([find, put, delete]).await?;
+    for row in old {
+        *pending.checksums.entry(row.get(0)).or_default() -=
+            Checksum::of_row(row.get(1), row.get(2));
+    }
+    Ok(())
 }
 
 pub(crate) async fn scan(db: &Db, scan: &Scan) -> Result<RowPage> {
@@ -198,7 +259,7 @@ pub(crate) async fn scan(db: &Db, scan: &Scan) -> Result<RowPage> {
 pub(crate) async fn partitions(db: &Db, request: &Partitions) -> Result<Vec<Partition>> {
     let (from, end) = text::range(&request.scopes);
     let select = sql!(
-        "SELECT scope, revision FROM thalweg.partitions
+        "SELECT scope, revision, checksum FROM thalweg.partitions
          WHERE table_name = $1 AND scope >= $2 AND scope < $3 AND scope LIKE $5 AND revision > 0
          ORDER BY scope LIMIT $4",
         text::bound(&request.table),
@@ -208,5 +269,8 @@ pub(crate) async fn partitions(db: &Db, request: &Partitions) -> Result<Vec<Part
         text::like(&request.scopes),
     );
     let [rows] = db.read().await?.finish([select]).await?;
-    Ok(rows.iter().map(|row| Partition::new(row.get(0), Revision(row.get(1)))).collect())
+    Ok(rows
+        .iter()
+        .map(|row| Partition::new(row.get(0), Revision(row.get(1)), Checksum(row.get(2))))
+        .collect())
 }

@@ -7,6 +7,7 @@ use thalweg_log::{StorageErrorKind, Tag, engine};
 use crate::{
     OpenError,
     error::{Fault, Result},
+    rows,
     session::{Db, Session, only, sql},
 };
 
@@ -49,6 +50,9 @@ pub(crate) async fn prepare(db: &Db, place: &str) -> Result<(), OpenError> {
     let found = contents(&mut session).await.map_err(failed)?;
     for script in missing(db, &found, place)? {
         session.script(&script).await.map_err(failed)?;
+    }
+    if found.format == 1 {
+        rows::fill_in_checksums(&mut session).await.map_err(failed)?;
     }
     session.finish([]).await.map(drop).map_err(failed)
 }

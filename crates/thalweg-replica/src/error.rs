@@ -55,6 +55,39 @@ pub enum Error {
     #[error("the record of subscription {0:?} is damaged; forget it and subscribe again")]
     DamagedRecord(String),
 
+    /// A write is not as it was stored. No write is sent until it is dropped.
+    #[error("write {0} is damaged; drop it, and make it again")]
+    DamagedWrite(u64),
+
+    /// Rows are not as they were pulled.
+    #[error(
+        "scope {scope:?} of table {table:?} fails its checksum{}; the next pull fetches what is damaged again",
+        if *others > 0 { format!(", as do {others} more") } else { String::new() }
+    )]
+    #[non_exhaustive]
+    DamagedRows {
+        /// The first such partition's table.
+        table: String,
+        /// Its scope.
+        scope: String,
+        /// How many more there are.
+        others: usize,
+    },
+
+    /// The write is in no state for the settlement.
+    #[error("cannot settle write {number}: {why}")]
+    #[non_exhaustive]
+    CannotSettle {
+        /// The write.
+        number: u64,
+        /// What stands in the way.
+        why: &'static str,
+    },
+
+    /// The server gave no usable answer to writes, which stay pending. Trying again may help.
+    #[error("cannot send writes: {0}")]
+    Push(PullError),
+
     /// The server gave no usable answer. Trying again may help.
     #[error("cannot pull: {0}")]
     Pull(PullError),
@@ -84,8 +117,13 @@ pub enum Error {
 }
 
 impl Error {
-    pub(crate) fn storage(kind: StorageErrorKind, cause: impl ToString) -> Self {
-        Self::Storage(StorageError::new(kind, cause.to_string()))
+    /// Whether the server gave no usable answer, so that trying again may help.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Pull(_) | Self::Push(_))
+    }
+
+    pub(crate) fn damaged(cause: impl std::fmt::Display) -> Self {
+        Self::Storage(thalweg_sqlite_file::damaged(cause))
     }
 }
 
@@ -94,5 +132,15 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
         Self::Storage(thalweg_sqlite_file::storage_error(error))
+    }
+}
+
+impl From<thalweg_log::Error> for Error {
+    fn from(error: thalweg_log::Error) -> Self {
+        match error {
+            thalweg_log::Error::Invalid(cause) => Self::Invalid(cause),
+            thalweg_log::Error::Storage(cause) => Self::Storage(cause),
+            other => Self::Storage(StorageError::new(StorageErrorKind::Other, other.to_string())),
+        }
     }
 }

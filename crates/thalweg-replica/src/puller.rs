@@ -1,27 +1,32 @@
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fmt,
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder, RetryableWithContext};
 use futures::{
     FutureExt, Stream,
     future::{BoxFuture, OptionFuture, select_all},
 };
-use thalweg_sync::{
-    Catchup, Notice, PullError, Reply, ReplyError, Request, Subscription, Transport,
-};
+use thalweg_sync::{Catchup, PullError, Reply, Request, Subscription, Transport};
 
-use crate::{Error, Loss, Replica, error::Result, records, replica::check_running, rows::Rows};
+use crate::{
+    Error, LocalWrite, Replica, Settlement, Update,
+    error::Result,
+    page, records,
+    replica::check_running,
+    sender::{self, Settler},
+    writes,
+};
 
 /// How long a follower asks the server to wait for news.
 const WAIT: Duration = Duration::from_secs(20);
+/// How often a follower that sends looks for writes that other processes have made.
+const LOOK_FOR_WRITES: Duration = Duration::from_secs(1);
+/// How often a follower begins a new run, and so verifies its rows again.
+const RUN_MS: i64 = 3_600_000;
 /// How often [`Puller::sync`] tries again before it gives up.
 const SYNC_RETRIES: usize = 4;
 
-/// Pulls every active subscription of a replica, one page at a time.
+/// Pulls every active subscription of a replica, one page at a time. It sends no writes unless it
+/// is [told to](Self::send_writes).
 ///
 /// Dropping any of its futures is safe: a page is stored whole or not at all.
 pub struct Puller {
@@ -29,39 +34,62 @@ pub struct Puller {
     transport: Arc<dyn Transport>,
     max_bytes: usize,
     sleep: Arc<dyn Fn(Duration) -> BoxFuture<'static, ()> + Send + Sync>,
+    /// There is one if it sends.
+    settler: Option<Settler>,
+    /// Whether a follower's last sending failed. It then pulls once, so that writes cannot hold up the rows.
+    is_pulls_turn: bool,
     tables: BTreeMap<String, Catchup>,
+    run_began_ms: i64,
 }
 
-/// What one page did.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Update {
-    /// The table that it was of, unless there was nothing to pull.
-    pub table: Option<String>,
-    /// How many rows and changes it brought.
-    pub rows: u64,
-    /// The scopes of that table to query again: their rows were written, replaced or deleted. A bootstrap
-    /// names all of its scopes with its last page, and none before.
-    pub changed: BTreeSet<String>,
-    /// The subscriptions that were reset, were revoked or failed.
-    pub notices: Vec<Notice>,
-    /// Whether every subscription now has all that the server had when this run began. One that was
-    /// revoked or has failed never does.
-    pub is_caught_up: bool,
-}
-
-type Tables = BTreeMap<String, Vec<Subscription>>;
-
-/// A request that awaits its reply, and the subscriptions that it was made for.
-struct Asked {
+/// What a request for a table is made from.
+#[derive(Default, PartialEq)]
+struct Table {
     subscriptions: Vec<Subscription>,
+    /// The ids of the writes to ask about.
+    writes: Vec<String>,
+}
+
+type Tables = BTreeMap<String, Table>;
+
+/// A request that awaits its reply.
+struct Asked {
+    table: Table,
     answer: BoxFuture<'static, (Request, Result<Reply, PullError>)>,
 }
 
 impl Puller {
     pub(crate) fn new(replica: Replica, transport: Arc<dyn Transport>) -> Self {
         let sleep = Arc::new(|delay| futures_timer::Delay::new(delay).boxed());
-        Self { replica, transport, max_bytes: 1 << 20, sleep, tables: BTreeMap::new() }
+        let (tables, run_began_ms) = (BTreeMap::new(), replica.0.clock.millis());
+        Self {
+            replica,
+            transport,
+            max_bytes: 1 << 20,
+            sleep,
+            settler: None,
+            is_pulls_turn: false,
+            tables,
+            run_began_ms,
+        }
+    }
+
+    /// Also sends the replica's pending writes, before it pulls. Those that are rejected stay
+    /// [listed](crate::Snapshot::writes).
+    #[must_use]
+    pub fn send_writes(self) -> Self {
+        self.settle_with(|_| Settlement::Leave)
+    }
+
+    /// Sends writes, and asks `settle` about each conflict as it comes. That runs inside a transaction, so
+    /// it must make no call on the replica.
+    #[must_use]
+    pub fn settle_with(
+        mut self,
+        settle: impl Fn(&LocalWrite) -> Settlement + Send + Sync + 'static,
+    ) -> Self {
+        self.settler = Some(Arc::new(settle));
+        self
     }
 
     /// Sets the size of a page, which is a mebibyte by default.
@@ -83,7 +111,7 @@ impl Puller {
     }
 
     /// Pulls until the replica has all that the server has now, and shows `progress` each page.
-    /// A pull that fails is tried four more times, over a few seconds.
+    /// A request that fails is tried four more times, over a few seconds.
     ///
     /// If a subscription is revoked or has failed, it pulls the others and then fails with
     /// [`Error::Stopped`].
@@ -105,7 +133,7 @@ impl Puller {
             .retry(delays().take(SYNC_RETRIES))
             .sleep(move |delay| sleep(delay))
             .context(self)
-            .when(|error| matches!(error, Error::Pull(_)))
+            .when(Error::is_transient)
             .map(|(_, update)| update)
             .boxed()
     }
@@ -118,7 +146,7 @@ impl Puller {
 
     /// Catches up, and then pulls each change as it happens.
     ///
-    /// After [`Error::Pull`] the stream backs off and goes on. It ends only after another error.
+    /// After a [transient](Error::is_transient) error the stream backs off and goes on. It ends only after another error.
     pub fn follow(self) -> impl Stream<Item = Result<Update>> + Send + use<> {
         let first = (self, BTreeMap::new(), None::<ExponentialBackoff>);
         futures::stream::unfold(Some(first), |state| async move {
@@ -126,36 +154,80 @@ impl Puller {
             if let Some(delay) = backoff.as_mut().and_then(Iterator::next) {
                 (puller.sleep)(delay).await;
             }
-            let update = puller.pull(&mut asked, true).await;
+            let now_ms = puller.replica.0.clock.millis();
+            if (now_ms - puller.run_began_ms).abs() >= RUN_MS {
+                (puller.tables, puller.run_began_ms) = (BTreeMap::new(), now_ms);
+            }
+            let update = puller.advance(&mut asked, true).await;
             let next = match &update {
                 Ok(_) => Some((puller, asked, None)),
-                Err(Error::Pull(_)) => Some((puller, asked, backoff.or_else(|| Some(delays())))),
+                Err(error) if error.is_transient() => {
+                    Some((puller, asked, backoff.or_else(|| Some(delays()))))
+                }
                 Err(_) => None,
             };
             Some((update, next))
         })
     }
 
-    /// Pulls and stores one page, without waiting for news or trying again. Once nothing is left to
-    /// pull, it fails with [`Error::Stopped`] if that is because a subscription has stopped.
+    /// Sends some writes, or else pulls and stores one page, without waiting for news or trying again. Once
+    /// nothing is left to do, it fails with [`Error::Stopped`] if that is because a subscription has stopped.
     pub async fn step(&mut self) -> Result<Update> {
         let tables = self.load().await?;
-        if self.first_behind(&tables).is_none() {
-            tables.values().flatten().try_for_each(check_running)?;
+        if self.first_behind(&tables).is_none() && !self.has_writes_due().await? {
+            tables.values().flat_map(|table| &table.subscriptions).try_for_each(check_running)?;
         }
-        self.pull(&mut BTreeMap::new(), false).await
+        self.advance(&mut BTreeMap::new(), false).await
+    }
+
+    async fn advance(
+        &mut self,
+        asked: &mut BTreeMap<String, Asked>,
+        follows: bool,
+    ) -> Result<Update> {
+        // Before anything is read, so that no edit is missed.
+        let edited = self.replica.0.edited.listen();
+        let settler = self.settler.clone().filter(|_| !std::mem::take(&mut self.is_pulls_turn));
+        let mut update = match settler {
+            Some(settler) if self.has_writes_due().await? => {
+                let sent =
+                    sender::send(&self.replica, &*self.transport, self.max_bytes, settler).await;
+                self.is_pulls_turn = follows && sent.is_err();
+                if !follows {
+                    // The run's goal must lie past what was sent.
+                    self.tables.clear();
+                }
+                sent?
+            }
+            settler => {
+                let mut interruptions = Vec::from_iter(follows.then(|| edited.boxed()));
+                interruptions
+                    .extend(settler.filter(|_| follows).map(|_| self.until_writes_are_due()));
+                self.pull(asked, follows, interruptions).await?
+            }
+        };
+        let tables = self.load().await?;
+        let mut subscriptions = tables.values().flat_map(|table| &table.subscriptions);
+        update.is_caught_up = subscriptions.all(Subscription::is_active)
+            && self.first_behind(&tables).is_none()
+            && !self.has_writes_due().await?;
+        Ok(update)
     }
 
     /// A follower keeps a request out for every table and takes whichever is answered, so that one
     /// that is busy, far behind or failing does not keep the others from being heard.
-    async fn pull(&mut self, asked: &mut BTreeMap<String, Asked>, follows: bool) -> Result<Update> {
-        let subscribed = self.replica.0.subscribed.listen();
+    async fn pull(
+        &mut self,
+        asked: &mut BTreeMap<String, Asked>,
+        follows: bool,
+        interruptions: Vec<BoxFuture<'static, ()>>,
+    ) -> Result<Update> {
         let tables = self.load().await?;
-        asked.retain(|table, asked| tables.get(table) == Some(&asked.subscriptions));
+        asked.retain(|name, asked| tables.get(name) == Some(&asked.table));
         let only = self.first_behind(&tables).filter(|_| !follows);
-        for (table, subscriptions) in tables {
-            if !asked.contains_key(&table) && only.as_ref().is_none_or(|only| *only == table) {
-                asked.extend(self.ask(&table, subscriptions, follows).map(|new| (table, new)));
+        for (name, table) in tables {
+            if !asked.contains_key(&name) && only.as_ref().is_none_or(|only| *only == name) {
+                asked.extend(self.ask(&name, table, follows).map(|new| (name, new)));
             }
         }
 
@@ -166,94 +238,91 @@ impl Puller {
             let rest = OptionFuture::from(follows.then(|| (self.sleep)(WAIT)));
             answers.push(rest.map(|_| None).boxed());
         }
-        if follows {
-            answers.push(subscribed.map(|()| None).boxed());
-        }
+        answers.extend(interruptions.into_iter().map(|one| one.map(|()| None).boxed()));
         let answer = select_all(answers).await.0;
 
-        let mut update = Update::default();
         if let Some((request, reply)) = answer
-            && let Some(Asked { subscriptions, .. }) = asked.remove(&request.table)
+            && let Some(Asked { table, .. }) = asked.remove(&request.table)
         {
-            update = self.store(subscriptions, request, reply.map_err(Error::Pull)?).await?;
+            return self.store(table, request, reply.map_err(Error::Pull)?).await;
         }
-        let tables = self.load().await?;
-        let are_running = tables.values().flatten().all(|one| check_running(one).is_ok());
-        update.is_caught_up = are_running && self.first_behind(&tables).is_none();
-        Ok(update)
+        Ok(Update::default())
     }
 
-    fn ask(&self, table: &str, subscriptions: Vec<Subscription>, follows: bool) -> Option<Asked> {
-        let (catchup, transport) = (self.catchup(table), self.transport.clone());
+    fn ask(&self, name: &str, table: Table, follows: bool) -> Option<Asked> {
+        let (catchup, transport) = (self.catchup(name, &table), self.transport.clone());
         // The end of a commit may hold nothing for these scopes, and must not be taken for no news.
         let waits = follows
-            && catchup.is_caught_up(&subscriptions)
-            && !subscriptions.iter().any(Subscription::is_inside_commit);
-        let mut request = catchup.request(&subscriptions)?;
+            && catchup.is_caught_up(&table.subscriptions)
+            && !table.subscriptions.iter().any(Subscription::is_inside_commit);
+        let mut request = catchup.request(&table.subscriptions)?;
         (request.nonce, request.max_bytes) = (fastrand::u32(..), self.max_bytes);
         request.wait_ms = if waits { WAIT.as_millis() as u64 } else { 0 };
         let answer = async move {
             let reply = transport.pull(&request).await;
             (request, reply)
         };
-        Some(Asked { subscriptions, answer: answer.boxed() })
+        Some(Asked { table, answer: answer.boxed() })
     }
 
-    fn catchup(&self, table: &str) -> Catchup {
-        self.tables.get(table).cloned().unwrap_or_default()
+    fn catchup(&self, name: &str, table: &Table) -> Catchup {
+        let mut catchup = self.tables.get(name).cloned().unwrap_or_default();
+        catchup.ask_about(table.writes.clone());
+        catchup
     }
 
     fn first_behind(&self, tables: &Tables) -> Option<String> {
-        tables
-            .iter()
-            .find(|(table, subscriptions)| !self.catchup(table).is_caught_up(subscriptions))
-            .map(|(table, _)| table.clone())
+        let is_behind = |(name, table): &(&String, &Table)| {
+            !self.catchup(name, table).is_caught_up(&table.subscriptions)
+        };
+        tables.iter().find(is_behind).map(|(name, _)| name.clone())
+    }
+
+    async fn has_writes_due(&self) -> Result<bool> {
+        Ok(self.settler.is_some() && self.replica.read(sender::is_due).await?)
+    }
+
+    /// It also ends if the replica cannot be read, which the next step reports.
+    fn until_writes_are_due(&self) -> BoxFuture<'static, ()> {
+        let (replica, sleep) = (self.replica.clone(), self.sleep.clone());
+        Box::pin(async move {
+            sleep(LOOK_FOR_WRITES).await;
+            while let Ok(false) = replica.read(sender::is_due).await {
+                sleep(LOOK_FOR_WRITES).await;
+            }
+        })
     }
 
     async fn load(&self) -> Result<Tables> {
-        let (replica, mut tables) = (self.replica.clone(), Tables::new());
-        for subscription in blocking::unblock(move || records::all(&replica.0.db.lock())).await? {
-            tables.entry(subscription.table().to_owned()).or_default().push(subscription);
-        }
-        Ok(tables)
+        let load = |db: &rusqlite::Connection| {
+            let mut tables = Tables::new();
+            for subscription in records::all(db)? {
+                tables
+                    .entry(subscription.table().to_owned())
+                    .or_default()
+                    .subscriptions
+                    .push(subscription);
+            }
+            for (name, table) in &mut tables {
+                table.writes = writes::unconfirmed(db, name)?;
+            }
+            Ok(tables)
+        };
+        self.replica.read(load).await
     }
 
-    async fn store(
-        &mut self,
-        asked_for: Vec<Subscription>,
-        request: Request,
-        reply: Reply,
-    ) -> Result<Update> {
-        let (replica, table) = (self.replica.clone(), request.table.clone());
-        let mut catchup = self.catchup(&table);
-        let work = move |db: &rusqlite::Connection| {
-            let mut update = Update { table: Some(request.table.clone()), ..Update::default() };
-            let mut subscriptions = records::of_table(db, &request.table)?;
-            // Otherwise another puller has got ahead, or a subscription changed, and the reply is
-            // void.
-            if subscriptions == asked_for {
-                let step = match catchup.apply(&mut subscriptions, &request, reply) {
-                    Ok(step) => step,
-                    Err(ReplyError::OtherStore) => {
-                        return Err(Error::OtherStore(Loss::of(db, |_, _| true)?));
-                    }
-                    Err(error) => return Err(Error::Pull(PullError::new(error))),
-                };
-                let mut rows = Rows::new(db, &request.table);
-                step.effects
-                    .into_iter()
-                    .try_for_each(|effect| rows.carry_out(effect, &subscriptions))?;
-                rows.tidy(&asked_for, &subscriptions)?;
-                let mut changed =
-                    subscriptions.iter().zip(&asked_for).filter(|(now, before)| now != before);
-                changed.try_for_each(|(now, _)| records::save(db, now))?;
-                (update.rows, update.changed, update.notices) =
-                    (rows.received, rows.changed, step.notices);
-            }
-            Ok((update, catchup))
-        };
-        let (update, catchup) = blocking::unblock(move || replica.write(work)).await?;
-        self.tables.insert(table, catchup);
+    async fn store(&mut self, table: Table, request: Request, reply: Reply) -> Result<Update> {
+        let (replica, name) = (self.replica.clone(), request.table.clone());
+        let mut catchup = self.catchup(&name, &table);
+        let stored = blocking::unblock(move || {
+            let clock = &replica.0.clock;
+            let update = replica.write(|db| {
+                page::store(db, clock, &mut catchup, &table.subscriptions, &request, reply)
+            });
+            update.map(|update| (update, catchup))
+        });
+        let (update, catchup) = stored.await?;
+        self.tables.insert(name, catchup);
         Ok(update)
     }
 }

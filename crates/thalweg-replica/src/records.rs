@@ -1,9 +1,10 @@
 //! The stored subscriptions.
 
 use rusqlite::{Connection, Params, Row};
+use thalweg_log::engine::Clock;
 use thalweg_sync::Subscription;
 
-use crate::{Error, error::Result};
+use crate::{Error, error::Result, partition::execute};
 
 pub(crate) fn all(db: &Connection) -> Result<Vec<Subscription>> {
     select(db, "", [])
@@ -38,5 +39,32 @@ pub(crate) fn save(db: &Connection, subscription: &Subscription) -> Result<()> {
     let record = serde_json::json!(subscription).to_string();
     db.prepare_cached("INSERT OR REPLACE INTO thalweg_subscriptions VALUES (?, ?, ?)")?
         .execute([subscription.id(), subscription.table(), &record])?;
+    Ok(())
+}
+
+/// Stores the subscriptions of a table, which were `before`.
+pub(crate) fn replace(
+    db: &Connection,
+    before: &[Subscription],
+    now: &[Subscription],
+) -> Result<()> {
+    for gone in before.iter().filter(|old| now.iter().all(|new| new.id() != old.id())) {
+        execute(db, "DELETE FROM thalweg_subscriptions WHERE id = ?", [gone.id()])?;
+    }
+    now.iter().filter(|new| !before.contains(new)).try_for_each(|new| save(db, new))
+}
+
+/// Has a subscription that is limited to recent rows start at the day on which those now begin.
+pub(crate) fn advance_first_key(
+    db: &Connection,
+    clock: &Clock,
+    subscription: &mut Subscription,
+) -> Result<()> {
+    if let Some(days) = subscription.recent_days() {
+        let start = clock.seconds() - i64::from(days) * 86_400;
+        // SQLite has no date for a time that is too long ago.
+        let mut day = db.prepare_cached("SELECT ifnull(date(?, 'unixepoch'), '')")?;
+        subscription.start_at(&day.query_one([start], |row| row.get::<_, String>(0))?);
+    }
     Ok(())
 }

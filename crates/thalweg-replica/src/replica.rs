@@ -7,12 +7,12 @@ use std::{
 use event_listener::Event;
 use parking_lot::Mutex;
 use rusqlite::{Connection, OpenFlags, OptionalExtension, TransactionBehavior};
-use thalweg_log::locked_files::Registration;
+use thalweg_log::{engine::Clock, locked_files::Registration};
 use thalweg_sqlite_file as file;
 use thalweg_sync::{Subscription, Transport};
 use thalweg_wire::{Pattern, SubscriptionCatchup, check_name, limits};
 
-use crate::{Error, Loss, Options, Puller, error::Result, records, rows::Rows};
+use crate::{Error, LocalWrite, Loss, Options, Puller, error::Result, records, rows::Rows, writes};
 
 /// A replica's file. Clones share it, and other processes may read it or pull into it meanwhile.
 ///
@@ -24,8 +24,9 @@ pub struct Replica(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     pub(crate) db: Mutex<Connection>,
     path: PathBuf,
-    /// Ends a follower's wait, so that it takes up a new subscription at once.
-    pub(crate) subscribed: Event,
+    pub(crate) clock: Clock,
+    /// Ends a follower's wait, so that it takes up a new subscription or a write at once.
+    pub(crate) edited: Event,
     /// Outlasts the connection.
     _listed: Registration,
 }
@@ -36,9 +37,9 @@ impl Replica {
         Options::new().open(path)
     }
 
-    pub(crate) fn new(db: Connection, path: PathBuf) -> Self {
+    pub(crate) fn new(db: Connection, path: PathBuf, clock: Clock) -> Self {
         let _listed = Registration::new(&path);
-        Self(Arc::new(Shared { db: Mutex::new(db), path, subscribed: Event::new(), _listed }))
+        Self(Arc::new(Shared { db: Mutex::new(db), path, clock, edited: Event::new(), _listed }))
     }
 
     /// Asks for the rows of `table` in `scopes`, from the next pull on.
@@ -47,6 +48,19 @@ impl Replica {
     /// if it was revoked or failed, or now asks for more. If it asks for less, the next pull deletes
     /// the rest; [`Snapshot::left_out`] tells what that is.
     pub fn subscribe(&self, id: &str, table: &str, scopes: Vec<Pattern>) -> Result<()> {
+        self.subscribe_recent(id, table, scopes, None)
+    }
+
+    /// The same, but with `days` only for the rows of today and of so many days before, in UTC. Older ones
+    /// are deleted, now and with each pull. Keys must begin with their time, as `2026-03-01T…`, which those
+    /// of readings do.
+    pub fn subscribe_recent(
+        &self,
+        id: &str,
+        table: &str,
+        scopes: Vec<Pattern>,
+        days: Option<u32>,
+    ) -> Result<()> {
         check_name("subscription id", id)?;
         limits::check(
             "the subscription",
@@ -56,7 +70,9 @@ impl Replica {
         )?;
         self.write(|db| {
             let before = records::of_table(db, table)?;
-            let subscription = match records::find(db, id)? {
+            let mut now = without_repair(&before);
+            now.retain(|other| other.id() != id);
+            let mut subscription = match records::find(db, id)? {
                 Some(other) if other.table() != table => {
                     return Err(Error::OtherTable { id: id.into(), table: other.table().into() });
                 }
@@ -67,17 +83,23 @@ impl Replica {
                 None => {
                     limits::check(
                         "the table",
-                        before.len() + 1,
+                        now.len() + 1,
                         limits::MAX_SUBSCRIPTIONS,
                         "subscriptions",
                     )?;
                     Subscription::new(id, table, scopes)
                 }
             };
-            records::save(db, &subscription)?;
-            Rows::new(db, table).tidy(&before, &records::of_table(db, table)?)
+            subscription.set_recent_days(days);
+            match days {
+                Some(_) => records::advance_first_key(db, &self.0.clock, &mut subscription)?,
+                None => subscription.start_at(""),
+            }
+            now.insert(now.partition_point(|other| other.id() < id), subscription);
+            records::replace(db, &before, &now)?;
+            Rows::new(db, table).tidy(&before, &now)
         })?;
-        self.0.subscribed.notify(usize::MAX);
+        self.0.edited.notify(usize::MAX);
         Ok(())
     }
 
@@ -95,7 +117,7 @@ impl Replica {
                 .into_iter()
                 .try_for_each(|table| Rows::new(db, table).sweep(&records::of_table(db, table)?))
         })?;
-        self.0.subscribed.notify(usize::MAX);
+        self.0.edited.notify(usize::MAX);
         Ok(())
     }
 
@@ -112,7 +134,12 @@ impl Replica {
                 // What a damaged one needs is not known. The rows go when it is forgotten in its
                 // turn.
                 Err(Error::DamagedRecord(_)) => {}
-                others => Rows::new(db, &table).sweep(&others?)?,
+                others => {
+                    let before = others?;
+                    let now = without_repair(&before);
+                    records::replace(db, &before, &now)?;
+                    Rows::new(db, &table).sweep(&now)?;
+                }
             }
             Ok(true)
         })
@@ -137,13 +164,32 @@ impl Replica {
     }
 
     /// Runs `work` in a transaction that commits only if it succeeds.
-    pub(crate) fn write<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+    pub(crate) fn write<T, E: From<Error>>(
+        &self,
+        work: impl FnOnce(&Connection) -> Result<T, E>,
+    ) -> Result<T, E> {
         let mut db = self.0.db.lock();
-        let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let transaction =
+            db.transaction_with_behavior(TransactionBehavior::Immediate).map_err(Error::from)?;
         let done = work(&transaction)?;
-        transaction.commit()?;
+        transaction.commit().map_err(Error::from)?;
         Ok(done)
     }
+
+    /// Runs `work` in a read transaction, on a thread that may block.
+    pub(crate) async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let replica = self.clone();
+        blocking::unblock(move || work(&*replica.0.db.lock().transaction()?)).await
+    }
+}
+
+/// The user's own subscriptions. When those change, a repair ends, since it would keep rows that they
+/// have let go of. The next run finds the mismatch again.
+pub(crate) fn without_repair(all: &[Subscription]) -> Vec<Subscription> {
+    all.iter().filter(|one| !one.is_repair()).cloned().collect()
 }
 
 /// A replica at one moment: its rows, and how far each subscription had come.
@@ -167,7 +213,7 @@ impl Snapshot {
     /// The rows that would be deleted if the subscription `id` asked only for `scopes`.
     pub fn left_out(&self, id: &str, scopes: &[Pattern]) -> Result<Loss> {
         let Some(narrowed) = records::find(&self.db, id)? else { return Ok(Loss::default()) };
-        let mut others = records::of_table(&self.db, narrowed.table())?;
+        let mut others = without_repair(&records::of_table(&self.db, narrowed.table())?);
         others.retain(|other| other.id() != id);
         Loss::of(&self.db, |table, scope| {
             table == narrowed.table()
@@ -188,7 +234,12 @@ impl Snapshot {
 
     /// Every subscription, by id.
     pub fn subscriptions(&self) -> Result<Vec<Subscription>> {
-        records::all(&self.db)
+        Ok(without_repair(&records::all(&self.db)?))
+    }
+
+    /// The writes that are pending or rejected, oldest first.
+    pub fn writes(&self) -> Result<Vec<LocalWrite>> {
+        writes::open(&self.db)
     }
 }
 

@@ -1,15 +1,17 @@
 //! Carrying out what `thalweg_sync::Catchup` decides, on one table's rows.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use rusqlite::{Connection, OptionalExtension, params};
-use thalweg_store::ChangeEvent;
-use thalweg_sync::{Effect, PullError, Subscription};
+use rusqlite::{Connection, params};
+use thalweg_store::{ChangeEvent, Checksum};
+use thalweg_sync::{Effect, PullError, Subscription, Verification};
+use thalweg_wire::Pattern;
 
-use crate::{Error, error::Result};
-
-/// The owner of the partitions that readers see. No subscription's id is empty.
-const VISIBLE: &str = "";
+use crate::{
+    Error,
+    error::Result,
+    partition::{Partition, VISIBLE, execute},
+};
 
 /// One table, inside a write transaction.
 pub(crate) struct Rows<'a> {
@@ -19,6 +21,12 @@ pub(crate) struct Rows<'a> {
     pub(crate) received: u64,
     /// The scopes in which readers may see a difference.
     pub(crate) changed: BTreeSet<String>,
+}
+
+/// The first key that `owner` has a use for in `scope`, unless it has none for the scope.
+fn first_key<'s>(subscriptions: &'s [Subscription], owner: &str, scope: &str) -> Option<&'s str> {
+    let is_user = |one: &&Subscription| owner == VISIBLE || one.id() == owner && one.is_staged();
+    Subscription::first_key_of(subscriptions.iter().filter(is_user), scope)
 }
 
 impl<'a> Rows<'a> {
@@ -32,62 +40,113 @@ impl<'a> Rows<'a> {
         subscriptions: &[Subscription],
     ) -> Result<()> {
         match effect {
-            Effect::Stage { id, changes } => changes.iter().try_for_each(|json| {
-                self.receive(json.get()).and_then(|event| self.write(&id, &event))
-            }),
+            Effect::Stage { id, changes } => {
+                let owner = subscriptions.iter().find(|one| one.id() == id);
+                let first_key = owner.map_or("", Subscription::first_key);
+                changes.iter().try_for_each(|json| {
+                    self.receive(json.get()).and_then(|event| self.write(&id, &event, first_key))
+                })
+            }
             Effect::Hold(changes) => changes.iter().try_for_each(|json| {
                 let event = self.receive(json.get())?;
                 let sql =
                     "INSERT INTO thalweg_held_changes (table_name, scope, event) VALUES (?, ?, ?)";
-                self.execute(sql, [self.table, event.scope(), json.get()])
+                execute(self.db, sql, [self.table, event.scope(), json.get()])
             }),
             Effect::Apply { scopes, changes } => {
-                let is_wanted = |event: &ChangeEvent<'_>| {
-                    scopes.iter().any(|pattern| pattern.matches(event.scope()))
-                };
                 let db = self.db;
                 let mut held = db.prepare_cached(
                     "SELECT event FROM thalweg_held_changes WHERE table_name = ? ORDER BY position",
                 )?;
                 for json in held.query_map([self.table], |row| row.get::<_, String>(0))? {
                     let json = json?;
-                    let event = ChangeEvent::parse(json.as_bytes()).map_err(|error| {
-                        Error::storage(thalweg_log::StorageErrorKind::Damaged, error)
-                    })?;
-                    Some(event)
-                        .filter(is_wanted)
-                        .map_or(Ok(()), |event| self.write(VISIBLE, &event))?;
+                    let event = ChangeEvent::parse(json.as_bytes()).map_err(Error::damaged)?;
+                    self.apply(&event, &scopes, subscriptions)?;
                 }
-                for json in &changes {
-                    Some(self.receive(json.get())?)
-                        .filter(is_wanted)
-                        .map_or(Ok(()), |event| self.write(VISIBLE, &event))?;
-                }
-                Ok(())
+                changes.iter().try_for_each(|json| {
+                    self.receive(json.get())
+                        .and_then(|event| self.apply(&event, &scopes, subscriptions))
+                })
             }
-            Effect::Promote { id } => {
-                let holds = |scope: &str| {
-                    subscriptions.iter().any(|one| one.id() == id && one.holds(scope))
-                };
-                self.drop_partitions(|owner, scope| {
-                    if owner == id { !holds(scope) } else { owner == VISIBLE && holds(scope) }
-                })?;
-                let mut promote = self.db.prepare_cached(
-                    "UPDATE thalweg_partitions SET staged_for = '' WHERE table_name = ? AND staged_for = ?
-                     RETURNING scope",
-                )?;
-                for scope in promote.query_map([self.table, &id], |row| row.get(0))? {
-                    self.changed.insert(scope?);
-                }
-                Ok(())
-            }
+            Effect::Promote { id } => subscriptions
+                .iter()
+                .filter(|one| one.id() == id)
+                .try_for_each(|one| self.promote(one)),
         }
     }
 
-    /// Sweeps, but looks through the partitions only if a subscription may have let go of some.
+    fn apply(
+        &mut self,
+        event: &ChangeEvent<'_>,
+        scopes: &[Pattern],
+        subscriptions: &[Subscription],
+    ) -> Result<()> {
+        let is_wanted = scopes.iter().any(|pattern| pattern.matches(event.scope()));
+        match first_key(subscriptions, VISIBLE, event.scope()) {
+            Some(first_key) if is_wanted => self.write(VISIBLE, event, first_key),
+            _ => Ok(()),
+        }
+    }
+
+    fn promote(&mut self, newcomer: &Subscription) -> Result<()> {
+        let (db, id, first_key) = (self.db, newcomer.id(), newcomer.first_key());
+        for partition in self.partitions()? {
+            let is_held = newcomer.holds(&partition.scope);
+            if partition.owner == VISIBLE && is_held {
+                // Earlier rows are another subscription's, or the sweep takes them.
+                if !first_key.is_empty() {
+                    let mut staged =
+                        Partition::find_or_create(db, self.table, id, &partition.scope)?;
+                    staged.copy_before(db, &partition, first_key)?;
+                }
+                self.delete(&partition)?;
+            } else if partition.owner == id && !is_held {
+                self.delete(&partition)?;
+            }
+        }
+        let mut promote = db.prepare_cached(
+            "UPDATE thalweg_partitions SET staged_for = '' WHERE table_name = ? AND staged_for = ?
+             RETURNING scope",
+        )?;
+        for scope in promote.query_map([self.table, id], |row| row.get(0))? {
+            self.changed.insert(scope?);
+        }
+        Ok(())
+    }
+
+    /// The checksums of the visible rows in the range of a verification.
+    pub(crate) fn checksums(
+        &self,
+        verification: &Verification,
+        subscriptions: &[Subscription],
+    ) -> Result<BTreeMap<String, Checksum>> {
+        let (after, last) = verification.range();
+        // A blob sorts after all text.
+        let in_range =
+            "WHERE table_name = ? AND staged_for = '' AND scope > ? AND scope <= ifnull(?, x'')";
+        let mut checksums = BTreeMap::new();
+        for mut partition in Partition::select(self.db, in_range, params![self.table, after, last])?
+        {
+            let Some(first_key) = Verification::first_key(subscriptions, &partition.scope) else {
+                continue;
+            };
+            let is_sure = first_key.is_empty() && !partition.is_suspect;
+            let checksum =
+                if is_sure { partition.checksum } else { partition.count(self.db, first_key)? };
+            if partition.is_suspect && verification.confirms(&partition.scope, checksum) {
+                (partition.checksum, partition.is_suspect) = (partition.count(self.db, "")?, false);
+                partition.save(self.db)?;
+            }
+            checksums.insert(partition.scope, checksum);
+        }
+        Ok(checksums)
+    }
+
+    /// Sweeps, but looks through the partitions only if a subscription may have let go of some rows.
     pub(crate) fn tidy(&mut self, before: &[Subscription], now: &[Subscription]) -> Result<()> {
         let has_let_go = |(before, now): (&Subscription, &Subscription)| {
             before.effective_scopes() != now.effective_scopes()
+                || before.first_key() != now.first_key()
                 || before.is_staged() && !now.is_staged()
         };
         if before.len() == now.len() && !before.iter().zip(now).any(has_let_go) {
@@ -100,35 +159,34 @@ impl<'a> Rows<'a> {
         if now.iter().any(Subscription::is_inside_commit) {
             return Ok(());
         }
-        self.execute("DELETE FROM thalweg_held_changes WHERE table_name = ?", [self.table])
+        execute(self.db, "DELETE FROM thalweg_held_changes WHERE table_name = ?", [self.table])
     }
 
-    /// Drops whatever the subscriptions, as they are `now`, have no use for.
+    /// Drops all that these, the table's subscriptions, have no use for.
     pub(crate) fn sweep(&mut self, now: &[Subscription]) -> Result<()> {
         self.drop_spent_changes(now)?;
-        let is_kept = |owner: &str, scope: &str| {
-            now.iter().any(|one| {
-                (owner == VISIBLE || one.id() == owner && one.is_staged()) && one.holds(scope)
-            })
-        };
-        self.drop_partitions(|owner, scope| !is_kept(owner, scope))?;
+        for mut partition in self.partitions()? {
+            match first_key(now, &partition.owner, &partition.scope) {
+                None => self.delete(&partition)?,
+                Some("") => {}
+                Some(key) => {
+                    if partition.delete_before(self.db, key)? {
+                        self.note_change(&partition);
+                    }
+                }
+            }
+        }
 
         let mut held = self.db.prepare_cached(
             "SELECT DISTINCT scope FROM thalweg_held_changes WHERE table_name = ?",
         )?;
         let scopes: Vec<String> =
             held.query_map([self.table], |row| row.get(0))?.collect::<Result<_, _>>()?;
-        let forget = |scope| {
-            self.execute(
-                "DELETE FROM thalweg_held_changes WHERE table_name = ? AND scope = ?",
-                [self.table, scope],
-            )
-        };
-        scopes
-            .iter()
-            .map(String::as_str)
-            .filter(|scope| !is_kept(VISIBLE, scope))
-            .try_for_each(forget)
+        for scope in scopes.iter().filter(|scope| first_key(now, VISIBLE, scope).is_none()) {
+            let sql = "DELETE FROM thalweg_held_changes WHERE table_name = ? AND scope = ?";
+            execute(self.db, sql, [self.table, scope])?;
+        }
+        Ok(())
     }
 
     fn receive<'j>(&mut self, json: &'j str) -> Result<ChangeEvent<'j>> {
@@ -138,60 +196,24 @@ impl<'a> Rows<'a> {
         Ok(event)
     }
 
-    fn write(&mut self, owner: &str, event: &ChangeEvent<'_>) -> Result<()> {
-        let (db, name) = (self.db, [self.table, owner, event.scope()]);
-        let find = "SELECT id FROM thalweg_partitions WHERE table_name = ? AND staged_for = ? AND \
-                    scope = ?";
-        let partition: i64 =
-            match db.prepare_cached(find)?.query_row(name, |row| row.get(0)).optional()? {
-                Some(partition) => partition,
-                None => db
-                    .prepare_cached("INSERT INTO thalweg_partitions VALUES (NULL, ?, ?, ?)")?
-                    .insert(name)?,
-            };
-        let mut put =
-            db.prepare_cached("INSERT OR REPLACE INTO thalweg_partition_rows VALUES (?, ?, ?)")?;
-        let mut delete = db.prepare_cached(
-            "DELETE FROM thalweg_partition_rows WHERE partition_id = ? AND key = ?",
-        )?;
-        for (key, value) in event.rows() {
-            match value {
-                Some(value) => put.execute(params![partition, key, value]),
-                None => delete.execute(params![partition, key]),
-            }?;
+    fn write(&mut self, owner: &str, event: &ChangeEvent<'_>, first_key: &str) -> Result<()> {
+        let mut partition = Partition::find_or_create(self.db, self.table, owner, event.scope())?;
+        self.note_change(&partition);
+        partition.write(self.db, event.rows().filter(|(key, _)| *key >= first_key))
+    }
+
+    fn partitions(&self) -> Result<Vec<Partition>> {
+        Partition::select(self.db, "WHERE table_name = ?", [self.table])
+    }
+
+    fn delete(&mut self, partition: &Partition) -> Result<()> {
+        self.note_change(partition);
+        partition.delete(self.db)
+    }
+
+    fn note_change(&mut self, partition: &Partition) {
+        if partition.owner == VISIBLE && !self.changed.contains(&partition.scope) {
+            self.changed.insert(partition.scope.clone());
         }
-        self.note_change(owner, event.scope());
-        Ok(())
-    }
-
-    fn note_change(&mut self, owner: &str, scope: &str) {
-        if owner == VISIBLE && !self.changed.contains(scope) {
-            self.changed.insert(scope.to_owned());
-        }
-    }
-
-    /// Drops the partitions that `is_dropped` picks by their owner and scope.
-    fn drop_partitions(&mut self, is_dropped: impl Fn(&str, &str) -> bool) -> Result<()> {
-        let mut all = self.db.prepare_cached(
-            "SELECT id, staged_for, scope FROM thalweg_partitions WHERE table_name = ?",
-        )?;
-        let (mut rows, mut dropped) = (all.query([self.table])?, Vec::<i64>::new());
-        while let Some(row) = rows.next()? {
-            let (owner, scope): (String, String) = (row.get(1)?, row.get(2)?);
-            if is_dropped(&owner, &scope) {
-                self.note_change(&owner, &scope);
-                dropped.push(row.get(0)?);
-            }
-        }
-        dropped.into_iter().try_for_each(|partition| self.drop_partition(partition))
-    }
-
-    fn drop_partition(&self, partition: i64) -> Result<()> {
-        self.execute("DELETE FROM thalweg_partition_rows WHERE partition_id = ?", [partition])?;
-        self.execute("DELETE FROM thalweg_partitions WHERE id = ?", [partition])
-    }
-
-    fn execute(&self, sql: &str, arguments: impl rusqlite::Params) -> Result<()> {
-        Ok(self.db.prepare_cached(sql)?.execute(arguments).map(drop)?)
     }
 }

@@ -1,6 +1,6 @@
 //! Corrections as people type them.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, fmt};
 
 use thalweg_formats::{Options, Reader, Record, Zone, parse_span, read_records, settle_dates};
 use thalweg_ingest::{Correction, Pattern, Span, Target, source_of};
@@ -27,28 +27,41 @@ const COLUMNS: [&str; 12] = [
 ///
 /// A person may have in mind the clock of the source's files, or the UTC of its exports. The wrong one
 /// would most likely find a reading too, so where the two differ, a time must say which it is.
-#[derive(Debug)]
-pub struct CorrectionTimes {
+pub struct CorrectionTimes<'a> {
+    target: Option<&'a dyn Target>,
     given: Option<Zone>,
     of_sources: HashMap<String, Zone>,
 }
 
-impl CorrectionTimes {
-    /// `zone` is that of times which state none.
-    pub fn new(zone: Option<Zone>) -> Self {
-        Self { given: zone, of_sources: HashMap::new() }
+impl fmt::Debug for CorrectionTimes<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CorrectionTimes").field("given", &self.given).finish_non_exhaustive()
+    }
+}
+
+impl<'a> CorrectionTimes<'a> {
+    /// `zone` is that of times which state none. With no `target` to tell the sources' zones, as on a
+    /// replica, every time must say which it is.
+    pub fn new(target: Option<&'a dyn Target>, zone: Option<Zone>) -> Self {
+        Self { target, given: zone, of_sources: HashMap::new() }
     }
 
     /// The span of a period or of `FROM..TO`, for a correction of `series`.
-    pub async fn span(
-        &mut self,
-        target: &(impl Target + ?Sized),
-        series: &str,
-        text: &str,
-    ) -> Result<Span, Error> {
+    pub async fn span(&mut self, series: &str, text: &str) -> Result<Span, Error> {
         if let Some(zone) = self.given {
             return Ok(parse_span(text, zone)?);
         }
+        let span = parse_span(text, Zone::UTC)?;
+        let is_same_in = |zone| parse_span(text, zone).ok() == Some(span);
+        let Some(target) = self.target else {
+            if "+01:00".parse().is_ok_and(is_same_in) {
+                return Ok(span);
+            }
+            return Err(Error::option(format_args!(
+                "{text:?} states no zone, and a replica does not know that of the source's files; \
+                 give --zone, such as --zone UTC for the times that the replica shows"
+            )));
+        };
         let source = source_of(series);
         if !self.of_sources.contains_key(source) {
             let stored = target.sources(&Pattern::exact(source)?).await?.pop();
@@ -62,8 +75,7 @@ impl CorrectionTimes {
             self.of_sources.insert(source.to_owned(), zone.unwrap_or(Zone::UTC));
         }
         let zone = self.of_sources[source];
-        let span = parse_span(text, Zone::UTC)?;
-        if parse_span(text, zone).ok() != Some(span) {
+        if !is_same_in(zone) {
             return Err(Error::option(format_args!(
                 "{text:?} may be in {zone}, as the source's files are, or in UTC, as its exports are; \
                  give --zone {zone} or --zone UTC"
@@ -75,9 +87,8 @@ impl CorrectionTimes {
 
 /// Reads a table with a correction in each row. `reason` is for the rows that give none. This blocks.
 pub async fn read_corrections(
-    target: &(impl Target + ?Sized),
     file: File<'_>,
-    mut times: CorrectionTimes,
+    mut times: CorrectionTimes<'_>,
     reason: Option<&str>,
 ) -> Result<Vec<Correction>, Error> {
     let bytes = file.bytes.open().map_err(Error::Open)?;
@@ -98,7 +109,7 @@ pub async fn read_corrections(
                 )));
             }
         };
-        let span = times.span(target, series, &time).await.map_err(at_its_line)?;
+        let span = times.span(series, &time).await.map_err(at_its_line)?;
         let reason = record.get("reason").or(reason).unwrap_or_default();
         let correction = with_effect(Correction::new(series, span, reason), &record)?;
         correction.check().map_err(|error| at_its_line(error.into()))?;

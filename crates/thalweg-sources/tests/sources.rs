@@ -358,7 +358,7 @@ async fn corrections_are_read_as_people_save_them_and_a_doubtful_one_stops() {
     ingest(&target, "weir.csv", &[("zone", "+01:00")]).await.unwrap();
     let read = async |text: &str| {
         let file = File::unnamed(text.as_bytes());
-        read_corrections(&target, file, CorrectionTimes::new(None), Some("checked")).await
+        read_corrections(file, CorrectionTimes::new(Some(&target), None), Some("checked")).await
     };
     let clean = "series,time,value,offset,withdraw\nweir/v,2026-03-13T11:00Z,1.5,,\n\
                  weir/v,2026-03-13T00:00Z..2026-03-14T00:00Z,,0..-0.25,\nweir/v,2026-03-13T11:00Z,,,true\n";

@@ -49,6 +49,7 @@ mod checksum;
 mod copying;
 mod error;
 mod log;
+mod meta;
 mod open;
 mod queue;
 mod rows;

@@ -17,7 +17,8 @@ use thalweg_store::{Commit, CommitError, Committed, Partition, Partitions, RowPa
 use crate::{
     OpenError, Options,
     error::{Fault, Result},
-    log::{self, Meta},
+    log,
+    meta::Meta,
     open, rows,
     threads::{Readers, WakeFile, Watcher, Watermarks, Writer},
     transaction::Writes,

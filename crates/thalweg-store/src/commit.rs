@@ -48,6 +48,14 @@ impl Changes {
         Ok(self)
     }
 
+    /// Sets a row to JSON that is already serialised, or with `None` removes it.
+    pub fn set_json(&mut self, key: &str, json: Option<&str>) -> Result<&mut Self, Error> {
+        match json {
+            Some(json) => self.put_json(key, json),
+            None => self.delete(key),
+        }
+    }
+
     /// Removes a row, if there is one.
     pub fn delete(&mut self, key: &str) -> Result<&mut Self, Error> {
         check_name("row key", key)?;
@@ -73,6 +81,11 @@ impl Changes {
     /// Each key with its new value, or with `None` for a delete.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, Option<&str>)> {
         self.rows.iter().map(|(key, value)| (key, Some(value).filter(|json| !json.is_empty())))
+    }
+
+    /// For engines: whether the keys are in order, with none twice.
+    pub fn is_in_order(&self) -> bool {
+        self.iter().is_sorted_by(|earlier, later| earlier.0 < later.0)
     }
 
     /// For engines: fails if the partition, found at `actual`, was expected elsewhere.

@@ -30,6 +30,7 @@
 //!   consumer's place. With an idempotency key it applies once, however often it is sent.
 //! - Every change to a table is in the log as a [`ChangeEvent`], derived from the rows as they are
 //!   written. Replaying those events rebuilds the table.
+//! - A [`Partition`] has the [`Checksum`] of its rows, by which a copy can be verified.
 //! - Tables under `thalweg/` are private. They write no change events.
 
 mod change_event;
@@ -49,3 +50,4 @@ pub use rows::Rows;
 pub use scan::{Partition, Partitions, Revision, RowPage, Scan};
 pub use store::{Committed, Store};
 pub use thalweg_log::Error;
+pub use thalweg_wire::Checksum;

@@ -6,7 +6,7 @@ use thalweg_log::{
     Pattern, Read, StreamInfo, Tag, Trim, Trimmed,
     engine::{ConsumerRecord, MemoryWriter},
 };
-use thalweg_wire::Mutex;
+use thalweg_wire::{Checksum, Mutex};
 
 use crate::{
     Changes, Commit, CommitError, Committed, Partition, Partitions, Revision, RowPage, Scan, Store,
@@ -25,6 +25,7 @@ pub struct MemoryStore {
 #[derive(Debug, Default)]
 struct Stored {
     revision: Revision,
+    checksum: Checksum,
     rows: BTreeMap<String, String>,
 }
 
@@ -60,10 +61,12 @@ impl Store for MemoryStore {
             let partition = partitions.entry(name(changes)).or_default();
             partition.revision = partition.revision.next();
             for (key, value) in changes.iter() {
-                match value {
+                let old = match value {
                     Some(value) => partition.rows.insert(key.to_owned(), value.to_owned()),
                     None => partition.rows.remove(key),
                 };
+                partition.checksum += Checksum::of_rows(value.map(|new| (key, new)));
+                partition.checksum -= Checksum::of_rows(old.as_deref().map(|old| (key, old)));
             }
         }
         let first = log.head() + 1;
@@ -103,7 +106,7 @@ impl Store for MemoryStore {
             .range(lowest..)
             .take_while(|(name, _)| name.0 == table && name.1.as_bytes() < &end[..])
             .filter(|(name, _)| name.1 != after && scopes.matches(&name.1))
-            .map(|(name, stored)| Partition { scope: name.1.clone(), revision: stored.revision });
+            .map(|(name, stored)| Partition::new(name.1.clone(), stored.revision, stored.checksum));
         Ok(found.take(limit).collect())
     }
 }

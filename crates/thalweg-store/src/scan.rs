@@ -2,7 +2,7 @@ use std::{fmt, ops::Bound};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use thalweg_log::Error;
-use thalweg_wire::Pattern;
+use thalweg_wire::{Checksum, Pattern};
 
 use crate::Rows;
 
@@ -192,11 +192,13 @@ pub struct Partition {
     pub scope: String,
     /// Its revision.
     pub revision: Revision,
+    /// That of its rows, which each commit keeps up.
+    pub checksum: Checksum,
 }
 
 impl Partition {
     /// The partition of this scope, at this revision.
-    pub fn new(scope: String, revision: Revision) -> Self {
-        Self { scope, revision }
+    pub fn new(scope: String, revision: Revision, checksum: Checksum) -> Self {
+        Self { scope, revision, checksum }
     }
 }

@@ -3,12 +3,14 @@
 //! Subscriptions share rows, so those that are live must all be at one cursor: they advance
 //! together. One that bootstraps is staged apart. When its rows are of a state that the server had,
 //! whichever of it and the live ones is behind pulls up to the other, and then it joins them.
+//! Once all are live, the pulls also ask for proof: of the rows, and of the writes that were sent.
 
 use serde_json::value::RawValue;
 use thalweg_wire::Pattern;
 
 use crate::{
-    Access, Ask, Body, Cursor, Position, Reply, Request, Subscription, scopes, subscription::Phase,
+    Access, Ask, Body, Cursor, Position, Proof, Reply, Request, Subscription, Verification, scopes,
+    subscription::Phase,
 };
 
 /// One run of catching up on one table. All that must outlive it is in the [`Subscription`]s, which
@@ -23,6 +25,14 @@ pub struct Catchup {
     is_live_turn: bool,
     /// The head at the last such pull. No more are owed until it moves.
     live_head: Option<i64>,
+    /// The last scope that this run has verified, and whether that was all of them.
+    verified: String,
+    is_verified: bool,
+    /// The ids of the writes to ask about.
+    writes: Vec<String>,
+    /// Whether the last page fell short of the head, and so brought no proof. A run that has reached its
+    /// goal then ends without.
+    is_outrun: bool,
 }
 
 /// What a reply means for the replica. It must all be stored in one transaction, with the
@@ -38,6 +48,10 @@ pub struct Step {
     pub effects: Vec<Effect>,
     /// The subscriptions that were reset, were revoked or failed.
     pub notices: Vec<Notice>,
+    /// The id of each write that was asked about, and whether the rows now hold it.
+    pub writes: Vec<(String, bool)>,
+    /// What the rows are to be compared with, after the effects.
+    pub verification: Option<Verification>,
 }
 
 /// Why a reply was not taken.
@@ -99,10 +113,6 @@ fn live_cursors(subscriptions: &[Subscription]) -> Option<(Cursor, Cursor)> {
     })
 }
 
-fn is_live(subscription: &Subscription) -> bool {
-    matches!(subscription.phase, Phase::Live { .. })
-}
-
 /// The subscription whose bootstrap is under way or next. They take turns, a whole one each.
 fn newcomer(subscriptions: &[Subscription]) -> Option<usize> {
     let fresh = || subscriptions.iter().position(|subscription| subscription.phase == Phase::Fresh);
@@ -120,12 +130,19 @@ fn ready_at(subscription: &Subscription) -> Option<Cursor> {
 }
 
 impl Catchup {
+    /// Has the next requests ask about the writes with these ids, in place of any before.
+    pub fn ask_about(&mut self, writes: Vec<String>) {
+        self.writes = writes;
+    }
+
     /// Whether every active subscription is complete, and has all that the server had when this
     /// run began.
     pub fn is_caught_up(&self, subscriptions: &[Subscription]) -> bool {
-        let has_reached =
-            |(cursor, _): (Cursor, Cursor)| self.goal.is_some_and(|goal| cursor.offset >= goal);
-        newcomer(subscriptions).is_none() && live_cursors(subscriptions).is_none_or(has_reached)
+        let is_proven = self.is_verified && self.writes.is_empty();
+        let is_done = |(cursor, _): (Cursor, Cursor)| {
+            self.goal.is_some_and(|goal| cursor.offset >= goal) && (is_proven || self.is_outrun)
+        };
+        newcomer(subscriptions).is_none() && live_cursors(subscriptions).is_none_or(is_done)
     }
 
     /// What to ask next, unless no subscription is active. It asks for a mebibyte and does not
@@ -158,7 +175,8 @@ impl Catchup {
         let ask = |(index, subscription): (usize, &Subscription)| Ask {
             scopes: subscription.scopes.clone(),
             granted: subscription.effective_scopes().to_vec(),
-            is_served: staged.map_or(is_live(subscription), |staged| staged == index),
+            is_served: staged.map_or(subscription.is_live(), |staged| staged == index),
+            first_key: subscription.first_key().to_owned(),
         };
         let asks = subscriptions
             .iter()
@@ -166,6 +184,8 @@ impl Catchup {
             .filter(|(_, subscription)| subscription.is_active())
             .map(ask)
             .collect();
+        // Until then, some of the visible rows are of another cursor.
+        let are_all_live = newcomer(subscriptions).is_none();
         Some(Request {
             nonce: 0,
             table: subscriptions.first()?.table().to_owned(),
@@ -174,6 +194,8 @@ impl Catchup {
             until,
             max_bytes: 1 << 20,
             wait_ms: 0,
+            verify_after: (are_all_live && !self.is_verified).then(|| self.verified.clone()),
+            writes: if are_all_live { self.writes.clone() } else { Vec::new() },
         })
     }
 
@@ -201,7 +223,7 @@ impl Catchup {
         }
 
         let (mut step, was_live_pull) =
-            (Step::default(), served.first().is_some_and(|one| is_live(one)));
+            (Step::default(), served.first().is_some_and(|one| one.is_live()));
         self.is_live_turn = false;
         match reply.body {
             Body::Page { changes, next, is_whole } if !served.is_empty() => {
@@ -215,6 +237,10 @@ impl Catchup {
                 served.iter_mut().for_each(|one| one.store = reply.store.or(one.store));
                 step.effects.push(advance(&mut served, changes, next, is_whole));
                 step.effects.extend(meet(subscriptions, was_live_pull, reply.head));
+                self.is_outrun = request.wants_proof() && reply.proof.is_none();
+                if let Some(proof) = reply.proof.filter(|_| newcomer(subscriptions).is_none()) {
+                    self.take_proof(proof, request, &mut step);
+                }
             }
             Body::Reset(reason_code) => {
                 served.iter_mut().for_each(|subscription| subscription.reset(&reason_code))
@@ -225,13 +251,27 @@ impl Catchup {
         let stopped = subscriptions
             .iter()
             .zip(before)
-            .filter(|(now, then)| now.phase != then.phase && !now.is_staged() && !is_live(now));
+            .filter(|(now, then)| now.phase != then.phase && !now.is_staged() && !now.is_live())
+            .filter(|(now, _)| !now.is_repair());
         let notice = |(now, _): (&Subscription, _)| {
             let (id, reason_code) = (now.id().to_owned(), now.reason_code.clone()?);
             Some(Notice { id, reason_code, is_reset: now.is_active() })
         };
         step.notices = stopped.filter_map(notice).collect();
         Ok(step)
+    }
+
+    fn take_proof(&mut self, proof: Proof, request: &Request, step: &mut Step) {
+        step.writes = request.writes.iter().cloned().zip(proof.writes).collect();
+        self.writes.clear();
+        if let Some((after, checksums)) = request.verify_after.clone().zip(proof.checksums) {
+            let verification = Verification { after, checksums };
+            match verification.range() {
+                (_, Some(last)) => last.clone_into(&mut self.verified),
+                (_, None) => self.is_verified = true,
+            }
+            step.verification = Some(verification);
+        }
     }
 }
 
@@ -245,7 +285,7 @@ fn is_from_another_store(subscriptions: &[Subscription], request: &Request, repl
     let active = subscriptions.iter().filter(|one| one.is_active());
     let mut served = active.zip(&request.asks).filter(|(_, ask)| ask.is_served);
     matches!(reply.body, Body::Reset(_))
-        && served.any(|(one, _)| one.store.is_none() && is_live(one))
+        && served.any(|(one, _)| one.store.is_none() && one.is_live())
 }
 
 /// Takes what a subscription may have now. Returns whether it goes on from where it was.
@@ -298,14 +338,14 @@ fn meet(subscriptions: &mut [Subscription], was_live_pull: bool, head: i64) -> O
         let phase = Phase::Live { cursor: ready, fetched: ready };
         subscriptions
             .iter_mut()
-            .filter(|other| is_live(other))
+            .filter(|other| other.is_live())
             .for_each(|other| other.phase = phase.clone());
         (subscriptions[index].phase, subscriptions[index].reason_code) = (phase, None);
         return Some(Effect::Promote { id: subscriptions[index].id().to_owned() });
     }
     if live.offset == ready.offset || live.offset.max(ready.offset) > head {
         let is_stale = |(at, other): &(usize, &mut Subscription)| {
-            if was_live_pull { *at == index } else { is_live(other) }
+            if was_live_pull { *at == index } else { other.is_live() }
         };
         subscriptions
             .iter_mut()

@@ -1,7 +1,7 @@
 //! Keeps scoped copies of a store's tables, which always know how far they have caught up.
 //!
-//! A [`Server`] answers pulls from any [`Store`](thalweg_store::Store), as far as an [`Authorizer`]
-//! allows. [`Catchup`] is the other side: it decides what to ask and what an answer means, and does
+//! A [`Server`] answers pulls and applies writes on any [`Store`](thalweg_store::Store), as far as an
+//! [`Authorizer`] allows. [`Catchup`] is the other side: it decides what to ask and what an answer means, and does
 //! no I/O. `thalweg-replica` runs it on an SQLite file.
 //!
 //! ```
@@ -37,18 +37,26 @@
 //! - While a subscription says `bootstrap_complete`, its rows are exactly the server's at its
 //!   cursor.
 //! - A reader never sees part of a commit to a table.
-//! - The server keeps nothing about its clients, trusts nothing that they send, and authorises
-//!   every page.
+//! - A [`Write`] is applied once however often it is sent, and only if its rows are at their bases.
+//! - The server keeps nothing about its clients but a receipt for each write. It trusts nothing that they
+//!   send, and authorises every page and every write.
 
 mod catchup;
+mod proof;
 mod protocol;
+mod push;
 mod scopes;
 mod server;
 mod subscription;
 mod table;
 
 pub use catchup::{Catchup, Effect, Notice, ReplyError, Step};
-pub use protocol::{Access, Ask, Body, Cursor, Position, PullError, Reply, Request, Transport};
-pub use server::{Authorizer, Server};
+pub use proof::Verification;
+pub use protocol::{
+    Access, Ask, Body, Checksums, Cursor, Position, Proof, PullError, Reply, Request, Transport,
+};
+pub use push::{Push, Pushed};
+pub use server::{Applier, Authorizer, Server};
 pub use subscription::Subscription;
 pub use table::Table;
+pub use thalweg_wire::write::{Rejection, RowWrite, Verdict, Write};

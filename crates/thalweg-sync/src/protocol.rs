@@ -1,11 +1,15 @@
-//! What passes between a replica and a server. All of it is JSON.
+//! What passes between a replica and a server when it pulls. All of it is JSON.
+
+use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use auto_impl::auto_impl;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use thalweg_log::Tag;
-use thalweg_wire::{Pattern, limits};
+use thalweg_wire::{Checksum, Pattern, limits};
+
+use crate::{Push, Pushed};
 
 /// What is granted is made of the patterns that were asked for and of those that are allowed, so it can
 /// be more than either.
@@ -18,6 +22,12 @@ pub(crate) const MAX_GRANTED_SCOPES: usize = 4 * limits::MAX_SUBSCRIPTION_SCOPES
 pub trait Transport: Send + Sync {
     /// Asks for one page. Pulling changes nothing on the server, so it can be dropped or repeated.
     async fn pull(&self, request: &Request) -> Result<Reply, PullError>;
+
+    /// Sends writes, which can be repeated too. By default a transport carries none.
+    async fn push(&self, push: &Push) -> Result<Pushed, PullError> {
+        _ = push;
+        Err(PullError::new("this transport carries no writes"))
+    }
 }
 
 /// There is no answer for now: the server is out of reach, or its store or authorizer failed.
@@ -60,6 +70,20 @@ pub struct Request {
     pub max_bytes: usize,
     /// How long to wait if there is no news, in milliseconds, up to a minute.
     pub wait_ms: u64,
+    /// Asks for the checksums of the scopes after this one, in a [`Proof`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verify_after: Option<String>,
+    /// Asks whether the writes with these ids have been applied, in a [`Proof`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(deserialize_with = "limits::at_most::<{ limits::MAX_WRITES_AT_ONCE }, _, _>")]
+    pub writes: Vec<String>,
+}
+
+impl Request {
+    /// Such a request does not wait for news.
+    pub(crate) fn wants_proof(&self) -> bool {
+        self.verify_after.is_some() || !self.writes.is_empty()
+    }
 }
 
 /// One subscription's part in a [`Request`].
@@ -75,6 +99,9 @@ pub struct Ask {
     pub granted: Vec<Pattern>,
     /// Whether the page is for it.
     pub is_served: bool,
+    /// It wants no row whose key is before this.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub first_key: String,
 }
 
 /// A place in a table's history.
@@ -115,13 +142,39 @@ pub struct Reply {
     pub head: i64,
     /// What comes of the position.
     pub body: Body,
+    /// What was asked for besides, if the page ends at the head.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Proof>,
+}
+
+/// What holds of the table at the end of a page.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = SyncProof))]
+#[non_exhaustive]
+pub struct Proof {
+    /// For each write that was asked about, whether it has been applied.
+    pub writes: Vec<bool>,
+    /// The checksums, if they were asked for.
+    pub checksums: Option<Checksums>,
+}
+
+/// The checksums of the next partitions in a request's scopes, each from its first key on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = SyncChecksums))]
+#[non_exhaustive]
+pub struct Checksums {
+    /// By scope. One that changed while they were read has none.
+    #[cfg_attr(feature = "openapi", schema(value_type = BTreeMap<String, Option<String>>))]
+    pub scopes: BTreeMap<String, Option<Checksum>>,
+    /// Whether more follow the last of these.
+    pub has_more: bool,
 }
 
 impl Reply {
     /// The answer to a caller who may see nothing, which revokes each subscription asked about.
     pub fn revoking(request: &Request, store: Option<Tag>) -> Self {
         let grants = vec![Access::Scopes(Vec::new()); request.asks.len()];
-        Self { nonce: request.nonce, store, grants, head: 0, body: Body::Nothing }
+        Self { nonce: request.nonce, store, grants, head: 0, body: Body::Nothing, proof: None }
     }
 }
 

@@ -18,6 +18,11 @@ pub struct Subscription {
     /// The store that its rows are from, once one has sent it a page and said so.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) store: Option<Tag>,
+    /// How many days back it reaches, if it is limited to recent rows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    recent_days: Option<u32>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    first_key: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,6 +60,8 @@ impl Subscription {
             reason_code: None,
             phase: Phase::Fresh,
             store: None,
+            recent_days: None,
+            first_key: String::new(),
         }
     }
 
@@ -81,6 +88,42 @@ impl Subscription {
     /// Whether the replica keeps the rows of `scope` for it.
     pub fn holds(&self, scope: &str) -> bool {
         scopes::contains(self.effective_scopes(), scope)
+    }
+
+    /// The [store](crate::Server::store_id) that its rows are from, once that is known.
+    pub fn store(&self) -> Option<Tag> {
+        self.store
+    }
+
+    /// How many days back it reaches, if it is limited to recent rows.
+    pub fn recent_days(&self) -> Option<u32> {
+        self.recent_days
+    }
+
+    /// Records that limit. Whoever has a clock turns it into the key to [start at](Self::start_at).
+    pub fn set_recent_days(&mut self, days: Option<u32>) {
+        self.recent_days = days;
+    }
+
+    /// It holds no row whose key is before this. Unless it is limited, that is the empty text.
+    pub fn first_key(&self) -> &str {
+        &self.first_key
+    }
+
+    /// Moves its first key. If that is back, it wants more, and starts anew.
+    pub fn start_at(&mut self, key: &str) {
+        if key < self.first_key() && (self.is_live() || self.is_staged()) {
+            self.reset("scopes_changed");
+        }
+        key.clone_into(&mut self.first_key);
+    }
+
+    /// The first key of `scope` that any of these holds, unless none holds the scope.
+    pub fn first_key_of<'a>(
+        all: impl IntoIterator<Item = &'a Self>,
+        scope: &str,
+    ) -> Option<&'a str> {
+        all.into_iter().filter(|one| one.holds(scope)).map(Self::first_key).min()
     }
 
     /// Whether rows that were staged for it are still of use.
@@ -112,7 +155,7 @@ impl Subscription {
 
     /// How far it has caught up.
     pub fn catchup(&self) -> SubscriptionCatchup {
-        let is_live = matches!(self.phase, Phase::Live { .. });
+        let is_live = self.is_live();
         let status = match self.phase {
             Phase::Revoked { .. } => "revoked",
             Phase::Failed { .. } => "failed",
@@ -132,7 +175,12 @@ impl Subscription {
         }
     }
 
-    pub(crate) fn is_active(&self) -> bool {
+    pub(crate) fn is_live(&self) -> bool {
+        matches!(self.phase, Phase::Live { .. })
+    }
+
+    /// Whether it has been neither revoked nor failed.
+    pub fn is_active(&self) -> bool {
         !matches!(self.phase, Phase::Revoked { .. } | Phase::Failed { .. })
     }
 

@@ -23,10 +23,13 @@
 //! | [`series::Pass`] | What a source holds, as readings within such windows |
 //! | [`TapMessage`] | What became of a message, without its payload |
 //! | [`SubscriptionCatchup`] | How far a replica has caught up |
+//! | `write::Write` | A change that a replica sends back |
 //!
 //! Their JSON is stable: keys are snake_case, and an absent option is left out.
 
 mod catchup;
+#[cfg(feature = "rows")]
+mod checksum;
 mod error;
 mod event;
 pub mod json;
@@ -40,8 +43,12 @@ mod tap;
 mod text;
 #[cfg(feature = "series")]
 mod window;
+#[cfg(feature = "rows")]
+pub mod write;
 
 pub use catchup::SubscriptionCatchup;
+#[cfg(feature = "rows")]
+pub use checksum::Checksum;
 pub use error::Error;
 pub use event::StreamEvent;
 #[doc(hidden)]

@@ -83,6 +83,15 @@ pub const MAX_SUBSCRIPTIONS: usize = 256;
 /// Patterns in one subscription.
 pub const MAX_SUBSCRIPTION_SCOPES: usize = 1024;
 
+/// Rows in one write of a replica.
+pub const MAX_WRITE_ROWS: usize = 100_000;
+
+/// Bytes of keys, old values and new values in one write of a replica.
+pub const MAX_WRITE_BYTES: usize = 16 * MIB;
+
+/// Writes that a replica sends, or asks about, in one request.
+pub const MAX_WRITES_AT_ONCE: usize = 256;
+
 /// Taps that are live on one hook.
 pub const MAX_TAPS: usize = 256;
 

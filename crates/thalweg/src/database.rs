@@ -128,10 +128,16 @@ impl Database {
         layer!(self, store => Arc::new(Local::new(store)))
     }
 
-    /// What a replica pulls from. It sees all of a store, and of a server what its token grants.
+    /// What a replica pulls from and sends its writes to. It may see and write all of a store, and of a
+    /// server what its token grants.
     #[cfg(feature = "sync")]
     pub fn transport(&self) -> Arc<dyn thalweg_sync::Transport> {
-        layer!(self, store => thalweg_sync::Server::open_to_all(store).for_caller(""))
+        layer!(self, store => {
+            let server = thalweg_sync::Server::open_to_all(store);
+            #[cfg(feature = "ingest")]
+            let server = server.with_applier(thalweg_ingest::READINGS_TABLE, crate::Corrections::new(self.target()));
+            server.for_caller("")
+        })
     }
 
     /// The tokens that its servers ask for.

@@ -36,8 +36,8 @@
 //! | `export` | `export`; `parquet` and `xlsx` for those formats | Writes readings out. `parquet` also lets `formats` read that |
 //! | `bus`, `tap` | `bus`, `tap` | Live fan-out, and watching it without payloads |
 //! | `routes` | `routes`; `cron` for schedules | Copies events into feeds, under rules |
-//! | `sync` | `sync` | Answers replicas' pulls |
-//! | `replica` | `replica` | A scoped copy that knows how far it has caught up |
+//! | `sync` | `sync` | Answers replicas' pulls and writes |
+//! | `replica` | `replica` | A scoped copy that takes writes offline, and knows how far it has caught up |
 //! | `server` | `server` | The HTTP API, its tokens and the console |
 //! | `client` | `client` | A server behind the same traits |
 //! | `sqlite` | `sqlite`; `bundled` to compile SQLite in | The embedded engine |
@@ -46,10 +46,14 @@
 //!
 //! All features are on by default.
 
+#[cfg(all(feature = "ingest", feature = "sync"))]
+mod corrections;
 mod database;
 #[cfg(feature = "feed")]
 mod feed_place;
 mod open;
+#[cfg(feature = "replica")]
+mod replica_corrections;
 #[cfg(feature = "replica")]
 mod replica_readings;
 #[cfg(feature = "replica")]
@@ -57,8 +61,12 @@ mod replicas;
 
 mod views;
 
+#[cfg(all(feature = "ingest", feature = "sync"))]
+pub use corrections::Corrections;
 pub use database::Database;
 pub use open::{OpenError, Options, open};
+#[cfg(feature = "replica")]
+pub use replica_corrections::{correct_replica, keeping};
 #[cfg(feature = "replica")]
 pub use replica_readings::replica_readings;
 #[cfg(feature = "replica")]

@@ -221,7 +221,9 @@ pub enum OpenError {
         place: String,
     },
     /// The file at this path is a replica.
-    #[error("{path} is a replica, which holds only rows; this needs the store that it copies")]
+    #[error(
+        "{path} is a replica, on which only `export`, `correct` and `check` work; this needs the store that it copies"
+    )]
     #[non_exhaustive]
     Replica {
         /// The file.

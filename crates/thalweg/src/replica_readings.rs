@@ -11,7 +11,7 @@ use thalweg_replica::{
     Snapshot,
     rusqlite::{self, Connection, params},
 };
-use thalweg_store::{Revision, RowPage};
+use thalweg_store::{Revision, RowPage, Scan};
 use thalweg_wire::SubscriptionCatchup;
 
 /// The current readings in a snapshot of a replica, unless they would be old or missing because it has
@@ -82,22 +82,23 @@ impl Readings for ReplicaReadings {
                 "a replica has only corrected values; ask the store that it copies",
             ));
         }
-        let (scan, mut page) = (query.scan(), RowPage::new(Revision(0), 0));
-        let (std::ops::Bound::Included(from), Some(before)) = (&scan.start, &scan.before) else {
-            unreachable!("a query's scan has both bounds");
-        };
-        self.query(|db| {
-            let mut statement = db.prepare_cached(
-                "SELECT key, value FROM thalweg_rows
-                 WHERE table_name = ? AND scope = ? AND key >= ? AND key < ? ORDER BY key",
-            )?;
-            let mut rows = statement.query([&scan.table, &scan.scope, from, before])?;
-            while let Some(row) = rows.next()?
-                && page.offer(&scan, row.get_ref(0)?.as_str()?, row.get_ref(1)?.as_str()?)
-            {
-            }
-            Ok(())
-        })?;
-        query.page_of(&page)
+        query.page_of(&self.query(|db| scan(db, &query.scan()))?)
     }
+}
+
+/// One page of a scan of readings, as the replica shows them.
+pub(crate) fn scan(db: &Connection, scan: &Scan) -> rusqlite::Result<RowPage> {
+    let (std::ops::Bound::Included(from), Some(before)) = (&scan.start, &scan.before) else {
+        unreachable!("a scan of readings has both bounds");
+    };
+    let mut statement = db.prepare_cached(
+        "SELECT key, value FROM thalweg_rows
+         WHERE table_name = ? AND scope = ? AND key >= ? AND key < ? ORDER BY key",
+    )?;
+    let mut rows = statement.query([&scan.table, &scan.scope, from, before])?;
+    let mut page = RowPage::new(Revision(0), 0);
+    while let Some(row) = rows.next()?
+        && page.offer(scan, row.get_ref(0)?.as_str()?, row.get_ref(1)?.as_str()?)
+    {}
+    Ok(page)
 }

@@ -4,7 +4,7 @@
 pub(crate) const READINGS: &str = "readings";
 
 /// Uses only what SQLite has had since 3.9, so that a system's own `sqlite3` can read it.
-#[cfg(any(feature = "replica", feature = "sqlite"))]
+#[cfg(feature = "sqlite")]
 pub(crate) const SQLITE_READINGS: &str = "
 SELECT scope AS series,
        substr(key, 1, 27) AS time,
@@ -12,6 +12,18 @@ SELECT scope AS series,
        json_extract(value, '$[0]') AS value,
        json_extract(value, '$[2]') AS qualifier,
        json_extract(value, '$[1]') AS pass
+FROM thalweg_rows WHERE table_name = 'readings'";
+
+/// The same on a replica, where a correction that the store has yet to make has 0 for its pass.
+#[cfg(feature = "replica")]
+pub(crate) const REPLICA_READINGS: &str = "
+SELECT scope AS series,
+       substr(key, 1, 27) AS time,
+       CAST(substr(key, 29) AS INTEGER) AS replicate,
+       json_extract(value, '$[0]') AS value,
+       json_extract(value, '$[2]') AS qualifier,
+       nullif(json_extract(value, '$[1]'), 0) AS pass,
+       json_extract(value, '$[1]') = 0 AS pending
 FROM thalweg_rows WHERE table_name = 'readings'";
 
 /// Each cast is guarded, since the planner may try a condition on the rows of other tables too.

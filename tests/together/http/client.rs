@@ -164,3 +164,53 @@ async fn another_server_that_forbids_a_pull_deletes_no_rows() {
     assert!(matches!(outcome, Err(thalweg::replica::Error::Stopped { .. })), "{outcome:?}");
     assert!(replica.snapshot().unwrap().is_empty().unwrap());
 }
+
+#[tokio::test]
+async fn each_write_is_held_to_the_grants_on_arrival_and_recorded_under_the_station() {
+    use thalweg::ingest::{Correction, Span, StoreTarget, Target};
+
+    let (node, site) = (Node::new().await, Site::new());
+    node.ok("", "POST /v1/files?source=weir time,a,b\n2026-01-01,1,2").await;
+    let token = node.token("sync").await;
+    let client = std::sync::Arc::new(client_of(node.listen().await).token(&token).unwrap());
+    let replica = thalweg::open_replica(site.path("replica.db")).unwrap();
+    replica.subscribe("all", "readings", vec![Pattern::all()]).unwrap();
+    replica.puller(client.clone()).sync(|_| {}).await.unwrap();
+
+    let withdraw = |series| {
+        let mut correction = Correction::new(series, Span::ALL, "a spike");
+        correction.withdraw = true;
+        correction
+    };
+    let corrections = vec![withdraw("weir/a"), withdraw("weir/b")];
+    replica.edit(|editor| thalweg::correct_replica(editor, corrections)).unwrap();
+    replica.put("notes", "weir/a", "visit", &"cleared").unwrap();
+    replica.put("readings", "weir/a", "2026-01-02T00:00:00.000000Z", &(5, 1)).unwrap();
+    let rejected = async || {
+        _ = replica.puller(client.clone()).send_writes().sync(|_| {}).await;
+        let mut open = replica.snapshot().unwrap().writes().unwrap();
+        open.retain(|local| local.rejection().is_some());
+        for local in &open {
+            replica.edit(|editor| editor.settle(local.number, thalweg::keeping(local))).unwrap();
+        }
+        let listed = open
+            .iter()
+            .map(|local| format!("{} {}", local.number, local.rejection().unwrap().code));
+        listed.collect::<Vec<_>>().join(", ")
+    };
+    for (grants, expected) in [
+        ("sync", "1 forbidden, 2 forbidden, 3 forbidden, 4 forbidden"),
+        ("sync:weir/b correct:weir/a write", "1 forbidden, 2 forbidden, 3 forbidden, 4 forbidden"),
+        ("sync correct:weir/a", "2 forbidden, 3 forbidden, 4 invalid"),
+        ("sync write:weir/*", "2 forbidden, 4 forbidden"),
+    ] {
+        node.regrant(&token, grants).await;
+        assert_eq!(rejected().await, expected, "{grants}");
+    }
+    node.tokens().revoke(id_of(&token)).await.unwrap();
+    assert_eq!(rejected().await, "2 forbidden, 4 forbidden");
+
+    let station = node.tokens().tokens().await.unwrap().remove(0).station;
+    let made = StoreTarget::new(node.store.clone()).corrections("weir").await.unwrap();
+    assert!(matches!(&made[..], [one] if one.author == Some(station) && one.made_at.is_some()));
+}

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::*;
 
-const ACTIONS: [&str; 9] =
-    ["read", "publish", "ingest", "approve", "correct", "work", "sync", "tap", "admin"];
+const ACTIONS: [&str; 10] =
+    ["read", "publish", "ingest", "approve", "correct", "work", "sync", "write", "tap", "admin"];
 
 /// Whether a route asks for its action on the name in the request, or on anything.
 #[derive(Clone, Copy, PartialEq)]
@@ -23,7 +23,7 @@ const CORRECT: &str = r#"POST /v1/amendments {"source":"z","operation":{"correct
 /// Each request, and the actions beside `admin` that allow it.
 const TABLE: &[(&str, &str, On)] = &[
     ("GET /metrics", "tap", Name),
-    ("GET /v1/me", "read publish ingest approve correct work sync tap", Anything),
+    ("GET /v1/me", "read publish ingest approve correct work sync write tap", Anything),
     ("POST /v1/publish?stream=a 1", "publish", Name),
     (r#"POST /v1/append {"events":[{"stream":"a","payload":null}]}"#, "publish", Name),
     (r#"POST /v1/trim {"pattern":"a","through":0}"#, "", Name),
@@ -127,6 +127,7 @@ const TABLE: &[(&str, &str, On)] = &[
     (r#"POST /v1/feeds/redrive?feed=a {"all":true}"#, "", Name),
     (r#"POST /v1/feeds/purge?feed=a {"numbers":[1]}"#, "", Name),
     (PULL, "sync", Anything),
+    (r#"POST /v1/push {"nonce":1,"store":null,"writes":[]}"#, "correct write", Anything),
     ("GET /v1/routes", "", Name),
     (r#"POST /v1/routes {"name":"r","pattern":"a","feed":"a"}"#, "", Name),
     ("POST /v1/routes/catch-up?pattern=a", "work", Name),

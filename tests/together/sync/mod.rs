@@ -1,21 +1,33 @@
 //! A real store and a real replica, with a link between them that a test can upset.
 
+mod link;
+mod proof;
 mod rules;
 mod simulation;
+mod writers;
+mod writing;
 
-use std::{collections::BTreeMap, fs, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    fs,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::{Duration, UNIX_EPOCH},
+};
 
-use async_trait::async_trait;
-use parking_lot::Mutex;
+use proptest::test_runner::Config;
 use thalweg::{
     log::{Log, Pattern, Trim},
-    replica::{Puller, Replica, Snapshot},
+    replica::{self, Puller, Replica, Snapshot, rusqlite::Connection},
     sqlite::{self, SqliteStore},
-    store::{ChangeEvent, Commit, Store},
-    sync::{Authorizer, Body, PullError, Reply, Request, Server, Table, Transport},
+    store::{Commit, Store},
+    sync::Table,
     wire::SubscriptionCatchup,
 };
 
+use self::link::{Fault, Link};
 use crate::Site;
 
 const TABLE: &str = "things";
@@ -31,55 +43,16 @@ fn matches(patterns: &[Pattern], scope: &str) -> bool {
     patterns.iter().any(|pattern| pattern.matches(scope))
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Fault {
-    LostReply,
-    RepeatedReply,
-    AuthorizerDown,
+fn simulation_config() -> Config {
+    let cases = std::env::var("PROPTEST_CASES").map_or(48, |cases| cases.parse().unwrap());
+    Config { cases, max_shrink_time: 20_000, ..Config::default() }
 }
 
-#[derive(Default)]
-struct Link {
-    store: Mutex<Option<SqliteStore>>,
-    allowed: Mutex<Vec<Pattern>>,
-    /// One for each of the next pulls.
-    faults: Mutex<Vec<Fault>>,
-    last_reply: Mutex<Option<Reply>>,
-}
-
-struct Answer(Option<Vec<Pattern>>);
-
-#[async_trait]
-impl Authorizer for Answer {
-    async fn scopes(&self, _: &str, _: &str) -> Result<Vec<Pattern>, PullError> {
-        self.0.clone().ok_or(PullError::new("the directory is down"))
-    }
-}
-
-#[async_trait]
-impl Transport for Link {
-    async fn pull(&self, request: &Request) -> Result<Reply, PullError> {
-        let (fault, allowed) = (self.faults.lock().pop(), self.allowed.lock().clone());
-        let answer = Answer(Some(allowed.clone()).filter(|_| fault != Some(Fault::AuthorizerDown)));
-        let server = Server::new(self.store.lock().clone().unwrap(), answer);
-        let reply = server.pull("laptop", &through_json(request)).await?;
-        if let Body::Page { changes, .. } = &reply.body {
-            for json in changes {
-                let event = ChangeEvent::parse(json.get().as_bytes()).unwrap();
-                assert!(matches(&allowed, event.scope()), "a forbidden row was sent");
-            }
-        }
-        let reply: Reply = serde_json::from_str(&serde_json::to_string(&reply).unwrap()).unwrap();
-        match (fault, self.last_reply.lock().replace(reply.clone())) {
-            (Some(Fault::LostReply), _) => Err(PullError::new("no route to host")),
-            (Some(Fault::RepeatedReply), Some(old)) => Ok(old),
-            _ => Ok(reply),
-        }
-    }
-}
-
-fn through_json(request: &Request) -> Request {
-    serde_json::from_value(serde_json::to_value(request).unwrap()).unwrap()
+/// The site's replica, on whose clock it is `day` days after 1970 began.
+fn open_replica(site: &Site, day: &Arc<AtomicU64>) -> Replica {
+    let day = day.clone();
+    let now = move || UNIX_EPOCH + Duration::from_secs(86_400 * day.load(Relaxed));
+    replica::Options::new().clock(now).open(site.path("replica.db")).unwrap()
 }
 
 /// Both ends, and every state that the table has had.
@@ -87,6 +60,7 @@ struct World {
     site: Site,
     link: Arc<Link>,
     replica: Replica,
+    day: Arc<AtomicU64>,
     /// The rows from each offset on. Each restore starts another history, and the last is the store's.
     histories: Vec<BTreeMap<i64, Rows>>,
     backup: Option<BTreeMap<i64, Rows>>,
@@ -96,11 +70,13 @@ struct World {
 
 impl World {
     fn new() -> Self {
-        let site = Site::new();
-        let replica = Replica::open(site.path("replica.db")).unwrap();
+        // A replica syncs each page, which is quick in memory.
+        let site = tempfile::tempdir_in("/dev/shm").map_or_else(|_| Site::new(), Site);
+        let day = Arc::default();
+        let replica = open_replica(&site, &day);
         let histories = vec![[(0, Rows::new())].into()];
         let world =
-            Self { site, link: Arc::default(), replica, histories, backup: None, writes: 0 };
+            Self { site, link: Arc::default(), replica, day, histories, backup: None, writes: 0 };
         world.with_store_closed(|| {});
         world.allow(&["*"]);
         world

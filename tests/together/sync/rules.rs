@@ -1,10 +1,12 @@
 use std::{pin::pin, time::Duration};
 
+use async_trait::async_trait;
 use futures::TryStreamExt;
+use parking_lot::Mutex;
 use thalweg::{
     log::LogExt,
-    replica::{Error, rusqlite::Connection},
-    sync::{Catchup, Position, Subscription},
+    replica::Error,
+    sync::{Body, Catchup, Position, PullError, Reply, Request, Subscription, Transport},
 };
 
 use super::*;
@@ -32,7 +34,7 @@ async fn the_token_is_kept_until_the_replay_has_passed_the_last_page() {
     world.put("a", "other").await;
     world.write(&[("k", Some("a"), Some("b"))]).await;
     let mut states = vec![world.state("s")];
-    while !puller.step().await.unwrap().is_caught_up {
+    while puller.step().await.unwrap().changed.is_empty() {
         assert_eq!(world.replica_rows(), Rows::new());
         states.push(world.state("s"));
     }
@@ -114,7 +116,7 @@ async fn each_reset_has_its_reason_and_keeps_old_rows_until_it_is_done() {
             notices.iter().map(|n| (&*n.id, &*n.reason_code, n.is_reset)).collect();
         assert_eq!(notices, [("s", reason, true)]);
         assert_eq!(world.state("s"), format!("active -1 pending {reason}"));
-        while !puller.step().await.unwrap().is_caught_up {
+        while puller.step().await.unwrap().changed.is_empty() {
             assert_eq!(world.replica_rows(), old);
         }
         assert_eq!(world.replica_rows(), within(world.server_rows(), &world.link.allowed.lock()));
@@ -326,10 +328,17 @@ async fn a_scope_of_format_1_that_now_matches_more_is_pulled_anew() {
     world.put("a/x", "k").await;
     world.subscribe("s", &["none"]);
     world.sync().await;
-    let as_in_format_1 = "UPDATE thalweg_subscriptions SET record = replace(record, 'none', '*/x');
-                          UPDATE thalweg_replica SET format = 1";
-    Connection::open(world.site.path("replica.db")).unwrap().execute_batch(as_in_format_1).unwrap();
-    world.replica = Replica::open(world.site.path("replica.db")).unwrap();
+    let format_1 = include_str!("../../../crates/thalweg-replica/src/migrations/1.sql");
+    let db = Connection::open(world.site.path("old.db")).unwrap();
+    db.execute_batch(format_1).unwrap();
+    let record = serde_json::json!(world.replica.snapshot().unwrap().subscriptions().unwrap()[0])
+        .to_string();
+    db.execute(
+        "INSERT INTO thalweg_subscriptions VALUES ('s', ?, ?)",
+        [TABLE, &record.replace("none", "*/x")],
+    )
+    .unwrap();
+    world.replica = Replica::open(world.site.path("old.db")).unwrap();
     world.sync().await;
     assert_eq!(&world.replica_rows(), world.server_rows());
 }

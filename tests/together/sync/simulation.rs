@@ -1,11 +1,16 @@
 //! Everything that can happen, in any order.
 
 use proptest::{collection::vec, option, prelude::*, sample::select};
-use thalweg::{log::LogExt, replica::Error};
+use thalweg::{
+    log::LogExt,
+    replica::{Error, Update},
+    sync::Subscription,
+};
 
 use super::*;
 
 const SCOPES: [&str; 4] = ["a/x", "a/y", "b/x", "c"];
+const KEYS: [&str; 3] = ["1970-01-01T", "1970-01-03T", "1970-01-05T"];
 const PATTERNS: [&str; 7] = ["*", "*", "a/*", "a/x", "b*", "c", "*/x"];
 
 type Name = &'static str;
@@ -18,17 +23,23 @@ enum Happening {
     Allow(Vec<Name>),
     BackUp,
     Restore,
-    Subscribe(Name, Vec<Name>),
+    Subscribe(Name, Vec<Name>, Option<u32>),
+    /// The replica's clock is set, either way.
+    Day(u64),
     Forget(Name),
-    Pull { pages: usize, fault: Option<Fault> },
-    Restart { page_bytes: usize },
+    Pull {
+        pages: usize,
+        fault: Option<Fault>,
+    },
+    Restart {
+        page_bytes: usize,
+    },
 }
 
 fn happenings() -> impl Strategy<Value = Vec<Happening>> {
     let (id, scope, pattern) =
         (select(&["one", "two", "three"][..]), select(&SCOPES[..]), select(&PATTERNS[..]));
-    let row =
-        (select(&["k", "l", "m"][..]), option::of(scope.clone()), option::weighted(0.8, scope));
+    let row = (select(&KEYS[..]), option::of(scope.clone()), option::weighted(0.8, scope));
     let fault = select(&[Fault::LostReply, Fault::RepeatedReply, Fault::AuthorizerDown][..]);
     let happening = prop_oneof![
         24 => vec(row, 1..4).prop_map(Happening::Write),
@@ -37,7 +48,9 @@ fn happenings() -> impl Strategy<Value = Vec<Happening>> {
         2 => vec(pattern.clone(), 0..4).prop_map(Happening::Allow),
         1 => Just(Happening::BackUp),
         2 => Just(Happening::Restore),
-        5 => (id.clone(), vec(pattern, 1..3)).prop_map(|(id, scopes)| Happening::Subscribe(id, scopes)),
+        5 => (id.clone(), vec(pattern, 1..3), option::of(0..4_u32))
+            .prop_map(|(id, scopes, days)| Happening::Subscribe(id, scopes, days)),
+        2 => (0..7_u64).prop_map(Happening::Day),
         1 => id.prop_map(Happening::Forget),
         36 => (1..6_usize, option::weighted(0.1, fault)).prop_map(|(pages, fault)| Happening::Pull { pages, fault }),
         3 => select(&[1, 1, 200, 1 << 20][..]).prop_map(|page_bytes| Happening::Restart { page_bytes }),
@@ -53,7 +66,6 @@ fn assert_consistent(world: &World) {
         if let SubscriptionCatchup::Known { bootstrap_complete: true, cursor, .. } =
             subscription.catchup()
         {
-            let scopes = subscription.effective_scopes();
             // Until it pulls, a replica cannot know of a restore.
             let states =
                 world.histories.iter().filter_map(|history| history.range(..=cursor).next_back());
@@ -61,15 +73,18 @@ fn assert_consistent(world: &World) {
                 .map(|(_, state)| state)
                 .filter(|state| !state.contains_key(&Default::default()));
             assert!(
-                whole.any(|state| within(state, scopes) == within(&rows, scopes)),
+                whole.any(|state| held_by(subscription, state) == held_by(subscription, &rows)),
                 "{subscription:?} has {rows:?}"
             );
         }
     }
-    assert!(
-        rows.keys().all(|(scope, _)| subscriptions.iter().any(|one| one.holds(scope))),
-        "{rows:?}"
-    );
+    assert_eq!(rows, subscriptions.iter().flat_map(|one| held_by(one, &rows)).collect());
+}
+
+fn held_by(subscription: &Subscription, rows: &Rows) -> Rows {
+    let mut held = within(rows, subscription.effective_scopes());
+    held.retain(|(_, key), _| **key >= *subscription.first_key());
+    held
 }
 
 async fn simulate(happenings: Vec<Happening>) {
@@ -84,17 +99,21 @@ async fn simulate(happenings: Vec<Happening>) {
             Happening::Allow(scopes) => world.allow(&scopes),
             Happening::BackUp => world.back_up(),
             Happening::Restore => world.restore(),
-            Happening::Subscribe(id, scopes) => world.subscribe(id, &scopes),
+            Happening::Subscribe(id, scopes, days) => {
+                world.replica.subscribe_recent(id, TABLE, patterns(&scopes), days).unwrap()
+            }
+            Happening::Day(day) => world.day.store(day, Relaxed),
             Happening::Forget(id) => _ = world.replica.forget(id).unwrap(),
             Happening::Restart { page_bytes } => {
-                world.replica = Replica::open(world.site.path("replica.db")).unwrap();
+                world.replica = open_replica(&world.site, &world.day);
                 puller = world.puller().max_bytes(page_bytes);
             }
             Happening::Pull { pages, fault } => {
                 world.link.faults.lock().extend(fault);
                 for _ in 0..pages {
                     match puller.step().await {
-                        Ok(_) => {
+                        Ok(update) => {
+                            assert!(update.mismatched.is_empty(), "{update:?}");
                             let allowed = world.link.allowed.lock().clone();
                             assert!(
                                 world
@@ -119,7 +138,8 @@ async fn simulate(happenings: Vec<Happening>) {
     }
 
     let mut pages = 0;
-    let count_page = |_: &_| {
+    let count_page = |update: &Update| {
+        assert!(update.mismatched.is_empty(), "{update:?}");
         pages += 1;
         assert!(pages < 2000, "it does not converge");
     };
@@ -131,22 +151,21 @@ async fn simulate(happenings: Vec<Happening>) {
         Err(error) => assert!(any_revoked && matches!(error, Error::Stopped { .. }), "{error}"),
     }
     let active = subscriptions.iter().filter(|one| !world.state(one.id()).starts_with("revoked"));
-    let wanted: Vec<_> = active
-        .inspect(|one| assert!(world.state(one.id()).contains("complete")))
-        .flat_map(|one| one.scopes().to_vec())
-        .collect();
-    assert_eq!(
-        world.replica_rows(),
-        within(&within(world.server_rows(), &wanted), &world.link.allowed.lock())
-    );
+    let mut wanted = Rows::new();
+    for subscription in active {
+        assert!(world.state(subscription.id()).contains("complete"));
+        let first_day = subscription
+            .recent_days()
+            .map_or(0, |days| world.day.load(Relaxed) as i64 + 1 - i64::from(days));
+        let rows = within(world.server_rows(), subscription.scopes()).into_iter();
+        wanted.extend(rows.filter(|((_, key), _)| key[8..10].parse::<i64>().unwrap() >= first_day));
+    }
+    assert_eq!(world.replica_rows(), within(&wanted, &world.link.allowed.lock()));
+    world.replica.check().unwrap();
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: std::env::var("PROPTEST_CASES").map_or(48, |cases| cases.parse().unwrap()),
-        max_shrink_time: 20_000,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(simulation_config())]
 
     #[test]
     fn a_complete_replica_is_a_state_that_the_server_had_and_converges(happenings in happenings()) {

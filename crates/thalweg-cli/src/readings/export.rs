@@ -7,13 +7,12 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 use thalweg::{
-    OpenError,
     export::{self, Format, Options},
     ingest::Readings,
     log::locked_files::LockedFiles,
 };
 
-use crate::{Global, flags, output};
+use crate::{Global, flags, global::Opened, output};
 
 #[derive(Args)]
 pub(crate) struct Export {
@@ -54,18 +53,23 @@ impl Export {
         if self.output.is_none() && !format.is_text() && io::stdout().is_terminal() {
             crate::usage_error("that format is not for a terminal; give --output FILE");
         }
-        let (readings, target): (Arc<dyn Readings>, _) = match global.open().await {
-            Ok(database) => {
+        let (readings, target): (Arc<dyn Readings>, _) = match global
+            .open_store_or_replica()
+            .await?
+        {
+            Opened::Store(database) => {
                 let target = database.target();
                 (target.clone(), Some(target))
             }
-            Err(error) => match error.downcast::<OpenError>()? {
-                OpenError::Replica { path, .. } => (
-                    thalweg::replica_readings(thalweg::open_existing_replica(path)?.snapshot()?)?,
-                    None,
-                ),
-                error => return Err(error.into()),
-            },
+            Opened::Replica(path) => {
+                let snapshot = thalweg::open_existing_replica(path)?.snapshot()?;
+                if snapshot.writes()?.iter().any(|local| local.rejection().is_none()) {
+                    output::warn(
+                        "the replica shows writes that are still pending; `thalweg writes` lists them",
+                    );
+                }
+                (thalweg::replica_readings(snapshot)?, None)
+            }
         };
         let export = export::Export::new(&*readings, target.as_deref(), options).await?;
         match &self.output {

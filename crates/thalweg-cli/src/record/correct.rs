@@ -1,15 +1,26 @@
-use std::{collections::BTreeMap, io, num::ParseFloatError, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    io,
+    num::ParseFloatError,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, ensure};
 use clap::{ArgGroup, Args};
 use thalweg::{
     formats::Zone,
     ingest::{Correction, Operation, Report, Span, Target, source_of},
+    replica::Editor,
     sources::{CorrectionTimes, File, read_corrections},
 };
 
 use super::Amending;
-use crate::{Exit, Global};
+use crate::{
+    Exit, Global,
+    global::{Opened, user},
+    output::{self, Format, counted, say},
+    replicas::writes,
+};
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("effect").multiple(true).conflicts_with("file")))]
@@ -58,7 +69,7 @@ pub(crate) struct Correct {
     #[arg(long, value_name = "FILE", conflicts_with = "series")]
     file: Option<PathBuf>,
 
-    /// The zone of times that state none [default: UTC, unless the source has another zone; then it asks]
+    /// The zone of times that state none [default: UTC; it asks if the source has another zone, and on a replica]
     #[arg(long, allow_hyphen_values = true)]
     zone: Option<Zone>,
 
@@ -75,12 +86,14 @@ fn offset(text: &str) -> Result<(f64, Option<f64>), ParseFloatError> {
 
 impl Correct {
     pub(crate) async fn run(self, global: &Global) -> Result<Exit> {
-        let target = global.open().await?.target();
+        let target = match global.open_store_or_replica().await? {
+            Opened::Store(database) => database.target(),
+            Opened::Replica(path) => return self.run_on_replica(&path, global).await,
+        };
         let mut by_source: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for correction in self.corrections(&*target).await? {
+        for correction in self.corrections(Some(&*target)).await? {
             by_source.entry(source_of(&correction.series).to_owned()).or_default().push(correction);
         }
-        ensure!(!by_source.is_empty(), "the file has no corrections");
         let all = by_source.into_iter().map(|(source, all)| (source, Operation::Correct(all)));
         let label = |report: &Report| match &report.corrections[..] {
             [first, .., last] => format!("corrections {first} to {last}"),
@@ -90,19 +103,48 @@ impl Correct {
         self.how.run_each(global, &*target, all.collect(), label).await
     }
 
-    async fn corrections(&self, target: &dyn Target) -> Result<Vec<Correction>> {
-        let mut times = CorrectionTimes::new(self.zone);
+    async fn run_on_replica(self, path: &Path, global: &Global) -> Result<Exit> {
+        let corrections = self.corrections(None).await?;
+        let count = corrections.len();
+        let correct = |editor: &mut Editor<'_>| {
+            editor.author = user();
+            thalweg::correct_replica(editor, corrections)
+        };
+        let (replica, Amending { dry_run, json }) = (thalweg::open_replica(path)?, self.how);
+        let made = if dry_run { replica.rehearse(correct)? } else { replica.edit(correct)? };
+        if made.len() < count {
+            let twins = counted((count - made.len()) as u64, "correction");
+            output::warn(format_args!("left out {twins} whose offset or scale is pending already"));
+        }
+        if json {
+            writes::list(&made, Format::Json, usize::MAX)?;
+        } else if !global.quiet && !made.is_empty() {
+            writes::list(&made, Format::Table, writes::FEW_LINES)?;
+            let made = counted(made.len() as u64, "correction");
+            match dry_run {
+                true => say!("{made} would be pending, were this not a dry run")?,
+                false => say!("{made} pending, until `thalweg sync {}`", path.display())?,
+            }
+        }
+        Ok(Exit::Done)
+    }
+
+    /// A replica has no `target`.
+    async fn corrections(&self, target: Option<&dyn Target>) -> Result<Vec<Correction>> {
+        let mut times = CorrectionTimes::new(target, self.zone);
         let reason = self.reason.as_deref();
         if let Some(path) = &self.file {
             let read = async {
                 let file = if path == "-" { File::unnamed(io::stdin()) } else { File::at(path)? };
-                read_corrections(target, file, times, reason).await
+                read_corrections(file, times, reason).await
             };
-            return read.await.with_context(|| path.display().to_string());
+            let corrections = read.await.with_context(|| path.display().to_string())?;
+            ensure!(!corrections.is_empty(), "the file has no corrections");
+            return Ok(corrections);
         }
         let [series, time] =
             [&self.series, &self.time].map(|text| text.as_deref().unwrap_or_default());
-        let span: Span = times.span(target, series, time).await?;
+        let span: Span = times.span(series, time).await?;
         let mut correction = Correction::new(series, span, reason.unwrap_or_default());
         correction.replicate = self.replicate;
         correction.value = self.value;

@@ -113,6 +113,7 @@ impl List {
             "at",
             "pass",
             "dropped_by",
+            "made_at",
         ];
         let mut listing = Listing::new(self.format.get(), &columns)?;
         for source in sources {
@@ -132,7 +133,7 @@ impl List {
     }
 }
 
-fn fields(record: &CorrectionRecord) -> [Field<'_>; 18] {
+fn fields(record: &CorrectionRecord) -> [Field<'_>; 19] {
     let correction = &record.correction;
     let Span { from, to } = correction.span;
     let is_instant = correction.span == Span::covering(from, from);
@@ -155,5 +156,6 @@ fn fields(record: &CorrectionRecord) -> [Field<'_>; 18] {
         record.at.trunc_subsecs(0).into(),
         record.pass.into(),
         record.dropped_by.into(),
+        record.made_at.map(|time| time.trunc_subsecs(0)).into(),
     ]
 }

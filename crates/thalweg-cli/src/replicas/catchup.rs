@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Args;
 use thalweg::wire::SubscriptionCatchup;
 
-use crate::output::{self, Format, Listing};
+use crate::output::{self, Field, Format, Listing};
 
 #[derive(Args)]
 pub(crate) struct Catchup {
@@ -22,29 +22,25 @@ pub(crate) struct Catchup {
 impl Catchup {
     pub(crate) fn run(self) -> Result<()> {
         let snapshot = thalweg::open_existing_replica(self.replica)?.snapshot()?;
+        let subscriptions = snapshot.subscriptions()?;
         let all = match &self.id {
             Some(id) => vec![snapshot.catchup(id)?],
-            None => snapshot
-                .subscriptions()?
-                .iter()
-                .map(|subscription| subscription.catchup())
-                .collect(),
+            None => subscriptions.iter().map(|subscription| subscription.catchup()).collect(),
         };
         if self.json {
             return all.iter().try_for_each(output::say_json);
         }
-        let mut table =
-            Listing::new(Format::Table, &["id", "state", "table", "cursor", "scopes", "reason"])?;
+        let mut table = Listing::new(
+            Format::Table,
+            &["id", "state", "table", "cursor", "scopes", "reason", "since"],
+        )?;
         for catchup in &all {
             match catchup {
-                SubscriptionCatchup::Unknown { id } => table.row(&[
-                    id.into(),
-                    "unknown".into(),
-                    "".into(),
-                    "".into(),
-                    "".into(),
-                    "".into(),
-                ]),
+                SubscriptionCatchup::Unknown { id } => {
+                    let mut fields = [Field::Absent; 7];
+                    fields[..2].copy_from_slice(&[id.into(), "unknown".into()]);
+                    table.row(&fields)
+                }
                 SubscriptionCatchup::Known {
                     id,
                     table: name,
@@ -61,6 +57,9 @@ impl Catchup {
                         (status, _) => status,
                     };
                     let scopes = effective_scopes.as_ref().map(ToString::to_string);
+                    let limited = subscriptions
+                        .iter()
+                        .find(|one| one.id() == id && one.recent_days().is_some());
                     table.row(&[
                         id.into(),
                         state.into(),
@@ -68,6 +67,7 @@ impl Catchup {
                         (*cursor).into(),
                         scopes.as_ref().into(),
                         reason_code.as_ref().into(),
+                        limited.map(|one| one.first_key()).into(),
                     ])
                 }
             }?;

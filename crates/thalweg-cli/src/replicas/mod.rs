@@ -2,13 +2,19 @@
 
 mod catchup;
 mod pull;
+mod subscribe;
+pub(crate) mod writes;
 
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::Args;
 
-pub(crate) use self::{catchup::Catchup, pull::Pull};
+pub(crate) use self::{
+    catchup::Catchup,
+    pull::Pull,
+    writes::{Settle, Writes},
+};
 
 #[derive(Args)]
 pub(crate) struct Forget {

@@ -1,18 +1,19 @@
+//! `pull`, and `sync`, which first sends.
+
 use std::{path::PathBuf, pin::pin};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 use clap::Args;
 use futures::StreamExt;
 use thalweg::{
-    ingest::READINGS_TABLE,
-    replica::{Error, Replica, Update},
+    replica::{Error, Puller, Replica, Update},
     sync::Notice,
-    wire::Pattern,
 };
 
+use super::{subscribe::Subscribe, writes};
 use crate::{
-    Global,
-    output::{self, Progress, counted, say},
+    Exit, Global,
+    output::{self, Format, Progress, counted, say},
 };
 
 #[derive(Args)]
@@ -20,113 +21,142 @@ pub(crate) struct Pull {
     /// The replica's file, which is created if need be. All its subscriptions are pulled
     replica: PathBuf,
 
-    /// The table to subscribe to [default: readings]
-    #[arg(long)]
-    table: Option<String>,
+    #[command(flatten)]
+    subscribe: Subscribe,
 
-    /// The scopes wanted, which for readings are series; may be repeated [default: as before, or
-    /// *]
-    #[arg(long, value_name = "PATTERN")]
-    scope: Vec<Pattern>,
-
-    /// The subscription's name [default: the table's]
-    #[arg(long, value_name = "NAME")]
-    id: Option<String>,
-
-    /// Keep pulling each change as it happens
+    /// Keep going as each change happens
     #[arg(long, short)]
     follow: bool,
 
     /// Go on though rows are deleted: those that a narrower --scope leaves out, or all of them if they
-    /// are from another store
+    /// are from another store. The replica's writes are then for that store
     #[arg(long)]
     force: bool,
 }
 
 impl Pull {
-    pub(crate) async fn run(self, global: &Global) -> Result<()> {
+    pub(crate) async fn run(self, global: &Global, sends: bool) -> Result<Exit> {
         let transport = global.open().await?.transport();
         let replica = thalweg::open_replica(&self.replica)?;
-        let ids = self.subscribe(&replica)?;
+        let ids = self.subscribe.run(&replica, self.force)?;
         let mut puller = replica.puller(transport);
+        if sends {
+            puller = puller.send_writes();
+        }
 
-        let (progress, mut rows) = (Progress::start("pulling".into()), 0);
+        let caught_up = self.catch_up(&replica, &mut puller, sends && self.follow).await;
+        // Told first, since what stops a pull may also have had writes rejected.
+        let exit = if sends { self.tell_rejected(&replica)? } else { Exit::Done };
+        let (rows, sent) = caught_up?;
+        check_running(&replica, &ids)?;
+        if !global.quiet {
+            self.tell_what_is_left(&replica)?;
+        }
+        if !global.quiet || rows > 0 || sent > 0 {
+            let sent =
+                if sends { format!("sent {}, ", counted(sent, "write")) } else { String::new() };
+            say!("caught up: {sent}pulled {}", counted(rows, "row"))?;
+        }
+        if self.follow {
+            self.keep_following(&replica, puller, &ids).await?;
+        }
+        Ok(exit)
+    }
+
+    /// Returns how many rows came, and how many writes were applied.
+    async fn catch_up(
+        &self,
+        replica: &Replica,
+        puller: &mut Puller,
+        is_patient: bool,
+    ) -> Result<(u64, u64)> {
+        let (progress, mut rows, mut sent) = (Progress::start("pulling".into()), 0, 0);
         let mut each_page = |update: &Update| {
-            rows += update.rows;
+            (rows, sent) = (rows + update.rows, sent + update.sent);
             progress.note(counted(rows, "row"));
             progress.suspend(|| tell_notices(update));
         };
-        let mut synced = puller.sync(&mut each_page).await;
-        if self.force && matches!(synced, Err(Error::OtherStore(_))) {
-            replica.start_over()?;
-            synced = puller.sync(&mut each_page).await;
-        }
-        match synced {
-            // Only those that the command is about make it fail.
-            Ok(()) | Err(Error::Stopped { .. }) => {}
-            Err(error) => return Err(explain(error)),
-        }
-        drop(progress);
-        check_running(&replica, &ids)?;
-        if !global.quiet && replica.snapshot()?.is_empty()? {
-            output::warn(
-                "no rows match so far; a scope is a whole name, in which * matches any text",
-            );
-        }
-
-        if !global.quiet || rows > 0 {
-            say!("caught up: pulled {}", counted(rows, "row"))?;
-        }
-
-        let mut updates = pin!(puller.follow());
-        while self.follow
-            && let Some(update) = updates.next().await
-        {
-            match update {
-                Ok(update) => {
-                    tell_notices(&update);
-                    if update.rows > 0 {
-                        say!("pulled {}", counted(update.rows, "row"))?;
-                    }
-                    if !update.notices.is_empty() {
-                        check_running(&replica, &ids)?;
-                    }
+        loop {
+            match puller.sync(&mut each_page).await {
+                Err(Error::OtherStore(_)) if self.force => replica.start_over()?,
+                // `sync --follow` is started where the signal comes and goes.
+                Err(error) if is_patient && error.is_transient() => {
+                    progress.suspend(|| output::warn(format_args!("{error}; trying again")));
                 }
-                Err(error @ Error::Pull(_)) => output::warn(format_args!("{error}; trying again")),
+                // Only those that the command is about make it fail.
+                Ok(()) | Err(Error::Stopped { .. }) => return Ok((rows, sent)),
                 Err(error) => return Err(explain(error)),
+            }
+        }
+    }
+
+    async fn keep_following(
+        &self,
+        replica: &Replica,
+        puller: Puller,
+        ids: &[String],
+    ) -> Result<()> {
+        let mut updates = pin!(puller.follow());
+        while let Some(update) = updates.next().await {
+            let update = match update {
+                Ok(update) => update,
+                Err(error) if error.is_transient() => {
+                    output::warn(format_args!("{error}; trying again"));
+                    continue;
+                }
+                Err(error) => return Err(explain(error)),
+            };
+            tell_notices(&update);
+            if update.sent > 0 {
+                say!("sent {}", counted(update.sent, "write"))?;
+            }
+            if update.rows > 0 {
+                say!("pulled {}", counted(update.rows, "row"))?;
+            }
+            if !update.rejected.is_empty() {
+                self.tell_rejected(replica)?;
+            }
+            if !update.notices.is_empty() {
+                check_running(replica, ids)?;
             }
         }
         Ok(())
     }
 
-    /// Returns the subscriptions that the command is about. With no flags, those are all that the
-    /// replica has, so that a bare `pull` never widens it.
-    fn subscribe(&self, replica: &Replica) -> Result<Vec<String>> {
-        let known = replica.snapshot()?.subscriptions()?;
-        if self.id.is_none() && self.table.is_none() && self.scope.is_empty() && !known.is_empty() {
-            known.iter().try_for_each(|one| {
-                replica.subscribe(one.id(), one.table(), one.scopes().to_vec())
-            })?;
-            return Ok(known.iter().map(|one| one.id().to_owned()).collect());
+    fn tell_rejected(&self, replica: &Replica) -> Result<Exit> {
+        let mut rejected = replica.snapshot()?.writes()?;
+        rejected.retain(|local| local.rejection().is_some());
+        if rejected.is_empty() {
+            return Ok(Exit::Done);
         }
-        let id = self.id.as_deref().or(self.table.as_deref()).unwrap_or(READINGS_TABLE);
-        let before = known.iter().find(|one| one.id() == id);
-        let table =
-            self.table.as_deref().or(before.map(|one| one.table())).unwrap_or(READINGS_TABLE);
-        let scopes = match (&self.scope[..], before) {
-            ([], Some(before)) => before.scopes().to_vec(),
-            ([], None) => vec![Pattern::all()],
-            (given, _) => given.to_vec(),
-        };
-        let loss = replica.snapshot()?.left_out(id, &scopes)?;
-        if loss.rows > 0 && !self.force {
-            bail!(
-                "with these scopes the replica would lose {loss}; to keep them, give the new scopes \
-                 an --id of their own, or to delete them, add --force"
-            );
+        writes::list(&rejected, Format::Table, writes::FEW_LINES)?;
+        output::warn(format_args!(
+            "the store has rejected {}; `thalweg writes {path}` lists them, and `thalweg settle {path} WRITE` \
+             with --keep or --drop settles one",
+            counted(rejected.len() as u64, "write"),
+            path = self.replica.display(),
+        ));
+        Ok(Exit::Refused)
+    }
+
+    fn tell_what_is_left(&self, replica: &Replica) -> Result<()> {
+        let snapshot = replica.snapshot()?;
+        if snapshot.is_empty()? {
+            let is_limited =
+                snapshot.subscriptions()?.iter().any(|one| one.recent_days().is_some());
+            let last = if is_limited { ", and --last leaves out older readings" } else { "" };
+            output::warn(format_args!(
+                "no rows match so far; a scope is a whole name, in which * matches any text{last}"
+            ));
         }
-        replica.subscribe(id, table, scopes)?;
-        Ok(vec![id.to_owned()])
+        let pending = snapshot.writes()?.iter().filter(|local| local.verdict.is_none()).count();
+        if pending > 0 {
+            output::warn(format_args!(
+                "{} not sent; `thalweg sync` sends",
+                counted(pending as u64, "write")
+            ));
+        }
+        Ok(())
     }
 }
 
@@ -146,5 +176,16 @@ fn tell_notices(update: &Update) {
     for Notice { id, reason_code, is_reset, .. } in &update.notices {
         let what = if *is_reset { "starts afresh" } else { "stops" };
         output::warn(format_args!("subscription {id:?} {what}: {reason_code}"));
+    }
+    for scope in &update.mismatched {
+        output::warn(format_args!(
+            "the rows of {scope:?} do not have the store's checksum, and are fetched again"
+        ));
+    }
+    if update.lost > 0 {
+        let lost = counted(update.lost, "write");
+        output::warn(format_args!(
+            "the store has lost {lost} that it had taken, as after a restore; each is pending again"
+        ));
     }
 }

@@ -270,5 +270,10 @@ async fn check_replica(states: &[Series], layers: &Layers, path: &Path) -> Resul
     ensure!(states.contains(&shown()?), "the replica shows a state that never was");
     workload::pull(layers, path).await?;
     ensure!(Some(&shown()?) == states.last(), "the replica has not converged");
+    ensure!(
+        !crate::workload::mismatch_mark(path).exists(),
+        "the replica shows rows that fail their checksum"
+    );
+    thalweg::open_replica(path)?.check()?;
     Ok(())
 }

@@ -44,7 +44,7 @@ fn a_file_that_is_no_sound_store_is_refused_by_readers_and_writers() {
     fs::write(site.store(), "time,stage\n".repeat(99)).unwrap();
     refused("not an SQLite database");
     fs::copy(site.path("replica.db"), site.store()).unwrap();
-    refused("is a replica");
+    expect_refusal(&site, "publish a 1", "is a replica");
     for (sql, cause) in [
         ("UPDATE thalweg_meta SET format = 99", "has format 99"),
         ("UPDATE thalweg_meta SET format = 0", "damaged"),
@@ -65,10 +65,14 @@ fn check_names_each_kind_of_damage() {
     for (sql, cause) in [
         ("UPDATE thalweg_chunks SET checksum = 0 WHERE first = 1", "from offset 1 will not decode"),
         ("DELETE FROM thalweg_chunks WHERE first = 1", "from offset 1 to"),
-        ("UPDATE thalweg_meta SET head = 9999", "to 9999 are missing"),
+        ("UPDATE thalweg_meta SET head = 9999", "thalweg_meta fails its checksum"),
         ("UPDATE thalweg_chunks SET created_at = 1 WHERE first > 20", "will not decode"),
         ("UPDATE thalweg_units SET id = 'other'", "fails its checksum"),
-        ("UPDATE thalweg_streams SET floor = 40", "below its stream's floor"),
+        ("UPDATE thalweg_streams SET floor = 1", "fails its checksum"),
+        ("UPDATE thalweg_streams SET name = name || 'x'", "fails its checksum"),
+        ("UPDATE thalweg_unit_states SET due_ms = due_ms + 1", "the state of unit"),
+        ("UPDATE thalweg_unit_states SET attempts = 3", "the state of unit"),
+        ("DELETE FROM thalweg_blocks WHERE id = 1", "fails its checksum"),
         ("DELETE FROM thalweg_streams WHERE id = 1", "events belong to no stream"),
         ("UPDATE thalweg_consumers SET position = position + 1", "fails its checksum"),
         ("UPDATE thalweg_blocks SET lines = replace(lines, '0.5', '0.6')", "fails its checksum"),
@@ -78,7 +82,7 @@ fn check_names_each_kind_of_damage() {
         ("DELETE FROM thalweg_units", "a unit has no body"),
         ("DELETE FROM thalweg_unit_states", "a unit has no state"),
         ("DROP VIEW readings; DELETE FROM thalweg_feeds", "units belong to no feed"),
-        ("UPDATE thalweg_meta SET last_unit = 1", "the number of unit"),
+        ("UPDATE thalweg_meta SET last_unit = last_unit + 1", "thalweg_meta fails its checksum"),
     ] {
         fs::write(site.store(), &sound).unwrap();
         Connection::open(site.store()).unwrap().execute_batch(sql).unwrap();

@@ -61,12 +61,24 @@ pub(crate) async fn end_turn(store: &dyn Store) -> Result<()> {
 }
 
 pub(crate) async fn pull(layers: &Layers, replica: &Path) -> Result<()> {
-    let replica = thalweg::open_replica(replica)?;
+    let (mark, replica) = (mismatch_mark(replica), thalweg::open_replica(replica)?);
     replica.subscribe("readings", "readings", vec![Pattern::all()])?;
     // Small pages, so that a commit spans several.
     let mut puller = replica.puller(layers.transport.clone()).max_bytes(2000);
-    while !puller.step().await?.is_caught_up {}
-    Ok(())
+    loop {
+        let update = puller.step().await?;
+        if !update.mismatched.is_empty() {
+            std::fs::write(&mark, "")?;
+        }
+        if update.is_caught_up {
+            return Ok(());
+        }
+    }
+}
+
+/// A file that tells the checker of rows that were wrong, which the replica has mended by then.
+pub(crate) fn mismatch_mark(replica: &Path) -> std::path::PathBuf {
+    replica.with_extension("mismatch")
 }
 
 pub(crate) struct Workload<'a> {

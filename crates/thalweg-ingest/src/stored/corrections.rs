@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use thalweg_wire::limits;
+use chrono::DateTime;
+use thalweg_wire::{limits, write::Write};
 
-use super::{tracks::Tracks, transaction::Transaction, warnings::some_of, write};
+use super::{offline, tracks::Tracks, transaction::Transaction, warnings::some_of, write};
 use crate::{
     Cause, Correction, CorrectionRecord, Error, Metadata, Report, SeriesReport, Span, Status,
     error::rejected,
@@ -12,7 +13,11 @@ use crate::{
     parse_correction_id,
 };
 
-pub(super) async fn make(tx: &mut Transaction<'_>, new: &[Correction]) -> Result<Report, Error> {
+pub(super) async fn make(
+    tx: &mut Transaction<'_>,
+    new: &[Correction],
+    write: Option<&Write>,
+) -> Result<Report, Error> {
     check_count(new.len())?;
     let all = tx.source.corrections as usize + new.len();
     limits::check("the source", all, limits::MAX_CORRECTIONS, "corrections")?;
@@ -21,8 +26,17 @@ pub(super) async fn make(tx: &mut Transaction<'_>, new: &[Correction]) -> Result
         correction.check()?;
         check_series_name(&correction.series, &tx.name)?;
         tx.existing(&correction.series)?;
+        if let Some(write) = write {
+            offline::check_bases(tx, write).await?;
+        }
         let correction = aimed(tx, correction.clone()).await?;
         if let Some(id) = standing_twin(tx, &correction) {
+            // No warning reaches a replica, which shows the readings as if it were made again.
+            if write.is_some() && correction.adjusts() {
+                return Err(rejected(format!(
+                    "it stands already, as {id}; to apply it twice, give another reason"
+                )));
+            }
             twins.push(id.to_owned());
             continue;
         }
@@ -32,6 +46,7 @@ pub(super) async fn make(tx: &mut Transaction<'_>, new: &[Correction]) -> Result
             correction,
             author: tx.author.clone(),
             at: tx.time(),
+            made_at: write.and_then(|write| DateTime::from_timestamp_millis(write.made_at_ms)),
             pass: tx.number(),
             confirmed_by: tx.number(),
             dropped_by: None,
@@ -56,9 +71,8 @@ pub(super) async fn make(tx: &mut Transaction<'_>, new: &[Correction]) -> Result
 fn standing_twin<'a>(tx: &'a Transaction<'_>, correction: &Correction) -> Option<&'a str> {
     let mut standing = tx.corrections_of(&correction.series);
     let twin = standing.by_ref().find(|record| record.correction == *correction)?;
-    let adjusts = correction.scale.or(correction.offset).is_some();
     let is_overlaid = standing.any(|later| later.correction.span.overlaps(correction.span));
-    (adjusts || !is_overlaid).then_some(&twin.id)
+    (correction.adjusts() || !is_overlaid).then_some(&twin.id)
 }
 
 fn check_count(count: usize) -> Result<(), Error> {
@@ -66,8 +80,6 @@ fn check_count(count: usize) -> Result<(), Error> {
     if count == 0 { Err(rejected("no correction is given")) } else { Ok(()) }
 }
 
-/// Checks that a correction has readings to correct, since a mistyped time must not pass for a fix. One that
-/// gives a value is narrowed to its reading.
 async fn aimed(tx: &Transaction<'_>, mut correction: Correction) -> Result<Correction, Error> {
     correction.span = rounded_up(correction.span);
     let Correction { series, span, .. } = &correction;
@@ -81,32 +93,7 @@ async fn aimed(tx: &Transaction<'_>, mut correction: Correction) -> Result<Corre
             found.push(track.id);
         }
     }
-    let period = match Span::covering(span.from, span.from) == *span {
-        true => format!("at {:?}", span.from),
-        false => format!("in {span}"),
-    };
-    let (time, replicate) = match (&found[..], correction.value) {
-        ([], Some(_)) if correction.add && Span::ALL.contains(span.from) => {
-            (span.from, correction.replicate.unwrap_or(0))
-        }
-        ([], Some(_)) => {
-            let advice = "check the time and its zone, or give --add to enter one";
-            return Err(rejected(format!("{series} has no reading {period}; {advice}")));
-        }
-        ([], None) => {
-            return Err(rejected(format!(
-                "{series} has no reading {period}; check the time and its zone"
-            )));
-        }
-        (_, None) => return Ok(correction),
-        ([only], Some(_)) => *only,
-        ([first, second, ..], Some(_)) => {
-            let advice = if first.0 == second.0 { "give --replicate" } else { "give its instant" };
-            let problem = format!("a value is for one reading, and {series} has several {period}");
-            return Err(rejected(format!("{problem}; {advice}")));
-        }
-    };
-    Ok(Correction { span: Span::covering(time, time), replicate: Some(replicate), ..correction })
+    correction.aimed_at(&found)
 }
 
 pub(super) async fn keep(tx: &mut Transaction<'_>, ids: &[String]) -> Result<Report, Error> {

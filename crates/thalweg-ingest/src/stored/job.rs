@@ -132,7 +132,7 @@ async fn amend(
         _ => tx.check_not_renamed()?,
     }
     let report = match operation {
-        Operation::Correct(new) => corrections::make(tx, new).await,
+        Operation::Correct(new) => corrections::make(tx, new, options.write.as_ref()).await,
         Operation::Keep(ids) => corrections::keep(tx, ids).await,
         Operation::Drop(ids) => corrections::drop(tx, ids).await,
         Operation::Describe { series, metadata } => {

@@ -25,6 +25,7 @@ mod job;
 mod moves;
 mod notices;
 mod objections;
+mod offline;
 mod past;
 mod read;
 mod records;
@@ -47,7 +48,10 @@ use thalweg_store::Store;
 use thalweg_wire::Pattern;
 
 use self::job::Job;
-pub use self::rereading::times_of;
+pub use self::{
+    offline::{Shown, apply_write},
+    rereading::times_of,
+};
 use crate::{
     Amendment, CorrectionRecord, Error, Operation, Pass, PassRecord, Query, Readings, Report,
     SeriesInfo, SourceInfo, SubmitOptions, Target, VersionPage,

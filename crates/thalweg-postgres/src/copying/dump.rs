@@ -6,6 +6,7 @@ use thalweg_log::{
     Tag,
     engine::{ConsumerRecord, Floor},
 };
+use thalweg_store::Checksum;
 use tokio_postgres::Row;
 
 use crate::{
@@ -42,12 +43,15 @@ const SECTIONS: [Section; 8] = [
     (
         // A partition's own line has a revision, and comes first since no key is empty.
         "SELECT line.* FROM thalweg.partitions, LATERAL (
-            SELECT table_name AS first, scope AS second, revision AS its_revision, '' COLLATE \"C\" AS place
-            UNION ALL SELECT key, value, NULL, key FROM thalweg.partition_rows WHERE partition_id = id
+            SELECT table_name AS first, scope AS second, revision AS its_revision, checksum AS sum,
+                '' COLLATE \"C\" AS place
+            UNION ALL SELECT key, value, NULL, NULL, key FROM thalweg.partition_rows WHERE partition_id = id
          ) AS line WHERE revision > 0 ORDER BY table_name, scope, place",
         |row| {
             Ok(match row.get(2) {
-                Some(revision) => Record::Partition { table: row.get(0), scope: row.get(1), revision },
+                Some(revision) => {
+                    Record::Partition { table: row.get(0), scope: row.get(1), revision, checksum: Checksum(row.get(3)) }
+                }
                 None => Record::Row { key: row.get(0), value: row.get(1) },
             })
         },

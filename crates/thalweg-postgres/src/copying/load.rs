@@ -124,13 +124,15 @@ impl<'db> Loader<'db> {
             }
             Record::Partition { table, scope, .. } => {
                 self.partition = (table.clone(), scope.clone());
-                columns!(alike, Record::Partition { table, scope, revision } => tables: table, scopes: scope, revisions: revision);
+                columns!(alike, Record::Partition { table, scope, revision, checksum } =>
+                    tables: table, scopes: scope, revisions: revision, checksums: checksum.0);
                 sql!(
-                    "INSERT INTO thalweg.partitions (table_name, scope, revision)
-                     SELECT * FROM unnest($1::text[], $2::text[], $3::bigint[])",
+                    "INSERT INTO thalweg.partitions (table_name, scope, revision, checksum)
+                     SELECT * FROM unnest($1::text[], $2::text[], $3::bigint[], $4::bigint[])",
                     tables,
                     scopes,
                     revisions,
+                    checksums,
                 )
             }
             Record::Row { .. } => {

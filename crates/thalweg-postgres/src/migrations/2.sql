@@ -62,3 +62,6 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enab
 END $$;
 CREATE CONSTRAINT TRIGGER in_commit_order AFTER INSERT ON thalweg.thalweg_outbox
     DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION thalweg.place_in_outbox();
+
+-- `Checksum` of its rows. It is filled in after this script.
+ALTER TABLE thalweg.partitions ADD checksum bigint NOT NULL DEFAULT 0;

@@ -2,8 +2,9 @@
 
 mod caller;
 pub(crate) mod origin;
+mod replica;
 mod token_cache;
 mod tokens;
 
 pub use self::tokens::StoreTokens;
-pub(crate) use self::{caller::Caller, token_cache::TokenCache};
+pub(crate) use self::{caller::Caller, replica::ReplicaAccess, token_cache::TokenCache};

@@ -12,6 +12,7 @@ mod node;
 mod passes;
 mod publishing;
 mod pull;
+mod push;
 mod readings;
 mod routes;
 mod tables;
@@ -62,6 +63,7 @@ pub(crate) fn router(server: Server) -> Router {
         chart::routes(),
         feeds::routes(),
         pull::routes(),
+        push::routes(),
         routes::routes(),
         tap::routes(),
         tokens::routes(),

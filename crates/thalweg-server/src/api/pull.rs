@@ -1,14 +1,13 @@
 //! Pages for replicas.
 
-use async_trait::async_trait;
 use thalweg_api::{Action, Code, Problem};
-use thalweg_sync::{Authorizer, PullError, Reply, Request};
-use thalweg_wire::{Pattern, limits};
+use thalweg_sync::{PullError, Reply, Request};
+use thalweg_wire::limits;
 use utoipa_axum::routes;
 
 use super::Routes;
 use crate::{
-    access::Caller,
+    access::{Caller, ReplicaAccess},
     http::{Answer, Incoming, NoQuery, parse_json},
 };
 
@@ -25,17 +24,13 @@ pub(super) fn routes() -> Routes {
 /// `token_revoked` a replica deletes its rows, as it does when it is granted no scope.
 #[utoipa::path(post, path = "/v1/pull", tag = "sync", request_body = Request, responses((status = OK, body = Reply)))]
 async fn pull(caller: Caller, _: NoQuery, body: Incoming) -> Answer {
-    if let Err(forbidden) = caller.needs_some(&[Action::Sync]) {
-        // A replica must not delete its rows on the word of some other store.
-        let store = caller.app.sync.store_id().await.map_err(unavailable)?;
-        return Err(forbidden.with("store", store).into());
-    }
+    caller.needs_as_replica(&[Action::Sync]).await?;
     // Kept to the end, so that a large request counts against the budget while it waits.
     let body = body.bytes(limits::MAX_BODY_BYTES).await?;
     let mut request: Request = parse_json(&body)?;
     let patterns = request.asks.iter().map(|ask| ask.scopes.len() + ask.granted.len());
     let _items = caller.hold_items(patterns.sum())?;
-    let server = caller.app.sync.with_authorizer(Scopes(caller.clone()));
+    let server = caller.app.sync.with_authorizer(ReplicaAccess(caller.clone()));
     let answer = |reply: Result<Reply, PullError>| caller.json(&reply.map_err(unavailable)?);
     if request.wait_ms > 0 {
         request.max_bytes = request.max_bytes.min(AWAITED_PAGE_BYTES);
@@ -48,20 +43,6 @@ async fn pull(caller: Caller, _: NoQuery, body: Incoming) -> Answer {
     answer(server.pull("", &request).await)
 }
 
-fn unavailable(error: PullError) -> Problem {
+pub(super) fn unavailable(error: PullError) -> Problem {
     Problem::new(Code::Unavailable, error)
-}
-
-/// Looks the caller up again each time, since a wait can outlast a grant.
-struct Scopes(Caller);
-
-#[async_trait]
-impl Authorizer for Scopes {
-    async fn scopes(&self, _caller: &str, _table: &str) -> Result<Vec<Pattern>, PullError> {
-        match self.0.again().await {
-            Ok(caller) => Ok(caller.patterns(&[Action::Sync]).cloned().collect()),
-            Err(problem) if problem.code == Code::TokenRevoked => Ok(Vec::new()),
-            Err(problem) => Err(PullError::new(problem.detail)),
-        }
-    }
 }

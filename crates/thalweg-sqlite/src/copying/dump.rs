@@ -1,31 +1,25 @@
 use rusqlite::{Connection, Row};
 use thalweg_dump::Record;
-use thalweg_log::{
-    Pattern, StreamEvent, Tag,
-    engine::{ConsumerRecord, Floor},
-};
+use thalweg_log::{Pattern, StreamEvent, Tag, engine::ConsumerRecord};
+
+use thalweg_store::Checksum;
 
 use super::Failed;
 use crate::{
-    log::{self, ChunkRow},
-    queue::{content_in, state_in},
+    log::{self, ChunkRow, Stream},
+    meta::Meta,
+    queue::{Run, content_in, run_columns},
     rows::block,
 };
 
 type Out<'a> = dyn FnMut(Record) -> Result<(), Failed> + 'a;
 
 pub(super) fn dump(db: &Connection, out: &mut Out<'_>) -> Result<(), Failed> {
-    let log::Meta { tag, head, created_at, trims, .. } = log::Meta::load(db)?;
-    let last_unit = db.query_one("SELECT last_unit FROM thalweg_meta", [], |row| row.get(0))?;
+    let Meta { tag, head, created_at, trims, last_unit, .. } = Meta::load(db)?;
     out(Record::Head { tag, head, created_at, trims, last_unit })?;
-    each(
-        db,
-        "SELECT name, floor, floor_trim, floor_tag FROM thalweg_streams ORDER BY name",
-        |row| {
-            let (name, offset, trim, tag): (_, _, _, Option<i64>) = row.try_into()?;
-            out(Record::Stream { name, floor: Floor { offset, trim }, floor_tag: tag.map(Tag) })
-        },
-    )?;
+    for Stream { name, floor, start, .. } in Stream::matching(db, &Pattern::all())? {
+        out(Record::Stream { name, floor, floor_tag: start.tag })?;
+    }
     events(db, out)?;
     each(
         db,
@@ -45,10 +39,10 @@ pub(super) fn dump(db: &Connection, out: &mut Out<'_>) -> Result<(), Failed> {
     )?;
     each(
         db,
-        "SELECT id, table_name, scope, revision FROM thalweg_partitions ORDER BY 2, 3",
+        "SELECT id, table_name, scope, revision, checksum FROM thalweg_partitions ORDER BY 2, 3",
         |row| {
-            let (id, table, scope, revision): (i64, _, _, _) = row.try_into()?;
-            out(Record::Partition { table, scope, revision })?;
+            let (id, table, scope, revision, checksum): (i64, _, _, _, _) = row.try_into()?;
+            out(Record::Partition { table, scope, revision, checksum: Checksum(checksum) })?;
             let mut blocks = blocks_of.query([id])?;
             while let Some(block) = blocks.next()? {
                 for row in block::rows(block::lines_in(block)?) {
@@ -63,13 +57,23 @@ pub(super) fn dump(db: &Connection, out: &mut Out<'_>) -> Result<(), Failed> {
     each(db, "SELECT name, is_paused FROM thalweg_feeds ORDER BY name", |row| {
         out(Record::Feed { name: row.get(0)?, is_paused: row.get(1)? })
     })?;
-    let units = "SELECT number, stage, due_ms, attempts, fence, priority, has_key, name,
-            unit.id, body, checksum, reason, buried_at, key, unique_key, parent
-        FROM thalweg_unit_states CROSS JOIN thalweg_feeds ON thalweg_feeds.id = feed
-        CROSS JOIN thalweg_units AS unit ON number BETWEEN first AND last ORDER BY first, number";
-    each(db, units, |row| {
-        let (number, state) = state_in(row)?;
-        out(Record::Unit { feed: row.get(7)?, number, state, content: content_in(row, 8)? })
+    let runs = concat!(
+        "SELECT ",
+        run_columns!(),
+        ", name FROM thalweg_unit_states CROSS JOIN thalweg_feeds ON id = feed ORDER BY first"
+    );
+    let mut units_of = db.prepare(
+        "SELECT number, id, body, checksum, reason, buried_at, key, unique_key, parent
+         FROM thalweg_units WHERE number BETWEEN ? AND ?",
+    )?;
+    each(db, runs, |row| {
+        let (Run { first, last, state, .. }, feed) = (Run::read(row)?, row.get::<_, String>(10)?);
+        let mut units = units_of.query([first, last])?;
+        while let Some(unit) = units.next()? {
+            let (feed, number) = (feed.clone(), unit.get(0)?);
+            out(Record::Unit { feed, number, state, content: content_in(unit)? })?;
+        }
+        Ok(())
     })
 }
 
@@ -83,7 +87,8 @@ fn events(db: &Connection, out: &mut Out<'_>) -> Result<(), Failed> {
     let chunks = concat!(
         "SELECT ",
         log::columns!(),
-        ", name FROM thalweg_chunks CROSS JOIN thalweg_streams ON id = stream ORDER BY first"
+        ", name FROM thalweg_chunks CROSS JOIN (SELECT id, name FROM thalweg_streams) ON id = stream
+         ORDER BY first"
     );
     each(db, chunks, |row| {
         let ((ChunkRow { stamp, .. }, mut chunk), name) =

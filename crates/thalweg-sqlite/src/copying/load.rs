@@ -1,13 +1,14 @@
 use rusqlite::{Connection, Params, params};
 use thalweg_dump::{Error, Record};
-use thalweg_feed::engine::{Content, State};
+use thalweg_feed::engine::Content;
 use thalweg_log::engine::EventRef;
 
 use super::Failed;
 use crate::{
     error::{Fault, Result},
-    log::{self, Appender},
-    queue,
+    log::{self, Appender, Stream},
+    meta::Meta,
+    queue::{self, Run},
     rows::block::Packer,
 };
 
@@ -36,14 +37,12 @@ impl<'db> Loader<'db> {
         match record {
             Record::Head { tag, head, created_at, trims, last_unit } => {
                 self.end = [head, created_at];
-                let sql = "UPDATE thalweg_meta SET tag = ?, trims = ?, last_unit = ?";
-                self.execute(sql, [tag.0, trims, last_unit])
+                Meta::change(self.db, |meta| *meta = Meta { tag, trims, last_unit, ..*meta })
+                    .map(drop)
             }
-            Record::Stream { name, floor, floor_tag } => self.execute(
-                "INSERT INTO thalweg_streams (name, floor, floor_trim, floor_tag)
-                 VALUES (?, ?, ?, ?)",
-                params![name, floor.offset, floor.trim, floor_tag.map(|tag| tag.0)],
-            ),
+            Record::Stream { name, floor, floor_tag } => {
+                Stream::create(self.db, name, floor, floor_tag).map(drop)
+            }
             Record::Event(event, tag) => {
                 self.appender.resume_at(event.offset, event.created_at, tag)?;
                 self.appender.push(EventRef::from(&event))
@@ -53,11 +52,11 @@ impl<'db> Loader<'db> {
                 params![key, offsets.start, offsets.end - offsets.start, used_at],
             ),
             Record::Consumer(record) => log::put_consumer(self.db, &record),
-            Record::Partition { table, scope, revision } => {
+            Record::Partition { table, scope, revision, checksum } => {
                 self.rows.finish(true)?;
                 self.rows.partition += 1;
-                let sql = "INSERT INTO thalweg_partitions VALUES (?, ?, ?, ?)";
-                self.execute(sql, params![self.rows.partition, table, scope, revision])
+                let sql = "INSERT INTO thalweg_partitions VALUES (?, ?, ?, ?, ?)";
+                self.execute(sql, params![self.rows.partition, table, scope, revision, checksum.0])
             }
             Record::Row { key, value } => self.rows.push(&key, Some(&value)),
             Record::Feed { name, is_paused } => self.execute(
@@ -65,19 +64,20 @@ impl<'db> Loader<'db> {
                 (name, is_paused),
             ),
             Record::Unit { feed, number, state, content } => {
-                let State { stage, due_ms, attempts, fence, priority, has_key } = state;
+                let mut find =
+                    self.db.prepare_cached("SELECT id FROM thalweg_feeds WHERE name = ?")?;
+                let feed = find.query_one([feed], |row| row.get(0))?;
                 let Content { unit, key, unique_key, parent, burial } = content;
                 let (reason, at) = burial.map(|burial| (burial.reason, burial.at)).unzip();
                 let checksum = queue::checksum_of(&unit);
                 self.execute(
-                    "INSERT INTO thalweg_units SELECT ?, ?, ?, ?, ?, ?, ?, ?, ?, id FROM thalweg_feeds WHERE name = ?",
-                    params![number, unit.id, reason, at, checksum, unit.body, key, unique_key, parent, feed],
+                    "INSERT INTO thalweg_units VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    params![
+                        number, unit.id, reason, at, checksum, unit.body, key, unique_key, parent,
+                        feed
+                    ],
                 )?;
-                self.execute(
-                    "INSERT INTO thalweg_unit_states
-                     SELECT ?1, ?1, id, ?, ?, ?, ?, ?, ? FROM thalweg_feeds WHERE name = ?",
-                    params![number, stage as u8, due_ms, attempts, fence, priority, has_key, feed],
-                )
+                Run { first: number, last: number, feed, state }.insert(self.db)
             }
             _ => Err(Fault::other("the dump holds what this engine cannot store")),
         }
@@ -86,10 +86,11 @@ impl<'db> Loader<'db> {
     pub(super) fn finish(mut self) -> Result<()> {
         self.appender.flush()?;
         self.rows.finish(true)?;
-        self.execute(
-            "UPDATE thalweg_meta SET head = ?, created_at = ?, feed_news = feed_news + 1",
-            self.end,
-        )
+        let [head, created_at] = self.end;
+        Meta::change(self.db, |meta| {
+            *meta = Meta { head, created_at, feed_news: meta.feed_news + 1, ..*meta }
+        })
+        .map(drop)
     }
 
     fn execute(&self, sql: &str, arguments: impl Params) -> Result<()> {

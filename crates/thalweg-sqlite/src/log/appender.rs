@@ -7,11 +7,11 @@ use thalweg_log::{
 };
 
 use super::{
-    Meta, chunk,
+    chunk,
     chunk_row::{ChunkRow, Stamp},
     streams::{Position, Stream},
 };
-use crate::error::Result;
+use crate::{error::Result, meta::Meta};
 
 /// Bounds both what a writer buffers and what a reader must merge.
 const SPAN_BYTES: usize = 1 << 20;
@@ -107,7 +107,9 @@ impl<'db> Appender<'db> {
         if self.head > self.stored_head {
             // With one stream the last chunk ends at the head, which saves a third of a small commit.
             if self.tails.len() > 1 {
-                Meta::store_head(self.db, self.head, self.stamp.created_at)?;
+                Meta::change(self.db, |meta| {
+                    (meta.head, meta.created_at) = (self.head, self.stamp.created_at)
+                })?;
             }
             self.close_span()?;
             self.stored_head = self.head;

@@ -3,8 +3,8 @@
 use rusqlite::{Connection, OptionalExtension};
 use thalweg_log::{Mark, Tag, engine::Snapshot};
 
-use super::Meta;
-use crate::error::Result;
+use super::Stream;
+use crate::{error::Result, meta::Meta};
 
 /// The log as it is, for a caller who has `mark`.
 pub(super) fn snapshot(db: &Connection, mark: Option<Mark>) -> Result<Snapshot> {
@@ -43,7 +43,6 @@ fn tag_of(db: &Connection, offset: i64) -> Result<Option<Tag>> {
     if let Some(tag) = kept.query_row([offset], |row| row.get(0)).optional()? {
         return Ok(Some(Tag(tag)));
     }
-    let mut floor =
-        db.prepare_cached("SELECT floor_tag FROM thalweg_streams WHERE floor > 0 AND floor = ?")?;
-    Ok(floor.query_row([offset], |row| row.get(0)).optional()?.map(Tag))
+    let floors = Stream::select(db, "WHERE floor > 0 AND floor = ?", [offset])?;
+    Ok(floors.first().and_then(|stream| stream.start.tag))
 }

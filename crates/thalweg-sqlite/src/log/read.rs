@@ -10,7 +10,7 @@ use thalweg_log::{
 };
 
 use super::{ChunkRow, chunk::Decoder, columns, marks, streams::Stream};
-use crate::error::Result;
+use crate::error::{Fault, Result};
 
 /// Up to this many streams are read by index. More are picked out of a walk along the whole log.
 const MAX_INDEXED_STREAMS: usize = 32;
@@ -81,8 +81,8 @@ fn span_start(db: &Connection, offset: i64) -> Result<i64> {
 }
 
 fn name_of(db: &Connection, stream: i64) -> Result<String> {
-    let sql = "SELECT name FROM thalweg_streams WHERE id = ?";
-    Ok(db.prepare_cached(sql)?.query_row([stream], |row| row.get(0))?)
+    let found = Stream::select(db, "WHERE id = ?", [stream])?.pop();
+    Ok(found.ok_or_else(|| Fault::damaged("events belong to no stream"))?.name)
 }
 
 struct Chunk<'a> {

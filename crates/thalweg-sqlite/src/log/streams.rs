@@ -4,25 +4,25 @@ use thalweg_log::{
     engine::{self, Floor},
 };
 
-use super::{ChunkRow, Meta};
-use crate::error::Result;
+use super::ChunkRow;
+use crate::{checksum, error::Result, meta::Meta};
 
 /// A row of `thalweg_streams`.
-pub(super) struct Stream {
+pub(crate) struct Stream {
     pub(super) id: i64,
-    pub(super) name: String,
-    pub(super) floor: Floor,
+    pub(crate) name: String,
+    pub(crate) floor: Floor,
     /// Where the stream stands just after its floor.
-    pub(super) start: Position,
+    pub(crate) start: Position,
 }
 
 /// A stream as it was just after one of its events, or before the first.
 #[derive(Clone, Copy)]
-pub(super) struct Position {
+pub(crate) struct Position {
     pub(super) offset: i64,
     /// How many events it had had.
     pub(super) total: i64,
-    pub(super) tag: Option<Tag>,
+    pub(crate) tag: Option<Tag>,
 }
 
 impl Stream {
@@ -34,13 +34,45 @@ impl Stream {
         if let Some(stream) = Self::find(db, name)? {
             return Ok(stream);
         }
-        let sql = "INSERT INTO thalweg_streams (name) VALUES (?)";
-        let id = db.prepare_cached(sql)?.insert([name])?;
-        let start = Position { offset: 0, total: 0, tag: None };
-        Ok(Self { id, name: name.to_owned(), floor: Floor::default(), start })
+        Self::create(db, name.to_owned(), Floor::default(), None)
     }
 
-    pub(super) fn matching(db: &Connection, pattern: &Pattern) -> Result<Vec<Self>> {
+    pub(crate) fn create(
+        db: &Connection,
+        name: String,
+        floor: Floor,
+        tag: Option<Tag>,
+    ) -> Result<Self> {
+        let sql = "INSERT INTO thalweg_streams (name) VALUES (?)";
+        let id = db.prepare_cached(sql)?.insert([&name])?;
+        let stream =
+            Self { id, name, floor, start: Position { offset: floor.offset, total: 0, tag } };
+        stream.store(db).map(|()| stream)
+    }
+
+    pub(super) fn store(&self, db: &Connection) -> Result<()> {
+        let mut update = db.prepare_cached(
+            "UPDATE thalweg_streams SET (trimmed, floor, floor_trim, floor_tag, checksum) = (?, ?, ?, ?, ?)
+             WHERE id = ?",
+        )?;
+        let Self { id, floor, start, .. } = self;
+        let tag = start.tag.map(|Tag(tag)| tag);
+        update.execute(params![start.total, floor.offset, floor.trim, tag, self.checksum(), id])?;
+        Ok(())
+    }
+
+    /// For the migration that adds checksums.
+    pub(crate) fn fill_in_checksums(db: &Connection) -> Result<()> {
+        Self::unverified(db, "", [])?.iter().try_for_each(|(stream, _)| stream.store(db))
+    }
+
+    fn checksum(&self) -> i64 {
+        let Self { id, name, floor, start } = self;
+        let tag = start.tag.map_or(0, |Tag(tag)| tag);
+        checksum::of([*id, start.total, floor.offset, floor.trim, tag], &[name.as_bytes()])
+    }
+
+    pub(crate) fn matching(db: &Connection, pattern: &Pattern) -> Result<Vec<Self>> {
         let mut streams = Self::in_range_of(db, pattern, i64::MAX)?;
         streams.retain(|stream| pattern.matches(&stream.name));
         Ok(streams)
@@ -57,15 +89,32 @@ impl Stream {
         Self::select(db, "WHERE floor > 0 AND floor > ? AND floor_trim > ?", [offset, trims])
     }
 
-    fn select(db: &Connection, clauses: &str, arguments: impl Params) -> Result<Vec<Self>> {
+    pub(super) fn select(
+        db: &Connection,
+        clauses: &str,
+        arguments: impl Params,
+    ) -> Result<Vec<Self>> {
+        let verified = |(stream, stored): (Self, i64)| {
+            checksum::verify(stream.checksum(), stored, format_args!("stream {:?}", stream.name))?;
+            Ok(stream)
+        };
+        Self::unverified(db, clauses, arguments)?.into_iter().map(verified).collect()
+    }
+
+    /// Each with its stored checksum.
+    fn unverified(
+        db: &Connection,
+        clauses: &str,
+        arguments: impl Params,
+    ) -> Result<Vec<(Self, i64)>> {
         let sql = format!(
-            "SELECT id, name, floor, floor_trim, trimmed, floor_tag FROM thalweg_streams {clauses}"
+            "SELECT id, name, floor, floor_trim, trimmed, floor_tag, checksum FROM thalweg_streams {clauses}"
         );
         let stream = |row: &Row<'_>| {
             let floor = Floor { offset: row.get(2)?, trim: row.get(3)? };
             let tag = row.get::<_, Option<i64>>(5)?.map(Tag);
             let start = Position { offset: floor.offset, total: row.get(4)?, tag };
-            Ok(Self { id: row.get(0)?, name: row.get(1)?, floor, start })
+            Ok((Self { id: row.get(0)?, name: row.get(1)?, floor, start }, row.get(6)?))
         };
         Ok(db.prepare_cached(&sql)?.query_map(arguments, stream)?.collect::<Result<_, _>>()?)
     }

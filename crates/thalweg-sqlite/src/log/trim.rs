@@ -1,11 +1,11 @@
-use rusqlite::{Connection, params};
+use rusqlite::Connection;
 use thalweg_log::{
-    Pattern, Tag, Trim, Trimmed,
-    engine::{Due, Trimming},
+    Pattern, Trim, Trimmed,
+    engine::{Due, Floor, Trimming},
 };
 
-use super::{ChunkRow, Meta, chunk::Builder, columns, consumers, marks, streams::Stream};
-use crate::{error::Result, transaction::Writes};
+use super::{ChunkRow, chunk::Builder, columns, consumers, marks, streams::Stream};
+use crate::{error::Result, meta::Meta, transaction::Writes};
 
 pub(crate) fn trim(writes: &mut Writes<'_>, trim: &Trim) -> Result<Trimmed> {
     writes.flush()?;
@@ -21,34 +21,30 @@ pub(crate) fn trim(writes: &mut Writes<'_>, trim: &Trim) -> Result<Trimmed> {
         if last_due.total == stream.start.total {
             continue;
         }
-        let floor = stream.position(db, trimming.limit(&stream.name, last_due.offset))?;
-        if floor.total == stream.start.total {
+        let start = stream.position(db, trimming.limit(&stream.name, last_due.offset))?;
+        if start.total == stream.start.total {
             continue;
         }
         // Counted first, since a position is read from the events that are about to go.
         let mut unread = Vec::new();
-        for offset in trimming.passed(&stream.name, floor.offset) {
-            unread.push(floor.total - stream.position(db, offset)?.total);
+        for offset in trimming.passed(&stream.name, start.offset) {
+            unread.push(start.total - stream.position(db, offset)?.total);
         }
         trimming.cut(
             &stream.name,
-            floor.offset,
-            (floor.total - stream.start.total) as u64,
+            start.offset,
+            (start.total - stream.start.total) as u64,
             &unread,
         );
-        remove_through(db, &stream, floor.offset)?;
-        let tag = floor.tag.map(|Tag(tag)| tag);
-        db.prepare_cached(
-            "UPDATE thalweg_streams SET trimmed = ?, floor = ?, floor_trim = ?, floor_tag = ?
-             WHERE id = ?",
-        )?
-        .execute(params![floor.total, floor.offset, this_trim, tag, stream.id])?;
+        remove_through(db, &stream, start.offset)?;
+        let floor = Floor { offset: start.offset, trim: this_trim };
+        Stream { floor, start, ..stream }.store(db)?;
     }
     let (report, overtaken) = trimming.finish();
     overtaken.iter().try_for_each(|consumer| consumers::put(db, consumer))?;
     if report.events > 0 {
-        Meta::store_head(db, meta.head, meta.created_at)?;
-        db.execute("UPDATE thalweg_meta SET trims = ?", [this_trim])?;
+        // The head is stored too, since its chunk may be gone.
+        Meta::change(db, |stored| *stored = Meta { trims: this_trim, ..meta })?;
     }
     Ok(report)
 }

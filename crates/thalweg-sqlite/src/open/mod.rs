@@ -12,7 +12,7 @@ use thalweg_log::engine::{self, Clock};
 use thalweg_sqlite_file::{self as file, Schema};
 
 pub(crate) use self::anchor::Anchor;
-use crate::{OpenError, SqliteStore};
+use crate::{OpenError, SqliteStore, error::Fault, log::Stream, meta::Meta, queue::Run, rows};
 
 pub(crate) const SCHEMA: Schema = Schema {
     table: "thalweg_meta",
@@ -23,9 +23,19 @@ pub(crate) const SCHEMA: Schema = Schema {
             db.execute("INSERT INTO thalweg_meta (format, tag) VALUES (1, ?)", [tag.0])?;
             Ok(())
         },
-        |db| Ok(db.execute_batch(include_str!("migrations/2.sql"))?),
+        |db| {
+            db.execute_batch(include_str!("migrations/2.sql"))?;
+            Ok(fill_in_checksums(db).map_err(Fault::into_storage)?)
+        },
     ],
 };
+
+fn fill_in_checksums(db: &Connection) -> Result<(), Fault> {
+    Meta::fill_in_checksum(db)?;
+    Stream::fill_in_checksums(db)?;
+    Run::fill_in_checksums(db)?;
+    rows::fill_in_checksums(db)
+}
 
 /// A further connection to a store that is open.
 pub(crate) fn connect(path: &Path, options: &Options) -> rusqlite::Result<Connection> {

@@ -1,6 +1,7 @@
 //! The engine as a [`Queue`].
 
 mod push;
+mod run;
 mod table;
 
 use async_trait::async_trait;
@@ -13,8 +14,11 @@ use thalweg_feed::{
 use thalweg_log::{AppendError, Error, StorageErrorKind};
 
 use self::table::SqlTable;
-pub(crate) use self::table::{checksum_of, content_in, state_in};
-use crate::{SqliteStore, error::Result, log::Meta, transaction::Writes};
+pub(crate) use self::{
+    run::{Run, run_columns},
+    table::{checksum_of, content_in},
+};
+use crate::{SqliteStore, error::Result, meta::Meta, transaction::Writes};
 
 impl SqliteStore {
     /// Pushes inside the application's own transaction on the same file, so that its rows and the

@@ -1,11 +1,14 @@
 use rusqlite::{Connection, OptionalExtension, params};
 use thalweg_feed::{
     Push, Pushed,
-    engine::{Admission, Stage, UnitTable},
+    engine::{Admission, UnitTable},
 };
 
-use super::table::{SqlTable, checksum_of};
-use crate::error::Result;
+use super::{
+    run::Run,
+    table::{SqlTable, checksum_of},
+};
+use crate::{error::Result, meta::Meta};
 
 pub(super) fn push(
     db: &Connection,
@@ -25,10 +28,8 @@ pub(super) fn push(
             |key| has_key(db, feed, key),
             |unique_key| waiting_with(db, feed, unique_key),
         )?;
-        let take_numbers =
-            "UPDATE thalweg_meta SET last_unit = last_unit + ?1 RETURNING last_unit - ?1 + 1";
         let count = admission.new.len() as i64;
-        let first: i64 = db.prepare_cached(take_numbers)?.query_one([count], |row| row.get(0))?;
+        let first = Meta::change(db, |meta| meta.last_unit += count)?.last_unit + 1;
         let mut insert = db.prepare_cached(
             "INSERT INTO thalweg_units (number, id, checksum, body, key, unique_key, parent, key_feed)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
@@ -72,12 +73,11 @@ fn has_key(db: &Connection, feed: i64, key: &str) -> Result<bool> {
 
 fn waiting_with(db: &Connection, feed: i64, unique_key: &str) -> Result<Option<i64>> {
     let mut find = db.prepare_cached(
-        "SELECT number, (SELECT stage FROM thalweg_unit_states WHERE first <= number ORDER BY first DESC LIMIT 1)
-         FROM thalweg_units WHERE key_feed = ? AND unique_key = ? ORDER BY number DESC LIMIT 1",
+        "SELECT number FROM thalweg_units WHERE key_feed = ? AND unique_key = ? ORDER BY number DESC LIMIT 1",
     )?;
-    let newest: Option<(i64, u8)> =
-        find.query_row(params![feed, unique_key], |row| row.try_into()).optional()?;
-    let is_waiting =
-        |stage| Stage::ALL.get(usize::from(stage)).is_some_and(|stage| stage.is_waiting());
-    Ok(newest.filter(|&(_, stage)| is_waiting(stage)).map(|(number, _)| number))
+    let Some(newest) = find.query_row(params![feed, unique_key], |row| row.get(0)).optional()?
+    else {
+        return Ok(None);
+    };
+    Ok(Run::holding(db, newest)?.filter(|run| run.state.stage.is_waiting()).map(|_| newest))
 }

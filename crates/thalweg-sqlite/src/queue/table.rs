@@ -14,9 +14,11 @@ use thalweg_feed::{
     engine::{Burial, Content, Stage, State, UnitTable},
 };
 
+use super::run::{Run, run_columns};
 use crate::{
     checksum,
     error::{Fault, Result},
+    meta::Meta,
 };
 
 /// Bodies are read ahead up to this many bytes.
@@ -30,41 +32,24 @@ pub(super) struct SqlTable<'db> {
     /// A run that is yet to be written: its new state, or `None` if it is removed.
     unwritten: Option<(Range<i64>, Option<State>)>,
     /// The stored run that was last looked up.
-    known: Option<(Range<i64>, State)>,
+    known: Option<Run>,
     /// The units that were last listed, and the bodies of some that follow the one last asked for.
     listed: Vec<i64>,
     ahead: VecDeque<(i64, Content)>,
-}
-
-/// Reads a row that begins with a unit's number, stage, due time, attempts, fence, priority and `has_key`.
-pub(crate) fn state_in(row: &Row<'_>) -> Result<(i64, State)> {
-    let (number, stage, due_ms, attempts, fence, priority, has_key): (_, u8, _, _, _, _, _) =
-        row.try_into()?;
-    let stage = Stage::ALL.get(usize::from(stage));
-    let stage = *stage.ok_or_else(|| Fault::damaged("a unit is in no known stage"))?;
-    Ok((number, State { stage, due_ms, attempts, fence, priority, has_key }))
 }
 
 pub(crate) fn checksum_of(unit: &Unit) -> i64 {
     checksum::of([], &[unit.id.as_bytes(), &unit.body])
 }
 
-/// Reads a unit's id, body, checksum, reason, time of burial, key, unique key and parent, in a row that
-/// begins with its number.
-pub(crate) fn content_in(row: &Row<'_>, first: usize) -> Result<Content> {
-    let burial = row.get::<_, Option<String>>(first + 3)?.zip(row.get(first + 4)?);
-    let unit = Unit { id: row.get(first)?, body: row.get(first + 1)? };
-    if checksum_of(&unit) != row.get::<_, i64>(first + 2)? {
-        let number: i64 = row.get(0)?;
-        return Err(Fault::damaged(format_args!("unit {number} fails its checksum")));
-    }
-    Ok(Content {
-        unit,
-        key: row.get(first + 5)?,
-        unique_key: row.get(first + 6)?,
-        parent: row.get(first + 7)?,
-        burial: burial.map(|(reason, at)| Burial { reason, at }),
-    })
+/// Reads a unit's number, id, body, checksum, reason, time of burial, key, unique key and parent.
+pub(crate) fn content_in(row: &Row<'_>) -> Result<Content> {
+    let (number, id, body, stored, reason, at, key, unique_key, parent) =
+        <(i64, _, _, _, Option<_>, _, _, _, _)>::try_from(row)?;
+    let unit = Unit { id, body };
+    checksum::verify(checksum_of(&unit), stored, format_args!("unit {number}"))?;
+    let burial = reason.zip(at).map(|(reason, at)| Burial { reason, at });
+    Ok(Content { unit, key, unique_key, parent, burial })
 }
 
 impl<'db> SqlTable<'db> {
@@ -111,8 +96,8 @@ impl<'db> SqlTable<'db> {
         while units.len() < limit
             && let Some(run) = runs.next()?
         {
-            let (first, state) = state_in(run)?;
-            let numbers = first.max(after.saturating_add(1))..=run.get(7)?;
+            let Run { first, last, state, .. } = Run::read(run)?;
+            let numbers = first.max(after.saturating_add(1))..=last;
             units.extend(numbers.take(limit - units.len()).map(|number| (number, state)));
         }
         self.listed = units.iter().map(|(number, _)| *number).collect();
@@ -133,37 +118,19 @@ impl<'db> SqlTable<'db> {
     /// Cuts the unwritten run out of those that it overlaps, and puts it in their place.
     fn flush(&mut self) -> Result<()> {
         let Some((run, state)) = self.unwritten.take() else { return Ok(()) };
-        let ends = [run.start, run.end - 1];
+        let (db, ends @ [first, last]) = (self.db, [run.start, run.end - 1]);
         self.known = None;
-        self.execute(
-            "INSERT INTO thalweg_unit_states SELECT ?2 + 1, last, feed, stage, due_ms, attempts, fence, priority, has_key
-             FROM thalweg_unit_states
-             WHERE first = (SELECT max(first) FROM thalweg_unit_states WHERE first <= ?2) AND last > ?2",
-            ends,
-        )?;
-        self.execute(
-            "UPDATE thalweg_unit_states SET last = ?1 - 1
-             WHERE first = (SELECT max(first) FROM thalweg_unit_states WHERE first < ?1) AND last >= ?1",
-            [run.start],
-        )?;
+        if let Some(after) = Run::holding(db, last)?.filter(|other| other.last > last) {
+            Run { first: last + 1, ..after }.insert(db)?;
+        }
+        if let Some(before) = Run::holding(db, first)?.filter(|other| other.first < first) {
+            before.end_at(db, first - 1)?;
+        }
         self.execute("DELETE FROM thalweg_unit_states WHERE first BETWEEN ? AND ?", ends)?;
-        let Some(State { stage, due_ms, attempts, fence, priority, has_key }) = state else {
-            return self.execute("DELETE FROM thalweg_units WHERE number BETWEEN ? AND ?", ends);
-        };
-        self.execute(
-            "INSERT INTO thalweg_unit_states VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            params![
-                ends[0],
-                ends[1],
-                self.feed,
-                stage as u8,
-                due_ms,
-                attempts,
-                fence,
-                priority,
-                has_key
-            ],
-        )
+        match state {
+            Some(state) => Run { first, last, feed: self.feed, state }.insert(db),
+            None => self.execute("DELETE FROM thalweg_units WHERE number BETWEEN ? AND ?", ends),
+        }
     }
 
     fn execute(&self, sql: &str, arguments: impl Params) -> Result<()> {
@@ -173,10 +140,7 @@ impl<'db> SqlTable<'db> {
 
 macro_rules! runs {
     ($clauses:literal) => {
-        concat!(
-            "SELECT first, stage, due_ms, attempts, fence, priority, has_key, last FROM thalweg_unit_states WHERE ",
-            $clauses
-        )
+        concat!("SELECT ", run_columns!(), " FROM thalweg_unit_states WHERE ", $clauses)
     };
 }
 
@@ -205,18 +169,10 @@ impl UnitTable for SqlTable<'_> {
         if let Some((_, state)) = self.unwritten.as_ref().filter(|(run, _)| run.contains(&number)) {
             return Ok(*state);
         }
-        if self.known.as_ref().is_none_or(|(run, _)| !run.contains(&number)) {
-            let mut find = self.db.prepare_cached(runs!(
-                "first = (SELECT max(first) FROM thalweg_unit_states WHERE first <= ?) AND +feed = ?"
-            ))?;
-            let run = |row: &Row<'_>| {
-                state_in(row).and_then(|(first, state)| {
-                    Ok((first..row.get::<_, i64>(7)?.saturating_add(1), state))
-                })
-            };
-            self.known = find.query_and_then([number, self.feed], run)?.next().transpose()?;
+        if self.known.is_none_or(|run| !(run.first..=run.last).contains(&number)) {
+            self.known = Run::holding(self.db, number)?;
         }
-        Ok(self.known.as_ref().filter(|(run, _)| run.contains(&number)).map(|(_, state)| *state))
+        Ok(self.known.filter(|run| run.feed == self.feed).map(|run| run.state))
     }
 
     fn content(&mut self, number: i64) -> Result<Content> {
@@ -233,7 +189,7 @@ impl UnitTable for SqlTable<'_> {
             while bytes < AHEAD_BYTES
                 && let Some(row) = rows.next()?
             {
-                let content = content_in(row, 1)?;
+                let content = content_in(row)?;
                 bytes += content.unit.body.len();
                 self.ahead.push_back((row.get(0)?, content));
             }
@@ -274,6 +230,6 @@ impl UnitTable for SqlTable<'_> {
     }
 
     fn wake_claimants(&mut self) -> Result<()> {
-        self.execute("UPDATE thalweg_meta SET feed_news = feed_news + 1", [])
+        Meta::change(self.db, |meta| meta.feed_news += 1).map(drop)
     }
 }

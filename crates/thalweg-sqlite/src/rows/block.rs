@@ -4,6 +4,8 @@ use std::iter::Peekable;
 
 use rusqlite::{Connection, Row, params};
 
+use thalweg_store::Checksum;
+
 use crate::{
     checksum,
     error::{Fault, Result},
@@ -17,9 +19,7 @@ const FILL_BYTES: usize = 3900;
 /// The block in a row that begins with the columns `checksum, lines`.
 pub(crate) fn lines_in<'r>(row: &'r Row<'_>) -> Result<&'r str> {
     let lines = row.get_ref(1)?.as_str()?;
-    if checksum::of([], &[lines.as_bytes()]) != row.get::<_, i64>(0)? {
-        return Err(Fault::damaged("a block of rows fails its checksum"));
-    }
+    checksum::verify(checksum::of([], &[lines.as_bytes()]), row.get(0)?, "a block of rows")?;
     Ok(lines)
 }
 
@@ -36,12 +36,13 @@ pub(crate) fn rows(lines: &str) -> impl Iterator<Item = Result<(&str, &str)>> {
     })
 }
 
-/// Applies changes, which are in the order of their keys with none twice.
+/// Applies changes, which are in the order of their keys with none twice. Returns what they add to the
+/// partition's checksum.
 pub(super) fn apply<'c>(
     db: &Connection,
     partition: i64,
     changes: impl Iterator<Item = (&'c str, Option<&'c str>)>,
-) -> Result<()> {
+) -> Result<Checksum> {
     let mut holding = db.prepare_cached(
         "SELECT checksum, lines, id, last_key FROM thalweg_blocks
          WHERE partition_id = ? AND last_key >= ? ORDER BY last_key LIMIT 1",
@@ -66,7 +67,7 @@ pub(super) fn apply<'c>(
         }
         packer.finish(is_at_end)?;
     }
-    Ok(())
+    Ok(packer.difference)
 }
 
 /// Takes the changes up to the block's last key.
@@ -83,8 +84,12 @@ fn merge<'c>(
         rest = from_key;
         if rest.is_empty() {
             break;
-        } else if rest.strip_prefix(key).is_some_and(|after| after.starts_with('\t')) {
-            rest = rest.split_once('\n').map_or("", |(_, later)| later);
+        } else if let Some(after) =
+            rest.strip_prefix(key).and_then(|after| after.strip_prefix('\t'))
+        {
+            let old;
+            (old, rest) = after.split_once('\n').unwrap_or((after, ""));
+            packer.difference -= Checksum::of_row(key, old);
         }
         packer.push(key, value)?;
         changes.next();
@@ -116,17 +121,26 @@ pub(crate) struct Packer<'db> {
     lines: String,
     /// The id and last key of a block that these rows take the place of.
     replaced: Option<(i64, String)>,
+    /// The checksum of the rows that were pushed, less that of those which they replace.
+    difference: Checksum,
 }
 
 impl<'db> Packer<'db> {
     pub(crate) fn new(db: &'db Connection, partition: i64) -> Self {
-        Self { db, partition, lines: String::new(), replaced: None }
+        Self {
+            db,
+            partition,
+            lines: String::new(),
+            replaced: None,
+            difference: Checksum::default(),
+        }
     }
 
     /// Adds a row, unless it has no value.
     #[inline]
     pub(crate) fn push(&mut self, key: &str, value: Option<&str>) -> Result<()> {
         if let Some(value) = value {
+            self.difference += Checksum::of_row(key, value);
             self.lines.push_str(key);
             self.lines.push('\t');
             self.lines.push_str(value);

@@ -6,14 +6,11 @@ use std::{collections::BTreeMap, ops::Bound};
 
 use rusqlite::{Connection, OptionalExtension, Row, params};
 use thalweg_store::{
-    Changes, Commit, CommitError, Committed, Partition, Partitions, Revision, RowPage, Scan,
+    Changes, Checksum, Commit, CommitError, Committed, Partition, Partitions, Revision, RowPage,
+    Scan,
 };
 
-use crate::{
-    error::Result,
-    log::{self, Meta},
-    transaction::Writes,
-};
+use crate::{error::Result, log, meta::Meta, transaction::Writes};
 
 pub(crate) fn commit(
     writes: &mut Writes<'_>,
@@ -50,18 +47,37 @@ pub(crate) fn commit(
 }
 
 fn apply(db: &Connection, changes: &Changes) -> Result<()> {
-    let partition: i64 = db
+    let (partition, before): (i64, i64) = db
         .prepare_cached(
             "INSERT INTO thalweg_partitions (table_name, scope, revision) VALUES (?, ?, 1)
-             ON CONFLICT DO UPDATE SET revision = revision + 1 RETURNING id",
+             ON CONFLICT DO UPDATE SET revision = revision + 1 RETURNING id, checksum",
         )?
-        .query_one([changes.table(), changes.scope()], |row| row.get(0))?;
-    if changes.iter().is_sorted_by(|earlier, later| earlier.0 < later.0) {
-        return block::apply(db, partition, changes.iter());
+        .query_one([changes.table(), changes.scope()], |row| row.try_into())?;
+    let difference = if changes.is_in_order() {
+        block::apply(db, partition, changes.iter())?
+    } else {
+        let mut last_of_each = BTreeMap::new();
+        last_of_each.extend(changes.iter());
+        block::apply(db, partition, last_of_each.into_iter())?
+    };
+    set_checksum(db, partition, Checksum(before) + difference)
+}
+
+fn set_checksum(db: &Connection, partition: i64, checksum: Checksum) -> Result<()> {
+    let sql = "UPDATE thalweg_partitions SET checksum = ? WHERE id = ?";
+    Ok(db.prepare_cached(sql)?.execute([checksum.0, partition]).map(drop)?)
+}
+
+/// For the migration that adds checksums. A damaged block is left to fail when it is read.
+pub(crate) fn fill_in_checksums(db: &Connection) -> Result<()> {
+    let mut sums = BTreeMap::<i64, Checksum>::new();
+    let mut all = db.prepare("SELECT checksum, lines, partition_id FROM thalweg_blocks")?;
+    let mut blocks = all.query([])?;
+    while let Some(block) = blocks.next()? {
+        let rows = block::rows(block::lines_in(block).unwrap_or_default()).flatten();
+        *sums.entry(block.get(2)?).or_default() += Checksum::of_rows(rows);
     }
-    let mut last_of_each = BTreeMap::new();
-    last_of_each.extend(changes.iter());
-    block::apply(db, partition, last_of_each.into_iter())
+    sums.into_iter().try_for_each(|(partition, sum)| set_checksum(db, partition, sum))
 }
 
 fn find(db: &Connection, table: &str, scope: &str) -> Result<Option<(i64, Revision)>> {
@@ -104,11 +120,11 @@ pub(crate) fn partitions(db: &Connection, request: &Partitions) -> Result<Vec<Pa
     let Partitions { table, scopes, after, max_partitions, .. } = request;
     let lowest = format!("{after}\0").max(scopes.stem().to_owned());
     let mut statement = db.prepare_cached(
-        "SELECT scope, revision FROM thalweg_partitions
+        "SELECT scope, revision, checksum FROM thalweg_partitions
          WHERE table_name = ? AND scope >= ? AND scope < CAST(? AS TEXT) ORDER BY scope",
     )?;
     let found = statement.query_map(params![table, lowest, scopes.end()], |row| {
-        Ok(Partition::new(row.get(0)?, Revision(row.get(1)?)))
+        Ok(Partition::new(row.get(0)?, Revision(row.get(1)?), Checksum(row.get(2)?)))
     })?;
     let found = found.filter(|found| found.as_ref().map_or(true, |one| scopes.matches(&one.scope)));
     Ok(found.take(*max_partitions).collect::<Result<_, _>>()?)

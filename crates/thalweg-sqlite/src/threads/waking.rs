@@ -21,7 +21,7 @@ use super::Workers;
 use crate::{
     Options,
     error::Result,
-    log::Meta,
+    meta::Meta,
     open::{Anchor, connect},
 };
 

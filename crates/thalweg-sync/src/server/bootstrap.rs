@@ -6,9 +6,9 @@
 
 use serde::{Deserialize, Serialize};
 use thalweg_log::Error;
-use thalweg_store::{Changes, Commit, Partitions, Scan};
+use thalweg_store::{Changes, Commit, Scan};
 
-use super::{View, raw};
+use super::{View, listing::Listing, view::events_of};
 use crate::{Body, Cursor, Position, scopes};
 
 /// What a partition costs of a page, so that a run of empty ones ends a page too.
@@ -41,11 +41,8 @@ impl View<'_> {
         token.is_scanned = self.fill(&mut page, &mut token).await?;
         token.seen = self.cursor_at(self.store.head().await?).await?;
 
-        let mut changes = Vec::new();
-        page.rows
-            .write_events(|event| raw(event.payload.to_vec()).map(|json| changes.push(json)))?;
         Ok(Body::Page {
-            changes,
+            changes: events_of(&page.rows)?,
             next: Position { cursor: pin, resume: Some(token.text()) },
             is_whole: false,
         })
@@ -54,27 +51,18 @@ impl View<'_> {
     /// Moves the token on until the page is full. Returns whether it reached the end first.
     async fn fill(&self, page: &mut Filling, token: &mut Token) -> Result<bool, Error> {
         token.key.take_if(|_| !scopes::contains(&self.scopes, &token.scope));
-        let ranges = scopes::ranges(&self.scopes);
-        let mut patterns = ranges.iter().peekable();
-        let mut listed = Vec::new();
+        let mut listing = Listing::new(self, &token.scope);
         while page.bytes_left > 0 {
             if token.key.is_none() {
-                while listed.is_empty() {
-                    let Some(&pattern) = patterns.peek() else { return Ok(true) };
-                    let request = Partitions::new(self.table, pattern.clone())
-                        .after(&token.scope)
-                        .max_partitions(256);
-                    listed = self.store.partitions(request).await?;
-                    listed.reverse();
-                    patterns.next_if(|_| listed.is_empty());
-                }
-                token.scope = listed.pop().map(|partition| partition.scope).unwrap_or_default();
-                if !scopes::contains(&self.scopes, &token.scope) {
-                    continue;
-                }
+                let Some(partition) = listing.next().await? else { return Ok(true) };
+                token.scope = partition.scope;
             }
-            let scan =
-                Scan::new(self.table, &token.scope).after(token.key.take().unwrap_or_default());
+            let (scan, first_key) =
+                (Scan::new(self.table, &token.scope), self.first_key(&token.scope));
+            let scan = match token.key.take() {
+                Some(key) if *key >= *first_key => scan.after(key),
+                _ => scan.from(first_key),
+            };
             let scanned =
                 self.store.scan(scan.max_rows(usize::MAX).max_bytes(page.bytes_left)).await?;
             let mut changes = Changes::new(self.table, &token.scope)?;
@@ -95,7 +83,6 @@ impl View<'_> {
     }
 }
 
-/// Rows are sent in the form of the commit that would have put them.
 struct Filling {
     rows: Commit,
     bytes_left: usize,

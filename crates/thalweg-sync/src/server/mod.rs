@@ -1,10 +1,14 @@
-//! Answering pulls.
+//! Answering replicas.
 
 mod bootstrap;
+mod checksums;
+mod listing;
 mod replay;
+mod view;
 mod waiters;
+mod writes;
 
-use std::{fmt, pin::pin, sync::Arc, time::Duration};
+use std::{collections::HashMap, fmt, pin::pin, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures::future::{Either, select};
@@ -13,9 +17,10 @@ use thalweg_log::{Error, Tag};
 use thalweg_store::{Changes, Store, change_stream};
 use thalweg_wire::{Pattern, RESERVED_PREFIX, limits};
 
-use self::{bootstrap::Token, waiters::Waiters};
+pub use self::writes::Applier;
+use self::{view::View, waiters::Waiters};
 use crate::{
-    Access, Ask, Body, Cursor, Position, PullError, Reply, Request, Transport,
+    Access, Ask, Body, Position, PullError, Push, Pushed, Reply, Request, Transport,
     protocol::MAX_GRANTED_SCOPES, scopes,
 };
 
@@ -24,7 +29,8 @@ const MAX_WAIT: Duration = Duration::from_secs(60);
 /// The work that one request may cause in finding where its patterns overlap those that it is allowed.
 const OVERLAP_STEPS: usize = 2_000_000;
 
-/// Says what a caller may see. A closure from the caller and the table to patterns is one.
+/// Says what a caller may see and write. A closure from the caller and the table to patterns is one, which
+/// lets nobody write.
 #[async_trait]
 pub trait Authorizer: Send + Sync {
     /// The scopes of `table` that `caller` may see. It is asked for every page.
@@ -32,6 +38,26 @@ pub trait Authorizer: Send + Sync {
     /// Return none only to revoke, since the caller then deletes its rows. If it cannot be known
     /// for now, return an error.
     async fn scopes(&self, caller: &str, table: &str) -> Result<Vec<Pattern>, PullError>;
+
+    /// Whether `caller` may write to a scope that they may see. It is asked as each write arrives.
+    /// By default nobody may.
+    async fn may_write(&self, caller: &str, table: &str, scope: &str) -> Result<bool, PullError> {
+        _ = (caller, table, scope);
+        Ok(false)
+    }
+}
+
+struct OpenToAll;
+
+#[async_trait]
+impl Authorizer for OpenToAll {
+    async fn scopes(&self, _: &str, _: &str) -> Result<Vec<Pattern>, PullError> {
+        Ok(vec![Pattern::all()])
+    }
+
+    async fn may_write(&self, _: &str, _: &str, _: &str) -> Result<bool, PullError> {
+        Ok(true)
+    }
 }
 
 #[async_trait]
@@ -41,20 +67,33 @@ impl<F: Fn(&str, &str) -> Vec<Pattern> + Send + Sync> Authorizer for F {
     }
 }
 
-/// Answers pulls from a store. It keeps nothing between them, so any number can serve the same one.
+/// Answers pulls and applies writes on a store. It keeps nothing of its own, so any number can serve the same one.
 ///
 /// Pulls that wait for news on one server and its clones share a single look at each change.
 #[derive(Clone)]
 pub struct Server {
     store: Arc<dyn Store>,
     authorizer: Arc<dyn Authorizer>,
+    appliers: HashMap<String, Arc<dyn Applier>>,
     waiters: Arc<Waiters>,
 }
 
 impl Server {
     /// A server on which `authorizer` decides who sees what.
     pub fn new(store: impl Store + 'static, authorizer: impl Authorizer + 'static) -> Self {
-        Self { store: Arc::new(store), authorizer: Arc::new(authorizer), waiters: Arc::default() }
+        let (store, authorizer) = (Arc::new(store), Arc::new(authorizer));
+        Self { store, authorizer, appliers: HashMap::new(), waiters: Arc::default() }
+    }
+
+    /// Has `applier` apply the writes to `table`, which then takes no plain rows.
+    #[must_use]
+    pub fn with_applier(
+        mut self,
+        table: impl Into<String>,
+        applier: impl Applier + 'static,
+    ) -> Self {
+        self.appliers.insert(table.into(), Arc::new(applier));
+        self
     }
 
     /// A clone on which `authorizer` decides who sees what.
@@ -69,9 +108,9 @@ impl Server {
         Ok(self.store.tag_at(RESERVED_PREFIX, 0).await?)
     }
 
-    /// A server on which every caller sees every table that is not private.
+    /// A server on which every caller may see and write every table that is not private.
     pub fn open_to_all(store: impl Store + 'static) -> Self {
-        Self::new(store, |_: &str, _: &str| vec![Pattern::all()])
+        Self::new(store, OpenToAll)
     }
 
     /// This server as a transport within the process.
@@ -83,7 +122,7 @@ impl Server {
     pub async fn pull(&self, caller: &str, request: &Request) -> Result<Reply, PullError> {
         let store = &*self.store;
         let mut from = request.from.clone();
-        if request.wait_ms == 0 {
+        if request.wait_ms == 0 || request.wants_proof() {
             return self.answer(caller, request, from.as_ref()).await;
         }
         let served = request.asks.iter().filter(|ask| ask.is_served);
@@ -120,13 +159,21 @@ impl Server {
         from: Option<&Position>,
     ) -> Result<Reply, PullError> {
         let grants = self.grants(caller, request).await?;
-        let served = request.asks.iter().zip(&grants).filter(|(ask, _)| ask.is_served);
-        let scopes = scopes::union(served.flat_map(|(_, access)| match access {
-            Access::Scopes(scopes) => scopes.clone(),
-            Access::Failed(_) => Vec::new(),
-        }));
+        let served = request.asks.iter().zip(&grants).filter_map(|(ask, access)| match access {
+            Access::Scopes(scopes) if ask.is_served => Some((&*ask.first_key, scopes.clone())),
+            _ => None,
+        });
+        let served: Vec<_> = served.collect();
+        let scopes = scopes::union(served.iter().flat_map(|(_, scopes)| scopes.clone()));
         let store = Some(self.store_id().await?);
-        let mut reply = Reply { nonce: request.nonce, store, grants, head: 0, body: Body::Nothing };
+        let mut reply = Reply {
+            nonce: request.nonce,
+            store,
+            grants,
+            head: 0,
+            body: Body::Nothing,
+            proof: None,
+        };
         if scopes.is_empty() {
             return Ok(reply);
         }
@@ -136,11 +183,20 @@ impl Server {
             table: &request.table,
             stream: change_stream(&request.table),
             scopes,
+            served,
             max_bytes,
         };
+        // Before the head is read, so that a page which reaches it holds each write that is found.
+        let mut writes = Vec::new();
+        for id in &request.writes {
+            writes.push(writes::has_receipt(store, id).await?);
+        }
         reply.head = store.head().await?;
-        reply.body = match view.page(from, request.until, reply.head).await {
-            Ok(Some(page)) => page,
+        reply.body = match view.page(request, from, reply.head, writes).await {
+            Ok(Some((page, proof))) => {
+                reply.proof = proof;
+                page
+            }
             Ok(None) | Err(Error::PastHead { .. } | Error::HistoryChanged { .. }) => {
                 Body::Reset("history_changed".into())
             }
@@ -193,66 +249,8 @@ impl Transport for Local {
     async fn pull(&self, request: &Request) -> Result<Reply, PullError> {
         self.server.pull(&self.caller, request).await
     }
-}
 
-/// The part of a table that one page may draw on.
-struct View<'a> {
-    store: &'a dyn Store,
-    table: &'a str,
-    stream: String,
-    scopes: Vec<Pattern>,
-    max_bytes: usize,
-}
-
-impl View<'_> {
-    /// The page, or `None` if `from` is not of this store's history.
-    async fn page(
-        &self,
-        from: Option<&Position>,
-        until: Option<i64>,
-        head: i64,
-    ) -> Result<Option<Body>, Error> {
-        let now = self.cursor_at(head).await?;
-        let token = match from.map(|from| from.resume.as_deref()) {
-            None => Some(Token::start(now)),
-            Some(None) => None,
-            Some(Some(text)) => match serde_json::from_str::<Token>(text) {
-                Ok(token) => Some(token),
-                Err(_) => return Ok(None),
-            },
-        };
-        let cursor = from.map_or(now, |from| from.cursor);
-        for claimed in [Some(cursor), token.as_ref().map(|token| token.seen)].into_iter().flatten()
-        {
-            if !(0..=head).contains(&claimed.offset)
-                || self.cursor_at(claimed.offset).await? != claimed
-            {
-                return Ok(None);
-            }
-        }
-        let page = match token {
-            Some(token) if !token.is_scanned => self.rows(cursor, token).await?,
-            // A cursor that is past `until` may be inside a commit, and must go on to its end.
-            token => {
-                self.changes(
-                    cursor,
-                    token,
-                    until
-                        .filter(|&until| until > cursor.offset)
-                        .map_or(head, |until| until.min(head)),
-                )
-                .await?
-            }
-        };
-        // Had the store been restored meanwhile, the page could mix two histories.
-        Ok((self.cursor_at(head).await? == now).then_some(page))
+    async fn push(&self, push: &Push) -> Result<Pushed, PullError> {
+        self.server.push(&self.caller, push).await
     }
-
-    async fn cursor_at(&self, offset: i64) -> Result<Cursor, Error> {
-        Ok(Cursor { offset, tag: self.store.tag_at(&self.stream, offset).await? })
-    }
-}
-
-fn raw(json: Vec<u8>) -> Result<Box<serde_json::value::RawValue>, Error> {
-    Ok(serde_json::from_slice(&json).map_err(thalweg_wire::Error::from)?)
 }

@@ -1,9 +1,13 @@
 //! The pages of changes that follow a cursor.
 
 use thalweg_log::{Error, Pattern, Read};
-use thalweg_store::ChangeEvent;
+use thalweg_store::{ChangeEvent, Changes};
 
-use super::{View, bootstrap::Token, raw};
+use super::{
+    View,
+    bootstrap::Token,
+    view::{events_of, raw},
+};
 use crate::{Body, Cursor, Position, scopes};
 
 impl View<'_> {
@@ -25,7 +29,12 @@ impl View<'_> {
             let parsed = ChangeEvent::parse(&event.payload)?;
             is_inside_commit = !parsed.ends_commit();
             if scopes::contains(&self.scopes, parsed.scope()) {
-                changes.push(raw(event.payload)?);
+                match self.first_key(parsed.scope()) {
+                    "" => changes.push(raw(event.payload)?),
+                    first_key => {
+                        changes.extend(events_of(&self.rows_from(first_key, &parsed)?.into())?)
+                    }
+                }
             }
             if !is_inside_commit {
                 last_end = Some((event.offset, changes.len()));
@@ -43,5 +52,13 @@ impl View<'_> {
             resume: token.as_ref().map(Token::text),
         };
         Ok(Body::Page { changes, next, is_whole: !is_inside_commit })
+    }
+
+    fn rows_from(&self, first_key: &str, event: &ChangeEvent<'_>) -> Result<Changes, Error> {
+        let mut changes = Changes::new(self.table, event.scope())?;
+        for (key, value) in event.rows().filter(|(key, _)| *key >= first_key) {
+            changes.set_json(key, value)?;
+        }
+        Ok(changes)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use proptest::{collection::vec, option, prelude::*, sample::select};
-use thalweg_store::{Changes, Commit, Partition, Partitions, Revision, Scan, Store};
+use thalweg_store::{Changes, Checksum, Commit, Partition, Partitions, Revision, Scan, Store};
 
 use super::{Table, replay, scan_all};
 use crate::{
@@ -50,6 +50,11 @@ struct Model {
 }
 
 impl Model {
+    fn checksum(&self, scope: &str) -> Checksum {
+        let rows = self.rows.iter().filter(|((of, _), _)| of == scope);
+        Checksum::of_rows(rows.map(|((_, key), value)| (&**key, &**value)))
+    }
+
     async fn commit(
         &mut self,
         store: &impl Store,
@@ -105,7 +110,9 @@ pub fn check<E: Engine<Handle: Store>>() {
                 Operation::List { scopes, after, limit } => {
                     let expected = (model.revisions.iter())
                         .filter(|(scope, _)| pattern(scopes).matches(scope) && **scope > after)
-                        .map(|(scope, n)| Partition::new(scope.to_string(), Revision(*n)));
+                        .map(|(scope, n)| {
+                            Partition::new(scope.to_string(), Revision(*n), model.checksum(scope))
+                        });
                     let request =
                         Partitions::new("t", pattern(scopes)).after(after).max_partitions(limit);
                     assert_eq!(store.partitions(request).await, Ok(expected.take(limit).collect()));

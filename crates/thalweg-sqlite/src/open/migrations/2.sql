@@ -38,3 +38,9 @@ CREATE TABLE thalweg_outbox (
     error   TEXT  -- Why it was set aside.
 );
 CREATE INDEX thalweg_outbox_waiting ON thalweg_outbox (id) WHERE error IS NULL;
+
+-- These are filled in after this script. The first three are of the row's other columns, but for the format.
+ALTER TABLE thalweg_meta        ADD checksum INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE thalweg_streams     ADD checksum INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE thalweg_unit_states ADD checksum INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE thalweg_partitions  ADD checksum INTEGER NOT NULL DEFAULT 0; -- `Checksum` of its rows.
