@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 use serde::Serialize;
-use serde_json::Value;
 use thalweg_log::engine::{Clock, random_key};
 use thalweg_store::Changes;
 use thalweg_sync::Subscription;
@@ -80,7 +79,7 @@ impl<'a> Editor<'a> {
         Self { db, clock, author: None }
     }
 
-    /// For your own queries.
+    /// For your own queries. It runs no triggers.
     pub fn connection(&self) -> &Connection {
         self.db
     }
@@ -103,7 +102,7 @@ impl<'a> Editor<'a> {
 
     /// The same, for a table with an [`Applier`](thalweg_sync::Applier), which carries out `intent`.
     /// The changes are shown until its result is pulled.
-    pub fn write_intent(&mut self, changes: &Changes, intent: Value) -> Result<u64> {
+    pub fn write_intent(&mut self, changes: &Changes, intent: String) -> Result<u64> {
         let mut write = self.draft(changes)?;
         write.intent = Some(intent);
         writes::put(self.db, None, &write)
@@ -128,45 +127,60 @@ impl<'a> Editor<'a> {
     /// sent and the reply was lost.
     pub fn settle(&mut self, number: u64, settlement: Settlement) -> Result<()> {
         let unfit = |why| Error::CannotSettle { number, why };
-        let local = match self.find(number) {
-            Err(Error::DamagedWrite(_)) if matches!(settlement, Settlement::Drop) => {
-                return writes::delete(self.db, number);
-            }
-            found => found?.ok_or(unfit("there is no such write, or it is done"))?,
-        };
-        let LocalWrite { mut write, verdict, .. } = local;
-        let (mut found, replacement) = match (verdict, settlement) {
+        if matches!(settlement, Settlement::Drop) && writes::is_damaged(self.db, number) {
+            return writes::delete(self.db, number);
+        }
+        let local = self.find(number)?.ok_or(unfit("there is no such write, or it is done"))?;
+        let changes = match (&local.verdict, settlement) {
             (_, Settlement::Leave) => return Ok(()),
             (Some(Verdict::Applied), _) => return Err(unfit("the store has applied it")),
             (_, Settlement::Drop) => return writes::delete(self.db, number),
             (None, _) => return Err(unfit("it is pending, and has not been rejected")),
-            (Some(Verdict::Rejected(why)), Settlement::Keep) => (why.found, None),
-            (Some(Verdict::Rejected(why)), Settlement::Replace(changes)) => {
-                (why.found, Some(changes))
+            // It keeps its id, since it may have been applied before access was lost.
+            (_, Settlement::Keep) => {
+                return writes::put(self.db, Some(number), &self.rebased(&local)?).map(drop);
             }
+            (_, Settlement::Replace(changes)) => changes,
         };
-        // What whoever settles it has seen of each row. The replica may show a later value by now.
-        let bases = write.rows.iter_mut().map(|row| (row.key.clone(), row.base.take()));
-        let mut seen: BTreeMap<_, _> = bases.collect();
-        seen.append(&mut found);
-        // A write that is kept keeps its id, since it may have been applied before access was lost.
-        // A replacement is another write, which a copy's settlement must not swallow.
-        if let Some(changes) = replacement {
-            if (changes.table(), changes.scope()) != (&write.table, &write.scope) {
-                return Err(unfit("its replacement is for another table or scope"));
-            }
-            let Write { id, rows, .. } = self.draft(&changes)?;
-            (write.id, write.rows) = (id, rows);
+        let mut write = self.rebased(&local)?;
+        if (changes.table(), changes.scope()) != (&write.table, &write.scope) {
+            return Err(unfit("its replacement is for another table or scope"));
         }
-        for row in &mut write.rows {
-            // An earlier write that is on its way will have changed the row by then.
-            let earlier =
-                writes::shown_before(self.db, number, &write.table, &write.scope, &row.key)?;
-            if let Some(base) = earlier.or(seen.remove(&row.key)) {
-                row.base = base;
+        // Another write, under another id, which a copy's settlement must not swallow.
+        let Write { id, mut rows, .. } = self.draft(&changes)?;
+        for row in &mut rows {
+            if let Ok(at) = write.rows.binary_search_by(|old| old.key.cmp(&row.key)) {
+                row.base = write.rows[at].base.take();
             }
         }
+        (write.id, write.rows) = (id, rows);
         writes::put(self.db, Some(number), &write).map(drop)
+    }
+
+    /// A rejected write as it would be kept. It is based on what its conflict lists, which whoever settles it has
+    /// seen, though the replica may show later values by now.
+    pub fn rebased(&self, rejected: &LocalWrite) -> Result<Write> {
+        let mut write = rejected.write.clone();
+        let mut rows: BTreeMap<_, _> =
+            write.rows.drain(..).map(|row| (row.key.clone(), row)).collect();
+        for (key, found) in rejected.rejection().iter().flat_map(|why| &why.found) {
+            // An intent can reach a row that the replica did not have.
+            let unseen = || RowWrite { key: key.clone(), base: None, value: found.clone() };
+            rows.entry(key.clone()).or_insert_with(unseen).base.clone_from(found);
+        }
+        for mut row in rows.into_values() {
+            // An earlier write that is on its way will have changed the row by then.
+            let earlier = writes::pending_before(
+                self.db,
+                rejected.number,
+                &write.table,
+                &write.scope,
+                &row.key,
+            )?;
+            row.base = earlier.unwrap_or(row.base);
+            write.rows.push(row);
+        }
+        Ok(write)
     }
 
     fn draft(&self, changes: &Changes) -> Result<Write> {

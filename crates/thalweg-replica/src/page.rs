@@ -36,9 +36,12 @@ pub(crate) fn store(
         rows.carry_out(effect, &subscriptions)?;
     }
     for (id, is_held) in step.writes {
-        if let Some(write) = writes::confirm(db, &id, is_held)? {
+        if let Some(write) = writes::confirm(db, table, &id, is_held)? {
             rows.changed.insert(write.scope);
             update.lost += u64::from(!is_held);
+        }
+        if !is_held {
+            update.lost += writes::take_lack(db, &id)?;
         }
     }
     if let Some(verification) = step.verification {

@@ -48,6 +48,7 @@ struct Table {
     subscriptions: Vec<Subscription>,
     /// The ids of the writes to ask about.
     writes: Vec<String>,
+    last_taken: Option<String>,
 }
 
 type Tables = BTreeMap<String, Table>;
@@ -118,10 +119,28 @@ impl Puller {
     pub async fn sync(&mut self, mut progress: impl FnMut(&Update)) -> Result<()> {
         self.tables.clear();
         loop {
-            let update = self.step_with_retries().await?;
+            let update = match self.step_with_retries().await {
+                Err(error @ Error::Push(_)) => {
+                    self.pull_without_sending(&mut progress).await;
+                    return Err(error);
+                }
+                update => update?,
+            };
             progress(&update);
             if update.is_caught_up {
                 return Ok(());
+            }
+        }
+    }
+
+    /// So that writes which cannot be sent do not hold up the rows. It stops at the first error.
+    async fn pull_without_sending(&mut self, progress: &mut impl FnMut(&Update)) {
+        let mut puller = self.replica.puller(self.transport.clone()).max_bytes(self.max_bytes);
+        while let Ok(update) = puller.step().await {
+            let is_last = update.is_caught_up;
+            progress(&Update { is_caught_up: false, ..update });
+            if is_last {
+                break;
             }
         }
     }
@@ -267,7 +286,7 @@ impl Puller {
 
     fn catchup(&self, name: &str, table: &Table) -> Catchup {
         let mut catchup = self.tables.get(name).cloned().unwrap_or_default();
-        catchup.ask_about(table.writes.clone());
+        catchup.ask_about(table.writes.clone(), table.last_taken.clone());
         catchup
     }
 
@@ -304,7 +323,8 @@ impl Puller {
                     .push(subscription);
             }
             for (name, table) in &mut tables {
-                table.writes = writes::unconfirmed(db, name)?;
+                (table.writes, table.last_taken) =
+                    (writes::unconfirmed(db, name)?, writes::last_taken(db)?);
             }
             Ok(tables)
         };

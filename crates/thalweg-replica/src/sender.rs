@@ -17,8 +17,13 @@ pub(crate) fn is_due(db: &Connection) -> Result<bool> {
     if !writes::any_pending(db)? {
         return Ok(false);
     }
-    // A pull comes first if it would tell which store they are meant for.
     let subscriptions = records::all(db)?;
+    // A pull comes first if it may find earlier writes lost, or would tell which store they are meant for.
+    for active in subscriptions.iter().filter(|one| one.is_active()) {
+        if writes::any_doubted(db, active.table())? {
+            return Ok(false);
+        }
+    }
     let will_learn = subscriptions.iter().any(Subscription::is_active);
     Ok(subscriptions.iter().any(|one| one.store().is_some()) || !will_learn)
 }
@@ -32,7 +37,9 @@ pub(crate) async fn send(
 ) -> Result<Update> {
     let push = replica.read(move |db| {
         let store = records::all(db)?.iter().find_map(Subscription::store);
-        Ok(Push::new(fastrand::u32(..), store, writes::next_pending(db, max_bytes)?))
+        let mut push = Push::new(fastrand::u32(..), store, writes::next_pending(db, max_bytes)?);
+        push.after = writes::last_taken(db)?;
+        Ok(push)
     });
     let push = push.await?;
     let pushed = transport.push(&push).await.map_err(Error::Push)?;
@@ -54,6 +61,8 @@ fn store(
         return Err(Error::Push(PullError::new("the server's reply is to another request")));
     } else if push.store.zip(pushed.store).is_some_and(|(meant, answering)| meant != answering) {
         return Err(Error::OtherStore(Loss::of(db, |_, _| true)?));
+    } else if let Some(last) = push.after.as_ref().filter(|_| pushed.has_gone_back) {
+        return Ok(Update { lost: writes::take_lack(db, last)?, ..Update::default() });
     } else if pushed.verdicts.is_empty() && !push.writes.is_empty() {
         return Err(Error::Push(PullError::new("the server has judged none of them")));
     }

@@ -4,8 +4,8 @@
 //! |---|---|---|---|
 //! | `pending` | yes | Nothing: a reply may have been lost | It is sent |
 //! | `sent` | yes | The store has applied it | A pull asks whether the rows hold it |
-//! | `applied` | no | The pulled rows hold it | Nothing, unless the table is bootstrapped again |
-//! | `doubted` | no | The rows have been replaced since, perhaps from a backup | A pull asks again |
+//! | `applied` | no | The pulled rows hold it | Nothing, unless it is doubted |
+//! | `doubted` | no | The table was bootstrapped again, or the store has gone back | A pull asks again, before more is sent |
 //! | `rejected` | no | The store's reason | Someone settles it |
 //!
 //! A write stops being shown in the transaction that stores the page which holds it, so a reader never
@@ -104,8 +104,37 @@ pub(crate) fn find_open(db: &Connection, number: u64) -> Result<Option<LocalWrit
         .pop())
 }
 
+pub(crate) fn is_damaged(db: &Connection, number: u64) -> bool {
+    matches!(select(db, "number = ?", [number as i64]), Err(Error::DamagedWrite(_)))
+}
+
 pub(crate) fn any_pending(db: &Connection) -> Result<bool> {
     Ok(db.prepare_cached("SELECT 1 FROM thalweg_writes WHERE state = 'pending'")?.exists([])?)
+}
+
+pub(crate) fn any_doubted(db: &Connection, table: &str) -> Result<bool> {
+    let sql = "SELECT 1 FROM thalweg_writes WHERE state = 'doubted' AND table_name = ?";
+    Ok(db.prepare_cached(sql)?.exists([table])?)
+}
+
+/// The id of the last write that the store is known to have taken.
+pub(crate) fn last_taken(db: &Connection) -> Result<Option<String>> {
+    Ok(db
+        .prepare_cached("SELECT last_taken FROM thalweg_replica")?
+        .query_one([], |row| row.get(0))?)
+}
+
+/// Takes word that the store lacks the write `id`. If that is the last that it took, it has gone back, and
+/// no other can be relied on. Returns how many are pending again.
+pub(crate) fn take_lack(db: &Connection, id: &str) -> Result<u64> {
+    if last_taken(db)?.as_deref() != Some(id) {
+        return Ok(0);
+    }
+    db.execute_batch(
+        "UPDATE thalweg_replica SET last_taken = NULL;
+         UPDATE thalweg_writes SET state = 'doubted' WHERE state = 'applied'",
+    )?;
+    Ok(db.execute("UPDATE thalweg_writes SET state = 'pending' WHERE state = 'sent'", [])? as u64)
 }
 
 /// The oldest pending writes: as many as make about `max_bytes`, and at least one if there is any.
@@ -172,6 +201,8 @@ pub(crate) fn take_verdict(
     let rejection = local.rejection().map(|rejection| serde_json::json!(rejection).to_string());
     if rejection.is_some() {
         hide(db, local.number)?;
+    } else {
+        execute(db, "UPDATE thalweg_replica SET last_taken = ?", [&sent.id])?;
     }
     let state = if rejection.is_some() { "rejected" } else { "sent" };
     let sql = "UPDATE thalweg_writes SET state = ?, rejection = ? WHERE number = ?";
@@ -179,14 +210,24 @@ pub(crate) fn take_verdict(
     Ok(Some(local))
 }
 
-/// Takes a pull's word on whether the rows hold the write with this id. Returns it, unless someone else has
-/// dealt with it meanwhile.
-pub(crate) fn confirm(db: &Connection, id: &str, is_held: bool) -> Result<Option<Write>> {
-    let found = select(db, "id = ? AND +state IN ('sent', 'doubted')", [id])?.pop();
+/// Takes a pull's word on whether the rows of `table` hold the write with this id. Returns it, unless that was
+/// known, or it is to another table.
+pub(crate) fn confirm(
+    db: &Connection,
+    table: &str,
+    id: &str,
+    is_held: bool,
+) -> Result<Option<Write>> {
+    let found =
+        select(db, "id = ? AND +table_name = ? AND +state IN ('sent', 'doubted')", [id, table])?
+            .pop();
     let Some(LocalWrite { number, write, .. }) = found else { return Ok(None) };
     if is_held {
         hide(db, number)?;
         execute(db, "UPDATE thalweg_writes SET state = 'applied' WHERE id = ?", [id])?;
+        let is_later = "UPDATE thalweg_replica SET last_taken = ?1
+            WHERE last_taken IS NULL OR ?2 > (SELECT number FROM thalweg_writes WHERE id = last_taken AND state = 'applied')";
+        execute(db, is_later, params![id, number as i64])?;
     } else {
         put(db, Some(number), &write)?;
     }
@@ -202,8 +243,8 @@ pub(crate) fn doubt(db: &Connection, table: &str) -> Result<()> {
     )
 }
 
-/// What the last shown write before `number` makes of a row, if there is one: a value, or no row.
-pub(crate) fn shown_before(
+/// What the last pending write before `number` makes of a row, if there is one: a value, or no row.
+pub(crate) fn pending_before(
     db: &Connection,
     number: u64,
     table: &str,
@@ -212,6 +253,7 @@ pub(crate) fn shown_before(
 ) -> Result<Option<Option<String>>> {
     let mut find = db.prepare_cached(
         "SELECT value FROM thalweg_pending_rows WHERE table_name = ? AND scope = ? AND key = ? AND write < ?
+            AND (SELECT state FROM thalweg_writes WHERE number = write) = 'pending'
          ORDER BY write DESC LIMIT 1",
     )?;
     Ok(find.query_row(params![table, scope, key, number as i64], |row| row.get(0)).optional()?)

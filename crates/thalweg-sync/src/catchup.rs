@@ -130,9 +130,12 @@ fn ready_at(subscription: &Subscription) -> Option<Cursor> {
 }
 
 impl Catchup {
-    /// Has the next requests ask about the writes with these ids, in place of any before.
-    pub fn ask_about(&mut self, writes: Vec<String>) {
+    /// Has the next requests ask about the writes with these ids, in place of any before. Once in a run it
+    /// also asks about `last`, which the store is known to have taken, to learn whether it has gone back.
+    pub fn ask_about(&mut self, writes: Vec<String>, last: Option<String>) {
         self.writes = writes;
+        let is_due = !self.is_verified && self.writes.is_empty();
+        self.writes.extend(last.filter(|_| is_due));
     }
 
     /// Whether every active subscription is complete, and has all that the server had when this

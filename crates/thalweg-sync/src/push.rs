@@ -17,6 +17,9 @@ pub struct Push {
     /// The store that they are meant for, if the replica knows. Another judges none of them.
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
     pub store: Option<Tag>,
+    /// The id of the last write that the store has taken from this replica. If the store lacks it, it has gone
+    /// back, and judges none of these: they may be based on writes that must be sent again first.
+    pub after: Option<String>,
     /// The writes.
     #[serde(deserialize_with = "limits::at_most::<{ limits::MAX_WRITES_AT_ONCE }, _, _>")]
     pub writes: Vec<Write>,
@@ -25,7 +28,7 @@ pub struct Push {
 impl Push {
     /// A push of these writes.
     pub fn new(nonce: u32, store: Option<Tag>, writes: Vec<Write>) -> Self {
-        Self { nonce, store, writes }
+        Self { nonce, store, after: None, writes }
     }
 }
 
@@ -39,6 +42,8 @@ pub struct Pushed {
     /// The [id of the store](crate::Server::store_id) that answers, if the server has said.
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
     pub store: Option<Tag>,
+    /// Whether it lacks the write that they were to come after.
+    pub has_gone_back: bool,
     /// One for each of the first writes. Any others are to be sent again.
     pub verdicts: Vec<Verdict>,
 }
@@ -47,6 +52,6 @@ impl Pushed {
     /// The answer to a caller who may write nothing.
     pub fn forbidding(push: &Push, store: Option<Tag>, reason: &str) -> Self {
         let verdicts = vec![Verdict::forbidden(reason); push.writes.len()];
-        Self { nonce: push.nonce, store, verdicts }
+        Self { nonce: push.nonce, store, has_gone_back: false, verdicts }
     }
 }

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::{Error, RESERVED_PREFIX, check_name, limits};
 
@@ -21,10 +20,11 @@ pub struct Write {
     /// In the order of their keys, with none twice.
     #[serde(deserialize_with = "limits::at_most::<{ limits::MAX_WRITE_ROWS }, _, _>")]
     pub rows: Vec<RowWrite>,
-    /// What is meant, for a table whose rows only its own code may write. A correction of readings is one.
+    /// What is meant, for a table whose rows only its own code may write. For readings it is a
+    /// correction, as JSON.
     /// The rows' values are then only what the replica expects of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub intent: Option<Value>,
+    pub intent: Option<String>,
     /// Who made it. A server that knows who sends it puts their name here.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub author: Option<String>,
@@ -61,7 +61,7 @@ impl Write {
     pub fn bytes(&self) -> usize {
         let bytes = |json: &Option<String>| json.as_ref().map_or(0, String::len);
         let rows = self.rows.iter().map(|row| row.key.len() + bytes(&row.base) + bytes(&row.value));
-        rows.sum::<usize>() + self.intent.as_ref().map_or(0, |intent| intent.to_string().len())
+        rows.sum::<usize>() + bytes(&self.intent)
     }
 
     /// Refuses one that no store would take.

@@ -66,7 +66,7 @@ pub use corrections::Corrections;
 pub use database::Database;
 pub use open::{OpenError, Options, open};
 #[cfg(feature = "replica")]
-pub use replica_corrections::{correct_replica, keeping};
+pub use replica_corrections::{correct_replica, keep_write};
 #[cfg(feature = "replica")]
 pub use replica_readings::replica_readings;
 #[cfg(feature = "replica")]

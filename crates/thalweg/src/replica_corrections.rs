@@ -4,7 +4,6 @@ use std::collections::HashSet;
 
 use thalweg_ingest::{Correction, READINGS_TABLE, Shown};
 use thalweg_replica::{Editor, Error, LocalWrite, Settlement};
-use thalweg_wire::Error::Rejected;
 
 use crate::replica_readings::scan;
 
@@ -23,7 +22,7 @@ pub fn correct_replica(
         check_series(editor, &correction.series)?;
         let rows = scan(editor.connection(), &correction.scan())?.rows;
         let Shown { correction, intent, changes, .. } =
-            correction.shown_over(&rows).map_err(|error| Rejected(error.to_string()))?;
+            correction.shown_over(&rows).map_err(invalid)?;
         if intents.insert(intent.clone()) || !correction.adjusts() {
             let number = editor.write_intent(&changes, intent)?;
             made.extend(editor.find(number)?);
@@ -47,18 +46,26 @@ fn check_series(editor: &Editor<'_>, series: &str) -> Result<(), Error> {
     if limited.any(|one| one.holds(series)) {
         return Ok(());
     }
-    Err(Rejected(format!(
+    Err(invalid(format!(
         "the replica has no readings of {series:?}; `thalweg catchup` shows its scopes"
-    ))
-    .into())
+    )))
 }
 
-/// The settlement that lets a rejected write stand. Unlike [`Settlement::Keep`], it works out a correction's
-/// offset or scale afresh, so that the replica shows what that makes of the store's values.
-pub fn keeping(rejected: &LocalWrite) -> Settlement {
-    let found = rejected.rejection().map(|why| &why.found).filter(|found| !found.is_empty());
-    let correction = Correction::in_write(&rejected.write);
-    let changes =
-        correction.zip(found).and_then(|(one, found)| one.rebased(&rejected.write, found).ok());
-    changes.map_or(Settlement::Keep, Settlement::Replace)
+/// Lets a rejected write stand. Unlike [`Settlement::Keep`] alone, it works out a correction afresh, so that
+/// the replica shows what an offset or a scale makes of the store's values.
+pub fn keep_write(editor: &mut Editor<'_>, number: u64) -> Result<(), Error> {
+    let is_conflict =
+        |local: &LocalWrite| local.rejection().is_some_and(|why| !why.found.is_empty());
+    let mut settlement = Settlement::Keep;
+    if let Some(local) = editor.find(number)?.filter(is_conflict)
+        && let Some(correction) = Correction::in_write(&local.write)
+    {
+        settlement =
+            Settlement::Replace(correction.over_bases(&editor.rebased(&local)?).map_err(invalid)?);
+    }
+    editor.settle(number, settlement)
+}
+
+fn invalid(cause: impl ToString) -> Error {
+    thalweg_wire::Error::Rejected(cause.to_string()).into()
 }

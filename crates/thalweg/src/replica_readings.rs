@@ -54,22 +54,30 @@ fn failure(cause: impl ToString) -> Error {
 impl Readings for ReplicaReadings {
     async fn series(&self, pattern: &Pattern) -> Result<Vec<SeriesInfo>, Error> {
         self.query(|db| {
-            let mut counts = db.prepare(
-                "SELECT scope, count(*), substr(min(key), 1, 27), substr(max(key), 1, 27) FROM thalweg_rows
-                 WHERE table_name = ? AND scope >= ? AND scope < CAST(? AS TEXT)
-                 GROUP BY scope ORDER BY scope",
+            // GROUP BY would sort every row of this view.
+            let mut keys = db.prepare(
+                "SELECT scope, key FROM thalweg_rows
+                 WHERE table_name = ? AND scope >= ? AND scope < CAST(? AS TEXT) ORDER BY scope, key",
             )?;
-            let info = |row: &rusqlite::Row<'_>| {
-                let mut info = SeriesInfo::new(row.get(0)?, row.get::<_, i64>(1)? as u64);
-                info.first = row.get::<_, String>(2)?.parse().ok();
-                info.last = row.get::<_, String>(3)?.parse().ok();
-                Ok(info)
+            let mut rows = keys.query(params![READINGS_TABLE, pattern.stem(), pattern.end()])?;
+            // Each series with its count, and its first and last key.
+            let mut found = Vec::<(String, u64, String, String)>::new();
+            while let Some(row) = rows.next()? {
+                let (scope, key) = (row.get_ref(0)?.as_str()?, row.get_ref(1)?.as_str()?);
+                match found.last_mut() {
+                    Some((name, count, _, last)) if name == scope => {
+                        *count += 1;
+                        key.clone_into(last);
+                    }
+                    _ => found.push((scope.into(), 1, key.into(), key.into())),
+                }
+            }
+            let info = |(name, count, first, last): (_, _, String, String)| {
+                let mut info = SeriesInfo::new(name, count);
+                [info.first, info.last] = [first, last].map(|key| key.get(..27)?.parse().ok());
+                info
             };
-            let in_range =
-                counts.query_map(params![READINGS_TABLE, pattern.stem(), pattern.end()], info)?;
-            let mut found = in_range.collect::<Result<Vec<_>, _>>()?;
-            found.retain(|series| pattern.matches(&series.name));
-            Ok(found)
+            Ok(found.into_iter().filter(|(name, ..)| pattern.matches(name)).map(info).collect())
         })
     }
 

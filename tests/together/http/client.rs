@@ -191,7 +191,7 @@ async fn each_write_is_held_to_the_grants_on_arrival_and_recorded_under_the_stat
         let mut open = replica.snapshot().unwrap().writes().unwrap();
         open.retain(|local| local.rejection().is_some());
         for local in &open {
-            replica.edit(|editor| editor.settle(local.number, thalweg::keeping(local))).unwrap();
+            replica.edit(|editor| thalweg::keep_write(editor, local.number)).unwrap();
         }
         let listed = open
             .iter()

@@ -73,6 +73,13 @@ async fn a_check_finds_what_no_trigger_saw_and_the_next_pull_mends_it() {
     assert!(matches!(world.replica.check(), Err(Error::DamagedWrite(1))));
     assert!(matches!(world.puller().send_writes().step().await, Err(Error::DamagedWrite(1))));
     world.replica.edit(|editor| editor.settle(number, thalweg::replica::Settlement::Drop)).unwrap();
+
+    // One that is applied can be dropped too, or it would stop every pull that doubts it.
+    let number = world.replica.delete(TABLE, "a", "none").unwrap();
+    world.puller().send_writes().sync(|_| {}).await.unwrap();
+    world.tamper("UPDATE thalweg_writes SET checksum = 0");
+    assert!(matches!(world.replica.check(), Err(Error::DamagedWrite(2))));
+    world.replica.edit(|editor| editor.settle(number, thalweg::replica::Settlement::Drop)).unwrap();
     assert_eq!(world.mismatches().await, (vec![], 0));
 }
 

@@ -7,7 +7,7 @@ use std::{collections::BTreeSet, path::PathBuf};
 use proptest::{collection::vec, option, prelude::*, sample::select};
 use thalweg::{
     log::Read,
-    replica::{Error, Settlement},
+    replica::{Error, LocalWrite, Settlement},
     store::{ChangeEvent, Changes, change_stream},
     sync::{RowWrite, Verdict, Write},
 };
@@ -32,6 +32,8 @@ enum Happening {
         steps: usize,
         fault: Option<Fault>,
         sends: bool,
+        /// Whether a function keeps each conflict.
+        keeps: bool,
     },
     Settle {
         keeps: bool,
@@ -64,12 +66,16 @@ fn happenings() -> impl Strategy<Value = Vec<(usize, Happening)>> {
         Fault::AuthorizerDown,
         Fault::Late,
     ];
-    let sync =
-        (1..7_usize, option::weighted(0.3, select(faults.to_vec())), prop::bool::weighted(0.85));
+    let sync = (
+        1..7_usize,
+        option::weighted(0.3, select(faults.to_vec())),
+        prop::bool::weighted(0.85),
+        prop::bool::weighted(0.2),
+    );
     let happening = prop_oneof![
         24 => (scope.clone(), key.clone(), option::weighted(0.2, any::<bool>()))
             .prop_map(|(scope, key, sets_z)| Happening::Write { scope, key, sets_z }),
-        40 => sync.prop_map(|(steps, fault, sends)| Happening::Sync { steps, fault, sends }),
+        40 => sync.prop_map(|(steps, fault, sends, keeps)| Happening::Sync { steps, fault, sends, keeps }),
         6 => prop::bool::weighted(0.7).prop_map(|keeps| Happening::Settle { keeps }),
         4 => select(&[1, 1 << 20][..]).prop_map(|page_bytes| Happening::Restart { page_bytes }),
         2 => Just(Happening::Copy),
@@ -166,12 +172,18 @@ impl Crew {
         let device = &mut self.devices[index];
         match happening {
             Happening::Write { scope, key, sets_z } => self.write(index, scope, key, sets_z),
-            Happening::Sync { steps, fault, sends } => {
+            Happening::Sync { steps, fault, sends, keeps } => {
                 device.link.faults.lock().extend(fault);
-                let mut puller =
-                    if sends { device.puller().send_writes() } else { device.puller() };
+                let settlement = if keeps { Settlement::Keep } else { Settlement::Leave };
+                let mut puller = device.puller();
+                if sends {
+                    puller = puller.settle_with(move |_| settlement.clone());
+                }
                 for _ in 0..steps {
                     match puller.step().await {
+                        Ok(update) if keeps => {
+                            update.rejected.iter().for_each(|local| self.note_seen(index, local))
+                        }
                         Ok(_) | Err(Error::Stopped { .. }) => {}
                         Err(error) => assert!(fault.is_some() && error.is_transient(), "{error}"),
                     }
@@ -240,25 +252,25 @@ impl Crew {
     /// Settles the oldest rejected write.
     fn settle(&mut self, index: usize, keeps: bool) {
         let device = &mut self.devices[index];
-        let snapshot = device.replica.snapshot().unwrap();
-        let open = snapshot.writes().unwrap();
-        let Some(at) = open.iter().position(|local| local.rejection().is_some()) else { return };
-        let (local, number) = (&open[at], number_of(&open[at].write));
+        let open = device.replica.snapshot().unwrap().writes().unwrap();
+        let Some(local) = open.iter().find(|local| local.rejection().is_some()) else { return };
         let settlement = if keeps { Settlement::Keep } else { Settlement::Drop };
         device.replica.edit(|editor| editor.settle(local.number, settlement)).unwrap();
-        if !keeps {
-            device.made.remove(&number);
-            return;
+        match keeps {
+            true => self.note_seen(index, local),
+            false => _ = device.made.remove(&number_of(&local.write)),
         }
-        // The person has seen the store's values in the list, and knows their own earlier writes.
-        let listed = local.rejection().unwrap().found.iter();
-        let own = open[..at]
-            .iter()
-            .flat_map(|earlier| &earlier.write.rows)
-            .map(|row| (&row.key, &row.value));
-        self.bases.extend(
-            listed.chain(own).map(|(key, json)| (number, key.clone(), number_in(json.as_deref()))),
-        );
+    }
+
+    /// Whoever keeps a write has seen the store's values in its conflict, and knows their own earlier writes.
+    fn note_seen(&mut self, index: usize, kept: &LocalWrite) {
+        let open = self.devices[index].replica.snapshot().unwrap().writes().unwrap();
+        let earlier =
+            open.iter().filter(|other| other.number < kept.number && other.verdict.is_none());
+        let own = earlier.flat_map(|other| &other.write.rows).map(|row| (&row.key, &row.value));
+        for (key, json) in kept.rejection().unwrap().found.iter().chain(own) {
+            self.bases.insert((number_of(&kept.write), key.clone(), number_in(json.as_deref())));
+        }
     }
 
     /// Reads what the store has done since, and checks that against what it has answered.

@@ -142,6 +142,34 @@ async fn what_a_restore_loses_is_sent_again_even_if_the_cursor_cannot_tell() {
 }
 
 #[tokio::test]
+async fn what_a_restore_loses_is_sent_again_before_what_was_written_since() {
+    for is_pulled in [true, false] {
+        let mut world = World::pulled().await;
+        world.back_up();
+        world.replica.put(TABLE, "a", "k", &50).unwrap();
+        match is_pulled {
+            true => _ = world.send().await,
+            false => _ = world.puller().send_writes().step().await.unwrap(),
+        }
+        world.replica.put(TABLE, "a", "k", &51).unwrap();
+        world.restore();
+        world.send().await;
+        assert_eq!((world.stored("a", "k").await, world.open_writes().len()), (Some(51), 0));
+    }
+}
+
+#[tokio::test]
+async fn a_pull_goes_on_though_writes_cannot_be_sent() {
+    let mut world = World::pulled().await;
+    world.replica.put(TABLE, "a", "k", &50).unwrap();
+    world.put("b", "k").await;
+    world.link.faults.lock().extend([Fault::Late; 5]);
+    let synced = world.puller().send_writes().sleep_with(|_| async {}).sync(|_| {}).await;
+    assert!(matches!(synced, Err(Error::Push(_))));
+    assert_eq!((world.shown("a", "k"), world.shown("b", "k")), (Some(50), Some(3)));
+}
+
+#[tokio::test]
 async fn writes_go_to_no_other_store_and_a_closure_lets_nobody_write() {
     let world = World::pulled().await;
     world.replica.put(TABLE, "a", "new", &50).unwrap();
@@ -188,7 +216,7 @@ async fn a_write_that_makes_no_sense_is_rejected_with_its_cause() {
         (|write| write.rows.push(write.rows[0].clone()), "none twice"),
         (|write| write.rows[0].value = Some("{".into()), "JSON"),
         (|write| write.rows.clear(), "no row"),
-        (|write| write.intent = Some(1.into()), "only plain rows"),
+        (|write| write.intent = Some("1".into()), "only plain rows"),
     ];
     for (flaw, cause) in flaws {
         let mut write = sound.clone();

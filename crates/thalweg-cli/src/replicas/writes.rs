@@ -8,7 +8,7 @@ use clap::{ArgGroup, Args};
 use thalweg::{
     ingest::{Correction, READINGS_TABLE, Reading, Version},
     replica::{LocalWrite, Settlement},
-    sync::{RowWrite, Verdict, Write},
+    sync::{Verdict, Write},
 };
 
 use crate::{
@@ -65,15 +65,19 @@ pub(crate) fn list(writes: &[LocalWrite], format: Format, mut lines: usize) -> R
             Some(Verdict::Rejected(why)) => &why.code,
         };
         let found = local.rejection().map(|why| &why.found).filter(|found| !found.is_empty());
-        let rows =
-            write.rows.iter().filter(|row| found.is_none_or(|found| found.contains_key(&row.key)));
+        let keys: Vec<_> = match found {
+            Some(found) => found.keys().take(lines).collect(),
+            None => write.rows.iter().map(|row| &row.key).take(lines.min(1)).collect(),
+        };
+        lines -= keys.len();
         let reason = Correction::in_write(write).map(|correction| correction.reason);
         let made_at = DateTime::from_timestamp_millis(write.made_at_ms);
-        for RowWrite { key, base, value } in
-            rows.take(if found.is_some() { lines } else { lines.min(1) })
-        {
-            lines -= 1;
-            let [was, mine] = [base, value].map(|json| Value::of(write, key, json));
+        for key in keys {
+            // A correction's period may hold a reading that the replica did not have.
+            let row =
+                write.rows.binary_search_by(|row| row.key.cmp(key)).ok().map(|at| &write.rows[at]);
+            let was = Value::of(write, key, row.map_or(&None, |row| &row.base));
+            let mine = row.map(|row| Value::of(write, key, &row.value));
             let theirs = found.map(|found| Value::of(write, key, &found[key]));
             listing.row(&[
                 (*number).into(),
@@ -82,7 +86,7 @@ pub(crate) fn list(writes: &[LocalWrite], format: Format, mut lines: usize) -> R
                 (&write.scope).into(),
                 key.into(),
                 was.field(),
-                mine.field(),
+                mine.as_ref().map(Value::field).into(),
                 theirs.as_ref().map(Value::field).into(),
                 (write.rows.len() as u64).into(),
                 reason.as_ref().into(),
@@ -159,13 +163,10 @@ impl Settle {
             numbers.sort_unstable();
             numbers.dedup();
             for &number in &numbers {
-                let settlement = match self.drop {
-                    true => Settlement::Drop,
-                    false => {
-                        editor.find(number)?.as_ref().map_or(Settlement::Keep, thalweg::keeping)
-                    }
-                };
-                editor.settle(number, settlement)?;
+                match self.drop {
+                    true => editor.settle(number, Settlement::Drop)?,
+                    false => thalweg::keep_write(editor, number)?,
+                }
             }
             anyhow::Ok(counted(numbers.len() as u64, "write"))
         })?;

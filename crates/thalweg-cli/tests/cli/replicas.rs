@@ -195,6 +195,38 @@ fn a_kept_offset_is_worked_out_afresh_and_a_copy_sends_nothing_twice() {
 }
 
 #[test]
+fn a_period_is_in_conflict_with_a_reading_that_another_person_has_entered_and_not_with_the_sources()
+{
+    let folder = Folder::with_replicas();
+    for offset in [1, 2] {
+        folder.ok(&format!(
+            "--db a.db correct weir/stage 2026-04 --zone UTC --offset {offset} --reason datum"
+        ));
+    }
+    folder.write("later.csv", "time,stage,water\n2026-04-07T06:00Z,1,8\n");
+    folder.ok("ingest later.csv --source weir");
+    folder.ok("correct weir/stage 2026-04-06T12:00Z --value 5 --add --reason staff");
+    folder.fails("sync a.db", 3, "rejected 2 writes");
+    let listed = fields(&folder.ok("writes a.db --json"), &["write", "was", "store"]);
+    assert_eq!(listed, "1 none 5.0; 2 1.84 0.84; 2 3.91 2.91; 2 none 5.0");
+    folder.ok("settle a.db --all --keep");
+    assert_eq!(folder.stages("a.db"), "3.84 pending; 5.91 pending; 8.0 pending; 1.0");
+    folder.ok("sync a.db");
+    assert_eq!(folder.stages("a.db"), "3.84; 5.91; 8.0; 4.0");
+}
+
+#[test]
+fn a_restore_that_loses_only_a_correction_which_changed_no_row_is_found_out() {
+    let folder = Folder::with_replicas();
+    folder.ok("backup backup.db");
+    folder.ok(&format!("--db a.db {SPIKE} 2.91"));
+    folder.ok("sync a.db");
+    (0..9).for_each(|_| _ = folder.ok("--db backup.db publish other 1"));
+    folder.fails("--db backup.db sync a.db", 0, "has lost 1 write");
+    assert_eq!(objects(&folder.ok("--db backup.db correction list --json")).len(), 1);
+}
+
+#[test]
 fn a_slip_is_refused_on_the_replica_while_the_person_is_there() {
     let folder = Folder::with_replicas();
     for (words, cause) in [

@@ -27,7 +27,7 @@ pub(super) async fn make(
         check_series_name(&correction.series, &tx.name)?;
         tx.existing(&correction.series)?;
         if let Some(write) = write {
-            offline::check_bases(tx, write).await?;
+            offline::check_bases(tx, correction, write).await?;
         }
         let correction = aimed(tx, correction.clone()).await?;
         if let Some(id) = standing_twin(tx, &correction) {

@@ -5,7 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
+use serde_json::json;
+use thalweg_log::StorageErrorKind;
 use thalweg_store::{Changes, Rows, Scan};
 use thalweg_wire::{
     limits,
@@ -41,6 +42,12 @@ pub async fn apply_write(
     match target.amend(&amendment, &options).await {
         Ok(_) => Ok(Verdict::Applied),
         Err(Error::BaseChanged { found }) => Ok(Verdict::conflict(found)),
+        // This will not pass by itself, and must not hold up the writes to other series.
+        Err(Error::Store(thalweg_log::Error::Storage(cause)))
+            if cause.kind == StorageErrorKind::Damaged =>
+        {
+            Ok(Verdict::invalid(cause))
+        }
         Err(error @ (Error::Store(thalweg_log::Error::Storage(_)) | Error::Overtaken { .. })) => {
             Err(error)
         }
@@ -50,7 +57,14 @@ pub async fn apply_write(
 }
 
 /// Fails with [`Error::BaseChanged`] unless the readings are as the writer saw them.
-pub(super) async fn check_bases(tx: &mut Transaction<'_>, write: &Write) -> Result<(), Error> {
+///
+/// What the source has sent into the period since is no conflict, as a correction holds for such readings too.
+/// What another person has entered there is.
+pub(super) async fn check_bases(
+    tx: &mut Transaction<'_>,
+    correction: &Correction,
+    write: &Write,
+) -> Result<(), Error> {
     tx.relied_on.insert(write.scope.clone());
     let (mut found, mut left) = (BTreeMap::new(), &write.rows[..]);
     while let Some(first) = left.first() {
@@ -69,6 +83,19 @@ pub(super) async fn check_bases(tx: &mut Transaction<'_>, write: &Write) -> Resu
             }
         }
         left = later;
+    }
+    let entered = tx
+        .corrections_of(&write.scope)
+        .map(|other| &other.correction)
+        .filter(|other| other.value.is_some());
+    let ids = entered.map(|other| (other.span.from, other.replicate.unwrap_or(0)));
+    let keys: Vec<_> =
+        ids.filter(|id| correction.covers(*id)).map(|id| row::key_of(id.0, id.1)).collect();
+    for key in
+        keys.into_iter().filter(|key| write.rows.binary_search_by(|row| row.key.cmp(key)).is_err())
+    {
+        let page = tx.store.scan(Scan::new(READINGS_TABLE, &write.scope).only(&key)).await?;
+        found.extend(page.rows.last().map(|(_, json)| (key, Some(json.to_owned()))));
     }
     if found.is_empty() { Ok(()) } else { Err(Error::BaseChanged { found }) }
 }
@@ -91,7 +118,7 @@ pub struct Shown {
     /// The correction, aimed as the store would aim it.
     pub correction: Correction,
     /// The same, as the intent of its write.
-    pub intent: Value,
+    pub intent: String,
     /// What it makes of each reading that it covers.
     pub changes: Changes,
 }
@@ -99,7 +126,7 @@ pub struct Shown {
 impl Correction {
     /// The correction that a write is, if it is one.
     pub fn in_write(write: &Write) -> Option<Self> {
-        let correction: Self = serde_json::from_value(write.intent.clone()?).ok()?;
+        let correction: Self = serde_json::from_str(write.intent.as_ref()?).ok()?;
         (write.table == READINGS_TABLE && correction.series == write.scope).then_some(correction)
     }
 
@@ -132,19 +159,15 @@ impl Correction {
         }
         Ok(Shown {
             changes: correction.changes_to(covered)?,
-            intent: json!(correction),
+            intent: json!(correction).to_string(),
             correction,
         })
     }
 
-    /// What it makes of the readings of its write, once those in `found` have taken the place of their bases.
-    pub fn rebased(
-        &self,
-        write: &Write,
-        found: &BTreeMap<String, Option<String>>,
-    ) -> Result<Changes, Error> {
+    /// What it makes of the bases of a write.
+    pub fn over_bases(&self, write: &Write) -> Result<Changes, Error> {
         let reading = |RowWrite { key, base, .. }: &RowWrite| {
-            Some((row::parse_id(key)?.0, unmarked(key, found.get(key).unwrap_or(base).as_deref())))
+            Some((row::parse_id(key)?.0, unmarked(key, base.as_deref())))
         };
         self.changes_to(write.rows.iter().filter_map(reading))
     }

@@ -15,6 +15,9 @@ CREATE TRIGGER thalweg_row_deleted AFTER DELETE ON thalweg_partition_rows BEGIN
     UPDATE thalweg_partitions SET is_suspect = 1 WHERE id = old.partition_id;
 END;
 
+-- The id of the last write that the store is known to have taken. While it has that one, it has all before.
+ALTER TABLE thalweg_replica ADD last_taken TEXT;
+
 -- Every write that was made here and not dropped. See `writes.rs` for the states.
 CREATE TABLE thalweg_writes (
     number     INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use serde_json::json;
-use thalweg_log::Error;
+use thalweg_log::{Error, StorageErrorKind};
 use thalweg_store::{Changes, Commit, CommitError, Revision, Scan, Store};
 use thalweg_wire::{
     limits,
@@ -37,9 +37,19 @@ impl Server {
     /// recorded as their author. One that is rejected does not stop the rest.
     pub async fn push(&self, caller: &str, push: &Push) -> Result<Pushed, PullError> {
         let store = self.store_id().await?;
-        let mut pushed = Pushed { nonce: push.nonce, store: Some(store), verdicts: Vec::new() };
+        let mut pushed = Pushed {
+            nonce: push.nonce,
+            store: Some(store),
+            has_gone_back: false,
+            verdicts: Vec::new(),
+        };
         if push.store.is_some_and(|meant| meant != store) {
             return Ok(pushed);
+        }
+        if let Some(last) = &push.after
+            && !has_receipt(&*self.store, last).await?
+        {
+            return Ok(Pushed { has_gone_back: true, ..pushed });
         }
         let mut bytes = 0;
         for write in &push.writes {
@@ -60,12 +70,12 @@ impl Server {
     }
 
     async fn judge(&self, caller: &str, write: &Write) -> Result<Verdict, PullError> {
+        if let Err(error) = write.check() {
+            return Ok(Verdict::invalid(error));
+        }
         let mut write = write.clone();
         if !caller.is_empty() {
             write.author = Some(caller.to_owned());
-        }
-        if let Err(error) = write.check() {
-            return Ok(Verdict::invalid(error));
         }
         if has_receipt(&*self.store, &write.id).await? {
             return Ok(Verdict::Applied);
@@ -117,7 +127,13 @@ async fn apply_rows(store: &dyn Store, write: &Write) -> Result<Verdict, PullErr
         Err(error) => return Ok(Verdict::invalid(error)),
     };
     for _ in 0..MAX_ROUNDS {
-        let (revision, found) = compare(store, write).await?;
+        let (revision, found) = match compare(store, write).await {
+            // This will not pass by itself, and must not hold up the writes to other scopes.
+            Err(Error::Storage(cause)) if cause.kind == StorageErrorKind::Damaged => {
+                return Ok(Verdict::invalid(cause));
+            }
+            compared => compared?,
+        };
         if !found.is_empty() {
             return Ok(Verdict::conflict(found));
         }
