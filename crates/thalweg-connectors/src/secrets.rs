@@ -1,5 +1,8 @@
 //! Keeping secrets out of what is shown.
 
+use std::io::{self, Read, Write};
+
+use aho_corasick::AhoCorasick;
 use percent_encoding::{percent_decode_str, utf8_percent_encode};
 
 use crate::template::RESERVED;
@@ -8,10 +11,17 @@ use crate::template::RESERVED;
 const RUN_BYTES: usize = 8;
 /// A shorter value, such as a port, would be found in every other word.
 const SHORTEST_BYTES: usize = 4;
+/// A key is at least this long, with letters and digits, so that no reading and no usual name is taken for one.
+const SHORTEST_KEY_BYTES: usize = 12;
+const MASK: &str = "[secret]";
 
 /// The secrets of one source or webhook, each in every spelling that may come back.
 #[derive(Default)]
-pub(crate) struct Secrets(Vec<String>);
+pub(crate) struct Secrets {
+    all: Vec<String>,
+    /// Those that are surely credentials, and not a station's name that was kept in a variable.
+    keys: Vec<String>,
+}
 
 /// Whether a parameter, a header or a variable of this name is likely to hold one.
 pub(crate) fn is_secret_name(name: &str) -> bool {
@@ -34,10 +44,15 @@ pub(crate) fn is_secret_name(name: &str) -> bool {
 }
 
 impl Secrets {
+    /// Adds the value of something whose name says that it is a secret.
     pub(crate) fn add(&mut self, secret: &str) {
-        if secret.len() >= SHORTEST_BYTES {
-            self.0.push(secret.to_ascii_lowercase());
-            self.0.push(utf8_percent_encode(secret, RESERVED).to_string().to_ascii_lowercase());
+        self.extend([secret.to_owned()]);
+        let has = |kind: fn(&u8) -> bool| secret.as_bytes().iter().any(kind);
+        if secret.len() >= SHORTEST_KEY_BYTES
+            && has(u8::is_ascii_alphabetic)
+            && has(u8::is_ascii_digit)
+        {
+            self.keys.extend(spellings(secret));
         }
     }
 
@@ -59,13 +74,25 @@ impl Secrets {
     /// Whether `text` holds one of them whole.
     pub(crate) fn are_in(&self, text: &str) -> bool {
         let text = text.to_ascii_lowercase();
-        self.0.iter().any(|secret| text.contains(secret))
+        self.all.iter().any(|secret| text.contains(secret))
+    }
+
+    /// Copies a reply with its keys masked. Servers repeat the request in titles and headers, and those are stored.
+    pub(crate) fn copy_masked(&self, mut reply: impl Read, mut to: impl Write) -> io::Result<()> {
+        if self.keys.is_empty() {
+            return io::copy(&mut reply, &mut to).map(drop);
+        }
+        let keys = AhoCorasick::builder()
+            .ascii_case_insensitive(true)
+            .build(&self.keys)
+            .map_err(io::Error::other)?;
+        keys.try_stream_replace_all_with(reply, to, |_, _, to| to.write_all(MASK.as_bytes()))
     }
 
     pub(crate) fn mask(&self, text: &str) -> String {
         let folded = text.to_ascii_lowercase();
         let mut is_hidden = vec![false; text.len()];
-        for secret in self.0.iter().map(String::as_bytes) {
+        for secret in self.all.iter().map(String::as_bytes) {
             let length = secret.len().min(RUN_BYTES);
             let runs: std::collections::HashSet<_> = secret.windows(length).collect();
             for (at, run) in folded.as_bytes().windows(length).enumerate() {
@@ -78,17 +105,26 @@ impl Secrets {
         for (at, character) in text.char_indices() {
             if !is_hidden[at] {
                 masked.push(character);
-            } else if !masked.ends_with("[secret]") {
-                masked += "[secret]";
+            } else if !masked.ends_with(MASK) {
+                masked += MASK;
             }
         }
         masked
     }
 }
 
+/// As it is, in a URL, and in JSON that escapes its slashes.
+fn spellings(secret: &str) -> [String; 3] {
+    let in_a_url = utf8_percent_encode(secret, RESERVED).to_string();
+    [secret.to_owned(), in_a_url, secret.replace('/', "\\/")].map(|text| text.to_ascii_lowercase())
+}
+
+/// Adds values that are kept out of messages, and may be any setting.
 impl Extend<String> for Secrets {
     fn extend<T: IntoIterator<Item = String>>(&mut self, secrets: T) {
-        secrets.into_iter().for_each(|secret| self.add(&secret));
+        for secret in secrets.into_iter().filter(|secret| secret.len() >= SHORTEST_BYTES) {
+            self.all.extend(spellings(&secret));
+        }
     }
 }
 

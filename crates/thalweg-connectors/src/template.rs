@@ -13,7 +13,10 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use thalweg_log::locked_files;
 use thalweg_sources::Request;
 
-use crate::Error;
+use crate::{
+    Error,
+    secrets::{Secrets, is_secret_name},
+};
 
 const MAX_SECRET_BYTES: u64 = 64 << 10;
 
@@ -107,8 +110,20 @@ impl Template {
 
     /// The values of those of its secrets that can be read.
     pub(crate) fn secrets(&self) -> impl Iterator<Item = String> {
-        self.pieces.iter().filter_map(|piece| match piece {
-            Piece::Secret(secret) => secret.read().ok(),
+        self.values_of(|_| true)
+    }
+
+    /// Adds its secrets. Those from a file, or from a variable with a name such as `API_KEY`, count as credentials.
+    pub(crate) fn add_secrets_to(&self, secrets: &mut Secrets) {
+        secrets.extend(self.secrets());
+        let is_credential =
+            |secret: &Secret| !matches!(secret, Secret::Variable(name) if !is_secret_name(name));
+        self.values_of(is_credential).for_each(|value| secrets.add(&value));
+    }
+
+    fn values_of(&self, is_wanted: fn(&Secret) -> bool) -> impl Iterator<Item = String> {
+        self.pieces.iter().filter_map(move |piece| match piece {
+            Piece::Secret(secret) if is_wanted(secret) => secret.read().ok(),
             _ => None,
         })
     }

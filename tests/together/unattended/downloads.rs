@@ -191,6 +191,29 @@ async fn a_secret_that_a_reply_repeats_is_shown_nowhere() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_key_in_a_title_or_a_header_is_not_stored_and_a_word_under_such_a_name_is() {
+    let file = format!("# query: ?key={KEY}\ntime,{KEY},temperature\n2026-03-01,1,5\n");
+    let web = Web::start({
+        let file = file.clone();
+        move |_| ok(&file)
+    })
+    .await;
+    let download = url(&web, "/?key=${file:key}&signal=temperature");
+    for keys in [download, format!("command = ['sh', '-c', 'cat weir.csv', '--token', '{KEY}']")] {
+        let station = Station::new();
+        std::fs::write(station.site.path("weir.csv"), &file).unwrap();
+        assert_eq!(station.poll(&keys).await, "applied +2 ~0 -0");
+        let target = StoreTarget::new(station.store.clone());
+        let stored = format!(
+            "{:?} {:?}",
+            target.sources(&Pattern::all()).await,
+            target.series(&Pattern::all()).await
+        );
+        assert!(!stored.contains("s3cr3t") && stored.contains("weir/temperature"), "{stored}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_reply_speaks_from_its_first_row_to_its_last_unless_it_is_said_to_be_the_whole_window() {
     let station = Station::new();
     let today = chrono::DateTime::<chrono::Utc>::from(SystemTime::now()).date_naive();

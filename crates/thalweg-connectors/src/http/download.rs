@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashSet,
-    io::{self, Write},
+    io::{self, Seek, SeekFrom, Write},
     time::Duration,
 };
 
@@ -123,7 +123,8 @@ impl Fetch for Download {
             let inspected =
                 spawn_blocking(move || page.inspect().map(|outline| (page, outline))).await;
             let (mut page, outline) = inspected.map_err(io::Error::from)?.map_err(on_this_page)?;
-            let length = io::copy(page.rewound()?, reply)?;
+            call.secrets.copy_masked(page.rewound()?, &mut *reply)?;
+            let length = page.rewound()?.seek(SeekFrom::End(0))?;
             let digest = blake3::Hasher::new().update_reader(page.rewound()?)?.finalize();
             let records = outline.as_ref().and_then(|outline| outline.records);
             if last_digest.replace(digest) == Some(digest) && records > Some(0) {

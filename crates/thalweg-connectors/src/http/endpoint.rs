@@ -82,12 +82,12 @@ impl Endpoint {
 
     pub(crate) fn secrets(&self) -> Secrets {
         let mut secrets = Secrets::default();
-        secrets.extend(self.url.secrets());
+        self.url.add_secrets_to(&mut secrets);
         let url = self.url.render_url(None).unwrap_or_default();
         secrets.add_from_url(&url);
         secrets.extend(parse(&url).ok().as_ref().and_then(credentials_of));
         for (name, value) in &self.headers {
-            secrets.extend(value.secrets());
+            value.add_secrets_to(&mut secrets);
             if is_secret_name(name.as_str()) {
                 // Without a scheme such as `Bearer`.
                 let value = value.render(None).unwrap_or_default();

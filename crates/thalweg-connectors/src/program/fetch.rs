@@ -1,9 +1,16 @@
 //! A program's output as a source's file.
 
-use std::{env, ffi::OsString, io::Write, path::Path, process::Stdio};
+use std::{
+    env,
+    ffi::OsString,
+    io::{Seek, Write},
+    path::Path,
+    process::Stdio,
+};
 
 use async_trait::async_trait;
 use futures::{FutureExt, channel::oneshot};
+use tempfile::SpooledTempFile;
 use thalweg_sources::{Fetch, FetchError, Reply, Request};
 use thalweg_wire::printable;
 use tokio::{io::AsyncReadExt, time::sleep};
@@ -36,6 +43,7 @@ impl Fetch for Program {
             tokio::io::sink(),
             has_ended.then(|_| sleep(LINGER)),
         );
+        let mut output_file = SpooledTempFile::new(1 << 20);
         let running = async {
             let _is_running = is_running;
             let mut buffer = vec![0; 64 << 10];
@@ -43,7 +51,10 @@ impl Fetch for Program {
             while let Some(output) = &mut group.command.stdout {
                 match output.read(&mut buffer).await? {
                     0 => break,
-                    bytes => reply.write_all(&buffer[..bytes])?,
+                    bytes => {
+                        reply.check_room(output_file.stream_position()? + bytes as u64)?;
+                        output_file.write_all(&buffer[..bytes])?;
+                    }
                 }
             }
             group.command.wait().await
@@ -61,7 +72,8 @@ impl Fetch for Program {
             )));
         }
         group.release().await;
-        Ok(())
+        output_file.rewind()?;
+        Ok(self.secrets().copy_masked(output_file, reply)?)
     }
 
     fn check(&self) -> Result<(), FetchError> {
@@ -92,15 +104,22 @@ impl Fetch for Program {
         templates.any(|template| template.takes_window())
     }
 
-    /// Which secrets it has is not known, so this goes by the names of variables and options.
     fn mask(&self, text: &str) -> String {
+        self.secrets().mask(text)
+    }
+}
+
+impl Program {
+    /// Which secrets it has is not known, so this goes by the names of variables and options.
+    fn secrets(&self) -> Secrets {
         let mut secrets = Secrets::default();
         for (name, value) in env::vars_os() {
             let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
-            // Such as `PWD` and `SSH_AUTH_SOCK`.
-            if (is_secret_name(&name) || is_named_as_secret(&name)) && !Path::new(&*value).exists()
-            {
+            // Not such as `PWD` and `SSH_AUTH_SOCK`.
+            if is_secret_name(&name) && !Path::new(&*value).exists() {
                 secrets.add(&value);
+            } else if is_named_as_secret(&name) {
+                secrets.extend([value.to_string()]);
             }
             secrets.add_from_url(&value);
         }
@@ -119,6 +138,6 @@ impl Fetch for Program {
                 _ => {}
             }
         }
-        secrets.mask(text)
+        secrets
     }
 }
