@@ -34,6 +34,11 @@ impl Replica {
         records::all(db)?;
         writes::each(db, "true", [], |_| true)?;
 
+        if !writes::are_shown_rightly(db)? {
+            self.write(writes::show_afresh)?;
+            return Err(Error::DamagedPending);
+        }
+
         let damaged = damaged_partitions(db)?;
         if let Some(first) = damaged.first() {
             let mark =

@@ -134,6 +134,9 @@ impl<'a> Editor<'a> {
         let changes = match (&local.verdict, settlement) {
             (_, Settlement::Leave) => return Ok(()),
             (Some(Verdict::Applied), _) => return Err(unfit("the store has applied it")),
+            (None, Settlement::Drop) if writes::is_built_on(self.db, number)? => {
+                return Err(unfit("a later write is based on it, and must be dropped too"));
+            }
             (_, Settlement::Drop) => return writes::delete(self.db, number),
             (None, _) => return Err(unfit("it is pending, and has not been rejected")),
             // It keeps its id, since it may have been applied before access was lost.

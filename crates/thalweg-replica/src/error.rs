@@ -56,7 +56,7 @@ pub enum Error {
     DamagedRecord(String),
 
     /// A write is not as it was stored. No write is sent until it is dropped.
-    #[error("write {0} is damaged; drop it, and make it again")]
+    #[error("write {0} is damaged; `thalweg settle REPLICA {0} --drop` removes it")]
     DamagedWrite(u64),
 
     /// Rows are not as they were pulled.
@@ -73,6 +73,10 @@ pub enum Error {
         /// How many more there are.
         others: usize,
     },
+
+    /// The rows that were shown as pending were not those of the writes. They have been put right.
+    #[error("the pending rows were not those of the writes, and have been put right")]
+    DamagedPending,
 
     /// The write is in no state for the settlement.
     #[error("cannot settle write {number}: {why}")]

@@ -37,11 +37,11 @@ pub(crate) fn store(
     }
     for (id, is_held) in step.writes {
         if let Some(write) = writes::confirm(db, table, &id, is_held)? {
-            rows.changed.insert(write.scope);
-            update.lost += u64::from(!is_held);
+            rows.changed.insert(write.scope.clone());
+            update.lost.extend((!is_held).then_some(write));
         }
         if !is_held {
-            update.lost += writes::take_lack(db, &id)?;
+            update.lost.extend(writes::take_lack(db, &id)?);
         }
     }
     if let Some(verification) = step.verification {

@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use thalweg_sync::Notice;
+use thalweg_sync::{Notice, Write};
 
 use crate::LocalWrite;
 
@@ -23,8 +23,8 @@ pub struct Update {
     pub sent: u64,
     /// The writes that it has rejected, before any settlement. Their scopes are to be queried again too.
     pub rejected: Vec<LocalWrite>,
-    /// How many writes it had applied and no longer has, as after a restore. They are pending again.
-    pub lost: u64,
+    /// The writes that it had applied and may no longer have, as after a restore. They are pending again.
+    pub lost: Vec<Write>,
     /// Whether every subscription now has all that the server had when this run began, and a puller that
     /// sends has sent all. A subscription that was revoked or has failed never does.
     pub is_caught_up: bool,

@@ -125,16 +125,18 @@ pub(crate) fn last_taken(db: &Connection) -> Result<Option<String>> {
 }
 
 /// Takes word that the store lacks the write `id`. If that is the last that it took, it has gone back, and
-/// no other can be relied on. Returns how many are pending again.
-pub(crate) fn take_lack(db: &Connection, id: &str) -> Result<u64> {
+/// no other can be relied on. Returns those that are pending again.
+pub(crate) fn take_lack(db: &Connection, id: &str) -> Result<Vec<Write>> {
     if last_taken(db)?.as_deref() != Some(id) {
-        return Ok(0);
+        return Ok(Vec::new());
     }
+    let sent = select(db, "state = 'sent'", [])?;
     db.execute_batch(
         "UPDATE thalweg_replica SET last_taken = NULL;
-         UPDATE thalweg_writes SET state = 'doubted' WHERE state = 'applied'",
+         UPDATE thalweg_writes SET state = 'doubted' WHERE state = 'applied';
+         UPDATE thalweg_writes SET state = 'pending' WHERE state = 'sent'",
     )?;
-    Ok(db.execute("UPDATE thalweg_writes SET state = 'pending' WHERE state = 'sent'", [])? as u64)
+    Ok(sent.into_iter().map(|local| local.write).collect())
 }
 
 /// The oldest pending writes: as many as make about `max_bytes`, and at least one if there is any.
@@ -257,6 +259,36 @@ pub(crate) fn pending_before(
          ORDER BY write DESC LIMIT 1",
     )?;
     Ok(find.query_row(params![table, scope, key, number as i64], |row| row.get(0)).optional()?)
+}
+
+/// Whether a later pending write is based on one that is shown.
+pub(crate) fn is_built_on(db: &Connection, number: u64) -> Result<bool> {
+    let sql = "SELECT 1 FROM thalweg_pending_rows AS own JOIN thalweg_pending_rows AS later USING (table_name, scope, key)
+        WHERE own.write = ? AND later.write > own.write";
+    Ok(db.prepare_cached(sql)?.exists([number as i64])?)
+}
+
+/// Whether the pending rows are those of the writes that are shown.
+pub(crate) fn are_shown_rightly(db: &Connection) -> Result<bool> {
+    let sql = "SELECT 1 FROM thalweg_pending_rows
+        WHERE table_name = ? AND scope = ? AND key = ? AND write = ? AND value IS ?";
+    let (mut find, mut rows) = (db.prepare(sql)?, 0);
+    for LocalWrite { number, write, .. } in select(db, "state IN ('pending', 'sent')", [])? {
+        for row in &write.rows {
+            if !find.exists(params![write.table, write.scope, row.key, number as i64, row.value])? {
+                return Ok(false);
+            }
+            rows += 1;
+        }
+    }
+    Ok(db.query_one("SELECT count(*) FROM thalweg_pending_rows", [], |row| row.get::<_, i64>(0))?
+        == rows)
+}
+
+pub(crate) fn show_afresh(db: &Connection) -> Result<()> {
+    execute(db, "DELETE FROM thalweg_pending_rows", [])?;
+    let shown = select(db, "state IN ('pending', 'sent')", [])?;
+    shown.iter().try_for_each(|local| show(db, local.number, &local.write))
 }
 
 fn show(db: &Connection, number: u64, write: &Write) -> Result<()> {

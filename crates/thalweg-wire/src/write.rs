@@ -116,7 +116,7 @@ pub struct Rejection {
 impl Verdict {
     /// The store has these in place of the write's bases.
     pub fn conflict(found: BTreeMap<String, Option<String>>) -> Self {
-        let reason = "the store's value has changed since the replica pulled it".into();
+        let reason = "the store's value is not the one that the replica had".into();
         Self::Rejected(Rejection { code: "conflict".into(), reason, found })
     }
 

@@ -1,9 +1,10 @@
 //! Correcting readings on a replica.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, ops::Bound};
 
 use thalweg_ingest::{Correction, READINGS_TABLE, Shown};
 use thalweg_replica::{Editor, Error, LocalWrite, Settlement};
+use thalweg_sync::Subscription;
 
 use crate::replica_readings::scan;
 
@@ -17,9 +18,11 @@ pub fn correct_replica(
     let open = editor.writes()?;
     let pending = open.iter().filter(|local| local.rejection().is_none());
     let mut intents: HashSet<_> = pending.filter_map(|local| local.write.intent.clone()).collect();
+    let mut subscriptions = editor.subscriptions()?;
+    subscriptions.retain(|one| one.table() == READINGS_TABLE);
     let mut made = Vec::new();
     for correction in corrections {
-        check_series(editor, &correction.series)?;
+        check_held(editor, &subscriptions, &correction)?;
         let rows = scan(editor.connection(), &correction.scan())?.rows;
         let Shown { correction, intent, changes, .. } =
             correction.shown_over(&rows).map_err(invalid)?;
@@ -31,28 +34,35 @@ pub fn correct_replica(
     Ok(made)
 }
 
-/// A mistyped name must be refused now, while the person is there to mend it.
-fn check_series(editor: &Editor<'_>, series: &str) -> Result<(), Error> {
+/// A mistyped name must be refused now, while the person is there to mend it. So must a period with readings
+/// that they cannot have seen.
+fn check_held(
+    editor: &Editor<'_>,
+    subscriptions: &[Subscription],
+    correction: &Correction,
+) -> Result<(), Error> {
+    let series = &correction.series;
+    let since = Subscription::first_key_of(subscriptions, series).unwrap_or_default();
+    if matches!(correction.scan().start, Bound::Included(start) if *start < *since) {
+        return Err(invalid(format!(
+            "the replica holds {series} only since {since}; give a later period, or pull with a longer --last"
+        )));
+    }
     let any_row = "SELECT 1 FROM thalweg_rows WHERE table_name = ? AND scope = ?";
-    let mut any_row = editor.connection().prepare_cached(any_row)?;
-    if any_row.exists([READINGS_TABLE, series])? {
-        return Ok(());
-    }
     // Whether a series with no recent reading exists is for the store to say.
-    let subscriptions = editor.subscriptions()?;
-    let mut limited = subscriptions
-        .iter()
-        .filter(|one| one.table() == READINGS_TABLE && one.recent_days().is_some());
-    if limited.any(|one| one.holds(series)) {
-        return Ok(());
+    if since.is_empty()
+        && !editor.connection().prepare_cached(any_row)?.exists([READINGS_TABLE, series])?
+    {
+        return Err(invalid(format!(
+            "the replica has no readings of {series:?}; `thalweg catchup` shows its scopes"
+        )));
     }
-    Err(invalid(format!(
-        "the replica has no readings of {series:?}; `thalweg catchup` shows its scopes"
-    )))
+    Ok(())
 }
 
 /// Lets a rejected write stand. Unlike [`Settlement::Keep`] alone, it works out a correction afresh, so that
-/// the replica shows what an offset or a scale makes of the store's values.
+/// the replica shows what an offset or a scale makes of the store's values. It refuses one whose
+/// result the store has already, as when two people have applied the same offset.
 pub fn keep_write(editor: &mut Editor<'_>, number: u64) -> Result<(), Error> {
     let is_conflict =
         |local: &LocalWrite| local.rejection().is_some_and(|why| !why.found.is_empty());
@@ -60,6 +70,13 @@ pub fn keep_write(editor: &mut Editor<'_>, number: u64) -> Result<(), Error> {
     if let Some(local) = editor.find(number)?.filter(is_conflict)
         && let Some(correction) = Correction::in_write(&local.write)
     {
+        if correction.adjusts()
+            && local.rejection().is_some_and(|why| Correction::has_made(&local.write, &why.found))
+        {
+            return Err(invalid(format!(
+                "the store has the values of write {number} already, and keeping it would apply it on top of them; drop it"
+            )));
+        }
         settlement =
             Settlement::Replace(correction.over_bases(&editor.rebased(&local)?).map_err(invalid)?);
     }

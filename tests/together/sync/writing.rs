@@ -136,7 +136,7 @@ async fn what_a_restore_loses_is_sent_again_even_if_the_cursor_cannot_tell() {
         }
         world.restore();
         world.put("b", "l").await;
-        assert_eq!(world.send().await.iter().map(|update| update.lost).sum::<u64>(), 1);
+        assert_eq!(world.send().await.iter().map(|update| update.lost.len()).sum::<usize>(), 1);
         assert_eq!((world.shown("a", "k"), world.stored("a", "k").await), (Some(50), Some(50)));
     }
 }

@@ -123,7 +123,7 @@ impl Correct {
             let made = counted(made.len() as u64, "correction");
             match dry_run {
                 true => say!("{made} would be pending, were this not a dry run")?,
-                false => say!("{made} pending, until `thalweg sync {}`", path.display())?,
+                false => say!("{made} pending, for `thalweg sync` to send")?,
             }
         }
         Ok(Exit::Done)

@@ -7,7 +7,7 @@ use clap::Args;
 use futures::StreamExt;
 use thalweg::{
     replica::{Error, Puller, Replica, Update},
-    sync::Notice,
+    sync::{Notice, Write},
 };
 
 use super::{subscribe::Subscribe, writes};
@@ -131,7 +131,7 @@ impl Pull {
         }
         writes::list(&rejected, Format::Table, writes::FEW_LINES)?;
         output::warn(format_args!(
-            "the store has rejected {}; `thalweg writes {path}` lists them, and `thalweg settle {path} WRITE` \
+            "the store has rejected {}; `thalweg writes {path}` lists them all, and `thalweg settle {path} WRITE` \
              with --keep or --drop settles one",
             counted(rejected.len() as u64, "write"),
             path = self.replica.display(),
@@ -182,10 +182,10 @@ fn tell_notices(update: &Update) {
             "the rows of {scope:?} do not have the store's checksum, and are fetched again"
         ));
     }
-    if update.lost > 0 {
-        let lost = counted(update.lost, "write");
+    for Write { scope, rows, .. } in &update.lost {
+        let key = rows.first().map_or("", |row| &row.key);
         output::warn(format_args!(
-            "the store has lost {lost} that it had taken, as after a restore; each is pending again"
+            "the store has gone back, so the write to {scope:?} at {key} is pending again"
         ));
     }
 }

@@ -141,7 +141,8 @@ pub(crate) struct Settle {
     #[arg(long, group = "which")]
     all: bool,
 
-    /// Let them stand against the store's values as listed. The next sync sends them again
+    /// Let them stand against the store's values as listed. An offset or a scale is applied to those.
+    /// The next sync sends them again
     #[arg(long, group = "settlement")]
     keep: bool,
 
@@ -152,27 +153,37 @@ pub(crate) struct Settle {
 
 impl Settle {
     pub(crate) fn run(self, global: &Global) -> Result<()> {
-        let settled = thalweg::open_existing_replica(&self.replica)?.edit(|editor| {
+        let (settled, kept) = thalweg::open_existing_replica(&self.replica)?.edit(|editor| {
             let mut numbers = self.numbers;
             if self.all {
                 let rejected =
                     editor.writes()?.into_iter().filter(|local| local.rejection().is_some());
                 numbers.extend(rejected.map(|local| local.number));
             }
-            // A write may be based on an earlier one.
+            // A write may be based on an earlier one, so it is dropped before that, and kept after it.
             numbers.sort_unstable();
             numbers.dedup();
+            if self.drop {
+                numbers.reverse();
+            }
             for &number in &numbers {
                 match self.drop {
                     true => editor.settle(number, Settlement::Drop)?,
                     false => thalweg::keep_write(editor, number)?,
                 }
             }
-            anyhow::Ok(counted(numbers.len() as u64, "write"))
+            let kept = numbers.iter().filter_map(|&number| editor.find(number).transpose());
+            anyhow::Ok((
+                counted(numbers.len() as u64, "write"),
+                kept.collect::<Result<Vec<_>, _>>()?,
+            ))
         })?;
         match (global.quiet, self.keep) {
             (true, _) => Ok(()),
-            (_, true) => Ok(say!("kept {settled}, for `thalweg sync` to send")?),
+            (_, true) => {
+                list(&kept, Format::Table, FEW_LINES)?;
+                Ok(say!("kept {settled}, for `thalweg sync` to send")?)
+            }
             (_, false) => Ok(say!("dropped {settled}")?),
         }
     }

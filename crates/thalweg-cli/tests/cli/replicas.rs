@@ -222,7 +222,7 @@ fn a_restore_that_loses_only_a_correction_which_changed_no_row_is_found_out() {
     folder.ok(&format!("--db a.db {SPIKE} 2.91"));
     folder.ok("sync a.db");
     (0..9).for_each(|_| _ = folder.ok("--db backup.db publish other 1"));
-    folder.fails("--db backup.db sync a.db", 0, "has lost 1 write");
+    folder.fails("--db backup.db sync a.db", 0, "has gone back, so the write to \"weir/stage\"");
     assert_eq!(objects(&folder.ok("--db backup.db correction list --json")).len(), 1);
 }
 
@@ -240,8 +240,19 @@ fn a_slip_is_refused_on_the_replica_while_the_person_is_there() {
     folder.fails("settle a.db 1 --drop", 1, "no such write");
     folder.ok(&format!("--db a.db {SPIKE} 9"));
     folder.fails("settle a.db 1 --keep", 1, "has not been rejected");
-    folder.ok("settle a.db 1 --drop");
+    folder.ok("--db a.db correct weir/stage 2026 --zone UTC --offset 1 --reason datum");
+    folder.fails("settle a.db 1 --drop", 1, "a later write is based on it");
+    folder.ok("settle a.db 1 2 --drop");
     assert_eq!(folder.stages("a.db"), "0.84; 2.91");
+
+    // Two people mend one fault.
+    for (replica, code) in [("a.db", 0), ("b.db", 3)] {
+        folder.ok(&format!(
+            "--db {replica} correct weir/stage 2026 --zone UTC --offset 1 --reason {replica}"
+        ));
+        assert_eq!(folder.run(&format!("sync {replica}")).code, code);
+    }
+    folder.fails("settle b.db 1 --keep", 1, "would apply it on top of them");
 }
 
 #[test]
@@ -254,6 +265,16 @@ fn a_damaged_replica_fails_its_check_and_a_pull_mends_it_aloud() {
     folder.fails("pull a.db", 0, "the rows of \"weir/stage\" do not have the store's checksum");
     folder.ok("--db a.db check");
     assert_eq!(folder.stages("a.db"), "0.84; 2.91");
+
+    folder.ok(&format!("--db a.db {SPIKE} 1"));
+    for (sql, stages) in [
+        ("UPDATE thalweg_pending_rows SET value = '[7,0]'", "0.84; 1.0 pending"),
+        ("DELETE FROM thalweg_writes", "0.84; 2.91"),
+    ] {
+        db.execute(sql, []).unwrap();
+        folder.fails("--db a.db check", 1, "have been put right");
+        assert_eq!(folder.stages("a.db"), stages);
+    }
 }
 
 #[test]
@@ -266,6 +287,11 @@ fn a_subscription_to_the_last_days_holds_no_others_until_it_is_widened() {
     );
     folder.ok("ingest long.csv --source weir");
     assert_eq!(folder.ok("pull a.db --last 90d"), "caught up: pulled 2 rows\n");
+    folder.fails(
+        "--db a.db correct weir/stage 2000.. --zone UTC --withdraw --reason ice",
+        1,
+        "only since",
+    );
     for (words, stages) in
         [("", "2.0; 3.0"), (" --last 7d", "3.0"), (" --last all", "1.0; 2.0; 3.0")]
     {

@@ -164,6 +164,16 @@ impl Correction {
         })
     }
 
+    /// Whether the rows that a conflict has `found` are just what the write was to make of them.
+    pub fn has_made(write: &Write, found: &BTreeMap<String, Option<String>>) -> bool {
+        let is_same = |RowWrite { key, value, .. }: &&RowWrite| {
+            found
+                .get(key)
+                .is_some_and(|now| unmarked(key, now.as_deref()) == unmarked(key, value.as_deref()))
+        };
+        write.rows.iter().filter(is_same).count() == found.len()
+    }
+
     /// What it makes of the bases of a write.
     pub fn over_bases(&self, write: &Write) -> Result<Changes, Error> {
         let reading = |RowWrite { key, base, .. }: &RowWrite| {
