@@ -3,6 +3,7 @@
 
 mod data;
 mod extras;
+mod frames;
 mod ingest;
 mod logs;
 mod race;
@@ -22,7 +23,7 @@ use crate::{
 };
 
 /// Each workload, how many items it has, and the ratio that it aims at.
-const WORKLOADS: [(&str, usize, f64); 14] = [
+const WORKLOADS: [(&str, usize, f64); 17] = [
     ("append-1", 3_000, 1.2),
     ("append-64-publishers", 32_000, 3.5),
     ("append-100", 200_000, 2.5),
@@ -33,6 +34,9 @@ const WORKLOADS: [(&str, usize, f64); 14] = [
     ("ingest-first", 1_000_000, 1.0),
     ("ingest-revised", 1_000_000, 0.7),
     ("ingest-same", 1_000_000, 1.5),
+    ("frame-load", 1_000_000, 0.5),
+    ("frame-read", 1_000_000, 1.0),
+    ("frame-read-as-of", 1_000_000, 0.7),
     ("bootstrap", 1_000_000, 0.5),
     ("tap-off", 1_000_000, 0.98),
     ("tap-on", 1_000_000, 0.9),
@@ -122,6 +126,7 @@ async fn run(name: &str, size: usize, setup: &Setup) -> Result<Outcome> {
         "ingest-first" => ingest::race(ingest::Before::Nothing, size, setup).await,
         "ingest-revised" => ingest::race(ingest::Before::Earlier, size, setup).await,
         "ingest-same" => ingest::race(ingest::Before::Same, size, setup).await,
+        "frame-load" | "frame-read" | "frame-read-as-of" => frames::race(name, size, setup).await,
         "bootstrap" => replica::bootstrap(size, setup).await,
         "tap-off" => tap::off(size, setup).await,
         _ => tap::on(size, setup).await,

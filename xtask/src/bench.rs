@@ -1,9 +1,14 @@
 //! Building and running the benchmark.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::tools::{Tool, cargo};
+use crate::{
+    python::{self, Environment},
+    tools::{Tool, cargo},
+};
 
 pub(crate) const REDIS: Tool = Tool { programs: &["redis-server"], packages: "redis-server" };
 
@@ -24,5 +29,26 @@ pub(crate) fn run(shell: &Shell, arguments: &[&str]) -> Result<()> {
             .run();
     }
     let bench = shell.cmd(target.join(folder).join("thalweg-bench"));
-    Ok(bench.args(arguments).env("PYTHONPATH", python).quiet().run()?)
+    let for_frames =
+        python_for_frames(shell, arguments)?.map(|path| ("THALWEG_BENCH_PYTHON", path));
+    Ok(bench.args(arguments).env("PYTHONPATH", python).envs(for_frames).quiet().run()?)
+}
+
+/// A Python with the wheel, if a workload of frames is wanted. A small run takes that of the checks.
+fn python_for_frames(shell: &Shell, arguments: &[&str]) -> Result<Option<PathBuf>> {
+    if arguments.contains(&"--small") {
+        return Ok(Some(Environment::of_checks(shell)?.python()).filter(|path| path.exists()));
+    }
+    let mut names =
+        arguments.iter().filter(|word| word.starts_with(char::is_alphabetic)).peekable();
+    if arguments.contains(&"--help")
+        || names.peek().is_some() && !names.any(|name| name.starts_with("fr"))
+    {
+        return Ok(None);
+    }
+    let environment =
+        Environment::with(shell, "bench", &["arcticdb", "deltalake", "pandas", "pyarrow"])?;
+    environment
+        .install(shell, &[PathBuf::from("--force-reinstall"), python::wheel(shell, "release")?])?;
+    Ok(Some(environment.python()))
 }

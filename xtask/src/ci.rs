@@ -7,7 +7,7 @@ use xshell::Shell;
 
 use crate::{
     background::Background,
-    bench, browser, floors, layers, licences,
+    bench, browser, floors, layers, licences, python,
     tools::{self, Tool},
 };
 
@@ -35,6 +35,9 @@ pub(crate) fn run(shell: &Shell) -> Result<()> {
     let others = step("tests that need servers and tools", || cargo(IGNORED_TESTS))
         .and_then(|()| {
             skips.step("browser tests", &browser::CHROMIUM, || browser::test(shell, &[]))
+        })
+        .and_then(|()| {
+            skips.step("the Python package", &python::PYTHON, || python::check(shell, &[]))
         })
         .and_then(|()| step("the benchmark, small", || bench::run(shell, &["--small"])))
         .and_then(|()| step("documentation", || cargo("doc --locked --workspace --no-deps")));

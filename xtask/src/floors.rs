@@ -5,7 +5,7 @@ use cargo_metadata::{DependencyKind, MetadataCommand};
 use xshell::Shell;
 
 /// From the ground up.
-pub(crate) const FLOORS: [&[&str]; 9] = [
+const FLOORS: [&[&str]; 10] = [
     &["thalweg-wire"],
     &["thalweg-log", "thalweg-feed", "thalweg-tap", "thalweg-formats"],
     &["thalweg-store", "thalweg-dump", "thalweg-sqlite-file", "thalweg-postgres-connect"],
@@ -30,7 +30,16 @@ pub(crate) const FLOORS: [&[&str]; 9] = [
     &["thalweg-server", "thalweg-client"],
     &["thalweg"],
     &["thalweg-cli"],
+    &[PYTHON],
 ];
+
+/// It is released as a wheel, and not as a crate.
+const PYTHON: &str = "thalweg-python";
+
+/// The crates that are published, from the ground up.
+pub(crate) fn published() -> impl Iterator<Item = &'static str> {
+    FLOORS.concat().into_iter().filter(|name| *name != PYTHON)
+}
 
 /// Only the facade may choose an engine.
 const ENGINES: [&str; 3] = ["thalweg-sqlite", "thalweg-postgres", "thalweg-nats"];

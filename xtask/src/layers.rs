@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, path::Path};
 use anyhow::{Result, ensure};
 use xshell::Shell;
 
-use crate::{floors::FLOORS, tools::cargo};
+use crate::{floors::published, tools::cargo};
 
 /// The most crates that a program compiles for each layer without its default features, on Linux.
 /// Thalweg's own, build dependencies and macros all count.
@@ -102,7 +102,7 @@ pub(crate) fn build_beside_neighbours(shell: &Shell, sources: &Path) -> Result<(
 }
 
 fn libraries() -> impl Iterator<Item = &'static str> {
-    FLOORS.concat().into_iter().filter(|name| *name != "thalweg-cli")
+    published().filter(|name| *name != "thalweg-cli")
 }
 
 /// The TOML that takes Thalweg's crates from `sources`, and not from a registry.

@@ -1,4 +1,4 @@
-//! The licences of what goes into the binary.
+//! The licences of what goes into the binary and the wheel.
 
 use std::{collections::BTreeSet, fmt::Write};
 
@@ -25,7 +25,8 @@ const ALLOWED: [&str; 10] = [
 
 /// Fails unless every dependency may be used under allowed licences. Returns their notices.
 pub(crate) fn notices(shell: &Shell) -> Result<String> {
-    let tree = cargo(shell, "tree --locked -p thalweg-cli --edges normal --prefix none").read()?;
+    let tree =
+        cargo(shell, "tree --locked -p thalweg-python --edges normal --prefix none").read()?;
     let used: BTreeSet<Vec<_>> =
         tree.lines().map(|line| line.split(' ').take(2).collect()).collect();
     let host = crate::tools::host(shell)?;

@@ -8,6 +8,7 @@ mod floors;
 mod fuzz;
 mod layers;
 mod licences;
+mod python;
 mod release;
 mod soak;
 mod tools;
@@ -22,6 +23,8 @@ const USAGE: &str = "usage: cargo xtask <task>
   ci                 run every check and test
   bench [NAME...]    measure against the peers; --help lists its options
   browser [NAME...]  test the console in headless Chromium
+  python [ARG...]    install the Python package afresh, lint it, and run pytest
+  wheel              build the Python package for release, and print its path
   floors             check that every dependency points down, and each layer's budget
   layers             build a scratch crate on each crate alone, and beside other users of SQLite
   soak [SEED]        run twenty rounds of each fault
@@ -51,6 +54,8 @@ fn run() -> Result<()> {
         ["ci"] => ci::run(&shell),
         ["browser", ref filters @ ..] => browser::test(&shell, filters),
         ["bench", ref arguments @ ..] => bench::run(&shell, arguments),
+        ["python", ref arguments @ ..] => python::check(&shell, arguments),
+        ["wheel"] => python::wheel(&shell, "release").map(|path| println!("{}", path.display())),
         ["floors"] => floors::check(&shell).and_then(|()| layers::check_budgets(&shell)),
         ["layers"] => {
             let sources = shell.current_dir().join("crates");

@@ -50,11 +50,15 @@ fn is_installed(program: &str) -> bool {
 
 /// Cargo with these arguments, which are parted by spaces.
 pub(crate) fn cargo<'s>(shell: &'s Shell, arguments: &str) -> Cmd<'s> {
-    // What `cargo run` told us of our own package would make build scripts that watch it run again.
+    without_our_package(shell.cmd("cargo").args(arguments.split(' ')))
+}
+
+/// What `cargo run` told us of our own package would make build scripts that watch it run again.
+pub(crate) fn without_our_package(command: Cmd<'_>) -> Cmd<'_> {
     let own = env::vars()
         .map(|(name, _)| name)
         .filter(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"));
-    own.fold(shell.cmd("cargo").args(arguments.split(' ')), Cmd::env_remove)
+    own.fold(command, Cmd::env_remove)
 }
 
 pub(crate) fn target_folder(shell: &Shell) -> Result<std::path::PathBuf> {

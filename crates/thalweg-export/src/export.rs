@@ -58,19 +58,36 @@ impl<'a> Export<'a> {
 
     /// Writes it all, and gives the number of rows. Writing blocks the thread.
     pub async fn write(self, format: Format, out: impl Write + Send) -> Result<u64, Error> {
+        // Programs read text by position, so it has no more columns than were asked for.
+        let (table, described) = self.table(!format.is_text());
+        let mut sink = format.open(out, &table)?;
+        let rows = self.fill(&mut *sink, described).await?;
+        sink.finish().map(|()| rows)
+    }
+
+    /// All of it in memory. Text is in dictionaries, and times are microseconds in the export's zone.
+    #[cfg(feature = "arrow")]
+    pub async fn into_batch(self) -> Result<arrow_array::RecordBatch, Error> {
+        let (table, described) = self.table(true);
+        let mut columns = crate::arrow::Columns::new(&table);
+        self.fill(&mut columns, described).await?;
+        columns.into_batch()
+    }
+
+    /// Also gives how many of a series' own columns a long export has.
+    fn table(&self, has_units: bool) -> (Table, usize) {
         let unit_of =
             |series: &SeriesInfo| Some((series.name.clone(), series.metadata.unit.clone()?));
         let units = self.series.iter().filter_map(unit_of).collect();
-        // Programs read text by position, so it has no more columns than were asked for.
-        let described =
-            if self.options.metadata { OF_A_SERIES.len() } else { usize::from(!format.is_text()) };
-        let table = Table { columns: self.columns(described), units, zone: self.options.zone() };
-        let mut sink = format.open(out, &table)?;
-        let rows = match self.options.wide {
-            true => self.write_wide(&mut *sink).await?,
-            false => self.write_long(&mut *sink, described).await?,
-        };
-        sink.finish().map(|()| rows)
+        let described = if self.options.metadata { OF_A_SERIES.len() } else { has_units.into() };
+        (Table { columns: self.columns(described), units, zone: self.options.zone() }, described)
+    }
+
+    async fn fill(&self, sink: &mut dyn Sink, described: usize) -> Result<u64, Error> {
+        match self.options.wide {
+            true => self.write_wide(sink).await,
+            false => self.write_long(sink, described).await,
+        }
     }
 
     /// A long export has the first `described` of a series' own columns.

@@ -22,8 +22,10 @@
 //! ```
 //!
 //! An export is of one state of each source, whatever passes land meanwhile, and its memory does not grow
-//! with its length. The features `parquet` and `xlsx` add those formats.
+//! with its length. The features `parquet` and `xlsx` add those formats, and `arrow` an export in memory.
 
+#[cfg(feature = "arrow")]
+mod arrow;
 mod error;
 mod export;
 mod field;

@@ -75,7 +75,7 @@ impl Format {
 /// What is known of the rows before the first.
 #[cfg_attr(
     not(all(feature = "parquet", feature = "xlsx")),
-    expect(dead_code, reason = "text needs only names")
+    allow(dead_code, reason = "text needs only names")
 )]
 pub(crate) struct Table {
     pub(crate) columns: Vec<Column>,
@@ -87,7 +87,7 @@ pub(crate) struct Table {
 pub(crate) struct Column {
     pub(crate) name: String,
     #[cfg_attr(
-        not(any(feature = "parquet", feature = "xlsx")),
+        not(any(feature = "arrow", feature = "parquet", feature = "xlsx")),
         expect(dead_code, reason = "text has no types")
     )]
     pub(crate) kind: Kind,

@@ -31,7 +31,7 @@
 //! |---|---|
 //! | Bytes | Compressed, in an archive or neither; a workbook or text |
 //! | Text | The encoding and the line endings |
-//! | Table | Delimited text, JSON objects or a sheet, as rows of cells |
+//! | Table | Delimited text, JSON objects, a sheet or a frame, as rows of cells |
 //! | Layout | The header, the rows of data, and the columns that hold the time |
 //! | Reshape | Whether the times are across the columns; if so, it makes a row of each |
 //! | Readings | From all rows: the order of dates, each column's decimal mark, and what is a series |
@@ -73,4 +73,6 @@ pub use options::{Decimal, Delimiter, Duplicates, Header, Options};
 pub use parsed::{Parsed, PreviewRow, Series, Window};
 pub use reader::{Draft, Reader};
 pub use records::{Record, read_records, settle_dates};
+#[cfg(feature = "arrow")]
+pub use table::Frame;
 pub use time::{Every, Zone, parse_period, parse_span};

@@ -6,13 +6,12 @@ use thalweg_wire::series::{Reading, Span};
 
 use crate::{
     Error, Options, Parsed, Zone, bytes,
-    layout::{self, Layout},
+    layout::{self, Opened},
     memory::Memory,
     notes::Notes,
     pages, positions,
     readings::{self, Gaps, LoneMarkers},
     reshape,
-    table::Table,
 };
 
 /// Reads the files of one source.
@@ -99,12 +98,29 @@ impl Reader {
     /// Reads a file but for that comparison, telling `progress` now and then what share of the rows is
     /// done, from 0 to 1.
     pub fn draft(&self, file: impl Read, progress: impl Fn(f64)) -> Result<Draft, Error> {
+        self.draft_of(|options, notes| self.open(file, options, notes), &progress)
+    }
+
+    /// The same for a frame.
+    #[cfg(feature = "arrow")]
+    pub fn draft_frame(&self, frame: crate::Frame, progress: impl Fn(f64)) -> Result<Draft, Error> {
+        self.draft_of(|_, notes| layout::open_frame(frame, notes), &progress)
+    }
+
+    fn draft_of(
+        &self,
+        open: impl FnOnce(&mut Options, &mut Notes) -> Result<Opened, Error>,
+        progress: &dyn Fn(f64),
+    ) -> Result<Draft, Error> {
         let mut notes = Notes::default();
         let options = self.given.over(&self.remembered.options);
         self.note_options(&options, &mut notes);
         let mut parsed = Parsed { source: self.source.clone(), ..Parsed::default() };
 
-        let (mut table, layout) = self.table_of(file, options.clone(), &mut notes)?;
+        let (known, mut of_table) = (&self.known_series, options.clone());
+        let (table, mut layout) = open(&mut of_table, &mut notes)?;
+        layout::improve_names(&mut layout, &of_table, known, &mut notes)?;
+        let (mut table, layout) = reshape::lengthen(table, layout, &of_table, known, &mut notes)?;
         let mut memory = self.remembered.clone();
         memory.sheet = positions::check_sheet(&options, &layout, memory.sheet.as_deref())?;
         if options.zone.is_some() && memory.keeps_utc() {
@@ -127,7 +143,7 @@ impl Reader {
                 is_stored: self.is_stored,
                 is_zone_given: self.given.zone.is_some(),
                 default_zone: self.default_zone,
-                progress: &progress,
+                progress,
             };
             readings::read(&mut *table, &layout, &context, &mut memory, &mut parsed, &mut notes)?;
         }
@@ -138,24 +154,23 @@ impl Reader {
         Ok(Draft(parsed))
     }
 
-    /// The stages up to a table with a row for each time.
-    fn table_of(
+    /// The stages up to a table and its layout.
+    fn open(
         &self,
         file: impl Read,
-        mut options: Options,
+        options: &mut Options,
         notes: &mut Notes,
-    ) -> Result<(Box<dyn Table>, Layout), Error> {
-        let (table, mut layout) = if self.pages.len() > 1 {
-            pages::open(file, &self.pages, &options, &self.known_series, notes)?
+    ) -> Result<Opened, Error> {
+        let (table, layout) = if self.pages.len() > 1 {
+            pages::open(file, &self.pages, options, &self.known_series, notes)?
         } else {
             let content = bytes::open(file, &mut options.sheet, notes)?;
-            layout::open(content, &options, &self.known_series, notes)?
+            layout::open(content, options, &self.known_series, notes)?
         };
         if !self.pages.is_empty() {
-            pages::check_is_table(&layout, &options, &self.known_series)?;
+            pages::check_is_table(&layout, options, &self.known_series)?;
         }
-        layout::improve_names(&mut layout, &options, &self.known_series, notes)?;
-        reshape::lengthen(table, layout, &options, &self.known_series, notes)
+        Ok((table, layout))
     }
 
     fn note_options(&self, now: &Options, notes: &mut Notes) {

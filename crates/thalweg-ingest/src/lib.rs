@@ -78,6 +78,7 @@ mod guard;
 mod health;
 mod history;
 mod metadata;
+mod named;
 mod normalise;
 mod notice;
 mod overlay;
@@ -89,6 +90,7 @@ mod stored;
 mod submission;
 mod summary;
 mod target;
+mod timeline;
 mod track;
 mod undoing;
 mod versions;
@@ -110,6 +112,7 @@ pub use guard::Guard;
 pub use health::{Health, Trouble, UnreadableFile};
 pub use history::{Entry, history};
 pub use metadata::{Metadata, OUT_OF_RANGE};
+pub use named::{metadata_of, series_named, source_named};
 pub use notice::{Notice, NoticeKind};
 pub use query::{Query, Version, VersionPage, View};
 pub use report::{Counts, Difference, Report, SeriesChanged, SeriesReport, Status};
@@ -125,6 +128,7 @@ pub use thalweg_wire::{
         source_of, source_pattern,
     },
 };
+pub use timeline::{Step, timeline};
 pub use versions::{PassId, compare, passes_after};
 pub use wide::{ReadingStream, WideRow, read_together, side_by_side, wide};
 

@@ -24,6 +24,8 @@ pub(crate) enum Bytes<'a> {
     /// It is opened only to be read, by when the store is open and its own files are known.
     At(PathBuf),
     Reader(Box<dyn Read + Send + 'a>),
+    #[cfg(feature = "arrow")]
+    Frame(thalweg_formats::Frame),
 }
 
 impl<'a> File<'a> {
@@ -35,6 +37,12 @@ impl<'a> File<'a> {
     /// Bytes with no name, which need a [`source`](crate::FileOptions::source).
     pub fn unnamed(bytes: impl Read + Send + 'a) -> Self {
         Self::of(None, Bytes::Reader(Box::new(bytes)))
+    }
+
+    /// A data frame, which has no name and so needs a [`source`](crate::FileOptions::source).
+    #[cfg(feature = "arrow")]
+    pub fn of_frame(frame: thalweg_formats::Frame) -> Self {
+        Self::of(None, Bytes::Frame(frame))
     }
 
     /// The file at `path`, if there is one.
@@ -80,6 +88,11 @@ impl<'a> Bytes<'a> {
         match self {
             Self::At(path) => Ok(Box::new(locked_files::open(&path)?)),
             Self::Reader(reader) => Ok(reader),
+            #[cfg(feature = "arrow")]
+            Self::Frame(_) => Err(io::Error::new(
+                io::ErrorKind::Unsupported,
+                "this takes a file, and not a frame",
+            )),
         }
     }
 }

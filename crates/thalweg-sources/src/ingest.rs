@@ -161,8 +161,16 @@ async fn read(
         reader = reader.pages(reply.pages);
     }
     let mut hasher = blake3::Hasher::new();
-    let bytes = Hashed(file.bytes.open().map_err(Error::Open)?, &mut hasher);
-    let draft = reader.draft(bytes, &file.progress)?;
+    let draft = match file.bytes {
+        #[cfg(feature = "arrow")]
+        crate::file::Bytes::Frame(frame) => {
+            frame.write_contents(&mut hasher).map_err(Error::Open)?;
+            reader.draft_frame(frame, &file.progress)?
+        }
+        bytes => {
+            reader.draft(Hashed(bytes.open().map_err(Error::Open)?, &mut hasher), &file.progress)?
+        }
+    };
     (file.progress)(1.0);
     // For a blind sender nothing may depend on a stored value, or a warning would confirm a guess at it.
     let stored =

@@ -127,7 +127,8 @@ impl FileOptions {
     /// The source that a file of this name is of.
     pub fn source_for(&self, label: Option<&str>) -> Result<String, Error> {
         let source = self.source.clone().or_else(|| label.map(default_source));
-        let source = source.ok_or_else(|| Error::option("a file with no name needs a `source`"))?;
+        let source = source
+            .ok_or_else(|| Error::option("a frame, or a file with no name, needs a `source`"))?;
         check_source(&source).map_err(|error| {
             Error::option(format_args!("give the source another name: {error}"))
         })?;

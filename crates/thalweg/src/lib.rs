@@ -44,7 +44,7 @@
 //! | `postgres`, `nats` | `postgres`, `nats` | The engines beyond one machine |
 //! | `dump` | `dump` | Copying a whole store between engines |
 //!
-//! All features are on by default.
+//! All features are on by default but `arrow`, with which `sources` takes data frames and `export` gives them.
 
 #[cfg(all(feature = "ingest", feature = "sync"))]
 mod corrections;

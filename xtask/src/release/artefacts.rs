@@ -7,7 +7,7 @@ use cargo_metadata::semver::Version;
 use xshell::{Shell, cmd};
 
 use crate::{
-    floors::FLOORS,
+    floors::published,
     layers, licences,
     tools::{self, cargo},
 };
@@ -18,7 +18,7 @@ pub(super) fn verify_packages(shell: &Shell, version: &Version) -> Result<()> {
     let sources = scratch.path();
     // Cargo's own verification would compile every dependency afresh, and run nothing.
     cargo(shell, "package --locked --no-verify").args(super::each_crate()).run()?;
-    for name in FLOORS.concat() {
+    for name in published() {
         let package = target.join(format!("package/{name}-{version}.crate"));
         let folder = shell.create_dir(sources.join(name))?;
         // With the time of now, so that no earlier build can pass for this one.

@@ -8,7 +8,7 @@ use xshell::{Shell, cmd};
 
 use crate::{
     ci::{self, step},
-    floors::FLOORS,
+    floors::published,
     tools::{self, cargo},
 };
 
@@ -73,7 +73,7 @@ pub(crate) fn run(checkout: &Shell, version: &str, extent: Extent) -> Result<()>
 }
 
 fn each_crate() -> impl Iterator<Item = &'static str> {
-    FLOORS.concat().into_iter().flat_map(|name| ["--package", name])
+    published().flat_map(|name| ["--package", name])
 }
 
 /// A release that changes the Rust API incompatibly must have a number that tells Cargo so.
@@ -83,7 +83,7 @@ fn check_compatibility(shell: &Shell, previous: &Version) -> Result<()> {
         let manifest = format!("v{previous}:crates/{name}/src/lib.rs");
         cmd!(shell, "git cat-file -e {manifest}").quiet().ignore_stderr().run().is_ok()
     };
-    let libraries = FLOORS.concat().into_iter().filter(is_known);
+    let libraries = published().filter(is_known);
     Ok(cargo(shell, &check).args(libraries.flat_map(|name| ["--package", name])).run()?)
 }
 

@@ -1,12 +1,11 @@
 use anyhow::{Result, ensure};
 use clap::{ArgGroup, Args, Subcommand};
-use thalweg::ingest::{Operation, Pattern, SeriesInfo, source_of};
+use thalweg::ingest::{Operation, Pattern, SeriesInfo, metadata_of, series_named, source_of};
 
 use super::Amending;
 use crate::{
     Exit, Global,
     output::{Field, Format, FormatArgs, Listing, say},
-    readings::one_series,
 };
 
 #[derive(Subcommand)]
@@ -115,7 +114,7 @@ impl Series {
                 list(global, pattern.as_deref(), &tag, format.get()).await?;
             }
             Self::Show { series, format } => {
-                let found = one_series(&*global.open().await?.target(), &series).await?;
+                let found = series_named(&*global.open().await?.target(), &series).await?;
                 ensure!(!found.withheld, "this needs the grant read:{series}");
                 print(vec![found], format.get(), true)?;
             }
@@ -216,10 +215,7 @@ fn print(all: Vec<SeriesInfo>, format: Format, is_upright: bool) -> Result<()> {
 impl Set {
     async fn run(self, global: &Global) -> Result<Exit> {
         let target = global.open().await?.target();
-        let found = one_series(&*target, &self.series).await?;
-        // What it cannot read, it would clear.
-        ensure!(!found.withheld, "this needs the grant read:{}", self.series);
-        let mut metadata = found.metadata;
+        let mut metadata = metadata_of(&*target, &self.series).await?;
         for (field, given) in
             [(&mut metadata.unit, self.unit), (&mut metadata.description, self.description)]
         {

@@ -190,6 +190,9 @@ impl<'a> Walk<'a> {
     /// `2026-03-14` cut short is `2026-03-1`, and still a date.
     #[inline]
     fn check_whole_time(&mut self, raw: &Row, row: &Row) -> Result<()> {
+        if self.time.columns().any(|column| row.typed(column).is_some()) {
+            return Ok(());
+        }
         let length = self.time.columns().map(|column| row.get(column).len()).sum();
         if self.shortest_time.is_some_and(|shortest| length < shortest)
             && (raw.is_unended || raw.len() < self.width && !raw.is_padded)

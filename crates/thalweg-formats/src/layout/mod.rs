@@ -9,6 +9,8 @@ mod shape;
 mod titles;
 pub(crate) mod words;
 
+#[cfg(feature = "arrow")]
+pub(crate) use self::open::open_frame;
 pub(crate) use self::{
     body::{Body, unreadable_time},
     columns::Columns,

@@ -117,20 +117,28 @@ fn open_json_lines(mut text: Text, notes: &mut Notes) -> Result<Opened> {
 #[cfg(feature = "parquet")]
 fn open_parquet(file: Spool, notes: &mut Notes) -> Result<Opened> {
     notes.found("table", "Parquet", "its first bytes");
-    let mut table = crate::table::Parquet::open(file)?;
+    let table = crate::table::Parquet::open(file)?;
     if !table.nested.is_empty() {
         notes.warn(format!("columns of lists or records are left out: {}", listed(&table.nested)));
     }
-    let mut sample = table.sample(2)?;
+    let header = table.header();
+    under_header(Box::new(table), &header)
+}
+
+#[cfg(feature = "arrow")]
+pub(crate) fn open_frame(frame: crate::Frame, notes: &mut Notes) -> Result<Opened> {
+    let header = frame.header(notes);
+    under_header(Box::new(frame), &header)
+}
+
+/// A table that names its own columns, and has nothing but data below.
+#[cfg(any(feature = "arrow", feature = "parquet"))]
+fn under_header(mut table: Box<dyn Table>, header: &crate::table::Row) -> Result<Opened> {
+    let first_line = header.line + 1;
+    let mut sample = table.sample(first_line)?;
     sample.retain(|row| row.width() > 0);
     sample.truncate(SAMPLE_ROWS);
-    let layout = Layout {
-        columns: Columns::of(&table.header())?,
-        first_line: 2,
-        sample,
-        ..Layout::default()
-    };
-    Ok((Box::new(table), layout))
+    Ok((table, Layout { columns: Columns::of(header)?, first_line, sample, ..Layout::default() }))
 }
 
 fn open_workbook(file: Spool, options: &Options, notes: &mut Notes) -> Result<Opened> {

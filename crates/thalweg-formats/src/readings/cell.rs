@@ -6,7 +6,7 @@ use crate::{
     annotated::{self, Annotated},
     number,
     quantity::Quantity,
-    table::{CellKind, Row},
+    table::{CellKind, Row, Typed},
 };
 
 #[derive(Clone, Copy)]
@@ -32,6 +32,12 @@ impl Cell {
 
 #[inline]
 pub(super) fn read_cell(row: &Row, value: &Value, marks: &ColumnMarks) -> Cell {
+    match row.typed(value.column).and_then(Typed::number) {
+        Some((number, _)) if marks.has_value(number) => return Cell::Missing,
+        Some((number, true)) => return Cell::Value(number),
+        Some((_, false)) => return Cell::Dropped(Flaw::Inexact),
+        None => {}
+    }
     let (text, kind) = (row.get(value.column), row.kind(value.column));
     if kind == CellKind::Lacking {
         return Cell::Dropped(Flaw::ShortRow);

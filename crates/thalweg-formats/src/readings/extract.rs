@@ -23,7 +23,7 @@ use super::{
     gaps::Gaps,
     markers::{self, LoneMarkers, Others},
     marks::{ColumnMarks, Marks},
-    oddities::Oddities,
+    oddities::{Flaw, Oddities},
     reach::Reach,
     sites::Sites,
 };
@@ -177,6 +177,13 @@ impl<'a> Extraction<'a> {
                     self.has_markers[index] |= markers::is_usual(number);
                     reading.value = number;
                     reading.qualifier = self.qualifier(row, value, cell)?;
+                }
+                Cell::Dropped(flaw @ Flaw::Inexact) => {
+                    let column = self.columns.name(value.column);
+                    return Err(Error::at(
+                        row.line,
+                        flaw.warning(row.line, column, row.get(value.column)),
+                    ));
                 }
                 Cell::Dropped(flaw) => {
                     let column = self.columns.name(value.column);

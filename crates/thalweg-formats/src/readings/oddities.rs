@@ -25,6 +25,8 @@ struct Code {
 pub(crate) enum Flaw {
     NotANumber,
     ShortRow,
+    /// It is an integer of a frame that no float is equal to. That stops the reading, since ids and counters have such.
+    Inexact,
     /// It is the last of a file that does not end its last line, and seems incomplete.
     Cut,
 }
@@ -34,6 +36,13 @@ impl Flaw {
         let problem = match self {
             Self::NotANumber => format!("{} is not a number", Quoted(cell)),
             Self::ShortRow => "the row is cut short".to_owned(),
+            Self::Inexact => {
+                let advice = "convert the column to floats, or leave it out with --value";
+                return format!(
+                    "{cell} in column {} is too large to be kept exactly; {advice}",
+                    Quoted(column)
+                );
+            }
             Self::Cut => format!(
                 "the file ends without a line break in {}, which seems cut short",
                 Quoted(cell)

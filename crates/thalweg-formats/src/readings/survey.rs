@@ -8,7 +8,7 @@ use crate::{
     layout::Columns,
     number::{self, Spelling},
     quantity::{self, Quantity},
-    table::{CellKind, Row},
+    table::{CellKind, Row, Typed},
     time::{SchemeSurvey, Stamp, TimeColumns},
 };
 
@@ -88,7 +88,12 @@ impl Survey {
         }
         let observe = |column: usize| {
             if let Some(profile) = self.columns.get_mut(column).filter(|profile| !profile.is_time) {
-                profile.observe(row.line, row.get(column), row.kind(column));
+                match row.typed(column).and_then(Typed::number) {
+                    Some((number, _)) => {
+                        profile.numbers += u64::from(!profile.marks.has_value(number))
+                    }
+                    None => profile.observe(row.line, row.get(column), row.kind(column)),
+                }
             }
         };
         match row.filled() {

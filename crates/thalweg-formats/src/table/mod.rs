@@ -2,13 +2,18 @@
 
 mod archive;
 mod delimited;
+#[cfg(feature = "arrow")]
+mod frame;
 mod jsonl;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod row;
 mod split;
+mod typed;
 mod workbook;
 
+#[cfg(feature = "arrow")]
+pub use self::frame::Frame;
 #[cfg(feature = "parquet")]
 pub(crate) use self::parquet::Parquet;
 pub(crate) use self::{
@@ -16,6 +21,7 @@ pub(crate) use self::{
     jsonl::{JsonLines, Key, Members, without_nan},
     row::{CellKind, Row, trim},
     split::Separator,
+    typed::Typed,
     workbook::{NO_RESULT, Workbook},
 };
 use crate::error::Result;

@@ -5,7 +5,7 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
-use chrono::{DateTime, NaiveTime, SecondsFormat, TimeDelta};
+use chrono::{DateTime, NaiveTime, TimeDelta};
 use parquet::{
     basic::{ConvertedType, LogicalType, TimeUnit},
     file::reader::{FileReader, SerializedFileReader},
@@ -14,16 +14,16 @@ use parquet::{
 };
 use thalweg_wire::limits::MAX_FILE_BYTES;
 
-use super::{CellKind, Row, Table};
+use super::{
+    CellKind, Row, Table,
+    typed::{Typed, UNNAMED_INDEX},
+};
 use crate::{
     Error,
     bytes::{Spool, too_large},
     error::Result,
     text::check_length,
 };
-
-/// What pandas calls an index that has no name.
-const UNNAMED_INDEX: &str = "__index_level_0__";
 
 pub(crate) struct Parquet {
     file: SerializedFileReader<File>,
@@ -154,12 +154,8 @@ fn text_of(field: &Field, column: &Type) -> (String, CellKind) {
         Field::Long(nanos) if is_nanos => Some(DateTime::from_timestamp_nanos(nanos)),
         ref other => return number(other.to_string()),
     };
-    let text = match time {
-        None => "a time outside the calendar".to_owned(),
-        Some(time) if is_utc => time.to_rfc3339_opts(SecondsFormat::AutoSi, true),
-        // Frames keep dates as midnights with no zone.
-        Some(time) if time.time() == NaiveTime::MIN => time.date_naive().to_string(),
-        Some(time) => time.naive_utc().to_string(),
-    };
-    (text, CellKind::Time)
+    match time.map(|time| Typed::time(time, is_utc)) {
+        Some(time) => (time.text(), time.kind()),
+        None => ("a time outside the calendar".to_owned(), CellKind::Time),
+    }
 }

@@ -1,4 +1,6 @@
-use std::ops::Range;
+use std::{cell::OnceCell, ops::Range};
+
+use super::Typed;
 
 /// One row. Its buffers are used again for the next.
 #[derive(Clone, Debug, Default)]
@@ -17,6 +19,9 @@ pub(crate) struct Row {
     pub(super) spans: Vec<(Range<usize>, CellKind)>,
     /// In a sparse row, the columns that were set.
     filled: Option<Vec<usize>>,
+    /// By column, the cells that came as numbers or times. Their spans are empty, and they are spelt only if
+    /// someone asks.
+    typed: Vec<Option<(Typed, OnceCell<String>)>>,
 }
 
 /// What the file itself says that a cell is.
@@ -38,6 +43,7 @@ impl Row {
         self.text.clear();
         self.spans.clear();
         self.filled = None;
+        self.typed.clear();
     }
 
     /// Starts a padded row that may set only a few of very many columns, at a cost of only those.
@@ -56,6 +62,20 @@ impl Row {
 
     pub(crate) fn push(&mut self, cell: &str, kind: CellKind) {
         self.set(self.len(), cell, kind);
+    }
+
+    #[cfg(feature = "arrow")]
+    #[inline]
+    pub(super) fn push_typed(&mut self, value: Typed) {
+        self.typed.resize(self.len(), None);
+        self.typed.push(Some((value, OnceCell::new())));
+        self.spans.push((0..0, value.kind()));
+    }
+
+    /// The cell, if it came as a number or a time.
+    #[inline]
+    pub(crate) fn typed(&self, column: usize) -> Option<Typed> {
+        self.typed.get(column)?.as_ref().map(|(value, _)| *value)
     }
 
     /// Sets a cell. Any before it that were not set are blank.
@@ -88,7 +108,10 @@ impl Row {
 
     /// About how much memory it takes.
     pub(crate) fn bytes(&self) -> usize {
-        size_of::<Self>() + self.text.len() + size_of_val(&self.spans[..])
+        size_of::<Self>()
+            + self.text.len()
+            + size_of_val(&self.spans[..])
+            + size_of_val(&self.typed[..])
     }
 
     pub(crate) fn text_bytes(&self) -> usize {
@@ -108,13 +131,20 @@ impl Row {
 
     /// The number of cells up to the last that is not blank.
     pub(crate) fn width(&self) -> usize {
-        self.spans.iter().rposition(|(span, _)| !span.is_empty()).map_or(0, |last| last + 1)
+        self.spans
+            .iter()
+            .rposition(|(span, _)| !span.is_empty())
+            .map_or(0, |last| last + 1)
+            .max(self.typed.len())
     }
 
     /// The text of a cell, without padding. It is empty if the cell is lacking.
     #[inline]
     pub(crate) fn get(&self, column: usize) -> &str {
-        self.spans.get(column).map_or("", |(span, _)| &self.text[span.clone()])
+        match self.typed.get(column) {
+            Some(Some((value, text))) => text.get_or_init(|| value.text()),
+            _ => self.spans.get(column).map_or("", |(span, _)| &self.text[span.clone()]),
+        }
     }
 
     #[inline]

@@ -1,8 +1,9 @@
 //! One time as it is written.
 
-use chrono::{DateTime, NaiveDate, Utc};
+use chrono::{DateTime, NaiveDate, Timelike, Utc};
 
 use super::{Zone, date::Date, interval, zone::parse_offset};
+use crate::table::Typed;
 
 const MICROS_PER_SECOND: i64 = 1_000_000;
 
@@ -34,6 +35,20 @@ impl Stamp {
             .or_else(|| number(text))
             .or_else(|| any_order(text, zones))
             .or_else(|| interval::start(text, zones))
+    }
+
+    /// What [`parse`](Self::parse) would make of the text of a cell that came as a time.
+    #[inline]
+    pub(super) fn of_typed(cell: Typed) -> Option<Self> {
+        let (time, offset) = match cell {
+            Typed::Instant(time) => (time, Some(0)),
+            Typed::Local(time) => (time, None),
+            Typed::Number(_) | Typed::Whole(_) => return None,
+        };
+        let micros = i64::from(time.num_seconds_from_midnight()) * MICROS_PER_SECOND
+            + i64::from(time.nanosecond() / 1000);
+        let clock = Some(micros).filter(|_| offset.is_some() || micros > 0);
+        Some(Self::Calendar { date: Date::Known(time.date()), clock, offset })
     }
 
     /// Its offset from UTC, if it states one.

@@ -52,7 +52,13 @@ impl<'a> TimeReader<'a> {
 
     #[inline]
     pub(crate) fn read(&mut self, row: &Row) -> Option<Stamp> {
-        if self.has_quirks {
+        // Of the quirks, only the ends of hours can apply to a time that is no text.
+        if let [(only, _)] = self.of.parts[..]
+            && let Some(stamp) =
+                row.typed(only).and_then(Stamp::of_typed).filter(|_| !self.of.quirks.ends_hour)
+        {
+            return Some(stamp);
+        } else if self.has_quirks {
             return self.read_with_quirks(row);
         }
         let of = self.of;
