@@ -58,7 +58,7 @@ impl Columns {
                 Cells::Wholes(wholes) => Arc::new(Int64Array::from(wholes)),
                 Cells::Times(micros, zone) => Arc::new(
                     TimestampMicrosecondArray::new(micros.into(), nulls)
-                        .with_timezone(zone.to_string()),
+                        .with_timezone(name_of(zone)),
                 ),
                 Cells::Texts(Texts { keys, words, .. }) => Arc::new(DictionaryArray::new(
                     Int32Array::new(keys.into(), nulls),
@@ -69,6 +69,13 @@ impl Columns {
         };
         RecordBatch::try_from_iter_with_nullable(self.0.into_iter().map(column)).map_err(invalid)
     }
+}
+
+/// polars takes an offset only in whole hours. The instants are the same under any name.
+fn name_of(zone: Zone) -> String {
+    Some(zone.to_string())
+        .filter(|name| !name.contains(':') || name.ends_with(":00"))
+        .unwrap_or("UTC".into())
 }
 
 impl Texts {

@@ -104,7 +104,7 @@ impl Reader {
     /// The same for a frame.
     #[cfg(feature = "arrow")]
     pub fn draft_frame(&self, frame: crate::Frame, progress: impl Fn(f64)) -> Result<Draft, Error> {
-        self.draft_of(|_, notes| layout::open_frame(frame, notes), &progress)
+        self.draft_of(|options, notes| layout::open_frame(frame, options, notes), &progress)
     }
 
     fn draft_of(

@@ -10,6 +10,7 @@ use thalweg::{
     log::{Event, LogExt},
     sources::File,
 };
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     events::Follower,
@@ -23,15 +24,19 @@ use crate::{
 pub(crate) type Options = Vec<(String, String)>;
 
 #[pyclass(frozen, module = "thalweg._native")]
-pub(crate) struct Database(Owned<(thalweg::Database, Arc<dyn Target>)>);
+pub(crate) struct Database {
+    open: Owned<(thalweg::Database, Arc<dyn Target>)>,
+    /// It ends the followers and workers.
+    closed: CancellationToken,
+}
 
 impl Database {
     fn open(&self) -> PyResult<thalweg::Database> {
-        Ok(self.0.get()?.0)
+        Ok(self.open.get()?.0)
     }
 
     fn target(&self) -> PyResult<Arc<dyn Target>> {
-        Ok(self.0.get()?.1)
+        Ok(self.open.get()?.1)
     }
 }
 
@@ -52,12 +57,13 @@ impl Database {
             let database =
                 feed_url.iter().fold(options, thalweg::Options::feed_url).open(&url).await?;
             let target = database.target();
-            Ok(Self(Owned::new((database, target))))
+            Ok(Self { open: Owned::new((database, target)), closed: CancellationToken::new() })
         })
     }
 
     fn close(&self, py: Python<'_>) {
-        py.detach(|| self.0.close());
+        self.closed.cancel();
+        py.detach(|| self.open.close());
     }
 
     /// `data` is a file's bytes, a frame, or a path.
@@ -204,8 +210,10 @@ impl Database {
         after: Option<i64>,
         consumer: Option<String>,
     ) -> PyResult<Follower> {
-        let log = self.open()?.log();
-        run(py, async move |_| Follower::start(log, pattern.parse()?, after, consumer).await)
+        let (log, closed) = (self.open()?.log(), self.closed.clone());
+        run(py, async move |_| {
+            Follower::start(log, pattern.parse()?, after, consumer, closed).await
+        })
     }
 
     /// `order` is the unit's key, its unique key and its priority.
@@ -235,6 +243,12 @@ impl Database {
         attempt_cap: u32,
         backoff: Duration,
     ) -> PyResult<Worker> {
-        Worker::start(&self.open()?, feed, until_empty, attempt_cap, backoff)
+        Worker::start(
+            &self.open()?,
+            feed,
+            until_empty,
+            (attempt_cap, backoff),
+            self.closed.child_token(),
+        )
     }
 }

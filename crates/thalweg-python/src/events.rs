@@ -2,17 +2,30 @@
 
 use std::{sync::Arc, time::Duration};
 
+use anyhow::Result;
 use futures::TryStreamExt;
 use pyo3::prelude::*;
-use thalweg::log::{Consumer, Follow, Log, LogExt, Pattern, Start};
+use thalweg::log::{Consumer, Follow, Log, LogExt, Pattern, Read, Start, StreamEvent};
 use tokio::{sync::Mutex, time::timeout};
+use tokio_util::sync::CancellationToken;
 
 use crate::runtime::{Owned, json, run};
 
+/// The least time between two looks at whether a follower that has waited long enough is behind.
+const LOOK_AGAIN: Duration = Duration::from_millis(100);
+
 type Named = Consumer<Arc<dyn Log>>;
 
+struct State {
+    events: Follow,
+    log: Arc<dyn Log>,
+    /// What comes after the last event so far.
+    rest: Read,
+    closed: CancellationToken,
+}
+
 #[pyclass(frozen, module = "thalweg._native")]
-pub(crate) struct Follower(Owned<(Arc<Mutex<Follow>>, Option<Named>)>);
+pub(crate) struct Follower(Owned<(Arc<Mutex<State>>, Option<Named>)>);
 
 impl Follower {
     pub(crate) async fn start(
@@ -20,7 +33,10 @@ impl Follower {
         pattern: Pattern,
         after: Option<i64>,
         consumer: Option<String>,
-    ) -> anyhow::Result<Self> {
+        closed: CancellationToken,
+    ) -> Result<Self> {
+        let start = after.map_or(Start::Oldest, Start::After);
+        let rest = Read::new(pattern.clone()).start(start).max_events(1);
         let (events, consumer) = match consumer {
             Some(name) => {
                 let consumer = log
@@ -28,22 +44,48 @@ impl Follower {
                     .await?;
                 (consumer.follow().await?, Some(consumer))
             }
-            None => (log.follow(pattern, after.map_or(Start::Oldest, Start::After)), None),
+            None => (log.follow(pattern, start), None),
         };
-        Ok(Self(Owned::new((Arc::new(Mutex::new(events)), consumer))))
+        Ok(Self(Owned::new((Arc::new(Mutex::new(State { events, log, rest, closed })), consumer))))
+    }
+}
+
+impl State {
+    /// Patience counts only once all that is stored has come, so that a slow store does not pass for a quiet one.
+    async fn next(
+        &mut self,
+        consumer: Option<Named>,
+        mut patience: Duration,
+    ) -> Result<Option<StreamEvent>> {
+        loop {
+            match self.closed.run_until_cancelled(timeout(patience, self.events.try_next())).await {
+                None => return Ok(None),
+                Some(Ok(event)) => {
+                    let event = event?;
+                    self.rest =
+                        event.iter().fold(self.rest.clone(), |rest, last| rest.after(last.offset));
+                    return Ok(event);
+                }
+                Some(Err(_)) => patience = LOOK_AGAIN,
+            }
+            let is_behind = match &consumer {
+                Some(consumer) => consumer.info().await?.lag > 0,
+                None => !self.log.read(self.rest.clone()).await?.events.is_empty(),
+            };
+            if !is_behind {
+                return Ok(None);
+            }
+        }
     }
 }
 
 #[pymethods]
 impl Follower {
-    /// The next event as JSON, or `null` if none comes in time.
+    /// The next event as JSON, or `null` if none comes in time or the store is closed.
     fn next(&self, py: Python<'_>, patience: Option<Duration>) -> PyResult<String> {
-        let (events, _) = self.0.get()?;
+        let (state, consumer) = self.0.get()?;
         json(py, async move |_| {
-            let mut events = events.lock().await;
-            Ok(timeout(patience.unwrap_or(Duration::MAX), events.try_next())
-                .await
-                .unwrap_or(Ok(None))?)
+            state.lock().await.next(consumer, patience.unwrap_or(Duration::MAX)).await
         })
     }
 

@@ -4,14 +4,15 @@
 use std::{ffi::CStr, sync::Arc};
 
 use arrow_array::{
-    Array, ArrayRef, ArrowPrimitiveType, DictionaryArray, PrimitiveArray, RecordBatch,
-    RecordBatchIterator, StringArray,
+    Array, ArrayRef, ArrowPrimitiveType, BooleanArray, DictionaryArray, PrimitiveArray,
+    RecordBatch, RecordBatchIterator, RecordBatchReader, StringArray,
     cast::AsArray,
     ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader},
     types::*,
 };
 use arrow_schema::{ArrowError, DataType};
 use pyo3::{
+    exceptions::PyKeyboardInterrupt,
     prelude::*,
     types::{PyByteArray, PyCapsule},
 };
@@ -110,6 +111,13 @@ fn array_of(
         "datetime64[ns]" => Arc::new(
             primitive::<TimestampNanosecondType, _>(bytes, missing, whole).with_timezone_opt(zone),
         ),
+        "bool" => Arc::new(
+            bytes
+                .iter()
+                .zip(missing)
+                .map(|(is, missing)| (*missing == 0).then_some(*is != 0))
+                .collect::<BooleanArray>(),
+        ),
         "text" => {
             let keys = primitive::<Int64Type, _>(bytes, missing, whole);
             Arc::new(DictionaryArray::try_new(keys, Arc::new(StringArray::from(words)))?)
@@ -124,9 +132,19 @@ pub(crate) fn import(frame: &Bound<'_, PyAny>) -> PyResult<thalweg::formats::Fra
     let capsule = frame.call_method0("__arrow_c_stream__")?.cast_into::<PyCapsule>()?;
     let stream = capsule.pointer_checked(Some(STREAM))?;
     // SAFETY: a capsule of this name holds a stream. It is moved out, and the capsule is left a released one.
-    let reader =
+    let mut reader =
         unsafe { RecordBatchStreamReader::from_raw(stream.cast().as_ptr()) }.map_err(unreadable)?;
-    frame.py().detach(|| thalweg::formats::Frame::new(reader)).map_err(|error| raise(error.into()))
+    let (py, schema, mut batches) = (frame.py(), reader.schema(), Vec::new());
+    while let Some(batch) = py.detach(|| reader.next()) {
+        py.check_signals()?;
+        // Of an exception in a producer that is written in Python, only the text comes through.
+        if batch.as_ref().is_err_and(|error| error.to_string().contains("KeyboardInterrupt")) {
+            return Err(PyKeyboardInterrupt::new_err(()));
+        }
+        batches.push(Ok(batch.map_err(unreadable)?));
+    }
+    let batches = RecordBatchIterator::new(batches, schema);
+    py.detach(|| thalweg::formats::Frame::new(batches)).map_err(|error| raise(error.into()))
 }
 
 fn unreadable(error: ArrowError) -> PyErr {

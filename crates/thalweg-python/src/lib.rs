@@ -22,7 +22,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<events::Follower>()?;
     module.add_class::<frame::Frame>()?;
     module.add_class::<work::Worker>()?;
-    module.add_function(wrap_pyfunction!(runtime::after_fork, module)?)?;
     module.add_function(wrap_pyfunction!(run_command, module)?)
 }
 

@@ -54,14 +54,33 @@ pub(crate) fn install() {
         };
         assert_eq!(code, ffi::SQLITE_OK, "SQLite has no system call {name:?}");
     }
+    // SAFETY: the three only lock, unlock and close.
+    unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
 }
 
-/// Closes a forked child's descriptors. A lock lasts until the last of them is closed, so a child would keep
-/// the store locked if its parent were killed while writing.
-pub(crate) fn let_go() {
-    // A thread that held this at the fork is not here to release it.
-    if let Some(mut files) = FILES.try_lock() {
-        files.clear();
+extern "C" fn before_fork() {
+    std::mem::forget(FILES.lock());
+}
+
+extern "C" fn in_parent() {
+    // SAFETY: this thread has just forgotten its guard.
+    unsafe { FILES.force_unlock() };
+}
+
+/// A lock lasts until the last descriptor of its file is closed, so a child would keep the store locked if its
+/// parent were killed while writing.
+extern "C" fn in_child() {
+    // SAFETY: this thread has forgotten its guard, and is the only one.
+    unsafe { (*FILES.data_ptr()).clear() };
+    in_parent();
+}
+
+/// SQLite refuses the descriptors of the standard streams, and would be handed the same one for ever.
+fn fill_standard_streams() {
+    while let Ok(null) = File::open("/dev/null")
+        && null.as_raw_fd() <= libc::STDERR_FILENO
+    {
+        _ = null.into_raw_fd();
     }
 }
 
@@ -83,6 +102,7 @@ unsafe extern "C" fn open(path: *const c_char, flags: c_int, mode: c_int) -> c_i
         shared.users += 1;
         return shared.file.as_raw_fd();
     }
+    fill_standard_streams();
     // SAFETY: these are the arguments that SQLite would have passed.
     let descriptor = unsafe { libc::open(path, flags, mode) };
     if descriptor < 0 {
@@ -110,20 +130,26 @@ unsafe extern "C" fn close(descriptor: c_int) -> c_int {
         on_whole_file(&shared.file, libc::F_OFD_SETLK, libc::F_UNLCK);
     }
     // Closing would drop the other copy's locks, so a file stays open for as long as anyone has one on it.
-    let is_locked = |file| on_whole_file(file, libc::F_OFD_GETLK, libc::F_WRLCK) != libc::F_UNLCK;
-    let is_needed: Vec<_> =
-        files.iter().map(|shared| shared.users > 0 || is_locked(&shared.file)).collect();
-    let mut is_needed = is_needed.into_iter();
-    files.retain(|_| is_needed.next() == Some(true));
+    files.retain(|shared| shared.users > 0 || !is_alone(shared));
     0
 }
 
-/// Sets or asks for a lock of this kind, and returns the kind that the system has put in its place.
-fn on_whole_file(file: &File, command: c_int, kind: c_int) -> c_int {
+/// Whether nobody has a lock on it. If it can be written to, nobody then gets one before it is closed.
+fn is_alone(shared: &Shared) -> bool {
+    match shared.is_writable {
+        true => on_whole_file(&shared.file, libc::F_OFD_SETLK, libc::F_WRLCK).is_some(),
+        false => {
+            on_whole_file(&shared.file, libc::F_OFD_GETLK, libc::F_WRLCK) == Some(libc::F_UNLCK)
+        }
+    }
+}
+
+/// Sets or asks for a lock of this kind. Unless that fails, it returns the kind that the system has left in its place.
+fn on_whole_file(file: &File, command: c_int, kind: c_int) -> Option<c_int> {
     let mut lock = libc::flock { l_type: kind as _, l_whence: 0, l_start: 0, l_len: 0, l_pid: 0 };
     // SAFETY: the descriptor is open, and both commands take an `flock`.
-    unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut lock) };
-    lock.l_type.into()
+    let code = unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut lock) };
+    (code == 0).then_some(lock.l_type.into())
 }
 
 unsafe extern "C" fn fcntl(descriptor: c_int, command: c_int, argument: *mut c_void) -> c_int {

@@ -16,8 +16,9 @@ use tokio_util::sync::CancellationToken;
 use crate::error::{InputError, StoreError, raise};
 
 const LOOK_FOR_SIGNALS: Duration = Duration::from_millis(50);
-/// How long an interrupted call is given to end, so that what it leaves is mostly settled when it raises.
-const GRACE: Duration = Duration::from_secs(1);
+/// How long whatever is told to end is waited for. It takes longer only if a write is waiting for a lock, and
+/// then goes on in the background.
+pub(crate) const GRACE: Duration = Duration::from_secs(1);
 
 /// With the process that started it.
 static RUNTIME: OnceLock<(Runtime, u32)> = OnceLock::new();
@@ -48,13 +49,6 @@ pub(crate) fn runtime() -> PyResult<&'static Runtime> {
         (runtime, std::process::id())
     });
     Ok(runtime)
-}
-
-/// For a new child process, which must not keep its parent's locks alive.
-#[pyfunction]
-pub(crate) fn after_fork() {
-    #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
-    crate::own_locks::let_go();
 }
 
 /// Runs `work` on a thread that may block, and waits for it. If a signal's handler raises meanwhile, `work`
@@ -106,28 +100,29 @@ pub(crate) fn json<T: serde::Serialize>(
 }
 
 /// Something of the layers that a Python object owns until it is closed.
-pub(crate) struct Owned<T: Clone + Send>(Mutex<Option<T>>);
+pub(crate) struct Owned<T: Clone + Send + 'static>(Mutex<Option<T>>);
 
-impl<T: Clone + Send> Owned<T> {
+impl<T: Clone + Send + 'static> Owned<T> {
     pub(crate) fn new(value: T) -> Self {
         Self(Mutex::new(Some(value)))
     }
 
     pub(crate) fn get(&self) -> PyResult<T> {
         runtime()?;
-        self.0.lock().clone().ok_or_else(|| InputError::new_err("it has been closed"))
+        self.0.lock().clone().ok_or_else(|| InputError::new_err("the store has been closed"))
     }
 
     pub(crate) fn close(&self) {
         // In a forked child it is left alone: closing would wait for threads, and undo the parent's locks.
-        if let Ok(runtime) = runtime() {
-            let (_inside, value) = (runtime.enter(), self.0.lock().take());
-            drop(value);
-        }
+        let Ok(runtime) = runtime() else { return };
+        let Some(value) = self.0.lock().take() else { return };
+        let (is_closing, closed) = mpsc::channel::<()>();
+        runtime.spawn_blocking(move || drop((value, is_closing)));
+        _ = closed.recv_timeout(GRACE);
     }
 }
 
-impl<T: Clone + Send> Drop for Owned<T> {
+impl<T: Clone + Send + 'static> Drop for Owned<T> {
     fn drop(&mut self) {
         self.close();
         std::mem::forget(self.0.get_mut().take());

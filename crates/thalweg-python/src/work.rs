@@ -7,12 +7,15 @@ use anyhow::Result;
 use pyo3::prelude::*;
 use serde_json::json;
 use thalweg::feed::{Failure, FeedSection, Job, Pipeline, Summary, job_fn};
-use tokio::sync::{Mutex, mpsc, oneshot};
+use tokio::{
+    sync::{Mutex, mpsc, oneshot},
+    time::timeout,
+};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{
     error::raise,
-    runtime::{Owned, run, runtime},
+    runtime::{GRACE, Owned, run, runtime},
 };
 
 type Verdict = oneshot::Sender<Result<(), Failure>>;
@@ -39,8 +42,8 @@ impl Worker {
         database: &thalweg::Database,
         feed: String,
         until_empty: bool,
-        attempt_cap: u32,
-        backoff: Duration,
+        (attempt_cap, backoff): (u32, Duration),
+        stop: CancellationToken,
     ) -> PyResult<Self> {
         let mut section = FeedSection::new(database.queue().backend());
         (section.concurrency, section.attempt_cap, section.backoff) = (1, attempt_cap, backoff);
@@ -49,8 +52,7 @@ impl Worker {
         if until_empty {
             worker = worker.until_empty();
         }
-        let ((tell, news), stop, runtime) =
-            (mpsc::unbounded_channel(), CancellationToken::new(), runtime()?);
+        let ((tell, news), runtime) = (mpsc::unbounded_channel(), runtime()?);
         let state = State { news, verdict: None, running: Some(stop.clone().drop_guard()) };
         runtime.spawn_blocking(move || {
             let pipeline = Pipeline::serve_bytes(&feed, section, job_fn(tell.clone(), hand_over));
@@ -80,7 +82,8 @@ impl Worker {
                 (state.running, state.verdict) = (None, None);
             }
             let (news, body) = loop {
-                match state.news.recv().await {
+                let patience = if stop { GRACE } else { Duration::MAX };
+                match timeout(patience, state.news.recv()).await.unwrap_or(None) {
                     Some(News::Job(..) | News::RouteFailed(_)) if stop => {}
                     Some(News::Job(job, verdict)) => {
                         state.verdict = Some(verdict);

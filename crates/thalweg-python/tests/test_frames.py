@@ -198,3 +198,75 @@ def test_each_library_works_without_the_others(kept):
         print(db.diff(frame if "{kept}" else db.read(), "weir").unchanged)
     """)
     assert output == "4\n"
+
+
+def test_real_numbers_are_never_taken_for_grouped_thousands(db):
+    frame = pandas.DataFrame({"exact": [Decimal("1.234")] * 3, "text": ["1,5", "2,5", "3,5"]}, TIMES)
+    frame["single"] = pandas.Categorical(numpy.array([0.1, numpy.nan, 0.1], "float32"))
+    frame["sparse"] = pandas.arrays.SparseArray([0.0, 0.0, 1.234], fill_value=0)
+    frame["limits"] = [1.234, "<0.05", None]
+    db.ingest(frame, "s")
+    assert [values(db, f"s/{name}") for name in frame] == [
+        [1.234] * 3,
+        [1.5, 2.5, 3.5],
+        [0.1, 0.1],
+        [0, 0, 1.234],
+        [1.234, 0.05],
+    ]
+    with pytest.warns(thalweg.ThalwegWarning, match='"0,5" is not a number'):
+        db.ingest(pandas.DataFrame({"mixed": [1.234, 2.345, "0,5"]}, TIMES), "t")
+    assert values(db, "t/mixed") == [1.234, 2.345]
+
+
+BIG = [2**53 + 1, None, 1]
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pandas.DataFrame({"v": numpy.array(BIG, object)}, TIMES),
+        pandas.DataFrame({"v": pandas.Categorical(pandas.array(BIG, "Int64"))}, TIMES),
+        pyarrow.table({"time": TIMES, "v": pyarrow.array(BIG, pyarrow.decimal128(38, 0))}),
+        polars.DataFrame({"time": TIMES.to_pydatetime().tolist(), "v": polars.Series(BIG, dtype=polars.Int128)}),
+        pandas.DataFrame({"country": ["a"], "2021": [2**53 + 1], "2022": [1], "2023": [2], "2024": [3]}),
+    ],
+)
+def test_no_wrapping_lets_an_integer_be_rounded(db, frame):
+    with pytest.raises(thalweg.InputError, match="too large to be kept exactly"):
+        db.ingest(frame, "s")
+
+
+def test_of_several_times_none_is_taken_unasked(db, of_kind):
+    frame = of_kind(pandas.DataFrame({"fetched": TIMES + pandas.Timedelta("9D"), "measured": TIMES, "v": 1}))
+    with pytest.raises(thalweg.InputError, match='"fetched", "measured"; give --time'):
+        db.ingest(frame, "s")
+    db.ingest(frame, "s", time="measured")
+    assert rows(db)[0] == ("s/v", "06 06:00", 1)
+
+
+def test_a_duration_can_be_the_time_of_day(db):
+    days = pandas.date_range("2026-04-01", periods=2)
+    db.ingest(pandas.DataFrame({"date": days, "time": pandas.to_timedelta([6, 7], "h"), "v": 1}), "s", zone="UTC")
+    assert [time for _, time, _ in rows(db)] == ["01 06:00", "02 07:00"]
+
+
+def test_columns_that_hold_no_readings(db, of_kind):
+    with pytest.warns(thalweg.ThalwegWarning, match='true and false .*"pump"'):
+        db.ingest(of_kind(pandas.DataFrame({"time": TIMES, "v": 1, "pump": [True, False, True]})), "s")
+    assert db.ingest(polars.DataFrame({"date": ["2026-04-06"], "v": [1], "none": [None]}), "t").new == 1
+    assert len(db.read(zone="-03:30").to_polars()) == 4
+
+
+def test_a_stream_that_is_unsound_or_interrupted_stores_nothing(db):
+    sites = pyarrow.array([b"\xff\xf0", b"a\xf0", b"\xf0"]).view(pyarrow.string())
+    table = pyarrow.table({"time": TIMES, "site": sites, "v": [1, 2, 3]})
+    with pytest.raises(thalweg.InputError, match="UTF8"):
+        db.ingest(table, "s")
+
+    def batches():
+        yield from table.to_batches()
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        db.ingest(pyarrow.RecordBatchReader.from_batches(table.schema, batches()), "s")
+    assert db.sources() == []

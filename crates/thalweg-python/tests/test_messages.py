@@ -21,7 +21,8 @@ def test_a_follower_gets_what_is_stored_and_then_what_comes(db):
     assert next(events).payload == 7
     publisher.join()
     assert (db.head(), list(db.follow(after=3, timeout=0))) == (3, [])
-    with pytest.raises(ValueError):
+    assert [offsets(db.follow(consumer=name, timeout=0)) for name in [None, "c", "c"]] == [[1, 2, 3], [1, 2, 3], []]
+    with pytest.raises(thalweg.InputError):
         db.publish("other", float("nan"))
 
 
@@ -79,3 +80,16 @@ def test_a_unit_that_is_interrupted_or_not_run_costs_no_attempt(db):
     attempts = []
     db.work("f", lambda job: attempts.append(job.attempt), until_empty=True)
     assert attempts == [1]
+
+
+def test_closing_ends_the_followers_and_workers_of_other_threads(db):
+    db.publish("a", 1), db.push("f", 1)
+    busy = threading.Semaphore(0)
+    threads = [
+        threading.Thread(target=lambda: [busy.release() for _ in db.follow()]),
+        threading.Thread(target=db.work, args=("f", lambda job: busy.release())),
+    ]
+    [thread.start() for thread in threads]
+    assert busy.acquire(timeout=60) and busy.acquire(timeout=60)
+    db.close()
+    assert [thread.join(60) or thread.is_alive() for thread in threads] == [False, False]

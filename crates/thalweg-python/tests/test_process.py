@@ -34,7 +34,7 @@ def test_ctrl_c_ends_a_call_that_waits(db, call):
             {call}
         except KeyboardInterrupt:
             print("interrupted")
-        os._exit(0)
+        del db
     """)
     lock.close()
     assert (output, db.series()) == ("interrupted\n", [])
@@ -144,6 +144,18 @@ def test_closing_thalweg_leaves_pythons_sqlite_its_locks():
     notes = run("import sqlite3; print(sqlite3.connect('river.db').execute('SELECT count(*) FROM notes').fetchone())")
     other.close()
     assert (notes, len(command("read", "*").stdout.splitlines()), len(descriptors)) == ("(5,)\n", 10, 1)
+
+
+def test_a_store_opens_though_standard_input_is_closed(db):
+    script = """
+        import os, sqlite3
+        other = sqlite3.connect("river.db")
+        other.execute("SELECT * FROM readings")
+        thalweg.open("memory://")
+        os.close(0)
+        print(thalweg.open("river.db").publish("a", 1))
+    """
+    assert run(script) == "1\n"
 
 
 def test_threads_and_pythons_sqlite_write_at_once(db):

@@ -126,8 +126,12 @@ fn open_parquet(file: Spool, notes: &mut Notes) -> Result<Opened> {
 }
 
 #[cfg(feature = "arrow")]
-pub(crate) fn open_frame(frame: crate::Frame, notes: &mut Notes) -> Result<Opened> {
-    let header = frame.header(notes);
+pub(crate) fn open_frame(
+    frame: crate::Frame,
+    options: &Options,
+    notes: &mut Notes,
+) -> Result<Opened> {
+    let header = frame.header(options, notes)?;
     under_header(Box::new(frame), &header)
 }
 

@@ -109,7 +109,10 @@ impl Plan {
                 }
                 // Blank flags at the end of a row are often left off.
                 let kind = if at == *column { wide.kind(at) } else { CellKind::Text };
-                row.push(wide.get(at), kind);
+                match wide.typed(at) {
+                    Some(value) => row.push_typed(value),
+                    None => row.push(wide.get(at), kind),
+                }
             }
             row.is_unended = row.open_cell.is_some();
             if !visit(&row)? {

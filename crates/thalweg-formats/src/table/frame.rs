@@ -14,7 +14,7 @@ use super::{
     typed::{Typed, UNNAMED_INDEX},
 };
 use crate::{
-    Error,
+    Error, Options,
     error::{Result, listed},
     notes::Notes,
     text::check_length,
@@ -46,7 +46,15 @@ impl Frame {
     /// Takes all the batches of `reader`.
     pub fn new(reader: impl RecordBatchReader) -> Result<Self> {
         let schema = reader.schema();
-        let batches = reader.collect::<Result<_, _>>();
+        // What comes through the C interface is taken on trust until now.
+        let sound = |batch: RecordBatch| {
+            batch
+                .columns()
+                .iter()
+                .try_for_each(|column| column.to_data().validate_full())
+                .map(|()| batch)
+        };
+        let batches = reader.map(|batch| sound(batch?)).collect::<Result<_, _>>();
         let batches =
             batches.map_err(|error| Error::File(format!("the frame cannot be read: {error}")))?;
         let columns = (0..schema.fields().len()).filter(|&at| is_read(schema.field(at))).collect();
@@ -69,7 +77,8 @@ impl Frame {
     }
 
     /// Its header, with a warning of what is lost in reading it.
-    pub(crate) fn header(&self, notes: &mut Notes) -> Row {
+    pub(crate) fn header(&self, options: &Options, notes: &mut Notes) -> Result<Row> {
+        self.check_time_is_plain(options)?;
         let mut header = Row::default();
         header.start(0, true);
         for name in self.columns.iter().map(|&at| self.schema.field(at).name()) {
@@ -93,7 +102,41 @@ impl Frame {
         if times.any(|times| times.iter().flatten().any(|nanos| nanos % 1000 != 0)) {
             notes.warn("times are kept to the microsecond, so their nanoseconds are left out");
         }
-        header
+        let flags = self.names_of(|kind| *kind == DataType::Boolean);
+        if !flags.is_empty() && options.value.is_empty() && options.qualifier.is_none() {
+            notes.warn(format!(
+                "columns of true and false are no series, unless made integers: {}",
+                listed(flags)
+            ));
+        }
+        Ok(header)
+    }
+
+    /// Frames often say when a row was fetched or issued too, and either might be taken for its time.
+    fn check_time_is_plain(&self, options: &Options) -> Result<()> {
+        let times = self.names_of(|kind| {
+            matches!(kind, DataType::Timestamp(..) | DataType::Date32 | DataType::Date64)
+        });
+        let plain = ["time", "timestamp", "datetime", "date"];
+        if let [first, _, ..] = times[..]
+            && options.time.is_none()
+            && !plain.contains(&&*first.to_lowercase())
+        {
+            return Err(Error::File(format!(
+                "several columns hold times: {}; give --time COL",
+                listed(times)
+            )));
+        }
+        Ok(())
+    }
+
+    fn names_of(&self, is_wanted: fn(&DataType) -> bool) -> Vec<&String> {
+        self.schema
+            .fields()
+            .iter()
+            .filter(|field| is_wanted(field.data_type()))
+            .map(|field| field.name())
+            .collect()
     }
 }
 
@@ -143,6 +186,7 @@ fn cells_of(array: &dyn Array) -> Option<Cells<'_>> {
         DataType::Float64 => each::<Float64Type>(array, number),
         DataType::Float32 => each::<Float32Type>(array, shortest),
         DataType::Float16 => each::<Float16Type>(array, |value| number(value.to_f64())),
+        DataType::Decimal128(_, 0) => each::<Decimal128Type>(array, |whole| Cell::Typed(Typed::Whole(whole))),
         DataType::Decimal128(..) => {
             let decimals = array.as_primitive::<Decimal128Type>();
             Box::new(|row| Cell::Spelt(decimals.value_as_string(row), CellKind::Number))

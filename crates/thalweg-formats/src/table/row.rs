@@ -64,9 +64,8 @@ impl Row {
         self.set(self.len(), cell, kind);
     }
 
-    #[cfg(feature = "arrow")]
     #[inline]
-    pub(super) fn push_typed(&mut self, value: Typed) {
+    pub(crate) fn push_typed(&mut self, value: Typed) {
         self.typed.resize(self.len(), None);
         self.typed.push(Some((value, OnceCell::new())));
         self.spans.push((0..0, value.kind()));

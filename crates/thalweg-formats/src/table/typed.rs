@@ -36,7 +36,6 @@ impl Typed {
         }
     }
 
-    #[cfg(any(feature = "arrow", feature = "parquet"))]
     pub(super) fn kind(self) -> super::CellKind {
         if matches!(self, Self::Number(_) | Self::Whole(_)) {
             super::CellKind::Number

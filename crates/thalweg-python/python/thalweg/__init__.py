@@ -7,13 +7,10 @@ report = db.ingest("weir-tuesday.csv", source="weir")
 db.read("weir/*", as_of="2026-04-06").to_pandas()
 """
 
-import os as _os
-
 from ._database import Database, open
 from ._errors import Error, GiveUp, InputError, Refused, StoreError, ThalwegWarning
 from ._frames import Frame
 from ._native import __version__
-from ._native import after_fork as _after_fork
 from ._options import FileOptions, ReadOptions
 from ._records import (
     Correction,
@@ -58,6 +55,3 @@ __all__ = [
     "__version__",
     "open",
 ]
-
-if hasattr(_os, "register_at_fork"):
-    _os.register_at_fork(after_in_child=_after_fork)

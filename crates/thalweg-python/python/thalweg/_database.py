@@ -12,7 +12,7 @@ from . import _native
 from ._errors import Refused, warn
 from ._frames import Frame
 from ._messages import Messages
-from ._options import FileOptions, Period, ReadOptions, Stat, Time, Zone, flags_of, period_of, text_of
+from ._options import FileOptions, Period, ReadOptions, Stat, Time, Zone, flags_of, json_of, period_of, text_of
 from ._records import Correction, Pass, Report, Series, Source, Step, record_of
 from ._tables import SHOWN_ROWS, Records
 
@@ -63,7 +63,7 @@ class Database(Messages):
         self._author = author
 
     def close(self) -> None:
-        """Close it now, and not when it is collected."""
+        """Close it now, and not when it is collected. That ends `follow` and `work` in every thread."""
         self._store.close()
 
     def __enter__(self) -> Self:
@@ -107,14 +107,15 @@ class Database(Messages):
         """Show what differs between two states of a source, each given as for `as_of`."""
         return Report._of(self._store.compare(source, [text_of(old), text_of(new)], text_of(zone), _most(limit)))
 
-    def read(self, *series: str, **options: Unpack[ReadOptions]) -> Frame:
+    def read(self, *series: str | Sequence[str], **options: Unpack[ReadOptions]) -> Frame:
         """Read the series that match any of these patterns, or else all, in one state of each source.
 
         `as_of` is the number or the name of a pass, or a time, of which a date alone takes in its whole day.
         `wide=True` gives a column for each series, and `versions=True` every value that each reading has had.
         Times with no zone are in `zone`, which is UTC by default.
         """
-        columns = self._store.export(flags_of({"series": series, **options}))
+        patterns = [pattern for one in series for pattern in _listed(one)]
+        columns = self._store.export(flags_of({"series": patterns, **options}))
         return Frame(columns, bool(options.get("wide")))
 
     def history(self, series: str, time: Period = (None, None), *, zone: Zone = "UTC") -> Records[Step]:
@@ -297,9 +298,7 @@ class Database(Messages):
 
     def _amend(self, source: str, operation: object, dry_run: bool = False, limit: int = SHOWN_ROWS) -> Report:
         amendment = {"source": source, "author": self._author, "operation": operation}
-        # NumPy's numbers are not JSON's.
-        text = json.dumps(amendment, allow_nan=False, default=lambda number: json.loads(str(number)))
-        return self._checked(Report._of(self._store.amend(text, dry_run, limit)))
+        return self._checked(Report._of(self._store.amend(json_of(amendment), dry_run, limit)))
 
     def _checked(self, report: Report) -> Report:
         warn(report.warnings)
@@ -316,6 +315,10 @@ def _readable(data: Any) -> object:
         from ._pandas import from_pandas
 
         return from_pandas(data)
+    polars = sys.modules.get("polars")
+    if polars is not None and isinstance(data, polars.DataFrame | polars.LazyFrame):
+        # It would hand these two types over in forms of its own.
+        return data.lazy().cast({polars.Null: polars.Float64, polars.Int128: polars.Decimal(38, 0)}).collect()
     if isinstance(data, str | bytes | os.PathLike) or hasattr(data, "__arrow_c_stream__"):
         return data
     if hasattr(data, "read"):

@@ -7,6 +7,7 @@ from datetime import timedelta
 
 from . import _native
 from ._errors import GiveUp
+from ._options import json_of
 from ._records import Depth, Event, Job, Worked, record_of
 
 _log = logging.getLogger("thalweg")
@@ -16,10 +17,6 @@ def _duration(time: float | timedelta) -> timedelta:
     return time if isinstance(time, timedelta) else timedelta(seconds=time)
 
 
-def _json(payload: object) -> str:
-    return json.dumps(payload, allow_nan=False, ensure_ascii=False)
-
-
 class Messages:
     """The half of `Database` that is not about readings."""
 
@@ -27,7 +24,7 @@ class Messages:
 
     def publish(self, stream: str, payload: object, *, key: str | None = None) -> int:
         """Add an event whose payload is `payload` as JSON, and return its offset once it is durable."""
-        return self._store.publish(stream, _json(payload), key)
+        return self._store.publish(stream, json_of(payload), key)
 
     def head(self) -> int:
         """Give the offset of the last event, after which only new ones follow."""
@@ -43,8 +40,9 @@ class Messages:
     ) -> Generator[Event, None, None]:
         """Yield the events of the matching streams: first those stored, and then each as it is published.
 
-        It begins after the offset `after`, or else at the oldest event. It ends once none has come for
-        `timeout` seconds. A `consumer` is a name under which the store keeps the place. An event counts as
+        It begins after the offset `after`, or else at the oldest event. It ends when the store is closed, or
+        once it has had all and no more has come for `timeout` seconds.
+        A `consumer` is a name under which the store keeps the place. An event counts as
         dealt with when the next is asked for, so the one at which a loop is left comes again.
         """
         follower = self._store.follow(streams, after, consumer)
@@ -72,7 +70,7 @@ class Messages:
         Units with the same `key` are worked one at a time, in order. One with the `unique_key` of a unit that
         is still waiting is dropped, and gives that one's number.
         """
-        body = payload if isinstance(payload, bytes) else _json(payload).encode()
+        body = payload if isinstance(payload, bytes) else json_of(payload).encode()
         return self._store.push(feed, (id, body), _duration(delay), (key, unique_key, priority))
 
     def depth(self, feed: str) -> Depth:
@@ -92,8 +90,10 @@ class Messages:
 
         A unit is done when the handler returns. If that raises, the failure is logged and the unit comes again
         after `backoff`, which doubles. After `attempt_cap` attempts, or at `GiveUp`, it is a dead letter.
-        It runs until Ctrl-C, which hands the unit back, or with `until_empty` until no unit is left.
+        It runs until the store is closed, or Ctrl-C hands the unit back, or with `until_empty` no unit is left.
         """
+        if not callable(handler):
+            raise TypeError("the handler must be a function")
         worker = self._store.work(feed, until_empty, attempt_cap, _duration(backoff))
         try:
             while True:

@@ -1,10 +1,9 @@
 from datetime import timedelta
 from typing import Self, final
 
-__all__ = ["Database", "Follower", "Frame", "Worker", "__version__", "after_fork", "run_command"]
+__all__ = ["Database", "Follower", "Frame", "Worker", "__version__", "run_command"]
 __version__: str
 
-def after_fork() -> None: ...
 def run_command(arguments: list[str]) -> int: ...
 
 @final

@@ -1,8 +1,11 @@
 """Keyword arguments, as the text that the command's flags would take."""
 
+import json
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime, timezone, tzinfo
-from typing import Literal, TypeAlias, TypedDict
+from typing import Any, Literal, TypeAlias, TypedDict
+
+from ._errors import InputError
 
 Time: TypeAlias = str | date | datetime
 """An instant, or a day, month or year as the command takes it."""
@@ -24,7 +27,7 @@ class FileOptions(TypedDict, total=False):
     time_format: str
     zone: Zone
     site: str | Sequence[str]
-    value: str | Sequence[str]
+    value: str | int | Sequence[str | int]
     qualifier: str | Sequence[str]
     missing: str | float | Sequence[str | float]
     duplicates: Literal["error", "first", "last", "replicate"]
@@ -101,3 +104,20 @@ def flags_of(options: Mapping[str, object]) -> list[tuple[str, str]]:
         else:
             flags += [({"start": "from", "end": "to"}.get(name, name), text_of(one)) for one in values]
     return flags
+
+
+def json_of(value: object) -> str:
+    """Give `value` as JSON, in which times are text, and NumPy's numbers are numbers."""
+
+    def plain(other: Any) -> object:
+        if isinstance(other, date):
+            return other.isoformat()
+        if type(other).__module__ != "numpy":
+            raise TypeError(f"a {type(other).__name__} cannot be written as JSON")
+        # By its text, so that a float32 of 0.1 is 0.1.
+        return float(str(other)) if other.dtype.kind == "f" and other.ndim == 0 else other.tolist()
+
+    try:
+        return json.dumps(value, allow_nan=False, ensure_ascii=False, default=plain)
+    except ValueError as error:
+        raise InputError(str(error)) from error
