@@ -208,7 +208,8 @@ fn after_failure(section: &FeedSection, attempt: u32, reason: &str, retry: Retry
         _ => {
             let doubled = section.backoff.saturating_mul(2_u32.saturating_pow(attempt - 1));
             let delay = doubled.min(section.max_backoff.max(section.backoff));
-            Verdict::Retry(delay.mul_f64(1.0 - fastrand::f64() / 2.0))
+            let chance = f64::from(getrandom::u32().unwrap_or(0)) / f64::from(u32::MAX);
+            Verdict::Retry(delay.mul_f64(1.0 - chance / 2.0))
         }
     }
 }
