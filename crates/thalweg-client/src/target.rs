@@ -58,6 +58,7 @@ impl Target for Client {
             operation: amendment.operation.clone(),
             author: amendment.author.clone(),
             dry_run: options.dry_run,
+            previewed: options.previewed.clone(),
             max_differences: options.max_differences,
         };
         Ok(self.pass("amendments", options)?.body(&body).json().await?)

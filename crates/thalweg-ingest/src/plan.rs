@@ -180,13 +180,16 @@ impl<'a> Plan<'a> {
     pub(crate) fn report(&self, max_differences: usize) -> SeriesReport {
         let distance = |(old, new): &(&Reading, &Reading)| (new.value - old.value).abs();
         let largest = self.changes().rev().max_by(|a, b| distance(a).total_cmp(&distance(b)));
+        let mut room = self.counts.gravest(max_differences);
+        let listed = room.touched() as usize;
+        let differences = self.edits().map(Difference::from).filter(|one| room.take(one));
         SeriesReport {
             name: self.payload.name.clone(),
             counts: self.counts,
             touched: self.touched(),
             largest_change: largest
                 .and_then(|(old, new)| Difference::between(Some(old), Some(new))),
-            differences: self.edits().take(max_differences).map(Difference::from).collect(),
+            differences: differences.take(listed).collect(),
         }
     }
 

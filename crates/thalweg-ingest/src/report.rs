@@ -40,6 +40,10 @@ pub struct Report {
     /// Whether this was a dry run.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub dry_run: bool,
+    /// If so, the token for [`SubmitOptions::previewed`](crate::SubmitOptions::previewed). That of a pass
+    /// outlasts passes that change other readings, and that of an amendment lasts until the next pass.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub preview: Option<String>,
     /// Whether the server sent only a [`Receipt`](crate::Receipt). There is then no number, series or
     /// token, and the counts are zero whatever happened.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -61,6 +65,7 @@ impl Report {
             approve: None,
             corrections: Vec::new(),
             dry_run: false,
+            preview: None,
             withheld: false,
         }
     }
@@ -71,6 +76,11 @@ impl Report {
         let counts: Counts = series.iter().map(|series| series.counts).sum();
         let status = if counts.touched() > 0 { Status::Applied } else { Status::Unchanged };
         Self { series, ..Self::new(status, source, window, counts) }
+    }
+
+    /// Leaves no more than `most` differences in all: withdrawals before changes, and those before new readings.
+    pub fn list_at_most(&mut self, most: usize) {
+        keep_gravest(&mut self.series, most);
     }
 
     /// The shortest span that holds every new, changed and withdrawn reading.
@@ -136,6 +146,28 @@ impl Counts {
         self.new + self.changed + self.withdrawn
     }
 
+    fn of_kind(&mut self, difference: &Difference) -> &mut u64 {
+        match difference {
+            Difference::New { .. } => &mut self.new,
+            Difference::Changed { .. } => &mut self.changed,
+            Difference::Withdrawn { .. } => &mut self.withdrawn,
+        }
+    }
+
+    /// How many of each kind of these differences a list of `most` has room for.
+    pub(crate) fn gravest(&self, most: usize) -> Self {
+        let withdrawn = self.withdrawn.min(most as u64);
+        let changed = self.changed.min(most as u64 - withdrawn);
+        let new = self.new.min(most as u64 - withdrawn - changed);
+        Self { new, changed, withdrawn, ..Self::default() }
+    }
+
+    /// Takes away one of this difference's kind, and returns whether there was one.
+    pub(crate) fn take(&mut self, difference: &Difference) -> bool {
+        let left = self.of_kind(difference);
+        std::mem::replace(left, left.saturating_sub(1)) > 0
+    }
+
     /// How many readings the window held before.
     pub(crate) fn stored(&self) -> u64 {
         self.changed + self.withdrawn + self.unchanged + self.retained
@@ -170,7 +202,8 @@ pub struct SeriesReport {
     /// The changed reading whose value moved furthest.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub largest_change: Option<Difference>,
-    /// The earliest differences, as many as the pass asked for.
+    /// As many differences as the pass asked for, by time. If there are more, the earliest withdrawals are
+    /// listed, then changes, and then new readings.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub differences: Vec<Difference>,
 }
@@ -186,15 +219,14 @@ impl SeriesReport {
         }
     }
 
-    /// Counts a difference that is later than those before it.
+    /// Counts a difference that is later than those before it. It lists `max_differences` of each kind, for
+    /// [`keep_gravest`] to choose from.
     pub(crate) fn add(&mut self, difference: Difference, max_differences: usize) {
         let time = difference.reading().time;
         self.touched = Some(Span::covering(self.touched.map_or(time, |span| span.from), time));
-        match difference {
-            Difference::New { .. } => self.counts.new += 1,
-            Difference::Changed { .. } => self.counts.changed += 1,
-            Difference::Withdrawn { .. } => self.counts.withdrawn += 1,
-        }
+        let of_its_kind = self.counts.of_kind(&difference);
+        *of_its_kind += 1;
+        let is_listed = *of_its_kind <= max_differences as u64;
         let distance = |difference: &Difference| {
             let (old, new) = difference.sides();
             Some((new?.value - old?.value).abs())
@@ -202,9 +234,21 @@ impl SeriesReport {
         if distance(&difference) > self.largest_change.as_ref().and_then(distance) {
             self.largest_change = Some(difference.clone());
         }
-        if self.differences.len() < max_differences {
+        if is_listed {
             self.differences.push(difference);
         }
+    }
+}
+
+/// Leaves `most` of the listed differences, chosen so that a short list hides no loss behind additions.
+pub(crate) fn keep_gravest(series: &mut [SeriesReport], most: usize) {
+    let mut listed = Counts::default();
+    for difference in series.iter().flat_map(|series| &series.differences) {
+        *listed.of_kind(difference) += 1;
+    }
+    let mut room = listed.gravest(most);
+    for series in series {
+        series.differences.retain(|difference| room.take(difference));
     }
 }
 

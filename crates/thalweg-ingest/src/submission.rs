@@ -26,6 +26,10 @@ pub struct SubmitOptions {
     pub replace: Vec<u64>,
     /// Whether only to report what would happen.
     pub dry_run: bool,
+    /// The [`Report::preview`] of what a person has seen. If this would now do anything else, nothing is
+    /// written, and the answer is that of a new dry run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub previewed: Option<String>,
     /// How many differences the report is to list for each series.
     pub max_differences: usize,
     /// For 24 hours, a pass of the same source with the same key is answered as the first was, and
@@ -54,6 +58,11 @@ pub struct SubmitOptions {
 impl SubmitOptions {
     /// The approval that overrules every guard, as for an archive whose versions are to be kept as they were.
     pub const APPROVE_ALL: &str = "all";
+
+    /// Whether the answer may be that of a dry run, which only tells of what is stored.
+    pub fn may_preview(&self) -> bool {
+        self.dry_run || self.previewed.is_some()
+    }
 }
 
 /// A pass with its options, as one JSON object. Each of the two is read back from that by itself.

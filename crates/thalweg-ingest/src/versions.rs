@@ -5,8 +5,8 @@ use std::{fmt, str::FromStr};
 use futures::TryStreamExt;
 
 use crate::{
-    Difference, Error, PassRecord, Pattern, Report, SeriesReport, Target, View, error::rejected,
-    read_together, side_by_side, snapshot, source_pattern,
+    Counts, Difference, Error, PassRecord, Pattern, Report, SeriesReport, Target, View,
+    error::rejected, read_together, report::keep_gravest, side_by_side, snapshot, source_pattern,
 };
 
 /// A pass as a person gives it.
@@ -94,7 +94,8 @@ pub async fn compare(
     let Some(earlier) = from.first().map(|query| query.view) else {
         return Err(Error::UnknownSource { of: source.to_owned() });
     };
-    let mut left = max_differences;
+    let most = max_differences as u64;
+    let mut room = Counts { new: most, changed: most, withdrawn: most, ..Counts::default() };
     let mut reports = Vec::new();
     // The second list has every series of the first.
     for query in to {
@@ -102,12 +103,13 @@ pub async fn compare(
         let mut rows = side_by_side(read_together(target, &[query.clone().view(earlier), query]));
         while let Some((_, row)) = rows.try_next().await? {
             match Difference::between(row[0].as_ref(), row[1].as_ref()) {
-                Some(difference) => report.add(difference, left),
+                Some(difference) => report.add(difference, max_differences),
                 None => report.counts.unchanged += 1,
             }
         }
-        left -= report.differences.len();
+        report.differences.retain(|difference| room.take(difference));
         reports.push(report);
     }
+    keep_gravest(&mut reports, max_differences);
     Ok(Report { dry_run: true, ..Report::of(source, None, reports) })
 }

@@ -76,7 +76,9 @@ async fn a_logger_learns_whether_its_file_was_accepted_or_refused() {
     let refused = node.ok(&logger, &file("window=all", &[1.0])).await;
     assert_eq!((&refused["status"], refused.get("approve")), (&json!("refused"), None));
     assert_eq!(refused["reasons"].as_array().unwrap().len(), 1);
-    assert_eq!(node.fails(&logger, &file("dry_run=true", &[1.0])).await, "403 forbidden");
+    for query in ["dry_run=true", "previewed=a-guess"] {
+        assert_eq!(node.fails(&logger, &file(query, &[1.0])).await, "403 forbidden");
+    }
 }
 
 #[tokio::test]

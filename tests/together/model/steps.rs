@@ -169,7 +169,8 @@ impl Run {
         options.dry_run = true;
         let tried = target.amend(&amendment, &options).await?;
         assert_eq!(self.database.log().head().await.unwrap(), head);
-        let report = target.amend(&amendment, &SubmitOptions::default()).await.unwrap();
+        (options.dry_run, options.previewed) = (false, tried.preview);
+        let report = target.amend(&amendment, &options).await.unwrap();
         assert_eq!((tried.status, tried.counts), (report.status, report.counts));
         Ok(report)
     }

@@ -123,6 +123,9 @@ pub struct Amend {
     /// Whether only to report what would happen.
     #[serde(default)]
     pub dry_run: bool,
+    /// The `preview` of a dry run. If the source has had a pass since, the answer is a new dry run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub previewed: Option<String>,
     /// How many differences the report is to list for each series.
     #[serde(default)]
     pub max_differences: usize,

@@ -68,11 +68,7 @@ impl Diff {
             [from, to] => self.of_states(global, [from, to], limit).await?,
             _ => self.of_file(global, limit).await?,
         };
-        let mut left = limit;
-        for series in &mut report.series {
-            series.differences.truncate(left);
-            left -= series.differences.len();
-        }
+        report.list_at_most(limit);
 
         if format == Format::Json {
             return output::say_json(&Summary::of(&report));

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     Amendment, Cause, Error, Operation, Pass, Report, Status, SubmitOptions, blind, check_source,
-    digest::Digest, error::rejected,
+    digest::Digest, error::rejected, report::keep_gravest,
 };
 
 /// Each round lets at least one job through, so this many can race and all finish.
@@ -42,6 +42,14 @@ impl<'a> Job<'a> {
                 Some(digest.finish(32))
             }
         }
+    }
+
+    /// Stands for this job, when it comes just after the pass of that number.
+    fn token(self, last_applied: u64) -> String {
+        let mut digest = Digest::new("thalweg preview 1");
+        digest.text(self.source()).number(last_applied);
+        digest.text(&self.content_digest().unwrap_or_default());
+        digest.finish(16)
     }
 }
 
@@ -77,18 +85,23 @@ async fn attempt(
         return Ok(first);
     }
     let mut tx = Transaction::begin(store, clock, job.source(), options.max_differences).await?;
+    let last_applied = tx.source.last_applied();
     let decided = match job {
         Job::Pass(pass) => submit::submit(&mut tx, pass, options, Origin::Sent).await,
         Job::Amendment(amendment) => amend(&mut tx, amendment, options).await,
     };
     // With no commit to find a conflict, an answer might come of tables that were read in two states.
-    let is_moot = |report: &Report| options.dry_run || report.dry_run;
-    if decided.as_ref().map_or(true, is_moot) {
+    let mut report = match decided {
+        Ok(report) => report,
+        Err(error) => return tx.check_still_current().await.and(Err(error)),
+    };
+    report.series.chunks_mut(1).for_each(|one| keep_gravest(one, options.max_differences));
+    let of_edits = report.preview.take();
+    let preview =
+        options.may_preview().then(|| of_edits.unwrap_or_else(|| job.token(last_applied)));
+    if options.dry_run || report.dry_run || preview != options.previewed {
         tx.check_still_current().await?;
-    }
-    let report = decided?;
-    if is_moot(&report) {
-        return Ok(Report { pass: None, dry_run: true, ..report });
+        return Ok(Report { pass: None, dry_run: true, preview, ..report });
     }
 
     let mut commit = tx.finish().await?;

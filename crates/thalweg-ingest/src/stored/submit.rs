@@ -120,6 +120,7 @@ async fn judge(
     let mut report = planned.report(tx);
     report.warnings = warnings::about(tx, &planned, &report).await?;
     let token = (!reasons.is_empty()).then(|| objections::token(tx, &planned));
+    report.preview = options.may_preview().then(|| objections::token(tx, &planned));
     let approves_all = options.approve.as_deref() == Some(SubmitOptions::APPROVE_ALL);
     // A person has approved of the new options, and not of losing what the file no longer has.
     let is_reread = matches!(reread, Reread::Approved(_)) && !replaces_too_much;

@@ -8,6 +8,7 @@ mod guards;
 mod invalid;
 mod names;
 mod past;
+mod previews;
 mod refusals;
 mod snapshots;
 mod windows;

@@ -90,13 +90,14 @@ impl Caller {
 )]
 async fn amend(caller: Caller, _: NoQuery, headers: HeaderMap, body: Incoming) -> Answer {
     caller.needs_some(&[Action::Correct, Action::Approve, Action::Ingest, Action::Read])?;
-    let Amend { source, operation, author, dry_run, max_differences } = body.json().await?;
+    let Amend { source, operation, author, dry_run, previewed, max_differences } =
+        body.json().await?;
     let mut options = SubmitOptions::default();
     options.is_blind = !caller.admit_amendment(&source, &operation).await?;
-    if dry_run && options.is_blind {
+    (options.dry_run, options.previewed) = (dry_run, previewed);
+    if options.may_preview() && options.is_blind {
         caller.needs_reports(&source)?;
     }
-    options.dry_run = dry_run;
     options.max_differences = max_differences;
     options.guards_revert = !caller.may(&[Action::Approve], &source);
     options.idempotency_key = header_key(&headers).map(|key| caller.own_key(key)).transpose()?;

@@ -1,10 +1,12 @@
 //! A series thinned to what a chart can show, in one walk and in bounded memory.
 
-use chrono::{DateTime, Utc};
+use std::sync::Arc;
+
+use chrono::{DateTime, TimeDelta, Utc};
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 use thalweg_api::{Action, body::span_of};
-use thalweg_ingest::Change;
+use thalweg_ingest::{Change, Reading, Span, View};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
@@ -24,6 +26,10 @@ struct ChartQuery {
     series: String,
     from: Option<DateTime<Utc>>,
     to: Option<DateTime<Utc>>,
+    /// The readings as they stood just after this pass, with no revisions.
+    as_of: Option<u64>,
+    /// What the source said, without corrections and valid ranges.
+    raw: Option<bool>,
     /// The most periods to thin it to, up to 4,000. 1,000 by default.
     width: Option<usize>,
 }
@@ -38,15 +44,21 @@ struct Chart {
     points: Vec<Point>,
     /// The change that moved furthest and one withdrawal from each period, by time.
     marks: Vec<Mark>,
+    /// The longest gap of each period, from the reading before it to the one after. Only readings that come at
+    /// a steady step have gaps.
+    gaps: Vec<Span>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
 struct Point {
     time: DateTime<Utc>,
     value: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    qualifier: Option<Arc<str>>,
 }
 
-#[derive(Clone, Copy, Serialize, ToSchema)]
+#[derive(Serialize, ToSchema)]
 struct Mark {
     time: DateTime<Utc>,
     /// The pass that changed or withdrew it.
@@ -55,6 +67,12 @@ struct Mark {
     /// Absent if it was withdrawn.
     #[serde(skip_serializing_if = "Option::is_none")]
     new: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    old_qualifier: Option<Arc<str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    new_qualifier: Option<Arc<str>>,
 }
 
 /// A series and its revisions, thinned for a chart
@@ -63,14 +81,22 @@ struct Mark {
 #[utoipa::path(get, path = "/v1/chart", tag = "ingest", params(ChartQuery), responses((status = OK, body = Chart)))]
 async fn chart(
     caller: Caller,
-    Query(ChartQuery { series, from, to, width }): Query<ChartQuery>,
+    Query(ChartQuery { series, from, to, as_of, raw, width }): Query<ChartQuery>,
 ) -> Answer {
     caller.needs(&[Action::Read], &series)?;
-    let query = thalweg_ingest::Query::new(series).within(span_of(from, to));
-    let mut changes = query.changes(&caller.app.target);
+    let mut query = thalweg_ingest::Query::new(series).within(span_of(from, to));
+    query.raw = raw.unwrap_or(false);
     let mut sketch = Sketch::new(width.unwrap_or(1000));
-    while let Some(change) = changes.try_next().await? {
-        sketch.add(&change);
+    if let Some(pass) = as_of {
+        let mut versions = query.view(View::AsOf(pass)).stream(&caller.app.target);
+        while let Some(version) = versions.try_next().await? {
+            sketch.add_reading(&version.reading);
+        }
+    } else {
+        let mut changes = query.changes(&caller.app.target);
+        while let Some(change) = changes.try_next().await? {
+            sketch.add_change(&change);
+        }
     }
     caller.json(&sketch.finish())
 }
@@ -80,6 +106,8 @@ struct Sketch {
     greatest: Best<Point>,
     changes: Best<Mark>,
     withdrawals: Best<Mark>,
+    gaps: Best<Span>,
+    pace: Pace,
     ends: Option<[Point; 2]>,
     readings: u64,
     revisions: u64,
@@ -93,30 +121,48 @@ impl Sketch {
             greatest: Best::new(width),
             changes: Best::new(width),
             withdrawals: Best::new(width),
+            gaps: Best::new(width),
+            pace: Pace::default(),
             ends: None,
             readings: 0,
             revisions: 0,
         }
     }
 
-    fn add(&mut self, change: &Change) {
+    fn add_change(&mut self, change: &Change) {
         let (old, new) = change.difference.sides();
-        let time = change.difference.reading().time;
-        let micros = time.timestamp_micros();
-        let new = new.map(|reading| reading.value);
-        if let Some(old) = old.map(|reading| reading.value) {
+        if let Some(old) = old {
+            let mark = Mark {
+                time: old.time,
+                pass: change.pass,
+                old: old.value,
+                new: new.map(|new| new.value),
+                old_qualifier: old.qualifier.clone(),
+                new_qualifier: new.and_then(|new| new.qualifier.clone()),
+            };
             let marks = if new.is_some() { &mut self.changes } else { &mut self.withdrawals };
-            let size = (new.unwrap_or(0.0) - old).abs();
-            marks.offer(micros, size, Mark { time, pass: change.pass, old, new });
+            let size = (mark.new.unwrap_or(0.0) - mark.old).abs();
+            marks.offer(old.time.timestamp_micros(), size, mark);
             self.revisions += 1;
         }
-        if let Some(value) = new.filter(|_| change.stands) {
-            let point = Point { time, value };
-            self.least.offer(micros, -value, point);
-            self.greatest.offer(micros, value, point);
-            self.ends.get_or_insert([point; 2])[1] = point;
-            self.readings += 1;
+        new.filter(|_| change.stands).into_iter().for_each(|reading| self.add_reading(reading));
+    }
+
+    fn add_reading(&mut self, reading: &Reading) {
+        let point = Point {
+            time: reading.time,
+            value: reading.value,
+            qualifier: reading.qualifier.clone(),
+        };
+        let micros = point.time.timestamp_micros();
+        self.least.offer(micros, -point.value, point.clone());
+        self.greatest.offer(micros, point.value, point.clone());
+        let [_, last] = self.ends.get_or_insert_with(|| [point.clone(), point.clone()]);
+        let since_last = Span::new(std::mem::replace(last, point).time, reading.time);
+        if self.pace.is_gap(since_last.to - since_last.from) {
+            self.gaps.offer(micros, (since_last.to - since_last.from).as_seconds_f64(), since_last);
         }
+        self.readings += 1;
     }
 
     fn finish(self) -> Chart {
@@ -127,7 +173,33 @@ impl Sketch {
         let mut marks: Vec<_> =
             self.changes.into_items().chain(self.withdrawals.into_items()).collect();
         marks.sort_by_key(|mark| (mark.time, mark.pass));
-        Chart { readings: self.readings, revisions: self.revisions, points, marks }
+        let gaps = self.gaps.into_items().collect();
+        Chart { readings: self.readings, revisions: self.revisions, points, marks, gaps }
+    }
+}
+
+/// The step at which readings come: the last interval that was the same three times running.
+#[derive(Default)]
+struct Pace {
+    step: Option<TimeDelta>,
+    last: TimeDelta,
+    times_running: u64,
+}
+
+impl Pace {
+    /// Takes in the next interval.
+    fn is_gap(&mut self, interval: TimeDelta) -> bool {
+        // Replicates share their instant.
+        if interval.is_zero() {
+            return false;
+        }
+        self.times_running = if interval == self.last { self.times_running + 1 } else { 1 };
+        self.last = interval;
+        if self.times_running >= 3 {
+            self.step = Some(interval);
+        }
+        // Months, and days on which the clocks change, differ by less than half.
+        self.step.is_some_and(|step| interval * 2 > step * 3)
     }
 }
 
@@ -176,6 +248,18 @@ mod tests {
     use proptest::{collection::btree_map, prelude::*};
 
     use super::*;
+
+    #[test]
+    fn only_readings_at_a_steady_step_have_gaps() {
+        let gaps = |hours: &[i64]| {
+            let mut pace = Pace::default();
+            Vec::from_iter(hours.iter().copied().filter(|&one| pace.is_gap(TimeDelta::hours(one))))
+        };
+        assert_eq!(gaps(&[1, 0, 1, 0, 1, 2, 1, 9, 1]), [2, 9]);
+        assert_eq!(gaps(&[24, 24, 24, 25, 23, 72, 24]), [72]);
+        assert_eq!(gaps(&[1, 1, 1, 6, 6, 6, 6, 6]), [6, 6]);
+        assert!(gaps(&[3, 50, 7, 7, 200, 1]).is_empty());
+    }
 
     proptest! {
         #[test]

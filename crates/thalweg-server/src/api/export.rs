@@ -10,7 +10,8 @@ use thalweg_api::{Action, Code, Problem};
 use thalweg_export::{AsOf, Export, Format, Options};
 use thalweg_formats::Zone;
 use thalweg_ingest::{
-    Error, Pattern, Readings, Report, SeriesInfo, Target, VersionPage, compare, source_pattern,
+    Error, Pattern, Readings, Report, SeriesInfo, Span, Target, VersionPage, View, compare,
+    source_pattern,
 };
 use tokio::{
     runtime::Handle,
@@ -136,8 +137,8 @@ async fn export(caller: Caller, Query(query): Query<Vec<(String, String)>>) -> A
 #[into_params(parameter_in = Query)]
 struct DiffQuery {
     source: String,
-    /// The earlier state: a pass's number or name, or a time in UTC.
-    from: String,
+    /// The earlier state: a pass's number or name, or a time in UTC. By default, that just before the pass `to`.
+    from: Option<String>,
     /// The later one.
     to: String,
     /// How many differences to list in all. 100 by default, and 10,000 at most.
@@ -155,10 +156,15 @@ async fn diff(caller: Caller, Query(asked): Query<DiffQuery>) -> Answer {
         let view = async |text: &str| {
             text.parse::<AsOf>()?.view(Some(target), &asked.source, Zone::UTC).await
         };
-        let views =
-            [view(&asked.from).await.map_err(problem)?, view(&asked.to).await.map_err(problem)?];
+        let to = view(&asked.to).await.map_err(problem)?;
+        let from = match (&asked.from, to) {
+            (Some(from), _) => view(from).await.map_err(problem)?,
+            (None, View::AsOf(..=1)) => View::Before(Span::ALL.from),
+            (None, View::AsOf(pass)) => View::AsOf(pass - 1),
+            (None, _) => return Err(Problem::new(Code::Invalid, "give from, or a pass for to")),
+        };
         let most = asked.max_differences.unwrap_or(100).min(MAX_DIFFERENCES);
-        Ok(compare(target, &asked.source, views, most).await?)
+        Ok(compare(target, &asked.source, [from, to], most).await?)
     });
     caller.json(&report.await?)
 }

@@ -20,7 +20,8 @@ use crate::{
 };
 
 /// The keys of a [`Submission`] that are not the pass's own.
-const OPTION_KEYS: [&str; 5] = ["guard", "approve", "replace", "dry_run", "max_differences"];
+const OPTION_KEYS: [&str; 6] =
+    ["guard", "approve", "replace", "dry_run", "previewed", "max_differences"];
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(submit)).routes(routes!(upload))
@@ -50,8 +51,8 @@ impl Caller {
         if options.approve.is_some() || !options.replace.is_empty() || is_looser {
             self.needs(&[Action::Approve], source)?;
         }
-        if options.dry_run {
-            // It changes nothing, so all that it can do is to tell of what is stored.
+        if options.may_preview() {
+            // A dry run changes nothing, so all that it can do is to tell of what is stored.
             self.needs_reports(source)?;
         }
         options.is_blind = !self.sees_reports(source);
@@ -134,6 +135,7 @@ struct FileReport {
         ("source" = Option<String>, Query, description = "By default, the stem of the label"),
         ("label" = Option<String>, Query, description = "The file's name, for the pass's record"),
         ("dry_run" = Option<bool>, Query, description = "Only report what would happen"),
+        ("previewed" = Option<String>, Query, description = "The `preview` of a dry run. If the file would now do anything else, the answer is a new dry run"),
         ("approve" = Option<String>, Query, description = "The token from this very pass's refusal"),
         ("replace" = Option<u64>, Query, description = "A pass to take back in the same step; may be repeated"),
         ("max_differences" = Option<usize>, Query, description = "How many to list for each series"),
@@ -157,6 +159,7 @@ async fn upload(
                 "source" => options.source = Some(text),
                 "label" => label = Some(text),
                 "dry_run" => options.submit.dry_run = text.parse()?,
+                "previewed" => options.submit.previewed = Some(text),
                 "approve" => options.submit.approve = Some(text),
                 "replace" => options.submit.replace.push(text.parse()?),
                 "max_differences" => options.submit.max_differences = text.parse()?,
