@@ -26,15 +26,27 @@ fn a_token_is_asked_for_kept_for_the_tab_and_held_to_its_grants() {
     browser.sees("field-laptop");
     browser.reload();
     browser.sees_rows("Feeds", &["jobs | 0 | 0 | 0 | 1 | 0…"]);
-    browser.find("[aria-label=Routes] [role=alert]");
+    let offers_none_of = |names: &[&str]| {
+        let offered =
+            "return all('a, button, section').map(nameOf).filter((one) => [...args].includes(one))";
+        assert_eq!(browser.run(offered, json!(names)), json!([]));
+    };
+    offers_none_of(&["Routes", "Held"]);
     let elsewhere = "return [location.hash, location.search, localStorage.length, document.cookie]";
     assert_eq!(browser.run(elsewhere, json!([])), json!(["#/feeds", "", 0, ""]));
 
+    browser.click("jobs");
+    browser.sees("it failed");
+    offers_none_of(&["Pause", "Redrive all", "Purge 1"]);
     browser.click("Sources");
     browser.click("weir");
-    browser.click("Approve");
+    browser.sees("approving applies");
+    offers_none_of(&["Approve", "Reject", "Add a file"]);
+    browser.click("Pass 1");
+    browser.sees("20 new");
+    offers_none_of(&["Undo this pass…", "Revert to this pass…"]);
+    browser.run("location.hash = '#/held'", json!([]));
     browser.sees("Not allowed");
-    browser.sees_rows("Series", &["weir/stage_m | 20"]);
 
     browser.click("Sign out");
     is_signed_out();
@@ -63,5 +75,5 @@ fn a_token_that_may_only_ingest_sends_a_file_without_a_preview() {
     browser.click("Send without a preview");
     browser.sees("the file was accepted");
     browser.click("weir");
-    browser.sees_rows("Series", &["weir/stage_m | not shown"]);
+    browser.sees_rows("Series", &["weir/stage_m | not shown | …"]);
 }

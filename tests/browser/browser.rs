@@ -12,6 +12,8 @@ pub(crate) const ENTER: &str = "\u{e007}";
 pub(crate) const ESCAPE: &str = "\u{e00c}";
 pub(crate) const RIGHT: &str = "\u{e014}";
 
+const SHIFT: &str = "\u{e008}";
+
 const ELEMENT_KEY: &str = "element-6066-11e4-a52e-4f735466cecf";
 
 /// What every script can use.
@@ -145,13 +147,30 @@ impl Browser {
         self.act_on(&input, "value", json!({ "text": text }));
     }
 
+    /// Picks the option with this text from a list.
+    #[track_caller]
+    pub(crate) fn choose(&self, selector: &str, text: &str) {
+        let named = "[...all(args[0])[0]?.options ?? []].find((one) => one.text === args[1])";
+        self.act_on(&self.until(named, json!([selector, text])), "click", json!({}));
+    }
+
     pub(crate) fn press(&self, keys: &str) {
         let stroke = |key| ["keyDown", "keyUp"].map(|kind| json!({ "type": kind, "value": key }));
-        let actions: Vec<_> = keys.chars().flat_map(stroke).collect();
+        self.keys(keys.chars().flat_map(stroke).collect());
+    }
+
+    fn keys(&self, actions: Value) {
         self.post(
             "/actions",
             json!({ "actions": [{ "type": "key", "id": "keys", "actions": actions }] }),
         );
+    }
+
+    /// Does this with the mouse.
+    pub(crate) fn holding_shift(&self, actions: Value) {
+        self.keys(json!([{ "type": "keyDown", "value": SHIFT }]));
+        self.mouse(actions);
+        self.keys(json!([{ "type": "keyUp", "value": SHIFT }]));
     }
 
     /// Presses Tab until the control with this name has the focus.

@@ -2,7 +2,11 @@
 
 use serde_json::json;
 
-use crate::{Browser, Site, browser::RIGHT, hourly};
+use crate::{
+    Browser, Site,
+    browser::{ENTER, RIGHT},
+    hourly,
+};
 
 /// Whether the canvas has a pixel in the colour of each of these properties of the style sheet. A
 /// copy is read, since Chromium warns of a canvas that is read again and again.
@@ -85,6 +89,38 @@ fn a_chart_marks_earlier_values_in_light_and_dark_and_zooms() {
     browser.resize(390, 800);
     browser.until("all('canvas')[0].width < 390", json!([]));
     browser.screenshot("series-narrow");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_series_is_drawn_beside_what_was_sent_an_earlier_version_and_another_series() {
+    let site = Site::new();
+    site.ingest("weir", &river(false));
+    site.ingest("weir", &river(true));
+    site.ingest("sluice", &hourly(0..504).replace("stage_m", "gate (cm)"));
+    let span = json!({ "from": "2026-04-03T00:00:00Z", "to": "2026-04-06T00:00:00Z" });
+    let shift = json!({ "series": "weir/stage_m", "span": span, "offset": 0.4, "reason": "datum" });
+    site.post(
+        "v1/amendments",
+        &[],
+        json!({ "source": "weir", "operation": { "correct": [shift] } }),
+    );
+    let gap = json!([{ "from": "2026-04-09T07:00:00Z", "to": "2026-04-09T20:00:00Z" }]);
+    assert_eq!(site.get("v1/chart", &[("series", "weir/stage_m")])["gaps"], gap);
+    let first = site.get("v1/chart", &[("series", "weir/stage_m"), ("as_of", "1")]);
+    assert_eq!([&first["readings"], &first["gaps"]], [&json!(504), &json!([])]);
+    let sent = site.get("v1/chart", &[("series", "weir/stage_m"), ("raw", "true")]);
+    assert_eq!(sent["revisions"], 25);
+
+    let other = site.get("v1/series", &[("pattern", "sluice/*")])[0]["name"].take();
+    let browser = Browser::open(&site, "series?name=weir/stage_m&tab=Compare");
+    browser.enter("[name=with]", other.as_str().unwrap());
+    browser.until("all('[name=raw]')[0].click() ?? true", json!([]));
+    browser.enter("[name=as_of]", &format!("1{ENTER}"));
+    browser.sees("in cm");
+    browser.until(IS_PAINTED, json!(["--accent", "--earlier"]));
+    browser.sees("As sent");
+    browser.screenshot("compared");
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod access;
 mod browser;
 mod chart;
 mod pages;
+mod record;
 mod site;
 mod sources;
 mod tap;

@@ -20,6 +20,8 @@ fn every_page_says_when_it_is_empty_and_fits_a_phone() {
         ("streams", &["No consumers", "No streams yet"][..]),
         ("feeds", &["No feeds yet", "No routes"]),
         ("feed?name=jobs", &["No dead letters"]),
+        ("stream?name=gauges", &["No events"]),
+        ("pass?name=weir&pass=1", &["No such pass"]),
         ("held", &["Nothing is held"]),
         ("tap", &["No messages yet"]),
         ("source?name=weir", &["No series", "No passes"]),
@@ -69,6 +71,20 @@ fn stored_markup_is_shown_as_text() {
     browser.sees_live_tap();
     site.publish(MARKUP, 1);
     sees_as_text(MARKUP);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_server_that_hangs_is_told_from_one_with_nothing_new() {
+    let site = Site::new();
+    let browser = Browser::open(&site, "sources");
+    browser.sees("No sources yet");
+    let hang_and_hurry = "window.fetch = () => new Promise(() => {});
+        const wait = setTimeout;
+        window.setTimeout = (then) => wait(then);";
+    browser.run(hang_and_hurry, json!([]));
+    browser.click("Streams");
+    browser.sees("slow to answer");
 }
 
 #[test]

@@ -27,22 +27,98 @@ fn a_dropped_file_is_previewed_and_stored_only_when_applied() {
     browser.sees_rows(
         "Differences",
         &[
-            "weir/stage_m | 2026-04-01 00:00:00 | changed | 1.5 | 1.25",
             "weir/stage_m | 2026-04-01 01:00:00 | withdrawn | 2.5 | ",
+            "weir/stage_m | 2026-04-01 00:00:00 | changed | 1.5 | 1.25",
             "weir/stage_m | 2026-04-01 03:00:00 | new |  | 4",
         ],
     );
+    browser.sees("This file would take away 1 reading");
     browser.screenshot("preview");
     browser.enter("[name=source]", "another");
     browser.until("!all('button').map(nameOf).includes('Apply')", json!([]));
 
     site.ingest("weir", &hourly(0..20));
     browser.run(DROP, json!(["weir.csv", hourly(0..2)]));
-    browser.enter("[name=source]", "weir");
-    browser.enter("[name=options]", &format!("--window=all{ENTER}"));
+    browser.click("Options");
+    browser.enter("[name=window]", &format!("all{ENTER}"));
     browser.sees("This file would be refused");
     browser.click("Approve and apply");
     browser.sees("pass 3 applied, with 0 new, 0 changed, 18 withdrawn");
+
+    // Neither the window nor the name of the source carries over.
+    site.ingest("sluice", &hourly(0..20));
+    browser.run(DROP, json!(["sluice.csv", hourly(0..2)]));
+    browser.sees("This file would change nothing");
+    browser.sees_rows("Counts", &["sluice/stage_m | 0 | 0 | 0 | 2 | 0"]);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn readings_that_arrive_after_a_preview_are_not_overwritten_unseen() {
+    let site = Site::new();
+    let browser = Browser::open(&site, "source?name=weir");
+    browser.enter("[type=file]", &site.write("weir.csv", &hourly([1, 2, 3])));
+    browser.sees("Preview: 3 new");
+    site.ingest("weir", &hourly([1.5, 2.5]));
+    browser.click("Apply");
+    browser.sees("nothing was done");
+    browser.sees("Preview: 1 new, 2 changed");
+    assert_eq!(site.get("v1/sources", &[])[0]["applied"]["pass"], 1);
+    browser.click("Apply");
+    browser.sees("pass 2 applied, with 1 new, 2 changed");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_loss_is_listed_before_any_number_of_new_readings() {
+    let site = Site::new();
+    let file = |minutes: std::ops::Range<u32>, without| {
+        let minutes = minutes.filter(|minute| *minute != without);
+        let rows = minutes.map(|minute| format!("{},7\n", 1_775_001_600 + 60 * minute));
+        format!("time,v\n{}", rows.collect::<String>())
+    };
+    site.post("v1/files", &[("source", "weir"), ("time_format", "unix")], file(1500..1600, 0));
+    let browser = Browser::open(&site, "source?name=weir");
+    browser.enter("[type=file]", &site.write("weir.csv", &file(0..1600, 1550)));
+    browser.sees("1,000 of 1,501, withdrawals first");
+    browser.until("rows('Differences')[0].includes('withdrawn')", json!([]));
+    browser.click("List more differences");
+    browser.sees("50 of 1,501");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_refusal_is_decided_series_by_series() {
+    let site = Site::new();
+    let file = |hours| hourly((0..hours).map(|n| format!("{n},{n}"))).replace("stage_m", "a*,ab");
+    site.ingest("weir", &file(20));
+    site.ingest("weir", &file(10));
+    let browser = Browser::open(&site, "source?name=weir");
+    browser.click("Approve weir/a*");
+    browser.sees("0 changed, 10 withdrawn.");
+    browser.click("Reject");
+    browser.sees("Pass 2 is rejected.");
+    browser.sees_rows("Series", &["weir/a* | 10 | …", "weir/ab | 20 | …"]);
+    browser.enter("[name=find]", "AB");
+    browser.reload();
+    browser.sees_rows("Series", &["weir/ab | …"]);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_first_page_has_the_worst_first_and_finds_a_source() {
+    let site = Site::new();
+    site.bury("jobs", &[("a", "")], "it failed");
+    site.ingest("sluice", &hourly(0..2));
+    site.ingest("weir", &hourly(0..20));
+    site.ingest("weir", &hourly(0..2));
+    let browser = Browser::open(&site, "sources");
+    browser.sees_rows("Needs attention", &["refused | weir | …", "dead | jobs | 1 dead letter"]);
+    browser.screenshot("attention");
+    browser.enter("[name=find]", "Slu");
+    browser.sees_rows("Sources", &["sluice | applied 1 | … | 2 | …"]);
+    browser.click("Redrive or purge: jobs");
+    browser.sees("it failed");
 }
 
 #[test]
@@ -53,8 +129,10 @@ fn an_option_settles_a_file_that_can_be_read_in_two_ways() {
     browser.expect_failure("v1/files");
     browser.enter("[type=file]", &site.write("april.csv", "time,stage_m\n03/04/2026 10:00,1\n"));
     browser.until("all('[role=alert]')[0]?.textContent.includes('--time-format')", json!([]));
-    browser
-        .enter("[name=options]", &format!("--time-format \"%d/%m/%Y %H:%M\" --zone +02:00{ENTER}"));
+    browser.until("document.activeElement.name === 'time_format'", json!([]));
+    browser.screenshot("options");
+    browser.enter("[name=zone]", "+02:00");
+    browser.enter("[name=time_format]", &format!("%d/%m/%Y %H:%M{ENTER}"));
     browser.sees_rows("Differences", &["weir/stage_m | 2026-04-03 08:00:00 | new |  | 1"]);
 
     // What is applied is what was previewed.
@@ -83,7 +161,7 @@ fn a_refusal_shows_its_reasons_and_diff_and_only_what_was_shown_is_approved() {
     site.ingest("weir", &hourly(0..12));
     browser.click("Approve");
     browser.sees("0 changed, 5 withdrawn.");
-    browser.sees_rows("Series", &["weir/stage_m | 15"]);
+    browser.sees_rows("Series", &["weir/stage_m | 15 | …"]);
 
     site.ingest("weir", &hourly(0..5));
     let browser = Browser::open(&site, "source?name=weir");
@@ -94,7 +172,7 @@ fn a_refusal_shows_its_reasons_and_diff_and_only_what_was_shown_is_approved() {
     browser.sees("nothing was approved");
     browser.click("Reject");
     browser.sees("Pass 7 is rejected.");
-    browser.sees_rows("Series", &["weir/stage_m | 16"]);
+    browser.sees_rows("Series", &["weir/stage_m | 16 | …"]);
     browser.until("!all('button').map(nameOf).includes('Approve')", json!([]));
 }
 
@@ -111,7 +189,7 @@ fn passes_are_paged_from_the_newest_and_a_watched_file_that_failed_is_named() {
     browser.click("Newer");
     browser.until("rows('Passes').at(-1).startsWith('3 applied')", json!([]));
     browser.click("Sources");
-    browser.sees_rows("Failed or silent", &["sluice | …sluice.csv | …--time-format…"]);
+    browser.sees_rows("Needs attention", &["failed | sluice | …sluice.csv: …--time-format…"]);
     browser.screenshot("sources");
 }
 
@@ -125,6 +203,6 @@ fn a_second_download_is_asked_about_before_it_starts_a_source() {
     browser.expect_failure("v1/files");
     browser.run(DROP, json!(["weir (1).csv", hourly([2])]));
     browser.sees("its name is that of a copy");
-    browser.enter("[name=options]", &format!("--source weir{ENTER}"));
+    browser.enter("[name=source]", &format!("weir{ENTER}"));
     browser.sees_rows("Differences", &["weir/stage_m | 2026-04-01 00:00:00 | changed | 1 | 2"]);
 }

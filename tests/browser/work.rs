@@ -44,6 +44,37 @@ fn dead_letters_are_redriven_and_purged() {
 
 #[test]
 #[ignore = "needs Chromium"]
+fn a_purge_spares_a_letter_that_was_not_shown_and_a_feed_is_paused() {
+    let site = Site::new();
+    site.bury("jobs", &[("a", "1"), ("b", "2")], "it failed");
+    let browser = Browser::open(&site, "feed?name=jobs");
+    browser.click("Purge all shown");
+    site.bury("jobs", &[("c", "3")], "it failed");
+    browser.click("Delete");
+    browser.sees_rows("Dead letters", &["3 | c | …"]);
+
+    browser.click("Pause");
+    browser.sees("Paused.");
+    assert_eq!(site.get("v1/feeds/depth", &[("feed", "jobs")])["is_paused"], true);
+    browser.click("Redrive all");
+    browser.sees_rows("Next units", &["3 | c |  | 0"]);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_streams_events_are_paged_without_a_gap() {
+    let site = Site::new();
+    site.publish("gauges/*", 51);
+    site.publish("gauges/weir", 1);
+    let browser = Browser::open(&site, "streams");
+    browser.click("gauges/*");
+    browser.until("rows('Events').at(-1)?.startsWith('50 |')", json!([]));
+    browser.click("Later page");
+    browser.sees_rows("Events", &["51 | … |  | \"a payload\""]);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
 fn a_held_unit_reaches_its_feed_only_if_released() {
     let site = Site::new();
     site.publish("gauges/weir", 2);

@@ -1,14 +1,15 @@
 // @ts-check
 // Where in the console we are: `#/page?name=value`. Names go in the query, which can hold anything.
 
-/** @typedef {Record<string, string | number | boolean | undefined>} Query */
+/** @typedef {string | number | boolean | undefined} Value */
+/** @typedef {Record<string, Value> | (readonly [string, Value])[]} Query Pairs can repeat a name. */
 
 /**
  * The query with its `?`, without what is undefined.
- * @param {Query | URLSearchParams} query
+ * @param {Query} query
  */
 export function search(query) {
-  const entries = query instanceof URLSearchParams ? [...query] : Object.entries(query);
+  const entries = Array.isArray(query) ? query : Object.entries(query);
   const pairs = entries.flatMap(([name, value]) =>
     value === undefined ? [] : [[name, String(value)]],
   );
@@ -26,9 +27,11 @@ export function here() {
 }
 
 /**
- * Notes a page's state in its address, without a new visit.
- * @param {Query} query
+ * Notes a part of a page's state in its address, without a new visit.
+ * @param {Record<string, Value>} state
  */
-export function remember(query) {
-  history.replaceState(null, "", address(here().page, query));
+export function remember(state) {
+  const { page, query } = here();
+  const rest = [...query].filter(([name]) => !Object.hasOwn(state, name));
+  history.replaceState(null, "", address(page, [...rest, ...Object.entries(state)]));
 }

@@ -3,7 +3,7 @@
 
 import { search } from "./address.js";
 
-/** @typedef {import("./address.js").Query | URLSearchParams} Query */
+/** @typedef {import("./address.js").Query} Query */
 
 // Servers that are mounted side by side share an origin, and must not be sent each other's tokens.
 const TOKEN = `thalweg token ${location.pathname}`;

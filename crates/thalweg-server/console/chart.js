@@ -6,10 +6,11 @@ import { remember } from "./address.js";
 import { get } from "./api.js";
 import { fill, h } from "./dom.js";
 import { counted, instantAt } from "./format.js";
-import { plot } from "./plot.js";
+import { literal } from "./grants.js";
+import { NOTHING, key, plot } from "./plot.js";
 import { latestOnly, pause } from "./tasks.js";
 import { around, bounds, millis, within } from "./time-axis.js";
-import { failure, muted, toolbar } from "./widgets.js";
+import { failure, link, muted, toolbar } from "./widgets.js";
 
 /** @typedef {import("./time-axis.js").View} View */
 
@@ -17,14 +18,25 @@ import { failure, muted, toolbar } from "./widgets.js";
 export const PERIODS = 1500;
 /** How long a view must stand before it is fetched, so that a held key sends one request. */
 const SETTLE_MS = 120;
+const [HEIGHT, HEIGHT_OF_OTHERS] = [360, 180];
 
 /**
- * @param {Visit} visit Its query names the series, and may hold a view.
+ * @param {URLSearchParams} query It names the series, and may hold a view and what to compare with.
+ * @param {AbortSignal} signal
  * @param {Api.Chart} whole The whole series, which is not empty.
- * @param {(data: Api.Chart) => void} onData Called with each view's data.
+ * @param {{
+ *   onView: (data: Api.Chart, view: View, isWhole: boolean) => void,
+ *   onChoose?: (chosen: Chosen) => void,
+ * }} listeners
  */
-export function chart({ query, signal }, whole, onData) {
+export function chart(query, signal, whole, { onView, onChoose }) {
   const name = query.get("name") ?? "";
+  const pass = query.get("as_of");
+  const layers = [
+    ...(query.has("raw") ? [{ tone: "raw", text: "As sent", asked: { raw: true } }] : []),
+    ...(pass ? [{ tone: "earlier", text: `After pass ${pass}`, asked: { as_of: pass } }] : []),
+  ];
+  const others = query.getAll("with").map((other) => alongside(other, signal, show));
   const extent = around([...whole.points, ...whole.marks].map(({ time }) => millis(time)));
   const nextView = latestOnly(signal);
   let view = extent;
@@ -37,19 +49,25 @@ export function chart({ query, signal }, whole, onData) {
     // Until the detail comes, the outline stands in for it.
     const isCovered = view.from >= drawn.from && view.to <= drawn.to;
     drawing.draw(view, isCovered ? undefined : whole);
+    for (const other of others) other.drawing.draw(view, isCovered ? undefined : NOTHING);
     if (!isCovered) drawn = extent;
     element.setAttribute("aria-busy", "true");
     try {
       if (!isWhole) await pause(SETTLE_MS, wanted);
       if (wanted.aborted) return;
-      remember({ name, ...(isWhole ? {} : bounds(view)) });
-      /** @type {Api.Chart} */
-      const data = isWhole
-        ? whole
-        : await get("chart", { series: name, width: PERIODS, ...bounds(view) }, wanted);
+      remember(isWhole ? { from: undefined, to: undefined } : bounds(view));
+      /** @param {object} asked @returns {Promise<Api.Chart>} */
+      const load = (asked) =>
+        get("chart", { series: name, width: PERIODS, ...bounds(view), ...asked }, wanted);
+      const data = isWhole ? whole : await load({});
       drawing.draw((drawn = view), data);
       fill(caption, describe(data, isWhole ? undefined : view));
-      onData(data);
+      onView(data, view, isWhole);
+      // These come last, so that a pass or a series that is not there leaves the rest standing.
+      const beside = layers.map(async ({ tone, asked }) => ({ tone, ...(await load(asked)) }));
+      // Marks would cover the very lines that are to be compared.
+      if (beside.length) drawing.draw(view, { ...data, marks: [] }, await Promise.all(beside));
+      for (const other of others) other.drawing.draw(view, await load({ series: other.name }));
     } catch (error) {
       if (wanted.aborted) return;
       fill(caption, failure(error));
@@ -127,17 +145,18 @@ export function chart({ query, signal }, whole, onData) {
     h(
       "div",
       { class: "legend" },
-      h("span", { class: "key current" }, "Current"),
-      h("span", { class: "key changed" }, "Earlier value"),
-      h("span", { class: "key withdrawn" }, "Withdrawn"),
+      key("current", "Current"),
+      layers.map(({ tone, text }) => key(tone, text)),
+      layers.length === 0 && [key("changed", "Earlier value"), key("withdrawn", "Withdrawn")],
       h(
         "span",
         { id: "chart-keys", class: "muted" },
         "Drag to zoom. Keys: + and − zoom, ← and → pan, 0 shows all.",
       ),
     ),
+    others.map(({ element }) => element),
   );
-  const drawing = plot(surface, signal, show);
+  const drawing = plot(surface, signal, { height: HEIGHT, onZoom: show, onChoose });
   /** The view whose data is on the canvas. */
   let drawn = extent;
   drawing.draw(view, whole);
@@ -154,6 +173,27 @@ export function chart({ query, signal }, whole, onData) {
       const reach = (view.to - view.from) / 16;
       return show({ from: time - reach, to: time + reach });
     },
+  };
+}
+
+/**
+ * Another series, below the first. It has an axis of its own, since its unit may be another.
+ * @param {string} name
+ * @param {AbortSignal} signal
+ * @param {(view: View) => void} onZoom
+ */
+function alongside(name, signal, onZoom) {
+  const unit = muted();
+  const surface = h("div", { class: "plot", role: "img", "aria-label": `Chart of ${name}` });
+  get("series", { pattern: literal(name) }, signal).then(
+    ([about]) => fill(unit, about ? about.unit && `in ${about.unit}` : "There is no such series."),
+    // Loading its readings fails too, and says why.
+    () => {},
+  );
+  return {
+    name,
+    element: h("div", {}, h("h3", {}, link("series", name), unit), surface),
+    drawing: plot(surface, signal, { height: HEIGHT_OF_OTHERS, onZoom }),
   };
 }
 

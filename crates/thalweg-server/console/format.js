@@ -34,11 +34,19 @@ export const instantAt = (ms) => instant(new Date(ms).toISOString());
 export const moment = (text) => instant(text).replace(/\.\d+$/, "");
 
 /**
- * A pass's window.
- * @param {Api.Span | null | undefined} span
+ * How long ago something happened, roughly.
+ * @param {string} text RFC 3339.
  */
+export function ago(text) {
+  const minutes = Math.floor((Date.now() - Date.parse(text)) / 60_000);
+  if (minutes < 1) return "just now";
+  if (minutes < 120) return `${counted(minutes, "minute")} ago`;
+  const hours = Math.floor(minutes / 60);
+  return hours < 48 ? `${hours} hours ago` : `${counted(Math.floor(hours / 24), "day")} ago`;
+}
+
+/** @param {Api.Span} span */
 export function period(span) {
-  if (!span) return "none, so it only adds";
   const from = span.from.startsWith("0001-01-01T00:00:00Z") ? "" : instant(span.from);
   // The end of time is the year 10000, which is written with a sign.
   const to = span.to.startsWith("+") ? "" : instant(span.to);
@@ -46,11 +54,20 @@ export function period(span) {
   return `${from} up to ${to}`.trim();
 }
 
-/** @param {Api.Reading | undefined} reading */
+/** @param {{ value: number, qualifier?: string } | undefined} reading */
 export function reading(reading) {
   if (!reading) return "";
   return reading.qualifier ? `${reading.value} (${reading.qualifier})` : String(reading.value);
 }
+
+/**
+ * What a reading was, and what it became, which is nothing if it was withdrawn.
+ * @param {Api.Mark} mark
+ */
+export const sides = (mark) => [
+  reading({ value: mark.old, qualifier: mark.old_qualifier }),
+  mark.new === undefined ? "" : reading({ value: mark.new, qualifier: mark.new_qualifier }),
+];
 
 /** @param {Api.Reading} reading */
 export const timeOf = ({ time, replicate }) =>

@@ -4,13 +4,16 @@
 import { address, here } from "./address.js";
 import { get, token } from "./api.js";
 import { fill, h, part } from "./dom.js";
+import { isAdmin, may } from "./grants.js";
 import { feedPage } from "./pages/feed.js";
 import { feedsPage } from "./pages/feeds.js";
 import { heldPage } from "./pages/held.js";
+import { passPage } from "./pages/pass.js";
 import { seriesPage } from "./pages/series.js";
 import { signInPage } from "./pages/sign-in.js";
 import { sourcePage } from "./pages/source.js";
 import { sourcesPage } from "./pages/sources.js";
+import { streamPage } from "./pages/stream.js";
 import { streamsPage } from "./pages/streams.js";
 import { tapPage } from "./pages/tap.js";
 import { latestOnly } from "./tasks.js";
@@ -23,13 +26,27 @@ import { button, failure, heading, toolbar } from "./widgets.js";
 const PAGES = new Map([
   ["sources", [sourcesPage, "sources"]],
   ["source", [sourcePage, "sources"]],
+  ["pass", [passPage, "sources"]],
   ["series", [seriesPage, "sources"]],
   ["streams", [streamsPage, "streams"]],
+  ["stream", [streamPage, "streams"]],
   ["feeds", [feedsPage, "feeds"]],
   ["feed", [feedPage, "feeds"]],
   ["held", [heldPage, "held"]],
   ["tap", [tapPage, "tap"]],
 ]);
+
+/**
+ * The entries of the menu that a token has any use for.
+ * @param {Api.Me} me
+ */
+const entriesFor = (me) => [
+  ["read", "ingest", "approve", "correct"].some((action) => may(me, action)) && address("sources"),
+  may(me, "read") && address("streams"),
+  may(me, "work") && address("feeds"),
+  isAdmin(me) && address("held"),
+  may(me, "tap") && address("tap"),
+];
 
 const nextVisit = latestOnly(new AbortController().signal);
 /** @type {Api.Me | undefined} */
@@ -46,6 +63,8 @@ function show(content) {
 function setCaller(me) {
   caller = me;
   part("nav").hidden = !me;
+  for (const anchor of part("nav").querySelectorAll("a"))
+    anchor.hidden = !me || !entriesFor(me).includes(anchor.hash);
   fill(
     part("#caller"),
     me && [

@@ -7,12 +7,17 @@ import { latestOnly, pause } from "./tasks.js";
 import { button, failure, notice, toolbar } from "./widgets.js";
 
 const REFRESH_MS = 5000;
+/** How long the pointer must rest on a list before that may change under it. */
+const REST_MS = 2000;
+/** How long a load may take before the panel says so. */
+const PATIENCE_MS = 10_000;
 
 /**
  * @template Data
  * @param {AbortSignal} signal
  * @param {{
  *   title?: string,
+ *   tools?: Content,
  *   load: (signal: AbortSignal) => Promise<Data>,
  *   show: (data: Data) => Content,
  *   isLive?: boolean,
@@ -20,27 +25,38 @@ const REFRESH_MS = 5000;
  * }} options A live panel loads again every few seconds. One that shows nothing is hidden, and
  * a rare one is hidden from the start.
  */
-export function panel(signal, { title, load, show, isLive, isRare }) {
+export function panel(signal, { title, tools, load, show, isLive, isRare }) {
   const [said, body] = [
     h("div", { role: "status" }),
     h("div", {}, h("p", { class: "loading" }, "Loading…")),
   ];
+  const late = h("div", { "aria-live": "polite" });
+  let pointedAt = -Infinity;
+  const pointermove = () => (pointedAt = performance.now());
   const element = h(
     "section",
-    { tabindex: -1, "aria-label": title, hidden: isRare },
-    title && h("h2", {}, title),
+    { tabindex: -1, "aria-label": title, hidden: isRare, pointermove },
+    title && h("div", { class: "title" }, h("h2", {}, title), tools),
+    late,
     said,
     body,
   );
   const nextLoad = latestOnly(signal);
   let shown = "";
+  /** @type {() => Content} */
+  let lastContent = () => [...body.childNodes];
 
   /** @param {string} state Tells whether anything has changed. @param {() => Content} content */
   function paint(state, content) {
     if (state === shown) return;
-    shown = state;
+    [shown, lastContent] = [state, content];
+    repaint();
+  }
+
+  /** Shows the same data again, as when a filter has changed. */
+  function repaint() {
     const focused = body.contains(document.activeElement) && document.activeElement;
-    fill(body, content());
+    fill(body, lastContent());
     element.hidden = !focused && !body.hasChildNodes() && !said.hasChildNodes();
     if (!focused) return;
     const twin = [...body.querySelectorAll("a, button")].find(
@@ -51,8 +67,13 @@ export function panel(signal, { title, load, show, isLive, isRare }) {
 
   async function reload() {
     const wanted = nextLoad();
+    const words = "The server is slow to answer, so this may be out of date.";
+    const timer = setTimeout(
+      () => wanted.aborted || fill(late, notice("warn", words)),
+      PATIENCE_MS,
+    );
     try {
-      const data = await load(wanted);
+      const data = await load(wanted).finally(() => (clearTimeout(timer), fill(late)));
       if (wanted.aborted) return;
       paint(JSON.stringify(data), () => show(data));
     } catch (error) {
@@ -70,7 +91,7 @@ export function panel(signal, { title, load, show, isLive, isRare }) {
   /** @param {AbortSignal} wanted */
   async function reloadLater(wanted) {
     do await pause(REFRESH_MS, wanted);
-    while (document.hidden && !wanted.aborted);
+    while ((document.hidden || performance.now() - pointedAt < REST_MS) && !wanted.aborted);
     if (!wanted.aborted) reload();
   }
 
@@ -88,7 +109,30 @@ export function panel(signal, { title, load, show, isLive, isRare }) {
   }
 
   reload();
-  return { element, reload, act };
+  return { element, reload, repaint, act };
+}
+
+/**
+ * Turns the pages of a list, each of which is asked for by where the one before ended.
+ * @template Place
+ * @param {() => unknown} reload
+ */
+export function pager(reload) {
+  /** @type {Place[]} */
+  const turned = [];
+  return {
+    after: () => turned.at(-1),
+    /** Goes back a page, and returns whether there was one. */
+    back: () => turned.pop() !== undefined,
+    /** @param {Place | undefined} next Where this page ends, unless it is the last. */
+    buttons: (next) =>
+      toolbar(
+        turned.length > 0 &&
+          button("Earlier", () => (turned.pop(), reload()), { label: "Earlier page" }),
+        next !== undefined &&
+          button("Later", () => (turned.push(next), reload()), { label: "Later page" }),
+      ),
+  };
 }
 
 /** @param {Element} control */

@@ -2,13 +2,19 @@
 // Drawing a series and its marks, and saying what is under the pointer.
 
 import { fill, h } from "./dom.js";
-import { instant } from "./format.js";
+import { instant, instantAt, reading, sides } from "./format.js";
 import { labels, millis, ticks } from "./time-axis.js";
 import uPlot from "./vendor/uPlot.js";
 
 /** @typedef {import("./time-axis.js").View} View */
+/**
+ * Other readings, drawn in the colour that the style sheet has under `tone`. With no `gaps` they are dots.
+ * @typedef {{ tone: string, points: Api.Point[], gaps?: Api.Span[] }} Layer
+ */
 
-const HEIGHT = 360;
+/** @type {Api.Chart} */
+export const NOTHING = { readings: 0, revisions: 0, points: [], marks: [], gaps: [] };
+
 const FONT = "12px system-ui, sans-serif";
 /** How near to a mark the pointer must be, in pixels. */
 const REACH = 12;
@@ -16,19 +22,35 @@ const REACH = 12;
 /** @param {string} name */
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 
+/** @param {string} tone @param {string} text */
+export const key = (tone, text) => h("span", { class: `key ${tone}` }, text);
+
 /** @param {Api.Mark} mark */
-const describe = (mark) =>
-  `Was ${mark.old}. Pass ${mark.pass} ${mark.new === undefined ? "withdrew it" : `changed it to ${mark.new}`}.`;
+function describe(mark) {
+  const [was, became] = sides(mark);
+  const who = mark.pass ? `Pass ${mark.pass}` : "This";
+  return `Was ${was}. ${who} ${became ? `changed it to ${became}` : "withdrew it"}.`;
+}
+
+/**
+ * Each point with its place along the axis, and whether a line comes to it from the one before.
+ * @param {Omit<Layer, "tone">} layer
+ */
+function placed({ points, gaps }) {
+  const ends = gaps?.map(({ to }) => millis(to)) ?? [];
+  let passed = 0;
+  return points.map((point, index) => {
+    const [x, before] = [millis(point.time), passed];
+    while (ends[passed] <= x) passed += 1;
+    return { ...point, x, isJoined: !!gaps && index > 0 && passed === before };
+  });
+}
 
 /**
  * What to divide values by before they are drawn, since uPlot cannot place the very large or small.
- * @param {Api.Chart} data
+ * @param {number[]} values
  */
-function unitFor({ points, marks }) {
-  const values = [
-    ...points.map(({ value }) => value),
-    ...marks.flatMap((mark) => [mark.old, mark.new ?? 0]),
-  ];
+function unitFor(values) {
   const power = Math.floor(Math.log10(Math.max(0, ...values.map(Math.abs)) || 1));
   return power < -4 || power > 9 ? Number(`1e${Math.max(power, -323)}`) : 1;
 }
@@ -42,19 +64,30 @@ function valueLabel(value, unit) {
 /**
  * @param {HTMLElement} host
  * @param {AbortSignal} signal
- * @param {(view: View) => void} onSelect Called when a span is dragged out.
+ * @param {{ height: number, onZoom?: (view: View) => void, onChoose?: (chosen: Chosen) => void }} options
+ *   Dragging zooms. A click, or a drag with Shift, chooses readings.
  */
-export function plot(host, signal, onSelect) {
-  /** @type {(Api.Point & { x: number })[]} */
+export function plot(host, signal, { height, onZoom, onChoose }) {
+  /** @type {ReturnType<typeof placed>} */
   let points = [];
+  /**
+   * The series itself is the last, and so on top.
+   * @type {{ tone: string, points: typeof points }[]}
+   */
+  let lines = [];
   /** @type {(Api.Mark & { x: number })[]} */
   let marks = [];
   let view = { from: 0, to: 1 };
   let unit = 1;
   /** @param {{ x: number }} item */
   const isInView = ({ x }) => x >= view.from && x <= view.to;
-  /** Whether each reading has room for a dot. */
-  const isSparse = () => points.filter(isInView).length < host.clientWidth / 10;
+  /** @param {(item: { x: number }) => boolean} isWanted */
+  const valuesOf = (isWanted) => [
+    ...lines.flatMap((line) => line.points.filter(isWanted).map(({ value }) => value)),
+    ...marks.filter(isWanted).flatMap((mark) => [mark.old, mark.new ?? mark.old]),
+  ];
+  let isShifted = false;
+  let hasDragged = false;
   const tip = h("div", { class: "tip", hidden: true });
 
   /**
@@ -62,10 +95,7 @@ export function plot(host, signal, onSelect) {
    * @returns {[number, number]}
    */
   function valueRange() {
-    const values = [
-      ...points.filter(isInView).map(({ value }) => value),
-      ...marks.filter(isInView).flatMap((mark) => [mark.old, mark.new ?? mark.old]),
-    ].map((value) => value / unit);
+    const values = valuesOf(isInView).map((value) => value / unit);
     if (values.length === 0) return [0, 1];
     const [least, most] = [Math.min(...values), Math.max(...values)];
     // The floor keeps the ticks far enough apart for a float to count from one to the next.
@@ -74,6 +104,34 @@ export function plot(host, signal, onSelect) {
         ? Math.abs(most) / 10 || 1
         : Math.max((most - least) * 0.07, Math.abs(most) * 1e-11);
     return [least - margin, most + margin];
+  }
+
+  /** @param {uPlot} chart */
+  function drawLines({ ctx, bbox, valToPos }) {
+    ctx.save();
+    ctx.beginPath();
+    ctx.rect(bbox.left, bbox.top, bbox.width, bbox.height);
+    ctx.clip();
+    ctx.lineWidth = 1.5 * devicePixelRatio;
+    ctx.lineJoin = "round";
+    for (const { tone, points } of lines) {
+      const hasRoom = points.filter(isInView).length < host.clientWidth / 10;
+      const radius = (hasRoom ? 2.5 : 1.5) * devicePixelRatio;
+      const [line, dots] = [new Path2D(), new Path2D()];
+      for (const [index, point] of points.entries()) {
+        const [x, y] = [valToPos(point.x, "x", true), valToPos(point.value / unit, "y", true)];
+        if (point.isJoined) line.lineTo(x, y);
+        else line.moveTo(x, y);
+        // A reading between two gaps has no line to show it.
+        if (!hasRoom && (point.isJoined || points[index + 1]?.isJoined)) continue;
+        dots.moveTo(x + radius, y);
+        dots.arc(x, y, radius, 0, 2 * Math.PI);
+      }
+      ctx.strokeStyle = ctx.fillStyle = colour(tone);
+      ctx.stroke(line);
+      ctx.fill(dots);
+    }
+    ctx.restore();
   }
 
   /** @param {uPlot} chart */
@@ -119,13 +177,13 @@ export function plot(host, signal, onSelect) {
     const mark = marks
       .filter((one) => distance(one) < REACH)
       .sort((a, b) => distance(a) - distance(b))[0];
-    const reading = points[idx ?? -1];
-    tip.hidden = left < 0 || !(mark || reading);
+    const nearest = points[idx ?? -1];
+    tip.hidden = left < 0 || !(mark || nearest);
     if (tip.hidden) return;
     fill(
       tip,
-      h("strong", {}, mark ? describe(mark) : String(reading.value)),
-      instant((mark ?? reading).time),
+      h("strong", {}, mark ? describe(mark) : reading(nearest)),
+      instant((mark ?? nearest).time),
     );
     const room = chart.over.clientWidth - tip.offsetWidth;
     const x = left + REACH < room ? left + REACH : left - REACH - tip.offsetWidth;
@@ -137,8 +195,13 @@ export function plot(host, signal, onSelect) {
   function select(chart) {
     const { left, width } = chart.select;
     chart.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
-    if (width > 3)
-      onSelect({ from: chart.posToVal(left, "x"), to: chart.posToVal(left + width, "x") });
+    hasDragged = width > 3;
+    if (!hasDragged) return;
+    const [from, to] = [left, left + width].map((place) => chart.posToVal(place, "x"));
+    if (!isShifted || !onChoose) return onZoom?.({ from, to });
+    const step = to - from > 60_000 ? 1000 : 1;
+    const [first, last] = [from, to].map((time) => instantAt(Math.round(time / step) * step));
+    onChoose({ first, last });
   }
 
   const axis = {
@@ -150,12 +213,12 @@ export function plot(host, signal, onSelect) {
   const chart = new uPlot(
     {
       width: host.clientWidth,
-      height: HEIGHT,
+      height,
       padding: [12, 32, 0, 0],
       legend: { show: false },
       cursor: {
         y: false,
-        drag: { x: true, y: false, setScale: false },
+        drag: { x: !!onZoom, y: false, setScale: false },
         bind: { dblclick: () => null },
       },
       scales: { x: { time: false, range: () => [view.from, view.to] }, y: { range: valueRange } },
@@ -172,24 +235,26 @@ export function plot(host, signal, onSelect) {
           values: (_, values) => values.map((value) => valueLabel(value, unit)),
         },
       ],
-      series: [
-        {},
-        {
-          stroke: () => colour("accent"),
-          width: 1.5,
-          points: { show: isSparse, fill: () => colour("accent"), size: 5 },
-        },
-      ],
-      hooks: { draw: [drawMarks], setCursor: [point], setSelect: [select] },
+      // uPlot finds the reading under the pointer. It draws no line, since all of its lines share their times.
+      series: [{}, { stroke: () => colour("accent"), paths: () => null, points: { show: false } }],
+      hooks: { draw: [drawLines, drawMarks], setCursor: [point], setSelect: [select] },
     },
     [[], []],
     host,
   );
   chart.over.append(tip);
+  chart.over.addEventListener("mousedown", (event) => {
+    [isShifted, hasDragged] = [event.shiftKey, false];
+  });
+  chart.over.addEventListener("click", (event) => {
+    const nearest = points[chart.cursor.idx ?? -1];
+    if (!nearest || hasDragged || event.detail > 1) return;
+    const [x, y] = [chart.valToPos(nearest.x, "x"), chart.valToPos(nearest.value / unit, "y")];
+    if (Math.hypot(x - event.offsetX, y - event.offsetY) < 2 * REACH)
+      onChoose?.({ first: instant(nearest.time) });
+  });
 
-  const resizing = new ResizeObserver(() =>
-    chart.setSize({ width: host.clientWidth, height: HEIGHT }),
-  );
+  const resizing = new ResizeObserver(() => chart.setSize({ width: host.clientWidth, height }));
   resizing.observe(host);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => chart.redraw(), {
     signal,
@@ -200,13 +265,21 @@ export function plot(host, signal, onSelect) {
   });
 
   return {
-    /** @param {View} newView @param {Api.Chart} [data] By default, what was drawn last. */
-    draw(newView, data) {
+    /**
+     * @param {View} newView
+     * @param {Api.Chart} [data] By default, what was drawn last.
+     * @param {Layer[]} layers
+     */
+    draw(newView, data, layers = []) {
       view = newView;
       if (data) {
-        points = data.points.map((one) => ({ ...one, x: millis(one.time) }));
+        points = placed(data);
+        lines = [
+          ...layers.map((one) => ({ ...one, points: placed(one) })),
+          { tone: "accent", points },
+        ];
         marks = data.marks.map((one) => ({ ...one, x: millis(one.time) }));
-        unit = unitFor(data);
+        unit = unitFor(valuesOf(() => true));
       }
       chart.setData([points.map(({ x }) => x), points.map(({ value }) => value / unit)]);
     },

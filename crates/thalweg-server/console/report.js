@@ -1,13 +1,17 @@
 // @ts-check
 // What a pass did or would do: its counts and its diff.
 
-import { h } from "./dom.js";
+import { fill, h } from "./dom.js";
 import { count, counted, period, reading, timeOf } from "./format.js";
+import { sketch } from "./sketch.js";
 import { table } from "./table.js";
-import { badge, figure, muted, notice } from "./widgets.js";
+import { badge, button, failure, figure, muted, notice, toolbar } from "./widgets.js";
 
-/** How many differences to ask for, of each series. */
-export const MAX_DIFFERENCES = 200;
+/** How many differences to ask for at first. */
+export const FIRST_DIFFERENCES = 1000;
+
+/** What would be lost matters more than what would be added. */
+const BY_GRAVITY = ["withdrawn", "changed", "new"];
 
 /** @type {import("./table.js").Column<Api.Counts>[]} */
 export const COUNTS = [
@@ -31,15 +35,36 @@ export const list = (lines = []) =>
 export const summary = (counts) =>
   `${count(counts.new)} new, ${count(counts.changed)} changed, ${count(counts.withdrawn)} withdrawn`;
 
-/** @param {Api.Report} report @returns {Content} */
-export function reportView(report) {
-  const { warnings, series, findings = [] } = report;
+/** @param {Api.Counts} counts */
+export const touched = (counts) => counts.new + counts.changed + counts.withdrawn;
+
+/** @param {Api.Report} report */
+export const warnings = ({ warnings }) =>
+  warnings.length > 0 &&
+  notice("warn", h("strong", {}, counted(warnings.length, "warning")), list(warnings));
+
+/**
+ * @param {Api.Report} report
+ * @param {AbortSignal} signal
+ * @param {{
+ *   listMore: (most: number) => Promise<Api.Report>,
+ *   isPending?: boolean,
+ *   actions?: (series: Api.SeriesReport) => Content,
+ * }} options `listMore` gives the report again with a longer list. One that is pending is drawn over what
+ * is stored.
+ * @returns {Content}
+ */
+export function reportView(report, signal, { listMore, isPending, actions }) {
+  const { series, window, findings = [] } = report;
+  const gravest = [...series].sort((a, b) => b.withdrawn - a.withdrawn || b.changed - a.changed);
+  /** @type {import("./table.js").Column<Api.SeriesReport>[]} */
+  const columns = [["Series", ({ name }) => name], ...COUNTS];
+  if (actions) columns.push(["Actions", actions, "actions"]);
   return [
-    warnings.length > 0 &&
-      notice("warn", h("strong", {}, counted(warnings.length, "warning")), list(warnings)),
-    series.length > 0 && table("Counts", series, [["Series", ({ name }) => name], ...COUNTS]),
-    h("p", { class: "muted" }, `Window: ${period(report.window)}`),
-    diff(report),
+    isPending && sketch(gravest.filter(touched), signal),
+    series.length > 0 && table("Counts", gravest, columns),
+    window && h("p", { class: "muted" }, `Window: ${period(window)}`),
+    touched(report) > 0 && diff(report, listMore),
     findings.length > 0 &&
       h(
         "details",
@@ -54,33 +79,46 @@ export function reportView(report) {
   ];
 }
 
-/** @param {Api.Report} report */
-function diff(report) {
-  const all = report.new + report.changed + report.withdrawn;
-  const rows = report.series.flatMap(({ name, differences = [] }) =>
-    differences.map((one) => ({ name, ...one })),
-  );
-  if (rows.length === 0) return null;
-  // What would be lost matters more than what would be added.
-  rows.sort((a, b) => Number(a.change === "new") - Number(b.change === "new"));
-  return [
-    h(
-      "h3",
-      {},
-      "Differences ",
-      rows.length < all &&
-        muted(`${count(rows.length)} of ${count(all)}: the earliest of each series`),
-    ),
-    h(
-      "div",
-      { class: "tall" },
-      table("Differences", rows, [
-        ["Series", ({ name }) => name],
-        ["Time (UTC)", (one) => timeOf(/** @type {Api.Reading} */ (one.new ?? one.old)), "short"],
-        ["Change", ({ change }) => badge(change), "short"],
-        ["Old", (one) => reading(one.old), "number"],
-        ["New", (one) => reading(one.new), "number"],
-      ]),
-    ),
-  ];
+/** @param {Api.Report} report @param {(most: number) => Promise<Api.Report>} listMore */
+function diff(report, listMore) {
+  const element = h("div", { tabindex: -1 });
+
+  /** @param {Api.Report} report @param {number} asked @param {number} before How many were listed. */
+  function show(report, asked, before) {
+    const rows = report.series.flatMap(({ name, differences = [] }) =>
+      differences.map((one) => ({ name, ...one })),
+    );
+    rows.sort((a, b) => BY_GRAVITY.indexOf(a.change) - BY_GRAVITY.indexOf(b.change));
+    const isCut = rows.length < touched(report);
+    const longer = () =>
+      listMore(asked * 10).then(
+        (report) => (show(report, asked * 10, rows.length), element.focus()),
+        (error) => element.append(failure(error)),
+      );
+    fill(
+      element,
+      h(
+        "h3",
+        {},
+        "Differences ",
+        isCut && muted(`${count(rows.length)} of ${count(touched(report))}, withdrawals first`),
+      ),
+      h(
+        "div",
+        { class: "tall" },
+        table("Differences", rows, [
+          ["Series", ({ name }) => name],
+          ["Time (UTC)", (one) => timeOf(/** @type {Api.Reading} */ (one.new ?? one.old)), "short"],
+          ["Change", ({ change }) => badge(change), "short"],
+          ["Old", (one) => reading(one.old), "number"],
+          ["New", (one) => reading(one.new), "number"],
+        ]),
+      ),
+      // If the list did not grow, the server gives no more at once.
+      isCut && rows.length > before && toolbar(button("List more differences", longer)),
+    );
+  }
+
+  show(report, FIRST_DIFFERENCES, 0);
+  return element;
 }

@@ -54,6 +54,15 @@ export function around(times) {
 }
 
 /**
+ * A view with as much again on each side, and at least some hours.
+ * @param {View} view
+ */
+export function widened({ from, to }) {
+  const margin = Math.max(to - from, 6 * HOUR);
+  return within({ from: from - margin, to: to + margin }, ALL_TIME);
+}
+
+/**
  * The nearest view that lies in `limits`, in whole milliseconds.
  * @param {View} view
  * @param {View} limits

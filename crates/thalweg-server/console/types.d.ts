@@ -10,6 +10,13 @@ interface Visit {
   me: Api.Me;
 }
 
+/** Readings that a person has pointed out: those from `first` through `last`, as they would be typed. */
+interface Chosen {
+  first: string;
+  last?: string;
+  replicate?: number;
+}
+
 /** The parts of the API's answers that the console reads. `/openapi.json` has them whole. */
 declare namespace Api {
   interface Me {
@@ -47,9 +54,14 @@ declare namespace Api {
     pass: number;
     at: string;
     label?: string;
+    cause: string;
+    author?: string;
+    takes_back?: number[];
   }
   interface Source {
     name: string;
+    last_new_at?: string;
+    derivation?: { from?: string; formula?: string; every?: string; stat?: string; zone?: string };
     applied?: Pass;
     refused?: Pass;
     refusals?: number[];
@@ -68,15 +80,24 @@ declare namespace Api {
   interface Series {
     name: string;
     readings: number;
+    first?: string;
+    last?: string;
+    unit?: string;
+    description?: string;
+    latitude?: number;
+    longitude?: number;
+    tags?: string[];
+    min?: number;
+    max?: number;
     withheld?: boolean;
   }
   interface Point {
     time: string;
     value: number;
+    qualifier?: string;
   }
   interface Reading extends Point {
     replicate?: number;
-    qualifier?: string;
   }
   interface Version extends Reading {
     pass: number;
@@ -89,6 +110,7 @@ declare namespace Api {
   }
   interface SeriesReport extends Counts {
     name: string;
+    touched?: Span;
     differences?: Difference[];
   }
   interface Finding {
@@ -102,6 +124,8 @@ declare namespace Api {
     series: SeriesReport[];
     warnings: string[];
     findings?: Finding[];
+    dry_run?: boolean;
+    preview?: string;
     withheld?: false;
   }
   /** The answer to a token that may send a source's files, and may not read it. */
@@ -114,17 +138,54 @@ declare namespace Api {
   }
   interface Mark {
     time: string;
-    pass: number;
+    /** One that is only proposed has none. */
+    pass?: number;
     old: number;
     new?: number;
+    old_qualifier?: string;
+    new_qualifier?: string;
   }
   interface Chart {
     readings: number;
     revisions: number;
     points: Point[];
     marks: Mark[];
+    gaps: Span[];
+  }
+  interface Correction {
+    series: string;
+    span: Span;
+    reason: string;
+    withdraw?: boolean;
+    value?: number;
+    scale?: number;
+    offset?: number;
+    offset_end?: number;
+    qualifier?: string;
+  }
+  interface CorrectionRecord {
+    id: string;
+    correction: Correction;
+    author?: string;
+    at: string;
+    pass: number;
+    dropped_by?: number;
+    contested: number;
+  }
+  /** Of a route, in `/openapi.json`. */
+  interface Parameter {
+    name: string;
+    in: string;
+    description?: string;
+    schema: { type: unknown };
   }
 
+  interface Event {
+    offset: number;
+    key?: string;
+    payload: unknown;
+    created_at: number;
+  }
   interface Stream {
     name: string;
     events: number;
@@ -156,6 +217,12 @@ declare namespace Api {
     id: string;
     body?: string;
     body_base64?: string;
+    key?: string;
+  }
+  interface UnitInfo {
+    number: number;
+    unit: Unit;
+    attempts: number;
   }
   interface DeadLetter {
     number: number;

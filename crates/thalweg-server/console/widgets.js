@@ -3,7 +3,7 @@
 
 import { address } from "./address.js";
 import { Problem } from "./api.js";
-import { h } from "./dom.js";
+import { fill, h } from "./dom.js";
 import { count } from "./format.js";
 
 /** @typedef {"good" | "warn" | "bad" | "plain"} Tone */
@@ -82,49 +82,65 @@ export function failure(error) {
   );
 }
 
-/** @param {string} label @param {HTMLElement} input */
-export const field = (label, input) => h("label", { class: "field" }, h("span", {}, label), input);
-
 /** @param {Content[]} content */
 export const toolbar = (...content) => h("div", { class: "toolbar" }, content);
 
 /**
- * A button that takes no clicks while its action is under way. It is not disabled, which would
- * lose the focus.
+ * A section whose content is made when it is first opened.
+ * @param {string} title
+ * @param {() => Content} make
+ */
+export function fold(title, make) {
+  const body = h("div");
+  const toggle = () => body.hasChildNodes() || fill(body, make());
+  return h("section", {}, h("details", { class: "fold", toggle }, h("summary", {}, title), body));
+}
+
+/**
+ * Runs a control's action, unless that is under way. The control is not disabled, which would lose the
+ * focus.
+ * @param {HTMLElement} control
+ * @param {() => unknown} action
+ */
+export async function once(control, action) {
+  if (control.hasAttribute("aria-disabled")) return;
+  control.setAttribute("aria-disabled", "true");
+  try {
+    await action();
+  } finally {
+    control.removeAttribute("aria-disabled");
+  }
+}
+
+/**
+ * A button that takes no clicks while its action is under way.
  * @param {string} text
  * @param {() => unknown} action
  * @param {{ kind?: "primary" | "danger", label?: string }} options
  *   `label` tells it from others with its text.
  */
 export function button(text, action, { kind, label } = {}) {
-  /** @param {MouseEvent} event */
-  const click = async (event) => {
-    // The second click of a double one could land on the row that has taken this one's place.
-    if (event.detail > 1 || element.hasAttribute("aria-disabled")) return;
-    element.setAttribute("aria-disabled", "true");
-    try {
-      await action();
-    } finally {
-      element.removeAttribute("aria-disabled");
-    }
-  };
+  // The second click of a double one could land on the row that has taken this one's place.
+  const click = (/** @type {MouseEvent} */ event) => event.detail > 1 || once(element, action);
+  /** @type {HTMLButtonElement} */
   const element = h("button", { type: "button", class: kind, "aria-label": label, click }, text);
   return element;
 }
 
 /**
- * Asks before what cannot be undone.
+ * Asks before something is lost.
  * @param {string} question
  * @param {string} verb
+ * @param {string} consequence
  * @returns {Promise<boolean>}
  */
-export function confirmed(question, verb) {
+export function confirmed(question, verb, consequence = "This cannot be undone.") {
   /** @type {HTMLDialogElement} */
   const dialog = h(
     "dialog",
     { "aria-label": question },
     h("p", {}, h("strong", {}, question)),
-    h("p", { class: "muted" }, "This cannot be undone."),
+    h("p", { class: "muted" }, consequence),
     toolbar(
       button("Cancel", () => dialog.close()),
       button(verb, () => dialog.close("yes"), { kind: "danger" }),

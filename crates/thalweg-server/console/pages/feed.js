@@ -1,21 +1,36 @@
 // @ts-check
-// One feed: its depth and its dead letters.
+// One feed: its depth, the units that wait, and its dead letters.
 
 import { address } from "../address.js";
 import { get, post } from "../api.js";
 import { fill, h } from "../dom.js";
 import { counted, moment } from "../format.js";
-import { panel } from "../panel.js";
+import { select } from "../forms.js";
+import { may } from "../grants.js";
+import { pager, panel } from "../panel.js";
 import { table } from "../table.js";
 import { button, confirmed, empty, heading, muted, toolbar } from "../widgets.js";
 import { DEPTH } from "./feeds.js";
 
-const LETTERS_A_PAGE = 50;
+/** No more than a table shows unasked, so that every letter of a page is in sight. */
+const UNITS_A_PAGE = 50;
 
 /** @param {Visit} visit */
-export function feedPage({ query, signal }) {
+export function feedPage({ query, signal, me }) {
   const feed = query.get("name") ?? "";
-  const letters = deadLetters(feed, signal, () => depth.reload());
+  const maySteer = may(me, "admin", feed);
+  const waiting = waitingUnits(feed, signal);
+  const letters = deadLetters(feed, signal, maySteer, () =>
+    Promise.all([depth.reload(), waiting.reload()]),
+  );
+
+  /** @param {boolean} is_paused */
+  const setPaused = (is_paused) =>
+    depth.act(async () => {
+      await post("feeds/pause", { feed }, { is_paused });
+      return is_paused ? "Paused. Units wait, and workers get none." : "Resumed.";
+    });
+
   /** @type {number | undefined} */
   let dead;
   /** @type {ReturnType<typeof panel>} */
@@ -29,96 +44,134 @@ export function feedPage({ query, signal }) {
       dead = depth.dead;
       return depth;
     },
-    show: (depth) =>
+    show: (depth) => [
       h(
         "dl",
         { class: "figures" },
         DEPTH.map(([title, cell]) => h("div", {}, h("dt", {}, title), h("dd", {}, cell(depth)))),
       ),
+      toolbar(
+        maySteer && button(depth.is_paused ? "Resume" : "Pause", () => setPaused(!depth.is_paused)),
+      ),
+    ],
   });
   return [
     heading(feed, null, h("a", { href: address("feeds") }, "Feeds")),
     depth.element,
     letters.element,
+    waiting.element,
   ];
 }
 
-/** @param {string} feed @param {AbortSignal} signal @param {() => Promise<unknown>} onChange */
-function deadLetters(feed, signal, onChange) {
-  /**
-   * The number after which each page that was turned to begins.
-   * @type {number[]}
-   */
-  const turned = [];
+/** @param {string} feed @param {AbortSignal} signal */
+function waitingUnits(feed, signal) {
+  const status = select("status", {
+    ready: "Ready",
+    delayed: "Delayed",
+    blocked: "Blocked",
+    in_flight: "In flight",
+  });
+  status.setAttribute("aria-label", "Status");
+  status.addEventListener("change", () => units.reload());
+  /** @type {ReturnType<typeof panel>} */
+  const units = panel(signal, {
+    title: "Next units",
+    tools: [status, button("Refresh", () => units.reload())],
+    /** @returns {Promise<Api.UnitInfo[]>} */
+    load: (signal) =>
+      get("feeds/units", { feed, status: status.value, limit: UNITS_A_PAGE }, signal),
+    show: (found) =>
+      found.length === 0
+        ? empty("No units", "None has this status.")
+        : table("Next units", found, [
+            ["Number", ({ number }) => String(number), "short"],
+            ["Unit", ({ unit }) => unitView(unit)],
+            ["Key", ({ unit }) => unit.key],
+            ["Attempts", ({ attempts }) => String(attempts), "number"],
+          ]),
+  });
+  return units;
+}
 
-  /** @param {"redrive" | "purge"} verb @param {number} [number] Without it, all. */
-  const change = (verb, number) =>
+/**
+ * @param {string} feed
+ * @param {AbortSignal} signal
+ * @param {boolean} maySteer
+ * @param {() => Promise<unknown>} onChange
+ */
+function deadLetters(feed, signal, maySteer, onChange) {
+  /** @type {ReturnType<typeof pager<number>>} */
+  const pages = pager(() => letters.reload());
+
+  /** @param {"redrive" | "purge"} verb @param {{ numbers: number[] } | { all: true }} choice */
+  const change = (verb, choice) =>
     letters.act(async () => {
-      const { count } = await post(
-        `feeds/${verb}`,
-        { feed },
-        number === undefined ? { all: true } : { numbers: [number] },
-      );
+      const { count } = await post(`feeds/${verb}`, { feed }, choice);
       await onChange();
       return `${counted(count, "dead letter")} ${verb === "redrive" ? "made ready again" : "deleted"}.`;
     });
 
-  /** @param {number} [number] */
-  async function purge(number) {
-    const which = number === undefined ? `every dead letter of ${feed}` : `dead letter ${number}`;
-    if (await confirmed(`Delete ${which}?`, "Delete")) await change("purge", number);
+  /**
+   * Letters go by their numbers, so that none is deleted that nobody has seen.
+   * @param {number[]} numbers
+   */
+  async function purge(numbers) {
+    const which =
+      numbers.length > 1 ? `these ${numbers.length} dead letters` : `dead letter ${numbers}`;
+    if (await confirmed(`Delete ${which}?`, "Delete")) await change("purge", { numbers });
   }
 
   /**
    * @param {AbortSignal} signal
-   * @returns {Promise<{ page: Api.DeadLetter[], hasMore: boolean }>}
+   * @returns {Promise<{ page: Api.DeadLetter[], next?: number }>}
    */
   async function load(signal) {
     /** @type {Api.DeadLetter[]} */
     const page = await get(
       "feeds/dead",
-      { feed, after: turned.at(-1), limit: LETTERS_A_PAGE },
+      { feed, after: pages.after(), limit: UNITS_A_PAGE },
       signal,
     );
-    if (page.length === 0)
-      return turned.pop() === undefined ? { page, hasMore: false } : load(signal);
+    if (page.length === 0) return pages.back() ? load(signal) : { page };
     // Large bodies cut a page short, so its length does not tell whether it is the last.
-    const next = await get("feeds/dead", { feed, after: page.at(-1)?.number, limit: 1 }, signal);
-    return { page, hasMore: next.length > 0 };
+    const after = page.at(-1)?.number;
+    const more = await get("feeds/dead", { feed, after, limit: 1 }, signal);
+    return { page, next: more.length > 0 ? after : undefined };
   }
 
-  /** @param {{ page: Api.DeadLetter[], hasMore: boolean }} found @returns {Content} */
-  function show({ page, hasMore }) {
+  /** @param {Api.DeadLetter} letter */
+  const actions = ({ number }) =>
+    maySteer && [
+      button("Redrive", () => change("redrive", { numbers: [number] }), {
+        label: `Redrive ${number}`,
+      }),
+      button("Purge", () => purge([number]), { kind: "danger", label: `Purge ${number}` }),
+    ];
+
+  /** @param {Awaited<ReturnType<typeof load>>} found @returns {Content} */
+  function show({ page, next }) {
     if (page.length === 0)
       return empty(
         "No dead letters",
         "A unit that fails its last attempt waits here to be redriven.",
       );
     return [
-      toolbar(
-        button("Redrive all", () => change("redrive"), { kind: "primary" }),
-        button("Purge all", () => purge(), { kind: "danger" }),
-      ),
+      maySteer &&
+        toolbar(
+          button("Redrive all", () => change("redrive", { all: true }), { kind: "primary" }),
+          button("Purge all shown", () => purge(page.map(({ number }) => number)), {
+            kind: "danger",
+          }),
+        ),
       table("Dead letters", page, [
         ["Number", ({ number }) => String(number), "short"],
         ["Unit", ({ unit }) => unitView(unit)],
         ["Reason", ({ reason }) => h("pre", {}, reason)],
         ["Attempts", ({ attempts }) => String(attempts), "number"],
         ["Buried (UTC)", ({ buried_at }) => moment(buried_at), "short"],
-        [
-          "Actions",
-          ({ number }) => [
-            button("Redrive", () => change("redrive", number), { label: `Redrive ${number}` }),
-            button("Purge", () => purge(number), { kind: "danger", label: `Purge ${number}` }),
-          ],
-          "actions",
-        ],
+        ["Actions", actions, "actions"],
       ]),
-      toolbar(
-        turned.length > 0 && button("Earlier", () => (turned.pop(), letters.reload())),
-        hasMore &&
-          button("Later", () => (turned.push(page[page.length - 1].number), letters.reload())),
-      ),
+      pages.buttons(next),
     ];
   }
 

@@ -4,6 +4,7 @@
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { count } from "../format.js";
+import { isAdmin } from "../grants.js";
 import { panel } from "../panel.js";
 import { table } from "../table.js";
 import { code, empty, figure, heading, link, muted } from "../widgets.js";
@@ -19,16 +20,17 @@ export const DEPTH = [
 ];
 
 /** @param {Visit} visit */
-export function feedsPage({ signal }) {
+export function feedsPage({ signal, me }) {
   return [
     heading("Feeds", "Units of work that wait for a worker. Open a feed for its dead letters."),
     panel(signal, { isLive: true, load: (signal) => get("feeds", {}, signal), show: feedTable })
       .element,
-    panel(signal, {
-      title: "Routes",
-      load: (signal) => get("routes", {}, signal),
-      show: routeTable,
-    }).element,
+    isAdmin(me) &&
+      panel(signal, {
+        title: "Routes",
+        load: (signal) => get("routes", {}, signal),
+        show: routeTable,
+      }).element,
   ];
 }
 

@@ -1,118 +1,141 @@
 // @ts-check
-// One series: its chart, and its revisions in words.
+// One series: its chart, and below that what is in view, or a way to act on it.
 
+import { address, here } from "../address.js";
 import { get } from "../api.js";
 import { PERIODS, chart } from "../chart.js";
+import { correct } from "../correct.js";
+import { correctionsPanel } from "../corrections.js";
+import { details } from "../details.js";
 import { fill, h } from "../dom.js";
-import { count, instant, reading } from "../format.js";
+import { download } from "../download.js";
+import { instant } from "../format.js";
+import { checkbox, field, form, input, textIn } from "../forms.js";
+import { literal, mayCorrect, sourceOf } from "../grants.js";
 import { panel } from "../panel.js";
-import { table } from "../table.js";
+import { historyPanel, readingsPanel, revisionsTable } from "../readings.js";
+import { tabs } from "../tabs.js";
 import { latestOnly } from "../tasks.js";
 import { bounds, millis } from "../time-axis.js";
-import { badge, button, empty, heading, link, muted } from "../widgets.js";
+import { button, empty, heading, link } from "../widgets.js";
 
 /** @param {Visit} visit */
 export function seriesPage(visit) {
-  const name = visit.query.get("name") ?? "";
-  const revisions = h("section", { "aria-label": "Revisions", hidden: true });
-  const past = h("div");
-  const nextPast = latestOnly(visit.signal);
+  const { query, signal, me } = visit;
+  const name = query.get("name") ?? "";
+  const [lead, past] = [h("span"), h("div")];
+  const [nextChart, nextPast, nextTab] = [1, 2, 3].map(() => latestOnly(signal));
+  /** @type {Api.Series | undefined} */
+  let about;
   /** @type {ReturnType<typeof chart>} */
   let drawn;
+  /** @type {{ data: Api.Chart, view: import("../time-axis.js").View, isWhole: boolean }} */
+  let inView;
+
+  const corrector = mayCorrect(me, name) && correct(name, signal, () => whole.reload());
+  const onChoose =
+    corrector &&
+    ((/** @type {Chosen} */ chosen) => {
+      below.open("Correct");
+      corrector.choose(chosen);
+    });
 
   /** @param {Api.Mark} mark */
-  function zoomTo({ time }) {
-    drawn.closeIn(millis(time));
-    /** @type {HTMLElement} */ (drawn.element.querySelector(".plot")).focus();
+  function actionsOn({ time }) {
+    const zoom = () => {
+      drawn.closeIn(millis(time));
+      /** @type {HTMLElement} */ (drawn.element.querySelector(".plot")).focus();
+    };
+    const history = () => {
+      const { element } = historyPanel(name, time, nextPast());
+      fill(past, element);
+      element.focus();
+    };
+    return [
+      button("Zoom", zoom, { label: `Zoom to ${instant(time)}` }),
+      button("History", history, { label: `History of ${instant(time)}` }),
+    ];
   }
 
-  /** @param {Api.Mark} mark */
-  function showPast({ time }) {
-    const { element } = historyPanel(name, time, nextPast());
-    fill(past, element);
-    element.focus();
+  const below = tabs(query, {
+    Revisions: () => revisionsTable(inView.data, actionsOn),
+    Readings: () => readingsPanel(name, inView.view, nextTab(), onChoose).element,
+    Correct: corrector && (() => corrector.element),
+    Corrections: () =>
+      correctionsPanel({ ...visit, signal: nextTab() }, name, whole.reload).element,
+    Compare: comparison,
+    Download() {
+      const { view, isWhole } = inView;
+      return download(name, signal, isWhole ? {} : bounds(view));
+    },
+    Details: () => about && details(me, about, loadAbout),
+  });
+  below.element.hidden = true;
+
+  async function loadAbout() {
+    [about] = await get("series", { pattern: literal(name) }, signal);
+    fill(lead, [about?.description, about?.unit && `in ${about.unit}`].filter(Boolean).join(", "));
+    return about;
   }
 
-  /** @param {Api.Chart} data */
-  function listMarks({ marks, revisions: all }) {
-    revisions.hidden = false;
-    fill(
-      revisions,
-      h(
-        "h2",
-        {},
-        "Revisions in view ",
-        marks.length < all &&
-          muted(`${count(marks.length)} of ${count(all)}: zoom in for the rest`),
-      ),
-      marks.length === 0
-        ? empty("No revisions", "No reading in view was changed or withdrawn.")
-        : table("Revisions", marks, [
-            ["Time (UTC)", ({ time }) => instant(time), "short"],
-            ["Change", (mark) => badge(mark.new === undefined ? "withdrawn" : "changed"), "short"],
-            ["Earlier value", ({ old }) => String(old), "number"],
-            ["Became", (mark) => String(mark.new ?? ""), "number"],
-            ["In pass", ({ pass }) => String(pass), "number"],
-            [
-              "Actions",
-              (mark) => [
-                button("Zoom", () => zoomTo(mark), { label: `Zoom to ${instant(mark.time)}` }),
-                button("History", () => showPast(mark), {
-                  label: `History of ${instant(mark.time)}`,
-                }),
-              ],
-              "actions",
-            ],
-          ]),
-    );
-  }
-
-  const whole = panel(visit.signal, {
+  const whole = panel(signal, {
     /** @returns {Promise<Api.Chart>} */
-    load: (signal) => get("chart", { series: name, width: PERIODS }, signal),
+    async load(signal) {
+      const [data] = await Promise.all([
+        get("chart", { series: name, width: PERIODS }, signal),
+        loadAbout(),
+      ]);
+      return data;
+    },
     show(data) {
       if (data.readings + data.revisions === 0)
         return empty("No readings", "Nothing has ever been stored under this name.");
-      drawn = chart(visit, data, listMarks);
+      // The address has the view, which a new chart keeps.
+      drawn = chart(here().query, nextChart(), data, {
+        onChoose: onChoose || undefined,
+        onView(data, view, isWhole) {
+          inView = { data, view, isWhole };
+          below.element.hidden = false;
+          below.refresh("Revisions", "Readings");
+        },
+      });
       return drawn.element;
     },
   });
-  return [heading(name, null, link("source", name.split("/")[0])), whole.element, past, revisions];
+  return [heading(name, lead, link("source", sourceOf(name))), whole.element, past, below.element];
 }
 
-/**
- * Every value that one instant has had.
- * @param {string} series
- * @param {string} time
- * @param {AbortSignal} signal
- */
-function historyPanel(series, time, signal) {
-  const from = Date.parse(time);
-  return panel(signal, {
-    title: `History of ${instant(time)}`,
-    /** @returns {Promise<{ versions: Api.Version[] }>} */
-    load: (signal) =>
-      get("history", { series, ...bounds({ from, to: from + 1 }), from: time }, signal),
-    show: ({ versions }) =>
-      table(
-        "History",
-        versions.filter((version) => version.time === time),
-        [
-          [
-            "Value",
-            (version) => [
-              reading(version),
-              !!version.replicate && muted(` replicate ${version.replicate}`),
-            ],
-          ],
-          ["From pass", ({ pass }) => String(pass), "number"],
-          [
-            "Until pass",
-            ({ superseded_by }) =>
-              superseded_by ? String(superseded_by) : badge("current", "good"),
-            "number",
-          ],
-        ],
-      ),
+/** Chooses what else the chart shows. */
+function comparison() {
+  const { query } = here();
+  const raw = input("raw", { checked: query.has("raw") });
+  const pass = input("as_of", {
+    value: query.get("as_of") ?? "",
+    pattern: "\\d+",
+    placeholder: "none",
   });
+  const others = h(
+    "textarea",
+    { name: "with", rows: 1, spellcheck: "false" },
+    query.getAll("with").join("\n"),
+  );
+
+  function compare() {
+    const kept = [...here().query].filter(([name]) => !["raw", "as_of", "with"].includes(name));
+    const names = others.value.split("\n").flatMap((value) => textIn({ value }) ?? []);
+    location.hash = address("series", [
+      ...kept,
+      ["raw", raw.checked || undefined],
+      ["as_of", textIn(pass)],
+      ...names.map((name) => /** @type {const} */ (["with", name])),
+    ]);
+  }
+
+  return form(
+    "Draw",
+    compare,
+    field("As it was after pass", pass),
+    field("Other series, one a line", others),
+    checkbox("As the source sent it", raw),
+  );
 }

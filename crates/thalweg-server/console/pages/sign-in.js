@@ -3,7 +3,8 @@
 
 import { token } from "../api.js";
 import { fill, h } from "../dom.js";
-import { code, failure, field, heading } from "../widgets.js";
+import { field } from "../forms.js";
+import { code, failure, heading } from "../widgets.js";
 
 /**
  * @param {string | undefined} reason Why the last token was no good.

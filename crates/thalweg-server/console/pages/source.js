@@ -1,156 +1,96 @@
 // @ts-check
-// One source: its standing refusal, its series and its passes.
+// One source: what needs a decision, its series and its passes.
 
 import { address } from "../address.js";
-import { get, post } from "../api.js";
+import { get } from "../api.js";
+import { attention } from "../attention.js";
+import { correctionsPanel } from "../corrections.js";
+import { derivationView } from "../derive.js";
 import { h } from "../dom.js";
+import { download } from "../download.js";
 import { count, moment } from "../format.js";
+import { finder } from "../forms.js";
+import { literal, may } from "../grants.js";
 import { panel } from "../panel.js";
-import { COUNTS, MAX_DIFFERENCES, list, reportView, summary } from "../report.js";
+import { refusalPanel } from "../refusal.js";
+import { COUNTS, list } from "../report.js";
 import { table } from "../table.js";
 import { upload } from "../upload.js";
-import {
-  badge,
-  button,
-  empty,
-  failure,
-  heading,
-  link,
-  muted,
-  notice,
-  toolbar,
-} from "../widgets.js";
-import { troubles } from "./sources.js";
+import { badge, button, empty, fold, heading, link, muted, toolbar } from "../widgets.js";
 
 const PASSES_A_PAGE = 25;
 
-/**
- * A name as part of a pattern, in which its stars would otherwise match anything.
- * @param {string} name
- */
-const literal = (name) => name.replaceAll("*", "[*]");
-
 /** @param {Visit} visit */
-export function sourcePage({ query, signal }) {
+export function sourcePage(visit) {
+  const { query, signal, me } = visit;
   const name = query.get("name") ?? "";
-  const reloadAll = () => Promise.all([refusal, series, passes].map((one) => one.reload()));
-  const series = seriesPanel(name, signal);
+  /** @returns {Promise<unknown>} */
+  const onPass = () => Promise.all([series.reload(), passes.reload(), corrections?.reload()]);
+  const series = seriesPanel(visit, name);
   const passes = passesPanel(name, signal);
-  const refusal = refusalPanel(name, signal, () => Promise.all([series.reload(), passes.reload()]));
+  const refusal = refusalPanel(visit, name, onPass);
+  const corrections = may(me, "read") ? correctionsPanel(visit, name, onPass) : undefined;
+  const adding = upload(visit, () => Promise.all([onPass(), refusal.reload()]), name);
+  /** @type {ReturnType<typeof panel>} */
+  const derivation = panel(signal, {
+    title: "Derived",
+    isRare: true,
+    load: (signal) => find(name, signal),
+    show(source) {
+      if (adding) adding.hidden = !!source?.derivation;
+      return source && derivationView(me, source, derivation.act);
+    },
+  });
   return [
     heading(name, null, h("a", { href: address("sources") }, "Sources")),
     refusal.element,
-    troubles(signal, name),
+    attention(visit, name).element,
+    corrections?.element,
+    derivation.element,
     series.element,
     passes.element,
-    upload(signal, reloadAll, name),
+    adding,
+    may(me, "read") && fold("Download", () => download(name, signal)),
   ];
 }
 
-/** @param {string} name @param {AbortSignal} signal */
-async function find(name, signal) {
-  /** @type {Api.Source[]} */
-  const sources = await get("sources", { pattern: literal(name) }, signal);
-  return sources.find((source) => source.name === name);
-}
+/** @param {string} name @param {AbortSignal} signal @returns {Promise<Api.Source | null>} */
+const find = async (name, signal) =>
+  (await get("sources", { pattern: literal(name) }, signal))[0] ?? null;
 
-/**
- * It is never refreshed unasked, so that what is approved is what was read.
- * @param {string} source
- * @param {AbortSignal} signal
- * @param {() => Promise<unknown>} onPass
- */
-function refusalPanel(source, signal, onPass) {
-  /** @param {string | undefined} token @returns {Promise<void>} */
-  const approve = (token) =>
-    refusal.act(async () => {
-      /** @type {Api.Report} */
-      const report = await post("approve", {}, { source, approve: token });
-      await onPass();
-      if (report.status === "refused")
-        return notice(
-          "warn",
-          "The source has changed since this was shown, so nothing was approved. Look again.",
-        );
-      return report.status === "applied"
-        ? `Approved as pass ${report.pass}: ${summary(report)}.`
-        : "Approved, and nothing changed.";
-    });
-
-  /** @param {number} pass @returns {Promise<void>} */
-  const reject = (pass) =>
-    refusal.act(async () => {
-      await post("amendments", {}, { source, operation: { reject: { pass } } });
-      await onPass();
-      return `Pass ${pass} is rejected.`;
-    });
-
-  const refusal = panel(signal, {
-    title: "Refused pass",
-    isRare: true,
-    async load(signal) {
-      const { refused: pass, refusals } = (await find(source, signal)) ?? {};
-      if (!pass) return null;
-      // The review of a large pass takes a while.
-      refusal.element.hidden = false;
-      // A token may be allowed to see the reasons, and not the readings.
-      /** @type {Api.Report | Error} */
-      const review = await get(
-        "refusal",
-        { source, max_differences: MAX_DIFFERENCES },
-        signal,
-      ).catch((error) => error);
-      return { pass, review, older: refusals?.slice(0, -1) ?? [] };
-    },
-    show(found) {
-      if (!found) return null;
-      const { pass, review, older } = found;
-      const title = h(
-        "strong",
-        {},
-        `Pass ${pass.pass}${pass.label ? ` (${pass.label})` : ""} was refused at ${moment(pass.at)} UTC.`,
-      );
-      if (review instanceof Error)
-        return [
-          notice("bad", title, list(pass.reasons)),
-          failure(review),
-          toolbar(button("Reject", () => reject(pass.pass))),
-        ];
-      return [
-        notice("bad", title, list(review.reasons ?? pass.reasons)),
-        toolbar(
-          button("Approve", () => approve(review.approve ?? pass.approve), { kind: "primary" }),
-          button("Reject", () => reject(pass.pass)),
-          muted(
-            `If the source is right, approving applies ${summary(review)}. `,
-            older.length > 0 && `Older refusals stand too, and come next: pass ${older.join(", ")}.`,
-          ),
-        ),
-        reportView(review),
-      ];
-    },
-  });
-  return refusal;
-}
-
-/** @param {string} source @param {AbortSignal} signal */
-function seriesPanel(source, signal) {
-  return panel(signal, {
+/** @param {Visit} visit @param {string} source */
+function seriesPanel({ query, signal }, source) {
+  const search = finder("Find a series", query, () => series.repaint());
+  /** @param {Api.Series} series */
+  const isFound = ({ name, description, tags = [] }) => search.finds(name, description, ...tags);
+  const series = panel(signal, {
     title: "Series",
+    tools: search.element,
+    isLive: true,
     /** @returns {Promise<Api.Series[]>} */
     load: (signal) => get("series", { pattern: `${literal(source)}/*` }, signal),
-    show: (series) =>
-      series.length === 0
+    show: (all) =>
+      all.length === 0
         ? empty("No series", "They appear when a pass is applied.")
-        : table("Series", series, [
-            ["Series", ({ name }) => link("series", name)],
+        : table("Series", all.filter(isFound), [
+            [
+              "Series",
+              ({ name, description }) => [
+                link("series", name),
+                description && muted(` ${description}`),
+              ],
+            ],
             [
               "Readings",
               ({ readings, withheld }) => (withheld ? muted("not shown") : count(readings)),
               "number",
             ],
+            ["Unit", ({ unit }) => unit, "short"],
+            ["First (UTC)", ({ first }) => first && moment(first), "short"],
+            ["Last (UTC)", ({ last }) => last && moment(last), "short"],
           ]),
   });
+  return series;
 }
 
 /** @param {string} source @param {AbortSignal} signal */
@@ -179,15 +119,27 @@ function passesPanel(source, signal) {
     return get("passes", { source, after: Math.max(newest - PASSES_A_PAGE, 0) }, signal);
   }
 
+  /** @param {number} pass */
+  const linkTo = (pass) =>
+    h(
+      "a",
+      {
+        href: address("pass", { name: source, pass }),
+        "aria-label": `Pass ${pass}`,
+        class: "pass",
+      },
+      String(pass),
+    );
+
   /** @param {Api.Pass[]} page @returns {Content} */
   function show(page) {
     if (page.length === 0)
       return empty("No passes", "A pass that changes nothing leaves no record.");
     return [
       table("Passes", [...page].reverse(), [
-        ["Pass", ({ pass, status }) => [`${pass} `, badge(status)], "short"],
+        ["Pass", ({ pass, status }) => [linkTo(pass), " ", badge(status)], "short"],
         ["When (UTC)", ({ at }) => moment(at), "short"],
-        ["File", ({ label, reasons }) => [label, muted(list(reasons))]],
+        ["What", ({ label, reasons }) => [label, muted(list(reasons))]],
         ...COUNTS,
       ]),
       toolbar(
@@ -197,6 +149,6 @@ function passesPanel(source, signal) {
     ];
   }
 
-  const passes = panel(signal, { title: "Passes", load, show });
+  const passes = panel(signal, { title: "Passes", isLive: true, load, show });
   return passes;
 }

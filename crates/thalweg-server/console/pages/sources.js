@@ -1,38 +1,57 @@
 // @ts-check
-// Every source, and how it stands.
+// The first page: what needs attention, and then every source.
 
 import { get } from "../api.js";
-import { moment } from "../format.js";
+import { attention } from "../attention.js";
+import { deriveForm } from "../derive.js";
+import { h } from "../dom.js";
+import { ago, moment } from "../format.js";
+import { finder } from "../forms.js";
+import { may } from "../grants.js";
 import { panel } from "../panel.js";
 import { COUNTS } from "../report.js";
 import { table } from "../table.js";
 import { upload } from "../upload.js";
-import { badge, code, empty, heading, link, muted } from "../widgets.js";
+import { badge, code, empty, fold, heading, link, muted } from "../widgets.js";
 
-/** @typedef {import("../table.js").Column<Api.Source>} Column */
+/** @typedef {Api.Source & { age?: string }} Row */
+/** @typedef {import("../table.js").Column<Row>} Column */
 
 /** @param {Visit} visit */
-export function sourcesPage({ signal }) {
-  const sources = panel(signal, {
+export function sourcesPage(visit) {
+  const concerns = attention(visit);
+  const search = finder("Find a source", visit.query, () => sources.repaint());
+  const sources = panel(visit.signal, {
+    title: "All sources",
+    tools: search.element,
     isLive: true,
-    load: (signal) => get("sources", {}, signal),
-    show: sourceTable,
+    /** @returns {Promise<Row[]>} */
+    async load(signal) {
+      /** @type {Api.Source[]} */
+      const all = await get("sources", {}, signal);
+      // The age is part of the data, so that the list is painted again as it grows.
+      return all.map((one) => ({ ...one, age: one.last_new_at && ago(one.last_new_at) }));
+    },
+    show: (all) =>
+      all.length === 0
+        ? empty("No sources yet", "Drop a file below, or run ", code("thalweg ingest FILE"), ".")
+        : sourceTable(all.filter(({ name }) => search.finds(name))),
   });
   return [
     heading(
       "Sources",
       "Each is one lineage of files or answers. The counts are those of its latest pass.",
     ),
+    concerns.element,
     sources.element,
-    troubles(signal),
-    upload(signal, sources.reload),
+    upload(visit, () => Promise.all([sources.reload(), concerns.reload()])),
+    may(visit.me, "admin") && fold("Add a derived source", deriveForm),
   ];
 }
 
-/** @param {Api.Source[]} sources */
+/** @param {Row[]} sources */
 function sourceTable(sources) {
-  if (sources.length === 0)
-    return empty("No sources yet", "Drop a file below, or run ", code("thalweg ingest FILE"), ".");
+  if (sources.length === 0) return empty("None found", "No source has that in its name.");
   /** @param {(pass: Api.Pass) => Content} cell @returns {Column[1]} */
   const latest =
     (cell) =>
@@ -40,9 +59,11 @@ function sourceTable(sources) {
       const pass = refused ?? applied;
       return pass && cell(pass);
     };
-  const refusedFirst = [...sources].sort((a, b) => Number(!a.refused) - Number(!b.refused));
-  return table("Sources", refusedFirst, [
-    ["Source", ({ name }) => link("source", name)],
+  return table("Sources", sources, [
+    [
+      "Source",
+      ({ name, derivation }) => [link("source", name), derivation && [" ", badge("derived")]],
+    ],
     [
       "Latest pass",
       (source) =>
@@ -50,49 +71,12 @@ function sourceTable(sources) {
         muted(source.withheld ? "not shown to this token" : "none applied"),
       "short",
     ],
-    ["When (UTC)", latest(({ at }) => moment(at)), "short"],
+    [
+      "Last new reading",
+      ({ last_new_at: at, age }) =>
+        at && h("time", { datetime: at, title: `${moment(at)} UTC` }, age),
+      "short",
+    ],
     ...COUNTS.map(([title, cell, kind]) => /** @type {Column} */ ([title, latest(cell), kind])),
   ]);
-}
-
-/**
- * The sources that have failed or gone silent, if there are any.
- * @param {AbortSignal} signal
- * @param {string} [source] Only this one.
- */
-export function troubles(signal, source) {
-  return panel(signal, {
-    title: "Failed or silent",
-    isRare: true,
-    isLive: true,
-    /** @returns {Promise<Api.Health[]>} */
-    load: (signal) => get("status", {}, signal),
-    show(all) {
-      const rows = all
-        .filter((health) => source === undefined || health.source === source)
-        .flatMap(troubleRows);
-      return (
-        rows.length > 0 &&
-        table("Failed or silent", rows, [
-          ["Source", (row) => link("source", row.source)],
-          ["What", ({ what }) => what],
-          ["Cause", ({ cause }) => cause],
-        ])
-      );
-    },
-  }).element;
-}
-
-/**
- * A row for each unreadable file, in place of the failure that sums them up.
- * @param {Api.Health} health
- */
-function troubleRows({ source, troubles, unreadable = [] }) {
-  const shown = troubles.filter(
-    ({ kind }) => kind === "silent" || (kind === "failed" && unreadable.length === 0),
-  );
-  return [
-    ...unreadable.map(({ file, error }) => ({ source, what: file, cause: error })),
-    ...shown.map(({ kind, message }) => ({ source, what: kind, cause: message })),
-  ];
 }

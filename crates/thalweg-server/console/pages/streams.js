@@ -6,7 +6,7 @@ import { h } from "../dom.js";
 import { count } from "../format.js";
 import { panel } from "../panel.js";
 import { table } from "../table.js";
-import { badge, code, empty, figure, heading, muted } from "../widgets.js";
+import { badge, code, empty, figure, heading, link, muted } from "../widgets.js";
 
 /** @param {Visit} visit */
 export function streamsPage({ signal }) {
@@ -62,7 +62,7 @@ function streamTable(streams) {
   if (streams.length === 0)
     return empty("No streams yet", "Ingest a file, or run ", code("thalweg publish"), ".");
   return table("Streams", streams, [
-    ["Stream", ({ name }) => name],
+    ["Stream", ({ name }) => link("stream", name)],
     ["Events kept", ({ events }) => count(events), "number"],
     ["First offset", ({ first }) => (first ? String(first) : muted("none kept")), "number"],
     ["Last offset", ({ last }) => String(last), "number"],

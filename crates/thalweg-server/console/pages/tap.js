@@ -5,21 +5,13 @@ import { remember } from "../address.js";
 import { Problem } from "../api.js";
 import { fill, h } from "../dom.js";
 import { count } from "../format.js";
+import { field } from "../forms.js";
+import { granted } from "../grants.js";
 import { events } from "../sse.js";
 import { frame, row } from "../table.js";
 import { TAP_COLUMNS } from "../tap-row.js";
 import { latestOnly, pause } from "../tasks.js";
-import {
-  badge,
-  button,
-  empty,
-  failure,
-  field,
-  heading,
-  muted,
-  notice,
-  toolbar,
-} from "../widgets.js";
+import { badge, button, empty, failure, heading, muted, notice, toolbar } from "../widgets.js";
 
 const ROWS_KEPT = 200;
 const PAINT_MS = 200;
@@ -29,8 +21,8 @@ const OUTCOMES = ["delivered", "nobody", "unaccepted", "refused", "unresolved"];
  * The broadest pattern that the caller may tap.
  * @param {Api.Me} me
  */
-function defaultPattern({ grants }) {
-  const patterns = grants.flatMap((grant) => /^(?:tap|admin):(.*)$/s.exec(grant)?.slice(1) ?? []);
+function defaultPattern(me) {
+  const patterns = granted(me, "tap");
   return patterns.includes("*") ? "*" : (patterns[0] ?? "*");
 }
 

@@ -1,0 +1,72 @@
+// @ts-check
+// What a series is, and what it is called.
+
+import { address } from "./address.js";
+import { post } from "./api.js";
+import { fill, h } from "./dom.js";
+import { field, form, input, numberIn, textIn } from "./forms.js";
+import { may, mayCorrect, sourceOf } from "./grants.js";
+import { notice } from "./widgets.js";
+
+/**
+ * @param {Api.Me} me
+ * @param {Api.Series} series
+ * @param {() => Promise<Api.Series | undefined>} reload
+ */
+export function details(me, series, reload) {
+  const source = sourceOf(series.name);
+  const said = h("div", { role: "status" });
+  const readonly = !mayCorrect(me, series.name);
+  const [unit, description, latitude, longitude] = /** @type {const} */ ([
+    "unit",
+    "description",
+    "latitude",
+    "longitude",
+  ]).map((name) => input(name, { value: String(series[name] ?? ""), readonly }));
+  const newName = input("rename", { value: series.name.slice(source.length + 1), required: true });
+
+  async function describe() {
+    fill(said);
+    const typed = {
+      unit: textIn(unit),
+      description: textIn(description),
+      latitude: numberIn(latitude),
+      longitude: numberIn(longitude),
+    };
+    // The amendment replaces all that is known, so what has no field here is sent back as it is now.
+    const { tags, min, max } = (await reload()) ?? series;
+    const metadata = { ...typed, tags, min, max };
+    await post(
+      "amendments",
+      {},
+      { source, operation: { describe: { series: series.name, metadata } } },
+    );
+    await reload();
+    fill(said, notice("good", "Saved."));
+  }
+
+  async function rename() {
+    const to = `${source}/${newName.value.trim()}`;
+    await post(
+      "amendments",
+      {},
+      { source, operation: { rename_series: { from: series.name, to } } },
+    );
+    location.replace(address("series", { name: to, tab: "Details" }));
+  }
+
+  const fields = [
+    field("Unit", unit),
+    field("Description", description),
+    field("Latitude", latitude),
+    field("Longitude", longitude),
+  ];
+  return [
+    readonly ? h("div", { class: "fields" }, fields) : form("Save", describe, fields),
+    said,
+    may(me, "admin", source) && [
+      h("h3", {}, "Rename"),
+      form("Rename", rename, field("New name. Files that use the old one still reach it", newName)),
+    ],
+  ];
+}

@@ -1,0 +1,59 @@
+// @ts-check
+// The events of one stream, oldest first.
+
+import { address } from "../address.js";
+import { get } from "../api.js";
+import { h } from "../dom.js";
+import { instantAt } from "../format.js";
+import { literal } from "../grants.js";
+import { pager, panel } from "../panel.js";
+import { table } from "../table.js";
+import { empty, heading } from "../widgets.js";
+
+const EVENTS_A_PAGE = 50;
+/** A payload that is longer is shown only when opened. */
+const SHORT_PAYLOAD = 120;
+
+/** @param {Visit} visit */
+export function streamPage({ query, signal }) {
+  const name = query.get("name") ?? "";
+  const pattern = literal(name);
+  /** @type {ReturnType<typeof pager<number>>} */
+  const pages = pager(() => events.reload());
+
+  /** @param {AbortSignal} signal */
+  async function load(signal) {
+    /** @param {number | undefined} after @param {number} limit @returns {Promise<Api.Event[]>} */
+    const read = async (after, limit) =>
+      (await get("events", { pattern, after, limit }, signal)).events;
+    const page = await read(pages.after(), EVENTS_A_PAGE);
+    const last = page.at(-1)?.offset;
+    // Large payloads cut a page short, so its length does not tell whether it is the last.
+    return { page, next: last && (await read(last, 1)).length > 0 ? last : undefined };
+  }
+
+  const events = panel(signal, {
+    isLive: true,
+    load,
+    show: ({ page, next }) => [
+      page.length === 0
+        ? empty("No events", "None is kept on this stream.")
+        : table("Events", page, [
+            ["Offset", ({ offset }) => String(offset), "short"],
+            ["When (UTC)", ({ created_at }) => instantAt(created_at * 1000), "short"],
+            ["Key", ({ key }) => key],
+            ["Payload", payloadView],
+          ]),
+      pages.buttons(next),
+    ],
+  });
+  return [heading(name, null, h("a", { href: address("streams") }, "Streams")), events.element];
+}
+
+/** @param {Api.Event} event */
+function payloadView({ payload }) {
+  const text = JSON.stringify(payload);
+  if (text.length <= SHORT_PAYLOAD) return h("pre", {}, text);
+  const summary = h("summary", {}, h("code", {}, `${text.slice(0, SHORT_PAYLOAD)}…`));
+  return h("details", {}, summary, h("pre", {}, JSON.stringify(payload, null, 2)));
+}
