@@ -77,3 +77,18 @@ fn a_token_that_may_only_ingest_sends_a_file_without_a_preview() {
     browser.click("weir");
     browser.sees_rows("Series", &["weir/stage_m | not shown | …"]);
 }
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_token_for_one_series_finds_it_from_the_first_page() {
+    let site = Site::new();
+    site.ingest("weir", &hourly(0..2));
+    let made = site.token("neighbour", &["read:weir/stage_m"]);
+    let browser = Browser::open(&site, "sources");
+    browser.expect_failure("status of 401");
+    browser.expect_failure("status of 403");
+    browser.enter("[type=password]", &format!("{}{ENTER}", made.secret));
+    browser.click("weir");
+    browser.click("weir/stage_m");
+    browser.sees("2 readings");
+}

@@ -89,6 +89,23 @@ fn a_server_that_hangs_is_told_from_one_with_nothing_new() {
 
 #[test]
 #[ignore = "needs Chromium"]
+fn behind_a_prefix_a_file_goes_in_and_its_command_names_that_address() {
+    let mut site = Site::new();
+    site.mount();
+    let browser = Browser::open(&site, "source?name=weir");
+    browser.enter("[type=file]", &site.write("weir.csv", &hourly(0..3)));
+    browser.click("Options");
+    browser.enter("[name=to]", &format!("2026-04-01T02:00Z{ENTER}"));
+    browser.sees("Preview: 2 new");
+    browser.click("Apply");
+    browser.click("weir/stage_m");
+    browser.sees("2 readings");
+    browser.click("Download");
+    browser.sees(&format!("thalweg --db {} export", site.url("").trim_end_matches('/')));
+}
+
+#[test]
+#[ignore = "needs Chromium"]
 fn the_policy_is_in_force_and_a_breach_would_fail_a_test() {
     let site = Site::new();
     let browser = Browser::open(&site, "sources");

@@ -117,6 +117,13 @@ fn a_contested_correction_shows_both_values_and_is_kept_or_dropped() {
     let first = "weir:1 contested | …00:00:00 | sets 1.5…now says 1.25Readers see 1.5 | <img …";
     browser.sees_rows("Corrections", &[first, "weir:2 contested | …"]);
     browser.screenshot("contested");
+    site.ingest("weir", &hourly([1.75, 2.25, 3.0]));
+    browser.click("Keep weir:1");
+    browser.sees("nothing was done");
+    browser.sees("now says 1.75");
+    browser.resize(390, 800);
+    browser.until("all('.scroll')[0].scrollWidth <= all('.scroll')[0].clientWidth", json!([]));
+    browser.screenshot("contested-narrow");
     browser.click("Keep weir:1");
     browser.sees("weir:1 is kept");
     browser.click("Drop weir:2");
@@ -156,10 +163,11 @@ fn a_selection_is_downloaded_and_spelt_for_the_shell_and_for_python() {
 fn a_series_is_described_renamed_and_derived_from() {
     let site = Site::new();
     site.ingest("weir", &hourly([1, 2]));
-    let describe = json!({ "describe": { "series": "weir/stage_m", "metadata": { "max": 9.0 } } });
-    site.post("v1/amendments", &[], json!({ "source": "weir", "operation": describe }));
     let browser = Browser::open(&site, "series?name=weir/stage_m&tab=Details");
-    browser.enter("[name=unit]", "m");
+    browser.find("[name=unit]");
+    let metadata = json!({ "unit": "m", "max": 9.0 });
+    let describe = json!({ "describe": { "series": "weir/stage_m", "metadata": metadata } });
+    site.post("v1/amendments", &[], json!({ "source": "weir", "operation": describe }));
     browser.enter("[name=description]", MARKUP);
     browser.enter("[name=latitude]", &format!("-33.5{ENTER}"));
     browser.sees(&format!("{MARKUP}, in m"));
@@ -170,9 +178,11 @@ fn a_series_is_described_renamed_and_derived_from() {
 
     browser.click("Sources");
     browser.click("Add a derived source");
-    browser.enter("[name=derived]", "daily");
+    browser.enter("[name=derived]", "weir");
     browser.enter("[name=from]", "weir/*");
     browser.enter("[name=every]", &format!("1d{ENTER}"));
+    browser.sees("Choose another name, or remove it first");
+    browser.enter("[name=derived]", &format!("daily{ENTER}"));
     browser.sees("The mean for every 1d in UTC, of weir/*");
     assert_eq!(values(&site, "daily/level"), json!([1.5]));
     browser.click("Remove");

@@ -1,6 +1,6 @@
 //! A server in this process, and the calls that put things in it.
 
-use std::sync::Once;
+use std::{net::SocketAddr, sync::Once};
 
 use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ use thalweg::{
     Database,
     server::{Config, NewToken, Server},
 };
-use tokio::{runtime::Runtime, task::JoinHandle};
+use tokio::{net::TcpListener, runtime::Runtime, task::JoinHandle};
 
 pub(crate) struct Site {
     runtime: Runtime,
@@ -57,6 +57,16 @@ impl Site {
         let listener = self.runtime.block_on(server.bind(&self.address)).unwrap();
         self.address = listener.address().to_string();
         self.serving = Some((server, self.runtime.spawn(listener.serve(std::future::pending()))));
+    }
+
+    /// From now on it is reached at another address, under `/data/`.
+    pub(crate) fn mount(&mut self) {
+        let (server, _) = self.serving.as_ref().unwrap();
+        let router = axum::Router::new().nest_service("/data", server.router());
+        let listener = self.runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
+        self.address = format!("{}/data", listener.local_addr().unwrap());
+        let service = router.into_make_service_with_connect_info::<SocketAddr>();
+        self.runtime.spawn(async { axum::serve(listener, service).await });
     }
 
     pub(crate) fn stop(&mut self) {

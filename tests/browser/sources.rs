@@ -70,6 +70,27 @@ fn readings_that_arrive_after_a_preview_are_not_overwritten_unseen() {
 
 #[test]
 #[ignore = "needs Chromium"]
+fn a_file_that_fails_is_told_of_though_the_next_has_been_dropped() {
+    let site = Site::new();
+    let browser = Browser::open(&site, "sources");
+    browser.sees("Drop a file here");
+    browser.run(DROP, json!(["weir.csv", hourly([1])]));
+    browser.sees("Preview: 1 new");
+    let hold_the_write = "const send = fetch;
+        window.fetch = (url, ...rest) => url.includes('previewed')
+            ? new Promise((_, reject) => (window.fail = reject))
+            : send(url, ...rest);";
+    browser.run(hold_the_write, json!([]));
+    browser.click("Apply");
+    browser.until("all('[aria-disabled]').map(nameOf).includes('Discard')", json!([]));
+    browser.run(DROP, json!(["sluice.csv", hourly([1, 2])]));
+    browser.sees("Preview: 2 new");
+    browser.run("fail()", json!([]));
+    browser.sees("may or may not have been done");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
 fn a_loss_is_listed_before_any_number_of_new_readings() {
     let site = Site::new();
     let file = |minutes: std::ops::Range<u32>, without| {
@@ -203,6 +224,8 @@ fn a_second_download_is_asked_about_before_it_starts_a_source() {
     browser.expect_failure("v1/files");
     browser.run(DROP, json!(["weir (1).csv", hourly([2])]));
     browser.sees("its name is that of a copy");
+    browser.click("Preview");
+    browser.sees_rows("Counts", &["weir (1)/stage_m | 1 | …"]);
     browser.enter("[name=source]", &format!("weir{ENTER}"));
     browser.sees_rows("Differences", &["weir/stage_m | 2026-04-01 00:00:00 | changed | 1 | 2"]);
 }

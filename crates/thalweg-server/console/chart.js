@@ -63,11 +63,18 @@ export function chart(query, signal, whole, { onView, onChoose }) {
       drawing.draw((drawn = view), data);
       fill(caption, describe(data, isWhole ? undefined : view));
       onView(data, view, isWhole);
-      // These come last, so that a pass or a series that is not there leaves the rest standing.
-      const beside = layers.map(async ({ tone, asked }) => ({ tone, ...(await load(asked)) }));
-      // Marks would cover the very lines that are to be compared.
-      if (beside.length) drawing.draw(view, { ...data, marks: [] }, await Promise.all(beside));
-      for (const other of others) other.drawing.draw(view, await load({ series: other.name }));
+      const drawLayers = async () => {
+        const beside = layers.map(async ({ tone, asked }) => ({ tone, ...(await load(asked)) }));
+        // Marks would cover the very lines that are to be compared.
+        drawing.draw(view, { ...data, marks: [] }, await Promise.all(beside));
+      };
+      // Each is drawn by itself, so that a pass or a series that is not there leaves the rest standing.
+      await Promise.all([
+        layers.length > 0 && drawLayers(),
+        ...others.map(async ({ name, drawing }) =>
+          drawing.draw(view, await load({ series: name })),
+        ),
+      ]);
     } catch (error) {
       if (wanted.aborted) return;
       fill(caption, failure(error));

@@ -1,14 +1,15 @@
 // @ts-check
 // The corrections that stand, with both values where the source has since said otherwise.
 
-import { get, post } from "./api.js";
+import { get } from "./api.js";
 import { h } from "./dom.js";
 import { instant, moment, period, reading } from "./format.js";
 import { mayCorrect, sourceOf } from "./grants.js";
 import { panel } from "./panel.js";
+import { amendment } from "./proposal.js";
 import { table } from "./table.js";
 import { millis } from "./time-axis.js";
-import { badge, button, confirmed, empty, link, muted } from "./widgets.js";
+import { badge, button, confirmed, empty, link, muted, notice } from "./widgets.js";
 
 /** Of so many contested corrections, so many readings are shown. */
 const [MOST_COMPARED, MOST_READINGS] = [50, 10];
@@ -39,25 +40,36 @@ export function correctionsPanel({ signal, me }, name, onPass) {
     return rows;
   }
 
-  /** @param {"keep" | "drop"} verb @param {string} id */
-  const decide = (verb, id) =>
+  /** @param {"keep" | "drop"} verb @param {Row} shown */
+  const decide = (verb, shown) =>
     corrections.act(async () => {
-      await post("amendments", {}, { source, operation: { [verb]: [id] } });
+      const send = amendment(source, { [verb]: [shown.id] });
+      // The token is taken first, so that it fails if a pass comes after the comparison.
+      const { preview } = await send({ dry_run: true });
+      const now = (await load(signal)).find(({ id }) => id === shown.id);
+      if (
+        JSON.stringify(now) !== JSON.stringify(shown) ||
+        (await send({ previewed: preview })).dry_run
+      )
+        return notice(
+          "warn",
+          "The source has changed since this was shown, so nothing was done. Look again.",
+        );
       await onPass();
-      return `Correction ${id} is ${verb === "keep" ? "kept" : "dropped"}.`;
+      return `Correction ${shown.id} is ${verb === "keep" ? "kept" : "dropped"}.`;
     });
 
-  /** @param {string} id */
-  async function drop(id) {
+  /** @param {Row} row */
+  async function drop(row) {
     const then = "The source's own values will show.";
-    if (await confirmed(`Drop correction ${id}?`, "Drop", then)) await decide("drop", id);
+    if (await confirmed(`Drop correction ${row.id}?`, "Drop", then)) await decide("drop", row);
   }
 
   /** @param {Row} row */
-  const actions = ({ id, contested, correction }) =>
-    mayCorrect(me, correction.series) && [
-      contested > 0 && button("Keep", () => decide("keep", id), { label: `Keep ${id}` }),
-      button("Drop", () => drop(id), { kind: "danger", label: `Drop ${id}` }),
+  const actions = (row) =>
+    mayCorrect(me, row.correction.series) && [
+      row.contested > 0 && button("Keep", () => decide("keep", row), { label: `Keep ${row.id}` }),
+      button("Drop", () => drop(row), { kind: "danger", label: `Drop ${row.id}` }),
     ];
 
   /** @type {ReturnType<typeof panel>} */

@@ -2,15 +2,16 @@
 // Adding and removing sources that are worked out from others.
 
 import { address } from "./address.js";
-import { post } from "./api.js";
+import { get, post } from "./api.js";
 import { h } from "./dom.js";
 import { field, form, input, numberIn, select, textIn } from "./forms.js";
-import { may } from "./grants.js";
+import { literal, may } from "./grants.js";
 import { button, code, confirmed, toolbar } from "./widgets.js";
 
 const STATS = ["mean", "min", "max", "sum", "count", "first", "last"];
 
-export function deriveForm() {
+/** @param {AbortSignal} signal */
+export function deriveForm(signal) {
   const name = input("derived", { required: true, placeholder: "daily" });
   const from = input("from", { placeholder: "weir/*" });
   const formula = input("formula", { placeholder: "{weir/upper} - {weir/lower}" });
@@ -29,6 +30,11 @@ export function deriveForm() {
       min_count: numberIn(least),
     };
     const source = name.value.trim();
+    // The amendment would replace the derivation of one that is there.
+    if ((await get("sources", { pattern: literal(source) }, signal)).length > 0)
+      throw new Error(
+        `There is a source named "${source}". Choose another name, or remove it first.`,
+      );
     await post("amendments", {}, { source, operation: { derive } });
     location.hash = address("source", { name: source });
   }

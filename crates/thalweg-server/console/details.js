@@ -8,6 +8,9 @@ import { field, form, input, numberIn, textIn } from "./forms.js";
 import { may, mayCorrect, sourceOf } from "./grants.js";
 import { notice } from "./widgets.js";
 
+/** @type {(keyof Api.Series)[]} */
+const METADATA = ["unit", "description", "latitude", "longitude", "tags", "min", "max"];
+
 /**
  * @param {Api.Me} me
  * @param {Api.Series} series
@@ -27,20 +30,25 @@ export function details(me, series, reload) {
 
   async function describe() {
     fill(said);
-    const typed = {
-      unit: textIn(unit),
-      description: textIn(description),
-      latitude: numberIn(latitude),
-      longitude: numberIn(longitude),
-    };
-    // The amendment replaces all that is known, so what has no field here is sent back as it is now.
-    const { tags, min, max } = (await reload()) ?? series;
-    const metadata = { ...typed, tags, min, max };
+    const typed = new Map([
+      [unit, /** @type {string | number | undefined} */ (textIn(unit))],
+      [description, textIn(description)],
+      [latitude, numberIn(latitude)],
+      [longitude, numberIn(longitude)],
+    ]);
+    const edits = [...typed].filter(([control]) => control.value !== control.defaultValue);
+    // The amendment replaces all that is known, so what was not edited is sent back as it is now.
+    const now = (await reload()) ?? series;
+    const metadata = Object.fromEntries([
+      ...METADATA.map((name) => [name, now[name]]),
+      ...edits.map(([control, value]) => [control.name, value]),
+    ]);
     await post(
       "amendments",
       {},
       { source, operation: { describe: { series: series.name, metadata } } },
     );
+    for (const [control] of edits) control.defaultValue = control.value;
     await reload();
     fill(said, notice("good", "Saved."));
   }

@@ -1,7 +1,7 @@
 // @ts-check
 // Getting readings out as a file, with the command and the Python that do the same.
 
-import { request } from "./api.js";
+import { request, token } from "./api.js";
 import { fill, h } from "./dom.js";
 import { checkbox, field, form, input, select, textIn } from "./forms.js";
 import { literal, sourceOf } from "./grants.js";
@@ -96,6 +96,7 @@ export function download(name, signal, start = {}) {
     fields,
     h("h3", {}, "The same from a terminal, or from Python"),
     h("div", { class: "snippets" }, command, python),
+    token.get() && h("p", { class: "muted" }, "Both take your token from THALWEG_TOKEN."),
   ];
 }
 

@@ -6,10 +6,10 @@ import { fill, h } from "./dom.js";
 import { counted } from "./format.js";
 import { FIRST_DIFFERENCES, list, reportView, summary, warnings } from "./report.js";
 import { latestOnly } from "./tasks.js";
-import { button, failure, notice, toolbar } from "./widgets.js";
+import { button, failure, notice, once, toolbar } from "./widgets.js";
 
 /**
- * @typedef {{ max_differences: number, dry_run?: true, previewed?: string, approve?: string }} How
+ * @typedef {{ max_differences?: number, dry_run?: true, previewed?: string, approve?: string }} How
  * @typedef {object} Change
  * @property {string} subject What the verdict calls it, such as "This file".
  * @property {string} verb The text of the button that makes it.
@@ -32,7 +32,15 @@ export const amendment = (source, operation) => (how) =>
 /** @param {AbortSignal} signal */
 export function proposal(signal) {
   const [verdict, details] = [h("div", { role: "status", tabindex: -1 }), h("div")];
+  // Apart from the offer, since what came of a change must be told even if another has taken its place.
+  const result = h("div", { role: "status" });
   const nextOffer = latestOnly(signal);
+
+  /** @param {Content} content */
+  function tell(content) {
+    fill(result, content);
+    result.scrollIntoView({ block: "nearest" });
+  }
 
   /**
    * Takes away any offer, and says this in its place.
@@ -51,6 +59,7 @@ export function proposal(signal) {
    * @param {Change} change
    */
   async function propose(change) {
+    fill(result);
     const wanted = withdraw(h("p", { class: "loading" }, "Working out what would change…"));
     try {
       const report = await change.send({ dry_run: true, max_differences: FIRST_DIFFERENCES });
@@ -65,28 +74,27 @@ export function proposal(signal) {
   /** @param {Change} change @param {Api.Report} report @param {Content} [preface] */
   function offer(change, report, preface) {
     const wanted = withdraw([preface, verdictOn(change.subject, report), warnings(report)]);
-    const trouble = h("div");
+    const discard = button("Discard", () => (withdraw(), change.onClose?.()));
     const overtaken = notice(
       "warn",
-      h("strong", {}, "The readings have changed since the preview, so nothing was done. "),
-      "This is what would happen now.",
+      h("strong", {}, "The readings have changed since the preview, so nothing was done."),
     );
 
     async function apply() {
-      fill(trouble);
+      fill(result);
       const { preview: previewed, approve } = report;
-      try {
-        const done = await change.send({ previewed, approve, max_differences: FIRST_DIFFERENCES });
-        if (done.dry_run) return wanted.aborted || offer(change, done, overtaken);
-        await change.onPass?.();
-        // Another preview may have taken this one's place meanwhile.
-        if (wanted.aborted) return;
-        withdraw(change.describe(done));
+      const done = await change.send({ previewed, approve, max_differences: FIRST_DIFFERENCES });
+      if (done.dry_run) return wanted.aborted ? tell(overtaken) : offer(change, done, overtaken);
+      await change.onPass?.();
+      if (!wanted.aborted) {
+        withdraw();
         change.onClose?.();
-      } catch (error) {
-        fill(trouble, failure(error));
       }
+      tell(change.describe(done));
     }
+
+    // What has been sent can no longer be discarded.
+    const tryToApply = () => once(discard, apply).catch((error) => tell(failure(error)));
 
     /** @param {number} most */
     async function listMore(most) {
@@ -101,16 +109,15 @@ export function proposal(signal) {
       details,
       toolbar(
         (!isRefused || change.mayApprove?.(report.source)) &&
-          button(isRefused ? "Approve and apply" : change.verb, apply, { kind }),
-        button("Discard", () => (withdraw(), change.onClose?.())),
+          button(isRefused ? "Approve and apply" : change.verb, tryToApply, { kind }),
+        discard,
       ),
-      trouble,
       reportView(report, wanted, { listMore, isPending: true }),
     );
     verdict.scrollIntoView({ block: "nearest" });
   }
 
-  return { element: h("div", {}, verdict, details), propose, withdraw };
+  return { element: h("div", {}, result, verdict, details), propose, withdraw, tell };
 }
 
 /** @param {string} subject @param {Api.Report} report */

@@ -66,7 +66,7 @@ export const revisionsTable = ({ marks, revisions }, actions) =>
           h(
             "p",
             { class: "muted" },
-            `${count(marks.length)} of ${count(revisions)}: zoom in for the rest.`,
+            `${count(marks.length)} of ${count(revisions)}: zoom in for the rest, and see History for each of one instant.`,
           ),
         table("Revisions", marks, [
           ["Time (UTC)", ({ time }) => instant(time), "short"],

@@ -100,7 +100,7 @@ export function upload({ signal, me }, onPass, fixedSource) {
       query.set("label", file.name);
       /** @type {Promise<ArrayBuffer> | undefined} */
       let copy;
-      /** @param {Partial<import("./proposal.js").How>} how */
+      /** @param {import("./proposal.js").How} how */
       async function send(how) {
         // The file on disk may change before it is applied.
         copy ??= file.arrayBuffer();
@@ -109,7 +109,10 @@ export function upload({ signal, me }, onPass, fixedSource) {
       const mayApprove = (/** @type {string} */ name) => may(me, "approve", name);
       const change = { subject: "This file", verb: "Apply", send, describe, onPass, mayApprove };
       await offer.propose({ ...change, onClose: () => clear() }).catch((error) => {
-        if (error instanceof Problem && error.status === 403) return offerUnseen(error, send);
+        const isDenied = error instanceof Problem && error.status === 403;
+        if (isDenied && may(me, "ingest", source.value)) return offerUnseen(error, send);
+        // The user has now been asked for the source, so what is left in its box is their answer.
+        isNamed ||= String(error).includes("--source");
         options.askFor(String(error));
         throw error;
       });
@@ -128,16 +131,19 @@ export function upload({ signal, me }, onPass, fixedSource) {
    */
   function offerUnseen(denial, send) {
     async function sendUnseen() {
-      const said = await send({}).then(describe, failure);
+      const receipt = await send({});
       await onPass();
-      if (wanted.aborted) return;
-      clear();
-      offer.withdraw(said);
+      if (!wanted.aborted) {
+        clear();
+        offer.withdraw();
+      }
+      offer.tell(describe(receipt));
     }
+    const tryToSend = () => sendUnseen().catch((error) => offer.tell(failure(error)));
     const wanted = offer.withdraw([
       notice("warn", h("strong", {}, "No preview: "), denial.message),
       toolbar(
-        button("Send without a preview", sendUnseen),
+        button("Send without a preview", tryToSend),
         button("Discard", () => (clear(), offer.withdraw())),
       ),
     ]);

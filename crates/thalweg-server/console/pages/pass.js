@@ -15,7 +15,7 @@ import { badge, button, empty, failure, fold, heading, link, notice, toolbar } f
 /** @param {Visit} visit */
 export function passPage(visit) {
   const { query, signal } = visit;
-  const [source, number] = [query.get("name") ?? "", Number(query.get("pass"))];
+  const [source, number] = [query.get("name") ?? "", Number(query.get("pass")) || 0];
   const rest = h("div");
   const record = panel(signal, {
     /** @returns {Promise<Api.Pass[]>} */

@@ -90,13 +90,14 @@ export function seriesPage(visit) {
     show(data) {
       if (data.readings + data.revisions === 0)
         return empty("No readings", "Nothing has ever been stored under this name.");
+      fill(past);
       // The address has the view, which a new chart keeps.
       drawn = chart(here().query, nextChart(), data, {
         onChoose: onChoose || undefined,
         onView(data, view, isWhole) {
           inView = { data, view, isWhole };
           below.element.hidden = false;
-          below.refresh("Revisions", "Readings");
+          below.refresh("Revisions", "Readings", "Download");
         },
       });
       return drawn.element;

@@ -72,23 +72,25 @@ function seriesPanel({ query, signal }, source) {
     show: (all) =>
       all.length === 0
         ? empty("No series", "They appear when a pass is applied.")
-        : table("Series", all.filter(isFound), [
-            [
-              "Series",
-              ({ name, description }) => [
-                link("series", name),
-                description && muted(` ${description}`),
+        : !all.some(isFound)
+          ? empty("None found", "No series has that in its name, description or tags.")
+          : table("Series", all.filter(isFound), [
+              [
+                "Series",
+                ({ name, description }) => [
+                  link("series", name),
+                  description && muted(` ${description}`),
+                ],
               ],
-            ],
-            [
-              "Readings",
-              ({ readings, withheld }) => (withheld ? muted("not shown") : count(readings)),
-              "number",
-            ],
-            ["Unit", ({ unit }) => unit, "short"],
-            ["First (UTC)", ({ first }) => first && moment(first), "short"],
-            ["Last (UTC)", ({ last }) => last && moment(last), "short"],
-          ]),
+              [
+                "Readings",
+                ({ readings, withheld }) => (withheld ? muted("not shown") : count(readings)),
+                "number",
+              ],
+              ["Unit", ({ unit }) => unit, "short"],
+              ["First (UTC)", ({ first }) => first && moment(first), "short"],
+              ["Last (UTC)", ({ last }) => last && moment(last), "short"],
+            ]),
   });
   return series;
 }

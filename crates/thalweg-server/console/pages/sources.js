@@ -7,7 +7,7 @@ import { deriveForm } from "../derive.js";
 import { h } from "../dom.js";
 import { ago, moment } from "../format.js";
 import { finder } from "../forms.js";
-import { may } from "../grants.js";
+import { granted, may, sourceOf } from "../grants.js";
 import { panel } from "../panel.js";
 import { COUNTS } from "../report.js";
 import { table } from "../table.js";
@@ -29,6 +29,7 @@ export function sourcesPage(visit) {
     async load(signal) {
       /** @type {Api.Source[]} */
       const all = await get("sources", {}, signal);
+      all.push(...(await partlyReadable(visit.me, all, signal)));
       // The age is part of the data, so that the list is painted again as it grows.
       return all.map((one) => ({ ...one, age: one.last_new_at && ago(one.last_new_at) }));
     },
@@ -45,8 +46,25 @@ export function sourcesPage(visit) {
     concerns.element,
     sources.element,
     upload(visit, () => Promise.all([sources.reload(), concerns.reload()])),
-    may(visit.me, "admin") && fold("Add a derived source", deriveForm),
+    may(visit.me, "admin") && fold("Add a derived source", () => deriveForm(visit.signal)),
   ];
+}
+
+/**
+ * The server lists no source of which the caller may read only some series.
+ * @param {Api.Me} me
+ * @param {Api.Source[]} listed
+ * @param {AbortSignal} signal
+ * @returns {Promise<Api.Source[]>}
+ */
+async function partlyReadable(me, listed, signal) {
+  const patterns = granted(me, "read");
+  if (patterns.includes("*")) return [];
+  /** @type {Api.Series[][]} */
+  const series = await Promise.all(patterns.map((pattern) => get("series", { pattern }, signal)));
+  const names = new Set(series.flat().map(({ name }) => sourceOf(name)));
+  for (const { name } of listed) names.delete(name);
+  return [...names].map((name) => ({ name, withheld: true }));
 }
 
 /** @param {Row[]} sources */
