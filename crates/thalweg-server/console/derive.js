@@ -2,10 +2,10 @@
 // Adding and removing sources that are worked out from others.
 
 import { address } from "./address.js";
-import { get, post } from "./api.js";
 import { h } from "./dom.js";
 import { field, form, input, numberIn, select, textIn } from "./forms.js";
-import { literal, may } from "./grants.js";
+import { may } from "./grants.js";
+import { amend, findSource } from "./source-api.js";
 import { button, code, confirmed, toolbar } from "./widgets.js";
 
 const STATS = ["mean", "min", "max", "sum", "count", "first", "last"];
@@ -31,11 +31,11 @@ export function deriveForm(signal) {
     };
     const source = name.value.trim();
     // The amendment would replace the derivation of one that is there.
-    if ((await get("sources", { pattern: literal(source) }, signal)).length > 0)
+    if (await findSource(source, signal))
       throw new Error(
         `There is a source named "${source}". Choose another name, or remove it first.`,
       );
-    await post("amendments", {}, { source, operation: { derive } });
+    await amend(source, { derive });
     location.hash = address("source", { name: source });
   }
 
@@ -65,7 +65,7 @@ export function derivationView(me, { name, derivation }, act) {
     if (!(await confirmed(`Delete ${name}, with its readings and their history?`, "Delete")))
       return;
     await act(async () => {
-      await post("amendments", {}, { source: name, operation: "delete_source" });
+      await amend(name, "delete_source");
       location.hash = address("sources");
       return `${name} is deleted.`;
     });

@@ -2,10 +2,10 @@
 // What a series is, and what it is called.
 
 import { address } from "./address.js";
-import { post } from "./api.js";
 import { fill, h } from "./dom.js";
 import { field, form, input, numberIn, textIn } from "./forms.js";
 import { may, mayCorrect, sourceOf } from "./grants.js";
+import { amend } from "./source-api.js";
 import { notice } from "./widgets.js";
 
 /** @type {(keyof Api.Series)[]} */
@@ -43,11 +43,7 @@ export function details(me, series, reload) {
       ...METADATA.map((name) => [name, now[name]]),
       ...edits.map(([control, value]) => [control.name, value]),
     ]);
-    await post(
-      "amendments",
-      {},
-      { source, operation: { describe: { series: series.name, metadata } } },
-    );
+    await amend(source, { describe: { series: series.name, metadata } });
     for (const [control] of edits) control.defaultValue = control.value;
     await reload();
     fill(said, notice("good", "Saved."));
@@ -55,11 +51,7 @@ export function details(me, series, reload) {
 
   async function rename() {
     const to = `${source}/${newName.value.trim()}`;
-    await post(
-      "amendments",
-      {},
-      { source, operation: { rename_series: { from: series.name, to } } },
-    );
+    await amend(source, { rename_series: { from: series.name, to } });
     location.replace(address("series", { name: to, tab: "Details" }));
   }
 

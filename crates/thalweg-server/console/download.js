@@ -3,6 +3,7 @@
 
 import { request, token } from "./api.js";
 import { fill, h } from "./dom.js";
+import { flagOf } from "./format.js";
 import { checkbox, field, form, input, select, textIn } from "./forms.js";
 import { literal, sourceOf } from "./grants.js";
 
@@ -49,7 +50,7 @@ export function download(name, signal, start = {}) {
   function showCode() {
     const server = location.href.replace(/\/?[?#].*/s, "");
     const flags = options().map(([name, value]) => {
-      const flag = `--${name.replaceAll("_", "-")}`;
+      const flag = flagOf(name);
       // With "=", a value that begins with a dash is not taken for a flag.
       return value === true ? flag : `${flag}=${inShell(value)}`;
     });

@@ -3,6 +3,7 @@
 
 import { get } from "./api.js";
 import { fill, h } from "./dom.js";
+import { flagOf } from "./format.js";
 import { checkbox, field, input } from "./forms.js";
 import { code, failure } from "./widgets.js";
 
@@ -47,9 +48,6 @@ export function fileOptions(signal) {
     },
   };
 }
-
-/** @param {string} name */
-const flagOf = (name) => `--${name.replaceAll("_", "-")}`;
 
 /** @param {Api.Parameter} parameter */
 function fieldFor({ name, in: place, description, schema }) {

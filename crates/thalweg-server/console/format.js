@@ -72,3 +72,9 @@ export const sides = (mark) => [
 /** @param {Api.Reading} reading */
 export const timeOf = ({ time, replicate }) =>
   instant(time) + (replicate ? `, replicate ${replicate}` : "");
+
+/**
+ * How the command spells an option of the API.
+ * @param {string} name
+ */
+export const flagOf = (name) => `--${name.replaceAll("_", "-")}`;

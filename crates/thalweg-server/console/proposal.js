@@ -1,10 +1,10 @@
 // @ts-check
 // Showing what a change would do, and then doing exactly that, or showing it again.
 
-import { post } from "./api.js";
 import { fill, h } from "./dom.js";
 import { counted } from "./format.js";
 import { FIRST_DIFFERENCES, list, reportView, summary, warnings } from "./report.js";
+import { amend } from "./source-api.js";
 import { latestOnly } from "./tasks.js";
 import { button, failure, notice, once, toolbar } from "./widgets.js";
 
@@ -26,8 +26,7 @@ import { button, failure, notice, once, toolbar } from "./widgets.js";
  * @param {object} operation
  * @returns {Change["send"]}
  */
-export const amendment = (source, operation) => (how) =>
-  post("amendments", {}, { source, operation, ...how });
+export const amendment = (source, operation) => (how) => amend(source, operation, how);
 
 /** @param {AbortSignal} signal */
 export function proposal(signal) {

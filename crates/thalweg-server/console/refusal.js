@@ -1,12 +1,12 @@
 // @ts-check
 // A source's newest standing refusal, to be approved or rejected, whole or series by series.
 
-import { get, post } from "./api.js";
 import { h } from "./dom.js";
 import { moment } from "./format.js";
 import { literal, may } from "./grants.js";
 import { panel } from "./panel.js";
 import { FIRST_DIFFERENCES, list, reportView, summary, touched } from "./report.js";
+import { amend, findSource } from "./source-api.js";
 import { latestOnly } from "./tasks.js";
 import { button, failure, muted, notice, toolbar } from "./widgets.js";
 
@@ -19,13 +19,11 @@ import { button, failure, muted, notice, toolbar } from "./widgets.js";
 export function refusalPanel({ signal, me }, source, onPass) {
   const mayDecide = may(me, "approve", source);
   const nextReview = latestOnly(signal);
-  /** @param {object} operation @returns {Promise<Api.Report>} */
-  const amend = (operation) => post("amendments", {}, { source, operation });
 
   /** @param {string | undefined} token @param {string[]} series @returns {Promise<void>} */
   const approve = (token, series = []) =>
     refusal.act(async () => {
-      const report = await amend({ approve: { token, series: series.map(literal) } });
+      const report = await amend(source, { approve: { token, series: series.map(literal) } });
       await onPass();
       if (report.status === "refused")
         return notice(
@@ -40,23 +38,18 @@ export function refusalPanel({ signal, me }, source, onPass) {
   /** @param {number} pass @param {string[]} series @returns {Promise<void>} */
   const reject = (pass, series = []) =>
     refusal.act(async () => {
-      await amend({ reject: { pass, series: series.map(literal) } });
+      await amend(source, { reject: { pass, series: series.map(literal) } });
       await onPass();
       return series.length ? `${series} of pass ${pass} is rejected.` : `Pass ${pass} is rejected.`;
     });
 
   /** @param {number} pass @param {number} most @returns {Promise<Api.Report>} */
   const review = (pass, most) =>
-    post(
-      "amendments",
-      {},
-      { source, operation: { approve: { pass } }, dry_run: true, max_differences: most },
-    );
+    amend(source, { approve: { pass } }, { dry_run: true, max_differences: most });
 
   /** @param {AbortSignal} signal */
   async function load(signal) {
-    /** @type {Api.Source[]} */
-    const [found] = await get("sources", { pattern: literal(source) }, signal);
+    const found = await findSource(source, signal);
     if (!found?.refused) return null;
     // The review of a large pass takes a while.
     refusal.element.hidden = false;

@@ -51,6 +51,7 @@ const FILES: &[(&str, &str)] = &files! {
     "refusal.js",
     "report.js",
     "sketch.js",
+    "source-api.js",
     "sse.js",
     "style.css",
     "table.js",

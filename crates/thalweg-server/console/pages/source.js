@@ -14,6 +14,7 @@ import { literal, may } from "../grants.js";
 import { panel } from "../panel.js";
 import { refusalPanel } from "../refusal.js";
 import { COUNTS, list } from "../report.js";
+import { findSource } from "../source-api.js";
 import { table } from "../table.js";
 import { upload } from "../upload.js";
 import { badge, button, empty, fold, heading, link, muted, toolbar } from "../widgets.js";
@@ -35,7 +36,7 @@ export function sourcePage(visit) {
   const derivation = panel(signal, {
     title: "Derived",
     isRare: true,
-    load: (signal) => find(name, signal),
+    load: (signal) => findSource(name, signal),
     show(source) {
       if (adding) adding.hidden = !!source?.derivation;
       return source && derivationView(me, source, derivation.act);
@@ -53,10 +54,6 @@ export function sourcePage(visit) {
     may(me, "read") && fold("Download", () => download(name, signal)),
   ];
 }
-
-/** @param {string} name @param {AbortSignal} signal @returns {Promise<Api.Source | null>} */
-const find = async (name, signal) =>
-  (await get("sources", { pattern: literal(name) }, signal))[0] ?? null;
 
 /** @param {Visit} visit @param {string} source */
 function seriesPanel({ query, signal }, source) {
@@ -116,7 +113,7 @@ function passesPanel(source, signal) {
         { source, after: Math.max(last - PASSES_A_PAGE, 0), limit: Math.min(last, PASSES_A_PAGE) },
         signal,
       );
-    const { refused, applied } = (await find(source, signal)) ?? {};
+    const { refused, applied } = (await findSource(source, signal)) ?? {};
     const newest = Math.max(refused?.pass ?? 0, applied?.pass ?? 0);
     return get("passes", { source, after: Math.max(newest - PASSES_A_PAGE, 0) }, signal);
   }
