@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::{Browser, Site, browser::ENTER, hourly};
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn a_token_is_asked_for_kept_for_the_tab_and_held_to_its_grants() {
     let site = Site::new();
     site.ingest("weir", &hourly(0..20));
@@ -60,7 +60,7 @@ fn a_token_is_asked_for_kept_for_the_tab_and_held_to_its_grants() {
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn a_token_that_may_only_ingest_sends_a_file_without_a_preview() {
     let site = Site::new();
     site.ingest("weir", &hourly(0..2));
@@ -79,7 +79,7 @@ fn a_token_that_may_only_ingest_sends_a_file_without_a_preview() {
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn a_token_for_one_series_finds_it_from_the_first_page() {
     let site = Site::new();
     site.ingest("weir", &hourly(0..2));

@@ -5,7 +5,10 @@ use std::{cell::RefCell, fs, path::Path, thread};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 
-use crate::{Site, webdriver::Session};
+use crate::{
+    Site,
+    driver::{self, Driver, Entry},
+};
 
 pub(crate) const TAB: &str = "\u{e004}";
 pub(crate) const ENTER: &str = "\u{e007}";
@@ -29,14 +32,14 @@ const PRELUDE: &str = r#"
 "#;
 
 pub(crate) struct Browser {
-    session: Session,
+    driver: Box<dyn Driver>,
     /// Chromium logs each request that fails. These are parts of the entries that are meant.
     expected: RefCell<Vec<&'static str>>,
 }
 
 impl Browser {
     pub(crate) fn open(site: &Site, page: &str) -> Self {
-        let browser = Self { session: Session::start(), expected: RefCell::default() };
+        let browser = Self { driver: driver::start(), expected: RefCell::default() };
         browser.resize(1200, 860);
         browser.prefer("light");
         browser.post("/url", json!({ "url": site.url(&format!("#/{page}")) }));
@@ -45,25 +48,18 @@ impl Browser {
 
     #[track_caller]
     fn post(&self, path: &str, body: Value) -> Value {
-        match self.session.post(path, body) {
+        match self.driver.post(path, body) {
             Ok(value) => value,
             Err(error) => panic!("{path}: {error}"),
         }
     }
 
-    fn devtools(&self, command: &str, parameters: Value) -> Value {
-        self.post("/goog/cdp/execute", json!({ "cmd": command, "params": parameters }))
-    }
-
     pub(crate) fn resize(&self, width: u32, height: u32) {
-        let size =
-            json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false });
-        self.devtools("Emulation.setDeviceMetricsOverride", size);
+        self.driver.resize(width, height);
     }
 
     pub(crate) fn prefer(&self, scheme: &str) {
-        let features = json!([{ "name": "prefers-color-scheme", "value": scheme }]);
-        self.devtools("Emulation.setEmulatedMedia", json!({ "features": features }));
+        self.driver.prefer(scheme);
     }
 
     pub(crate) fn expect_failure(&self, entry: &'static str) {
@@ -90,7 +86,7 @@ impl Browser {
                 found ? resolve(found) : requestAnimationFrame(look);
             }})());"
         );
-        match self.session.post("/execute/sync", json!({ "script": script, "args": arguments })) {
+        match self.driver.post("/execute/sync", json!({ "script": script, "args": arguments })) {
             Ok(found) => found,
             Err(error) => {
                 let text = self.run("return document.body.innerText", json!([]));
@@ -197,24 +193,20 @@ impl Browser {
     /// Saves a picture of the page, once it has loaded, in `target/tmp/screenshots`.
     pub(crate) fn screenshot(&self, name: &str) {
         self.until("all('.loading, [aria-busy]').length === 0", json!([]));
-        let picture = self.devtools("Page.captureScreenshot", json!({}));
-        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("screenshots");
+        let folder =
+            Path::new(env!("CARGO_TARGET_TMPDIR")).join("screenshots").join(driver::name());
         fs::create_dir_all(&folder).unwrap();
-        let png = STANDARD.decode(picture["data"].as_str().unwrap()).unwrap();
+        let png = STANDARD.decode(self.driver.picture()).unwrap();
         fs::write(folder.join(format!("{name}.png")), png).unwrap();
     }
 
     /// Takes the errors and warnings that were logged and not expected.
     pub(crate) fn complaints(&self) -> Vec<String> {
-        let log = self.session.post("/se/log", json!({ "type": "browser" }));
-        let entries = log.unwrap_or_else(|error| json!([{ "message": error }]));
-        let is_expected = |entry: &&Value| {
-            let message = entry["message"].to_string();
-            entry["source"] == "network"
-                && self.expected.borrow().iter().any(|part| message.contains(part))
+        let is_expected = |Entry { message, is_of_network }: &Entry| {
+            *is_of_network && self.expected.borrow().iter().any(|part| message.contains(part))
         };
-        let unexpected = entries.as_array().unwrap().iter().filter(|entry| !is_expected(entry));
-        unexpected.map(|entry| entry["message"].to_string()).collect()
+        let unexpected = self.driver.take_log().into_iter().filter(|entry| !is_expected(entry));
+        unexpected.map(|entry| entry.message).collect()
     }
 }
 

@@ -43,7 +43,7 @@ fn river(is_revised: bool) -> String {
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn a_chart_marks_earlier_values_in_light_and_dark_and_zooms() {
     let site = Site::new();
     site.ingest("weir", &river(false));
@@ -92,7 +92,7 @@ fn a_chart_marks_earlier_values_in_light_and_dark_and_zooms() {
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn a_series_is_drawn_beside_what_was_sent_an_earlier_version_and_another_series() {
     let site = Site::new();
     site.ingest("weir", &river(false));
@@ -124,7 +124,7 @@ fn a_series_is_drawn_beside_what_was_sent_an_earlier_version_and_another_series(
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn a_long_series_comes_thinned_and_zooming_fetches_its_detail() {
     let site = Site::new();
     let rows: String = (0..20_000).map(|n| format!("{},{}\n", 1_775_001_600 + n, n % 97)).collect();
@@ -142,7 +142,7 @@ fn a_long_series_comes_thinned_and_zooming_fetches_its_detail() {
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn any_time_and_any_value_can_be_charted() {
     let site = Site::new();
     let browser = Browser::open(&site, "sources");

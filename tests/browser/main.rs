@@ -1,4 +1,9 @@
-//! The console in headless Chromium, against a server on a real file. Run by `cargo xtask browser`.
+//! The console in a headless browser, against a real server. Run by `cargo xtask browser`.
+//!
+//! | Variable | By default | Or |
+//! |---|---|---|
+//! | `CONSOLE_BROWSER` | `chromium` | `firefox` |
+//! | `CONSOLE_SITE` | `file`: SQLite, at the root | `servers`: PostgreSQL and JetStream, behind a prefix |
 //!
 //! Every test also fails if the browser logs an error, such as a breach of the content security
 //! policy.
@@ -7,13 +12,16 @@
 mod access;
 mod browser;
 mod chart;
+mod chromium;
+mod driver;
+mod firefox;
 mod pages;
 mod record;
 mod site;
 mod sources;
 mod tap;
-mod webdriver;
 mod work;
+mod zone;
 
 use browser::Browser;
 use site::Site;

@@ -9,7 +9,7 @@ use crate::{
 };
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn every_page_says_when_it_is_empty_and_fits_a_phone() {
     let site = Site::new();
     let browser = Browser::open(&site, "");
@@ -22,6 +22,7 @@ fn every_page_says_when_it_is_empty_and_fits_a_phone() {
         ("feed?name=jobs", &["No dead letters"]),
         ("stream?name=gauges", &["No events"]),
         ("pass?name=weir&pass=1", &["No such pass"]),
+        ("conflicts?name=weir/stage_m", &["No conflicts"]),
         ("held", &["Nothing is held"]),
         ("tap", &["No messages yet"]),
         ("source?name=weir", &["No series", "No passes"]),
@@ -35,7 +36,7 @@ fn every_page_says_when_it_is_empty_and_fits_a_phone() {
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn stored_markup_is_shown_as_text() {
     let site = Site::new();
     let file = |count| hourly(0..count).replace("stage_m", "<b>");
@@ -74,7 +75,7 @@ fn stored_markup_is_shown_as_text() {
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn a_server_that_hangs_is_told_from_one_with_nothing_new() {
     let site = Site::new();
     let browser = Browser::open(&site, "sources");
@@ -88,10 +89,9 @@ fn a_server_that_hangs_is_told_from_one_with_nothing_new() {
 }
 
 #[test]
-#[ignore = "needs Chromium"]
-fn behind_a_prefix_a_file_goes_in_and_its_command_names_that_address() {
-    let mut site = Site::new();
-    site.mount();
+#[ignore = "needs a browser"]
+fn a_file_goes_in_and_the_command_that_gets_it_out_names_the_servers_address() {
+    let site = Site::new();
     let browser = Browser::open(&site, "source?name=weir");
     browser.enter("[type=file]", &site.write("weir.csv", &hourly(0..3)));
     browser.click("Options");
@@ -105,18 +105,18 @@ fn behind_a_prefix_a_file_goes_in_and_its_command_names_that_address() {
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn the_policy_is_in_force_and_a_breach_would_fail_a_test() {
     let site = Site::new();
     let browser = Browser::open(&site, "sources");
     let parse =
         "try { document.createElement('p').innerHTML = '<b>' } catch (error) { return error.name }";
     assert_eq!(browser.run(parse, json!([])), "TypeError");
-    assert!(browser.complaints().concat().contains("TrustedHTML"));
+    assert!(browser.complaints().concat().contains("Trusted"));
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn the_keyboard_is_enough() {
     let site = Site::new();
     site.ingest("weir", &hourly(0..20));

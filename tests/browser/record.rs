@@ -17,7 +17,7 @@ fn values(site: &Site, series: &str) -> Value {
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn a_pass_shows_what_it_changed_and_is_undone_or_reverted_to_after_a_preview() {
     let site = Site::new();
     site.ingest("weir", &hourly([1, 2, 3]));
@@ -47,7 +47,7 @@ fn a_pass_shows_what_it_changed_and_is_undone_or_reverted_to_after_a_preview() {
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn readings_are_chosen_on_the_chart_or_in_the_table_and_corrected_after_a_preview() {
     let site = Site::new();
     site.ingest("weir", &hourly([1, 2, 3, 4, 5]));
@@ -99,7 +99,7 @@ fn readings_are_chosen_on_the_chart_or_in_the_table_and_corrected_after_a_previe
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn a_contested_correction_shows_both_values_and_is_kept_or_dropped() {
     let site = Site::new();
     site.ingest("weir", &hourly([1, 2, 3]));
@@ -133,7 +133,7 @@ fn a_contested_correction_shows_both_values_and_is_kept_or_dropped() {
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn a_selection_is_downloaded_and_spelt_for_the_shell_and_for_python() {
     let site = Site::new();
     site.ingest("-it's", &hourly([1, 2]));
@@ -159,7 +159,7 @@ fn a_selection_is_downloaded_and_spelt_for_the_shell_and_for_python() {
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn a_series_is_described_renamed_and_derived_from() {
     let site = Site::new();
     site.ingest("weir", &hourly([1, 2]));
@@ -188,4 +188,30 @@ fn a_series_is_described_renamed_and_derived_from() {
     browser.click("Remove");
     browser.click("Delete");
     browser.sees_rows("Sources", &["weir | …"]);
+}
+
+#[test]
+#[ignore = "needs a browser"]
+fn a_replicas_conflict_is_on_the_first_page_with_all_three_values() {
+    let site = Site::new();
+    site.ingest("weir", &hourly([1, 2]));
+    let (from, to) = ("2026-04-01T01:00:00.000000Z", "2026-04-01T01:00:00.000001Z");
+    let correction = json!({
+        "series": "weir/stage_m", "span": { "from": from, "to": to }, "value": 7, "reason": "ice",
+    });
+    let write = json!({
+        "id": "0".repeat(32), "table": "readings", "scope": "weir/stage_m", "made_at_ms": 0,
+        "author": MARKUP, "intent": correction.to_string(),
+        "rows": [{ "key": from, "base": "[1.5,1,\"P\"]", "value": "[7.0,null]" }],
+    });
+    site.post("v1/push", &[], json!({ "nonce": 1, "writes": [write] }));
+
+    let browser = Browser::open(&site, "sources");
+    browser.click("Compare: weir/stage_m");
+    let row = format!("1970-01-01 00:00:00 | {MARKUP} | 2026-04-01 01:00:00 | 1.5 (P) | 7 | 2");
+    browser.sees_rows("Conflicts", &[&row]);
+    browser.screenshot("conflicts");
+    browser.click(&format!("Dismiss the conflict at {from}"));
+    browser.sees("No conflicts");
+    assert_eq!(site.get("v1/conflicts", &[]), json!([]));
 }

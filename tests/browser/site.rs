@@ -6,18 +6,20 @@ use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use thalweg::{
-    Database,
+    Database, Options,
     server::{Config, NewToken, Server},
 };
-use tokio::{net::TcpListener, runtime::Runtime, task::JoinHandle};
+use thalweg_test_servers::{Nats, Postgres};
+use tokio::{net::TcpListener, runtime::Runtime, sync::oneshot, task::JoinHandle};
 
 pub(crate) struct Site {
-    runtime: Runtime,
+    pub(crate) runtime: Runtime,
     http: Client,
-    database: Database,
+    pub(crate) database: Database,
     config: Config,
     address: String,
-    serving: Option<(Server, JoinHandle<()>)>,
+    prefix: &'static str,
+    serving: Option<(Server, oneshot::Sender<()>, JoinHandle<()>)>,
     folder: TempDir,
 }
 
@@ -35,9 +37,19 @@ impl Site {
 
     pub(crate) fn configured(toml: &str) -> Self {
         let (runtime, folder) = (Runtime::new().unwrap(), TempDir::new().unwrap());
-        let path = folder.path().join("thalweg.db").display().to_string();
+        let (url, options, prefix) = match std::env::var("CONSOLE_SITE").as_deref() {
+            Ok("file") | Err(_) => {
+                (folder.path().join("thalweg.db").display().to_string(), Options::new(), "")
+            }
+            Ok("servers") => {
+                let options = Options::new().feed_url(Nats::shared().new_queue());
+                (Postgres::shared().new_store(), options, "/data")
+            }
+            Ok(other) => panic!("CONSOLE_SITE is {other:?}, and not file or servers"),
+        };
         let mut site = Self {
-            database: runtime.block_on(thalweg::open(&path)).unwrap(),
+            database: runtime.block_on(options.open(&url)).unwrap(),
+            prefix,
             config: Config::parse(toml, folder.path().join("thalweg.toml")).unwrap(),
             address: "127.0.0.1:0".to_owned(),
             http: http_client(),
@@ -54,30 +66,33 @@ impl Site {
         let (store, queue) = (self.database.store().unwrap(), self.database.queue());
         let server =
             self.runtime.block_on(Server::start(store, queue, self.config.clone())).unwrap();
-        let listener = self.runtime.block_on(server.bind(&self.address)).unwrap();
-        self.address = listener.address().to_string();
-        self.serving = Some((server, self.runtime.spawn(listener.serve(std::future::pending()))));
-    }
-
-    /// From now on it is reached at another address, under `/data/`.
-    pub(crate) fn mount(&mut self) {
-        let (server, _) = self.serving.as_ref().unwrap();
-        let router = axum::Router::new().nest_service("/data", server.router());
-        let listener = self.runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
-        self.address = format!("{}/data", listener.local_addr().unwrap());
-        let service = router.into_make_service_with_connect_info::<SocketAddr>();
-        self.runtime.spawn(async { axum::serve(listener, service).await });
+        let (stop, stopped) = oneshot::channel();
+        let stopped = async { _ = stopped.await };
+        let task = if self.prefix.is_empty() {
+            let listener = self.runtime.block_on(server.bind(&self.address)).unwrap();
+            self.address = listener.address().to_string();
+            self.runtime.spawn(listener.serve(stopped))
+        } else {
+            let listener = self.runtime.block_on(TcpListener::bind(&self.address)).unwrap();
+            self.address = listener.local_addr().unwrap().to_string();
+            let router = axum::Router::new().nest_service(self.prefix, server.router());
+            let service = router.into_make_service_with_connect_info::<SocketAddr>();
+            let serving = axum::serve(listener, service).with_graceful_shutdown(stopped);
+            self.runtime.spawn(async { serving.await.unwrap() })
+        };
+        self.serving = Some((server, stop, task));
     }
 
     pub(crate) fn stop(&mut self) {
-        let (server, task) = self.serving.take().unwrap();
+        let (server, stop, task) = self.serving.take().unwrap();
+        drop(stop);
         self.runtime.block_on(server.stop());
         self.runtime.block_on(task).unwrap();
         self.http = http_client();
     }
 
     pub(crate) fn url(&self, path: &str) -> String {
-        format!("http://{}/{path}", self.address)
+        format!("http://{}{}/{path}", self.address, self.prefix)
     }
 
     /// Writes a file beside the store, and gives its path.

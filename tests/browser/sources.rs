@@ -11,7 +11,7 @@ const DROP: &str = "
     all('.drop')[0].dispatchEvent(drop);";
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn a_dropped_file_is_previewed_and_stored_only_when_applied() {
     let site = Site::new();
     let browser = Browser::open(&site, "sources");
@@ -20,7 +20,7 @@ fn a_dropped_file_is_previewed_and_stored_only_when_applied() {
     browser.sees("Preview: 3 new, 0 changed, 0 withdrawn");
     assert_eq!(site.get("v1/sources", &[]), json!([]));
     browser.click("Apply");
-    browser.sees_rows("Sources", &["weir | applied 1 | … | 3 | 0 | 0 | 0 | 0"]);
+    browser.sees_rows("Sources", &["weir | … | applied 1 | … | 3 | 0 | 0 | 0 | 0"]);
     browser.sees("pass 1 applied");
 
     browser.run(DROP, json!(["weir.csv", hourly(["1.25", "", "3.5", "4"])]));
@@ -53,7 +53,7 @@ fn a_dropped_file_is_previewed_and_stored_only_when_applied() {
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn readings_that_arrive_after_a_preview_are_not_overwritten_unseen() {
     let site = Site::new();
     let browser = Browser::open(&site, "source?name=weir");
@@ -69,7 +69,7 @@ fn readings_that_arrive_after_a_preview_are_not_overwritten_unseen() {
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn a_file_that_fails_is_told_of_though_the_next_has_been_dropped() {
     let site = Site::new();
     let browser = Browser::open(&site, "sources");
@@ -90,7 +90,7 @@ fn a_file_that_fails_is_told_of_though_the_next_has_been_dropped() {
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn a_loss_is_listed_before_any_number_of_new_readings() {
     let site = Site::new();
     let file = |minutes: std::ops::Range<u32>, without| {
@@ -108,7 +108,7 @@ fn a_loss_is_listed_before_any_number_of_new_readings() {
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn a_refusal_is_decided_series_by_series() {
     let site = Site::new();
     let file = |hours| hourly((0..hours).map(|n| format!("{n},{n}"))).replace("stage_m", "a*,ab");
@@ -126,7 +126,7 @@ fn a_refusal_is_decided_series_by_series() {
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn the_first_page_has_the_worst_first_and_finds_a_source() {
     let site = Site::new();
     site.bury("jobs", &[("a", "")], "it failed");
@@ -137,13 +137,13 @@ fn the_first_page_has_the_worst_first_and_finds_a_source() {
     browser.sees_rows("Needs attention", &["refused | weir | …", "dead | jobs | 1 dead letter"]);
     browser.screenshot("attention");
     browser.enter("[name=find]", "Slu");
-    browser.sees_rows("Sources", &["sluice | applied 1 | … | 2 | …"]);
+    browser.sees_rows("Sources", &["sluice | … | applied 1 | … | 2 | …"]);
     browser.click("Redrive or purge: jobs");
     browser.sees("it failed");
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn an_option_settles_a_file_that_can_be_read_in_two_ways() {
     let site = Site::new();
     let browser = Browser::open(&site, "source?name=weir");
@@ -163,13 +163,13 @@ fn an_option_settles_a_file_that_can_be_read_in_two_ways() {
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn a_refusal_shows_its_reasons_and_diff_and_only_what_was_shown_is_approved() {
     let site = Site::new();
     site.ingest("weir", &hourly(0..20));
     site.ingest("weir", &hourly(0..15));
     let browser = Browser::open(&site, "sources");
-    browser.sees_rows("Sources", &["weir | refused 2 | … | 0 | 0 | 5 | 15 | 0"]);
+    browser.sees_rows("Sources", &["weir | … | refused 2 | … | 0 | 0 | 5 | 15 | 0"]);
     browser.click("weir");
     browser.sees(site.get("v1/refusal", &[("source", "weir")])["reasons"][0].as_str().unwrap());
     browser
@@ -198,7 +198,7 @@ fn a_refusal_shows_its_reasons_and_diff_and_only_what_was_shown_is_approved() {
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn passes_are_paged_from_the_newest_and_a_watched_file_that_failed_is_named() {
     let site = Site::configured("[[source]]\nname = 'sluice'\npath = 'sluice.csv'");
     site.write("sluice.csv", "time,stage_m\n03/04/2026 10:00,1\n");
@@ -215,7 +215,7 @@ fn passes_are_paged_from_the_newest_and_a_watched_file_that_failed_is_named() {
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn a_second_download_is_asked_about_before_it_starts_a_source() {
     let site = Site::new();
     site.ingest("weir", &hourly([1]));
@@ -228,4 +228,33 @@ fn a_second_download_is_asked_about_before_it_starts_a_source() {
     browser.sees_rows("Counts", &["weir (1)/stage_m | 1 | …"]);
     browser.enter("[name=source]", &format!("weir{ENTER}"));
     browser.sees_rows("Differences", &["weir/stage_m | 2026-04-01 00:00:00 | changed | 1 | 2"]);
+}
+
+#[test]
+#[ignore = "needs a browser"]
+fn a_source_is_polled_out_of_its_turn_and_its_row_has_a_small_chart() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let command = json!(["cat", file.path()]);
+    std::fs::write(&file, hourly(0..3)).unwrap();
+    let site =
+        Site::configured(&format!("[[source]]\nname = 'weir'\ncommand = {command}\nevery = '1d'"));
+    let browser = Browser::open(&site, "source?name=weir");
+    browser.sees("Next at");
+    browser.click("Poll now");
+    browser.sees("The source has nothing new");
+    std::fs::write(&file, hourly([0, 1, 2, 9, 4])).unwrap();
+    browser.click("Poll now");
+    browser.sees("Pass 2 applied, with 2 new");
+    browser.sees_rows("Series", &["weir/stage_m | 5 | …"]);
+    drop(file);
+    browser.click("Poll now");
+    browser.sees("The poll failed");
+    browser.sees_rows("Needs attention", &["failed | weir | …"]);
+    browser.screenshot("polling");
+
+    browser.click("Sources");
+    let heights = "all('polyline')[0]?.getAttribute('points').split(' ').map((one) => Math.round(one.split(',')[1]))";
+    assert_eq!(browser.until(heights, json!([])), json!([22, 20, 17, 0, 12]));
+    browser.click("Chart of weir/stage_m");
+    browser.sees("5 readings");
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::{Browser, Site};
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn receivers_that_are_not_known_are_not_shown_as_none() {
     let site = Site::new();
     let browser = Browser::open(&site, "tap");
@@ -35,7 +35,7 @@ fn receivers_that_are_not_known_are_not_shown_as_none() {
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn the_tap_keeps_few_rows_outlasts_a_restart_and_closes_when_left() {
     let mut site = Site::new();
     let browser = Browser::open(&site, "tap");
@@ -57,6 +57,15 @@ fn the_tap_keeps_few_rows_outlasts_a_restart_and_closes_when_left() {
     browser.sees("missed what was sent then");
     site.publish("gauges/sluice", 1);
     browser.until("rows('Messages')[0].includes('gauges/sluice')", json!([]));
+
+    browser.click("Pause");
+    site.publish("gauges/unseen", 1);
+    browser.click("Resume");
+    browser.sees_live_tap();
+    site.publish("gauges/weir", 1);
+    let parted =
+        "rows('Messages')[1].includes('paused here') && rows('Messages')[2].includes('sluice')";
+    browser.until(parted, json!([]));
 
     assert_eq!(browser.run("return tapSignal.aborted", json!([])), false);
     browser.click("Feeds");

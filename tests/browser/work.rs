@@ -1,11 +1,12 @@
 //! Streams, feeds and held units.
 
 use serde_json::json;
+use thalweg::log::{LogExt, Trim};
 
 use crate::{Browser, Site};
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn a_consumers_lag_is_shown_and_kept_fresh() {
     let site = Site::new();
     site.publish("gauges/weir", 1200);
@@ -23,7 +24,7 @@ fn a_consumers_lag_is_shown_and_kept_fresh() {
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn dead_letters_are_redriven_and_purged() {
     let site = Site::new();
     site.bury("jobs", &[("a", "1"), ("b", "2"), ("c", "3"), ("d", "4")], "exit status 1");
@@ -43,8 +44,8 @@ fn dead_letters_are_redriven_and_purged() {
 }
 
 #[test]
-#[ignore = "needs Chromium"]
-fn a_purge_spares_a_letter_that_was_not_shown_and_a_feed_is_paused() {
+#[ignore = "needs a browser"]
+fn a_purge_spares_a_letter_that_was_not_shown() {
     let site = Site::new();
     site.bury("jobs", &[("a", "1"), ("b", "2")], "it failed");
     let browser = Browser::open(&site, "feed?name=jobs");
@@ -52,16 +53,29 @@ fn a_purge_spares_a_letter_that_was_not_shown_and_a_feed_is_paused() {
     site.bury("jobs", &[("c", "3")], "it failed");
     browser.click("Delete");
     browser.sees_rows("Dead letters", &["3 | c | …"]);
+}
 
+#[test]
+#[ignore = "needs a browser"]
+fn a_feed_is_paused_and_its_units_are_shown_where_its_engine_can() {
+    let site = Site::new();
+    site.bury("jobs", &[("a", "1")], "it failed");
+    let browser = Browser::open(&site, "feed?name=jobs");
+    browser.sees("In flight");
+    if site.get("v1/feeds/guarantees", &[])["manages_units"] == false {
+        let is_offered = "/Pause\\b|Next units/.test(document.body.innerText)";
+        browser.until(&format!("!{is_offered}"), json!([]));
+        return;
+    }
     browser.click("Pause");
     browser.sees("Paused.");
     assert_eq!(site.get("v1/feeds/depth", &[("feed", "jobs")])["is_paused"], true);
     browser.click("Redrive all");
-    browser.sees_rows("Next units", &["3 | c |  | 0"]);
+    browser.sees_rows("Next units", &["1 | a |  | 0"]);
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn a_streams_events_are_paged_without_a_gap() {
     let site = Site::new();
     site.publish("gauges/*", 51);
@@ -71,10 +85,12 @@ fn a_streams_events_are_paged_without_a_gap() {
     browser.until("rows('Events').at(-1)?.startsWith('50 |')", json!([]));
     browser.click("Later page");
     browser.sees_rows("Events", &["51 | … |  | \"a payload\""]);
+    browser.reload();
+    browser.sees_rows("Events", &["51 | …"]);
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs a browser"]
 fn a_held_unit_reaches_its_feed_only_if_released() {
     let site = Site::new();
     site.publish("gauges/weir", 2);
@@ -83,6 +99,8 @@ fn a_held_unit_reaches_its_feed_only_if_released() {
     let id = |index: usize| held[index]["id"].as_str().unwrap();
     let browser = Browser::open(&site, "held");
     browser.sees_rows("Held by review", &["… | 1 | 11 B | review | review", "… | 2 | …"]);
+    browser.click(id(0));
+    browser.sees("\"a payload\"");
     browser.screenshot("held");
     browser.click(&format!("Release {} from review", id(0)));
     browser.sees("Released");
@@ -92,4 +110,47 @@ fn a_held_unit_reaches_its_feed_only_if_released() {
     let claimed = site.post("v1/feeds/claim", &[("feed", "review")], json!({ "max": 9 }));
     assert_eq!(claimed["leases"].as_array().unwrap().len(), 1);
     assert_eq!(claimed["leases"][0]["unit"]["id"], id(0));
+    browser.click("Sources");
+    browser.sees("No sources yet");
+    browser.until("!document.body.innerText.includes('Needs attention')", json!([]));
+}
+
+#[test]
+#[ignore = "needs a browser"]
+fn a_route_that_a_trim_overtook_is_on_the_first_page_and_can_go_on() {
+    let mut site = Site::new();
+    site.post("v1/routes", &[], json!({ "name": "copy", "pattern": "gauges", "feed": "jobs" }));
+    site.stop();
+    site.runtime.block_on(async {
+        let log = site.database.log();
+        for _ in 0..3 {
+            log.publish("gauges", &1).await.unwrap();
+        }
+        log.trim(Trim::through("gauges".parse().unwrap(), 2).force(true)).await.unwrap();
+    });
+    site.start();
+    let browser = Browser::open(&site, "sources");
+    browser.sees_rows("Needs attention", &["stopped | jobs | A trim took 2 events …"]);
+    browser.click("Open: jobs");
+    browser.click("Let copy go on");
+    browser.click("Go on");
+    browser.sees("copy goes on");
+    site.post("v1/routes/catch-up", &[], "");
+    assert_eq!(site.get("v1/feeds/depth", &[("feed", "jobs")])["ready"], 1);
+}
+
+#[test]
+#[ignore = "needs a browser"]
+fn a_feed_shows_its_schedules() {
+    let site = Site::new();
+    let schedule = json!({ "cron": "0 6 29 2 *", "zone": "Asia/Tokyo" });
+    for (name, feed) in [("leap", "jobs"), ("other", "elsewhere")] {
+        let pattern = format!("cron/{name}");
+        let route = json!({ "name": name, "pattern": pattern, "feed": feed, "schedule": schedule });
+        site.post("v1/routes", &[], route);
+    }
+    let browser = Browser::open(&site, "feed?name=jobs");
+    let row = "leap | 0 6 29 2 * in Asia/Tokyonext at …-02-28 21:00:00 UTC | jobs | none | 0";
+    browser.sees_rows("Routes", &[row]);
+    browser.screenshot("schedules");
 }

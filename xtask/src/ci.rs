@@ -34,7 +34,7 @@ pub(crate) fn run(shell: &Shell) -> Result<()> {
     let tests = Background::start(strict("test --locked --workspace --no-fail-fast").into())?;
     let others = step("tests that need servers and tools", || cargo(IGNORED_TESTS))
         .and_then(|()| {
-            skips.step("browser tests", &browser::CHROMIUM, || browser::test(shell, &[]))
+            skips.step("browser tests", &browser::BROWSERS, || browser::test(shell, &[]))
         })
         .and_then(|()| {
             skips.step("the Python package", &python::PYTHON, || python::check(shell, &[]))

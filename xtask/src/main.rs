@@ -22,7 +22,7 @@ const USAGE: &str = "usage: cargo xtask <task>
 
   ci                 run every check and test
   bench [NAME...]    measure against the peers; --help lists its options
-  browser [NAME...]  test the console in headless Chromium
+  browser [NAME...]  test the console in headless Chromium and Firefox
   python [ARG...]    install the Python package afresh, lint it, and run pytest
   wheel              build the Python package for release, and print its path
   floors             check that every dependency points down, and each layer's budget

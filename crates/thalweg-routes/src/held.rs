@@ -94,20 +94,26 @@ pub(crate) async fn page(
     Ok(store.scan(scan).await?.values()?)
 }
 
+impl StoreRoutes {
+    /// The body of a held unit, which is its event's payload.
+    pub async fn held_body(&self, route: &str, offset: i64) -> Result<String, Error> {
+        let body = parts::get(&self.store, BODIES, route, &key(offset)).await?;
+        // A payload is never empty.
+        if body.is_empty() {
+            return Err(Error::NotFound(describe(route, offset)));
+        }
+        Ok(body)
+    }
+}
+
 /// The feed may be on another server, so the push cannot share a commit with the unit's removal.
 /// The unit is marked first instead, and only the one whose mark is stored pushes it.
 pub(crate) async fn release(routes: &StoreRoutes, route: &str, offset: i64) -> Result<(), Error> {
     let StoreRoutes { store, queue, clock } = routes;
     let keeps_keys = queue.guarantees().await?.orders_units;
-    let body = parts::get(store, BODIES, route, &key(offset)).await?;
-    let held = settle(routes, route, offset, |held| {
-        if body.len() as u64 != held.size {
-            // It was parked only after its body was looked for.
-            return Err(Error::NotFound(describe(route, offset)));
-        }
-        marking(held, Some(clock.seconds() + RELEASE_SECONDS))
-    });
-    let held = held.await?;
+    let body = routes.held_body(route, offset).await?;
+    let mark = |held: &HeldUnit| marking(held, Some(clock.seconds() + RELEASE_SECONDS));
+    let held = settle(routes, route, offset, mark).await?;
     let mut push = Push::from(Unit::new(&held.id, body.into_bytes()));
     push.key = held.key.clone().filter(|_| keeps_keys);
     push.parent = held.parent;

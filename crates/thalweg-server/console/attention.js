@@ -19,8 +19,10 @@ import { badge, link } from "./widgets.js";
 const KINDS = new Map([
   ["refused", ["bad", "Review"]],
   ["failed", ["bad", "Open"]],
+  ["stopped", ["bad", "Open"]],
   ["silent", ["warn", "Open"]],
   ["contested", ["warn", "Keep or drop"]],
+  ["conflict", ["warn", "Compare"]],
   ["dead", ["warn", "Redrive or purge"]],
   ["held", ["warn", "Release or drop"]],
 ]);
@@ -33,19 +35,30 @@ export function attention({ signal, me }, source) {
   /** @param {AbortSignal} signal @returns {Promise<Concern[]>} */
   async function load(signal) {
     /** @param {boolean} isAllowed @param {string} path @param {import("./address.js").Query} query */
-    const ask = (isAllowed, path, query = {}) => (isAllowed ? get(path, query, signal) : []);
+    const ask = async (isAllowed, path, query = {}) => (isAllowed ? get(path, query, signal) : []);
     const isAll = source === undefined;
-    /** @type {[Api.Health[], Api.Feed[], string[]]} */
-    const [sources, feeds, routes] = await Promise.all([
+    /** @type {[Api.Health[], Api.Conflict[], Api.Feed[], Api.RouteStatus[], string[]]} */
+    const [sources, conflicts, feeds, routes, holders] = await Promise.all([
       ask(may(me, "read") || may(me, "approve"), "status", { pattern: source && literal(source) }),
+      ask(may(me, "read"), "conflicts", { pattern: source && `${literal(source)}/*` }),
       ask(isAll && may(me, "work"), "feeds"),
-      ask(isAll && isAdmin(me), "held/routes"),
+      ask(isAll && isAdmin(me), "routes/status"),
+      ask(isAll && isAdmin(me), "held/routes").then((all) => stillHolding(all, signal)),
     ]);
     const order = [...KINDS.keys()];
     return [
       ...sources
         .flatMap(ofSource)
         .filter(({ kind }) => isAll || ["failed", "silent"].includes(kind)),
+      ...ofConflicts(conflicts),
+      ...routes
+        .filter(({ missed }) => missed > 0)
+        .map(({ route, missed }) => ({
+          kind: "stopped",
+          page: "feed",
+          name: route.feed,
+          cause: `A trim took ${counted(missed, "event")} that the route ${route.name} had not copied.`,
+        })),
       ...feeds
         .filter(({ dead }) => dead > 0)
         .map(({ name, dead }) => ({
@@ -54,7 +67,7 @@ export function attention({ signal, me }, source) {
           name,
           cause: counted(dead, "dead letter"),
         })),
-      ...routes.map((name) => ({
+      ...holders.map((name) => ({
         kind: "held",
         page: "held",
         name,
@@ -105,4 +118,26 @@ function ofSource({ source: name, troubles, unreadable = [] }) {
     name,
     cause: kind === "contested" ? contest : message,
   }));
+}
+
+/** @param {Api.Conflict[]} conflicts @returns {Concern[]} */
+function ofConflicts(conflicts) {
+  const counts = new Map();
+  for (const { scope } of conflicts) counts.set(scope, (counts.get(scope) ?? 0) + 1);
+  return [...counts].map(([name, count]) => ({
+    kind: "conflict",
+    page: "conflicts",
+    name,
+    cause: `${counted(count, "write")} from a replica met another value.`,
+  }));
+}
+
+/**
+ * The server lists every route that has ever held a unit.
+ * @param {string[]} routes
+ * @param {AbortSignal} signal
+ */
+async function stillHolding(routes, signal) {
+  const pages = await Promise.all(routes.map((route) => get("held", { route }, signal)));
+  return routes.filter((_, index) => pages[index].length > 0);
 }

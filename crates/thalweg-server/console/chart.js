@@ -5,12 +5,13 @@
 import { remember } from "./address.js";
 import { get } from "./api.js";
 import { fill, h } from "./dom.js";
-import { counted, instantAt } from "./format.js";
+import { counted, instant } from "./format.js";
 import { literal } from "./grants.js";
 import { NOTHING, key, plot } from "./plot.js";
 import { latestOnly, pause } from "./tasks.js";
 import { around, bounds, millis, within } from "./time-axis.js";
 import { failure, link, muted, toolbar } from "./widgets.js";
+import { zone } from "./zone.js";
 
 /** @typedef {import("./time-axis.js").View} View */
 
@@ -207,12 +208,12 @@ function alongside(name, signal, onZoom) {
 /** @param {Api.Chart} data @param {View} [view] */
 function describe({ readings, revisions, points }, view) {
   /** @param {number} time */
-  const end = (time) =>
-    instantAt(view && view.to - view.from > 60_000 ? time - (time % 1000) : time);
+  const end = (time) => instant(view && view.to - view.from > 60_000 ? time - (time % 1000) : time);
   return [
     h("strong", {}, `${counted(readings, "reading")}, ${counted(revisions, "revision")}`),
     muted(
-      view ? `${end(view.from)} to ${end(view.to)} UTC` : "The whole series, in UTC",
+      view ? `${end(view.from)} to ${end(view.to)}` : "The whole series",
+      `, in ${zone()}`,
       points.length < readings && ", thinned to its highs and lows",
     ),
   ];

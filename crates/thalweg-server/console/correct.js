@@ -2,6 +2,7 @@
 // Making a correction of a reading or a period.
 
 import { h } from "./dom.js";
+import { zoned } from "./format.js";
 import { field, form, input, instantIn, numberIn, select, textIn } from "./forms.js";
 import { sourceOf } from "./grants.js";
 import { amendment, outcome, proposal } from "./proposal.js";
@@ -51,7 +52,7 @@ export function correct(series, signal, onPass) {
   const fields = form(
     "Preview",
     preview,
-    field("From (UTC)", first),
+    field(zoned("From"), first),
     field("Through", last),
     replicateField,
     field("Action", action),

@@ -3,7 +3,7 @@
 
 import { get } from "./api.js";
 import { h } from "./dom.js";
-import { instant, moment, period, reading } from "./format.js";
+import { instant, moment, period, reading, zoned } from "./format.js";
 import { mayCorrect, sourceOf } from "./grants.js";
 import { panel } from "./panel.js";
 import { amendment } from "./proposal.js";
@@ -87,7 +87,7 @@ export function correctionsPanel({ signal, me }, name, onPass) {
               "short",
             ],
             [
-              "Readings (UTC)",
+              zoned("Readings"),
               ({ correction }) => [
                 link("series", correction.series),
                 h("div", {}, when(correction)),

@@ -2,6 +2,7 @@
 // Adding and removing sources that are worked out from others.
 
 import { address } from "./address.js";
+import { get } from "./api.js";
 import { h } from "./dom.js";
 import { field, form, input, numberIn, select, textIn } from "./forms.js";
 import { may } from "./grants.js";
@@ -35,6 +36,10 @@ export function deriveForm(signal) {
       throw new Error(
         `There is a source named "${source}". Choose another name, or remove it first.`,
       );
+    if (derive.from && (await get("series", { pattern: derive.from }, signal)).length === 0) {
+      const question = `No series matches ${derive.from}. Add ${source} all the same?`;
+      if (!(await confirmed(question, "Add", "It stays empty until one does."))) return;
+    }
     await amend(source, { derive });
     location.hash = address("source", { name: source });
   }

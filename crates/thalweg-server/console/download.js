@@ -6,6 +6,7 @@ import { fill, h } from "./dom.js";
 import { flagOf } from "./format.js";
 import { checkbox, field, form, input, select, textIn } from "./forms.js";
 import { literal, sourceOf } from "./grants.js";
+import { zone as shownZone } from "./zone.js";
 
 /** Python cannot name an argument `from`. */
 const IN_PYTHON = new Map([
@@ -30,7 +31,10 @@ export function download(name, signal, start = {}) {
   const from = input("from", { value: start.from, placeholder: "2026-04-01" });
   const to = input("to", { value: start.to, placeholder: "2026-05-01" });
   const asOf = input("as_of", { value: start.as_of, placeholder: "now" });
-  const zone = input("zone", { placeholder: "UTC" });
+  const zone = input("zone", {
+    value: shownZone() === "UTC" ? "" : shownZone(),
+    placeholder: "UTC",
+  });
   const [raw, wide] = [input("raw"), input("wide")];
   const format = select("format", { csv: "CSV", parquet: "Parquet", xlsx: "Excel" });
   const [command, python] = [
@@ -93,12 +97,18 @@ export function download(name, signal, start = {}) {
   );
   fields.addEventListener("input", showCode);
   showCode();
-  return [
+  /** @param {{ from?: string, to?: string }} period */
+  function setPeriod(period) {
+    [from.value, to.value] = [period.from ?? "", period.to ?? ""];
+    showCode();
+  }
+  const content = [
     fields,
     h("h3", {}, "The same from a terminal, or from Python"),
     h("div", { class: "snippets" }, command, python),
     token.get() && h("p", { class: "muted" }, "Both take your token from THALWEG_TOKEN."),
   ];
+  return { content, setPeriod };
 }
 
 /**

@@ -1,5 +1,7 @@
 // @ts-check
-// Numbers and times as text. Every time is UTC.
+// Numbers and times as text.
+
+import { clockAt, offsetAt, zone } from "./zone.js";
 
 const GROUPED = new Intl.NumberFormat("en");
 
@@ -19,19 +21,36 @@ export function bytes(size) {
 }
 
 /**
- * An instant with all its digits. A `Date` would lose the microseconds.
- * @param {string} text RFC 3339.
+ * An instant with all its digits, in the page's zone. Outside UTC it ends in its offset, which tells
+ * apart the two of an hour that comes twice.
+ * @param {string | number} time RFC 3339 in UTC, or milliseconds since 1970.
  */
-export const instant = (text) => text.replace("T", " ").replace(/(\.0+)?Z$/, "");
-
-/** @param {number} ms Since 1970. */
-export const instantAt = (ms) => instant(new Date(ms).toISOString());
+export function instant(time) {
+  const text = typeof time === "string" ? time : new Date(time).toISOString();
+  // The fraction is carried as text, since a `Date` would lose the microseconds.
+  const [, seconds, fraction] = /^(.*?)(\.\d+)?Z$/.exec(text) ?? [];
+  const whole = Date.parse(`${seconds}Z`);
+  const clock = new Date(clockAt(whole)).toISOString().slice(0, -".000Z".length);
+  return clock.replace("T", " ") + (Number(fraction) ? fraction : "") + offsetAt(whole);
+}
 
 /**
  * When something happened, to the second.
- * @param {string} text RFC 3339.
+ * @param {string | number} time
  */
-export const moment = (text) => instant(text).replace(/\.\d+$/, "");
+export const moment = (time) => instant(time).replace(/\.\d+/, "");
+
+/**
+ * The same, where no heading names the zone.
+ * @param {string} time
+ */
+export const loneMoment = (time) => moment(time) + (zone() === "UTC" ? " UTC" : "");
+
+/**
+ * A heading over times.
+ * @param {string} title
+ */
+export const zoned = (title) => `${title} (${zone()})`;
 
 /**
  * How long ago something happened, roughly.

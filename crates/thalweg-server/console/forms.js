@@ -3,7 +3,9 @@
 
 import { remember } from "./address.js";
 import { fill, h } from "./dom.js";
+import { instant } from "./format.js";
 import { failure, once } from "./widgets.js";
+import { instantsAt, offsetMillis, zone } from "./zone.js";
 
 /** @param {string} label @param {HTMLElement} control @param {Content} [hint] */
 export const field = (label, control, hint) =>
@@ -84,20 +86,30 @@ export function numberIn(control) {
 }
 
 /**
- * The instant that was typed, and the next that a reading can have, in RFC 3339.
+ * The instant that was typed, and the next that a reading can have, in RFC 3339. With no offset, it is
+ * in the page's zone.
  * @param {HTMLInputElement} control
  */
-export function instantIn(control) {
-  const spelling = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d)(:\d\d)?(?:\.(\d{1,6}))? ?(?:Z|UTC)?$/i;
-  const [, day, minute, second = ":00", fraction = ""] = spelling.exec(control.value.trim()) ?? [];
+export function instantIn({ value }) {
+  const spelling =
+    /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d)(:\d\d)?(?:\.(\d{1,6}))? ?(?:(Z|UTC)|([+-][01]\d(?::[0-5]\d){1,2}))?$/i;
+  const [, day, minute, second = ":00", fraction = "", utc, offset] =
+    spelling.exec(value.trim()) ?? [];
   const text = `${day}T${minute}${second}`;
-  const whole = new Date(`${text}Z`);
+  const clock = new Date(`${text}Z`);
   // A browser may take 30 February for a day in March.
-  if (!whole.toJSON()?.startsWith(text))
-    throw new Error(`"${control.value}" is not a time. Write it as in 2026-04-06 09:00, in UTC.`);
+  if (!clock.toJSON()?.startsWith(text))
+    throw new Error(`"${value}" is not a time. Write it as in 2026-04-06 09:00, in ${zone()}.`);
+  const [whole, again] =
+    utc || offset ? [clock.getTime() - offsetMillis(offset ?? "")] : instantsAt(clock.getTime());
+  if (whole === undefined) throw new Error(`The clocks of ${zone()} skip "${value}".`);
+  if (again !== undefined)
+    throw new Error(
+      `"${value}" comes twice in ${zone()}. Write ${instant(whole)} or ${instant(again)}.`,
+    );
   /** @param {number} micros After the whole second. */
   const spelt = (micros) =>
-    new Date(whole.getTime() + Math.floor(micros / 1000))
+    new Date(whole + Math.floor(micros / 1000))
       .toISOString()
       .replace("Z", `${String(micros % 1000).padStart(3, "0")}Z`);
   const micros = Number(fraction.padEnd(6, "0"));

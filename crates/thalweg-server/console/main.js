@@ -4,7 +4,8 @@
 import { address, here } from "./address.js";
 import { get, token } from "./api.js";
 import { fill, h, part } from "./dom.js";
-import { isAdmin, may } from "./grants.js";
+import { isAdmin, may, sourceOf } from "./grants.js";
+import { conflictsPage } from "./pages/conflicts.js";
 import { feedPage } from "./pages/feed.js";
 import { feedsPage } from "./pages/feeds.js";
 import { heldPage } from "./pages/held.js";
@@ -18,6 +19,8 @@ import { streamsPage } from "./pages/streams.js";
 import { tapPage } from "./pages/tap.js";
 import { latestOnly } from "./tasks.js";
 import { button, failure, heading, toolbar } from "./widgets.js";
+import { zonePicker } from "./zone-picker.js";
+import { useZoneOf } from "./zone.js";
 
 /**
  * Each page, and the entry of the menu that it belongs under.
@@ -28,6 +31,7 @@ const PAGES = new Map([
   ["source", [sourcePage, "sources"]],
   ["pass", [passPage, "sources"]],
   ["series", [seriesPage, "sources"]],
+  ["conflicts", [conflictsPage, "sources"]],
   ["streams", [streamsPage, "streams"]],
   ["stream", [streamPage, "streams"]],
   ["feeds", [feedsPage, "feeds"]],
@@ -35,6 +39,9 @@ const PAGES = new Map([
   ["held", [heldPage, "held"]],
   ["tap", [tapPage, "tap"]],
 ]);
+
+/** The pages that are about one source, and show its times in the zone that was chosen for it. */
+const ZONED = ["source", "pass", "series"];
 
 /**
  * The entries of the menu that a token has any use for.
@@ -99,7 +106,10 @@ async function visit() {
   for (const anchor of part("nav").querySelectorAll("a")) {
     anchor.setAttribute("aria-current", anchor.hash === address(entry) ? "page" : "false");
   }
+  const source = ZONED.includes(page) ? sourceOf(query.get("name") ?? "") : undefined;
+  useZoneOf(source);
   show(render({ query, signal, me: caller }));
+  if (source) part(".heading").append(zonePicker(source, signal));
 }
 
 /** Visits, and takes a keyboard or a screen reader to the top of the new page. */
@@ -118,6 +128,7 @@ function signOut(reason) {
 }
 
 addEventListener("hashchange", move);
+addEventListener("zonechange", () => visit().then(() => part(".zone select").focus()));
 addEventListener("unauthorized", (event) =>
   signOut(token.get() ? /** @type {CustomEvent} */ (event).detail : undefined),
 );

@@ -1,6 +1,7 @@
 // @ts-check
 // A part of a page that loads by itself, so that its failure leaves the rest standing.
 
+import { remember } from "./address.js";
 import { Problem } from "./api.js";
 import { fill, h } from "./dom.js";
 import { latestOnly, pause } from "./tasks.js";
@@ -56,10 +57,13 @@ export function panel(signal, { title, tools, load, show, isLive, isRare }) {
   /** Shows the same data again, as when a filter has changed. */
   function repaint() {
     const focused = body.contains(document.activeElement) && document.activeElement;
+    const opened = new Set([...body.querySelectorAll("details[open] > summary")].map(identity));
     fill(body, lastContent());
+    for (const summary of body.querySelectorAll("summary"))
+      if (opened.has(identity(summary))) summary.parentElement?.setAttribute("open", "");
     element.hidden = !focused && !body.hasChildNodes() && !said.hasChildNodes();
     if (!focused) return;
-    const twin = [...body.querySelectorAll("a, button")].find(
+    const twin = [...body.querySelectorAll("a, button, summary")].find(
       (other) => identity(other) === identity(focused),
     );
     /** @type {HTMLElement} */ (twin ?? element).focus({ preventScroll: true });
@@ -114,23 +118,28 @@ export function panel(signal, { title, tools, load, show, isLive, isRare }) {
 
 /**
  * Turns the pages of a list, each of which is asked for by where the one before ended.
- * @template Place
  * @param {() => unknown} reload
+ * @param {URLSearchParams} [query] With it, the page is kept in the address.
  */
-export function pager(reload) {
-  /** @type {Place[]} */
-  const turned = [];
+export function pager(reload, query) {
+  /** @type {(string | number)[]} */
+  const turned = query?.getAll("after") ?? [];
+  /** @param {string | number} [next] With none, it goes back. */
+  function turn(next) {
+    if (next === undefined) turned.pop();
+    else turned.push(next);
+    if (query) remember({ after: turned.at(-1) });
+  }
   return {
     after: () => turned.at(-1),
     /** Goes back a page, and returns whether there was one. */
-    back: () => turned.pop() !== undefined,
-    /** @param {Place | undefined} next Where this page ends, unless it is the last. */
+    back: () => turned.length > 0 && (turn(), true),
+    /** @param {string | number | undefined} next Where this page ends, unless it is the last. */
     buttons: (next) =>
       toolbar(
-        turned.length > 0 &&
-          button("Earlier", () => (turned.pop(), reload()), { label: "Earlier page" }),
+        turned.length > 0 && button("Earlier", () => (turn(), reload()), { label: "Earlier page" }),
         next !== undefined &&
-          button("Later", () => (turned.push(next), reload()), { label: "Later page" }),
+          button("Later", () => (turn(next), reload()), { label: "Later page" }),
       ),
   };
 }

@@ -2,7 +2,7 @@
 // Drawing a series and its marks, and saying what is under the pointer.
 
 import { fill, h } from "./dom.js";
-import { instant, instantAt, reading, sides } from "./format.js";
+import { instant, reading, sides } from "./format.js";
 import { labels, millis, ticks } from "./time-axis.js";
 import uPlot from "./vendor/uPlot.js";
 
@@ -200,7 +200,7 @@ export function plot(host, signal, { height, onZoom, onChoose }) {
     const [from, to] = [left, left + width].map((place) => chart.posToVal(place, "x"));
     if (!isShifted || !onChoose) return onZoom?.({ from, to });
     const step = to - from > 60_000 ? 1000 : 1;
-    const [first, last] = [from, to].map((time) => instantAt(Math.round(time / step) * step));
+    const [first, last] = [from, to].map((time) => instant(Math.round(time / step) * step));
     onChoose({ first, last });
   }
 

@@ -3,7 +3,7 @@
 
 import { get } from "./api.js";
 import { h } from "./dom.js";
-import { count, instant, reading, sides, timeOf } from "./format.js";
+import { count, instant, reading, sides, timeOf, zoned } from "./format.js";
 import { pager, panel } from "./panel.js";
 import { table } from "./table.js";
 import { bounds } from "./time-axis.js";
@@ -18,7 +18,7 @@ const READINGS_A_PAGE = 50;
  * @param {((chosen: Chosen) => void) | false} onCorrect
  */
 export function readingsPanel(series, view, signal, onCorrect) {
-  /** @type {ReturnType<typeof pager<string>>} */
+  /** @type {ReturnType<typeof pager>} */
   const pages = pager(() => readings.reload());
 
   /** @param {Api.Version} one @param {Api.Version[]} page */
@@ -45,7 +45,7 @@ export function readingsPanel(series, view, signal, onCorrect) {
       versions.length === 0
         ? empty("No readings", "There are none here.")
         : table("Readings", versions, [
-            ["Time (UTC)", timeOf, "short"],
+            [zoned("Time"), timeOf, "short"],
             ["Value", ({ value }) => String(value), "number"],
             ["Qualifier", ({ qualifier }) => qualifier],
             ["Pass", ({ pass }) => String(pass), "number"],
@@ -69,7 +69,7 @@ export const revisionsTable = ({ marks, revisions }, actions) =>
             `${count(marks.length)} of ${count(revisions)}: zoom in for the rest, and see History for each of one instant.`,
           ),
         table("Revisions", marks, [
-          ["Time (UTC)", ({ time }) => instant(time), "short"],
+          [zoned("Time"), ({ time }) => instant(time), "short"],
           ["Change", (mark) => badge(mark.new === undefined ? "withdrawn" : "changed"), "short"],
           ["Earlier value", (mark) => sides(mark)[0], "number"],
           ["Became", (mark) => sides(mark)[1], "number"],

@@ -2,7 +2,7 @@
 // A source's newest standing refusal, to be approved or rejected, whole or series by series.
 
 import { h } from "./dom.js";
-import { moment } from "./format.js";
+import { loneMoment } from "./format.js";
 import { literal, may } from "./grants.js";
 import { panel } from "./panel.js";
 import { FIRST_DIFFERENCES, list, reportView, summary, touched } from "./report.js";
@@ -68,7 +68,7 @@ export function refusalPanel({ signal, me }, source, onPass) {
     const title = h(
       "strong",
       {},
-      `Pass ${pass}${label ? ` (${label})` : ""} was refused at ${moment(at)} UTC.`,
+      `Pass ${pass}${label ? ` (${label})` : ""} was refused at ${loneMoment(at)}.`,
     );
     const rejectAll = mayDecide && button("Reject", () => reject(pass));
     if (report instanceof Error)

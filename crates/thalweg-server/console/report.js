@@ -2,7 +2,7 @@
 // What a pass did or would do: its counts and its diff.
 
 import { fill, h } from "./dom.js";
-import { count, counted, period, reading, timeOf } from "./format.js";
+import { count, counted, period, reading, timeOf, zoned } from "./format.js";
 import { sketch } from "./sketch.js";
 import { table } from "./table.js";
 import { badge, button, failure, figure, muted, notice, toolbar } from "./widgets.js";
@@ -108,7 +108,11 @@ function diff(report, listMore) {
         { class: "tall" },
         table("Differences", rows, [
           ["Series", ({ name }) => name],
-          ["Time (UTC)", (one) => timeOf(/** @type {Api.Reading} */ (one.new ?? one.old)), "short"],
+          [
+            zoned("Time"),
+            (one) => timeOf(/** @type {Api.Reading} */ (one.new ?? one.old)),
+            "short",
+          ],
           ["Change", ({ change }) => badge(change), "short"],
           ["Old", (one) => reading(one.old), "number"],
           ["New", (one) => reading(one.new), "number"],

@@ -2,6 +2,8 @@
 // Time along a chart, in milliseconds since 1970. uPlot's own time axis works in the browser's
 // zone, and takes the years below 100 for the twentieth century.
 
+import { clockAt, instantsAt } from "./zone.js";
+
 /** @typedef {{ from: number, to: number }} View */
 
 const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];
@@ -81,12 +83,22 @@ export function within(view, limits) {
 }
 
 /**
- * About `most` round instants in a view.
+ * About `most` instants in a view at which the zone's clocks show a round time.
  * @param {View} view
  * @param {number} most
  */
 export function ticks({ from, to }, most) {
   const least = (to - from) / Math.max(most, 2);
+  // Zones differ by quarters of an hour, so these are round in all.
+  if (least <= 15 * MINUTE) return roundTimes({ from, to }, least);
+  return roundTimes({ from: from - DAY, to: to + DAY }, least)
+    .flatMap(instantsAt)
+    .filter((time) => time >= from && time <= to)
+    .sort((a, b) => a - b);
+}
+
+/** @param {View} view @param {number} least How far apart they must be. */
+function roundTimes({ from, to }, least) {
   const step = STEPS.find((one) => one >= least);
   const found = [];
   if (step) {
@@ -94,11 +106,8 @@ export function ticks({ from, to }, most) {
     return found;
   }
   const months = MONTH_STEPS.find((one) => one * MONTH >= least) ?? 60_000;
-  for (
-    let month = Math.floor((new Date(from).getUTCFullYear() * 12) / months) * months;
-    ;
-    month += months
-  ) {
+  const first = Math.floor((new Date(from).getUTCFullYear() * 12) / months) * months;
+  for (let month = first; ; month += months) {
     const time = new Date(0).setUTCFullYear(0, month, 1);
     if (time > to) return found;
     if (time >= from && time < ALL_TIME.to) found.push(time);
@@ -110,7 +119,9 @@ export function ticks({ from, to }, most) {
  * @param {number[]} times
  */
 export function labels(times) {
-  const texts = times.map((time) => new Date(Math.min(time, ALL_TIME.to - 1)).toISOString());
+  const texts = times.map((time) =>
+    new Date(Math.min(clockAt(time), ALL_TIME.to - 1)).toISOString(),
+  );
   /** @param {string} ending */
   const allEndIn = (ending) => texts.every((text) => text.endsWith(ending));
   if (allEndIn("T00:00:00.000Z")) {

@@ -3,6 +3,11 @@
 /** What an element can hold. A string is always text, and the empty values are passed over. */
 type Content = Node | string | false | null | undefined | Content[];
 
+/** The oldest checker that we use does not know it. */
+declare namespace Intl {
+  function supportedValuesOf(key: "timeZone"): string[];
+}
+
 /** One stay on a page. `signal` fires when it is left. */
 interface Visit {
   query: URLSearchParams;
@@ -62,6 +67,7 @@ declare namespace Api {
     name: string;
     last_new_at?: string;
     derivation?: { from?: string; formula?: string; every?: string; stat?: string; zone?: string };
+    settings?: { options?: { zone?: string } };
     applied?: Pass;
     refused?: Pass;
     refusals?: number[];
@@ -74,6 +80,8 @@ declare namespace Api {
   }
   interface Health {
     source: string;
+    last_attempt?: string;
+    next_poll?: string;
     troubles: { kind: string; message: string }[];
     unreadable?: Unreadable[];
   }
@@ -172,6 +180,14 @@ declare namespace Api {
     dropped_by?: number;
     contested: number;
   }
+  interface Conflict {
+    id: string;
+    table: string;
+    scope: string;
+    author?: string;
+    made_at_ms: number;
+    rows: { key: string; was: string | null; replica: string | null; store: string | null }[];
+  }
   /** Of a route, in `/openapi.json`. */
   interface Parameter {
     name: string;
@@ -244,6 +260,14 @@ declare namespace Api {
     pattern: string;
     feed: string;
     rules: Rule[];
+    schedule?: { cron: string; zone: string };
+  }
+  interface RouteStatus {
+    route: Route;
+    lag: number;
+    missed: number;
+    consumer: string;
+    next_tick?: string;
   }
   interface Held {
     route: string;

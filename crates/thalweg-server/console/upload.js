@@ -71,7 +71,7 @@ export function upload({ signal, me }, onPass, fixedSource) {
 
   /** @param {FileList | null | undefined} files */
   function choose(files) {
-    if (!files?.length) return;
+    if (!files?.length || element.hidden) return;
     if (files.length > 1) return offer.withdraw(notice("warn", "Drop one file at a time."));
     const file = files[0];
     clear(file.name, `${bytes(file.size)}. Drop or choose another to replace it.`);

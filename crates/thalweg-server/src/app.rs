@@ -7,6 +7,7 @@ use thalweg_bus::Bus;
 use thalweg_derive::Deriving;
 use thalweg_feed::Queue;
 use thalweg_routes::StoreRoutes;
+use thalweg_sources::Outcome;
 use thalweg_store::Store;
 use thalweg_wire::limits;
 use tokio::sync::watch;
@@ -68,6 +69,14 @@ impl App {
             store,
             queue,
         })
+    }
+
+    /// Logs and counts what has come of a poll.
+    pub(crate) fn note_poll(&self, source: &str, outcome: Outcome<'_>) {
+        outcome.log(source);
+        if let Outcome::Passed(_, report) = outcome {
+            self.metrics.pass(report);
+        }
     }
 
     pub(crate) fn config(&self) -> Arc<Config> {

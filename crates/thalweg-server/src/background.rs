@@ -5,7 +5,6 @@ use std::{sync::Arc, time::Duration};
 use futures::future::{join, join_all};
 use thalweg_feed::PipelineError;
 use thalweg_log::{Pattern, Retention};
-use thalweg_sources::Outcome;
 use tokio::{
     runtime::Handle,
     time::{sleep, timeout},
@@ -87,12 +86,7 @@ async fn follow_config(app: Arc<App>) {
 async fn schedule(app: Arc<App>, config: Arc<Config>, stop: CancellationToken) {
     let counted = app.clone();
     let scheduler = unattended::scheduler(&config, app.store.clone(), app.turns.permits())
-        .on_outcome(move |source, outcome| {
-            outcome.log(source);
-            if let Outcome::Passed(_, report) = outcome {
-                counted.metrics.pass(report);
-            }
-        });
+        .on_outcome(move |source, outcome| counted.note_poll(source, outcome));
     let polling = async {
         match unattended::sources(&config) {
             Ok(sources) => scheduler.run(sources, stop.clone()).await,

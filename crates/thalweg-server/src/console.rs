@@ -33,6 +33,7 @@ const FILES: &[(&str, &str)] = &files! {
     "grants.js",
     "icon.svg",
     "main.js",
+    "pages/conflicts.js",
     "pages/feed.js",
     "pages/feeds.js",
     "pages/held.js",
@@ -46,12 +47,15 @@ const FILES: &[(&str, &str)] = &files! {
     "pages/tap.js",
     "panel.js",
     "plot.js",
+    "polling.js",
     "proposal.js",
     "readings.js",
     "refusal.js",
     "report.js",
+    "routes.js",
     "sketch.js",
     "source-api.js",
+    "sparkline.js",
     "sse.js",
     "style.css",
     "table.js",
@@ -64,6 +68,8 @@ const FILES: &[(&str, &str)] = &files! {
     "vendor/uPlot.css",
     "vendor/uPlot.js",
     "widgets.js",
+    "zone-picker.js",
+    "zone.js",
 };
 
 pub(crate) fn routes() -> Router<Server> {

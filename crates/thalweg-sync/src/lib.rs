@@ -38,8 +38,8 @@
 //!   cursor.
 //! - A reader never sees part of a commit to a table.
 //! - A [`Write`] is applied once however often it is sent, and only if its rows are at their bases.
-//! - The server keeps nothing about its clients but a receipt for each write. It trusts nothing that they
-//!   send, and authorises every page and every write.
+//! - The server keeps nothing about its clients but a receipt for each write, and a list of conflicts. It trusts
+//!   nothing that they send, and authorises every page and every write.
 
 mod catchup;
 mod proof;
@@ -56,7 +56,7 @@ pub use protocol::{
     Access, Ask, Body, Checksums, Cursor, Position, Proof, PullError, Reply, Request, Transport,
 };
 pub use push::{Push, Pushed};
-pub use server::{Applier, Authorizer, Server};
+pub use server::{Applier, Authorizer, Conflict, ConflictRow, Server};
 pub use subscription::Subscription;
 pub use table::Table;
 pub use thalweg_wire::write::{Rejection, RowWrite, Verdict, Write};

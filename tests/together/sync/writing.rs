@@ -35,6 +35,12 @@ impl World {
         Table::new(TABLE).get(&self.store(), scope, key).await.unwrap().0
     }
 
+    /// What the store had, in each row of the conflicts that it lists.
+    async fn listed(&self) -> Vec<String> {
+        let all = Server::open_to_all(self.store()).conflicts(&Pattern::all()).await.unwrap();
+        all.into_iter().flat_map(|conflict| conflict.rows).filter_map(|row| row.store).collect()
+    }
+
     /// The state of each open write.
     fn open_writes(&self) -> Vec<String> {
         let state = |local: thalweg::replica::LocalWrite| match local.verdict {
@@ -77,17 +83,19 @@ async fn only_its_own_key_makes_a_conflict_which_blocks_no_other_write() {
     let row = RowWrite { key: "k".into(), base: Some("2".into()), value: Some("60".into()) };
     assert_eq!(conflict.write.rows, [row]);
     assert_eq!(conflict.rejection().unwrap().found["k"].as_deref(), Some("4"));
+    assert_eq!(world.listed().await, ["4"]);
 
     // Keeping it overrules the value that was listed, and not one that has come since.
     world.put("b", "k").await;
     world.sync().await;
-    for (open, stored) in [(&["conflict"][..], 5), (&[], 60)] {
+    for (open, listed, stored) in [(&["conflict"][..], &["5"][..], 5), (&[], &[], 60)] {
         world.replica.edit(|editor| editor.settle(conflict.number, Settlement::Keep)).unwrap();
         world.send().await;
         assert_eq!(
             (world.open_writes(), world.stored("b", "k").await),
             (open.iter().map(|s| s.to_string()).collect(), Some(stored))
         );
+        assert_eq!(world.listed().await, listed);
     }
 }
 
@@ -105,7 +113,7 @@ async fn the_applications_function_merges_a_conflict_in_the_same_run() {
     });
     puller.sync(|_| {}).await.unwrap();
     assert_eq!((world.shown("a", "k"), world.stored("a", "k").await), (Some(103), Some(103)));
-    assert!(world.open_writes().is_empty());
+    assert!(world.open_writes().is_empty() && world.listed().await.is_empty());
 }
 
 #[tokio::test]

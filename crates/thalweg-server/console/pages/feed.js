@@ -6,8 +6,9 @@ import { get, post } from "../api.js";
 import { fill, h } from "../dom.js";
 import { counted, moment } from "../format.js";
 import { select } from "../forms.js";
-import { may } from "../grants.js";
+import { isAdmin, may } from "../grants.js";
 import { pager, panel } from "../panel.js";
+import { routesPanel } from "../routes.js";
 import { table } from "../table.js";
 import { button, confirmed, empty, heading, muted, toolbar } from "../widgets.js";
 import { DEPTH } from "./feeds.js";
@@ -19,7 +20,8 @@ const UNITS_A_PAGE = 50;
 export function feedPage({ query, signal, me }) {
   const feed = query.get("name") ?? "";
   const maySteer = may(me, "admin", feed);
-  const waiting = waitingUnits(feed, signal);
+  const managesUnits = unitManagement();
+  const waiting = waitingUnits(feed, signal, managesUnits);
   const letters = deadLetters(feed, signal, maySteer, () =>
     Promise.all([depth.reload(), waiting.reload()]),
   );
@@ -36,13 +38,13 @@ export function feedPage({ query, signal, me }) {
   /** @type {ReturnType<typeof panel>} */
   const depth = panel(signal, {
     isLive: true,
-    /** @returns {Promise<Api.Depth>} */
+    /** @returns {Promise<Api.Depth & { canPause: boolean }>} */
     async load(signal) {
       const depth = await get("feeds/depth", { feed }, signal);
       // Dead letters can be large, so they are loaded again only when their count moves.
       if (dead !== undefined && dead !== depth.dead) letters.reload();
       dead = depth.dead;
-      return depth;
+      return { ...depth, canPause: maySteer && (await managesUnits(signal)) };
     },
     show: (depth) => [
       h(
@@ -51,20 +53,34 @@ export function feedPage({ query, signal, me }) {
         DEPTH.map(([title, cell]) => h("div", {}, h("dt", {}, title), h("dd", {}, cell(depth)))),
       ),
       toolbar(
-        maySteer && button(depth.is_paused ? "Resume" : "Pause", () => setPaused(!depth.is_paused)),
+        depth.canPause &&
+          button(depth.is_paused ? "Resume" : "Pause", () => setPaused(!depth.is_paused)),
       ),
     ],
   });
   return [
     heading(feed, null, h("a", { href: address("feeds") }, "Feeds")),
     depth.element,
+    isAdmin(me) && routesPanel(signal, feed).element,
     letters.element,
     waiting.element,
   ];
 }
 
-/** @param {string} feed @param {AbortSignal} signal */
-function waitingUnits(feed, signal) {
+/** Makes a way to ask whether the engine can show units and pause a feed. JetStream cannot. */
+function unitManagement() {
+  /** @type {boolean | undefined} */
+  let known;
+  return async (/** @type {AbortSignal} */ signal) =>
+    (known ??= Boolean((await get("feeds/guarantees", {}, signal)).manages_units));
+}
+
+/**
+ * @param {string} feed
+ * @param {AbortSignal} signal
+ * @param {ReturnType<typeof unitManagement>} managesUnits
+ */
+function waitingUnits(feed, signal, managesUnits) {
   const status = select("status", {
     ready: "Ready",
     delayed: "Delayed",
@@ -77,20 +93,24 @@ function waitingUnits(feed, signal) {
   const units = panel(signal, {
     title: "Next units",
     tools: [status, button("Refresh", () => units.reload())],
-    /** @returns {Promise<Api.UnitInfo[]>} */
-    load: (signal) =>
+    /** @returns {Promise<Api.UnitInfo[] | false>} */
+    load: async (signal) =>
+      (await managesUnits(signal)) &&
       get("feeds/units", { feed, status: status.value, limit: UNITS_A_PAGE }, signal),
-    show: (found) =>
-      found.length === 0
-        ? empty("No units", "None has this status.")
-        : table("Next units", found, [
-            ["Number", ({ number }) => String(number), "short"],
-            ["Unit", ({ unit }) => unitView(unit)],
-            ["Key", ({ unit }) => unit.key],
-            ["Attempts", ({ attempts }) => String(attempts), "number"],
-          ]),
+    show: (found) => found && unitTable(found),
   });
   return units;
+}
+
+/** @param {Api.UnitInfo[]} units */
+function unitTable(units) {
+  if (units.length === 0) return empty("No units", "None has this status.");
+  return table("Next units", units, [
+    ["Number", ({ number }) => String(number), "short"],
+    ["Unit", ({ unit }) => unitView(unit)],
+    ["Key", ({ unit }) => unit.key],
+    ["Attempts", ({ attempts }) => String(attempts), "number"],
+  ]);
 }
 
 /**
@@ -100,7 +120,7 @@ function waitingUnits(feed, signal) {
  * @param {() => Promise<unknown>} onChange
  */
 function deadLetters(feed, signal, maySteer, onChange) {
-  /** @type {ReturnType<typeof pager<number>>} */
+  /** @type {ReturnType<typeof pager>} */
   const pages = pager(() => letters.reload());
 
   /** @param {"redrive" | "purge"} verb @param {{ numbers: number[] } | { all: true }} choice */

@@ -2,11 +2,11 @@
 // The units that rules have held back from their feeds.
 
 import { get, post, request } from "../api.js";
-import { h } from "../dom.js";
+import { fill, h } from "../dom.js";
 import { bytes } from "../format.js";
 import { panel } from "../panel.js";
 import { table } from "../table.js";
-import { button, confirmed, empty, heading, link, toolbar } from "../widgets.js";
+import { button, confirmed, empty, failure, heading, link, toolbar } from "../widgets.js";
 
 /** How many units the server lists at once. */
 const FULL_PAGE = 1000;
@@ -51,7 +51,7 @@ export function heldPage({ signal }) {
   const showRoute = ({ route, units }) => [
     h("h2", {}, `Route ${route}`),
     table(`Held by ${route}`, units, [
-      ["Unit", ({ id }) => id],
+      ["Unit", (unit) => unitView(unit, signal)],
       ["Offset", ({ offset }) => String(offset), "number"],
       ["Size", ({ size }) => bytes(size), "number"],
       ["Held by rule", ({ rule }) => rule],
@@ -93,4 +93,16 @@ export function heldPage({ signal }) {
     heading("Held units", "Work that a rule has kept from its feed, for someone to decide on."),
     held.element,
   ];
+}
+
+/**
+ * A body can be large, so it is loaded only when opened.
+ * @param {Api.Held} unit
+ * @param {AbortSignal} signal
+ */
+function unitView({ id, route, offset }, signal) {
+  const body = h("pre");
+  const toggle = async () =>
+    fill(body, await get("held/body", { route, offset }, signal).catch(failure));
+  return h("details", { toggle }, h("summary", {}, id), body);
 }

@@ -5,7 +5,7 @@ import { address } from "../address.js";
 import { get } from "../api.js";
 import { fill, h } from "../dom.js";
 import { download } from "../download.js";
-import { moment } from "../format.js";
+import { loneMoment } from "../format.js";
 import { may } from "../grants.js";
 import { panel } from "../panel.js";
 import { amendment, outcome, proposal } from "../proposal.js";
@@ -24,7 +24,7 @@ export function passPage(visit) {
       if (pass?.pass !== number)
         return empty("No such pass", "A pass that changes nothing leaves no record.");
       if (pass.status !== "applied") return facts(source, pass);
-      const then = () => download(source, signal, { as_of: String(number) });
+      const then = () => download(source, signal, { as_of: String(number) }).content;
       fill(
         rest,
         changes(source, number, signal),
@@ -48,7 +48,7 @@ function facts(source, pass) {
       "p",
       {},
       badge(status),
-      ` ${moment(at)} UTC`,
+      ` ${loneMoment(at)}`,
       author && `, by ${author}`,
       label && `: ${label}`,
     ),

@@ -31,6 +31,8 @@ export function seriesPage(visit) {
   let drawn;
   /** @type {{ data: Api.Chart, view: import("../time-axis.js").View, isWhole: boolean }} */
   let inView;
+  /** @type {ReturnType<typeof download> | undefined} */
+  let saving;
 
   const corrector = mayCorrect(me, name) && correct(name, signal, () => whole.reload());
   const onChoose =
@@ -66,7 +68,8 @@ export function seriesPage(visit) {
     Compare: comparison,
     Download() {
       const { view, isWhole } = inView;
-      return download(name, signal, isWhole ? {} : bounds(view));
+      saving = download(name, signal, isWhole ? {} : bounds(view));
+      return saving.content;
     },
     Details: () => about && details(me, about, loadAbout),
   });
@@ -97,7 +100,8 @@ export function seriesPage(visit) {
         onView(data, view, isWhole) {
           inView = { data, view, isWhole };
           below.element.hidden = false;
-          below.refresh("Revisions", "Readings", "Download");
+          below.refresh("Revisions", "Readings");
+          saving?.setPeriod(isWhole ? {} : bounds(view));
         },
       });
       return drawn.element;

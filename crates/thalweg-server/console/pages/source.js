@@ -8,10 +8,11 @@ import { correctionsPanel } from "../corrections.js";
 import { derivationView } from "../derive.js";
 import { h } from "../dom.js";
 import { download } from "../download.js";
-import { count, moment } from "../format.js";
+import { count, moment, zoned } from "../format.js";
 import { finder } from "../forms.js";
 import { literal, may } from "../grants.js";
 import { panel } from "../panel.js";
+import { pollingPanel } from "../polling.js";
 import { refusalPanel } from "../refusal.js";
 import { COUNTS, list } from "../report.js";
 import { findSource } from "../source-api.js";
@@ -31,7 +32,9 @@ export function sourcePage(visit) {
   const passes = passesPanel(name, signal);
   const refusal = refusalPanel(visit, name, onPass);
   const corrections = may(me, "read") ? correctionsPanel(visit, name, onPass) : undefined;
-  const adding = upload(visit, () => Promise.all([onPass(), refusal.reload()]), name);
+  const concerns = attention(visit, name);
+  const onFile = () => Promise.all([onPass(), refusal.reload(), concerns.reload()]);
+  const adding = upload(visit, onFile, name);
   /** @type {ReturnType<typeof panel>} */
   const derivation = panel(signal, {
     title: "Derived",
@@ -45,13 +48,15 @@ export function sourcePage(visit) {
   return [
     heading(name, null, h("a", { href: address("sources") }, "Sources")),
     refusal.element,
-    attention(visit, name).element,
+    concerns.element,
+    (may(me, "read", `${name}/*`) || may(me, "approve", name)) &&
+      pollingPanel(visit, name, onFile).element,
     corrections?.element,
     derivation.element,
     series.element,
     passes.element,
     adding,
-    may(me, "read") && fold("Download", () => download(name, signal)),
+    may(me, "read") && fold("Download", () => download(name, signal).content),
   ];
 }
 
@@ -85,8 +90,8 @@ function seriesPanel({ query, signal }, source) {
                 "number",
               ],
               ["Unit", ({ unit }) => unit, "short"],
-              ["First (UTC)", ({ first }) => first && moment(first), "short"],
-              ["Last (UTC)", ({ last }) => last && moment(last), "short"],
+              [zoned("First"), ({ first }) => first && moment(first), "short"],
+              [zoned("Last"), ({ last }) => last && moment(last), "short"],
             ]),
   });
   return series;
@@ -137,7 +142,7 @@ function passesPanel(source, signal) {
     return [
       table("Passes", [...page].reverse(), [
         ["Pass", ({ pass, status }) => [linkTo(pass), " ", badge(status)], "short"],
-        ["When (UTC)", ({ at }) => moment(at), "short"],
+        [zoned("When"), ({ at }) => moment(at), "short"],
         ["What", ({ label, reasons }) => [label, muted(list(reasons))]],
         ...COUNTS,
       ]),

@@ -10,6 +10,7 @@ import { finder } from "../forms.js";
 import { granted, may, sourceOf } from "../grants.js";
 import { panel } from "../panel.js";
 import { COUNTS } from "../report.js";
+import { sparklines } from "../sparkline.js";
 import { table } from "../table.js";
 import { upload } from "../upload.js";
 import { badge, code, empty, fold, heading, link, muted } from "../widgets.js";
@@ -20,6 +21,7 @@ import { badge, code, empty, fold, heading, link, muted } from "../widgets.js";
 /** @param {Visit} visit */
 export function sourcesPage(visit) {
   const concerns = attention(visit);
+  const sparkline = sparklines(visit.signal);
   const search = finder("Find a source", visit.query, () => sources.repaint());
   const sources = panel(visit.signal, {
     title: "All sources",
@@ -36,7 +38,10 @@ export function sourcesPage(visit) {
     show: (all) =>
       all.length === 0
         ? empty("No sources yet", "Drop a file below, or run ", code("thalweg ingest FILE"), ".")
-        : sourceTable(all.filter(({ name }) => search.finds(name))),
+        : sourceTable(
+            all.filter(({ name }) => search.finds(name)),
+            sparkline,
+          ),
   });
   return [
     heading(
@@ -67,8 +72,8 @@ async function partlyReadable(me, listed, signal) {
   return [...names].map((name) => ({ name, withheld: true }));
 }
 
-/** @param {Row[]} sources */
-function sourceTable(sources) {
+/** @param {Row[]} sources @param {ReturnType<typeof sparklines>} sparkline */
+function sourceTable(sources, sparkline) {
   if (sources.length === 0) return empty("None found", "No source has that in its name.");
   /** @param {(pass: Api.Pass) => Content} cell @returns {Column[1]} */
   const latest =
@@ -82,6 +87,7 @@ function sourceTable(sources) {
       "Source",
       ({ name, derivation }) => [link("source", name), derivation && [" ", badge("derived")]],
     ],
+    ["Lately", ({ name, applied }) => applied && sparkline(name, applied.pass), "short"],
     [
       "Latest pass",
       (source) =>

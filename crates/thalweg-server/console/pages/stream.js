@@ -4,7 +4,7 @@
 import { address } from "../address.js";
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { instantAt } from "../format.js";
+import { instant } from "../format.js";
 import { literal } from "../grants.js";
 import { pager, panel } from "../panel.js";
 import { table } from "../table.js";
@@ -18,12 +18,12 @@ const SHORT_PAYLOAD = 120;
 export function streamPage({ query, signal }) {
   const name = query.get("name") ?? "";
   const pattern = literal(name);
-  /** @type {ReturnType<typeof pager<number>>} */
-  const pages = pager(() => events.reload());
+  /** @type {ReturnType<typeof pager>} */
+  const pages = pager(() => events.reload(), query);
 
   /** @param {AbortSignal} signal */
   async function load(signal) {
-    /** @param {number | undefined} after @param {number} limit @returns {Promise<Api.Event[]>} */
+    /** @param {string | number | undefined} after @param {number} limit @returns {Promise<Api.Event[]>} */
     const read = async (after, limit) =>
       (await get("events", { pattern, after, limit }, signal)).events;
     const page = await read(pages.after(), EVENTS_A_PAGE);
@@ -40,7 +40,7 @@ export function streamPage({ query, signal }) {
         ? empty("No events", "None is kept on this stream.")
         : table("Events", page, [
             ["Offset", ({ offset }) => String(offset), "short"],
-            ["When (UTC)", ({ created_at }) => instantAt(created_at * 1000), "short"],
+            ["When (UTC)", ({ created_at }) => instant(created_at * 1000), "short"],
             ["Key", ({ key }) => key],
             ["Payload", payloadView],
           ]),

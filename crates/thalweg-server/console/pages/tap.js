@@ -11,7 +11,7 @@ import { events } from "../sse.js";
 import { frame, row } from "../table.js";
 import { TAP_COLUMNS } from "../tap-row.js";
 import { latestOnly, pause } from "../tasks.js";
-import { badge, button, empty, failure, heading, muted, notice, toolbar } from "../widgets.js";
+import { badge, button, empty, failure, heading, muted, toolbar } from "../widgets.js";
 
 const ROWS_KEPT = 200;
 const PAINT_MS = 200;
@@ -72,11 +72,9 @@ export function tapPage({ query, signal, me }) {
       try {
         for await (const batch of events("tap", filter, wanted)) {
           if (!isLive) {
-            fill(
-              trouble,
-              failures > 0 &&
-                notice("warn", "The tap was cut off for a while, and missed what was sent then."),
-            );
+            fill(trouble);
+            if (failures > 0)
+              messages.noteGap("The tap was cut off here, and missed what was sent then.");
             setState("live");
             [isLive, failures] = [true, 0];
           }
@@ -104,6 +102,7 @@ export function tapPage({ query, signal, me }) {
   const toggle = button("Pause", () => {
     if (!isWatching) return void watch();
     nextWatch();
+    messages.noteGap("The tap was paused here, and missed what was sent then.");
     setState("paused");
   });
   watch();
@@ -177,6 +176,12 @@ function messageList() {
       oneIn = batch.one_in;
       if (!isDue) setTimeout(paint, PAINT_MS);
       isDue = true;
+    },
+    /** @param {string} words */
+    noteGap(words) {
+      paint();
+      body.prepend(h("tr", { class: "gap" }, h("td", { colspan: TAP_COLUMNS.length }, words)));
+      paint();
     },
     clear() {
       [waiting, seen, sampledOut, dropped, oneIn] = [[], 0, 0, 0, 1];

@@ -3,6 +3,7 @@
 
 mod amendments;
 mod chart;
+mod conflicts;
 mod consumers;
 mod document;
 mod events;
@@ -10,6 +11,7 @@ mod export;
 mod feeds;
 mod node;
 mod passes;
+mod poll;
 mod publishing;
 mod pull;
 mod push;
@@ -56,6 +58,7 @@ pub(crate) fn router(server: Server) -> Router {
         events::routes(),
         consumers::routes(),
         passes::routes(),
+        poll::routes(),
         amendments::routes(),
         readings::routes(),
         tables::routes(),
@@ -64,6 +67,7 @@ pub(crate) fn router(server: Server) -> Router {
         feeds::routes(),
         pull::routes(),
         push::routes(),
+        conflicts::routes(),
         routes::routes(),
         tap::routes(),
         tokens::routes(),

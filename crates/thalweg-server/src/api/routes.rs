@@ -1,11 +1,17 @@
 //! Routes from the log into feeds, their rules, and the units that those hold. A route can copy any
 //! stream into any feed, so all but one of these need `admin:*`.
 
+use std::collections::HashMap;
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
 use thalweg_api::{
     Action, Code, Problem,
     body::{HeldQuery, HeldUnitQuery, Matching, Named, NewRoute, RouteQuery, RuleQuery},
 };
 use thalweg_routes::{HeldUnit, Route, Routes as _, Rule};
+use thalweg_wire::{Pattern, RESERVED_PREFIX};
+use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::Routes;
@@ -17,9 +23,11 @@ use crate::{
 pub(super) fn routes() -> Routes {
     let routes = Routes::new()
         .routes(routes!(list_routes, add_route, remove_route))
+        .routes(routes!(route_status))
         .routes(routes!(catch_up));
     let rules = routes.routes(routes!(add_rule, remove_rule));
-    rules.routes(routes!(holders)).routes(routes!(held, drop_held)).routes(routes!(release))
+    let held = rules.routes(routes!(holders)).routes(routes!(held, drop_held));
+    held.routes(routes!(held_body)).routes(routes!(release))
 }
 
 /// List routes with their rules
@@ -29,6 +37,42 @@ pub(super) fn routes() -> Routes {
 async fn list_routes(caller: Caller, _: NoQuery) -> Answer {
     caller.needs_admin()?;
     caller.json(&caller.app.routes.routes().await?)
+}
+
+#[derive(Serialize, ToSchema)]
+struct RouteStatus {
+    route: Route,
+    /// How many events it has yet to copy.
+    lag: u64,
+    /// How many of those a forced trim has taken. It then stands still until its consumer is reset.
+    missed: u64,
+    /// The consumer that holds its place.
+    consumer: String,
+    /// When its schedule next has a tick.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_tick: Option<DateTime<Utc>>,
+}
+
+/// List routes with how far behind each is
+///
+/// Needs `admin:*`.
+#[utoipa::path(get, path = "/v1/routes/status", tag = "routes", responses((status = OK, body = Vec<RouteStatus>)))]
+async fn route_status(caller: Caller, _: NoQuery) -> Answer {
+    caller.needs_admin()?;
+    let routes = caller.app.routes.routes().await?;
+    let reserved = Pattern::prefix(RESERVED_PREFIX).map_err(Problem::from)?;
+    let consumers = caller.app.store.consumers(&reserved).await?;
+    let behind: HashMap<_, _> =
+        consumers.into_iter().map(|one| (one.name, (one.lag, one.missed))).collect();
+    let status = |route: Route| {
+        let consumer = route.consumer();
+        let (lag, missed) = behind.get(&consumer).copied().unwrap_or_default();
+        let tick =
+            route.schedule.as_ref().and_then(|one| one.next_after(Utc::now().timestamp()).ok());
+        let next_tick = tick.and_then(DateTime::from_timestamp_secs);
+        RouteStatus { route, lag, missed, consumer, next_tick }
+    };
+    caller.json(&Vec::from_iter(routes.into_iter().map(status)))
 }
 
 /// Add a route
@@ -110,6 +154,18 @@ async fn holders(caller: Caller, _: NoQuery) -> Answer {
 async fn held(caller: Caller, Query(HeldQuery { route, after }): Query<HeldQuery>) -> Answer {
     caller.needs_admin()?;
     caller.json(&caller.app.routes.held(&route, after.unwrap_or(0)).await?)
+}
+
+/// The body of a held unit, as a string
+///
+/// Needs `admin:*`.
+#[utoipa::path(get, path = "/v1/held/body", tag = "routes", params(HeldUnitQuery), responses((status = OK, body = String, content_type = "application/json")))]
+async fn held_body(
+    caller: Caller,
+    Query(HeldUnitQuery { route, offset }): Query<HeldUnitQuery>,
+) -> Answer {
+    caller.needs_admin()?;
+    caller.json(&caller.app.routes.held_body(&route, offset).await?)
 }
 
 /// Send a held unit on to its feed

@@ -2,6 +2,7 @@
 
 mod bootstrap;
 mod checksums;
+mod conflicts;
 mod listing;
 mod replay;
 mod view;
@@ -17,7 +18,10 @@ use thalweg_log::{Error, Tag};
 use thalweg_store::{Changes, Store, change_stream};
 use thalweg_wire::{Pattern, RESERVED_PREFIX, limits};
 
-pub use self::writes::Applier;
+pub use self::{
+    conflicts::{Conflict, ConflictRow},
+    writes::Applier,
+};
 use self::{view::View, waiters::Waiters};
 use crate::{
     Access, Ask, Body, Position, PullError, Push, Pushed, Reply, Request, Transport,

@@ -15,7 +15,7 @@ use thalweg_wire::{
     write::{Verdict, Write},
 };
 
-use super::Server;
+use super::{Server, conflicts};
 use crate::{PullError, Push, Pushed, scopes};
 
 const RECEIPTS_TABLE: &str = "thalweg/writes";
@@ -80,12 +80,15 @@ impl Server {
         if has_receipt(&*self.store, &write.id).await? {
             return Ok(Verdict::Applied);
         }
-        let outcome = self.apply(caller, &write).await;
+        let mut outcome = self.apply(caller, &write).await;
         // Another attempt may have committed meanwhile, and this one have taken that for a conflict.
         if outcome != Ok(Verdict::Applied) && has_receipt(&*self.store, &write.id).await? {
-            return Ok(Verdict::Applied);
+            outcome = Ok(Verdict::Applied);
         }
-        outcome
+        let verdict = outcome?;
+        // The list is only for people to look at, so trouble with it must not hold up a write.
+        _ = conflicts::note(&*self.store, &write, &verdict).await;
+        Ok(verdict)
     }
 
     async fn apply(&self, caller: &str, write: &Write) -> Result<Verdict, PullError> {

@@ -11,7 +11,10 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::runtime::{Builder, Runtime};
 
-use crate::site::http_client;
+use crate::{
+    driver::{Driver, Entry, ZONE},
+    site::http_client,
+};
 
 const FLAGS: [&str; 9] = [
     "--headless",
@@ -25,7 +28,7 @@ const FLAGS: [&str; 9] = [
     "--no-proxy-server",
 ];
 
-pub(crate) struct Session {
+pub(crate) struct Chromium {
     runtime: Runtime,
     http: Client,
     url: String,
@@ -33,7 +36,7 @@ pub(crate) struct Session {
     _profile: TempDir,
 }
 
-impl Session {
+impl Chromium {
     pub(crate) fn start() -> Self {
         let profile = TempDir::new().unwrap();
         let mut flags = FLAGS.map(str::to_owned).to_vec();
@@ -45,8 +48,7 @@ impl Session {
         }
 
         let mut command = Command::new("chromedriver");
-        // A zone far from UTC, so that a time that is shown in the local one fails a test.
-        command.arg("--port=0").env("TZ", "Pacific/Chatham").stdout(Stdio::piped());
+        command.arg("--port=0").env("TZ", ZONE).stdout(Stdio::piped());
         let mut session = Self {
             runtime: Builder::new_current_thread().enable_all().build().unwrap(),
             http: http_client(),
@@ -77,8 +79,8 @@ impl Session {
         session
     }
 
-    pub(crate) fn post(&self, path: &str, body: Value) -> Result<Value, String> {
-        self.call(Method::POST, path, body.to_string())
+    fn devtools(&self, command: &str, parameters: Value) -> Value {
+        self.post("/goog/cdp/execute", json!({ "cmd": command, "params": parameters })).unwrap()
     }
 
     fn call(&self, method: Method, path: &str, body: String) -> Result<Value, String> {
@@ -93,7 +95,38 @@ impl Session {
     }
 }
 
-impl Drop for Session {
+impl Driver for Chromium {
+    fn post(&self, path: &str, body: Value) -> Result<Value, String> {
+        self.call(Method::POST, path, body.to_string())
+    }
+
+    fn resize(&self, width: u32, height: u32) {
+        let size =
+            json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false });
+        self.devtools("Emulation.setDeviceMetricsOverride", size);
+    }
+
+    fn prefer(&self, scheme: &str) {
+        let features = json!([{ "name": "prefers-color-scheme", "value": scheme }]);
+        self.devtools("Emulation.setEmulatedMedia", json!({ "features": features }));
+    }
+
+    fn picture(&self) -> String {
+        self.devtools("Page.captureScreenshot", json!({}))["data"].as_str().unwrap().to_owned()
+    }
+
+    fn take_log(&self) -> Vec<Entry> {
+        let log = self.post("/se/log", json!({ "type": "browser" }));
+        let log = log.unwrap_or_else(|error| json!([{ "message": error }]));
+        let entry = |entry: &Value| Entry {
+            message: entry["message"].to_string(),
+            is_of_network: entry["source"] == "network",
+        };
+        log.as_array().unwrap().iter().map(entry).collect()
+    }
+}
+
+impl Drop for Chromium {
     fn drop(&mut self) {
         // This closes the browser, which would outlive a driver that was only killed.
         _ = self.call(Method::DELETE, "", String::new());
