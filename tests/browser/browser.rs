@@ -169,17 +169,23 @@ impl Browser {
         self.keys(json!([{ "type": "keyUp", "value": SHIFT }]));
     }
 
-    /// Presses Tab until the control with this name has the focus.
+    /// Presses Tab, or Shift and Tab, until the control with this name has the focus. Going round
+    /// instead would leave the page for the browser's own controls.
     #[track_caller]
     pub(crate) fn tab_to(&self, name: &str) {
-        self.until(
-            "all('a, button, [tabindex]').some((one) => nameOf(one) === args[0])",
-            json!([name]),
+        let named = "all('a, button, [tabindex]').find((one) => nameOf(one) === args[0])";
+        self.until(named, json!([name]));
+        let is_behind = format!(
+            "const place = document.activeElement.compareDocumentPosition({named});
+            return Boolean(place & Node.DOCUMENT_POSITION_PRECEDING)"
         );
+        let shift = if self.run(&is_behind, json!([name])) == true { "keyDown" } else { "keyUp" };
+        self.keys(json!([{ "type": shift, "value": SHIFT }]));
         let is_reached = (0..50).any(|_| {
             self.press(TAB);
             self.run("return nameOf(document.activeElement)", json!([])) == name
         });
+        self.keys(json!([{ "type": "keyUp", "value": SHIFT }]));
         assert!(is_reached, "Tab does not reach {name:?}");
     }
 

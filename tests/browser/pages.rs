@@ -112,7 +112,7 @@ fn the_policy_is_in_force_and_a_breach_would_fail_a_test() {
     let parse =
         "try { document.createElement('p').innerHTML = '<b>' } catch (error) { return error.name }";
     assert_eq!(browser.run(parse, json!([])), "TypeError");
-    assert!(browser.complaints().concat().contains("Trusted"));
+    assert!(browser.complaints().concat().to_lowercase().contains("trusted"));
 }
 
 #[test]

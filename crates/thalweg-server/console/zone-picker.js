@@ -33,7 +33,7 @@ export function zonePicker(source, signal) {
     const own = found?.derivation?.zone ?? found?.settings?.options?.zone;
     if (!own || !isKnownZone(own)) return;
     [...first.querySelectorAll("option")].find(({ value }) => value === own)?.remove();
-    first.append(option(own, `${own}, the station's`));
+    first.append(option(own, `${own} (station)`));
     list.value = zone();
   }
 

@@ -50,7 +50,9 @@ export function feedPage({ query, signal, me }) {
       h(
         "dl",
         { class: "figures" },
-        DEPTH.map(([title, cell]) => h("div", {}, h("dt", {}, title), h("dd", {}, cell(depth)))),
+        DEPTH.filter(([, cell]) => cell(depth)).map(([title, cell]) =>
+          h("div", {}, h("dt", {}, title), h("dd", {}, cell(depth))),
+        ),
       ),
       toolbar(
         depth.canPause &&
