@@ -8,6 +8,7 @@ mod ingest;
 mod logs;
 mod race;
 mod replica;
+mod scale;
 mod steal;
 mod systems;
 mod tap;
@@ -46,7 +47,8 @@ const WORKLOADS: [(&str, usize, f64); 17] = [
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask bench")]
 struct Arguments {
-    /// Only the workloads whose names begin so, and `extras`, `idle` or `unrelated` for the later tables
+    /// Only the workloads whose names begin so, and `extras`, `idle` or `unrelated` for the later tables.
+    /// `scale` is run only if named, and needs 40 GB of disk
     only: Vec<String>,
     /// Print one JSON object for each workload, and nothing else
     #[arg(long)]
@@ -66,6 +68,9 @@ struct Arguments {
     /// Be the other process of the measure of latency
     #[arg(long, hide = true)]
     follow: Option<PathBuf>,
+    /// Be one of the servers of `scale`
+    #[arg(long, hide = true)]
+    serve: Option<String>,
 }
 
 #[tokio::main]
@@ -74,13 +79,18 @@ async fn main() -> Result<()> {
     if let Some(store) = &arguments.follow {
         return extras::be_follower(store).await;
     }
+    if let Some(url) = &arguments.serve {
+        return scale::be_server(url).await;
+    }
     let is_chosen = |name: &str| {
         arguments.only.is_empty() || arguments.only.iter().any(|only| name.starts_with(only))
     };
     let chosen: Vec<_> = WORKLOADS.into_iter().filter(|(name, ..)| is_chosen(name)).collect();
     let [has_extras, has_idle, has_unrelated] =
         ["extras", "idle", "unrelated"].map(|table| is_chosen(table) && !arguments.json);
-    if chosen.is_empty() && !has_extras && !has_idle && !has_unrelated {
+    let has_scale =
+        is_chosen("scale") && !arguments.json && (arguments.small || !arguments.only.is_empty());
+    if chosen.is_empty() && !has_scale && !has_extras && !has_idle && !has_unrelated {
         bail!("no workload begins so; they are {}", WORKLOADS.map(|(name, ..)| name).join(", "));
     }
 
@@ -108,6 +118,9 @@ async fn main() -> Result<()> {
     }
     if has_unrelated {
         extras::unrelated::report(&setup).await?;
+    }
+    if has_scale {
+        scale::report(&setup).await?;
     }
     Ok(())
 }

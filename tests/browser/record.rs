@@ -215,3 +215,23 @@ fn a_replicas_conflict_is_on_the_first_page_with_all_three_values() {
     browser.sees("No conflicts");
     assert_eq!(site.get("v1/conflicts", &[]), json!([]));
 }
+
+#[test]
+#[ignore = "needs a browser"]
+fn a_conflict_over_more_rows_than_are_shown_says_how_far_it_goes() {
+    let site = Site::new();
+    site.ingest("weir", &hourly(1..=13));
+    let key = |hour: u8| format!("2026-04-01T{hour:02}:00:00.000000Z");
+    let span = json!({ "from": key(0), "to": key(13) });
+    let correction = json!({ "series": "weir/stage_m", "span": span, "value": 7, "reason": "ice" });
+    let row = |hour| json!({ "key": key(hour), "base": "[0.5,1]", "value": "[7.0,null]" });
+    let write = json!({
+        "id": "0".repeat(32), "table": "readings", "scope": "weir/stage_m", "made_at_ms": 0,
+        "intent": correction.to_string(), "rows": Vec::from_iter((0..13).map(row)),
+    });
+    site.post("v1/push", &[], json!({ "nonce": 1, "writes": [write] }));
+    let browser = Browser::open(&site, "conflicts?name=weir/stage_m");
+    browser.sees("and 3 more, through 2026-04-01 12:00:00");
+    browser.resize(375, 700);
+    browser.screenshot("conflicts-narrow");
+}

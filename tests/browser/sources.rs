@@ -253,7 +253,7 @@ fn a_source_is_polled_out_of_its_turn_and_its_row_has_a_small_chart() {
     browser.screenshot("polling");
 
     browser.click("Sources");
-    let heights = "all('polyline')[0]?.getAttribute('points').split(' ').map((one) => Math.round(one.split(',')[1]))";
+    let heights = "all('.sparkline path')[0]?.getAttribute('d').split(',').slice(1).map((y) => Math.round(parseFloat(y)))";
     assert_eq!(browser.until(heights, json!([])), json!([22, 20, 17, 0, 12]));
     browser.click("Chart of weir/stage_m");
     browser.sees("5 readings");

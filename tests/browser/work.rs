@@ -78,15 +78,21 @@ fn a_feed_is_paused_and_its_units_are_shown_where_its_engine_can() {
 #[ignore = "needs a browser"]
 fn a_streams_events_are_paged_without_a_gap() {
     let site = Site::new();
-    site.publish("gauges/*", 51);
+    site.publish("gauges/*", 100);
+    site.post("v1/publish", &[("stream", "gauges/*")], "[12345678901234567890,1.10]");
     site.publish("gauges/weir", 1);
     let browser = Browser::open(&site, "streams");
     browser.click("gauges/*");
     browser.until("rows('Events').at(-1)?.startsWith('50 |')", json!([]));
     browser.click("Later page");
-    browser.sees_rows("Events", &["51 | … |  | \"a payload\""]);
+    let sees_first =
+        |offset| browser.until("rows('Events')[0]?.startsWith(args[0])", json!([offset]));
+    sees_first("51 |");
+    browser.click("Later page");
+    browser.sees_rows("Events", &["101 | … |  | [12345678901234567890,1.10]"]);
     browser.reload();
-    browser.sees_rows("Events", &["51 | …"]);
+    browser.click("Earlier page");
+    sees_first("51 |");
 }
 
 #[test]
@@ -98,10 +104,12 @@ fn a_held_unit_reaches_its_feed_only_if_released() {
     let held = site.get("v1/held", &[("route", "review")]);
     let id = |index: usize| held[index]["id"].as_str().unwrap();
     let browser = Browser::open(&site, "held");
-    browser.sees_rows("Held by review", &["… | 1 | 11 B | review | review", "… | 2 | …"]);
+    browser.sees_rows("Held by review", &["… | 1 | 11 B | rule review | review", "… | 2 | …"]);
     browser.click(id(0));
     browser.sees("\"a payload\"");
     browser.screenshot("held");
+    browser.resize(375, 700);
+    browser.screenshot("held-narrow");
     browser.click(&format!("Release {} from review", id(0)));
     browser.sees("Released");
     browser.click(&format!("Drop {} from review", id(1)));

@@ -13,7 +13,7 @@ fn times_are_shown_and_typed_in_the_stations_zone_and_an_hour_that_comes_twice_i
     site.post("v1/files", &[("source", "weir"), ("zone", "Europe/Berlin")], file);
     let browser = Browser::open(&site, "source?name=weir");
     browser.sees_rows("Series", &["weir/stage_m | 6 |  | 2026-10-24 23:30:00 | …"]);
-    browser.choose("[name=shown_zone]", "Europe/Berlin, the station's");
+    browser.choose("[name=shown_zone]", "Europe/Berlin (station)");
     browser.sees_rows("Series", &["… | 2026-10-25 01:30:00+02:00 | 2026-10-25 03:00:00+01:00"]);
 
     browser.click("weir/stage_m");

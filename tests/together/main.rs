@@ -8,7 +8,6 @@ mod http;
 mod ingesting;
 mod model;
 mod outbox;
-mod proxy;
 mod scheduled;
 mod sync;
 mod unattended;

@@ -11,9 +11,9 @@ use crate::{
     tools::{self, Tool},
 };
 
-/// Those that a plain `cargo test` ignores, but for the largest limits and the faults' child process.
+/// Those that a plain `cargo test` ignores, but for the largest limits, the cluster and the faults' child process.
 const IGNORED_TESTS: &str = "test --locked --workspace --no-fail-fast --test together --test cli \
-                             --test faults -- --ignored --skip limits:: --skip child::";
+                             --test faults -- --ignored --skip limits:: --skip child:: --skip cluster::";
 
 pub(crate) fn run(shell: &Shell) -> Result<()> {
     let strict =

@@ -29,6 +29,7 @@ const USAGE: &str = "usage: cargo xtask <task>
   layers             build a scratch crate on each crate alone, and beside other users of SQLite
   soak [SEED]        run twenty rounds of each fault
   soak --limits      try every limit, the largest too
+  cluster [SEED]     fail PostgreSQL and NATS over a hundred times under load
   fuzz [SECONDS]     fuzz each reader of foreign bytes, for three minutes by default
   release [--dry-run | --publish] VERSION
                      check, package, build and tag a version";
@@ -65,6 +66,8 @@ fn run() -> Result<()> {
         ["soak"] => soak::faults(&shell, None),
         ["soak", "--limits"] => soak::limits(&shell),
         ["soak", seed] => soak::faults(&shell, Some(number(seed)?)),
+        ["cluster"] => soak::cluster(&shell, None),
+        ["cluster", seed] => soak::cluster(&shell, Some(number(seed)?)),
         ["fuzz"] => fuzz::run(&shell, 180),
         ["fuzz", seconds] => fuzz::run(&shell, number(seconds)?),
         ["release", "--dry-run", version] | ["release", version, "--dry-run"] => {

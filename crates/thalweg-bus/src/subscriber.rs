@@ -10,7 +10,7 @@ use futures::{
     FutureExt,
     future::{BoxFuture, Shared},
 };
-use thalweg_log::{Cursor, Error, Mark, Read, Start, StreamEvent, engine};
+use thalweg_log::{Cursor, Error, Mark, Pattern, Read, Start, StreamEvent, engine};
 
 use crate::Bus;
 
@@ -111,13 +111,19 @@ impl Subscription {
     }
 }
 
+type Check = Shared<BoxFuture<'static, Result<(), Error>>>;
+
 /// Every event that matches a pattern, once each and in order. Dropping it unsubscribes.
 #[derive(Debug)]
 pub struct Subscriber {
     bus: Bus,
     subscription: u64,
     /// Whether its start is a place in this log, until that is known to be so.
-    start_check: Option<Shared<BoxFuture<'static, Result<(), Error>>>>,
+    start_check: Option<Check>,
+    /// Where its own reading ended. The bus checks only its own place, so after a failover it could offer
+    /// the sequel of another history. This place is checked once the bus has offered something.
+    unchecked: Option<Cursor>,
+    history_check: Option<Check>,
     /// A page that it has read from the log itself, which is no larger than its inbox.
     page: vec::IntoIter<StreamEvent>,
     mark: Option<Mark>,
@@ -154,6 +160,8 @@ impl Subscriber {
             bus,
             subscription: number,
             start_check: Some(start_check),
+            unchecked: start.mark().map(|_| engine::resolve(start, 0)),
+            history_check: None,
             page: Vec::new().into_iter(),
             mark: start.mark(),
         }
@@ -189,12 +197,19 @@ impl Subscriber {
                     }
                 })
             });
-            if let Some(read) = must_read.await {
+            let must_read = must_read.await;
+            let from = must_read.as_ref().map(|read| read.start);
+            if let Some(place) = self.unchecked.filter(|&place| from != Some(place.into())) {
+                let checked = self.check_history(place).await;
+                self.history_check = None;
+                checked?;
+                self.unchecked = None;
+            } else if let Some(read) = must_read {
                 let page = self.bus.shared.store.read(read).await?;
                 self.with_subscription(|subscription, offered| {
                     subscription.has_read(page.next, offered)
                 });
-                self.mark = page.next.mark;
+                (self.mark, self.unchecked) = (page.next.mark, Some(page.next));
                 self.page = page.events.into_iter();
             }
         }
@@ -209,9 +224,29 @@ impl Subscriber {
         if let Some(event) = self.page.next() {
             return Some(Arc::new(event));
         }
+        if let Some(place) = self.unchecked {
+            if self.with_subscription(|subscription, _| subscription.waiting.is_empty()) {
+                return None;
+            }
+            self.check_history(place).now_or_never()?.ok()?;
+            (self.unchecked, self.history_check) = (None, None);
+        }
         let (event, mark) = self.with_subscription(|subscription, _| subscription.take())?;
         self.mark = mark;
         Some(event)
+    }
+
+    /// Whether the log still has the history in which it came to `place`.
+    fn check_history(&mut self, place: Cursor) -> Check {
+        let (store, read) = (self.bus.shared.store.clone(), Read::new(Pattern::all()).start(place));
+        let check = async move {
+            match store.read(read.max_events(1)).await {
+                // The history is checked first, and the inbox has what a trim has taken.
+                Ok(_) | Err(Error::Trimmed { .. }) => Ok(()),
+                Err(error) => Err(error),
+            }
+        };
+        self.history_check.get_or_insert_with(|| check.boxed().shared()).clone()
     }
 
     /// The mark for a [`Cursor`] at the last event that it returned.

@@ -9,6 +9,11 @@ use thalweg::{
     server::Config,
 };
 
+const UNSYNCED_NATS: &str = "a power failure can lose units that NATS has confirmed; to prevent that, \
+    give its servers `sync_interval: always`, and say so with sync=always in its URL";
+const UNSYNCED_POSTGRES: &str =
+    "a power failure can lose what PostgreSQL has confirmed, since it has fsync off";
+
 /// The configuration that is read if it is there and no other is named.
 pub(crate) fn usual_config() -> Option<&'static Path> {
     Some(Path::new("thalweg.toml")).filter(|path| path.exists())
@@ -140,7 +145,17 @@ impl Global {
     }
 
     pub(crate) async fn open_or_create(&self) -> Result<Database> {
-        check_input(self.connect(true).await?)
+        let database = check_input(self.connect(true).await?)?;
+        if (self.has_feeds_elsewhere() || self.is_postgres())
+            && !database.queue().guarantees().await?.is_durable
+        {
+            crate::output::warn(if self.has_feeds_elsewhere() {
+                UNSYNCED_NATS
+            } else {
+                UNSYNCED_POSTGRES
+            });
+        }
+        Ok(database)
     }
 
     pub(crate) async fn open(&self) -> Result<Database> {

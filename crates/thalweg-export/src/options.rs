@@ -1,7 +1,7 @@
 use std::str::FromStr;
 
 use thalweg_formats::{Described, Every, Zone, parse_period};
-use thalweg_ingest::{PassId, Pattern, Span, Stat, Target, View};
+use thalweg_ingest::{PassId, Pattern, Span, Stat, Target, View, chrono::TimeDelta};
 
 use crate::{Error, error::invalid};
 
@@ -159,7 +159,13 @@ impl AsOf {
         zone: Zone,
     ) -> Result<View, Error> {
         Ok(match (self, target) {
-            (Self::Time(text), _) => View::Before(parse_period(text, zone).map_err(invalid)?.to),
+            (Self::Time(text), _) => {
+                let period = parse_period(text, zone).map_err(invalid)?;
+                // Lists show a pass's time to the second, and that time must lead to the pass.
+                let is_to_the_second = !text.contains(['.', ',']);
+                let second_end = period.from + TimeDelta::seconds(is_to_the_second.into());
+                View::Before(period.to.max(second_end))
+            }
             (Self::Pass(PassId::Number(pass)), _) => View::AsOf(*pass),
             (Self::Pass(name), Some(target)) => View::AsOf(name.number(target, source).await?),
             (Self::Pass(_), None) => {

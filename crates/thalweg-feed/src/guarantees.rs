@@ -24,12 +24,14 @@ pub struct Guarantees {
     pub orders_units: bool,
     /// It can show units, cancel them and pause a feed. Otherwise it refuses to.
     pub manages_units: bool,
+    /// What it confirms is known to be synced to a disk.
+    pub is_durable: bool,
     /// The largest body that it takes.
     pub max_body_bytes: usize,
 }
 
 impl Guarantees {
-    /// Every rule, as the memory and SQL engines keep them.
+    /// Every rule, as the SQL engines keep them.
     pub const FULL: Self = Self {
         fences_tickets: true,
         pushes_whole: true,
@@ -38,8 +40,15 @@ impl Guarantees {
         keeps_exact_time: true,
         orders_units: true,
         manages_units: true,
+        is_durable: true,
         max_body_bytes: thalweg_wire::limits::MAX_PAYLOAD_BYTES,
     };
+
+    /// The same, with this for [`is_durable`](Self::is_durable).
+    #[must_use]
+    pub fn durable(self, is_durable: bool) -> Self {
+        Self { is_durable, ..self }
+    }
 
     /// Only what every engine keeps, with bodies up to this size.
     pub fn least(max_body_bytes: usize) -> Self {
@@ -51,6 +60,7 @@ impl Guarantees {
             keeps_exact_time: false,
             orders_units: false,
             manages_units: false,
+            is_durable: false,
             max_body_bytes: max_body_bytes.min(Self::FULL.max_body_bytes),
         }
     }

@@ -1,11 +1,11 @@
 //! One feed on the server: its two streams, and publishing to them.
 
-use std::{fmt::Display, time::Duration};
+use std::{error::Error, fmt::Display, time::Duration};
 
 use async_nats::jetstream::{
-    ErrorCode,
-    context::{CreateStreamErrorKind, GetStreamErrorKind, PublishError, PublishErrorKind},
-    stream::{Config, DiscardPolicy, RetentionPolicy, Stream},
+    self, ErrorCode,
+    context::{GetStreamErrorKind, PublishError, PublishErrorKind},
+    stream::Stream,
 };
 use backon::{ExponentialBuilder, Retryable};
 use bytes::Bytes;
@@ -24,10 +24,20 @@ pub(crate) fn passing(cause: impl Display) -> FeedError {
 }
 
 /// Why messages were not all confirmed.
-struct Unconfirmed {
+pub(crate) struct Unconfirmed {
     error: FeedError,
     /// Otherwise it is the server's own word, such as that the stream is full.
     may_pass: bool,
+}
+
+impl Unconfirmed {
+    pub(crate) fn for_now(cause: impl Display) -> Self {
+        Self { error: passing(cause), may_pass: true }
+    }
+
+    pub(crate) fn refused(error: FeedError) -> Self {
+        Self { error, may_pass: false }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -75,43 +85,6 @@ impl<'q> Feed<'q> {
         }
     }
 
-    async fn create(&self, part: Part) -> Result<(), FeedError> {
-        let config = Config {
-            name: self.stream_name(part),
-            description: Some(self.name.to_owned()),
-            subjects: vec![self.subject(part)],
-            retention: if part == Part::Units {
-                RetentionPolicy::WorkQueue
-            } else {
-                RetentionPolicy::Limits
-            },
-            // By default a full stream drops its oldest work, and confirms the new.
-            discard: DiscardPolicy::New,
-            num_replicas: self.queue.0.settings.replicas,
-            ..Config::default()
-        };
-        let Err(error) = self.queue.0.jetstream.create_stream(config).await else { return Ok(()) };
-        let may_pass = [
-            ErrorCode::CLUSTER_NOT_AVAILABLE,
-            ErrorCode::CLUSTER_NO_PEERS,
-            ErrorCode::INSUFFICIENT_RESOURCES,
-        ];
-        match error.kind() {
-            CreateStreamErrorKind::JetStream(cause)
-                if cause.error_code() == ErrorCode::STREAM_NAME_EXIST =>
-            {
-                Ok(())
-            }
-            CreateStreamErrorKind::JetStream(cause) if !may_pass.contains(&cause.error_code()) => {
-                Err(FeedError::new(
-                    FeedErrorKind::Fatal,
-                    format!("NATS cannot make the feed's stream: {cause}"),
-                ))
-            }
-            _ => Err(passing(error)),
-        }
-    }
-
     /// Stores messages in order, making the stream if need be. A batch that is not all confirmed is sent
     /// again, and the server passes over those that it has. Returns their numbers.
     pub(crate) async fn publish(
@@ -141,15 +114,22 @@ impl<'q> Feed<'q> {
             Ok(numbers) => return Ok(numbers),
             Err(error) => error,
         };
-        Err(match error.kind() {
-            PublishErrorKind::StreamNotFound => {
-                let error = self.create(part).await.err().unwrap_or_else(|| passing(error));
-                Unconfirmed { may_pass: error.kind == FeedErrorKind::Retryable, error }
+        let code =
+            error.source().and_then(|cause| cause.downcast_ref()).map(jetstream::Error::error_code);
+        Err(match (error.kind(), code) {
+            // A stream that has no leader does not answer either.
+            (PublishErrorKind::StreamNotFound, _) => {
+                self.create(part).await?;
+                Unconfirmed::for_now(error)
             }
-            PublishErrorKind::TimedOut | PublishErrorKind::BrokenPipe => {
-                Unconfirmed { error: passing(error), may_pass: true }
-            }
-            _ => Unconfirmed { error: passing(error), may_pass: false },
+            (PublishErrorKind::TimedOut | PublishErrorKind::BrokenPipe, _)
+            | (
+                _,
+                Some(
+                    ErrorCode::CLUSTER_NOT_AVAILABLE | ErrorCode::STREAM_DUPLICATE_MESSAGE_CONFLICT,
+                ),
+            ) => Unconfirmed::for_now(error),
+            _ => Unconfirmed::refused(passing(error)),
         })
     }
 

@@ -6,7 +6,7 @@
 //!
 //! #[tokio::main]
 //! async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//!     let url = "nats://a.example.org,b.example.org,c.example.org?replicas=3";
+//!     let url = "nats://a.example.org,b.example.org,c.example.org";
 //!     let queue = NatsQueue::connect(url).await?;
 //!     queue.push("thumbnails", vec![Unit::new("weir.jpg", b"640".to_vec()).into()]).await?;
 //!     assert_eq!(queue.depth("thumbnails").await?.ready, 1);
@@ -25,7 +25,8 @@
 //! - The cap counts deliveries, so handing back costs an attempt, as does lapsing beside a unit that
 //!   killed its worker.
 //! - A push that fails may have stored some of its units.
-//! - The server syncs to disk every two minutes, unless it sets `sync_interval: always` (from 2.10).
+//! - The server syncs to disk every two minutes, unless it sets `sync_interval: always` (from 2.10). A client
+//!   cannot see that, so the queue calls itself durable only if the URL says `sync=always`.
 //!
 //! A feed is two streams, one for its units and one for its dead letters. It needs a tokio runtime.
 
@@ -36,6 +37,7 @@ mod message;
 mod pull;
 mod queue;
 mod settle;
+mod streams;
 mod url;
 
 pub use queue::{ConnectError, NatsQueue};

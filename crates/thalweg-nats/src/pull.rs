@@ -26,9 +26,13 @@ pub(crate) async fn pull(
     consumer: &PullConsumer,
     max: usize,
 ) -> Result<Vec<jetstream::Message>, FeedError> {
-    let batch = max.min(1000);
-    let request =
-        BatchConfig { batch, max_bytes: MAX_ANSWER_BYTES, no_wait: true, ..BatchConfig::default() };
+    // The server refuses a pull that is past the consumer's limits, which it may have set itself.
+    let config = &consumer.cached_info().config;
+    let within =
+        |wanted: usize, limit: i64| if limit > 0 { wanted.min(limit as usize) } else { wanted };
+    let (batch, max_bytes) =
+        (within(max.min(1000), config.max_batch), within(MAX_ANSWER_BYTES, config.max_bytes));
+    let request = BatchConfig { batch, max_bytes, no_wait: true, ..BatchConfig::default() };
     let inbox = queue.0.client.new_inbox();
     let mut answers = queue.0.client.subscribe(inbox.clone()).await.map_err(passing)?;
     consumer.request_batch(request, inbox.into()).await.map_err(passing)?;

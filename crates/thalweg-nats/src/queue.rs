@@ -5,7 +5,11 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
-use async_nats::jetstream::{self, consumer::PullConsumer, context::ConsumerInfoErrorKind};
+use async_nats::jetstream::{
+    self, ErrorCode,
+    consumer::PullConsumer,
+    context::{AccountErrorKind, ConsumerInfoErrorKind},
+};
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
@@ -27,6 +31,9 @@ use crate::{
 const POLL: Duration = Duration::from_millis(500);
 /// How long an answer may take. A request to a leader that has died gets none.
 const TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The client leaves a server that has missed two. By default, one that hangs would keep it for three minutes.
+const PING: Duration = Duration::from_secs(2);
 
 /// Why a server could not be connected to. No error shows a password or a token.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -67,7 +74,9 @@ impl NatsQueue {
     ///
     /// | Parameter | Meaning |
     /// |---|---|
-    /// | `replicas` | How many servers keep each new feed. 1 by default |
+    /// | `replicas` | How many servers keep each new feed. By default 3 in a cluster, and otherwise 1 |
+    /// | `max_bytes` | The room of each new stream. By default it has a limit only if the account demands one |
+    /// | `sync=always` | Your word that every server has `sync_interval: always` |
     /// | `prefix` | What the names of its streams and subjects begin with. `thalweg` by default |
     /// | `creds` | A credentials file |
     /// | `tlsca`, `tlscert`, `tlskey` | The roots to trust, and the client's certificate and key |
@@ -88,10 +97,16 @@ impl NatsQueue {
         };
         let client = options
             .request_timeout(Some(TIMEOUT))
+            .ping_interval(PING)
             .connect(servers)
             .await
             .map_err(|error| failed(&error))?;
-        if !client.server_info().jetstream {
+        if settings.syncs && !client.is_server_compatible(2, 10, 0) {
+            return Err(failed(&"sync=always cannot be true of a server before 2.10"));
+        }
+        let mut jetstream = jetstream::new(client.clone());
+        jetstream.set_timeout(TIMEOUT);
+        if !client.server_info().jetstream && is_off(&jetstream).await {
             return Err(failed(&"JetStream is off; start the server with -js"));
         }
         let mut notices = client
@@ -105,8 +120,6 @@ impl NatsQueue {
                 heard.send_modify(|count| *count += 1);
             }
         });
-        let mut jetstream = jetstream::new(client.clone());
-        jetstream.set_timeout(TIMEOUT);
         Ok(Self(Arc::new(Shared {
             client,
             jetstream,
@@ -118,9 +131,53 @@ impl NatsQueue {
         })))
     }
 
+    /// The server stores no unit again that it has lately had under this `push_id`.
+    async fn push_as(
+        &self,
+        push_id: &str,
+        feed: &str,
+        units: Vec<Push>,
+    ) -> Result<Vec<Pushed>, FeedError> {
+        engine::check_push(feed, &units)?;
+        if let Some(what) = units.iter().find_map(beyond_jetstream) {
+            return Err(FeedError::unsupported(self.backend(), what));
+        }
+        // The server would close the connection.
+        let most = self.guarantees().await?.max_body_bytes;
+        if units.iter().any(|push| push.unit.body.len() > most) {
+            let reason = format!(
+                "the unit's body is over the limit of {most} bytes that the NATS server's max_payload leaves"
+            );
+            return Err(FeedError::new(FeedErrorKind::Refused, reason));
+        }
+        let (feed, now_ms) = (Feed::of(self, feed), self.now_ms());
+        let message = |(index, push): (usize, Push)| {
+            let due_ms = engine::State::pushed(now_ms, &push).due_ms;
+            let message =
+                Message::of(push.unit, &format!("{push_id}-{index}")).caused_by(push.parent);
+            if push.delay.is_zero() { message } else { message.due_at(due_ms) }
+        };
+        let messages: Vec<_> = units.into_iter().enumerate().map(message).collect();
+        let numbers = feed.publish(Part::Units, &messages).await?;
+        feed.wake_claimants().await;
+        Ok(numbers.into_iter().map(|number| Pushed { number, is_duplicate: false }).collect())
+    }
+
     pub(crate) fn now_ms(&self) -> i64 {
         (self.0.now)().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
     }
+}
+
+/// A server without JetStream passes requests on to those in its cluster that have it.
+async fn is_off(jetstream: &jetstream::Context) -> bool {
+    jetstream.query_account().await.is_err_and(|error| match error.kind() {
+        AccountErrorKind::JetStreamUnavailable => true,
+        AccountErrorKind::JetStream(cause) => matches!(
+            cause.error_code(),
+            ErrorCode::JETSTREAM_NOT_ENABLED | ErrorCode::JETSTREAM_NOT_ENABLED_FOR_ACCOUNT
+        ),
+        _ => false,
+    })
 }
 
 impl fmt::Debug for NatsQueue {
@@ -136,33 +193,24 @@ impl Queue for NatsQueue {
     }
 
     async fn guarantees(&self) -> Result<Guarantees, FeedError> {
-        Ok(Guarantees::least(self.0.client.max_payload().saturating_sub(HEADER_BYTES)))
+        let most = self.0.client.max_payload().saturating_sub(HEADER_BYTES);
+        Ok(Guarantees::least(most).durable(self.0.settings.syncs))
     }
 
     async fn push(&self, feed: &str, units: Vec<Push>) -> Result<Vec<Pushed>, FeedError> {
-        engine::check_push(feed, &units)?;
-        if let Some(what) = units.iter().find_map(beyond_jetstream) {
-            return Err(FeedError::unsupported(self.backend(), what));
-        }
-        // The server would close the connection.
-        let most = self.guarantees().await?.max_body_bytes;
-        if units.iter().any(|push| push.unit.body.len() > most) {
-            let reason = format!(
-                "the unit's body is over the limit of {most} bytes that the NATS server's max_payload leaves"
-            );
-            return Err(FeedError::new(FeedErrorKind::Refused, reason));
-        }
-        let (feed, this_push, now_ms) = (Feed::of(self, feed), fastrand::u128(..), self.now_ms());
-        let message = |(index, push): (usize, Push)| {
-            let due_ms = engine::State::pushed(now_ms, &push).due_ms;
-            let message =
-                Message::of(push.unit, &format!("{this_push:x}-{index}")).caused_by(push.parent);
-            if push.delay.is_zero() { message } else { message.due_at(due_ms) }
-        };
-        let messages: Vec<_> = units.into_iter().enumerate().map(message).collect();
-        let numbers = feed.publish(Part::Units, &messages).await?;
-        feed.wake_claimants().await;
-        Ok(numbers.into_iter().map(|number| Pushed { number, is_duplicate: false }).collect())
+        self.push_as(&format!("{:x}", fastrand::u128(..)), feed, units).await
+    }
+
+    /// Only a repeat within the stream's window for duplicates is dropped, which is two minutes by default.
+    async fn push_once(
+        &self,
+        feed: &str,
+        sender: &str,
+        sequence: i64,
+        units: Vec<Push>,
+    ) -> Result<bool, FeedError> {
+        let push_id = blake3::hash(format!("{sequence} {sender}").as_bytes()).to_hex();
+        self.push_as(&push_id[..32], feed, units).await.map(|_| true)
     }
 
     async fn claim(&self, feed: &str, claim: Claim) -> Result<Claimed, FeedError> {

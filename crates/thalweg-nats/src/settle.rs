@@ -13,6 +13,9 @@ use crate::{
     message::Message,
 };
 
+/// How long a unit waits whose dead letter could not be stored.
+const UNBURIED_WAIT: Duration = Duration::from_secs(10);
+
 /// A delivery that this handle has leased out.
 #[derive(Clone)]
 pub(crate) struct Leased {
@@ -87,7 +90,8 @@ impl Feed<'_> {
         Ok(true)
     }
 
-    /// The dead letter is stored before the unit is let go, and only once if this is repeated.
+    /// The dead letter is stored before the unit is let go, and only once if this is repeated. If there is no
+    /// room for it, the unit comes again later: only by finishing others can its worker make room.
     pub(crate) async fn bury(
         &self,
         ticket: Ticket,
@@ -101,11 +105,11 @@ impl Feed<'_> {
         {
             let letter = Message::of(message.unit(), &format!("unit-{}", ticket.number))
                 .caused_by(message.parent());
-            self.publish(
-                Part::Dead,
-                &[letter.buried(reason, leased.attempt, self.queue.now_ms() / 1000)],
-            )
-            .await?;
+            let letter = letter.buried(reason, leased.attempt, self.queue.now_ms() / 1000);
+            if let Err(error) = self.publish(Part::Dead, &[letter]).await {
+                tracing::warn!(feed = self.name, %error, "a unit cannot be buried, and stays in its feed");
+                return reply(self.queue, &leased.address, after(UNBURIED_WAIT)).await;
+            }
         }
         reply(self.queue, &leased.address, AckKind::Ack).await
     }

@@ -7,13 +7,14 @@ use std::{collections::BTreeMap, env};
 use percent_encoding::percent_decode_str;
 
 /// Each parameter that has a variable.
-const VARIABLES: [(&str, &str); 17] = [
+const VARIABLES: [(&str, &str); 18] = [
     ("host", "PGHOST"),
     ("hostaddr", "PGHOSTADDR"),
     ("port", "PGPORT"),
     ("dbname", "PGDATABASE"),
     ("user", "PGUSER"),
     ("password", "PGPASSWORD"),
+    ("passfile", "PGPASSFILE"),
     ("options", "PGOPTIONS"),
     ("application_name", "PGAPPNAME"),
     ("connect_timeout", "PGCONNECT_TIMEOUT"),
@@ -30,8 +31,11 @@ const VARIABLES: [(&str, &str); 17] = [
 /// Each asks for a check of the server that is not made here.
 const UNSUPPORTED: [&str; 4] = ["PGSSLCRL", "PGSSLCRLDIR", "PGREQUIREAUTH", "PGREQUIREPEER"];
 
+const NO_HOST: &str = "it names no host, and PGHOST is not set; for a socket, give its folder as in \
+                       ?host=/run/postgresql";
+
 /// Values are bytes, since a password need not be text. None is empty.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Parameters(BTreeMap<String, Vec<u8>>);
 
 impl Parameters {
@@ -117,6 +121,36 @@ impl Parameters {
         Ok(())
     }
 
+    /// The parameters for each host in turn. There is at least one.
+    pub(super) fn hosts(&self) -> Result<Vec<Self>, String> {
+        let mut rest = self.clone();
+        let [hosts, addresses, ports] = ["host", "hostaddr", "port"].map(|name| {
+            let list = rest.take_bytes(name);
+            Vec::from_iter(
+                list.iter().flat_map(|list| list.split(|&byte| byte == b',')).map(<[u8]>::to_vec),
+            )
+        });
+        let count = hosts.len().max(addresses.len());
+        if ![0, count].contains(&hosts.len()) || ![0, count].contains(&addresses.len()) {
+            return Err("host and hostaddr list different numbers of servers".into());
+        }
+        if ![0, 1, count].contains(&ports.len()) {
+            return Err("it needs one port, or one for each host".into());
+        }
+        let of_host = |index| {
+            let item =
+                |list: &[Vec<u8>]| list.get(index).or(list.first()).cloned().unwrap_or_default();
+            let mut one = rest.clone();
+            one.set("port", item(&ports));
+            one.set("hostaddr", item(&addresses));
+            // `tokio-postgres` starts no handshake without the name of a host.
+            one.set("host", item(&addresses));
+            one.set("host", item(&hosts));
+            if one.0.contains_key("host") { Ok(one) } else { Err(NO_HOST.to_owned()) }
+        };
+        (0..count.max(1)).map(of_host).collect()
+    }
+
     pub(super) fn take_bytes(&mut self, name: &str) -> Option<Vec<u8>> {
         self.0.remove(name)
     }
@@ -129,6 +163,12 @@ impl Parameters {
     pub(super) fn into_keywords(self) -> Result<String, String> {
         let mut keywords = String::new();
         for (name, value) in self.0 {
+            let name = match (&*name, &*value) {
+                ("keepalives_count", _) => "keepalives_retries",
+                // GSSAPI is never tried, which both allow.
+                ("gssencmode", b"disable" | b"prefer") => continue,
+                (name, _) => name,
+            };
             let value = String::from_utf8(value).map_err(|_| format!("{name} is not UTF-8"))?;
             keywords += &format!("{name}='{}' ", value.replace('\\', r"\\").replace('\'', r"\'"));
         }

@@ -1,5 +1,5 @@
-//! From a URL to a way to connect. `tokio-postgres` takes most of the parameters, but knows only three
-//! of libpq's six `sslmode`s and none of its files.
+//! From a URL to a way to connect. `tokio-postgres` takes most of the parameters. It knows only half of
+//! libpq's `sslmode`s and `target_session_attrs`, and none of its files.
 
 use std::{collections::HashMap, error::Error as _, time::Duration};
 
@@ -8,7 +8,13 @@ use tokio_postgres::{
     config::{Host, SslMode},
 };
 
-use super::{Connector, parameters::Parameters, tls};
+use crate::{
+    connector::{Connector, Target},
+    parameters::Parameters,
+    passwords::PasswordFile,
+    server::Server,
+    tls,
+};
 
 const TLS_PARAMETERS: [&str; 4] = ["sslmode", "sslrootcert", "sslcert", "sslkey"];
 
@@ -24,19 +30,26 @@ pub struct Address {
 }
 
 impl Address {
-    /// Reads a URL, and takes what it leaves out from libpq's variables.
+    /// Reads a store's URL, and takes what it leaves out from libpq's variables and password file. Unless it
+    /// says otherwise, it means the primary among several hosts.
     pub fn parse(url: &str) -> Result<Self, String> {
         let mut parameters = Parameters::of_url(url)?;
         parameters.fill_from_environment()?;
-        Self::of(parameters)
+        let target =
+            if parameters.hosts()?.len() > 1 { Target::Primary } else { Target::PrimaryIfEver };
+        Self::of(parameters, target, Some(PasswordFile::Usual))
     }
 
-    /// Reads a URL alone, since those variables may hold the password of another server.
+    /// Reads a URL alone, since those may hold the password of another server.
     pub fn parse_alone(url: &str) -> Result<Self, String> {
-        Self::of(Parameters::of_url(url)?)
+        Self::of(Parameters::of_url(url)?, Target::Any, None)
     }
 
-    fn of(mut parameters: Parameters) -> Result<Self, String> {
+    fn of(
+        mut parameters: Parameters,
+        usual_target: Target,
+        usual_passwords: Option<PasswordFile>,
+    ) -> Result<Self, String> {
         let schema = parameters.take("schema").unwrap_or_else(|| "thalweg".to_owned());
         if !(1..=50).contains(&schema.len())
             || !schema.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
@@ -45,44 +58,42 @@ impl Address {
                 "a schema's name is 1 to 50 lower-case letters, digits and underscores".into()
             );
         }
+        let target = parameters
+            .take("target_session_attrs")
+            .map_or(Ok(usual_target), |name| name.parse())?;
         let tls_settings = HashMap::from(TLS_PARAMETERS.map(|name| (name, parameters.take(name))));
+        let (modes, tls) = tls::choose(|name| tls_settings[name].clone())?;
         let password = parameters.take_bytes("password");
-        let config = parameters.into_keywords()?.parse::<Config>();
-        let mut config = config.map_err(|error| error.source().unwrap_or(&error).to_string())?;
-        if let Some(password) = password {
-            config.password(password);
-        }
-        let config = with_defaults(config)?;
+        let named = parameters.take("passfile").map(|path| PasswordFile::Named(path.into()));
+        let passwords = named.or(usual_passwords).filter(|_| password.is_none());
 
-        let (mut modes, tls) = tls::choose(|name| tls_settings[name].clone())?;
-        if !config.get_hosts().iter().any(|host| matches!(host, Host::Tcp(_)))
-            && config.get_hostaddrs().is_empty()
-        {
-            modes = (SslMode::Disable, None);
+        let mut servers = Vec::new();
+        for parameters in parameters.hosts()? {
+            let config = parameters.into_keywords()?.parse::<Config>();
+            let config = config.map_err(|error| error.source().unwrap_or(&error).to_string())?;
+            let mut config = with_defaults(config);
+            if let Some(password) = &password {
+                config.password(password);
+            }
+            let is_tcp =
+                matches!(config.get_hosts(), [Host::Tcp(_)]) || !config.get_hostaddrs().is_empty();
+            let (mode, second_mode) = if is_tcp { modes } else { (SslMode::Disable, None) };
+            config.ssl_mode(mode);
+            servers.push(Server {
+                config,
+                second_mode,
+                tls: tls.clone(),
+                passwords: passwords.clone(),
+            });
         }
-        let with = |mode| config.clone().ssl_mode(mode).clone();
-        let connector = Connector { first: with(modes.0), second: modes.1.map(with), tls };
-        Ok(Self { connector, place: place(&config, &schema), schema })
+        let place = place(&servers[0].config, &schema);
+        Ok(Self { connector: Connector::new(servers, target), place, schema })
     }
 }
 
-fn with_defaults(mut config: Config) -> Result<Config, String> {
-    if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
-        return Err(
-            "it names no host, and PGHOST is not set; for a socket, give its folder as in ?host=/run/postgresql".into()
-        );
-    }
-    // `tokio-postgres` starts no handshake without the name of a host.
-    if config.get_hosts().is_empty() {
-        for address in config.get_hostaddrs().to_vec() {
-            config.host(address.to_string());
-        }
-    }
+fn with_defaults(mut config: Config) -> Config {
     if config.get_application_name().is_none() {
         config.application_name("thalweg");
-    }
-    if config.get_connect_timeout().is_none() {
-        config.connect_timeout(Duration::from_secs(10));
     }
     // The system's own default takes two hours to notice a server that has vanished.
     if config.get_keepalives_idle() == Config::new().get_keepalives_idle() {
@@ -94,7 +105,7 @@ fn with_defaults(mut config: Config) -> Result<Config, String> {
     if config.get_tcp_user_timeout().is_none() {
         config.tcp_user_timeout(Duration::from_secs(120));
     }
-    Ok(config)
+    config
 }
 
 fn place(config: &Config, schema: &str) -> String {

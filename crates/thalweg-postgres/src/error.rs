@@ -1,8 +1,9 @@
 use std::error::Error as _;
 
-use deadpool_postgres::PoolError;
+use deadpool::managed::PoolError;
 use thalweg_feed::{FeedError, FeedErrorKind};
 use thalweg_log::{AppendError, Error, StorageError, StorageErrorKind};
+use thalweg_postgres_connect::ConnectError;
 use tokio_postgres::error::Severity;
 
 /// Why a store could not be opened. No error shows a password.
@@ -68,6 +69,10 @@ impl Fault {
         Self::Refused(StorageError::new(kind, message).into())
     }
 
+    pub(crate) fn lost(message: impl Into<String>) -> Self {
+        Self::Lost(StorageError::new(StorageErrorKind::Unavailable, message))
+    }
+
     pub(crate) fn damaged(what: impl std::fmt::Display) -> Self {
         Self::new(StorageErrorKind::Damaged, format!("the store is damaged: {what}"))
     }
@@ -88,30 +93,28 @@ impl Fault {
 impl From<tokio_postgres::Error> for Fault {
     fn from(error: tokio_postgres::Error) -> Self {
         use StorageErrorKind::{Damaged, Denied, Full, Other, Unavailable};
-        let lost = |message| Self::Lost(StorageError::new(Unavailable, message));
         let Some(refusal) = error.as_db_error() else {
             let cause = error.source().map(|cause| format!(": {cause}")).unwrap_or_default();
             let message = format!("PostgreSQL: {error}{cause}");
             let is_network = error.is_closed()
                 || error.source().is_some_and(|cause| cause.is::<std::io::Error>());
-            return if is_network { lost(message) } else { Self::new(Other, message) };
+            return if is_network { Self::lost(message) } else { Self::new(Other, message) };
         };
         let message = format!("PostgreSQL: {}", refusal.message());
         match refusal.code().code() {
             // A lost connection, a server that is stopping, starting or full, or one that is a standby.
-            "25006" | "25P03" | "53300" | "57P01" | "57P02" | "57P03" => lost(message),
-            code if code.starts_with("08") => lost(message),
-            _ if refusal.parsed_severity() == Some(Severity::Panic) => lost(message),
+            "25006" | "25P03" | "53300" | "57P01" | "57P02" | "57P03" => Self::lost(message),
+            code if code.starts_with("08") => Self::lost(message),
+            _ if refusal.parsed_severity() == Some(Severity::Panic) => Self::lost(message),
             "55P03" => Self::new(
                 Unavailable,
                 "the store is locked by another transaction; try again when it has ended",
             ),
             "40001" | "40P01" | "57014" => Self::new(Unavailable, message),
-            "26000" | "42P05" => Self::new(
-                Other,
-                format!(
-                    "{message}; behind a pooler, use session pooling or one that keeps prepared statements"
-                ),
+            // Only a transaction whose snapshot is older than the head can take an offset or a name again.
+            "23505" if matches!(refusal.table(), Some("events" | "streams")) => Self::new(
+                Unavailable,
+                "others have appended since this transaction's snapshot; try the transaction again",
             ),
             "53100" => Self::new(Full, message),
             "XX001" | "XX002" => Self::new(Damaged, message),
@@ -121,14 +124,23 @@ impl From<tokio_postgres::Error> for Fault {
     }
 }
 
-impl From<PoolError> for Fault {
-    fn from(error: PoolError) -> Self {
+impl From<ConnectError> for Fault {
+    fn from(error: ConnectError) -> Self {
         match error {
-            PoolError::Backend(error) => error.into(),
-            other => Self::new(
-                StorageErrorKind::Unavailable,
-                format!("no connection to PostgreSQL: {other}"),
-            ),
+            ConnectError::Postgres(error) => error.into(),
+            ConnectError::Unfit(how) => Self::lost(format!("PostgreSQL: {how}")),
+            ConnectError::PasswordFile(cause) => Self::new(StorageErrorKind::Denied, cause),
+        }
+    }
+}
+
+impl From<PoolError<Fault>> for Fault {
+    fn from(error: PoolError<Fault>) -> Self {
+        match error {
+            PoolError::Backend(fault) => fault,
+            _ => {
+                Self::new(StorageErrorKind::Unavailable, "every connection to PostgreSQL is in use")
+            }
         }
     }
 }

@@ -20,7 +20,7 @@
 //! - No follower skips an offset. Offsets come from one row, which a writer locks last and holds
 //!   until it commits. Appends that arrive meanwhile share the next commit.
 //! - A confirmed write is on the server's disk, even where `synchronous_commit` is off by default.
-//! - A call outlasts a restart of the server. A write is repeated only if it is known to have been
+//! - A call outlasts a restart of the server, a failover, and a connection that goes silent. A write is repeated only if it is known to have been
 //!   rolled back. One whose `COMMIT` the server does not answer, even if a pooler answers in its place,
 //!   fails at once with an unknown outcome.
 //! - Events and units can commit together with an application's own rows. From any library,
@@ -29,7 +29,10 @@
 //!
 //! Everything lives in one schema, and it needs a tokio runtime.
 
+mod connection;
 mod copying;
+mod db;
+mod deadline;
 mod error;
 mod log;
 mod options;
@@ -37,6 +40,7 @@ mod queue;
 mod rows;
 mod schema;
 mod session;
+mod statement;
 mod store;
 mod text;
 mod waking;

@@ -12,6 +12,7 @@ pub struct Options {
     pub(crate) pool_size: usize,
     pub(crate) lock_timeout: Duration,
     pub(crate) patience: Duration,
+    pub(crate) silence: Duration,
     pub(crate) poll_interval: Duration,
     pub(crate) clock: Option<Clock>,
     pub(crate) views: Vec<(String, String)>,
@@ -24,6 +25,7 @@ impl Default for Options {
             pool_size: 8,
             lock_timeout: Duration::from_secs(60),
             patience: Duration::from_secs(20),
+            silence: Duration::from_secs(5),
             poll_interval: Duration::from_secs(1),
             clock: None,
             views: Vec::new(),
@@ -61,6 +63,13 @@ impl Options {
         self
     }
 
+    /// How long a connection may owe an answer, five seconds by default. After that it is dropped, unless the
+    /// server says on another that it is still at work on the statement.
+    pub fn silence(mut self, silence: Duration) -> Self {
+        self.silence = silence.clamp(Duration::from_millis(1), Duration::from_hours(24));
+        self
+    }
+
     /// How often those who wait look for themselves. This is the guarantee behind notifications,
     /// which are much quicker but can be lost. One second by default.
     pub fn poll_interval(mut self, interval: Duration) -> Self {
@@ -85,7 +94,7 @@ impl Options {
     /// Opens the store at a `postgres://` URL.
     ///
     /// It is read as libpq reads it, with `sslmode`, `sslrootcert`, `sslcert` and `sslkey`, and with
-    /// `PGHOST`, `PGPORT`, `PGDATABASE` and the other usual variables where it is silent. `schema`
+    /// the usual variables and the password file where it is silent. Of several hosts it takes the primary. `schema`
     /// names another schema than `thalweg`.
     pub async fn open(self, url: &str) -> Result<PostgresStore, OpenError> {
         PostgresStore::open_with(url, self).await

@@ -4,20 +4,20 @@ use std::{
     collections::{BTreeMap, HashMap, HashSet},
     convert::Infallible,
     ops::Bound,
-    pin::pin,
 };
 
-use futures::TryStreamExt;
-use thalweg_log::engine::EventRef;
+use thalweg_log::{StreamEvent, engine::EventRef};
 use thalweg_store::{
     Changes, Checksum, Commit, CommitError, Committed, Partition, Partitions, Revision, RowPage,
     Scan,
 };
 
 use crate::{
+    db::Db,
     error::Result,
     log::{Tail, keys, plan_consumer},
-    session::{Db, Session, only, sql},
+    session::Session,
+    statement::{only, sql},
     text,
 };
 
@@ -35,9 +35,28 @@ struct Pending<'c> {
     fresh: HashSet<i64>,
 }
 
+pub(crate) async fn commit(db: &Db, commit: &Commit) -> Result<Result<Committed, CommitError>> {
+    // Made first, since a large commit would otherwise idle in its transaction for too long.
+    let mut events = Vec::new();
+    let Ok(()) = commit.write_events(|event| {
+        events.push(event.at(0, 0));
+        Ok::<_, Infallible>(())
+    });
+    let committed = apply(db, commit, &events).await?;
+    if committed.as_ref().is_ok_and(|committed| committed.repeated) {
+        // What the first one wrote can show before any standby has it. A commit that takes a lock waits for them.
+        db.write().await?.finish([sql!(Tail::LOCK)]).await?;
+    }
+    Ok(committed)
+}
+
 /// Locks the consumer first, then partitions in the order of their names, and the head last, so that no
 /// two commits deadlock. Returning early rolls back.
-pub(crate) async fn commit(db: &Db, commit: &Commit) -> Result<Result<Committed, CommitError>> {
+async fn apply(
+    db: &Db,
+    commit: &Commit,
+    events: &[StreamEvent],
+) -> Result<Result<Committed, CommitError>> {
     let mut session = db.write().await?;
     let mut consumer_write = Ok(None);
     if let Some((consumer, change)) = commit.consumer_change() {
@@ -57,7 +76,7 @@ pub(crate) async fn commit(db: &Db, commit: &Commit) -> Result<Result<Committed,
         session.run([write]).await?;
     }
     write_rows(&mut session, &partitions).await?;
-    append_and_finish(session, commit).await.map(Ok)
+    append_and_finish(session, commit, events).await.map(Ok)
 }
 
 struct Locked<'c> {
@@ -139,36 +158,35 @@ async fn set_checksums(
 pub(crate) async fn fill_in_checksums(session: &mut Session<'_>) -> Result<()> {
     let mut checksums = BTreeMap::<i64, Checksum>::new();
     let all = "SELECT partition_id, key, value FROM thalweg.partition_rows";
-    let mut rows = pin!(session.stream(all).await?);
-    while let Some(row) = rows.try_next().await? {
+    let mut rows = session.stream(all).await?;
+    while let Some(row) = session.next_row(&mut rows).await? {
         *checksums.entry(row.get(0)).or_default() += Checksum::of_row(row.get(1), row.get(2));
     }
     set_checksums(session, checksums).await
 }
 
-async fn append_and_finish(mut session: Session<'_>, commit: &Commit) -> Result<Committed> {
-    let mut events = Vec::new();
-    let Ok(()) = commit.write_events(|event| {
-        events.push(event.at(0, 0));
-        Ok::<_, Infallible>(())
-    });
+async fn append_and_finish(
+    mut session: Session<'_>,
+    commit: &Commit,
+    events: &[StreamEvent],
+) -> Result<Committed> {
     if events.is_empty() && commit.get_idempotency_key().is_none() {
-        let [head] = session.finish([sql!("SELECT head + 1 FROM thalweg.head")]).await?;
+        let [head] = session.finish([sql!("SELECT head + 1 FROM thalweg.head()")]).await?;
         let next = only(&head)?.get(0);
         return Ok(Committed::new(next..next));
     }
     let lock = Tail::lock(session.db, events.iter().map(|event| &*event.stream));
-    let [head, ends] = session.run(lock).await?;
+    let held = session.run(lock).await?;
     // Asked again, since a commit with the same key need not have shared any lock but the head.
     if let Some(repeated) = recall(&mut session, commit).await? {
         return Ok(repeated);
     }
-    let mut tail = Tail::new(&head, &ends)?;
+    let mut tail = Tail::new(&held)?;
     let first = tail.head + 1;
     events.iter().for_each(|event| tail.push(EventRef::from(event)));
     let offsets = first..tail.head + 1;
     if let Some(key) = commit.get_idempotency_key() {
-        session.run(keys::remember(&[(key, offsets.clone())], tail.now)).await?;
+        keys::remember(&mut session, &[(key, offsets.clone())], tail.now).await?;
     }
     tail.finish(session).await.map(|()| Committed::new(offsets))
 }
@@ -224,7 +242,7 @@ pub(crate) async fn scan(db: &Db, scan: &Scan) -> Result<RowPage> {
     let (table, scope) = (text::bound(&scan.table), text::bound(&scan.scope));
     let about = sql!(
         "SELECT head, (SELECT revision FROM thalweg.partitions WHERE table_name = $1 AND scope = $2)
-         FROM thalweg.head",
+         FROM thalweg.head()",
         &table, &scope,
     );
     // The page, and the row after by which it knows that there is more. Finding that row stops there.

@@ -6,9 +6,11 @@ use thalweg_log::{StorageErrorKind, Tag, engine};
 
 use crate::{
     OpenError,
+    db::Db,
     error::{Fault, Result},
     rows,
-    session::{Db, Session, only, sql},
+    session::Session,
+    statement::{only, sql},
 };
 
 /// What brings a schema from each format to the next. The first makes format 1 of nothing.
@@ -36,7 +38,6 @@ struct Contents {
 pub(crate) async fn prepare(db: &Db, place: &str) -> Result<(), OpenError> {
     let failed =
         |fault: Fault| OpenError::Storage { place: place.into(), cause: fault.into_storage() };
-    check_server(db).await.map_err(failed)?;
     let mut session = db.write().await.map_err(failed)?;
     let found = contents(&mut session).await.map_err(failed)?;
     if missing(db, &found, place)?.is_empty() {
@@ -57,9 +58,11 @@ pub(crate) async fn prepare(db: &Db, place: &str) -> Result<(), OpenError> {
     session.finish([]).await.map(drop).map_err(failed)
 }
 
-async fn check_server(db: &Db) -> Result<()> {
+/// Returns whether it syncs what it confirms.
+pub(crate) async fn check_server(db: &Db) -> Result<bool> {
     let settings =
-        "SELECT current_setting('server_version_num')::int, current_setting('server_encoding')";
+        "SELECT current_setting('server_version_num')::int, current_setting('server_encoding'),
+        current_setting('fsync')::boolean";
     let [settings] = db.read().await?.finish([sql!(settings)]).await?;
     let settings = only(&settings)?;
     let unfit = |message: String| Err(Fault::new(StorageErrorKind::Other, message));
@@ -67,7 +70,7 @@ async fn check_server(db: &Db) -> Result<()> {
         (version @ ..14, _) => {
             unfit(format!("it is PostgreSQL {version}, and Thalweg needs 14 or later"))
         }
-        (_, "UTF8" | "SQL_ASCII") => Ok(()),
+        (_, "UTF8" | "SQL_ASCII") => Ok(settings.get(2)),
         (_, encoding) => {
             unfit(format!("the database's encoding is {encoding}, and Thalweg needs UTF8"))
         }

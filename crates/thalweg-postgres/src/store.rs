@@ -16,10 +16,11 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{
     OpenError, Options,
+    db::Db,
     error::{Fault, Result},
     log::{self, Writer},
     rows, schema,
-    session::{Db, only, sql},
+    statement::{only, sql},
     waking::{self, Watermarks},
 };
 
@@ -30,6 +31,7 @@ use crate::{
 pub struct PostgresStore {
     pub(crate) db: Arc<Db>,
     pub(crate) watermarks: Arc<Watermarks>,
+    pub(crate) is_durable: bool,
     shared: Arc<Shared>,
 }
 
@@ -53,6 +55,7 @@ impl PostgresStore {
         let failed =
             |fault: Fault| OpenError::Storage { place: place.clone(), cause: fault.into_storage() };
         let db = Db::new(address, options).map_err(failed)?;
+        let is_durable = schema::check_server(&db).await.map_err(failed)?;
         schema::prepare(&db, &place).await?;
 
         let db = Arc::new(db);
@@ -66,6 +69,7 @@ impl PostgresStore {
         Ok(Self {
             db,
             watermarks,
+            is_durable,
             shared: Arc::new(Shared { place, writer, watching: Once::new(), closed }),
         })
     }
@@ -95,7 +99,14 @@ impl PostgresStore {
         transaction: &Transaction<'_>,
         batch: &Batch,
     ) -> Result<Appended, Error> {
-        let appended = self.db.join(transaction, async |session| {
+        let appended = self.db.join(transaction, async |mut session| {
+            // A transaction that keeps its snapshot fails on an offset that others have taken since. This
+            // has it fail if a trim has removed the evidence.
+            session
+                .run([sql!(
+                    "SELECT FROM thalweg.meta WHERE current_setting('transaction_isolation') NOT LIKE 'read%' FOR SHARE"
+                )])
+                .await?;
             Ok(log::append(session, &[batch]).await?.remove(0)?)
         });
         Ok(appended.await?)
@@ -157,7 +168,7 @@ impl Log for PostgresStore {
 
     async fn head(&self) -> Result<i64, Error> {
         let read = || async {
-            self.db.read().await?.finish([sql!("SELECT head FROM thalweg.head")]).await
+            self.db.read().await?.finish([sql!("SELECT head FROM thalweg.head()")]).await
         };
         let [head] = self.db.persist(read).await?;
         Ok(only(&head)?.get(0))
@@ -193,7 +204,7 @@ impl Log for PostgresStore {
     }
 
     async fn trim(&self, trim: Trim) -> Result<Trimmed, Error> {
-        Ok(self.db.persist(|| log::trim(&self.db, &trim)).await?)
+        Ok(log::trim(&self.db, &trim).await?)
     }
 }
 

@@ -10,8 +10,10 @@ use tokio::time::sleep;
 use tokio_postgres::AsyncMessage;
 
 use crate::{
+    db::Db,
+    deadline::briefly,
     error::Result,
-    session::{Db, Statement, only, sql},
+    statement::{Statement, only, sql},
 };
 
 const RECONNECT: Duration = Duration::from_millis(250);
@@ -32,7 +34,7 @@ fn channel(db: &Db) -> String {
 
 /// It reads the head itself, so it tells no lie after a commit that failed.
 pub(crate) fn log_notice(db: &Db) -> Statement<'static> {
-    sql!("SELECT pg_notify($1, 'log ' || head) FROM thalweg.head", channel(db))
+    sql!("SELECT thalweg.notify_of_head($1)", channel(db))
 }
 
 pub(crate) fn feed_notice(db: &Db) -> Statement<'static> {
@@ -58,9 +60,14 @@ pub(crate) async fn watch(db: Arc<Db>, watermarks: Arc<Watermarks>) {
 async fn listen(db: &Db, watermarks: &Watermarks) -> Result<()> {
     let (client, mut wire) = db.connector.open().await?;
     let subscribing = async {
-        client.batch_execute(&format!("LISTEN \"{}\"", channel(db))).await?;
+        let silence = db.options.silence;
+        briefly(silence, client.batch_execute(&format!("LISTEN \"{}\"", channel(db)))).await?;
         refresh(db, watermarks).await;
-        std::future::pending().await
+        // Only a question shows that the connection has gone silent.
+        loop {
+            sleep(2 * silence).await;
+            briefly(silence, client.batch_execute("")).await?;
+        }
     };
     let hearing = async {
         while let Some(message) = poll_fn(|cx| wire.poll_message(cx)).await {
@@ -81,7 +88,7 @@ async fn listen(db: &Db, watermarks: &Watermarks) -> Result<()> {
 
 async fn refresh(db: &Db, watermarks: &Watermarks) {
     let read = || async {
-        let statements = [sql!("SELECT head FROM thalweg.head"), sql!(FEED_NEWS)];
+        let statements = [sql!("SELECT head FROM thalweg.head()"), sql!(FEED_NEWS)];
         let [head, feeds] = db.read().await?.finish(statements).await?;
         Ok((only(&head)?.get(0), only(&feeds)?.get(0)))
     };

@@ -101,30 +101,35 @@ impl Copier {
             .unwrap_or_else(|| Pushed { stamp, feeds: BTreeSet::new() });
         let mut by_feed = BTreeMap::<&str, Vec<Push>>::new();
         let mut parked = Commit::new();
-        let keeps_keys = self.routes.queue.guarantees().await?.orders_units;
+        let keeps = self.routes.queue.guarantees().await?;
         for event in events {
             let id = unit_id(&event);
-            let feed = match route.rule_for(&event).map(|rule| (&rule.name, &rule.action)) {
-                None => &route.feed,
-                Some((_, Action::Divert(feed))) => feed,
-                Some((rule, Action::Hold)) => {
-                    let held = HeldUnit {
-                        route: route.name.clone(),
-                        offset: event.offset,
-                        id,
-                        size: event.payload.len() as u64,
-                        rule: rule.clone(),
-                        feed: route.feed.clone(),
-                        key: event.key,
-                        parent: event.parent,
-                    };
-                    park(&mut parked, &held, &event.payload)?;
-                    continue;
-                }
-            };
-            if !pushed.feeds.contains(feed) {
+            let (feed, holding_rule) =
+                match route.rule_for(&event).map(|rule| (&rule.name, &rule.action)) {
+                    None => (&route.feed, None),
+                    Some((_, Action::Divert(feed))) => (feed, None),
+                    Some((rule, Action::Hold)) => (&route.feed, Some(rule.clone())),
+                };
+            // The feed would refuse the whole page for it, every time.
+            let is_too_large = event.payload.len() > keeps.max_body_bytes;
+            if holding_rule.is_some() || is_too_large {
+                let held = HeldUnit {
+                    route: route.name.clone(),
+                    offset: event.offset,
+                    id,
+                    size: event.payload.len() as u64,
+                    reason: holding_rule
+                        .is_none()
+                        .then(|| format!("its feed takes at most {} bytes", keeps.max_body_bytes)),
+                    rule: holding_rule.unwrap_or_default(),
+                    feed: feed.clone(),
+                    key: event.key,
+                    parent: event.parent,
+                };
+                park(&mut parked, &held, &event.payload)?;
+            } else if !pushed.feeds.contains(feed) {
                 let mut push = Push::from(Unit::new(id, event.payload));
-                push.key = event.key.filter(|_| keeps_keys);
+                push.key = event.key.filter(|_| keeps.orders_units);
                 push.parent = event.parent;
                 by_feed.entry(feed).or_default().push(push);
             }

@@ -1,4 +1,4 @@
-//! Units that a rule has parked. Each keeps its own body, so the log can be trimmed meanwhile.
+//! Units that a rule has parked, or that their feed cannot take. Each keeps its own body, so the log can be trimmed meanwhile.
 
 use serde::{Deserialize, Serialize};
 use thalweg_feed::{Push, Unit};
@@ -26,8 +26,11 @@ pub struct HeldUnit {
     pub id: String,
     /// The bytes of its body.
     pub size: u64,
-    /// The rule that held it.
+    /// The rule that held it. It is empty if there is a [`reason`](Self::reason) instead.
     pub rule: String,
+    /// Why its feed cannot take it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
     /// The feed that it goes to if released.
     pub feed: String,
     /// Its event's key. Later units of that key do not wait for it while it is held.

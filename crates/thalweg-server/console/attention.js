@@ -24,6 +24,7 @@ const KINDS = new Map([
   ["contested", ["warn", "Keep or drop"]],
   ["conflict", ["warn", "Compare"]],
   ["dead", ["warn", "Redrive or purge"]],
+  ["paused", ["warn", "Open"]],
   ["held", ["warn", "Release or drop"]],
 ]);
 
@@ -67,11 +68,19 @@ export function attention({ signal, me }, source) {
           name,
           cause: counted(dead, "dead letter"),
         })),
+      ...feeds
+        .filter(({ is_paused, ready }) => is_paused && ready > 0)
+        .map(({ name, ready }) => ({
+          kind: "paused",
+          page: "feed",
+          name,
+          cause: `${counted(ready, "unit waits", "units wait")} for it to be resumed.`,
+        })),
       ...holders.map((name) => ({
         kind: "held",
         page: "held",
         name,
-        cause: "A rule has held units.",
+        cause: "It holds units that wait for a decision.",
       })),
     ].sort((a, b) => order.indexOf(a.kind) - order.indexOf(b.kind));
   }

@@ -3,7 +3,7 @@
 
 import { request, token } from "./api.js";
 import { fill, h } from "./dom.js";
-import { flagOf } from "./format.js";
+import { flagOf, instant } from "./format.js";
 import { checkbox, field, form, input, select, textIn } from "./forms.js";
 import { literal, sourceOf } from "./grants.js";
 import { zone as shownZone } from "./zone.js";
@@ -28,8 +28,8 @@ export function download(name, signal, start = {}) {
     value: name === source ? "" : literal(name),
     placeholder: "all",
   });
-  const from = input("from", { value: start.from, placeholder: "2026-04-01" });
-  const to = input("to", { value: start.to, placeholder: "2026-05-01" });
+  const from = input("from", { placeholder: "2026-04-01" });
+  const to = input("to", { placeholder: "2026-05-01" });
   const asOf = input("as_of", { value: start.as_of, placeholder: "now" });
   const zone = input("zone", {
     value: shownZone() === "UTC" ? "" : shownZone(),
@@ -96,12 +96,18 @@ export function download(name, signal, start = {}) {
     checkbox("A column for each series", wide),
   );
   fields.addEventListener("input", showCode);
-  showCode();
+  let isPeriodTyped = false;
+  for (const end of [from, to]) end.addEventListener("input", () => (isPeriodTyped = true));
   /** @param {{ from?: string, to?: string }} period */
   function setPeriod(period) {
-    [from.value, to.value] = [period.from ?? "", period.to ?? ""];
+    if (isPeriodTyped) return;
+    // Always with an offset, so that it means the same whatever Zone says.
+    const spelt = (/** @type {string | undefined} */ time) =>
+      time ? instant(time) + (shownZone() === "UTC" ? "Z" : "") : "";
+    [from.value, to.value] = [spelt(period.from), spelt(period.to)];
     showCode();
   }
+  setPeriod(start);
   const content = [
     fields,
     h("h3", {}, "The same from a terminal, or from Python"),

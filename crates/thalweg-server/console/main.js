@@ -41,7 +41,7 @@ const PAGES = new Map([
 ]);
 
 /** The pages that are about one source, and show its times in the zone that was chosen for it. */
-const ZONED = ["source", "pass", "series"];
+const ZONED = ["source", "pass", "series", "conflicts"];
 
 /**
  * The entries of the menu that a token has any use for.

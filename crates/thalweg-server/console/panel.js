@@ -119,16 +119,16 @@ export function panel(signal, { title, tools, load, show, isLive, isRare }) {
 /**
  * Turns the pages of a list, each of which is asked for by where the one before ended.
  * @param {() => unknown} reload
- * @param {URLSearchParams} [query] With it, the page is kept in the address.
+ * @param {URLSearchParams} [query] With it, the way to the page is kept in the address.
  */
 export function pager(reload, query) {
   /** @type {(string | number)[]} */
-  const turned = query?.getAll("after") ?? [];
+  const turned = query?.get("after")?.split(" ") ?? [];
   /** @param {string | number} [next] With none, it goes back. */
   function turn(next) {
     if (next === undefined) turned.pop();
     else turned.push(next);
-    if (query) remember({ after: turned.at(-1) });
+    if (query) remember({ after: turned.join(" ") || undefined });
   }
   return {
     after: () => turned.at(-1),

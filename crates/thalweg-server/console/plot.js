@@ -36,7 +36,7 @@ function describe(mark) {
  * Each point with its place along the axis, and whether a line comes to it from the one before.
  * @param {Omit<Layer, "tone">} layer
  */
-function placed({ points, gaps }) {
+export function placed({ points, gaps }) {
   const ends = gaps?.map(({ to }) => millis(to)) ?? [];
   let passed = 0;
   return points.map((point, index) => {

@@ -31,7 +31,7 @@ export function pollingPanel({ signal, me }, source, onPoll) {
         h(
           "span",
           {},
-          last_attempt && `Last read at ${loneMoment(last_attempt)}. `,
+          last_attempt && `Last tried at ${loneMoment(last_attempt)}. `,
           next_poll && `Next at ${loneMoment(next_poll)}. `,
         ),
         may(me, "approve", source) && button("Poll now", poll),
@@ -46,5 +46,8 @@ function outcome({ reports, failures }) {
   const lines = passes.map((one) => `Pass ${one.pass} ${one.status}, with ${summary(one)}.`);
   if (failures.length > 0) return notice("bad", "The poll failed:", list([...failures, ...lines]));
   const isRefused = passes.some(({ status }) => status === "refused");
-  return notice(isRefused ? "bad" : "good", lines.join("\n") || "The source has nothing new.");
+  // What it sent then may have been refused, so this is no good news in itself.
+  if (passes.length === 0)
+    return notice("plain", "The source has nothing new since it was last read.");
+  return notice(isRefused ? "bad" : "good", lines.join("\n"));
 }

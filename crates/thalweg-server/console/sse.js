@@ -3,6 +3,9 @@
 
 import { raise, request, unreachable } from "./api.js";
 
+/** The server says something every 15 seconds. */
+const SILENCE_MS = 20_000;
+
 /**
  * Yields the data of each event. It ends only by throwing.
  * @param {string} path
@@ -16,7 +19,9 @@ export async function* events(path, query, signal) {
     .pipeThrough(new TextDecoderStream())
     .getReader();
   for (let rest = ""; ;) {
+    const timer = setTimeout(() => reader.cancel(), SILENCE_MS);
     const { value } = await reader.read().catch(() => ({ value: undefined }));
+    clearTimeout(timer);
     if (value === undefined) throw unreachable("The connection was lost.");
     const frames = (rest + value).split("\n\n");
     rest = frames.pop() ?? "";

@@ -26,7 +26,7 @@ export function row(columns, item) {
   return h(
     "tr",
     {},
-    columns.map(([, cell, kind]) => h("td", { class: kind }, cell(item))),
+    columns.map(([title, cell, kind]) => h("td", { class: kind, "data-title": title }, cell(item))),
   );
 }
 

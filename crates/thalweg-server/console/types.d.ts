@@ -187,6 +187,8 @@ declare namespace Api {
     author?: string;
     made_at_ms: number;
     rows: { key: string; was: string | null; replica: string | null; store: string | null }[];
+    row_count: number;
+    last_key: string;
   }
   /** Of a route, in `/openapi.json`. */
   interface Parameter {
@@ -274,6 +276,7 @@ declare namespace Api {
     offset: number;
     id: string;
     rule: string;
+    reason?: string;
     feed: string;
     size: number;
   }
@@ -298,4 +301,8 @@ declare namespace Api {
     sampled_out: number;
     dropped: number;
   }
+}
+
+interface JSON {
+  rawJSON(text: string): unknown;
 }

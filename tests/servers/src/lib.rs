@@ -6,15 +6,19 @@
 #![allow(clippy::unwrap_used, reason = "a server that will not start fails the test")]
 
 mod nats;
+mod patroni;
 mod pgbouncer;
 mod postgres;
 mod process;
+mod proxy;
 mod web;
 
 pub use self::{
     nats::Nats,
+    patroni::{Patroni, PatroniNode},
     pgbouncer::PgBouncer,
     postgres::Postgres,
     process::{Folder, Process, find, free_port, require},
+    proxy::Proxy,
     web::{Asked, Web},
 };

@@ -17,6 +17,7 @@ pub struct Nats {
     /// Where it runs.
     pub folder: Folder,
     program: PathBuf,
+    configuration: String,
     /// Its port, which is also its name.
     pub port: u16,
 }
@@ -31,28 +32,36 @@ impl Nats {
     /// A new one, with these lines added to its configuration.
     pub fn start(configuration: &str) -> Self {
         let program = require("nats-server");
-        let mut server =
-            Self { process: None, folder: Folder::default(), program, port: free_port() };
+        let mut server = Self {
+            process: None,
+            folder: Folder::default(),
+            program,
+            configuration: String::new(),
+            port: free_port(),
+        };
         server.restart(configuration);
         server
     }
 
-    /// Three that form a cluster. They may have no leader yet.
-    pub fn cluster() -> Vec<Self> {
-        let ports = [(); 3].map(|()| free_port());
-        let routes = ports.map(|port| format!("\"nats://127.0.0.1:{port}\"")).join(", ");
-        let member = |port| {
+    /// A cluster with a member for each of these configurations. It may have no leader yet. Its clients are not
+    /// told of other members than those that they name.
+    pub fn cluster(configurations: &[&str]) -> Vec<Self> {
+        let ports: Vec<_> = configurations.iter().map(|_| free_port()).collect();
+        let routes =
+            Vec::from_iter(ports.iter().map(|port| format!("\"nats://127.0.0.1:{port}\"")))
+                .join(", ");
+        let member = |(port, own)| {
             Self::start(&format!(
-                "cluster {{ name: test, listen: \"127.0.0.1:{port}\", routes: [{routes}] }}"
+                "cluster {{ name: test, listen: \"127.0.0.1:{port}\", routes: [{routes}], no_advertise: true }}\n{own}"
             ))
         };
-        ports.into_iter().map(member).collect()
+        ports.iter().zip(configurations).map(member).collect()
     }
 
     /// Stops it if it is running, and starts it with these lines.
     pub fn restart(&mut self, configuration: &str) {
         let port = self.port;
-        self.process = None;
+        (self.process, self.configuration) = (None, configuration.to_owned());
         let own = format!(
             "listen: \"127.0.0.1:{port}\"\nserver_name: \"{port}\"\njetstream {{ store_dir: data }}\n"
         );
@@ -69,6 +78,19 @@ impl Nats {
     /// Kills it.
     pub fn kill(&mut self) {
         self.process.take().into_iter().for_each(|process| process.end(Signal::SIGKILL));
+    }
+
+    /// Freezes it. The system still accepts connections for it.
+    pub fn pause(&self) {
+        self.process.iter().for_each(|process| process.signal(Signal::SIGSTOP));
+    }
+
+    /// Has it run again after either.
+    pub fn revive(&mut self) {
+        match &self.process {
+            Some(process) => process.signal(Signal::SIGCONT),
+            None => self.restart(&self.configuration.clone()),
+        }
     }
 
     /// Its URL.

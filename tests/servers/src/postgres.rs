@@ -42,14 +42,23 @@ impl Postgres {
             let plain = init(&arguments.replace(" --locale-provider=icu --icu-locale=en", ""));
             assert!(plain.status.success(), "{}", String::from_utf8_lossy(&plain.stderr));
         }
-        let mut server = Self {
-            process: None,
-            folder,
-            program: initdb.with_file_name("postgres"),
-            port: free_port(),
-        };
+        Self::in_folder(folder, initdb.with_file_name("postgres"))
+    }
+
+    fn in_folder(folder: Folder, program: PathBuf) -> Self {
+        let mut server = Self { process: None, folder, program, port: free_port() };
         server.restart("");
         server
+    }
+
+    /// A new asynchronous standby of it.
+    pub fn standby(&self) -> Self {
+        let (folder, mut copy) = (Folder::default(), Command::new(require("pg_basebackup")));
+        copy.args("-D data --write-recovery-conf --checkpoint=fast --no-sync -d".split(' '))
+            .arg(self.url());
+        let copied = folder.confine(&mut copy).env("HOME", folder.join("")).output().unwrap();
+        assert!(copied.status.success(), "{}", String::from_utf8_lossy(&copied.stderr));
+        Self::in_folder(folder, self.program.clone())
     }
 
     /// Stops it cleanly if it is running, and starts it with more arguments, such as `-c ssl=on`.
@@ -63,7 +72,7 @@ impl Postgres {
             &self.folder,
             &self.program,
             &arguments,
-            "ready to accept connections",
+            "ready to accept",
             "QUIT",
         ));
     }

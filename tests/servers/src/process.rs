@@ -138,6 +138,11 @@ impl Process {
         process
     }
 
+    /// Sends it a signal, if it is still there.
+    pub fn signal(&self, signal: Signal) {
+        _ = kill(self.server, signal);
+    }
+
     /// Ends it with another signal than its usual one.
     pub fn end(mut self, signal: Signal) {
         let _open = self.shell.stdin.take();

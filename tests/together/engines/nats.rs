@@ -31,7 +31,7 @@ fn unit(id: impl ToString) -> Push {
     Unit::new(id.to_string(), vec![]).into()
 }
 
-async fn jetstream(server: &Nats) -> async_nats::jetstream::Context {
+pub(super) async fn jetstream(server: &Nats) -> async_nats::jetstream::Context {
     async_nats::jetstream::new(async_nats::connect(server.url()).await.unwrap())
 }
 
@@ -77,9 +77,9 @@ async fn a_full_stream_refuses_new_work_and_keeps_the_old() {
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs NATS"]
 async fn workers_on_three_nodes_finish_every_confirmed_unit_after_the_leader_is_killed() {
-    let mut nodes = Nats::cluster();
+    let mut nodes = Nats::cluster(&[""; 3]);
     let hosts: Vec<_> = nodes.iter().map(|node| format!("127.0.0.1:{}", node.port)).collect();
-    let url = format!("nats://{}?replicas=3", hosts.join(","));
+    let url = format!("nats://{}", hosts.join(","));
     let queue = NatsQueue::connect(&url).await.unwrap();
     queue.push("jobs", (0..200).map(unit).collect()).await.unwrap();
 

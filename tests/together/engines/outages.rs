@@ -5,22 +5,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use futures::{StreamExt, TryStreamExt, future::join_all};
 use thalweg::{
     bus::{Bus, Inbox},
-    client::Client,
     log::{AppendError, Error},
-    server::{Config, Server},
 };
 
 use super::*;
-use crate::proxy::Proxy;
-
-async fn serve(url: &str) -> Client {
-    let store = PostgresStore::open(url).await.unwrap();
-    let server = Server::start(store.clone(), store, Config::default()).await.unwrap();
-    let listener = server.bind("127.0.0.1:0").await.unwrap();
-    let client = Client::new(&format!("http://{}", listener.address())).unwrap();
-    tokio::spawn(listener.serve(std::future::pending()));
-    client
-}
 
 /// What only the transaction of an append sends along with its `COMMIT`.
 const COMMIT: &str = "COMMIT\0B";
@@ -156,9 +144,7 @@ async fn followers_are_told_when_a_failover_has_lost_what_they_had() {
     }
 
     let (db, schema) = (connect(server).await, schema_of(&url));
-    let lose = format!(
-        "DELETE FROM {schema}.events WHERE position > 1; UPDATE {schema}.head SET head = 1"
-    );
+    let lose = format!("DELETE FROM {schema}.events WHERE position > 1");
     let (followed, heard, lost) =
         futures::join!(follower.try_next(), subscriber.next(), db.batch_execute(&lose));
     let past_head = Error::PastHead { offset: 3, head: 1 };

@@ -264,11 +264,11 @@ async fn check_finds_what_no_commit_could_have_left() {
     let server = Postgres::shared();
     for (table, change, cause) in [
         ("events", "created_at = 1 WHERE position = 2", "the time of event 2 is out of order"),
-        ("consumers", "position = 3", "consumer \"c\" is past the head"),
+        ("consumers", "position = 4", "consumer \"c\" is past the head"),
     ] {
         let (url, db) = (server.new_store(), connect(server).await);
         let store = PostgresStore::open(&url).await.unwrap();
-        for n in 0..2 {
+        for n in 0..3 {
             store.publish("a", &n).await.unwrap();
         }
         store.consumer("c", Pattern::all()).await.unwrap();

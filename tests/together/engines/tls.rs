@@ -47,13 +47,18 @@ async fn sslmode_means_what_it_does_to_libpq() {
     let mut server = Postgres::start();
     certify(&server.folder);
     connect(&server).await.batch_execute("ALTER USER thalweg PASSWORD 'hunter2'").await.unwrap();
+    server.folder.write("passwords", "*:*:*:other:hunter3\n127.0.0.1:*:postgres:thalweg:hunter2");
     let tls = "-c ssl=on -c ssl_cert_file=../server.crt -c ssl_key_file=../server.key -c ssl_ca_file=../ca.crt";
     // Each with the password and host, the query, and a part of the error if there is to be one.
     let setups: [(_, _, &[_]); 4] = [
         (
             "",
             "host all all all trust",
-            &[("@127.0.0.1", "", ""), ("@127.0.0.1", "sslmode=require", "does not support TLS")],
+            &[
+                ("@127.0.0.1", "gssencmode=disable&keepalives_count=2", ""),
+                ("@127.0.0.1", "channel_binding=require", "channel binding"),
+                ("@127.0.0.1", "sslmode=require", "does not support TLS"),
+            ],
         ),
         (
             tls,
@@ -69,6 +74,10 @@ async fn sslmode_means_what_it_does_to_libpq() {
                 (":hunter2@127.0.0.1", "", ""),
                 (":hunter3@127.0.0.1", "", "password authentication failed"),
                 (":hunter2@127.0.0.1", "sslmode=require", ""),
+                (":hunter2@127.0.0.1", "channel_binding=require", ""),
+                ("@127.0.0.1", "passfile=~passwords", ""),
+                (":hunter3@127.0.0.1", "passfile=~passwords", "password authentication failed"),
+                ("@127.0.0.1", "passfile=/etc/passwd", "give it mode 600"),
                 (":hunter2@127.0.0.1", "sslmode=require&sslrootcert=~other.crt", "UnknownIssuer"),
                 (":hunter2@127.0.0.1", "sslmode=verify-ca", "needs sslrootcert"),
                 (":hunter2@127.0.0.1", "sslmode=verify-ca&sslrootcert=~ca.crt", ""),
@@ -205,6 +214,7 @@ async fn nats_takes_a_password_or_a_token_and_checks_the_certificate() {
             "authorization { token: hunter2 }",
             &[
                 ("nats://hunter2@localhost", "", ""),
+                ("nats://hunter2@127.0.0.1:1,nats://hunter2@localhost", "", ""),
                 ("nats://hunter3@localhost", "", "authorization violation"),
                 ("nats://hunter2@localhost", "replica=3", "its parameters are"),
             ],

@@ -8,7 +8,9 @@ use thalweg::{
 use thalweg_testkit::{Engine, TestClock};
 
 use super::*;
-use crate::{Site, proxy::Proxy};
+use thalweg_test_servers::Proxy;
+
+use crate::Site;
 
 struct Served(SocketAddr);
 

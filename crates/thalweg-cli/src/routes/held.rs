@@ -66,7 +66,8 @@ impl Held {
 }
 
 async fn list(routes: &dyn Routes, only: Option<String>, format: Format) -> Result<()> {
-    let mut listing = Listing::new(format, &["route", "offset", "id", "size", "rule", "feed"])?;
+    let mut listing =
+        Listing::new(format, &["route", "offset", "id", "size", "rule", "feed", "reason"])?;
     for route in routes
         .holders()
         .await?
@@ -74,7 +75,7 @@ async fn list(routes: &dyn Routes, only: Option<String>, format: Format) -> Resu
         .filter(|route| only.as_ref().is_none_or(|only| only == *route))
     {
         let row =
-            |routes::HeldUnit { route, offset, id, size, rule, feed, .. }: &routes::HeldUnit| {
+            |routes::HeldUnit { route, offset, id, size, rule, feed, reason, .. }: &routes::HeldUnit| {
                 Ok(listing.row(&[
                     route.into(),
                     (*offset).into(),
@@ -82,6 +83,7 @@ async fn list(routes: &dyn Routes, only: Option<String>, format: Format) -> Resu
                     (*size).into(),
                     rule.into(),
                     feed.into(),
+                    reason.as_deref().into(),
                 ])?)
             };
         each_held(routes, route, row).await?;

@@ -16,6 +16,9 @@ fn export_selects_by_series_time_and_pass() {
     );
     assert_eq!(values(&folder, "--as-of 2000-01-01"), "");
     assert_eq!(values(&folder, "--as-of 2999-01-01"), values(&folder, "--as-of 2"));
+    let second =
+        objects(&folder.ok("passes weir --json"))[1]["at"].as_str().unwrap()[..19].to_owned();
+    assert_eq!(values(&folder, &format!("--as-of {second}")), values(&folder, "--as-of 2"));
     folder.fails("export --as-of 3", 1, "no applied pass 3");
     folder.ok("ingest monday.csv");
     folder.fails("export --as-of 1", 1, "needs --source");

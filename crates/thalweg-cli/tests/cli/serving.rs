@@ -104,7 +104,11 @@ fn compare_with_a_file(remote: &Folder, flags: &str) {
             if words.contains("--db") { words.to_owned() } else { format!("{flags} {words}") };
         let [here, there] =
             [local.pipe(words, "time,stage\n"), remote.pipe(&on_server, "time,stage\n")];
-        assert_eq!((here.code, here.out, here.err), (there.code, there.out, there.err), "{words}");
+        let (warnings, said): (String, String) =
+            there.err.split_inclusive('\n').partition(|line| line.contains("sync=always"));
+        assert_eq!((here.code, here.out, here.err), (there.code, there.out, said), "{words}");
+        let works_on_nats = words.starts_with("work") && flags.contains("nats://");
+        assert!(!works_on_nats || warnings.starts_with("warning: a power failure"), "{words}");
     }
 }
 

@@ -10,7 +10,7 @@ use crate::{Site, Tally, check, expect_sound, layers::Layers, seeds, workload::W
 /// Returns how many calls the workload made, and the verdict on the engine beneath the fault.
 async fn run_under(fault: Fault, seed: u64, laps: usize) -> (usize, Result<Tally, String>) {
     // A replica syncs its file, which is quick in memory.
-    let site = tempfile::tempdir_in("/dev/shm").map_or_else(|_| Site::new(), Site);
+    let site = tempfile::tempdir_in("/dev/shm").map_or_else(|_| Site::new(), Site::at);
     let (engine, replica) = (Arc::new(Faulty::new(fault)), site.path("replica.db"));
     let layers = Layers::on(engine.clone(), engine.clone());
     Workload::new(&layers, site.journal(), &replica, seed).run(laps).await;

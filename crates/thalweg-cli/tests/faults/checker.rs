@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
     path::Path,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, ensure};
@@ -28,10 +28,13 @@ pub(crate) struct Tally {
     pub(crate) unknown: usize,
 }
 
+/// Well past any lease or delay that a workload or a worker can leave behind.
+const LONGEST_LEASE: Duration = Duration::from_secs(90);
+
 type Writes = BTreeMap<u64, (Operation, Outcome)>;
 type Series = BTreeMap<u32, f64>;
 
-/// The queue of `layers` must be on a hurried clock.
+/// The queue of `layers` is held to the rules that it claims to keep. If it keeps exact time, that must be hurried.
 pub(crate) async fn check(
     history: &[Entry],
     layers: &Layers,
@@ -165,8 +168,8 @@ async fn check_passes(
         applied.extend((record.status == Status::Applied).then_some((record.pass, id)));
     }
     for (&id, &(_, outcome)) in writes.iter().filter(|(_, (write, _))| *write == Operation::Pass) {
-        let is_there = applied.iter().any(|&(_, other)| other == id);
-        check_write("pass", id, outcome, is_there.into(), 1)?;
+        let times = applied.iter().filter(|&&(_, other)| other == id).count();
+        check_write("pass", id, outcome, times, 1)?;
     }
     let mut states = vec![Series::new()];
     states.extend(applied.iter().map(|&(_, id)| workload::readings(id)));
@@ -196,7 +199,7 @@ async fn check_units(
 ) -> Result<()> {
     workload::end_turn(layers.store.as_deref().unwrap()).await?;
     workload::route(layers).await?;
-    let left = empty_the_feeds(layers).await?;
+    let (keeps, left) = (layers.queue.guarantees().await?, empty_the_feeds(layers).await?);
 
     let mut known: HashSet<&str> = left.values().map(String::as_str).collect();
     let (mut last_fences, mut acknowledged) = (HashMap::new(), HashSet::new());
@@ -210,7 +213,7 @@ async fn check_units(
             _ => {}
         }
     }
-    for entry in history {
+    for entry in history.iter().filter(|_| keeps.fences_tickets) {
         let Entry::Acknowledged { unit, place, fence } = entry else { continue };
         ensure!(last_fences[place] == fence, "unit {unit} was acknowledged with a stale ticket");
         ensure!(acknowledged.insert(place), "unit {unit} was acknowledged twice");
@@ -219,7 +222,9 @@ async fn check_units(
     for (&id, &(write, outcome)) in writes {
         let Operation::Push { units } = write else { continue };
         let found = (0..units).filter(|&index| known.remove(&*item(id, index))).count();
-        check_write("push", id, outcome, found, units)?;
+        if keeps.pushes_whole || outcome != Outcome::Unknown {
+            check_write("push", id, outcome, found, units)?;
+        }
     }
     for StreamEvent { stream, offset, .. } in events {
         ensure!(known.remove(&*format!("{stream}@{offset}")), "event {offset} was never routed");
@@ -231,14 +236,23 @@ async fn check_units(
 /// The ids of the units that were left, dead ones too, by their places.
 async fn empty_the_feeds(layers: &Layers) -> Result<HashMap<String, String>> {
     let (queue, mut left) = (&layers.queue, HashMap::new());
+    let is_hurried = queue.guarantees().await?.keeps_exact_time;
     for feed in FEEDS {
         queue.redrive(feed, thalweg::feed::DeadLetters::All).await?;
-        let mut idle_claims = 0;
+        let (mut idle_claims, began) = (0, Instant::now());
         while queue.depth(feed).await?.unfinished() > 0 {
             let leases =
                 queue.claim(feed, Claim::new(1000, Duration::from_secs(1), u32::MAX)).await?.leases;
             idle_claims = if leases.is_empty() { idle_claims + 1 } else { 0 };
-            ensure!(idle_claims < 10, "feed {feed} has units that no claim gets");
+            if idle_claims >= 10 {
+                let may_come = !is_hurried && began.elapsed() < LONGEST_LEASE;
+                ensure!(
+                    may_come,
+                    "feed {feed} has units that no claim gets: {:?}",
+                    queue.depth(feed).await?
+                );
+                queue.wait_for_news(feed, i64::MAX).await?;
+            }
             queue
                 .settle(feed, leases.iter().map(|one| (one.ticket, Verdict::Done)).collect())
                 .await?;

@@ -7,7 +7,12 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Site, history::Journal, layers::Layers, workload::Workload};
+use crate::{
+    Site,
+    history::{Entry, Journal},
+    layers::Layers,
+    workload::Workload,
+};
 
 const ORDERS: &str = "THALWEG_WORKLOAD";
 
@@ -17,6 +22,7 @@ pub(crate) const SIGN_OF_WORK: &str = "it has appended";
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Orders {
     pub(crate) url: String,
+    pub(crate) feed_url: Option<String>,
     folder: PathBuf,
     seed: u64,
     /// How often it opens the store, and how many laps it then runs.
@@ -26,7 +32,14 @@ pub(crate) struct Orders {
 
 impl Orders {
     pub(crate) fn new(site: &Site, seed: u64, laps: usize) -> Self {
-        Self { url: site.store(), folder: site.path(""), seed, laps: (1, laps), syncs: true }
+        Self {
+            url: site.store(),
+            feed_url: site.feed_url.clone(),
+            folder: site.path(""),
+            seed,
+            laps: (1, laps),
+            syncs: true,
+        }
     }
 
     pub(crate) fn command(&self) -> Command {
@@ -47,15 +60,19 @@ pub(crate) fn this_program(test: &str) -> Command {
 #[ignore = "other tests run it, as a process"]
 async fn run() {
     let Ok(orders) = std::env::var(ORDERS) else { return };
-    let Orders { url, folder, seed, laps, syncs } = serde_json::from_str(&orders).unwrap();
+    let Orders { url, feed_url, folder, seed, laps, syncs } =
+        serde_json::from_str(&orders).unwrap();
     for opening in 0..laps.0 {
-        let layers = match syncs {
-            true => thalweg::open(&url).await.unwrap().into(),
-            false => {
-                Layers::of_engine(thalweg::sqlite::Options::new().sync(false).open(&url).unwrap())
-            }
-        };
         let (journal, replica) = (Journal::at(folder.join("journal")), folder.join("replica.db"));
+        let layers = if syncs {
+            let options = feed_url.iter().fold(thalweg::Options::new(), thalweg::Options::feed_url);
+            match options.open(&url).await {
+                Ok(database) => database.into(),
+                Err(error) => return journal.add(Entry::Failed(error.to_string())),
+            }
+        } else {
+            Layers::of_engine(thalweg::sqlite::Options::new().sync(false).open(&url).unwrap())
+        };
         let mut workload = Workload::new(&layers, journal, &replica, seed ^ opening << 32);
         for _ in 0..laps.1 {
             workload.run(1).await;

@@ -8,8 +8,7 @@ use std::{
     time::Duration,
 };
 
-use thalweg::wire::StreamEvent;
-use thalweg_test_servers::{Postgres, free_port};
+use thalweg_test_servers::{Nats, Postgres, free_port};
 
 use crate::{
     Site, Tally,
@@ -73,8 +72,10 @@ impl Round<'_> {
             Role::Server => site.command(&format!("serve --listen {}", self.address)),
             Role::Client { is_remote } => {
                 let mut orders = Orders::new(site, id, 100);
-                orders.url =
-                    if is_remote { format!("http://{}", self.address) } else { self.url.into() };
+                orders.url = self.url.into();
+                if is_remote {
+                    (orders.url, orders.feed_url) = (format!("http://{}", self.address), None);
+                }
                 orders.command()
             }
             Role::Ingest => {
@@ -85,11 +86,7 @@ impl Round<'_> {
                     "ingest {name} --source weir --window all --max-loss 100 --guard-values false"
                 ))
             }
-            Role::Worker(feed) => {
-                let mut work = site.command(&format!("work {feed} --lease 200ms -- sh -c"));
-                work.arg(r#"echo "$THALWEG_UNIT" | tee -a handled"#);
-                work
-            }
+            Role::Worker(feed) => workload::worker(site, feed, "200ms"),
             Role::Follower => site.command("read events/* --follow --consumer command"),
             Role::Replica => site.command("pull replica.db --follow"),
         };
@@ -126,13 +123,7 @@ impl Round<'_> {
             Role::Ingest if out.contains(sign_of_work) => {
                 journal.add(Entry::Ended { id: process.id, outcome: Outcome::Stored(None) });
             }
-            Role::Follower => {
-                for event in out.lines().filter_map(|line| serde_json::from_str(line).ok()) {
-                    let StreamEvent { offset, payload, .. } = event;
-                    let payload = String::from_utf8(payload).unwrap();
-                    journal.add(Entry::Saw { follower: "command".into(), offset, payload });
-                }
-            }
+            Role::Follower => workload::note_followed(&journal, &out),
             _ => {}
         }
         status.code().is_none()
@@ -161,10 +152,10 @@ impl Round<'_> {
     }
 }
 
-async fn kill_at_random(url_for: impl Fn(&Site) -> String) {
+async fn kill_at_random(url_for: impl Fn(&Site) -> String, nats: Option<&Nats>) {
     let (mut kills, mut total) = (0, Tally::default());
     for seed in seeds() {
-        let site = Site::new();
+        let site = Site { feed_url: nats.map(Nats::new_queue), ..Site::new() };
         let (url, address) = (url_for(&site), format!("127.0.0.1:{}", free_port()));
         let (random, proven) = (fastrand::Rng::with_seed(seed), HashSet::new());
         kills += Round { site: &site, url: &url, address, random, proven }.run();
@@ -173,9 +164,7 @@ async fn kill_at_random(url_for: impl Fn(&Site) -> String) {
         let mut orders = Orders::new(&site, !seed, 1);
         orders.url.clone_from(&url);
         assert!(orders.command().status().unwrap().success());
-        for unit in fs::read_to_string(site.path("handled")).unwrap_or_default().lines() {
-            site.journal().add(Entry::Handled { unit: unit.into() });
-        }
+        workload::note_handled(&site);
         let Tally { stored, refused, unknown } = expect_sound(seed, site.verdict(&url).await);
 
         total.stored += stored;
@@ -187,12 +176,19 @@ async fn kill_at_random(url_for: impl Fn(&Site) -> String) {
 
 #[tokio::test]
 async fn killing_processes_on_a_file_loses_nothing() {
-    kill_at_random(Site::store).await;
+    kill_at_random(Site::store, None).await;
 }
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn killing_processes_on_postgres_loses_nothing() {
     let server = Postgres::shared();
-    kill_at_random(|_| server.new_store()).await;
+    kill_at_random(|_| server.new_store(), None).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL and NATS"]
+async fn killing_processes_on_postgres_and_jetstream_loses_nothing() {
+    let server = Postgres::shared();
+    kill_at_random(|_| server.new_store(), Some(Nats::shared())).await;
 }

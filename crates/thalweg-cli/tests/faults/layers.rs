@@ -11,6 +11,7 @@ use thalweg::{
     feed::Queue,
     ingest::{StoreTarget, Target},
     log::Log,
+    nats::NatsQueue,
     postgres,
     routes::{Routes, StoreRoutes},
     sqlite,
@@ -57,11 +58,18 @@ impl Layers {
         Self { dump: Some(engine.clone()), ..Self::on(engine.clone(), engine) }
     }
 
-    /// The file or the schema at `url`, on a [`hurried_clock`].
-    pub(crate) async fn hurried(url: &str) -> Result<Self, String> {
+    /// The file or the schema at `url`, on a [`hurried_clock`]. NATS keeps its own time.
+    pub(crate) async fn hurried(url: &str, feed_url: Option<&str>) -> Result<Self, String> {
         if url.starts_with("postgres://") {
             let engine = postgres::Options::new().clock(hurried_clock()).open(url).await;
-            return engine.map(Self::of_engine).map_err(|error| error.to_string());
+            let engine = Arc::new(engine.map_err(|error| error.to_string())?);
+            let queue: Arc<dyn Queue> = match feed_url {
+                Some(url) => {
+                    Arc::new(NatsQueue::connect(url).await.map_err(|error| error.to_string())?)
+                }
+                None => engine.clone(),
+            };
+            return Ok(Self { dump: Some(engine.clone()), ..Self::on(engine, queue) });
         }
         let engine = sqlite::Options::new().clock(hurried_clock()).sync(false).open(url);
         engine.map(Self::of_engine).map_err(|error| error.to_string())

@@ -14,7 +14,9 @@ mod layers;
 mod workload;
 
 mod calls;
+mod cluster;
 mod damage;
+mod each_call;
 mod kills;
 mod limits;
 mod machine;
@@ -41,15 +43,23 @@ fn seeds() -> Range<u64> {
 }
 
 /// A folder with a store, a replica and a journal.
-struct Site(TempDir);
+struct Site {
+    folder: TempDir,
+    /// Unless the store keeps its own feeds.
+    feed_url: Option<String>,
+}
 
 impl Site {
     fn new() -> Self {
-        Self(TempDir::new().unwrap())
+        Self::at(TempDir::new().unwrap())
+    }
+
+    fn at(folder: TempDir) -> Self {
+        Self { folder, feed_url: None }
     }
 
     fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     fn store(&self) -> String {
@@ -62,16 +72,17 @@ impl Site {
 
     /// Holds the store at `url` to the journal.
     async fn verdict(&self, url: &str) -> Result<Tally, String> {
-        let layers = Layers::hurried(url).await?;
+        let layers = Layers::hurried(url, self.feed_url.as_deref()).await?;
         check(&self.journal().entries(), &layers, &self.path("replica.db")).await
     }
 
     /// The binary, with `words` parted by spaces.
     fn command(&self, words: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_thalweg"));
-        command.args(words.split(' ')).current_dir(self.0.path()).stdin(Stdio::null());
+        command.args(words.split(' ')).current_dir(self.folder.path()).stdin(Stdio::null());
         command.env("THALWEG_DB", self.store());
         command.env_remove("THALWEG_TOKEN").env_remove("THALWEG_FEED_URL");
+        command.envs(self.feed_url.iter().map(|url| ("THALWEG_FEED_URL", url)));
         command
     }
 }

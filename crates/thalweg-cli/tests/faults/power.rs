@@ -25,7 +25,7 @@ async fn cut_the_power(seed: u64, laps: (u64, usize), syncs: bool) -> Vec<Result
     (orders.laps, orders.syncs) = (laps, syncs);
     assert!(under(strace, &orders.command()).status().unwrap().success());
 
-    let calls = trace::parse(&fs::read_to_string(site.path("trace")).unwrap(), site.0.path());
+    let calls = trace::parse(&fs::read_to_string(site.path("trace")).unwrap(), site.folder.path());
     let mut cuts: Vec<_> = (0..CUTS_A_TRACE).map(|_| random.usize(..=calls.len())).collect();
     cuts.sort_unstable();
     let (mut disk, mut done, mut verdicts) = (Disk::default(), 0, Vec::new());

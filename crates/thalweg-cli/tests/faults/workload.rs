@@ -2,19 +2,20 @@
 //!
 //! The content of each write follows from its id, so that the checker can tell whose anything is.
 
-use std::{collections::BTreeMap, fmt::Write, path::Path, time::Duration};
+use std::{collections::BTreeMap, fmt::Write, path::Path, process::Command, time::Duration};
 
 use anyhow::{Result, ensure};
 use thalweg::{
     feed::{Claim, FeedErrorKind, Lease, Ticket, Unit, Verdict},
     formats::{Options, Reader, Window},
     ingest::{self, Driver, Guard, Status},
-    log::{AppendError, Batch, Event, LogExt, Pattern, Read, Start},
+    log::{AppendError, Batch, Event, LogExt, Pattern, Read, Start, StreamEvent},
     routes::Route,
     store::{Changes, Store},
 };
 
 use crate::{
+    Site,
     history::{Entry, Journal, Operation, Outcome},
     layers::Layers,
 };
@@ -48,8 +49,34 @@ pub(crate) fn file(id: u64) -> (String, String) {
     (format!("{id}.csv"), text)
 }
 
+/// `thalweg work`, which prints the id of each unit, and keeps it for [`note_handled`].
+pub(crate) fn worker(site: &Site, feed: &str, lease: &str) -> Command {
+    let mut work = site.command(&format!("work {feed} --lease {lease} -- sh -c"));
+    work.arg(r#"echo "$THALWEG_UNIT" | tee -a handled"#);
+    work
+}
+
+pub(crate) fn note_handled(site: &Site) {
+    for unit in std::fs::read_to_string(site.path("handled")).unwrap_or_default().lines() {
+        site.journal().add(Entry::Handled { unit: unit.into() });
+    }
+}
+
+/// From the output of `thalweg read` as the consumer `command`.
+pub(crate) fn note_followed(journal: &Journal, output: &str) {
+    for event in output.lines().filter_map(|line| serde_json::from_str(line).ok()) {
+        let StreamEvent { offset, payload, .. } = event;
+        let payload = String::from_utf8(payload).unwrap();
+        journal.add(Entry::Saw { follower: "command".into(), offset, payload });
+    }
+}
+
+pub(crate) fn the_route() -> Route {
+    Route::new("all", STREAMS.parse().unwrap(), FEEDS[1])
+}
+
 pub(crate) async fn route(layers: &Layers) -> Result<()> {
-    layers.routes.add(Route::new("all", STREAMS.parse()?, FEEDS[1]), Start::Oldest).await?;
+    layers.routes.add(the_route(), Start::Oldest).await?;
     Ok(layers.routes.catch_up(&Pattern::all()).await?)
 }
 
@@ -100,8 +127,9 @@ impl<'a> Workload<'a> {
         }
     }
 
-    /// Each lap does everything once, in a random order.
-    pub(crate) async fn run(&mut self, laps: usize) {
+    /// Each lap does everything once, in a random order. Returns whether nothing failed.
+    pub(crate) async fn run(&mut self, laps: usize) -> bool {
+        let mut is_clean = true;
         for _ in 0..laps {
             let mut steps = [0, 0, 1, 2, 3, 4, 5, 6, 7];
             self.random.shuffle(&mut steps);
@@ -116,9 +144,11 @@ impl<'a> Workload<'a> {
                     6 => self.route().await,
                     _ => pull(self.layers, self.replica).await,
                 };
+                is_clean &= done.is_ok();
                 done.unwrap_or_else(|error| self.journal.add(Entry::Failed(error.to_string())));
             }
         }
+        is_clean
     }
 
     fn begin(&mut self, write: Operation) -> u64 {
@@ -134,7 +164,15 @@ impl<'a> Workload<'a> {
             let stream = format!("events/{}", self.random.u8(..3));
             batch.push(Event::from_json(&stream, &item(id, index))?)?;
         }
-        let answer = self.layers.log.append(batch).await;
+        // Half have a key, and are sent again if their outcome is unknown.
+        let has_key = id.is_multiple_of(2);
+        if has_key {
+            batch.idempotency_key(id.to_string())?;
+        }
+        let mut answer = self.layers.log.append(batch.clone()).await;
+        if has_key && matches!(answer, Err(AppendError::Unknown(_))) {
+            answer = self.layers.log.append(batch).await.or(answer);
+        }
         self.has_appended |= answer.is_ok();
         let outcome = match &answer {
             Ok(appended) => Outcome::Stored(Some(appended.offsets.start)),

@@ -6,7 +6,7 @@ use bytes::BytesMut;
 use chrono::{DateTime, FixedOffset};
 use futures::TryStreamExt;
 use thalweg_formats::Zone;
-use thalweg_postgres_connect::Address;
+use thalweg_postgres_connect::{Address, ConnectError};
 use thalweg_sources::{FetchError, Reply, Request};
 use tokio_postgres::{
     Client,
@@ -24,7 +24,11 @@ pub(super) async fn fetch(
 ) -> Result<(), FetchError> {
     let address = Address::parse_alone(url)
         .map_err(|error| FetchError::permanent(format_args!("the PostgreSQL URL: {error}")))?;
-    let (client, connection) = address.connector.open().await.map_err(failed)?;
+    let (client, connection) = address.connector.open().await.map_err(|error| match error {
+        ConnectError::Postgres(error) => failed(error),
+        ConnectError::Unfit(how) => FetchError::transient(format_args!("PostgreSQL: {how}")),
+        ConnectError::PasswordFile(cause) => FetchError::permanent(cause),
+    })?;
     // The client is dropped when the rows are read, which ends the connection and with it the transaction.
     let (outcome, _) = tokio::join!(read(client, statement, request, reply), connection);
     outcome

@@ -14,8 +14,8 @@ use thalweg_wire::Mutex;
 
 use self::table::MemoryTable;
 use crate::{
-    Claim, Claimed, DeadLetter, DeadLetters, Depth, FeedError, Push, Pushed, Queue, Selection,
-    Ticket, UnitInfo, Verdict,
+    Claim, Claimed, DeadLetter, DeadLetters, Depth, FeedError, Guarantees, Push, Pushed, Queue,
+    Selection, Ticket, UnitInfo, Verdict,
     engine::{self, UnitTable},
 };
 
@@ -73,6 +73,10 @@ impl fmt::Debug for MemoryQueue {
 impl Queue for MemoryQueue {
     fn backend(&self) -> &str {
         "memory"
+    }
+
+    async fn guarantees(&self) -> Result<Guarantees, FeedError> {
+        Ok(Guarantees::FULL.durable(false))
     }
 
     async fn push(&self, feed: &str, units: Vec<Push>) -> Result<Vec<Pushed>, FeedError> {

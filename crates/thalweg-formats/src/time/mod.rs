@@ -50,24 +50,30 @@ pub fn parse_period(text: &str, zone: Zone) -> Result<Span, Error> {
     };
     let is_year = text.len() == 4 && text.bytes().all(|byte| byte.is_ascii_digit());
     let stamp = Stamp::parse(&if is_year { format!("{text}-01") } else { text.to_owned() }, &[]);
-    let instant = |time: NaiveDateTime, has_clock| -> Option<DateTime<Utc>> {
-        match zone.resolve(time, has_clock) {
-            Local::Once(instant) | Local::Twice(instant, _) => Some(instant),
-            Local::Skipped(..) | Local::Never => None,
-        }
-    };
+    let only = |local| if let Local::Once(instant) = local { Some(instant) } else { None };
+    let day_start =
+        |day: NaiveDateTime| -> Option<DateTime<Utc>> { only(zone.resolve(day, false)) };
     let span =
         match stamp.and_then(|stamp| Scheme::Evident.resolve(stamp)).ok_or_else(unreadable)? {
             Moment::Instant(time) => Some(Span::covering(time, time)),
-            Moment::Local(time) => instant(time, true).map(|time| Span::covering(time, time)),
+            Moment::Local(time) => match zone.resolve(time, true) {
+                Local::Twice(first, second) => {
+                    let [first, second] = [first, second].map(|one| *zone.local(one).offset());
+                    return Err(Error::Option(format!(
+                        "{} comes twice in {zone}; end it with {first} or {second}",
+                        Quoted(text)
+                    )));
+                }
+                local => only(local).map(|time| Span::covering(time, time)),
+            },
             Moment::Day(start) => {
                 let end = match text.split(|c: char| !c.is_alphanumeric()).count() {
                     1 => start.checked_add_months(Months::new(12)),
                     2 => start.checked_add_months(Months::new(1)),
                     _ => start.checked_add_signed(TimeDelta::days(1)),
                 };
-                let end = end.and_then(|end| instant(end, false));
-                instant(start, false).zip(end).map(|(from, to)| Span::new(from, to))
+                let end = end.and_then(day_start);
+                day_start(start).zip(end).map(|(from, to)| Span::new(from, to))
             }
         };
     span.ok_or_else(|| Error::Option(format!("{} does not exist in {zone}", Quoted(text))))

@@ -290,3 +290,16 @@ fn zones_have_recent_rules_and_their_own_spelling() {
     assert_eq!("us/eastern".parse::<Zone>().unwrap().to_string(), "US/Eastern");
     assert!("Etc/Unknown".parse::<Zone>().is_err());
 }
+
+#[test]
+fn a_typed_time_that_comes_twice_needs_its_offset() {
+    let from = |text| {
+        parse_period(text, "Australia/Adelaide".parse().unwrap()).map(|span| span.from.to_rfc3339())
+    };
+    let error = from("2026-04-05 02:30").unwrap_err().to_string();
+    assert!(
+        error.ends_with("comes twice in Australia/Adelaide; end it with +10:30 or +09:30"),
+        "{error}"
+    );
+    assert_eq!(from("2026-04-05 02:30+09:30").unwrap(), "2026-04-04T17:00:00+00:00");
+}

@@ -1,6 +1,3 @@
-use std::pin::pin;
-
-use futures::TryStreamExt;
 use thalweg_dump::{Error, Record, Sink};
 use thalweg_log::{
     Tag,
@@ -10,7 +7,7 @@ use thalweg_store::Checksum;
 use tokio_postgres::Row;
 
 use crate::{
-    error::{Fault, Result},
+    error::Result,
     log::{consumer_in, event_in},
     queue::{content_columns, content_in, state_columns, state_in},
     session::Session,
@@ -21,7 +18,7 @@ type Section = (&'static str, fn(&Row) -> Result<Record>);
 const SECTIONS: [Section; 8] = [
     (
         "SELECT tag, head, created_at, trims, last_value - (NOT is_called)::int
-         FROM thalweg.meta, thalweg.head, thalweg.unit_numbers",
+         FROM thalweg.meta, thalweg.head(), thalweg.unit_numbers",
         |row| {
             let (tag, head, created_at) = (Tag(row.get(0)), row.get(1), row.get(2));
             Ok(Record::Head { tag, head, created_at, trims: row.get(3), last_unit: row.get(4) })
@@ -70,8 +67,8 @@ const SECTIONS: [Section; 8] = [
 
 pub(super) async fn dump(session: &mut Session<'_>, sink: &mut Sink) -> Result<(), Error> {
     for (sql, record_in) in SECTIONS {
-        let mut rows = pin!(session.stream(sql).await?);
-        while let Some(row) = rows.try_next().await.map_err(Fault::from)? {
+        let mut rows = session.stream(sql).await?;
+        while let Some(row) = session.next_row(&mut rows).await? {
             sink.push(record_in(&row)?).await?;
         }
     }

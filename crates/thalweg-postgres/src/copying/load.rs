@@ -6,7 +6,8 @@ use thalweg_log::{StorageErrorKind, engine::ConsumerRecord};
 
 use crate::{
     error::{Fault, Result},
-    session::{Session, Statement, only, sql},
+    session::Session,
+    statement::{Statement, only, sql},
     waking,
 };
 
@@ -33,11 +34,11 @@ macro_rules! columns {
 impl<'db> Loader<'db> {
     pub(super) async fn new(mut session: Session<'db>) -> Result<Self, Error> {
         // In the order that writers take them.
-        let lock = "LOCK thalweg.partitions, thalweg.head, thalweg.consumers, thalweg.feeds IN EXCLUSIVE MODE";
+        let lock = "LOCK thalweg.partitions, thalweg.head_lock, thalweg.consumers, thalweg.feeds IN EXCLUSIVE MODE";
         session.script(lock).await?;
         let is_used = "SELECT head > 0 OR EXISTS (SELECT FROM thalweg.partitions) OR EXISTS (SELECT FROM thalweg.feeds)
             OR EXISTS (SELECT FROM thalweg.consumers) OR EXISTS (SELECT FROM thalweg.idempotency)
-            FROM thalweg.head";
+            FROM thalweg.head()";
         let [is_used] = session.run([sql!(is_used)]).await?;
         if only(&is_used)?.get(0) {
             return Err(Error::NotEmpty);
@@ -69,8 +70,7 @@ impl<'db> Loader<'db> {
             Record::Head { tag, head, created_at, trims, last_unit } => {
                 self.last_unit = *last_unit;
                 sql!(
-                    "WITH moved AS (UPDATE thalweg.head SET head = $1, created_at = $2)
-                     UPDATE thalweg.meta SET tag = $3, trims = $4",
+                    "UPDATE thalweg.meta SET trim_head = $1, trim_created_at = $2, tag = $3, trims = $4",
                     head,
                     created_at,
                     tag.0,

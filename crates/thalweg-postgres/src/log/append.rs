@@ -17,12 +17,12 @@ pub(crate) async fn append(
                 .chain(batch.expectations().map(|(stream, _)| stream)),
         );
     }
-    let [head, ends] = Tail::lock(session.db, streams.into_iter());
+    let [lock, head, ends] = Tail::lock(session.db, streams.into_iter());
     let given_keys = batches.iter().filter_map(|batch| batch.get_idempotency_key()).collect();
     let recall = keys::recall(session.db, given_keys);
-    let [head, ends, recalled] = session.run([head, ends, recall]).await?;
+    let [lock, head, ends, recalled] = session.run([lock, head, ends, recall]).await?;
 
-    let mut tail = Tail::new(&head, &ends)?;
+    let mut tail = Tail::new(&[lock, head, ends])?;
     let mut known = keys::known(&recalled);
     let mut outcomes = Vec::new();
     let mut new_keys = Vec::new();
@@ -43,7 +43,7 @@ pub(crate) async fn append(
     }
 
     if !new_keys.is_empty() {
-        session.run(keys::remember(&new_keys, tail.now)).await?;
+        keys::remember(&mut session, &new_keys, tail.now).await?;
     }
     tail.finish(session).await.map(|()| outcomes)
 }

@@ -6,8 +6,10 @@ use tokio_postgres::Row;
 
 use super::marks;
 use crate::{
+    db::Db,
     error::{Fault, Result},
-    session::{Db, Session, Statement, only, sql},
+    session::Session,
+    statement::{Statement, only, sql},
     text,
 };
 

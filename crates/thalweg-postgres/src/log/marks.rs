@@ -5,7 +5,7 @@ use tokio_postgres::Row;
 
 use crate::{
     error::Result,
-    session::{Statement, only, sql},
+    statement::{Statement, only, sql},
 };
 
 /// The tag of the commit that wrote an offset, if its event is kept or is some stream's floor.
@@ -35,7 +35,7 @@ pub(super) fn ask(mark: Option<Mark>) -> Statement<'static> {
         tag_of!("$1::bigint"),
         ", head.created_at,
             (SELECT created_at FROM thalweg.events WHERE position <= $1 ORDER BY position DESC LIMIT 1)
-         FROM thalweg.head, thalweg.meta"
+         FROM thalweg.head(), thalweg.meta"
     );
     sql!(SELECT, mark.map(|mark| mark.offset))
 }

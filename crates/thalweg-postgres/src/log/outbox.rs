@@ -9,11 +9,7 @@ use tokio::time::sleep;
 use tokio_postgres::Row;
 
 use super::append;
-use crate::{
-    error::Result,
-    session::{Db, sql},
-    waking::Watermarks,
-};
+use crate::{db::Db, error::Result, statement::sql, waking::Watermarks};
 
 pub(crate) async fn keep_draining(db: Arc<Db>, watermarks: Arc<Watermarks>) {
     loop {

@@ -5,11 +5,7 @@ use thalweg_log::{
 use tokio_postgres::Row;
 
 use super::marks;
-use crate::{
-    error::Result,
-    session::{Db, sql},
-    text,
-};
+use crate::{db::Db, error::Result, statement::sql, text};
 
 /// Up to this many streams are read by index. More are picked out of a walk along the whole log.
 const MAX_INDEXED_STREAMS: usize = 16;

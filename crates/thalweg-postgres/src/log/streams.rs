@@ -5,8 +5,9 @@ use thalweg_log::{
 use tokio_postgres::Row;
 
 use crate::{
+    db::Db,
     error::Result,
-    session::{Db, only, sql},
+    statement::{only, sql},
     text,
 };
 
@@ -14,7 +15,7 @@ pub(crate) async fn streams(db: &Db, pattern: &Pattern) -> Result<Vec<StreamInfo
     let (from, end) = text::range(pattern);
     let select = sql!(
         "SELECT name, ordinal - trimmed, last, floor, (
-            SELECT position FROM thalweg.events WHERE stream >= name AND stream <= name
+            SELECT position FROM thalweg.events WHERE (stream, position) > (name, floor) AND stream <= name
             ORDER BY stream, position LIMIT 1)
          FROM thalweg.streams AS s, thalweg.standing(s, $3)
          WHERE name >= $1 AND name < $2 AND name LIKE $4 ORDER BY name",

@@ -7,8 +7,10 @@ use thalweg_log::{
 use tokio_postgres::Row;
 
 use crate::{
+    db::Db,
     error::Result,
-    session::{Db, Session, Statement, only, sql},
+    session::Session,
+    statement::{Statement, only, sql},
     waking,
 };
 
@@ -29,16 +31,19 @@ pub(crate) struct Tail<'e> {
 }
 
 impl<'e> Tail<'e> {
-    /// Takes the head, and then looks up the streams that may be written or asked about. They are two
-    /// statements, since one would not see what committed while it waited.
-    pub(crate) fn lock<'s>(db: &Db, streams: impl Iterator<Item = &'s str>) -> [Statement<'s>; 2] {
+    /// The lock that every writer of the log takes last, and holds until it commits.
+    pub(crate) const LOCK: &'static str = "SELECT FROM thalweg.head_lock FOR UPDATE";
+
+    /// Takes the lock, and then looks up the head and the streams that may be written or asked about. The lock
+    /// has a statement to itself, which would not see what committed while it waited.
+    pub(crate) fn lock<'s>(db: &Db, streams: impl Iterator<Item = &'s str>) -> [Statement<'s>; 3] {
         let mut names = BTreeSet::new();
         streams.for_each(|name| _ = names.insert(name));
         [
+            sql!(Self::LOCK),
             sql!(
-                "WITH held AS MATERIALIZED (SELECT head, created_at FROM thalweg.head FOR UPDATE)
-                 SELECT head, created_at, thalweg.now_ms($1) / 1000 FROM held",
-                db.clock(),
+                "SELECT head, created_at, thalweg.now_ms($1) / 1000 FROM thalweg.head()",
+                db.clock()
             ),
             sql!(
                 "SELECT name, last, ordinal FROM thalweg.streams AS s, thalweg.standing(s, $2)
@@ -50,7 +55,8 @@ impl<'e> Tail<'e> {
     }
 
     /// From the answers to [`lock`](Self::lock).
-    pub(crate) fn new(head: &[Row], ends: &[Row]) -> Result<Self> {
+    pub(crate) fn new([lock, head, ends]: &[Vec<Row>; 3]) -> Result<Self> {
+        only(lock)?;
         let (held, ends) =
             (only(head)?, ends.iter().map(|end| (end.get(0), (end.get(1), end.get(2)))).collect());
         let (head, created_at, now): (_, i64, _) = (held.get(0), held.get(1), held.get(2));
@@ -106,13 +112,8 @@ impl<'e> Tail<'e> {
             (events, rest) = rest.split_at(rest.iter().take_while(fits).count());
             let insert = self.insert(before, tag, events);
             if rest.is_empty() {
-                let advance = sql!(
-                    "UPDATE thalweg.head SET head = $1, created_at = $2",
-                    self.head,
-                    self.created_at
-                );
                 let notice = waking::log_notice(session.db);
-                return session.finish_and([insert, advance], Some(notice)).await.map(drop);
+                return session.finish_and([insert], Some(notice)).await.map(drop);
             }
             session.run([insert]).await?;
         }

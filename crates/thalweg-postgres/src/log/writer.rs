@@ -7,7 +7,7 @@ use tokio::{
 };
 
 use super::append;
-use crate::{session::Db, waking::Watermarks};
+use crate::{db::Db, waking::Watermarks};
 
 /// A group takes no more batches once it has this many, or this many bytes.
 const MAX_GROUP: (usize, usize) = (4096, 16 << 20);

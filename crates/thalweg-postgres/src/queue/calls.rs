@@ -1,10 +1,10 @@
-//! Each call on the queue as a transaction: fetch and lock, let `thalweg_feed::engine` decide, write.
+//! The other calls on the queue, each as a transaction: fetch and lock, let `thalweg_feed::engine` decide, write.
 
-use std::{collections::HashMap, convert::Infallible};
+use std::convert::Infallible;
 
 use thalweg_feed::{
-    Claim, Claimed, DeadLetter, DeadLetters, Depth, Selection, Ticket, UnitInfo, Verdict,
-    engine::{self, Content, MAX_ANSWER_BYTES, MAX_LISTED, MAX_MOVED, Stage, TIMED},
+    DeadLetter, DeadLetters, Depth, Selection, Ticket, UnitInfo, Verdict,
+    engine::{self, Content, MAX_ANSWER_BYTES, MAX_LISTED, Stage},
 };
 use tokio_postgres::Row;
 
@@ -13,83 +13,17 @@ use super::{
     table::{Fetched, content_columns, content_in, state_columns},
 };
 use crate::{
+    db::Db,
     error::Result,
-    session::{Db, Statement, only, sql},
-    text,
-    waking::{self, FEED_NEWS},
+    statement::{Statement, only, sql},
+    waking,
 };
 
 const DEAD: i16 = Stage::Dead as i16;
 
-/// Locks as many units of each stage as a claim can move, passing over those that others have locked.
-/// The first of each that is not yet due, or of which none is wanted, is only looked at.
-const CANDIDATES: &str = concat!(
-    "
-    WITH clock AS MATERIALIZED (SELECT thalweg.now_ms($1) AS now),
-    wanted AS MATERIALIZED (SELECT * FROM unnest($3::smallint[], $4::bigint[]) AS w (which, most)),
-    found AS MATERIALIZED (
-        SELECT unit.* FROM clock, wanted, LATERAL (
-            SELECT ",
-    state_columns!(),
-    ", octet_length(body) FROM thalweg.units
-            WHERE feed = $2 AND stage = which AND due_ms <= now
-            ORDER BY due_ms, number LIMIT most FOR UPDATE SKIP LOCKED) AS unit
-        UNION ALL
-        SELECT unit.* FROM clock, wanted, LATERAL (
-            SELECT ",
-    state_columns!(),
-    ", 0 FROM thalweg.units
-            WHERE feed = $2 AND stage = which AND due_ms > CASE most WHEN 0 THEN -1 ELSE now END
-            ORDER BY due_ms, number LIMIT 1) AS unit)
-    SELECT found.*, now FROM clock LEFT JOIN found ON true"
-);
-
 /// It gives a row if so.
-fn is_paused(feed: &str) -> Statement<'_> {
+pub(super) fn is_paused(feed: &str) -> Statement<'_> {
     sql!("SELECT FROM thalweg.feeds WHERE name = $1 AND is_paused", feed)
-}
-
-pub(super) async fn claim(db: &Db, feed: String, claim: &Claim) -> Result<Claimed> {
-    // If a busy claimant locked the lapsed units, an idle one would pass over them.
-    let suspects = if claim.takes_lapsed() { 2 } else { 0 };
-    let wanted = TIMED
-        .map(|stage| (stage, MAX_MOVED))
-        .into_iter()
-        .chain([(Stage::Suspect, suspects), (Stage::Ready, claim.max)]);
-    let (stages, counts): (Vec<_>, Vec<_>) =
-        wanted.map(|(stage, most)| (stage as i16, text::signed(most))).unzip();
-    let mut session = db.write().await?;
-    // The news first, so that whatever the claim misses comes after it.
-    let candidates = sql!(CANDIDATES, db.clock(), &feed, stages, counts);
-    let [news, paused, rows] = session.run([sql!(FEED_NEWS), is_paused(&feed), candidates]).await?;
-    let now_ms = only(&rows)?.get(8);
-    let units = || rows.iter().filter(|row| row.get::<_, Option<i64>>(0).is_some());
-    let mut table = Fetched::of(units())?;
-    table.is_paused = !paused.is_empty();
-    let Ok(mut claimed) = engine::claim(&mut table, claim, now_ms);
-    claimed.news = only(&news)?.get(0);
-
-    // The table has no bodies, so their bound is kept here.
-    let sizes: HashMap<i64, i32> = units().map(|row| (row.get(0), row.get(7))).collect();
-    let mut bytes = 0;
-    claimed.leases.retain(|lease| {
-        let fits = bytes < MAX_ANSWER_BYTES;
-        bytes += sizes[&lease.ticket.number] as usize;
-        if !fits {
-            table.leave_as_stored(lease.ticket.number);
-        }
-        fits
-    });
-    let numbers: Vec<_> = claimed.leases.iter().map(|lease| lease.ticket.number).collect();
-    let mut contents = table.store(session, &feed, &[], numbers).await?;
-    for lease in &mut claimed.leases {
-        if let Some(Content { unit, key, parent, .. }) = contents.remove(&lease.ticket.number) {
-            lease.unit = unit;
-            lease.key = key;
-            lease.parent = parent;
-        }
-    }
-    Ok(claimed)
 }
 
 /// Locks the units with these numbers, and lets `decide` change them. Only those that are `leaving` may be
@@ -248,7 +182,7 @@ pub(super) async fn redrive(db: &Db, feed: String, which: &DeadLetters) -> Resul
     // Stage 0 is `Ready`.
     let redrive = sql!(
         "WITH changed AS (
-            UPDATE thalweg.units SET stage = 0, due_ms = -priority::bigint, attempts = 0
+            UPDATE thalweg.units SET stage = 0, due_ms = -priority::bigint, attempts = 0, written_by = DEFAULT
             WHERE feed = $1 AND stage = $2 AND ($3::bigint[] IS NULL OR number = ANY($3)) RETURNING 1)
          SELECT count(*) FROM changed",
         feed,

@@ -6,7 +6,7 @@
 
 use tokio_postgres::Row;
 
-use crate::session::{Statement, sql};
+use crate::statement::{Statement, sql};
 
 pub(super) fn lock<'a>(feed: &'a str, keys: &'a [&str]) -> Statement<'a> {
     sql!(
@@ -39,7 +39,7 @@ pub(super) fn unlock<'a>(feed: &'a str, keys: &'a [&str]) -> Statement<'a> {
     // key has most of the units, it would otherwise look for any other by going through them all.
     sql!(
         "WITH unlocked AS (DELETE FROM thalweg.key_locks WHERE feed = $1 AND key = ANY($2) RETURNING key)
-         UPDATE thalweg.units SET stage = 1 WHERE stage + 0 = 8 AND number = ANY(ARRAY(
+         UPDATE thalweg.units SET stage = 1, written_by = DEFAULT WHERE stage + 0 = 8 AND number = ANY(ARRAY(
             SELECT (SELECT number FROM thalweg.units WHERE feed = $1 AND key BETWEEN unlocked.key AND unlocked.key
                 ORDER BY key, number LIMIT 1)
             FROM unlocked))",

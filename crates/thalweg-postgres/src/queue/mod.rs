@@ -1,19 +1,24 @@
 //! The engine as a [`Queue`].
 
 mod calls;
+mod claim;
+mod front;
 mod keys;
 mod push;
 mod table;
 
 use async_trait::async_trait;
 use thalweg_feed::{
-    Claim, Claimed, DeadLetter, DeadLetters, Depth, FeedError, Push, Pushed, Queue, Selection,
-    Ticket, UnitInfo, Verdict, engine,
+    Claim, Claimed, DeadLetter, DeadLetters, Depth, FeedError, Guarantees, Push, Pushed, Queue,
+    Selection, Ticket, UnitInfo, Verdict, engine,
 };
 use tokio_postgres::Transaction;
 
-pub(crate) use self::table::{content_columns, content_in, state_columns, state_in};
-use crate::{PostgresStore, session::sql, text::bound};
+pub(crate) use self::{
+    front::Fronts,
+    table::{content_columns, content_in, state_columns, state_in},
+};
+use crate::{PostgresStore, statement::sql, text::bound};
 
 impl PostgresStore {
     /// Pushes inside the application's own transaction on the same database, so that its rows and the
@@ -46,6 +51,10 @@ impl Queue for PostgresStore {
         "postgres"
     }
 
+    async fn guarantees(&self) -> Result<Guarantees, FeedError> {
+        Ok(Guarantees::FULL.durable(self.is_durable))
+    }
+
     async fn push(&self, feed: &str, units: Vec<Push>) -> Result<Vec<Pushed>, FeedError> {
         engine::check_push(feed, &units)?;
         let feed = feed.to_owned();
@@ -68,7 +77,7 @@ impl Queue for PostgresStore {
     }
 
     async fn claim(&self, feed: &str, claim: Claim) -> Result<Claimed, FeedError> {
-        Ok(self.db.persist(|| calls::claim(&self.db, bound(feed), &claim)).await?)
+        Ok(self.db.persist(|| claim::claim(&self.db, bound(feed), &claim)).await?)
     }
 
     async fn settle(

@@ -11,8 +11,10 @@ use thalweg_log::StorageErrorKind;
 
 use super::keys;
 use crate::{
+    db::Db,
     error::{Fault, Result},
-    session::{Db, Session, only, sql},
+    session::Session,
+    statement::{only, sql},
     waking,
 };
 

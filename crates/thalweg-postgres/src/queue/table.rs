@@ -13,7 +13,8 @@ use tokio_postgres::Row;
 use super::keys;
 use crate::{
     error::{Fault, Result},
-    session::{Session, sql},
+    session::Session,
+    statement::sql,
     waking,
 };
 
@@ -124,7 +125,7 @@ impl Fetched {
         }
         // The numbers are sorted, so `width_bucket` finds each one's place without a join to plan.
         let save = sql!(
-            "UPDATE thalweg.units SET (stage, due_ms, attempts, fence) = (
+            "UPDATE thalweg.units SET written_by = DEFAULT, (stage, due_ms, attempts, fence) = (
                 SELECT ($2::smallint[])[n], ($3::bigint[])[n], ($4::bigint[])[n], ($5::bigint[])[n]
                 FROM (SELECT width_bucket(number, $1::bigint[]) AS n) AS place)
              WHERE number = ANY($1::bigint[])",

@@ -4,11 +4,11 @@
 import { address } from "../address.js";
 import { get, request } from "../api.js";
 import { h } from "../dom.js";
-import { instant, moment, reading } from "../format.js";
+import { count, instant, moment, reading, zoned } from "../format.js";
 import { literal, may, mayCorrect } from "../grants.js";
 import { panel } from "../panel.js";
 import { table } from "../table.js";
-import { around, bounds, millis, widened } from "../time-axis.js";
+import { around, bounds, millis } from "../time-axis.js";
 import { button, empty, heading, muted } from "../widgets.js";
 
 /** @param {Api.Conflict} conflict */
@@ -17,6 +17,7 @@ const isOfReadings = ({ table }) => table === "readings";
 /** @param {Visit} visit */
 export function conflictsPage({ query, signal, me }) {
   const scope = query.get("name") ?? "";
+  if (!scope) return [heading("Conflicts", "Open one from the first page.")];
 
   /** @param {Api.Conflict} conflict */
   const dismiss = ({ id }) =>
@@ -41,9 +42,9 @@ export function conflictsPage({ query, signal, me }) {
       all.length === 0
         ? empty("No conflicts", "Every write from a replica has been applied, or dismissed here.")
         : table("Conflicts", all, [
-            ["Made (UTC)", ({ made_at_ms }) => moment(made_at_ms), "short"],
+            [zoned("Made"), ({ made_at_ms }) => moment(made_at_ms), "short"],
             ["By", ({ author }) => author],
-            ["Row", (one) => eachRow(one, ({ key }) => place(one, key)), "short"],
+            ["Row", (one) => [eachRow(one, ({ key }) => place(one, key)), theRest(one)], "short"],
             ["Was", (one) => eachRow(one, ({ was }) => value(one, was))],
             ["The replica says", (one) => eachRow(one, ({ replica }) => value(one, replica))],
             ["The store had", (one) => eachRow(one, ({ store }) => value(one, store))],
@@ -52,7 +53,7 @@ export function conflictsPage({ query, signal, me }) {
   });
   const lead =
     "These writes were not applied. Each can be kept on its replica. " +
-    "To take a reading's value here instead, open it and correct it.";
+    "To take a reading's value here instead, open it, correct it, and dismiss the conflict.";
   return [
     heading(`Conflicts in ${scope}`, lead, h("a", { href: address("sources") }, "Sources")),
     conflicts.element,
@@ -62,6 +63,14 @@ export function conflictsPage({ query, signal, me }) {
 /** @param {Api.Conflict} conflict @param {(row: Api.Conflict["rows"][0]) => Content} cell */
 const eachRow = ({ rows }, cell) => rows.map((row) => h("div", {}, cell(row)));
 
+/** @param {Api.Conflict} conflict */
+function theRest(conflict) {
+  const more = conflict.row_count - conflict.rows.length;
+  if (more === 0) return undefined;
+  const last = place(conflict, conflict.last_key);
+  return h("div", {}, h("strong", {}, `and ${count(more)} more, through `), last);
+}
+
 /**
  * A reading's key is its time, and then any replicate after a `#`.
  * @param {Api.Conflict} conflict
@@ -70,7 +79,7 @@ const eachRow = ({ rows }, cell) => rows.map((row) => h("div", {}, cell(row)));
 function place(conflict, key) {
   if (!isOfReadings(conflict)) return `${conflict.table}: ${key}`;
   const [time, replicate] = key.split("#");
-  const view = bounds(widened(around([millis(time)])));
+  const view = bounds(around([millis(time)]));
   const href = address("series", { name: conflict.scope, tab: "Readings", ...view });
   return h("a", { href }, instant(time), replicate && `, replicate ${Number(replicate)}`);
 }

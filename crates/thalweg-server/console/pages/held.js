@@ -54,7 +54,7 @@ export function heldPage({ signal }) {
       ["Unit", (unit) => unitView(unit, signal)],
       ["Offset", ({ offset }) => String(offset), "number"],
       ["Size", ({ size }) => bytes(size), "number"],
-      ["Held by rule", ({ rule }) => rule],
+      ["Why", ({ rule, reason }) => reason ?? `rule ${rule}`],
       ["Bound for", ({ feed }) => link("feed", feed)],
       [
         "Actions",
@@ -90,7 +90,7 @@ export function heldPage({ signal }) {
           ),
   });
   return [
-    heading("Held units", "Work that a rule has kept from its feed, for someone to decide on."),
+    heading("Held units", "Work that a rule has kept from its feed, or that is too large for it, for someone to decide on."),
     held.element,
   ];
 }

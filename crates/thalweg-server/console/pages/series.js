@@ -68,7 +68,7 @@ export function seriesPage(visit) {
     Compare: comparison,
     Download() {
       const { view, isWhole } = inView;
-      saving = download(name, signal, isWhole ? {} : bounds(view));
+      saving ??= download(name, signal, isWhole ? {} : bounds(view));
       return saving.content;
     },
     Details: () => about && details(me, about, loadAbout),

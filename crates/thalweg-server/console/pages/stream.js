@@ -2,7 +2,7 @@
 // The events of one stream, oldest first.
 
 import { address } from "../address.js";
-import { get } from "../api.js";
+import { request } from "../api.js";
 import { h } from "../dom.js";
 import { instant } from "../format.js";
 import { literal } from "../grants.js";
@@ -24,8 +24,10 @@ export function streamPage({ query, signal }) {
   /** @param {AbortSignal} signal */
   async function load(signal) {
     /** @param {string | number | undefined} after @param {number} limit @returns {Promise<Api.Event[]>} */
-    const read = async (after, limit) =>
-      (await get("events", { pattern, after, limit }, signal)).events;
+    async function read(after, limit) {
+      const response = await request("GET", "events", { pattern, after, limit }, { signal });
+      return JSON.parse(await response.text(), keepingNumbers).events;
+    }
     const page = await read(pages.after(), EVENTS_A_PAGE);
     const last = page.at(-1)?.offset;
     // Large payloads cut a page short, so its length does not tell whether it is the last.
@@ -49,6 +51,15 @@ export function streamPage({ query, signal }) {
   });
   return [heading(name, null, h("a", { href: address("streams") }, "Streams")), events.element];
 }
+
+/**
+ * Has a number written again as it was, where reading it would change its digits.
+ * @param {string} _key
+ * @param {unknown} value
+ * @param {{ source?: string }} read
+ */
+const keepingNumbers = (_key, value, { source } = {}) =>
+  typeof value === "number" && source && source !== String(value) ? JSON.rawJSON(source) : value;
 
 /** @param {Api.Event} event */
 function payloadView({ payload }) {

@@ -21,16 +21,21 @@ pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(health)).routes(routes!(metrics)).routes(routes!(me))
 }
 
-/// Whether the server can reach its store
+/// Whether the server can reach its store and its feeds
 #[utoipa::path(get, path = "/healthz", tag = "server", security(()), responses((status = OK, body = String)))]
 async fn health(State(server): State<Server>) -> Answer {
-    let cause = match timeout(Duration::from_secs(5), server.app.store.head()).await {
+    let reading = async {
+        server.app.store.head().await.map_err(|error| error.to_string())?;
+        // Any name will do, and no feed is made by asking.
+        server.app.queue.depth("thalweg/health").await.map_err(|error| error.to_string())
+    };
+    let cause = match timeout(Duration::from_secs(5), reading).await {
         Ok(Ok(_)) => return Ok("ok\n".into_response()),
-        Ok(Err(error)) => error.to_string(),
+        Ok(Err(cause)) => cause,
         Err(error) => error.to_string(),
     };
     // Anyone may ask, so the cause is for the log alone.
-    tracing::error!("the store cannot be read: {cause}");
+    tracing::error!("the store or its feeds cannot be read: {cause}");
     Err(Problem::new(Code::Unavailable, "the health check failed").into())
 }
 

@@ -7,8 +7,8 @@ mod table;
 use async_trait::async_trait;
 use rusqlite::Transaction;
 use thalweg_feed::{
-    Claim, Claimed, DeadLetter, DeadLetters, Depth, FeedError, FeedErrorKind, Push, Pushed, Queue,
-    Selection, Ticket, UnitInfo, Verdict,
+    Claim, Claimed, DeadLetter, DeadLetters, Depth, FeedError, FeedErrorKind, Guarantees, Push,
+    Pushed, Queue, Selection, Ticket, UnitInfo, Verdict,
     engine::{self, UnitTable},
 };
 use thalweg_log::{AppendError, Error, StorageErrorKind};
@@ -90,6 +90,10 @@ fn feed_error(error: AppendError) -> FeedError {
 impl Queue for SqliteStore {
     fn backend(&self) -> &str {
         "sqlite"
+    }
+
+    async fn guarantees(&self) -> Result<Guarantees, FeedError> {
+        Ok(Guarantees::FULL.durable(self.0.options.file.sync))
     }
 
     async fn push(&self, feed: &str, units: Vec<Push>) -> Result<Vec<Pushed>, FeedError> {

@@ -30,6 +30,10 @@ pub struct Conflict {
     pub made_at_ms: i64,
     /// The first ten rows that had changed.
     pub rows: Vec<ConflictRow>,
+    /// How many had changed in all.
+    pub row_count: usize,
+    /// The key of the last of them.
+    pub last_key: String,
 }
 
 /// One row of a [`Conflict`]. Each value is JSON as text, cut at 1,000 bytes, and absent for no row.
@@ -66,6 +70,8 @@ impl Conflict {
             author: write.author.clone(),
             made_at_ms: write.made_at_ms,
             rows: rows.collect(),
+            row_count: rejection.found.len(),
+            last_key: rejection.found.keys().next_back().cloned().unwrap_or_default(),
         }
     }
 

@@ -1,0 +1,100 @@
+//! One connection of the pool.
+
+use std::{collections::HashMap, future::poll_fn, sync::Arc};
+
+use deadpool::managed::{Manager, Metrics, RecycleError, RecycleResult};
+use futures::FutureExt;
+use parking_lot::Mutex;
+use thalweg_postgres_connect::Connector;
+use tokio::{task::JoinHandle, time::Instant};
+use tokio_postgres::{Client, types::Type};
+
+use crate::{
+    deadline::briefly,
+    error::{Fault, Result},
+    statement::Argument,
+};
+
+/// Gives a row if our own start-up message began the server's process. A pooler sets the name afterwards.
+const IS_DIRECT: &str = "SELECT FROM pg_settings
+    WHERE name = 'application_name' AND source = 'client' AND setting = $1";
+
+pub(crate) struct Connection {
+    pub(crate) client: Client,
+    wire: JoinHandle<()>,
+    /// When bytes last went either way.
+    last_traffic: Arc<Mutex<Instant>>,
+    /// By their SQL. There are none behind a pooler, which may give each transaction another process of the
+    /// server. There the same name could stand for another client's statement.
+    prepared: Option<Mutex<HashMap<String, tokio_postgres::Statement>>>,
+}
+
+impl Connection {
+    pub(crate) async fn open(connector: &Connector) -> Result<Self> {
+        let (client, mut wire) = connector.open().await?;
+        let last_traffic = Arc::new(Mutex::new(Instant::now()));
+        let traffic = last_traffic.clone();
+        // Only the socket and new requests wake this task.
+        let wire = tokio::spawn(poll_fn(move |context| {
+            *traffic.lock() = Instant::now();
+            wire.poll_unpin(context).map(drop)
+        }));
+        Ok(Self { client, wire, last_traffic, prepared: None })
+    }
+
+    pub(crate) fn last_traffic(&self) -> Instant {
+        *self.last_traffic.lock()
+    }
+
+    /// It gives `None` if statements cannot be kept on this connection.
+    pub(crate) async fn prepare(
+        &self,
+        sql: &str,
+        arguments: &[Argument<'_>],
+    ) -> Result<Option<tokio_postgres::Statement>> {
+        let Some(prepared) = &self.prepared else { return Ok(None) };
+        if let Some(known) = prepared.lock().get(sql) {
+            return Ok(Some(known.clone()));
+        }
+        let types: Vec<_> = arguments.iter().map(|argument| argument.kind.clone()).collect();
+        let statement = self.client.prepare_typed(sql, &types).await?;
+        prepared.lock().insert(sql.to_owned(), statement.clone());
+        Ok(Some(statement))
+    }
+
+    /// Closes the socket, without waiting for any answer.
+    pub(crate) fn close(&self) {
+        self.wire.abort();
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+/// How the pool makes its connections.
+pub(crate) struct Opener {
+    pub(crate) connector: Connector,
+    pub(crate) silence: std::time::Duration,
+}
+
+impl Manager for Opener {
+    type Type = Connection;
+    type Error = Fault;
+
+    async fn create(&self) -> Result<Connection> {
+        let mut connection = Connection::open(&self.connector).await?;
+        let name = self.connector.application_name();
+        let arguments = [(&name as _, Type::TEXT)];
+        let rows =
+            briefly(self.silence, connection.client.query_typed(IS_DIRECT, &arguments)).await?;
+        connection.prepared = (!rows.is_empty()).then(Mutex::default);
+        Ok(connection)
+    }
+
+    async fn recycle(&self, connection: &mut Connection, _: &Metrics) -> RecycleResult<Fault> {
+        if connection.client.is_closed() { Err(RecycleError::message("closed")) } else { Ok(()) }
+    }
+}
