@@ -169,8 +169,8 @@ impl Subscriber {
 
     /// Waits for the next event. Dropping the future loses none.
     ///
-    /// It fails if its start was past the log's head. After that it fails only if it must read the log
-    /// and that fails it, as when what it missed was trimmed, or the log has lost events that it had.
+    /// It fails if its start was past the log's head. After that it fails only if a read of the log does,
+    /// which it makes to catch up and once more afterwards: as when what it missed was trimmed, or the log has lost events that it had.
     pub async fn next(&mut self) -> Result<Arc<StreamEvent>, Error> {
         if let Some(check) = &self.start_check {
             match check.clone().await {

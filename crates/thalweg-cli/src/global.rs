@@ -147,7 +147,7 @@ impl Global {
     pub(crate) async fn open_or_create(&self) -> Result<Database> {
         let database = check_input(self.connect(true).await?)?;
         if (self.has_feeds_elsewhere() || self.is_postgres())
-            && !database.queue().guarantees().await?.is_durable
+            && database.queue().guarantees().await.is_ok_and(|keeps| !keeps.is_durable)
         {
             crate::output::warn(if self.has_feeds_elsewhere() {
                 UNSYNCED_NATS

@@ -17,7 +17,10 @@ use thalweg_feed::{
     Claim, Claimed, DeadLetter, DeadLetters, Depth, FeedError, FeedErrorKind, Guarantees, Push,
     Pushed, Queue, Ticket, Verdict, engine,
 };
-use tokio::{sync::watch, time::timeout};
+use tokio::{
+    sync::{OnceCell, watch},
+    time::timeout,
+};
 
 use crate::{
     claim::CONSUMER,
@@ -61,6 +64,7 @@ pub(crate) struct Shared {
     pub(crate) client: async_nats::Client,
     pub(crate) jetstream: jetstream::Context,
     pub(crate) settings: Settings,
+    pub(crate) room: OnceCell<Option<i64>>,
     pub(crate) consumers: Mutex<HashMap<String, PullConsumer>>,
     pub(crate) leased: Mutex<HashMap<(String, Ticket), Leased>>,
     /// How many wake-ups this handle has heard.
@@ -124,6 +128,7 @@ impl NatsQueue {
             client,
             jetstream,
             settings,
+            room: OnceCell::new(),
             consumers: Mutex::default(),
             leased: Mutex::default(),
             news,
@@ -143,7 +148,7 @@ impl NatsQueue {
             return Err(FeedError::unsupported(self.backend(), what));
         }
         // The server would close the connection.
-        let most = self.guarantees().await?.max_body_bytes;
+        let most = self.0.client.max_payload().saturating_sub(HEADER_BYTES);
         if units.iter().any(|push| push.unit.body.len() > most) {
             let reason = format!(
                 "the unit's body is over the limit of {most} bytes that the NATS server's max_payload leaves"
@@ -193,7 +198,8 @@ impl Queue for NatsQueue {
     }
 
     async fn guarantees(&self) -> Result<Guarantees, FeedError> {
-        let most = self.0.client.max_payload().saturating_sub(HEADER_BYTES);
+        let room = self.room().await?.map_or(usize::MAX, |bytes| bytes as usize);
+        let most = self.0.client.max_payload().min(room).saturating_sub(HEADER_BYTES);
         Ok(Guarantees::least(most).durable(self.0.settings.syncs))
     }
 

@@ -91,7 +91,7 @@ impl Feed<'_> {
     }
 
     /// The dead letter is stored before the unit is let go, and only once if this is repeated. If there is no
-    /// room for it, the unit comes again later: only by finishing others can its worker make room.
+    /// room for it, the unit comes again later, and its worker goes on. That may be what makes room.
     pub(crate) async fn bury(
         &self,
         ticket: Ticket,

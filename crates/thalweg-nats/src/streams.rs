@@ -8,18 +8,30 @@ use async_nats::jetstream::{
 use serde_json::Value;
 use thalweg_feed::{FeedError, FeedErrorKind};
 
-use crate::feed::{Feed, Part, Unconfirmed, passing};
+use crate::{
+    NatsQueue,
+    feed::{Feed, Part, Unconfirmed, passing},
+};
 
 /// Unless the URL says otherwise, or the server is not part of a cluster.
 const REPLICAS: usize = 3;
 
 /// Where an account has every stream reserve its room, one takes this share of the account's, and at most this much.
-const SHARE: i64 = 16;
+const SHARE: i64 = 50;
 const MOST_RESERVED: i64 = 1 << 30;
 
 impl Feed<'_> {
     /// It succeeds if the stream is there already.
     pub(crate) async fn create(&self, part: Part) -> Result<(), Unconfirmed> {
+        let room = self.queue.room().await.map_err(|error| Unconfirmed::for_now(error.reason))?;
+        // Otherwise other feeds could reserve all the room, and this one never have a dead letter.
+        if room.is_some() && part == Part::Units {
+            self.create_with(Part::Dead, room).await?;
+        }
+        self.create_with(part, room).await
+    }
+
+    async fn create_with(&self, part: Part, room: Option<i64>) -> Result<(), Unconfirmed> {
         let (jetstream, settings) = (&self.queue.0.jetstream, &self.queue.0.settings);
         let mut config = Config {
             name: self.stream_name(part),
@@ -32,10 +44,10 @@ impl Feed<'_> {
             // By default a full stream drops its oldest work, and confirms the new.
             discard: DiscardPolicy::New,
             num_replicas: settings.replicas.unwrap_or(REPLICAS),
-            max_bytes: settings.max_bytes.unwrap_or(0),
+            max_bytes: room.unwrap_or(0),
             ..Config::default()
         };
-        // The server that we talk to need not be one that has JetStream, so only these answers tell what is needed.
+        // The server that we talk to need not be one that has JetStream, so only the answer tells of a cluster.
         let refusal = loop {
             let Err(error) = jetstream.create_stream(config.clone()).await else { return Ok(()) };
             let CreateStreamErrorKind::JetStream(refusal) = error.kind() else {
@@ -46,10 +58,7 @@ impl Feed<'_> {
                 ErrorCode::STREAM_REPLICAS_NOT_SUPPORTED
                     if settings.replicas.is_none() && config.num_replicas > 1 =>
                 {
-                    (config.num_replicas, config.max_bytes) = (1, settings.max_bytes.unwrap_or(0));
-                }
-                ErrorCode::STREAM_MAX_BYTES_REQUIRED if config.max_bytes == 0 => {
-                    config.max_bytes = self.room(config.num_replicas).await?;
+                    config.num_replicas = 1;
                 }
                 _ => break refusal,
             }
@@ -59,24 +68,51 @@ impl Feed<'_> {
             config.num_replicas
         );
         Err(match refusal.error_code() {
-            ErrorCode::CLUSTER_NOT_AVAILABLE
-            | ErrorCode::CLUSTER_NO_PEERS
-            | ErrorCode::INSUFFICIENT_RESOURCES => Unconfirmed::for_now(cannot),
+            ErrorCode::CLUSTER_NOT_AVAILABLE => Unconfirmed::for_now(cannot),
+            ErrorCode::CLUSTER_NO_PEERS | ErrorCode::INSUFFICIENT_RESOURCES => {
+                Unconfirmed::for_now(format_args!(
+                    "{cannot}; for a smaller cluster, give replicas in the URL"
+                ))
+            }
             ErrorCode::STORAGE_RESOURCES_EXCEEDED => Unconfirmed::refused(passing(cannot)),
             _ => {
                 Unconfirmed::refused(FeedError::new(FeedErrorKind::Fatal, format!("NATS {cannot}")))
             }
         })
     }
+}
 
-    /// How many bytes a new stream reserves.
-    async fn room(&self, replicas: usize) -> Result<i64, Unconfirmed> {
+impl NatsQueue {
+    /// How many bytes a new stream may hold, if there is a limit. The account is asked once.
+    pub(crate) async fn room(&self) -> Result<Option<i64>, FeedError> {
+        if let Some(bytes) = self.0.settings.max_bytes {
+            return Ok(Some(bytes));
+        }
         // The client's own type for the answer needs fields that 2.9 lacks.
-        let account: Value =
-            self.queue.0.jetstream.request("INFO", b"").await.map_err(Unconfirmed::for_now)?;
-        let limits = &account["tiers"].get(format!("R{replicas}")).unwrap_or(&account)["limits"];
-        let share = limits["max_storage"].as_i64().map(|all| all / SHARE / replicas as i64);
-        let limits = [share, limits["storage_max_stream_bytes"].as_i64()];
-        Ok(limits.into_iter().flatten().filter(|&bytes| bytes > 0).fold(MOST_RESERVED, i64::min))
+        let ask = async || match self
+            .0
+            .jetstream
+            .request::<_, _, Value>("INFO", b"")
+            .await
+            .map_err(passing)?
+        {
+            answer if answer["error"].is_null() => Ok(room_in(&answer)),
+            answer => Err(passing(&answer["error"]["description"])),
+        };
+        self.0.room.get_or_try_init(ask).await.copied()
     }
+}
+
+/// An account has one set of limits, or a tier for each count of replicas.
+fn room_in(account: &Value) -> Option<i64> {
+    let tiers = account["tiers"].as_object().into_iter().flat_map(|tiers| tiers.values());
+    let demanding = tiers
+        .chain([account])
+        .map(|tier| &tier["limits"])
+        .filter(|limits| limits["max_bytes_required"] == true);
+    let bounds = demanding.flat_map(|limits| {
+        let share = limits["max_storage"].as_i64().map(|all| all / SHARE);
+        [share, limits["storage_max_stream_bytes"].as_i64(), Some(MOST_RESERVED)]
+    });
+    bounds.flatten().filter(|&bytes| bytes > 0).min()
 }

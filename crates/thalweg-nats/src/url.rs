@@ -37,27 +37,34 @@ struct Parts<'u> {
 impl<'u> Parts<'u> {
     /// A list may repeat the scheme and the credentials for each server, as other clients take it.
     fn of(url: &'u str) -> Result<Self, String> {
+        let Some(("nats" | "tls", rest)) = url.split_once("://") else {
+            return Err("it must begin with nats:// or tls://".into());
+        };
+        let first_credentials =
+            rest.split_inclusive('@').next().filter(|first| first.ends_with('@'));
         let starts = url.match_indices(',').map(|(comma, _)| comma + 1).filter(|&start| {
-            ["nats://", "tls://"].iter().any(|scheme| url[start..].trim_start().starts_with(scheme))
+            ["nats://", "tls://"]
+                .into_iter()
+                .chain(first_credentials)
+                .any(|head| url[start..].trim_start().starts_with(head))
         });
         let starts: Vec<_> = [0].into_iter().chain(starts).chain([url.len() + 1]).collect();
         let mut parts = Self { is_secure: false, credentials: "", hosts: Vec::new(), query: "" };
         for item in starts.windows(2).map(|pair| url[pair[0]..pair[1] - 1].trim()) {
-            let Some((scheme @ ("nats" | "tls"), rest)) = item.split_once("://") else {
-                return Err("it must begin with nats:// or tls://".into());
-            };
+            parts.is_secure |= item.starts_with("tls://");
+            let rest = item.trim_start_matches("nats://").trim_start_matches("tls://");
             let (credentials, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
             if credentials.split_once('?').is_some_and(|(_, query)| query.contains('=')) {
                 return Err("it holds an @ after its ?; write that as %40".into());
             }
             let (hosts, query) = rest.split_once('?').unwrap_or((rest, ""));
             for (kept, new) in [(&mut parts.credentials, credentials), (&mut parts.query, query)] {
-                if !kept.is_empty() && !new.is_empty() && *kept != new {
+                if kept.is_empty() {
+                    *kept = new;
+                } else if !new.is_empty() && *kept != new {
                     return Err("its servers must have the same credentials and parameters".into());
                 }
-                *kept = new.max(kept);
             }
-            parts.is_secure |= scheme == "tls";
             parts.hosts.extend(hosts.split(',').map(|host| host.trim().trim_end_matches('/')));
         }
         Ok(parts)
@@ -147,6 +154,7 @@ mod tests {
         for url in [
             "tls://me:a,b@one:1,two?prefix=p",
             "tls://me:a,b@one:1,tls://me:a,b@two?prefix=p",
+            "tls://me:a,b@one:1,me:a,b@two?prefix=p",
             "nats://one:1/?prefix=p, tls://me:a,b@two/?prefix=p",
         ] {
             let hosts = vec!["one:1", "two"];

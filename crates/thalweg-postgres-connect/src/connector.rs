@@ -95,6 +95,14 @@ impl Connector {
         }
     }
 
+    /// A new connection to the server that was last the primary, whatever it is now. It sends no statement.
+    pub async fn open_latest(&self) -> Result<(Client, Wire), ConnectError> {
+        match self.servers.get(self.primary.load(Relaxed)) {
+            Some(server) => server.open(false).await.map(|(client, wire, _)| (client, wire)),
+            None => self.open().await,
+        }
+    }
+
     async fn find(&self, target: Target) -> Result<(Client, Wire), ConnectError> {
         let mut order = Vec::from_iter(0..self.servers.len());
         let mut head_start = Duration::MAX;

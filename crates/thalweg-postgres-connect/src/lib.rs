@@ -11,4 +11,8 @@ mod tls;
 mod url;
 mod verifier;
 
-pub use self::{connector::Connector, server::ConnectError, url::Address};
+pub use self::{
+    connector::Connector,
+    server::{ConnectError, Wire},
+    url::Address,
+};

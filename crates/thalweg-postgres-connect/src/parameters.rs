@@ -165,8 +165,9 @@ impl Parameters {
         for (name, value) in self.0 {
             let name = match (&*name, &*value) {
                 ("keepalives_count", _) => "keepalives_retries",
-                // GSSAPI is never tried, which both allow.
-                ("gssencmode", b"disable" | b"prefer") => continue,
+                // These allow what is done anyway.
+                ("gssencmode", b"disable" | b"prefer") | ("sslsni", b"1") => continue,
+                ("client_encoding" | "fallback_application_name" | "sslcompression", _) => continue,
                 (name, _) => name,
             };
             let value = String::from_utf8(value).map_err(|_| format!("{name} is not UTF-8"))?;

@@ -20,6 +20,7 @@ pub(crate) enum PasswordFile {
 impl PasswordFile {
     pub(crate) fn find(&self, server: &Server) -> Result<Option<Vec<u8>>, String> {
         let text = match self {
+            Self::Named(path) if !path.exists() => Vec::new(),
             Self::Named(path) => {
                 read(path).map_err(|error| format!("cannot use {path:?}: {error}"))?
             }

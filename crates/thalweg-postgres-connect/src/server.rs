@@ -13,7 +13,8 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::passwords::PasswordFile;
 
-pub(crate) type Wire = Connection<Socket, <MakeRustlsConnect as MakeTlsConnect<Socket>>::Stream>;
+/// The half of a connection that does its input and output.
+pub type Wire = Connection<Socket, <MakeRustlsConnect as MakeTlsConnect<Socket>>::Stream>;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -71,7 +72,7 @@ impl Server {
     ) -> Result<(Client, Wire, State), ConnectError> {
         let limit = self.config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
         let opening = async {
-            let (client, mut wire) = self.log_in().await?;
+            let (client, mut wire) = self.log_in(limit).await?;
             let state =
                 if asks_state { state_of(&client, &mut wire).await? } else { State::default() };
             Ok((client, wire, state))
@@ -80,8 +81,10 @@ impl Server {
         timeout(limit, opening).await.map_err(silent)?
     }
 
-    async fn log_in(&self) -> Result<(Client, Wire), ConnectError> {
+    async fn log_in(&self, limit: Duration) -> Result<(Client, Wire), ConnectError> {
         let mut config = self.config.clone();
+        // This one is for each address of the host, and leaves time for a second.
+        config.connect_timeout(limit / 2);
         // Read each time, so that a password can be changed under a running process.
         if let Some(file) = &self.passwords
             && let Some(password) = file.find(self).map_err(ConnectError::PasswordFile)?

@@ -5,12 +5,14 @@ use std::{collections::HashMap, future::poll_fn, sync::Arc};
 use deadpool::managed::{Manager, Metrics, RecycleError, RecycleResult};
 use futures::FutureExt;
 use parking_lot::Mutex;
-use thalweg_postgres_connect::Connector;
-use tokio::{task::JoinHandle, time::Instant};
+use thalweg_postgres_connect::{Connector, Wire};
+use tokio::{
+    task::JoinHandle,
+    time::{Instant, timeout},
+};
 use tokio_postgres::{Client, types::Type};
 
 use crate::{
-    deadline::briefly,
     error::{Fault, Result},
     statement::Argument,
 };
@@ -30,8 +32,7 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
-    pub(crate) async fn open(connector: &Connector) -> Result<Self> {
-        let (client, mut wire) = connector.open().await?;
+    pub(crate) fn new((client, mut wire): (Client, Wire)) -> Self {
         let last_traffic = Arc::new(Mutex::new(Instant::now()));
         let traffic = last_traffic.clone();
         // Only the socket and new requests wake this task.
@@ -39,27 +40,32 @@ impl Connection {
             *traffic.lock() = Instant::now();
             wire.poll_unpin(context).map(drop)
         }));
-        Ok(Self { client, wire, last_traffic, prepared: None })
+        Self { client, wire, last_traffic, prepared: None }
     }
 
     pub(crate) fn last_traffic(&self) -> Instant {
         *self.last_traffic.lock()
     }
 
-    /// It gives `None` if statements cannot be kept on this connection.
+    pub(crate) fn can_prepare(&self) -> bool {
+        self.prepared.is_some()
+    }
+
+    pub(crate) fn prepared(&self, sql: &str) -> Option<tokio_postgres::Statement> {
+        self.prepared.as_ref()?.lock().get(sql).cloned()
+    }
+
     pub(crate) async fn prepare(
         &self,
         sql: &str,
         arguments: &[Argument<'_>],
-    ) -> Result<Option<tokio_postgres::Statement>> {
-        let Some(prepared) = &self.prepared else { return Ok(None) };
-        if let Some(known) = prepared.lock().get(sql) {
-            return Ok(Some(known.clone()));
-        }
+    ) -> Result<tokio_postgres::Statement> {
         let types: Vec<_> = arguments.iter().map(|argument| argument.kind.clone()).collect();
         let statement = self.client.prepare_typed(sql, &types).await?;
-        prepared.lock().insert(sql.to_owned(), statement.clone());
-        Ok(Some(statement))
+        if let Some(prepared) = &self.prepared {
+            prepared.lock().insert(sql.to_owned(), statement.clone());
+        }
+        Ok(statement)
     }
 
     /// Closes the socket, without waiting for any answer.
@@ -85,12 +91,14 @@ impl Manager for Opener {
     type Error = Fault;
 
     async fn create(&self) -> Result<Connection> {
-        let mut connection = Connection::open(&self.connector).await?;
+        let mut connection = Connection::new(self.connector.open().await?);
         let name = self.connector.application_name();
         let arguments = [(&name as _, Type::TEXT)];
-        let rows =
-            briefly(self.silence, connection.client.query_typed(IS_DIRECT, &arguments)).await?;
-        connection.prepared = (!rows.is_empty()).then(Mutex::default);
+        // Only a pooler with no connection to spare is slow to answer this.
+        let answer =
+            timeout(self.silence, connection.client.query_typed(IS_DIRECT, &arguments)).await;
+        let is_direct = !answer.unwrap_or(Ok(Vec::new()))?.is_empty();
+        connection.prepared = is_direct.then(Mutex::default);
         Ok(connection)
     }
 

@@ -15,7 +15,7 @@ use crate::{
     connection::Opener,
     deadline::Backend,
     error::{Fault, Result},
-    queue::Fronts,
+    queue::{Fronts, KeyFloors},
     session::Session,
 };
 
@@ -38,6 +38,7 @@ pub(crate) struct Db {
     pub(crate) connector: Connector,
     pub(crate) runtime: Handle,
     pub(crate) fronts: Fronts,
+    pub(crate) key_floors: KeyFloors,
     /// The idempotency keys from before this second are deleted.
     pub(crate) keys_forgotten_before: AtomicI64,
     pool: Pool<Opener>,
@@ -60,6 +61,7 @@ impl Db {
             connector,
             runtime: Handle::current(),
             fronts: Fronts::default(),
+            key_floors: KeyFloors::default(),
             keys_forgotten_before: i64::MIN.into(),
             pool,
         })
@@ -122,8 +124,13 @@ impl Db {
             .without_max_times();
         let mut lost_at = None;
         let may_pass = |fault: &Fault| {
-            matches!(fault, Fault::Lost(_))
-                && lost_at.get_or_insert_with(Instant::now).elapsed() < self.options.patience
+            if !matches!(fault, Fault::Lost(_)) {
+                return false;
+            }
+            // The next server may be one that was behind.
+            self.fronts.forget();
+            self.key_floors.forget();
+            lost_at.get_or_insert_with(Instant::now).elapsed() < self.options.patience
         };
         attempt.retry(pauses).sleep(tokio::time::sleep).when(may_pass).await
     }

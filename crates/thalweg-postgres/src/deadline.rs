@@ -5,8 +5,9 @@
 
 use std::{sync::OnceLock, time::Duration};
 
+use thalweg_postgres_connect::ConnectError;
 use tokio::time::{Instant, sleep_until, timeout};
-use tokio_postgres::SimpleQueryMessage;
+use tokio_postgres::{SimpleQueryMessage, error::SqlState};
 
 use crate::{
     connection::Connection,
@@ -33,20 +34,52 @@ impl Backend {
         Some(Self { process: row.get(0)?.parse().ok()?, began_us: row.get(1)?.parse().ok()? })
     }
 
-    /// What it waits for, if it is still there. If that is us, it is ended, since whatever hangs between us
-    /// may never pass on that we have gone, and it may hold locks.
-    async fn look_in(&self, db: &Db) -> Result<Option<String>> {
+    /// Asks what it waits for. If that is us, it is ended, since whatever hangs between us may never pass on
+    /// that we have gone, and it may hold locks.
+    fn question(&self) -> String {
         let Self { process, began_us } = self;
         // A process is shown only to the role that logged in. With `track_activities` off, it has no times.
-        let ask = format!(
+        format!(
             "SET LOCAL ROLE NONE;
              SELECT coalesce(wait_event, 'nothing'),
                 CASE WHEN wait_event_type = 'Client' AND xact_start IS NOT NULL THEN pg_terminate_backend(pid) END
              FROM pg_stat_activity
              WHERE pid = {process} AND (extract(epoch FROM xact_start) * 1e6 = {began_us} OR state = 'disabled')"
-        );
-        let answer = Connection::open(&db.connector).await?.client.simple_query(&ask).await?;
-        Ok(last_row(&answer).and_then(|row| row.get(0)).map(str::to_owned))
+        )
+    }
+}
+
+/// What a new connection shows of a quiet one.
+enum Finding {
+    AtWork,
+    WaitsForStandby,
+    /// The server, or its pooler, has no room for the question. That may be why our statement waits too.
+    Crowded,
+    /// No server can be reached, or none is working for us.
+    Abandoned,
+}
+
+/// With no `backend`, not even `BEGIN` has been answered.
+async fn look_in(db: &Db, backend: Option<&Backend>) -> Finding {
+    let silence = db.options.silence;
+    let connection = match timeout(silence, db.connector.open_latest()).await {
+        Ok(Ok(opened)) => Connection::new(opened),
+        Ok(Err(ConnectError::Postgres(error)))
+            if error.code() == Some(&SqlState::TOO_MANY_CONNECTIONS) =>
+        {
+            return Finding::Crowded;
+        }
+        _ => return Finding::Abandoned,
+    };
+    let question = backend.map_or_else(|| "SELECT WHERE false".to_owned(), Backend::question);
+    match timeout(silence, connection.client.simple_query(&question)).await {
+        Err(_) => Finding::Crowded,
+        Ok(Err(_)) => Finding::Abandoned,
+        Ok(Ok(answer)) => match last_row(&answer).and_then(|row| row.get(0)) {
+            None | Some("ClientRead" | "ClientWrite") => Finding::Abandoned,
+            Some("SyncRep") => Finding::WaitsForStandby,
+            Some(_) => Finding::AtWork,
+        },
     }
 }
 
@@ -68,24 +101,20 @@ pub(crate) async fn missed(db: &Db, connection: &Connection, backend: &OnceLock<
             last_sign = connection.last_traffic();
             continue;
         }
-        let Some(backend) = backend.get() else { break silent(silence) };
+        let finding = look_in(db, backend.get()).await;
         let waited = asked.max(connection.last_traffic()).elapsed();
-        match timeout(silence, backend.look_in(db))
-            .await
-            .map(Result::ok)
-            .ok()
-            .flatten()
-            .flatten()
-            .as_deref()
-        {
+        match finding {
             // An answer may have come while the server was being asked.
             _ if connection.last_traffic() > last_sign => {}
-            None | Some("ClientRead" | "ClientWrite") => break silent(silence),
-            Some("SyncRep") if waited > db.options.lock_timeout => {
+            Finding::Abandoned => break silent(silence),
+            Finding::WaitsForStandby if waited > db.options.lock_timeout => {
                 break Fault::lost("PostgreSQL: no synchronous standby has confirmed the commit");
             }
-            Some(_) if waited > LONGEST => break silent(LONGEST),
-            Some(_) => {}
+            Finding::Crowded if waited > db.options.lock_timeout + silence => {
+                break silent(db.options.lock_timeout);
+            }
+            Finding::AtWork if waited > LONGEST => break silent(LONGEST),
+            _ => {}
         }
         last_sign = Instant::now();
     };

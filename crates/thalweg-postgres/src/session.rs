@@ -59,7 +59,7 @@ impl<'a> Session<'a> {
         &mut self,
         statements: [Statement<'_>; N],
     ) -> Result<[Vec<Row>; N]> {
-        self.send(statements, None).await
+        self.send(statements, false, None).await
     }
 
     /// Runs the last statements, and commits.
@@ -77,8 +77,8 @@ impl<'a> Session<'a> {
         statements: [Statement<'_>; N],
         notice: Option<Statement<'_>>,
     ) -> Result<[Vec<Row>; N]> {
-        let ending = matches!(self.link, Link::Pooled(_)).then_some(notice);
-        self.send(statements, ending).await
+        let is_ours = matches!(self.link, Link::Pooled(_));
+        self.send(statements, is_ours, notice.filter(|_| is_ours)).await
     }
 
     /// SQL without arguments, which may be several statements.
@@ -101,13 +101,14 @@ impl<'a> Session<'a> {
     async fn send<const N: usize>(
         &mut self,
         statements: [Statement<'_>; N],
-        ending: Option<Option<Statement<'_>>>,
+        commits: bool,
+        notice: Option<Statement<'_>>,
     ) -> Result<[Vec<Row>; N]> {
         let mut requests = Vec::new();
-        for statement in statements.iter().chain(ending.iter().flatten()) {
+        for statement in statements.iter().chain(&notice) {
             requests.push((statement, self.prepare(statement).await?));
         }
-        let (begin, commits) = (self.begin.take(), ending.is_some());
+        let begin = self.begin.take();
         self.is_open |= begin.is_some();
 
         // Each request goes out when it is first polled, which is in this order.
@@ -165,13 +166,23 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
+    /// It gives `None` if statements cannot be kept on this connection.
     async fn prepare(
-        &self,
+        &mut self,
         statement: &Statement<'_>,
     ) -> Result<Option<tokio_postgres::Statement>> {
         let Link::Pooled(Some(connection)) = &self.link else { return Ok(None) };
-        self.in_time(connection.prepare(&self.db.in_schema(statement.sql), &statement.arguments))
-            .await?
+        let sql = self.db.in_schema(statement.sql);
+        let known = connection.prepared(&sql);
+        if known.is_some() || !connection.can_prepare() {
+            return Ok(known);
+        }
+        // Preparing can wait for a table's lock, so it needs the transaction's limits.
+        if let Some(begin) = self.begin.take() {
+            self.is_open = true;
+            self.in_time(self.send_begin(&begin)).await??;
+        }
+        self.in_time(connection.prepare(&sql, &statement.arguments)).await?.map(Some)
     }
 
     async fn query(

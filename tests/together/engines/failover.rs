@@ -177,3 +177,23 @@ async fn after_a_failover_to_a_standby_that_was_behind_every_reader_is_told() {
     }
     assert!(client.read(Read::new(Pattern::all()).start(cursor)).await.is_err_and(went_back));
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL and PgBouncer"]
+async fn a_write_outwaits_a_locked_table_and_a_pooler_with_no_connection_to_spare() {
+    let server = Postgres::shared();
+    let pooler = thalweg_test_servers::PgBouncer::start(
+        server.address(),
+        "pool_mode = transaction\ndefault_pool_size = 1",
+    );
+    let db = connect(server).await;
+    for address in [server.address(), pooler.address] {
+        let url = server.new_store().replace(&server.address().to_string(), &address.to_string());
+        let store =
+            Options::new().silence(SILENCE).patience(Duration::ZERO).open(&url).await.unwrap();
+        db.batch_execute(&format!("BEGIN; LOCK {}.streams", schema_of(&url))).await.unwrap();
+        let (published, _) =
+            tokio::join!(store.publish("a", &0), db.batch_execute("SELECT pg_sleep(2); COMMIT"));
+        assert_eq!(published, Ok(1));
+    }
+}

@@ -30,7 +30,7 @@ fn account(limits: &str) -> String {
 async fn an_account_may_demand_a_size_for_each_stream_and_limit_each_pull() {
     let limits =
         "jetstream { store_dir: data, limits { max_request_batch: 4, max_ack_pending: 100 } }\n";
-    let server = Nats::start(&(account("max_file: 32MB, max_bytes_required: true") + limits));
+    let server = Nats::start(&(account("max_file: 25MB, max_bytes_required: true") + limits));
     let queue = NatsQueue::connect(&server.url()).await.unwrap();
     queue.push("jobs", units(6, 1)).await.unwrap();
     let leases = queue.claim("jobs", claim(100)).await.unwrap().leases;
@@ -42,7 +42,8 @@ async fn an_account_may_demand_a_size_for_each_stream_and_limit_each_pull() {
     let streams = jetstream(&server).await.streams().map_ok(|stream| stream.config.max_bytes);
     let mut sizes: Vec<_> = streams.try_collect().await.unwrap();
     sizes.sort_unstable();
-    assert_eq!(sizes, [5000, 2 << 20, 2 << 20]);
+    assert_eq!(sizes, [5000, 5000, 512 << 10, 512 << 10]);
+    assert_eq!(queue.guarantees().await.unwrap().max_body_bytes, 504 << 10);
 }
 
 #[tokio::test]

@@ -22,6 +22,19 @@ async fn new_database(name: &str, settings: &str) -> (String, Client) {
     (url.clone(), connect_to(&url).await)
 }
 
+/// How many index entries have been read in a database, and how many rows updated, but for units. A process
+/// reports its counts as it ends, so this waits until the store has gone.
+async fn totals(db: &Client) -> (i64, i64) {
+    let ours = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'thalweg'";
+    while !db.query(ours, &[]).await.unwrap().is_empty() {
+        tokio::task::yield_now().await;
+    }
+    let totals = "SELECT (SELECT sum(idx_tup_read)::bigint FROM pg_stat_user_indexes),
+        (SELECT sum(n_tup_upd)::bigint FROM pg_stat_user_tables WHERE relname <> 'units')";
+    let row = db.query_one(totals, &[]).await.unwrap();
+    (row.get(0), row.get(1))
+}
+
 async fn work_off(queue: &dyn Queue, units: Vec<Push>) {
     let count = queue.push("jobs", units).await.unwrap().len();
     let leases =
@@ -62,24 +75,19 @@ async fn an_old_snapshot_makes_no_append_or_claim_dearer() {
     let dump = connect_to(&url).await;
     dump.batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1").await.unwrap();
 
-    // Index entries that were read, and rows of the log that were left dead.
     let totals_after = async |rounds: usize| {
         let store = PostgresStore::open(&url).await.unwrap();
         for round in 0..rounds {
             store.publish("a", &round).await.unwrap();
             let unit = |priority| Push::from(Unit::new("u", vec![])).priority(priority);
-            work_off(&store, vec![unit(0), unit(i16::from(round % 2 == 0))]).await;
+            work_off(
+                &store,
+                vec![unit(0), unit(i16::from(round % 2 == 0)), unit(0).key("k").unique_key("u")],
+            )
+            .await;
         }
         drop(store);
-        // A process reports its counts as it ends.
-        let ours = "SELECT FROM pg_stat_activity WHERE datname = 'dumped' AND application_name = 'thalweg'";
-        while !db.query(ours, &[]).await.unwrap().is_empty() {
-            tokio::task::yield_now().await;
-        }
-        let totals = "SELECT (SELECT sum(idx_tup_read)::bigint FROM pg_stat_user_indexes),
-            (SELECT sum(n_tup_upd)::bigint FROM pg_stat_user_tables WHERE relname <> 'units')";
-        let row = db.query_one(totals, &[]).await.unwrap();
-        (row.get::<_, i64>(0), row.get::<_, i64>(1))
+        totals(&db).await
     };
     let (first, second) = (totals_after(50).await, totals_after(400).await);
     let (early, late) = (first.0 / 50, (second.0 - first.0) / 400);
@@ -144,4 +152,27 @@ async fn a_trim_of_more_than_one_step_removes_and_reports_it_all() {
     assert_eq!((trimmed.events, trimmed.overtaken["reader"]), (119_997, 39_989));
     let streams = store.streams(&Pattern::all()).await.unwrap();
     assert_eq!(Vec::from_iter(streams.iter().map(|stream| stream.events)), [1; 3]);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_trim_of_small_streams_does_not_walk_a_large_one() {
+    let (url, db) = new_database("lopsided", "").await;
+    let store = PostgresStore::open(&url).await.unwrap();
+    for names in
+        [vec!["large".to_owned(); 5000], Vec::from_iter((0..50).map(|n| format!("small/{n}")))]
+    {
+        let mut batch = Batch::new();
+        names.iter().for_each(|name| _ = batch.push(Event::from_json(name, "0").unwrap()).unwrap());
+        // The statistics come to know only of the large one.
+        db.batch_execute("ANALYZE thalweg.events").await.unwrap();
+        store.append(batch).await.unwrap();
+    }
+    assert_eq!(
+        store.trim(Trim::through("small/*".parse().unwrap(), 9999)).await.unwrap().events,
+        50
+    );
+    drop(store);
+    let (read, _) = totals(&db).await;
+    assert!((1..5000).contains(&read), "{read} entries were read");
 }

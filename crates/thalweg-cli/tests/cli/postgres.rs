@@ -22,7 +22,7 @@ fn the_variables_of_libpq_fill_in_what_a_url_leaves_out() {
         ("thalweg@:~/weir", "PGHOSTADDR=127.0.0.1", "database \"weir\""),
         ("thalweg@127.0.0.1:~/postgres", "PGOPTIONS=--no_such=1", "no_such"),
         ("thalweg@127.0.0.1:~/postgres", "PGTARGETSESSIONATTRS=read-only", "not read only"),
-        ("thalweg@127.0.0.1:~/postgres", "PGPASSFILE=absent", "cannot use \"absent\""),
+        ("thalweg@127.0.0.1:~/postgres", "PGPASSFILE=/etc/passwd", "give it mode 600"),
         ("thalweg@127.0.0.1:~", "PGSERVICE=river", "PGSERVICE"),
         ("thalweg@127.0.0.1:~/weir", "PGSERVICE=river", "database \"weir\""),
         ("thalweg@127.0.0.1:~/postgres", "PGREQUIRESSL=1", "does not support TLS"),

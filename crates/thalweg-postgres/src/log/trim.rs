@@ -100,13 +100,17 @@ async fn step(db: &Db, trim: &Trim, through: i64) -> Result<Trimmed> {
          JOIN thalweg.streams AS s USING (name), thalweg.standing(s, through)",
         passed_streams, passed_offsets,
     );
+    // As a join, the deletion could be planned to walk the whole log for each stream.
     let remove = sql!(
         "WITH cut AS MATERIALIZED (
             SELECT name, floor, last, ordinal, tag, ordinal - trimmed AS events
             FROM unnest($1::text[], $2::bigint[]) AS due (name, through)
             JOIN thalweg.streams AS s USING (name), thalweg.standing(s, through) WHERE ordinal > trimmed
          ), gone AS (
-            DELETE FROM thalweg.events USING cut WHERE stream = name AND position > floor AND position <= last
+            DELETE FROM thalweg.events WHERE ctid = ANY(ARRAY(
+                SELECT event.ctid FROM cut, LATERAL (
+                    SELECT ctid FROM thalweg.events WHERE stream = ANY(ARRAY[name]) AND position > floor AND position <= last
+                    ORDER BY stream, position) AS event))
          ), floored AS (
             UPDATE thalweg.streams SET trimmed = ordinal, floor = last, floor_trim = $3, floor_tag = tag
             FROM cut WHERE streams.name = cut.name
@@ -142,6 +146,7 @@ async fn within_a_step(
     names: Vec<&str>,
     limits: Vec<i64>,
 ) -> Result<(Vec<String>, Vec<i64>)> {
+    // `before` counts the events of the earlier cuts, so the one that does not fit ends at its event `$3 - before`.
     let select = sql!(
         "SELECT name, CASE WHEN before + events <= $3 THEN through ELSE (
             SELECT position FROM thalweg.events WHERE (stream, position) > (name, floor) AND stream <= name

@@ -73,8 +73,8 @@ CREATE TABLE thalweg.senders (
     PRIMARY KEY (feed, sender)
 );
 
--- Always empty to others. Whoever changes the line of a key inserts it here, and deletes it before the commit.
--- A second insert waits until then. Advisory locks would do, but the server has room for only a few thousand.
+-- Whoever changes the line of a key locks its row here, making it if need be. The rows mean nothing else, and
+-- claims sweep them away. Advisory locks would do, but the server has room for only a few thousand.
 CREATE TABLE thalweg.key_locks (
     feed text COLLATE "C",
     key  text COLLATE "C",

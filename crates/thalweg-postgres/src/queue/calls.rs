@@ -50,8 +50,10 @@ async fn change<T>(
     let mut session = db.write().await?;
     let [keys, rows, now] = session.run([keys::lock_of_units(feed, leaving), lock, now]).await?;
     let mut table = Fetched::of(&rows)?;
+    let mut firsts = keys::locked(&keys);
+    firsts.retain(|&(_, number)| table.is_first(number));
     let Ok(answer) = decide(&mut table, only(&now)?.get(0));
-    table.store(session, feed, &keys::locked(&keys), Vec::new()).await.map(|_| answer)
+    table.store(session, feed, &firsts, Vec::new()).await.map(|_| answer)
 }
 
 pub(super) async fn settle(
@@ -211,6 +213,7 @@ pub(super) async fn purge(db: &Db, feed: String, which: &DeadLetters) -> Result<
         DEAD
     );
     let notice = Some(waking::feed_notice(db));
-    let [deleted, _] = session.finish_and([delete, keys::unlock(&feed, &keys)], notice).await?;
+    let [deleted, _] =
+        session.finish_and([delete, keys::unblock_after(&feed, &keys)], notice).await?;
     Ok(deleted.len() as u64)
 }

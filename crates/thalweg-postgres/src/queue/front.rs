@@ -14,17 +14,22 @@ use std::{
 use parking_lot::Mutex;
 use thalweg_feed::engine::{Stage, TIMED};
 
+use super::keys;
 use crate::{
     error::Result,
     session::Session,
     statement::{Statement, only, sql},
 };
 
-/// What is remembered is forgotten this soon, since transactions' ids can be used again after a failover.
-const SHORTEST_MEMORY: Duration = Duration::from_secs(5);
-/// Or later, so that looks from the start take at most a hundredth of the time.
+/// What is remembered is forgotten again, since transactions' ids can be used twice after a failover. Within
+/// these bounds, it lasts long enough that looks from the start take a hundredth of the time.
+pub(super) const SHORTEST_MEMORY: Duration = Duration::from_secs(5);
+const LONGEST_MEMORY: Duration = Duration::from_secs(30);
 const MEMORY_FACTOR: u32 = 100;
 
+/// The first unit of each line. It is at or after the place where the first was in the snapshot `$2`, or else was
+/// `written` since: by a transaction that is newer than that snapshot, or that was still running in it.
+///
 /// `feed || '/'` is what the index of writers has, so that the planner cannot mistake one index for the other.
 const LOOK: &str = "
     WITH written AS MATERIALIZED (
@@ -48,7 +53,7 @@ const LOOK: &str = "
 pub(super) struct Line {
     pub(super) stage: Stage,
     pub(super) due_ms: RangeInclusive<i64>,
-    /// The due time and number of its first unit, unless it is empty.
+    /// The due time and number of its first unit at the last look, unless it was empty.
     pub(super) first: Option<(i64, i64)>,
 }
 
@@ -94,6 +99,10 @@ impl Front {
 pub(crate) struct Fronts(Mutex<HashMap<String, Front>>);
 
 impl Fronts {
+    pub(crate) fn forget(&self) {
+        self.0.lock().clear();
+    }
+
     /// The lines of `feed` that have a unit, in the order of the index. `before` goes out first, in the same
     /// round trip, and its answer comes with them.
     pub(super) async fn look(
@@ -107,8 +116,9 @@ impl Fronts {
         let mut front = known.unwrap_or_else(Front::at_the_start);
         let [answer, rows] = session.run([before, front.ask(feed)]).await?;
         if front.seen.is_none() {
-            front.good_until =
-                Instant::now() + SHORTEST_MEMORY.max(began.elapsed() * MEMORY_FACTOR);
+            front.good_until = Instant::now()
+                + (began.elapsed() * MEMORY_FACTOR).clamp(SHORTEST_MEMORY, LONGEST_MEMORY);
+            session.run([keys::sweep(feed)]).await?;
             self.0.lock().retain(|_, front| began < front.good_until);
         }
         front.seen = only(&rows)?.get(1);

@@ -4,46 +4,103 @@
 //! go on. Neither sees the other's writes before they commit, so without a lock a unit could be left blocked
 //! behind nothing. Keys are locked in order, and before any unit, so that no two callers wait for each other.
 
+use std::{collections::HashMap, time::Instant};
+
+use parking_lot::Mutex;
 use tokio_postgres::Row;
 
+use super::front::SHORTEST_MEMORY;
 use crate::statement::{Statement, sql};
+
+/// Locks a row that is there without writing it, so that a busy key leaves no dead ones.
+macro_rules! locking {
+    ($keys:literal) => {
+        concat!(
+            "INSERT INTO thalweg.key_locks ",
+            $keys,
+            " ON CONFLICT (feed, key) DO UPDATE SET key = '' WHERE false"
+        )
+    };
+}
 
 pub(super) fn lock<'a>(feed: &'a str, keys: &'a [&str]) -> Statement<'a> {
     sql!(
-        r#"INSERT INTO thalweg.key_locks SELECT $1, key FROM unnest($2::text[]) AS key ORDER BY key COLLATE "C"
-           ON CONFLICT DO NOTHING"#,
+        locking!(r#"SELECT $1, key FROM unnest($2::text[]) AS key ORDER BY key COLLATE "C""#),
         feed,
-        keys,
+        keys
     )
 }
 
 /// Locks the keys of these units. The answer is for [`locked`].
 pub(super) fn lock_of_units(feed: &str, numbers: Vec<i64>) -> Statement<'_> {
+    const LOCK: &str = concat!(
+        "WITH keyed AS MATERIALIZED (
+            SELECT key, number FROM thalweg.units WHERE number = ANY($2) AND feed || '' = $1 AND key || '' IS NOT NULL
+         ), locked AS (",
+        locking!("SELECT $1, key FROM keyed GROUP BY key ORDER BY key"),
+        ") SELECT key, number FROM keyed"
+    );
+    sql!(LOCK, feed, numbers)
+}
+
+/// The key and number of each unit that has a key.
+pub(super) fn locked(rows: &[Row]) -> Vec<(&str, i64)> {
+    rows.iter().map(|row| (row.get(0), row.get(1))).collect()
+}
+
+/// Deletes the rows of the locks that nobody holds. Whoever next wants one makes it again.
+pub(super) fn sweep(feed: &str) -> Statement<'_> {
     sql!(
-        "INSERT INTO thalweg.key_locks SELECT feed, key FROM thalweg.units
-         WHERE number = ANY($2) AND feed || '' = $1 AND key || '' IS NOT NULL ORDER BY key || ''
-         ON CONFLICT DO NOTHING RETURNING key",
+        "DELETE FROM thalweg.key_locks WHERE ctid = ANY(ARRAY(
+            SELECT ctid FROM thalweg.key_locks WHERE feed = $1 FOR UPDATE SKIP LOCKED))",
         feed,
+    )
+}
+
+/// Each of `firsts` was the first unit of its key. Where one has gone, this lets the next go on: stage 8 is
+/// `Blocked`, and 1 is `Delayed`. It must follow the writes that remove them.
+pub(super) fn unblock_after<'a>(feed: &'a str, firsts: &[(&'a str, i64)]) -> Statement<'a> {
+    let (keys, numbers): (Vec<_>, Vec<_>) = firsts.iter().copied().unzip();
+    // `+ 0` keeps the planner off the index of stages. A range in place of `=` keeps it on that of keys: where one
+    // key has most of the units, it would otherwise look for any other by going through them all.
+    sql!(
+        "UPDATE thalweg.units SET stage = 1, written_by = DEFAULT WHERE stage + 0 = 8 AND number = ANY(ARRAY(
+            SELECT (SELECT number FROM thalweg.units WHERE feed = $1 AND (key, number) >= (its_key, first) AND key <= its_key
+                ORDER BY key, number LIMIT 1)
+            FROM unnest($2::text[], $3::bigint[]) AS firsts (its_key, first)))",
+        feed,
+        keys,
         numbers,
     )
 }
 
-pub(super) fn locked(rows: &[Row]) -> Vec<&str> {
-    rows.iter().map(|row| row.get(0)).collect()
+/// For each key of a feed, a number below which no unit has it. That stays true, since a key's units are numbered
+/// under its lock. It spares a push the dead entries that an old snapshot keeps, and is forgotten as
+/// [fronts](super::front) are.
+pub(crate) struct KeyFloors(Mutex<(Instant, HashMap<(String, String), i64>)>);
+
+impl Default for KeyFloors {
+    fn default() -> Self {
+        Self(Mutex::new((Instant::now(), HashMap::new())))
+    }
 }
 
-/// Lets go of keys, and lets the first unit of each go on if it is blocked: stage 8 is `Blocked`, and 1 is
-/// `Delayed`. It must be the last write of its transaction.
-pub(super) fn unlock<'a>(feed: &'a str, keys: &'a [&str]) -> Statement<'a> {
-    // `+ 0` keeps the planner off the index of stages. A range in place of `=` keeps it on that of keys: where one
-    // key has most of the units, it would otherwise look for any other by going through them all.
-    sql!(
-        "WITH unlocked AS (DELETE FROM thalweg.key_locks WHERE feed = $1 AND key = ANY($2) RETURNING key)
-         UPDATE thalweg.units SET stage = 1, written_by = DEFAULT WHERE stage + 0 = 8 AND number = ANY(ARRAY(
-            SELECT (SELECT number FROM thalweg.units WHERE feed = $1 AND key BETWEEN unlocked.key AND unlocked.key
-                ORDER BY key, number LIMIT 1)
-            FROM unlocked))",
-        feed,
-        keys,
-    )
+impl KeyFloors {
+    pub(super) fn of(&self, feed: &str, keys: &[&str]) -> Vec<i64> {
+        let (since, floors) = &mut *self.0.lock();
+        if since.elapsed() > SHORTEST_MEMORY {
+            (*since, *floors) = (Instant::now(), HashMap::new());
+        }
+        keys.iter()
+            .map(|&key| floors.get(&(feed.to_owned(), key.to_owned())).copied().unwrap_or(0))
+            .collect()
+    }
+
+    pub(super) fn raise(&self, feed: &str, keys: Vec<String>, floor: i64) {
+        self.0.lock().1.extend(keys.into_iter().map(|key| ((feed.to_owned(), key), floor)));
+    }
+
+    pub(crate) fn forget(&self) {
+        self.0.lock().1.clear();
+    }
 }

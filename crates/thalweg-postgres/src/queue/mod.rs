@@ -16,6 +16,7 @@ use tokio_postgres::Transaction;
 
 pub(crate) use self::{
     front::Fronts,
+    keys::KeyFloors,
     table::{content_columns, content_in, state_columns, state_in},
 };
 use crate::{PostgresStore, statement::sql, text::bound};

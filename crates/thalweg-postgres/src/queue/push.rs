@@ -23,6 +23,8 @@ use crate::{
 struct Found {
     keys: HashSet<String>,
     waiting: HashMap<String, i64>,
+    /// Those that no unit has, in either way.
+    unused: Vec<String>,
 }
 
 pub(super) async fn push(
@@ -79,9 +81,11 @@ pub(super) async fn push(
          RETURNING number",
         session.db.clock(), feed, dues, stages, priorities, ids, bodies, own_keys, unique_keys, parents,
     );
-    let notice = Some(waking::feed_notice(session.db));
-    let [_, numbers, _] =
-        session.finish_and([name(), insert, keys::unlock(feed, &keys)], notice).await?;
+    let db = session.db;
+    let [_, numbers] = session.finish_and([name(), insert], Some(waking::feed_notice(db))).await?;
+    if let Some(first) = numbers.first() {
+        db.key_floors.raise(feed, found.unused, first.get(0));
+    }
     Ok(admission.answer(|place| numbers[place].get(0)))
 }
 
@@ -109,14 +113,45 @@ pub(super) async fn push_once(
 }
 
 async fn find(session: &mut Session<'_>, feed: &str, keys: &[&str]) -> Result<Found> {
-    // Both are put as in `keys::unlock`, for its reasons.
-    let taken = sql!(
-        "SELECT wanted FROM unnest($2::text[]) AS wanted, LATERAL (
-            SELECT FROM thalweg.units WHERE feed = $1 AND key BETWEEN wanted AND wanted
-            ORDER BY key DESC, number DESC LIMIT 1) AS last",
+    // With a plain `=`, the planner could look for a key's last unit by going through all the feed's.
+    macro_rules! last_with {
+        ($column:literal) => {
+            concat!(
+                "(SELECT number FROM thalweg.units WHERE feed = $1 AND ",
+                $column,
+                " = ANY(ARRAY[wanted]) AND number >= floor
+                  ORDER BY ",
+                $column,
+                " DESC, number DESC LIMIT 1)"
+            )
+        };
+    }
+    let lasts = sql!(
+        concat!(
+            "SELECT wanted, ",
+            last_with!("key"),
+            ", ",
+            last_with!("unique_key"),
+            " FROM unnest($2::text[], $3::bigint[]) AS keys (wanted, floor)"
+        ),
         feed,
         keys,
+        session.db.key_floors.of(feed, keys),
     );
+    let [lasts] = session.run([lasts]).await?;
+    let (mut found, mut uniques) = (Found::default(), Vec::new());
+    for row in &lasts {
+        let (last, last_unique): (Option<i64>, Option<i64>) = (row.get(1), row.get(2));
+        uniques.extend(last_unique);
+        if last.is_some() {
+            found.keys.insert(row.get(0));
+        } else if last_unique.is_none() {
+            found.unused.push(row.get(0));
+        }
+    }
+    if uniques.is_empty() {
+        return Ok(found);
+    }
     // The lock keeps claims off the unit that stands for a duplicate. Otherwise it could run before the
     // application's transaction, which it is now meant to see, has committed.
     let stages: Vec<_> = Stage::ALL
@@ -125,18 +160,11 @@ async fn find(session: &mut Session<'_>, feed: &str, keys: &[&str]) -> Result<Fo
         .map(|stage| stage as i16)
         .collect();
     let waiting = sql!(
-        "SELECT unique_key, number FROM thalweg.units WHERE stage + 0 = ANY($3::smallint[]) AND number = ANY(ARRAY(
-            SELECT (SELECT number FROM thalweg.units WHERE feed = $1 AND unique_key BETWEEN wanted AND wanted
-                ORDER BY unique_key DESC, number DESC LIMIT 1)
-            FROM unnest($2::text[]) AS wanted))
-         FOR SHARE",
-        feed,
-        keys,
+        "SELECT unique_key, number FROM thalweg.units WHERE stage + 0 = ANY($2::smallint[]) AND number = ANY($1) FOR SHARE",
+        uniques,
         stages,
     );
-    let [taken, waiting] = session.run([taken, waiting]).await?;
-    Ok(Found {
-        keys: taken.iter().map(|row| row.get(0)).collect(),
-        waiting: waiting.iter().map(|row| (row.get(0), row.get(1))).collect(),
-    })
+    let [waiting] = session.run([waiting]).await?;
+    found.waiting = waiting.iter().map(|row| (row.get(0), row.get(1))).collect();
+    Ok(found)
 }

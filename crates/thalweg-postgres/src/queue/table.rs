@@ -78,19 +78,25 @@ impl Fetched {
         })
     }
 
+    /// Whether this unit is the first of its key's line, if it has one.
+    pub(super) fn is_first(&self, number: i64) -> bool {
+        self.states.get(&number).is_some_and(|state| state.has_key && state.stage != Stage::Blocked)
+    }
+
     pub(super) fn leave_as_stored(&mut self, number: i64) {
         self.changed.remove(&number);
     }
 
-    /// Writes the changes, lets go of the `keys`, and commits. Returns the content of each unit `wanted`.
+    /// Writes the changes, lets on the units that follow any of `firsts` that has gone, and commits.
+    /// Returns the content of each unit `wanted`.
     pub(super) async fn store(
         self,
         mut session: Session<'_>,
         feed: &str,
-        keys: &[&str],
+        firsts: &[(&str, i64)],
         wanted: Vec<i64>,
     ) -> Result<HashMap<i64, Content>> {
-        if self.changed.is_empty() && keys.is_empty() {
+        if self.changed.is_empty() {
             return session.finish([]).await.map(|[]| HashMap::new());
         }
         if !self.burials.is_empty() {
@@ -144,9 +150,10 @@ impl Fetched {
             ),
             wanted,
         );
-        let notice = (self.has_news || !keys.is_empty()).then(|| waking::feed_notice(session.db));
-        let [.., contents] =
-            session.finish_and([save, remove, keys::unlock(feed, keys), fetch], notice).await?;
+        let notice = (self.has_news || !firsts.is_empty()).then(|| waking::feed_notice(session.db));
+        let [.., contents] = session
+            .finish_and([save, remove, keys::unblock_after(feed, firsts), fetch], notice)
+            .await?;
         Ok(contents.iter().map(|row| (row.get(0), content_in(row, 1))).collect())
     }
 
@@ -186,7 +193,7 @@ impl UnitTable for Fetched {
         Ok(self.contents.remove(&number).unwrap_or_else(blank))
     }
 
-    /// [`keys::unlock`] sees to the next unit, which saves fetching it.
+    /// [`keys::unblock_after`] sees to the next unit, which saves fetching it.
     fn next_of_key(&mut self, _: i64) -> Result<Option<(i64, State)>, Infallible> {
         Ok(None)
     }
