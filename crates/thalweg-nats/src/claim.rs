@@ -77,6 +77,8 @@ impl Feed<'_> {
         else {
             return false;
         };
+        // If this fails, they are seen again by a later claim.
+        _ = self.requeue_strays(&stream, &info).await;
         let stored = &stream.cached_info().state;
         stored.last_sequence > info.delivered.stream_sequence
             && stored.messages > info.num_ack_pending as u64

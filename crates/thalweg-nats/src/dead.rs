@@ -1,6 +1,11 @@
 //! Dead letters, which are numbered by their own stream.
 
-use async_nats::jetstream::{ErrorCode, stream::RawMessageErrorKind};
+use std::ops::RangeInclusive;
+
+use async_nats::jetstream::{
+    ErrorCode,
+    stream::{RawMessageErrorKind, Stream},
+};
 use thalweg_feed::{DeadLetter, DeadLetters, FeedError, engine::MAX_ANSWER_BYTES};
 
 use crate::{
@@ -72,24 +77,38 @@ impl Feed<'_> {
             }
         };
         let mut count = 0;
-        for (mut from, last) in ranges {
-            while let Some((number, message)) =
-                self.message_from(Part::Dead, from).await?.filter(|(number, _)| *number <= last)
-            {
-                if redrives {
-                    self.publish(
-                        Part::Units,
-                        &[Message::of(message.unit(), &format!("dead-{number}"))
-                            .caused_by(message.parent())],
-                    )
-                    .await?;
-                }
-                stream.delete_message(number as u64).await.map_err(passing)?;
-                (from, count) = (number + 1, count + 1);
-            }
+        for (first, last) in ranges {
+            count += self.take_out(&stream, Part::Dead, first..=last, redrives).await?;
         }
         if redrives {
             self.wake_claimants().await;
+        }
+        Ok(count)
+    }
+
+    /// Deletes the messages of a stream that have these numbers, and with `requeues` first pushes each again.
+    pub(crate) async fn take_out(
+        &self,
+        stream: &Stream,
+        part: Part,
+        numbers: RangeInclusive<i64>,
+        requeues: bool,
+    ) -> Result<u64, FeedError> {
+        let (mut from, mut count) = (*numbers.start(), 0);
+        while let Some((number, message)) =
+            self.message_from(part, from).await?.filter(|(number, _)| numbers.contains(number))
+        {
+            if requeues {
+                let once =
+                    format!("{}-{number}", if part == Part::Dead { "dead" } else { "stray" });
+                self.publish(
+                    Part::Units,
+                    &[Message::of(message.unit(), &once).caused_by(message.parent())],
+                )
+                .await?;
+            }
+            stream.delete_message(number as u64).await.map_err(passing)?;
+            (from, count) = (number + 1, count + 1);
         }
         Ok(count)
     }

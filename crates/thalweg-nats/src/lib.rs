@@ -37,6 +37,7 @@ mod message;
 mod pull;
 mod queue;
 mod settle;
+mod strays;
 mod streams;
 mod url;
 

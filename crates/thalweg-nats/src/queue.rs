@@ -27,6 +27,7 @@ use crate::{
     feed::{Feed, Part, passing},
     message::{HEADER_BYTES, Message},
     settle::Leased,
+    strays::Sighting,
     url::{Address, Settings},
 };
 
@@ -66,6 +67,7 @@ pub(crate) struct Shared {
     pub(crate) settings: Settings,
     pub(crate) room: OnceCell<Option<i64>>,
     pub(crate) consumers: Mutex<HashMap<String, PullConsumer>>,
+    pub(crate) strays: Mutex<HashMap<String, Sighting>>,
     pub(crate) leased: Mutex<HashMap<(String, Ticket), Leased>>,
     /// How many wake-ups this handle has heard.
     pub(crate) news: watch::Receiver<i64>,
@@ -130,6 +132,7 @@ impl NatsQueue {
             settings,
             room: OnceCell::new(),
             consumers: Mutex::default(),
+            strays: Mutex::default(),
             leased: Mutex::default(),
             news,
             now: Box::new(now),
