@@ -81,6 +81,7 @@ postgresql:
   pgpass: {passwords:?}
   bin_dir: {programs:?}
   authentication: {{ superuser: {{ username: thalweg }}, replication: {{ username: replicator }} }}
+  basebackup: [checkpoint: fast, no-sync]
   pg_hba: ['host all all 127.0.0.1/32 trust', 'host replication all 127.0.0.1/32 trust']
   parameters: {{ unix_socket_directories: '' }}
 ",
@@ -98,10 +99,10 @@ postgresql:
     /// Whether Patroni says that it has this role now.
     fn is(&self, role: &str) -> bool {
         let ask = || {
-            let (mut socket, mut status) = (TcpStream::connect(self.api)?, [0; 12]);
+            let (mut socket, mut answer) = (TcpStream::connect(self.api)?, String::new());
             socket.set_read_timeout(Some(Duration::from_secs(2)))?;
             write!(socket, "GET /{role} HTTP/1.0\r\n\r\n")?;
-            socket.read_exact(&mut status).map(|()| status.ends_with(b"200"))
+            socket.read_to_string(&mut answer).map(|_| answer.split(' ').nth(1) == Some("200"))
         };
         ask().unwrap_or(false)
     }
@@ -128,6 +129,17 @@ postgresql:
         self.process = None;
         // Its id could be another process's by the time that it is next read.
         _ = fs::remove_file(self.folder.join("data/postmaster.pid"));
+    }
+
+    /// Has it start afresh from a copy of the primary, unless it is that. Returns the end of its log.
+    pub fn rebuild_if_standby(&mut self) -> String {
+        let log = fs::read_to_string(self.folder.join("log")).unwrap();
+        if !self.is("primary") {
+            self.kill();
+            fs::remove_dir_all(self.folder.join("data")).unwrap();
+            self.revive();
+        }
+        log[log.floor_char_boundary(log.len().saturating_sub(8000))..].to_owned()
     }
 
     /// Freezes it. The system still accepts connections for it.

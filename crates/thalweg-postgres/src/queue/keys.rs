@@ -77,30 +77,31 @@ pub(super) fn unblock_after<'a>(feed: &'a str, firsts: &[(&'a str, i64)]) -> Sta
 /// For each key of a feed, a number below which no unit has it. That stays true, since a key's units are numbered
 /// under its lock. It spares a push the dead entries that an old snapshot keeps, and is forgotten as
 /// [fronts](super::front) are.
-pub(crate) struct KeyFloors(Mutex<(Instant, HashMap<(String, String), i64>)>);
+#[derive(Default)]
+pub(crate) struct KeyFloors(Mutex<Floors>);
 
-impl Default for KeyFloors {
-    fn default() -> Self {
-        Self(Mutex::new((Instant::now(), HashMap::new())))
-    }
+#[derive(Default)]
+struct Floors {
+    since: Option<Instant>,
+    by_feed_and_key: HashMap<(String, String), i64>,
 }
 
 impl KeyFloors {
     pub(super) fn of(&self, feed: &str, keys: &[&str]) -> Vec<i64> {
-        let (since, floors) = &mut *self.0.lock();
-        if since.elapsed() > SHORTEST_MEMORY {
-            (*since, *floors) = (Instant::now(), HashMap::new());
+        let mut floors = self.0.lock();
+        if floors.since.is_none_or(|since| since.elapsed() > SHORTEST_MEMORY) {
+            *floors = Floors { since: Some(Instant::now()), ..Floors::default() };
         }
-        keys.iter()
-            .map(|&key| floors.get(&(feed.to_owned(), key.to_owned())).copied().unwrap_or(0))
-            .collect()
+        let floor = |key: &str| floors.by_feed_and_key.get(&(feed.to_owned(), key.to_owned()));
+        keys.iter().map(|key| floor(key).copied().unwrap_or(0)).collect()
     }
 
     pub(super) fn raise(&self, feed: &str, keys: Vec<String>, floor: i64) {
-        self.0.lock().1.extend(keys.into_iter().map(|key| ((feed.to_owned(), key), floor)));
+        let raised = keys.into_iter().map(|key| ((feed.to_owned(), key), floor));
+        self.0.lock().by_feed_and_key.extend(raised);
     }
 
     pub(crate) fn forget(&self) {
-        self.0.lock().1.clear();
+        *self.0.lock() = Floors::default();
     }
 }

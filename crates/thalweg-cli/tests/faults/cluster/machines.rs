@@ -1,14 +1,18 @@
 //! PostgreSQL under Patroni and three NATS servers, each behind a relay that stands for the network.
 
+use std::time::Duration;
+
 use async_nats::jetstream::{
     self,
     stream::{ClusterInfo, Info},
 };
 use futures::{TryStreamExt, future::join_all};
-use thalweg_test_servers::{Nats, Patroni, Proxy};
-use tokio::task::block_in_place;
+use thalweg_test_servers::{Nats, Patroni, PatroniNode, Proxy};
+use tokio::{task::block_in_place, time::timeout};
 
 use super::{Harm, Target, until};
+
+const REJOINING: Duration = Duration::from_secs(45);
 
 pub(super) struct Machines {
     postgres: Patroni,
@@ -70,16 +74,36 @@ impl Machines {
         Some(groups.into_iter().all(|group| group.is_some_and(is_whole)))
     }
 
+    /// A server that does not rejoin by itself is helped as an operator would help it.
     pub(super) async fn until_whole(&mut self) {
-        for node in &self.nats {
-            until(async || Self::is_replicated(node).await == Some(true)).await;
+        for turn in 0.. {
+            let is_whole = async || {
+                join_all(self.nats.iter().map(Self::is_replicated)).await == [Some(true); 3]
+            };
+            if timeout(REJOINING, until(is_whole)).await.is_ok() {
+                break;
+            }
+            eprintln!("NATS is not whole, so a server is restarted");
+            self.nats[turn % 3].kill();
+            self.mend();
         }
-        until(async || {
-            let primary = block_in_place(|| self.postgres.whole_with_primary());
-            self.primary = primary.unwrap_or(self.primary);
-            primary.is_some()
-        })
-        .await;
+        let mut primary = None;
+        while primary.is_none() {
+            let is_whole = async || {
+                primary = block_in_place(|| self.postgres.whole_with_primary());
+                primary.is_some()
+            };
+            if timeout(REJOINING, until(is_whole)).await.is_err() {
+                let logs = block_in_place(|| {
+                    self.postgres.nodes.each_mut().map(PatroniNode::rebuild_if_standby)
+                });
+                eprintln!(
+                    "PostgreSQL is not whole, so the standby is rebuilt:\n{}",
+                    logs.join("\n")
+                );
+            }
+        }
+        self.primary = primary.unwrap();
     }
 
     pub(super) async fn harm(&mut self, target: Target, harm: Harm, seed: u64) {
@@ -119,7 +143,7 @@ impl Machines {
     /// Connections that hang stay so.
     pub(super) fn mend(&mut self) {
         block_in_place(|| {
-            self.postgres.nodes.iter_mut().for_each(|node| node.revive());
+            self.postgres.nodes.iter_mut().for_each(PatroniNode::revive);
             self.nats.iter_mut().for_each(Nats::revive);
         });
     }
