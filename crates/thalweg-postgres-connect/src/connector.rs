@@ -1,7 +1,8 @@
 //! Choosing among the servers of a URL.
 
 use std::{
-    fmt,
+    collections::{BTreeMap, VecDeque},
+    fmt, mem,
     str::FromStr,
     sync::{
         Arc,
@@ -10,8 +11,8 @@ use std::{
     time::Duration,
 };
 
-use futures::{StreamExt, stream::FuturesUnordered};
-use tokio::time::timeout;
+use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
+use tokio::time::{Instant, timeout};
 use tokio_postgres::{Client, config::LoadBalanceHosts};
 
 use crate::server::{ConnectError, Server, State, Wire};
@@ -114,15 +115,25 @@ impl Connector {
             order.sort_by_key(|&index| index != latest);
             head_start = HEAD_START;
         }
-        let mut untried = order.into_iter();
-        let (mut trying, mut failures) = (FuturesUnordered::new(), Vec::new());
+        let mut untried = VecDeque::from(order);
+        let (mut trying, mut failures) = (FuturesUnordered::new(), BTreeMap::new());
+        let (began, mut may_ask_again) = (Instant::now(), true);
         loop {
-            trying.extend(untried.next().map(|index| self.try_server(index, target)));
+            let ask = |index| self.try_server(index, target).map(move |outcome| (index, outcome));
+            trying.extend(untried.pop_front().map(ask));
             match timeout(head_start, trying.next()).await {
-                Ok(Some(Ok(connection))) => return Ok(connection),
-                Ok(Some(Err(failure))) => failures.push(failure),
-                Ok(None) => return Err(most_telling(failures)),
-                Err(_still_waiting) => {}
+                Ok(Some((_, Ok(connection)))) => return Ok(connection),
+                Ok(Some((index, Err(failure)))) => {
+                    // Once one has used up its time, the rest are left to end too.
+                    may_ask_again &= began.elapsed() < self.servers[index].time_limit();
+                    failures.insert(index, failure);
+                }
+                Ok(None) => return Err(most_telling(failures.into_values().collect())),
+                // While the old primary hangs, a standby may be promoted.
+                Err(_) if may_ask_again && untried.is_empty() => {
+                    untried.extend(mem::take(&mut failures).into_keys())
+                }
+                Err(_) => {}
             }
         }
     }

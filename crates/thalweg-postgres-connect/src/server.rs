@@ -61,6 +61,10 @@ impl Server {
         self.config.get_ports().first().copied().unwrap_or(5432)
     }
 
+    pub(crate) fn time_limit(&self) -> Duration {
+        self.config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT)
+    }
+
     pub(crate) fn unfit(&self, how: &str) -> ConnectError {
         ConnectError::Unfit(format!("{}:{} {how}", self.host(), self.port()))
     }
@@ -70,7 +74,7 @@ impl Server {
         &self,
         asks_state: bool,
     ) -> Result<(Client, Wire, State), ConnectError> {
-        let limit = self.config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
+        let limit = self.time_limit();
         let opening = async {
             let (client, mut wire) = self.log_in(limit).await?;
             let state =

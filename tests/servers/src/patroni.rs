@@ -39,8 +39,9 @@ impl Patroni {
     pub fn start() -> Self {
         let (folder, [clients, peers]) =
             (Folder::default(), [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port())));
+        // With version 3 of the API, Patroni keeps a copy of its keys, which a pause can leave stale.
         let arguments = format!(
-            "--data-dir data --listen-client-urls {clients} --advertise-client-urls {clients} \
+            "--enable-v2 --data-dir data --listen-client-urls {clients} --advertise-client-urls {clients} \
              --listen-peer-urls {peers} --initial-advertise-peer-urls {peers} --initial-cluster default={peers}"
         );
         let etcd =
@@ -64,7 +65,7 @@ impl PatroniNode {
 scope: test
 name: node{port}
 restapi: {{ listen: '{api}', connect_address: '{api}' }}
-etcd3: {{ url: '{etcd}' }}
+etcd: {{ url: '{etcd}' }}
 watchdog: {{ mode: 'off' }}
 bootstrap:
   dcs:
