@@ -77,8 +77,9 @@ impl Feed<'_> {
         else {
             return false;
         };
-        // If this fails, they are seen again by a later claim.
-        _ = self.requeue_strays(&stream, &info).await;
+        if let Err(error) = self.requeue_strays(&stream, &info).await {
+            tracing::warn!(feed = self.name, %error, "units that NATS has kept cannot be pushed again yet");
+        }
         let stored = &stream.cached_info().state;
         stored.last_sequence > info.delivered.stream_sequence
             && stored.messages > info.num_ack_pending as u64

@@ -33,8 +33,11 @@ impl Feed<'_> {
         consumer: &consumer::Info,
     ) -> Result<(), FeedError> {
         let stream = units.cached_info();
-        let (first, through) =
-            (stream.state.first_sequence as i64, consumer.ack_floor.stream_sequence as i64);
+        // After a change of leader, the floor can also stay behind what has been acknowledged.
+        let done =
+            if consumer.num_ack_pending == 0 { &consumer.delivered } else { &consumer.ack_floor };
+        let first = stream.state.first_sequence as i64;
+        let through = done.stream_sequence.min(stream.state.last_sequence) as i64;
         // A stream of another kind keeps what is done.
         let has_strays = stream.config.retention == RetentionPolicy::WorkQueue
             && stream.state.messages > 0

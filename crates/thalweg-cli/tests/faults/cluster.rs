@@ -81,7 +81,11 @@ async fn round(machines: &mut Machines, seed: u64, outages: &mut Outages) -> Tal
     timeout(HOPELESS, machines.until_whole()).await.expect("the cluster is not whole");
     load.until_served(&[0, 1]).await;
     load.stop().await;
-    let tally = expect_sound(seed, site.verdict(&url).await);
+    let verdict = site.verdict(&url).await;
+    if verdict.is_err() {
+        machines.describe_feeds().await;
+    }
+    let tally = expect_sound(seed, verdict);
     machines.remove_feeds().await;
     tally
 }

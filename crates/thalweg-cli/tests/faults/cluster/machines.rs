@@ -148,6 +148,20 @@ impl Machines {
         });
     }
 
+    pub(super) async fn describe_feeds(&self) {
+        let jetstream = Self::jetstream(&self.nats[0]).await.unwrap();
+        for Info { config, state, .. } in Self::streams(&self.nats[0]).await.unwrap() {
+            let stream = jetstream.get_stream(&config.name).await.unwrap();
+            let first =
+                stream.get_raw_message(state.first_sequence).await.map(|first| first.sequence);
+            let consumers: Vec<_> = stream.consumers().try_collect().await.unwrap();
+            eprintln!(
+                "{:?}: {state:?}\nits first message: {first:?}\n{consumers:?}",
+                config.description
+            );
+        }
+    }
+
     pub(super) async fn remove_feeds(&self) {
         self.to_postgres.iter().chain(&self.to_nats).for_each(Proxy::close);
         let jetstream = Self::jetstream(&self.nats[0]).await.unwrap();
