@@ -32,7 +32,9 @@ fn times_are_shown_and_typed_in_the_stations_zone_and_an_hour_that_comes_twice_i
     let values: Vec<_> = left.as_array().unwrap().iter().map(|one| &one["value"]).collect();
     assert_eq!(values, [1.0, 2.0, 3.0, 4.0]);
 
-    let axis = "const { ticks, labels } = await import(new URL('console/time-axis.js', location));
+    // In Firefox, a script has modules of its own, which must be told the zone too.
+    let axis = "(await import(new URL('console/zone.js', location))).useZoneOf('weir');
+        const { ticks, labels } = await import(new URL('console/time-axis.js', location));
         return labels(ticks({ from: Date.parse(args[0]), to: Date.parse(args[1]) }, 4));";
     let hours = browser.run(axis, json!(["2026-10-24T22:45Z", "2026-10-25T02:15Z"]));
     assert_eq!(hours, json!(["01:00\n2026-10-25", "02:00", "02:00", "03:00"]));

@@ -206,6 +206,8 @@ async fn check_units(
     for entry in history {
         match entry {
             Entry::Handled { unit } => _ = known.insert(unit),
+            // The workload tries stale tickets, which such a queue may take.
+            Entry::Acknowledged { unit, .. } if !keeps.fences_tickets => _ = known.insert(unit),
             Entry::Claimed { place, fence } => {
                 let last = last_fences.entry(place).or_insert(fence);
                 *last = fence.max(*last);

@@ -53,7 +53,7 @@ type Outages = BTreeMap<(Target, Harm), Vec<Duration>>;
 
 async fn round(machines: &mut Machines, seed: u64, outages: &mut Outages) -> Tally {
     let (url, feed_url) = machines.urls(seed);
-    let site = Site { feed_url: Some(feed_url), ..Site::new() };
+    let mut site = Site { feed_url: Some(feed_url), ..Site::new() };
     let mut random = fastrand::Rng::with_seed(seed);
     let mut faults = every_fault();
     random.shuffle(&mut faults);
@@ -84,6 +84,8 @@ async fn round(machines: &mut Machines, seed: u64, outages: &mut Outages) -> Tal
     let verdict = site.verdict(&url).await;
     if verdict.is_err() {
         machines.describe_feeds().await;
+        site.folder.disable_cleanup(true);
+        eprintln!("the journal and each command's output are in {:?}", site.folder.path());
     }
     let tally = expect_sound(seed, verdict);
     machines.remove_feeds().await;
