@@ -177,3 +177,31 @@ async fn a_trim_of_small_streams_does_not_walk_a_large_one() {
     let (read, _) = totals(&db).await;
     assert!((1..5000).contains(&read), "{read} entries were read");
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_vacuum_that_finds_only_dead_units_leads_no_statement_through_a_whole_index() {
+    let (url, db) = new_database("vacuumed", "").await;
+    drop(PostgresStore::open(&url).await.unwrap());
+    let dump = connect_to(&url).await;
+    dump.batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1").await.unwrap();
+    let filler = connect_to(&format!("{url}?application_name=thalweg")).await;
+    let fill = "INSERT INTO thalweg.units (number, due_ms, attempts, fence, stage, feed, id, body)
+        SELECT -n, 0, 0, 0, 0, 'other', 'u', '' FROM generate_series(1, 50000) AS n";
+    for script in [fill, "DELETE FROM thalweg.units", "VACUUM ANALYZE thalweg.units"] {
+        filler.batch_execute(script).await.unwrap();
+    }
+    drop(filler);
+    let pages_read = async || {
+        totals(&db).await;
+        let pages = "SELECT idx_blks_hit + idx_blks_read FROM pg_statio_user_tables WHERE relname = 'units'";
+        db.query_one(pages, &[]).await.unwrap().get::<_, i64>(0)
+    };
+    let (before, store) = (pages_read().await, PostgresStore::open(&url).await.unwrap());
+    for _ in 0..10 {
+        work_off(&store, vec![Push::from(Unit::new("u", vec![])).key("k")]).await;
+    }
+    drop(store);
+    let a_round = (pages_read().await - before) / 10;
+    assert!((1..250).contains(&a_round), "a round read {a_round} pages");
+}

@@ -36,6 +36,7 @@ pub(super) fn lock_of_units(feed: &str, numbers: Vec<i64>) -> Statement<'_> {
     const LOCK: &str = concat!(
         "WITH keyed AS MATERIALIZED (
             SELECT key, number FROM thalweg.units WHERE number = ANY($2) AND feed || '' = $1 AND key || '' IS NOT NULL
+            ORDER BY number
          ), locked AS (",
         locking!("SELECT $1, key FROM keyed GROUP BY key ORDER BY key"),
         ") SELECT key, number FROM keyed"
@@ -64,8 +65,8 @@ pub(super) fn unblock_after<'a>(feed: &'a str, firsts: &[(&'a str, i64)]) -> Sta
     // `+ 0` keeps the planner off the index of stages. A range in place of `=` keeps it on that of keys: where one
     // key has most of the units, it would otherwise look for any other by going through them all.
     sql!(
-        "UPDATE thalweg.units SET stage = 1, written_by = DEFAULT WHERE stage + 0 = 8 AND number = ANY(ARRAY(
-            SELECT (SELECT number FROM thalweg.units WHERE feed = $1 AND (key, number) >= (its_key, first) AND key <= its_key
+        "UPDATE thalweg.units SET stage = 1, written_by = DEFAULT WHERE stage + 0 = 8 AND ctid = ANY(ARRAY(
+            SELECT (SELECT ctid FROM thalweg.units WHERE feed = $1 AND (key, number) >= (its_key, first) AND key <= its_key
                 ORDER BY key, number LIMIT 1)
             FROM unnest($2::text[], $3::bigint[]) AS firsts (its_key, first)))",
         feed,

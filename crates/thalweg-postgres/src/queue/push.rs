@@ -160,7 +160,8 @@ async fn find(session: &mut Session<'_>, feed: &str, keys: &[&str]) -> Result<Fo
         .map(|stage| stage as i16)
         .collect();
     let waiting = sql!(
-        "SELECT unique_key, number FROM thalweg.units WHERE stage + 0 = ANY($2::smallint[]) AND number = ANY($1) FOR SHARE",
+        "SELECT unique_key, number FROM thalweg.units WHERE stage + 0 = ANY($2::smallint[]) AND number = ANY($1)
+         ORDER BY number FOR SHARE",
         uniques,
         stages,
     );

@@ -30,6 +30,14 @@ macro_rules! content_columns {
 }
 pub(crate) use {content_columns, state_columns};
 
+/// The units with the numbers `$1`, which must be locked. The order keeps the planner on the primary key. After a
+/// vacuum has found no live unit, it would as soon go through the whole of another index.
+macro_rules! locked_units {
+    () => {
+        "ctid = ANY(ARRAY(SELECT ctid FROM thalweg.units WHERE number = ANY($1::bigint[]) ORDER BY number))"
+    };
+}
+
 /// Reads the `content_columns` of a row, from the `first`.
 pub(crate) fn content_in(row: &Row, first: usize) -> Content {
     let burial = row.get::<_, Option<String>>(first + 5).zip(row.get(first + 6));
@@ -107,10 +115,10 @@ impl Fetched {
                 .map(|(number, burial)| (*number, &burial.reason, burial.at, keeps_key(number)))
                 .collect();
             let bury = sql!(
-                "UPDATE thalweg.units SET (reason, buried_at, key) = (
+                concat!("UPDATE thalweg.units SET (reason, buried_at, key) = (
                     SELECT ($2::text[])[n], ($3::bigint[])[n], CASE WHEN ($4::boolean[])[n] THEN key END
                     FROM (SELECT array_position($1, number) AS n) AS place)
-                 WHERE number = ANY($1::bigint[])",
+                 WHERE ", locked_units!()),
                 numbers, reasons, times, keep,
             );
             session.run([bury]).await?;
@@ -131,22 +139,22 @@ impl Fetched {
         }
         // The numbers are sorted, so `width_bucket` finds each one's place without a join to plan.
         let save = sql!(
-            "UPDATE thalweg.units SET written_by = DEFAULT, (stage, due_ms, attempts, fence) = (
+            concat!("UPDATE thalweg.units SET written_by = DEFAULT, (stage, due_ms, attempts, fence) = (
                 SELECT ($2::smallint[])[n], ($3::bigint[])[n], ($4::bigint[])[n], ($5::bigint[])[n]
                 FROM (SELECT width_bucket(number, $1::bigint[]) AS n) AS place)
-             WHERE number = ANY($1::bigint[])",
+             WHERE ", locked_units!()),
             saved.0,
             saved.1,
             saved.2,
             saved.3,
             saved.4,
         );
-        let remove = sql!("DELETE FROM thalweg.units WHERE number = ANY($1)", removed);
+        let remove = sql!(concat!("DELETE FROM thalweg.units WHERE ", locked_units!()), removed);
         let fetch = sql!(
             concat!(
                 "SELECT number, ",
                 content_columns!(),
-                " FROM thalweg.units WHERE number = ANY($1)"
+                " FROM thalweg.units WHERE number = ANY($1) ORDER BY number"
             ),
             wanted,
         );
