@@ -187,7 +187,7 @@ async fn a_vacuum_that_finds_only_dead_units_leads_no_statement_through_a_whole_
     dump.batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1").await.unwrap();
     let filler = connect_to(&format!("{url}?application_name=thalweg")).await;
     let fill = "INSERT INTO thalweg.units (number, due_ms, attempts, fence, stage, feed, id, body)
-        SELECT -n, 0, 0, 0, 0, 'other', 'u', '' FROM generate_series(1, 50000) AS n";
+        SELECT nextval('thalweg.unit_numbers'), 0, 0, 0, 0, 'jobs', 'u', '' FROM generate_series(1, 150000)";
     for script in [fill, "DELETE FROM thalweg.units", "VACUUM ANALYZE thalweg.units"] {
         filler.batch_execute(script).await.unwrap();
     }
@@ -203,5 +203,5 @@ async fn a_vacuum_that_finds_only_dead_units_leads_no_statement_through_a_whole_
     }
     drop(store);
     let a_round = (pages_read().await - before) / 10;
-    assert!((1..250).contains(&a_round), "a round read {a_round} pages");
+    assert!((1..800).contains(&a_round), "a round read {a_round} pages");
 }
