@@ -89,15 +89,12 @@ impl NatsQueue {
             return Ok(Some(bytes));
         }
         // The client's own type for the answer needs fields that 2.9 lacks.
-        let ask = async || match self
-            .0
-            .jetstream
-            .request::<_, _, Value>("INFO", b"")
-            .await
-            .map_err(passing)?
-        {
-            answer if answer["error"].is_null() => Ok(room_in(&answer)),
-            answer => Err(passing(&answer["error"]["description"])),
+        let ask = async || {
+            let account: Value = self.0.jetstream.request("INFO", b"").await.map_err(passing)?;
+            match &account["error"] {
+                Value::Null => Ok(room_in(&account)),
+                error => Err(passing(&error["description"])),
+            }
         };
         self.0.room.get_or_try_init(ask).await.copied()
     }

@@ -22,6 +22,14 @@ async fn new_database(name: &str, settings: &str) -> (String, Client) {
     (url.clone(), connect_to(&url).await)
 }
 
+/// Makes the store, and holds a snapshot of it until the connection is dropped, as `pg_dump` does.
+async fn old_snapshot(url: &str) -> Client {
+    drop(PostgresStore::open(url).await.unwrap());
+    let dump = connect_to(url).await;
+    dump.batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1").await.unwrap();
+    dump
+}
+
 /// How many index entries have been read in a database, and how many rows updated, but for units. A process
 /// reports its counts as it ends, so this waits until the store has gone.
 async fn totals(db: &Client) -> (i64, i64) {
@@ -71,9 +79,7 @@ async fn a_plain_role_has_all_that_it_needs_though_every_table_is_published() {
 #[ignore = "needs PostgreSQL"]
 async fn an_old_snapshot_makes_no_append_or_claim_dearer() {
     let (url, db) = new_database("dumped", "").await;
-    drop(PostgresStore::open(&url).await.unwrap());
-    let dump = connect_to(&url).await;
-    dump.batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1").await.unwrap();
+    let _dump = old_snapshot(&url).await;
 
     let totals_after = async |rounds: usize| {
         let store = PostgresStore::open(&url).await.unwrap();
@@ -182,9 +188,7 @@ async fn a_trim_of_small_streams_does_not_walk_a_large_one() {
 #[ignore = "needs PostgreSQL"]
 async fn a_vacuum_that_finds_only_dead_units_leads_no_statement_through_a_whole_index() {
     let (url, db) = new_database("vacuumed", "").await;
-    drop(PostgresStore::open(&url).await.unwrap());
-    let dump = connect_to(&url).await;
-    dump.batch_execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1").await.unwrap();
+    let _dump = old_snapshot(&url).await;
     let filler = connect_to(&format!("{url}?application_name=thalweg")).await;
     let fill = "INSERT INTO thalweg.units (number, due_ms, attempts, fence, stage, feed, id, body)
         SELECT nextval('thalweg.unit_numbers'), 0, 0, 0, 0, 'jobs', 'u', '' FROM generate_series(1, 150000)";
