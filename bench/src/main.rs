@@ -48,7 +48,7 @@ const WORKLOADS: [(&str, usize, f64); 17] = [
 #[command(bin_name = "cargo xtask bench")]
 struct Arguments {
     /// Only the workloads whose names begin so, and `extras`, `idle` or `unrelated` for the later tables.
-    /// `scale` is run only if named, and needs 40 GB of disk
+    /// `scale` is run only if named, and `scale-size` needs 40 GB of disk
     only: Vec<String>,
     /// Print one JSON object for each workload, and nothing else
     #[arg(long)]
@@ -88,9 +88,10 @@ async fn main() -> Result<()> {
     let chosen: Vec<_> = WORKLOADS.into_iter().filter(|(name, ..)| is_chosen(name)).collect();
     let [has_extras, has_idle, has_unrelated] =
         ["extras", "idle", "unrelated"].map(|table| is_chosen(table) && !arguments.json);
-    let has_scale =
-        is_chosen("scale") && !arguments.json && (arguments.small || !arguments.only.is_empty());
-    if chosen.is_empty() && !has_scale && !has_extras && !has_idle && !has_unrelated {
+    let may_scale = !arguments.json && (arguments.small || !arguments.only.is_empty());
+    let scales =
+        Vec::from_iter(scale::TABLES.into_iter().filter(|table| may_scale && is_chosen(table)));
+    if chosen.is_empty() && scales.is_empty() && !has_extras && !has_idle && !has_unrelated {
         bail!("no workload begins so; they are {}", WORKLOADS.map(|(name, ..)| name).join(", "));
     }
 
@@ -119,8 +120,8 @@ async fn main() -> Result<()> {
     if has_unrelated {
         extras::unrelated::report(&setup).await?;
     }
-    if has_scale {
-        scale::report(&setup).await?;
+    for table in scales {
+        scale::report(table, &setup).await?;
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! How far one PostgreSQL goes: by server processes, under an old snapshot, and by what it holds.
+//! How far one PostgreSQL goes: by server processes, under an old snapshot, by what it holds, and through trims.
 
 mod filling;
 mod work;
@@ -16,15 +16,22 @@ use thalweg::{
     server::{Config, Server},
 };
 use thalweg_test_servers::Postgres;
+use tokio::time::sleep;
 
 use self::work::Work;
 use crate::race::{Setup, short};
 
-pub(crate) async fn report(setup: &Setup) -> Result<()> {
+pub(crate) const TABLES: [&str; 4] =
+    ["scale-servers", "scale-snapshot", "scale-size", "scale-trim"];
+
+pub(crate) async fn report(table: &str, setup: &Setup) -> Result<()> {
     let postgres = Postgres::start();
-    by_processes(&postgres, setup).await?;
-    under_a_snapshot(&postgres, setup).await?;
-    by_size(&postgres, setup).await
+    match table {
+        "scale-servers" => by_processes(&postgres, setup).await,
+        "scale-snapshot" => under_a_snapshot(&postgres, setup).await,
+        "scale-size" => by_size(&postgres, setup).await,
+        _ => through_trims(&postgres, setup).await,
+    }
 }
 
 async fn connect(postgres: &Postgres) -> Result<Client> {
@@ -118,38 +125,41 @@ async fn by_size(postgres: &Postgres, setup: &Setup) -> Result<()> {
         )?;
         row(&short(size as f64), &urls, &WORKS, setup).await?;
     }
+    Ok(())
+}
 
-    let log_bytes = async || {
-        anyhow::Ok(
-            db[0]
-                .query_one("SELECT pg_total_relation_size('thalweg.events')", &[])
-                .await?
-                .get::<_, i64>(0),
-        )
-    };
-    let (before, head, began) = (log_bytes().await?, database.log().head().await?, Instant::now());
-    let trimmed = database.log().trim(Trim::through(Pattern::all(), most / 20)).await?.events;
-    let trim_rate = trimmed as f64 / began.elapsed().as_secs_f64();
-    // A small run trims too little for a vacuum to be due.
-    if setup.shrink == 1 {
-        until_vacuumed(&db[0]).await?;
-    }
-    filling::events_up_to(&db[0], head + trimmed as i64).await?;
+/// The log's size as its older half is trimmed and as much is appended, again and again.
+async fn through_trims(postgres: &Postgres, setup: &Setup) -> Result<()> {
+    let (database, db) = (thalweg::open(&postgres.url()).await?, connect(postgres).await?);
+    let half = 2_000_000 / setup.shrink.pow(2) as i64;
+    filling::seed(&database).await?;
     println!(
-        "\nThe log took {:.2} GB. {} events were trimmed at {} a second, and after as many more it took {:.2} GB.",
-        before as f64 / 1e9,
-        short(trimmed as f64),
-        short(trim_rate),
-        log_bytes().await? as f64 / 1e9,
+        "\n| Trims of {} | Trimmed a second | GB for twice as many |\n|---|---|---|",
+        short(half as f64)
     );
+    for trims in 0..=4 {
+        let began = Instant::now();
+        let trimmed =
+            database.log().trim(Trim::through(Pattern::all(), trims * half)).await?.events;
+        let rate = trimmed as f64 / began.elapsed().as_secs_f64();
+        // A small run trims too little for a vacuum to be due.
+        if setup.shrink == 1 {
+            until_vacuumed(&db).await?;
+        }
+        filling::events_up_to(&db, (trims + 2) * half).await?;
+        let size = db.query_one("SELECT pg_total_relation_size('thalweg.events')", &[]).await?;
+        println!("| {trims} | {} | {:.2} |", short(rate), size.get::<_, i64>(0) as f64 / 1e9);
+    }
     Ok(())
 }
 
 /// By the server itself.
 async fn until_vacuumed(db: &Client) -> Result<()> {
     let is_due = "SELECT n_dead_tup > n_live_tup / 50 FROM pg_stat_user_tables WHERE relid = 'thalweg.events'::regclass";
+    // A connection reports what it has deleted up to ten seconds late.
+    sleep(Duration::from_secs(11)).await;
     while db.query_one(is_due, &[]).await?.get(0) {
-        tokio::time::sleep(Duration::from_secs(1)).await;
+        sleep(Duration::from_secs(1)).await;
     }
     Ok(())
 }

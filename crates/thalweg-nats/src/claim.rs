@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use async_nats::jetstream::{
     self, AckKind,
-    consumer::{AckPolicy, PullConsumer, pull},
+    consumer::{AckPolicy, Info, PullConsumer, pull},
+    stream::Stream,
 };
 use futures::future::join_all;
 use thalweg_feed::{Claim, Claimed, FeedError, Lease, Ticket, Verdict};
@@ -42,7 +43,15 @@ impl Feed<'_> {
             let deliveries =
                 deliveries.inspect_err(|_| _ = self.queue.0.consumers.lock().remove(self.name))?;
             if deliveries.is_empty() {
-                if second_looks.next().is_none() || !self.has_undelivered(&consumer).await {
+                let (Ok(Some(stream)), Ok(info)) =
+                    futures::join!(self.find(Part::Units), consumer.get_info())
+                else {
+                    break;
+                };
+                if let Err(error) = self.requeue_strays(&stream, &info).await {
+                    tracing::warn!(feed = self.name, %error, "units that NATS has kept cannot be pushed again yet");
+                }
+                if second_looks.next().is_none() || !has_undelivered(&stream, &info) {
                     break;
                 }
                 sleep(SECOND_LOOK).await;
@@ -67,22 +76,6 @@ impl Feed<'_> {
         let renew = |lease: &Lease| self.settle_one(lease.ticket, Verdict::Renew(length));
         let mut answers = join_all(leases.iter().map(renew)).await.into_iter();
         leases.retain(|_| answers.next() == Some(Ok(true)));
-    }
-
-    /// The server confirms a push before its consumer has heard of it, and until then answers a pull
-    /// that does not wait with nothing. The stream itself knows.
-    async fn has_undelivered(&self, consumer: &PullConsumer) -> bool {
-        let (Ok(Some(stream)), Ok(info)) =
-            futures::join!(self.find(Part::Units), consumer.get_info())
-        else {
-            return false;
-        };
-        if let Err(error) = self.requeue_strays(&stream, &info).await {
-            tracing::warn!(feed = self.name, %error, "units that NATS has kept cannot be pushed again yet");
-        }
-        let stored = &stream.cached_info().state;
-        stored.last_sequence > info.delivered.stream_sequence
-            && stored.messages > info.num_ack_pending as u64
     }
 
     async fn take(
@@ -156,6 +149,14 @@ pub(crate) fn after(wait: Duration) -> AckKind {
     AckKind::Nak(
         Some(wait.min(Duration::from_hours(24 * 365 * 100))).filter(|wait| !wait.is_zero()),
     )
+}
+
+/// The server confirms a push before its consumer has heard of it, and until then answers a pull
+/// that does not wait with nothing. The stream itself knows.
+fn has_undelivered(stream: &Stream, consumer: &Info) -> bool {
+    let stored = &stream.cached_info().state;
+    stored.last_sequence > consumer.delivered.stream_sequence
+        && stored.messages > consumer.num_ack_pending as u64
 }
 
 /// The server is asked each time, since an operator may have changed the consumer.

@@ -111,6 +111,10 @@ impl<'q> Feed<'q> {
 
     async fn send(&self, part: Part, messages: &[Message]) -> Result<Vec<i64>, Unconfirmed> {
         let error = match self.pipeline(part, messages).await {
+            // Some servers answer so to the repeat of a message that their replicas have yet to take, and may not.
+            Ok(numbers) if numbers.contains(&0) => {
+                return Err(Unconfirmed::for_now("an earlier try is not stored yet"));
+            }
             Ok(numbers) => return Ok(numbers),
             Err(error) => error,
         };

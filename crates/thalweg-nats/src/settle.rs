@@ -98,18 +98,17 @@ impl Feed<'_> {
         leased: &Leased,
         reason: &str,
     ) -> Result<(), FeedError> {
-        if let Some((_, message)) = self
-            .message_from(Part::Units, ticket.number)
-            .await?
-            .filter(|(number, _)| *number == ticket.number)
-        {
-            let letter = Message::of(message.unit(), &format!("unit-{}", ticket.number))
-                .caused_by(message.parent());
-            let letter = letter.buried(reason, leased.attempt, self.queue.now_ms() / 1000);
-            if let Err(error) = self.publish(Part::Dead, &[letter]).await {
-                tracing::warn!(feed = self.name, %error, "a unit cannot be buried, and stays in its feed");
-                return reply(self.queue, &leased.address, after(UNBURIED_WAIT)).await;
-            }
+        let found = self.message_from(Part::Units, ticket.number).await?;
+        // A leader that has just been replaced may not have the unit. If it is really gone, the NAK does nothing.
+        let Some((_, message)) = found.filter(|(number, _)| *number == ticket.number) else {
+            return reply(self.queue, &leased.address, after(UNBURIED_WAIT)).await;
+        };
+        let letter = Message::of(message.unit(), &format!("unit-{}", ticket.number))
+            .caused_by(message.parent())
+            .buried(reason, leased.attempt, self.queue.now_ms() / 1000);
+        if let Err(error) = self.publish(Part::Dead, &[letter]).await {
+            tracing::warn!(feed = self.name, %error, "a unit cannot be buried, and stays in its feed");
+            return reply(self.queue, &leased.address, after(UNBURIED_WAIT)).await;
         }
         reply(self.queue, &leased.address, AckKind::Ack).await
     }

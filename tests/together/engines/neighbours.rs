@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use thalweg::{
-    feed::{Claim, Push, Queue, Unit, Verdict},
+    feed::{Claim, DeadLetters, Push, Queue, Selection, Unit, Verdict},
     log::{Error, Trim},
     postgres::tokio_postgres::{Client, IsolationLevel},
 };
@@ -204,6 +204,8 @@ async fn a_vacuum_that_finds_only_dead_units_leads_no_statement_through_a_whole_
     let (before, store) = (pages_read().await, PostgresStore::open(&url).await.unwrap());
     for _ in 0..10 {
         work_off(&store, vec![Push::from(Unit::new("u", vec![])).key("k")]).await;
+        store.inspect("jobs", Selection::Number(1)).await.unwrap();
+        store.purge("jobs", DeadLetters::Numbered(vec![1])).await.unwrap();
     }
     drop(store);
     let a_round = (pages_read().await - before) / 10;

@@ -10,7 +10,7 @@ use tokio_postgres::Row;
 
 use super::{
     keys,
-    table::{Fetched, content_columns, content_in, state_columns},
+    table::{Fetched, content_columns, content_in, locked_units, state_columns},
 };
 use crate::{
     db::Db,
@@ -94,7 +94,7 @@ pub(super) async fn inspect(db: &Db, feed: String, which: Selection) -> Result<V
                 ", ",
                 content_columns!(),
                 " FROM thalweg.units
-             WHERE number = $1 AND feed || '' = $2"
+             WHERE number = ANY(ARRAY[$1::bigint]) AND feed || '' = $2 ORDER BY number"
             ),
             number,
             &feed,
@@ -207,13 +207,21 @@ pub(super) async fn purge(db: &Db, feed: String, which: &DeadLetters) -> Result<
     let numbers: Vec<i64> = found.iter().map(|row| row.get(0)).collect();
     let [keys] = session.run([keys::lock_of_units(&feed, numbers.clone())]).await?;
     let keys = keys::locked(&keys);
+    let lock = sql!(
+        "SELECT FROM thalweg.units WHERE number = ANY($1) ORDER BY number FOR UPDATE",
+        numbers.clone()
+    );
     let delete = sql!(
-        "DELETE FROM thalweg.units WHERE number = ANY($1) AND stage + 0 = $2::smallint RETURNING 1",
+        concat!(
+            "DELETE FROM thalweg.units WHERE stage + 0 = $2::smallint AND ",
+            locked_units!(),
+            " RETURNING 1"
+        ),
         numbers,
         DEAD
     );
     let notice = Some(waking::feed_notice(db));
-    let [deleted, _] =
-        session.finish_and([delete, keys::unblock_after(&feed, &keys)], notice).await?;
+    let [_, deleted, _] =
+        session.finish_and([lock, delete, keys::unblock_after(&feed, &keys)], notice).await?;
     Ok(deleted.len() as u64)
 }

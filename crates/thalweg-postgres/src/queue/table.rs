@@ -28,7 +28,6 @@ macro_rules! content_columns {
         "id, body, key, unique_key, parent, reason, buried_at"
     };
 }
-pub(crate) use {content_columns, state_columns};
 
 /// The units with the numbers `$1`, which must be locked. The order keeps the planner on the primary key. After a
 /// vacuum has found no live unit, it would as soon go through the whole of another index.
@@ -37,6 +36,7 @@ macro_rules! locked_units {
         "ctid = ANY(ARRAY(SELECT ctid FROM thalweg.units WHERE number = ANY($1::bigint[]) ORDER BY number))"
     };
 }
+pub(crate) use {content_columns, locked_units, state_columns};
 
 /// Reads the `content_columns` of a row, from the `first`.
 pub(crate) fn content_in(row: &Row, first: usize) -> Content {
