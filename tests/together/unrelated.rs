@@ -85,7 +85,7 @@ impl Log for Counted {
 #[async_trait]
 impl Store for Counted {
     async fn commit(&self, commit: Commit) -> Result<Committed, CommitError> {
-        self.rows.fetch_add(commit.partitions().map(|rows| rows.iter().len()).sum(), Relaxed);
+        self.rows.fetch_add(commit.partitions().map(|rows| rows.iter().count()).sum(), Relaxed);
         self.call().commit(commit).await
     }
 

@@ -9,8 +9,9 @@ use std::{
 
 use async_trait::async_trait;
 use thalweg_ingest::{
-    Amendment, CorrectionRecord, Derivation, Error, Operation, Pass, PassRecord, Pattern, Query,
-    Readings, Report, SeriesInfo, SourceInfo, StoreTarget, SubmitOptions, Target, VersionPage,
+    Amendment, ColumnPage, CorrectionRecord, Derivation, Error, Operation, Pass, PassRecord,
+    Pattern, Query, Readings, Report, SeriesInfo, SourceInfo, StoreTarget, SubmitOptions, Target,
+    VersionPage,
 };
 use thalweg_store::{Changes, Partitions, Store};
 
@@ -171,6 +172,11 @@ impl Readings for Deriving {
     async fn readings(&self, query: &Query) -> Result<VersionPage, Error> {
         self.before_reading().await;
         self.inner.readings(query).await
+    }
+
+    async fn columns(&self, query: &Query) -> Result<ColumnPage, Error> {
+        self.before_reading().await;
+        self.inner.columns(query).await
     }
 }
 

@@ -1,6 +1,6 @@
 //! An export in memory, as Arrow's columns.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, iter::repeat_n, sync::Arc};
 
 use arrow_array::{
     ArrayRef, DictionaryArray, Float64Array, Int32Array, Int64Array, RecordBatch, StringArray,
@@ -11,13 +11,13 @@ use thalweg_formats::Zone;
 use crate::{
     Error, Field,
     error::invalid,
-    sink::{Kind, Sink, Table},
+    sink::{Cells, Kind, Sink, Table},
 };
 
-pub(crate) struct Columns(Vec<(String, Cells, NullBufferBuilder)>);
+pub(crate) struct Columns(Vec<(String, Filled, NullBufferBuilder)>);
 
 /// An absent value is NaN beneath its null, and an absent time the least there is, as NumPy has them.
-enum Cells {
+enum Filled {
     Values(Vec<f64>),
     /// Only a replicate is ever absent, and then it is 0.
     Wholes(Vec<i64>),
@@ -36,10 +36,10 @@ struct Texts {
 impl Columns {
     pub(crate) fn new(table: &Table) -> Self {
         let cells = |kind| match kind {
-            Kind::Value => Cells::Values(Vec::new()),
-            Kind::Whole => Cells::Wholes(Vec::new()),
-            Kind::Time => Cells::Times(Vec::new(), table.zone),
-            Kind::Text => Cells::Texts(Texts::default()),
+            Kind::Value => Filled::Values(Vec::new()),
+            Kind::Whole => Filled::Wholes(Vec::new()),
+            Kind::Time => Filled::Times(Vec::new(), table.zone),
+            Kind::Text => Filled::Texts(Texts::default()),
         };
         Self(
             table
@@ -51,16 +51,16 @@ impl Columns {
     }
 
     pub(crate) fn into_batch(self) -> Result<RecordBatch, Error> {
-        let column = |(name, cells, mut nulls): (String, Cells, NullBufferBuilder)| {
+        let column = |(name, cells, mut nulls): (String, Filled, NullBufferBuilder)| {
             let nulls = nulls.finish();
             let array: ArrayRef = match cells {
-                Cells::Values(values) => Arc::new(Float64Array::new(values.into(), nulls)),
-                Cells::Wholes(wholes) => Arc::new(Int64Array::from(wholes)),
-                Cells::Times(micros, zone) => Arc::new(
+                Filled::Values(values) => Arc::new(Float64Array::new(values.into(), nulls)),
+                Filled::Wholes(wholes) => Arc::new(Int64Array::from(wholes)),
+                Filled::Times(micros, zone) => Arc::new(
                     TimestampMicrosecondArray::new(micros.into(), nulls)
                         .with_timezone(name_of(zone)),
                 ),
-                Cells::Texts(Texts { keys, words, .. }) => Arc::new(DictionaryArray::new(
+                Filled::Texts(Texts { keys, words, .. }) => Arc::new(DictionaryArray::new(
                     Int32Array::new(keys.into(), nulls),
                     Arc::new(StringArray::from(words)),
                 )),
@@ -78,9 +78,29 @@ fn name_of(zone: Zone) -> String {
         .unwrap_or("UTC".into())
 }
 
+impl Filled {
+    fn repeat(&mut self, field: Field<'_>, count: usize) {
+        match (self, field) {
+            (Self::Values(values), Field::Value(value)) => values.extend(repeat_n(value, count)),
+            (Self::Values(values), _) => values.extend(repeat_n(f64::NAN, count)),
+            (Self::Wholes(wholes), Field::Whole(whole)) => wholes.extend(repeat_n(whole, count)),
+            (Self::Wholes(wholes), _) => wholes.extend(repeat_n(0, count)),
+            (Self::Times(micros, _), Field::Time(time)) => {
+                micros.extend(repeat_n(time.timestamp_micros(), count))
+            }
+            (Self::Times(micros, _), Field::Local(time)) => {
+                micros.extend(repeat_n(time.timestamp_micros(), count))
+            }
+            (Self::Times(micros, _), _) => micros.extend(repeat_n(i64::MIN, count)),
+            (Self::Texts(texts), Field::Text(text)) => texts.repeat(text, count),
+            (Self::Texts(texts), Field::Absent) => texts.keys.extend(repeat_n(0, count)),
+            (Self::Texts(texts), other) => texts.repeat(&other.to_string(), count),
+        }
+    }
+}
+
 impl Texts {
-    #[inline]
-    fn push(&mut self, text: &str) {
+    fn repeat(&mut self, text: &str, count: usize) {
         // Most repeat the one above.
         let above = self
             .keys
@@ -91,29 +111,26 @@ impl Texts {
             self.words.push(text.to_owned());
             self.words.len() as i32 - 1
         });
-        self.keys.push(key);
+        self.keys.extend(repeat_n(key, count));
     }
 }
 
 impl Sink for Columns {
     fn row(&mut self, fields: &[Field<'_>]) -> Result<(), Error> {
-        for ((_, cells, nulls), field) in self.0.iter_mut().zip(fields) {
-            nulls.append(!matches!(field, Field::Absent));
-            match (cells, *field) {
-                (Cells::Values(values), Field::Value(value)) => values.push(value),
-                (Cells::Values(values), _) => values.push(f64::NAN),
-                (Cells::Wholes(wholes), Field::Whole(whole)) => wholes.push(whole),
-                (Cells::Wholes(wholes), _) => wholes.push(0),
-                (Cells::Times(micros, _), Field::Time(time)) => {
-                    micros.push(time.timestamp_micros())
-                }
-                (Cells::Times(micros, _), Field::Local(time)) => {
-                    micros.push(time.timestamp_micros())
-                }
-                (Cells::Times(micros, _), _) => micros.push(i64::MIN),
-                (Cells::Texts(texts), Field::Text(text)) => texts.push(text),
-                (Cells::Texts(texts), Field::Absent) => texts.keys.push(0),
-                (Cells::Texts(texts), other) => texts.push(&other.to_string()),
+        self.rows(1, &Vec::from_iter(fields.iter().copied().map(Cells::Same)))
+    }
+
+    fn rows(&mut self, count: usize, columns: &[Cells<'_>]) -> Result<(), Error> {
+        for ((_, filled, nulls), cells) in self.0.iter_mut().zip(columns) {
+            match cells {
+                Cells::Same(Field::Absent) => nulls.append_n_nulls(count),
+                _ => nulls.append_n_non_nulls(count),
+            }
+            match (filled, *cells) {
+                (Filled::Values(values), Cells::Values(more)) => values.extend_from_slice(more),
+                (Filled::Times(micros, _), Cells::Times(more, _)) => micros.extend_from_slice(more),
+                (filled, Cells::Same(field)) => filled.repeat(field, count),
+                _ => return Err(invalid("a column was given cells of another kind")),
             }
         }
         Ok(())

@@ -1,18 +1,22 @@
-use std::{collections::HashMap, fmt, io::Write};
+use std::{collections::HashMap, fmt, io::Write, sync::Arc};
 
 use chrono::{DateTime, Utc};
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt};
 use thalweg_ingest::{
-    Query, Reading, ReadingStream, Readings, SeriesInfo, Stat, Target, passes_after, read_together,
-    side_by_side, source_of, summarise,
+    Query, Readings, SeriesInfo, Stat, Target, Version, passes_after, source_of, summarise,
 };
 
 use crate::{
     Error, Field, Format, Options,
     error::invalid,
     select::select,
-    sink::{Column, Kind, Sink, Table},
+    sink::{Cells, Column, Kind, Sink, Table, time_in},
+    wide::{self, Pages},
 };
+
+/// About how many readings are held at once, however many series there are.
+const HELD_READINGS: usize = 500_000;
+const PAGE_READINGS: usize = 50_000;
 
 const OF_A_READING: [(&str, Kind); 5] = [
     ("series", Kind::Text),
@@ -85,7 +89,14 @@ impl<'a> Export<'a> {
 
     async fn fill(&self, sink: &mut dyn Sink, described: usize) -> Result<u64, Error> {
         match self.options.wide {
-            true => self.write_wide(sink).await,
+            true => {
+                wide::write(
+                    self.queries.iter().map(|query| self.read(query)).collect(),
+                    &self.options,
+                    sink,
+                )
+                .await
+            }
             false => self.write_long(sink, described).await,
         }
     }
@@ -113,41 +124,25 @@ impl<'a> Export<'a> {
         columns
     }
 
-    fn time(&self, time: DateTime<Utc>) -> Field<'static> {
-        self.options.zone.map_or(Field::Time(time), |zone| Field::Local(zone.local(time)))
-    }
-
-    /// The readings of each query, summed up if that is wanted.
-    fn read(&self, queries: &[Query]) -> Vec<ReadingStream<'a>> {
-        let Options { every, stat, min_count, .. } = self.options;
-        let zone = self.options.zone();
-        let summed = |readings| match every.zip(stat) {
-            Some((every, stat)) => summarise(
-                readings,
-                move |time| every.period(time, zone),
-                stat,
-                min_count.unwrap_or(1),
-            ),
-            None => readings,
+    /// The readings of a query, summed up if that is wanted.
+    fn read(&self, query: &Query) -> Pages<'a> {
+        let Options { every, stat, min_count, wide, .. } = self.options;
+        let read_at_once = if wide { self.queries.len() } else { 1 };
+        let limit = (HELD_READINGS / read_at_once).clamp(16, PAGE_READINGS);
+        let Some((every, stat)) = every.zip(stat) else {
+            return query
+                .clone()
+                .limit(limit)
+                .columns(self.readings)
+                .map_ok(|page| page.readings)
+                .boxed();
         };
-        read_together(self.readings, queries).into_iter().map(summed).collect()
-    }
-
-    async fn write_wide(&self, sink: &mut dyn Sink) -> Result<u64, Error> {
-        let mut rows = side_by_side(self.read(&self.queries));
-        let mut count = 0;
-        while let Some(((time, _), readings)) = rows.try_next().await? {
-            let mut row = vec![self.time(time)];
-            for reading in readings.iter().map(Option::as_ref) {
-                row.push(reading.map(|reading| reading.value).into());
-                let qualifier =
-                    || Field::from(reading.and_then(|reading| reading.qualifier.as_deref()));
-                row.extend(self.options.qualifiers.then(qualifier));
-            }
-            sink.row(&row)?;
-            count += 1;
-        }
-        Ok(count)
+        let zone = self.options.zone();
+        let versions = query.clone().limit(limit.min(query.limit)).stream(self.readings);
+        let readings = versions.map_ok(|version| version.reading).boxed();
+        let periods =
+            summarise(readings, move |time| every.period(time, zone), stat, min_count.unwrap_or(1));
+        periods.try_chunks(limit).map_ok(Into::into).map_err(|error| error.1).boxed()
     }
 
     async fn write_long(&self, sink: &mut dyn Sink, described: usize) -> Result<u64, Error> {
@@ -163,31 +158,40 @@ impl<'a> Export<'a> {
                 about.longitude.into(),
                 tags[..].into(),
             ];
-            let mut put = |reading: &Reading, version: &[Field<'_>]| {
-                let replicate =
-                    Some(u64::from(reading.replicate)).filter(|&replicate| replicate != 0);
-                let first = [
-                    (&series.name).into(),
-                    self.time(reading.time),
-                    reading.value.into(),
-                    replicate.into(),
-                    reading.qualifier.as_deref().into(),
+            // Writes readings that have one replicate and qualifier.
+            let mut put = |times: &[i64],
+                           values: &[f64],
+                           replicate: u32,
+                           qualifier: Option<&Arc<str>>,
+                           version: &[Field<'_>]| {
+                let mut columns = vec![
+                    Cells::Same((&series.name).into()),
+                    Cells::Times(times, self.options.zone),
+                    Cells::Values(values),
+                    Cells::Same(
+                        Some(u64::from(replicate)).filter(|&replicate| replicate != 0).into(),
+                    ),
+                    Cells::Same(qualifier.map(|text| &**text).into()),
                 ];
-                count += 1;
-                // On the stack, since this is done for every reading.
-                let mut row =
-                    [Field::Absent; OF_A_READING.len() + OF_A_VERSION.len() + OF_A_SERIES.len()];
-                let mut width = 0;
-                for part in [&first, version, &own[..described]] {
-                    row[width..width + part.len()].copy_from_slice(part);
-                    width += part.len();
-                }
-                sink.row(&row[..width])
+                columns.extend(version.iter().chain(&own[..described]).copied().map(Cells::Same));
+                count += times.len() as u64;
+                sink.rows(times.len(), &columns)
             };
             if !self.options.versions {
-                let mut readings = self.read(std::slice::from_ref(query)).remove(0);
-                while let Some(reading) = readings.try_next().await? {
-                    put(&reading, &[])?;
+                let mut pages = self.read(query);
+                while let Some(page) = pages.try_next().await? {
+                    let mut at = 0;
+                    while at < page.len() {
+                        let end = at + page.like_run(at..page.len());
+                        put(
+                            &page.micros()[at..end],
+                            &page.values()[at..end],
+                            page.id(at).1,
+                            page.qualifier(at),
+                            &[],
+                        )?;
+                        at = end;
+                    }
                 }
                 continue;
             }
@@ -197,13 +201,20 @@ impl<'a> Export<'a> {
             }
             let since = |pass: Option<u64>| {
                 pass.and_then(|pass| dates.1.get(&pass))
-                    .map_or(Field::Absent, |time| self.time(*time))
+                    .map_or(Field::Absent, |time| time_in(*time, self.options.zone))
             };
             let mut versions = query.clone().stream(self.readings);
-            while let Some(version) = versions.try_next().await? {
+            while let Some(Version { reading, pass, superseded_by, .. }) =
+                versions.try_next().await?
+            {
+                let version = [pass.into(), since(Some(pass)), since(superseded_by)];
+                let time = reading.time.timestamp_micros();
                 put(
-                    &version.reading,
-                    &[version.pass.into(), since(Some(version.pass)), since(version.superseded_by)],
+                    &[time],
+                    &[reading.value],
+                    reading.replicate,
+                    reading.qualifier.as_ref(),
+                    &version,
                 )?;
             }
         }

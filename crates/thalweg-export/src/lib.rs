@@ -35,6 +35,7 @@ mod parquet;
 mod select;
 mod sink;
 mod text;
+mod wide;
 #[cfg(feature = "xlsx")]
 mod xlsx;
 

@@ -2,6 +2,9 @@
 
 use std::{io::Write, str::FromStr};
 
+use chrono::{DateTime, Utc};
+use thalweg_formats::Zone;
+
 use crate::{Error, Field, TextWriter, error::invalid};
 
 /// A format to export in.
@@ -81,7 +84,7 @@ pub(crate) struct Table {
     pub(crate) columns: Vec<Column>,
     /// Each series that has a unit, with it.
     pub(crate) units: Vec<(String, String)>,
-    pub(crate) zone: thalweg_formats::Zone,
+    pub(crate) zone: Zone,
 }
 
 pub(crate) struct Column {
@@ -101,8 +104,42 @@ pub(crate) enum Kind {
     Time,
 }
 
+/// What one column has in some rows.
+#[derive(Clone, Copy)]
+pub(crate) enum Cells<'a> {
+    Same(Field<'a>),
+    /// Microseconds since 1970, to be shown on the clocks of a zone if there is one.
+    Times(&'a [i64], Option<Zone>),
+    Values(&'a [f64]),
+}
+
+impl<'a> Cells<'a> {
+    fn at(self, row: usize) -> Field<'a> {
+        match self {
+            Self::Same(field) => field,
+            Self::Times(micros, zone) => {
+                time_in(DateTime::from_timestamp_micros(micros[row]).unwrap_or_default(), zone)
+            }
+            Self::Values(values) => Field::Value(values[row]),
+        }
+    }
+}
+
+pub(crate) fn time_in(time: DateTime<Utc>, zone: Option<Zone>) -> Field<'static> {
+    zone.map_or(Field::Time(time), |zone| Field::Local(zone.local(time)))
+}
+
 pub(crate) trait Sink: Send {
     fn row(&mut self, fields: &[Field<'_>]) -> Result<(), Error>;
+
+    fn rows(&mut self, count: usize, columns: &[Cells<'_>]) -> Result<(), Error> {
+        let mut fields = Vec::new();
+        (0..count).try_for_each(|row| {
+            fields.clear();
+            fields.extend(columns.iter().map(|cells| cells.at(row)));
+            self.row(&fields)
+        })
+    }
 
     fn finish(self: Box<Self>) -> Result<(), Error>;
 }

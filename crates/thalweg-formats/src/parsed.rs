@@ -2,8 +2,8 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde_json::Value;
 use thalweg_wire::{
-    SourceWindow,
-    series::{Pass, Payload, Reading, Span},
+    ReadingVec, SourceWindow,
+    series::{Pass, Payload, Span},
 };
 
 use crate::{
@@ -51,7 +51,7 @@ pub struct Series {
     /// Its full name, with the source.
     pub name: String,
     /// Its readings, in the order of time.
-    pub readings: Vec<Reading>,
+    pub readings: ReadingVec,
     /// The instants of its cells that would not decode.
     pub dropped_times: Vec<DateTime<Utc>>,
     /// Its unit, if the file or an earlier one states it.
@@ -62,7 +62,13 @@ pub struct Series {
 
 impl Series {
     pub(crate) fn named(name: String) -> Self {
-        Self { name, readings: Vec::new(), dropped_times: Vec::new(), unit: None, reach: Span::ALL }
+        Self {
+            name,
+            readings: ReadingVec::default(),
+            dropped_times: Vec::new(),
+            unit: None,
+            reach: Span::ALL,
+        }
     }
 }
 
@@ -187,8 +193,8 @@ impl Parsed {
                 dropped_times,
                 content_digest: None,
             });
-            let mut payload = Payload::new(name, window, readings);
-            payload.unit = unit;
+            let mut payload = Payload::new(name, window, Vec::new());
+            (payload.readings, payload.unit) = (readings, unit);
             payload
         };
         let mut pass = Pass::partial(self.source);

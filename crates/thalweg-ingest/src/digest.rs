@@ -1,9 +1,11 @@
 //! Fingerprints of content.
 
+use std::sync::Arc;
+
 use chrono::{DateTime, Utc};
 use thalweg_wire::SourceWindow;
 
-use crate::{Error, Pass, Reading, normalise};
+use crate::{Error, Pass, Reading, ReadingVec, normalise};
 
 /// Hashes a sequence of fields, such that no two sequences run together.
 pub(crate) struct Digest {
@@ -41,10 +43,16 @@ impl Digest {
 
     #[inline]
     pub(crate) fn reading(&mut self, reading: &Reading) -> &mut Self {
-        let qualifier = reading.qualifier.as_deref().unwrap_or_default();
+        let id = (reading.time.timestamp_micros(), reading.replicate);
+        self.parts(id, reading.value, reading.qualifier.as_ref())
+    }
+
+    #[inline]
+    fn parts(&mut self, id: (i64, u32), value: f64, qualifier: Option<&Arc<str>>) -> &mut Self {
+        let qualifier = qualifier.map_or("", |text| text);
         // Adding zero turns -0.0 into 0.0.
-        self.time(reading.time).number((reading.value + 0.0).to_bits());
-        self.number(u64::from(reading.replicate) << 32 | qualifier.len() as u64);
+        self.number(id.0 as u64).number((value + 0.0).to_bits());
+        self.number(u64::from(id.1) << 32 | qualifier.len() as u64);
         self.buffer.extend_from_slice(qualifier.as_bytes());
         self
     }
@@ -70,11 +78,13 @@ pub fn stamp(pass: &mut Pass) -> Result<(), Error> {
 }
 
 /// The digest of a normalised payload.
-fn of_window(window: &SourceWindow, readings: &[Reading]) -> String {
+fn of_window(window: &SourceWindow, readings: &ReadingVec) -> String {
     let mut digest = Digest::new("thalweg window 1");
     digest.time(window.from).time(window.to).number(window.dropped_times.len() as u64);
     window.dropped_times.iter().for_each(|&time| _ = digest.time(time));
-    readings.iter().for_each(|reading| _ = digest.reading(reading));
+    for (index, &value) in readings.values().iter().enumerate() {
+        digest.parts(readings.id(index), value, readings.qualifier(index));
+    }
     digest.finish(32)
 }
 

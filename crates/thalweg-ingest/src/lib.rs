@@ -100,7 +100,7 @@ pub use amendment::{Amendment, Operation};
 /// For implementing [`Source`].
 pub use async_trait::async_trait;
 pub use blind::Receipt;
-pub use changes::Change;
+pub use changes::{Change, Changes};
 /// The version of `chrono` that times are of.
 pub use chrono;
 pub use correction::{Correction, CorrectionRecord, parse_correction_id};
@@ -114,7 +114,7 @@ pub use history::{Entry, history};
 pub use metadata::{Metadata, OUT_OF_RANGE};
 pub use named::{metadata_of, series_named, source_named};
 pub use notice::{Notice, NoticeKind};
-pub use query::{Query, Version, VersionPage, View};
+pub use query::{ColumnPage, Query, Version, VersionPage, View};
 pub use report::{Counts, Difference, Report, SeriesChanged, SeriesReport, Status};
 pub use snapshot::snapshot;
 pub use stored::{CHECKPOINTS_TABLE, READINGS_TABLE, Shown, StoreTarget, apply_write, times_of};
@@ -122,7 +122,7 @@ pub use submission::{Submission, SubmitOptions, submit_changed};
 pub use summary::{Stat, joined_qualifiers, summarise};
 pub use target::{PassRecord, Pruned, Readings, SeriesInfo, SourceInfo, Target};
 pub use thalweg_wire::{
-    Pattern, SourceWindow,
+    Pattern, ReadingVec, SourceWindow,
     series::{
         Cause, Pass, Payload, Reading, Setting, Skipped, Span, check_source, series_name,
         source_of, source_pattern,

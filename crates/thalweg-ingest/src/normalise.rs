@@ -52,7 +52,7 @@ fn check_window(window: Span) -> Result<(), Error> {
     if window.from < window.to { Ok(()) } else { Err(Error::EmptyWindow { window }) }
 }
 
-/// Checks a payload, cuts its times to microseconds, sorts them, and merges repeated readings.
+/// Checks a payload, sorts it, merges repeated readings, and cuts its dropped times to microseconds.
 pub(crate) fn normalise(payload: &mut Payload) -> Result<(), Error> {
     if !check_payload(payload)? {
         rearrange(payload)?;
@@ -76,24 +76,24 @@ fn check_payload(payload: &Payload) -> Result<bool, Error> {
     let window = payload.window.as_ref().map_or(Span::ALL, Span::from);
     check_window(window)?;
     let readings = &payload.readings;
-    let is_sorted = readings.is_sorted_by(|earlier, later| earlier.id() < later.id());
+    let is_sorted = readings.is_in_order();
     // In order, as they nearly always are, the first and the last answer for the times of all.
     let step = if is_sorted { readings.len().saturating_sub(1).max(1) } else { 1 };
-    for &Reading { time, .. } in readings.iter().step_by(step) {
+    let mut is_normal = is_sorted;
+    for time in (0..readings.len()).step_by(step).map(|index| readings.time(index)) {
         if !Span::ALL.contains(time) {
             return Err(Error::OutsideYears { series: series(), time });
-        } else if !window.contains(time) {
+        } else if !Span::new(floor(window.from), window.to).contains(time) {
             return Err(Error::OutsideWindow { series: series(), time, window });
         }
+        // A reading's time has been cut to the microsecond, which may have taken it to before the window.
+        is_normal &= window.contains(time);
     }
-    let mut is_normal = is_sorted;
-    for reading @ &Reading { time, value, .. } in readings {
-        if !value.is_finite() {
-            return Err(Error::NotFinite { series: series(), time, value });
-        }
-        reading.qualifier.iter().try_for_each(|text| check_name("qualifier", text))?;
-        is_normal &= is_whole(time);
+    if let Some(index) = readings.values().iter().position(|value| !value.is_finite()) {
+        let Reading { time, value, .. } = readings.at(index);
+        return Err(Error::NotFinite { series: series(), time, value });
     }
+    readings.qualifiers().try_for_each(|text| check_name("qualifier", text))?;
     let dropped = payload.window.as_ref().map_or(&[][..], |window| &window.dropped_times);
     Ok(is_normal
         && dropped.is_sorted_by(|earlier, later| earlier < later)
@@ -102,12 +102,13 @@ fn check_payload(payload: &Payload) -> Result<bool, Error> {
 
 fn rearrange(payload: &mut Payload) -> Result<(), Error> {
     let readings = &mut payload.readings;
-    readings.iter_mut().for_each(|reading| reading.time = floor(reading.time));
-    readings.sort_unstable_by_key(Reading::id);
-    readings.dedup();
-    if let Some(pair) = readings.windows(2).find(|pair| pair[0].id() == pair[1].id()) {
-        let series = payload.name.clone();
-        return Err(Error::ConflictingDuplicates { series, time: pair[0].time });
+    let contradicted = readings.edit(|readings| {
+        readings.sort_unstable_by_key(Reading::id);
+        readings.dedup();
+        readings.windows(2).find(|pair| pair[0].id() == pair[1].id()).map(|pair| pair[0].time)
+    });
+    if let Some(time) = contradicted {
+        return Err(Error::ConflictingDuplicates { series: payload.name.clone(), time });
     }
     if let Some(window) = &mut payload.window {
         let span = Span::from(&*window);
@@ -128,7 +129,10 @@ fn check_rows(payload: &Payload) -> Result<(), Error> {
     let Some(rows) = payload.window.as_ref().map(|window| window.source_rows_read) else {
         return Ok(());
     };
-    let instants = payload.readings.chunk_by(|a, b| a.time == b.time).count() as u64;
+    if rows >= payload.readings.len() as u64 {
+        return Ok(());
+    }
+    let instants = payload.readings.micros().chunk_by(i64::eq).count() as u64;
     if rows < instants {
         return Err(Error::TooFewRows { series: payload.name.clone(), rows, instants });
     }

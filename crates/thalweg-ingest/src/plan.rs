@@ -1,11 +1,12 @@
 //! Comparing what is stored with what was sent. Nothing here does I/O.
 
-use std::{cmp::Ordering, ops::Range};
+use std::ops::Range;
 
 use chrono::{DateTime, Utc};
 
 use crate::{
-    Counts, Difference, Id, Payload, Reading, SeriesReport, Span, Version, digest::Digest,
+    Counts, Difference, Id, Payload, Reading, ReadingVec, SeriesReport, Span, Version,
+    digest::Digest,
 };
 
 /// The edits that make one series agree with a payload.
@@ -29,7 +30,7 @@ pub(crate) struct Plan<'a> {
     next: usize,
     /// The dropped instants not yet passed.
     dropped: &'a [DateTime<Utc>],
-    steps: Vec<Step>,
+    pub(crate) steps: Vec<Step>,
 }
 
 pub(crate) struct Run {
@@ -38,17 +39,16 @@ pub(crate) struct Run {
     pub(crate) readings: u64,
 }
 
-/// Sent readings are held by index, so a first load is one step however large.
-enum Step {
+/// New readings are held by index, so a first load is one step however large.
+pub(crate) enum Step {
     Add(Range<usize>),
-    Change(Version, usize),
+    Change(Version, Reading),
     Withdraw(Version),
 }
 
 /// What happens to one reading.
-#[derive(Clone, Copy)]
 pub(crate) enum Edit<'a> {
-    Add(&'a Reading),
+    Add(Reading),
     Change(&'a Version, &'a Reading),
     Withdraw(&'a Version),
 }
@@ -72,21 +72,31 @@ impl<'a> Plan<'a> {
     }
 
     /// The first sent reading that no stored one has reached.
-    pub(crate) fn pending(&self) -> Option<&'a Reading> {
+    pub(crate) fn pending(&self) -> Option<Reading> {
         self.payload.readings.get(self.next)
+    }
+
+    /// Takes the stored readings from `from` on that are the very next ones sent, as most are. Returns how many.
+    pub(crate) fn pass_equal(&mut self, stored: &ReadingVec, from: usize) -> usize {
+        let run = stored.equal_run(from, &self.payload.readings, self.next);
+        self.counts.unchanged += run as u64;
+        self.zeros +=
+            stored.values()[from..from + run].iter().filter(|value| **value == 0.0).count() as u64;
+        self.next += run;
+        self.is_in_run &= run == 0;
+        run
     }
 
     /// Takes the next stored reading inside the window.
     #[inline]
     pub(crate) fn compare(&mut self, stored: Version) {
-        let id = stored.reading.id();
-        let mut order = self.pending().map(|sent| sent.id().cmp(&id));
-        if order == Some(Ordering::Less) {
-            let earlier = self.payload.readings[self.next..].iter().take_while(|r| r.id() < id);
-            self.add(earlier.count());
-            order = self.pending().map(|sent| sent.id().cmp(&id));
+        let sent = &self.payload.readings;
+        let id = (stored.reading.time.timestamp_micros(), stored.reading.replicate);
+        self.add((self.next..sent.len()).take_while(|&index| sent.id(index) < id).count());
+        match self.next < sent.len() && sent.id(self.next) == id {
+            true => self.sent_again(stored),
+            false => self.not_sent(stored),
         }
-        if order == Some(Ordering::Equal) { self.sent_again(stored) } else { self.not_sent(stored) }
     }
 
     /// Ends the plan once every stored reading has been compared.
@@ -105,16 +115,16 @@ impl<'a> Plan<'a> {
 
     #[inline]
     fn sent_again(&mut self, stored: Version) {
-        let (old, new) = (&stored.reading, &self.payload.readings[self.next]);
+        let (old, new) = (&stored.reading, self.payload.readings.at(self.next));
         if old.value == new.value && old.qualifier == new.qualifier {
             self.counts.unchanged += 1;
             self.zeros += u64::from(old.value == 0.0);
-        } else if self.payload.window.is_none() || self.tolerates(old, new) {
+        } else if self.payload.window.is_none() || self.tolerates(old, &new) {
             self.counts.unchanged += 1;
             self.passed_over += 1;
         } else {
             self.counts.changed += 1;
-            self.steps.push(Step::Change(stored, self.next));
+            self.steps.push(Step::Change(stored, new));
         }
         self.next += 1;
         self.is_in_run = false;
@@ -157,18 +167,18 @@ impl<'a> Plan<'a> {
         let sent = &self.payload.readings;
         self.steps.iter().flat_map(move |step| {
             let (added, other) = match step {
-                Step::Add(range) => (&sent[range.clone()], None),
-                Step::Change(old, index) => (&[][..], Some(Edit::Change(old, &sent[*index]))),
-                Step::Withdraw(old) => (&[][..], Some(Edit::Withdraw(old))),
+                Step::Add(range) => (range.clone(), None),
+                Step::Change(old, new) => (0..0, Some(Edit::Change(old, new))),
+                Step::Withdraw(old) => (0..0, Some(Edit::Withdraw(old))),
             };
-            added.iter().map(Edit::Add).chain(other)
+            added.map(|index| Edit::Add(sent.at(index))).chain(other)
         })
     }
 
     /// Each changed reading, before and after.
     pub(crate) fn changes(&self) -> impl DoubleEndedIterator<Item = (&Reading, &Reading)> {
         self.steps.iter().filter_map(|step| match step {
-            Step::Change(old, index) => Some((&old.reading, &self.payload.readings[*index])),
+            Step::Change(old, new) => Some((&old.reading, new)),
             _ => None,
         })
     }
@@ -198,7 +208,7 @@ impl<'a> Plan<'a> {
         digest.text(&self.payload.name).number(self.counts.touched());
         for edit in self.edits() {
             match edit {
-                Edit::Add(new) => digest.number(0).reading(new),
+                Edit::Add(new) => digest.number(0).reading(&new),
                 Edit::Change(old, new) => digest.number(1).number(old.pass).reading(new),
                 Edit::Withdraw(old) => digest.number(2).number(old.pass).reading(&old.reading),
             };
@@ -207,15 +217,15 @@ impl<'a> Plan<'a> {
 }
 
 impl<'a> Edit<'a> {
-    pub(crate) fn id(self) -> Id {
+    pub(crate) fn id(&self) -> Id {
         match self {
-            Edit::Add(new) | Edit::Change(_, new) => new.id(),
-            Edit::Withdraw(old) => old.reading.id(),
+            Edit::Add(new) => new.id(),
+            Edit::Change(old, _) | Edit::Withdraw(old) => old.reading.id(),
         }
     }
 
     /// The reading that it does away with.
-    pub(crate) fn superseded(self) -> Option<&'a Reading> {
+    pub(crate) fn superseded(&self) -> Option<&'a Reading> {
         match self {
             Edit::Add(_) => None,
             Edit::Change(old, _) | Edit::Withdraw(old) => Some(&old.reading),
@@ -223,9 +233,10 @@ impl<'a> Edit<'a> {
     }
 
     /// The reading that it leaves.
-    pub(crate) fn result(self) -> Option<&'a Reading> {
+    pub(crate) fn result(self) -> Option<Reading> {
         match self {
-            Edit::Add(new) | Edit::Change(_, new) => Some(new),
+            Edit::Add(new) => Some(new),
+            Edit::Change(_, new) => Some(new.clone()),
             Edit::Withdraw(_) => None,
         }
     }
@@ -234,7 +245,7 @@ impl<'a> Edit<'a> {
 impl From<Edit<'_>> for Difference {
     fn from(edit: Edit<'_>) -> Self {
         match edit {
-            Edit::Add(new) => Self::New { new: new.clone() },
+            Edit::Add(new) => Self::New { new },
             Edit::Change(old, new) => Self::Changed { old: old.reading.clone(), new: new.clone() },
             Edit::Withdraw(old) => Self::Withdrawn { old: old.reading.clone() },
         }

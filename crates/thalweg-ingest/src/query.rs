@@ -2,7 +2,7 @@ use chrono::{DateTime, Utc};
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Reading, Readings, Span};
+use crate::{Error, Reading, ReadingVec, Readings, Span};
 
 /// A request for one page of a series, in the order of time, replicate and pass.
 ///
@@ -93,6 +93,20 @@ impl Query {
         });
         pages.try_flatten().boxed()
     }
+
+    /// Every page of the query, as [columns](Readings::columns).
+    pub fn columns<T: Readings + ?Sized>(
+        self,
+        target: &T,
+    ) -> BoxStream<'_, Result<ColumnPage, Error>> {
+        let pages = futures::stream::try_unfold(Some(self), move |query| async move {
+            let Some(query) = query else { return Ok(None) };
+            let page = target.columns(&query).await?;
+            let next = page.next.clone().map(|after| Self { after: Some(after), ..query });
+            Ok(Some((page, next)))
+        });
+        pages.boxed()
+    }
 }
 
 /// A reading as one pass wrote it.
@@ -131,4 +145,25 @@ pub struct VersionPage {
     /// and they agree with this one. A replica has no passes, and gives none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub as_of: Option<u64>,
+}
+
+/// The answer to a [`Query`] as columns, which for many readings is far quicker than a [`VersionPage`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ColumnPage {
+    /// The readings. Of a history, those that stand. There may be none even though pages follow.
+    pub readings: ReadingVec,
+    /// Of a history, the versions that were superseded and at least those that superseded them.
+    pub revised: Vec<Version>,
+    /// What to put in [`Query::after`] for the next page, unless this is the last.
+    pub next: Option<String>,
+}
+
+impl ColumnPage {
+    pub(crate) fn of(page: VersionPage, view: View) -> Self {
+        let stands = |version: &&Version| view != View::History || version.superseded_by.is_none();
+        let readings = page.versions.iter().filter(stands).map(|one| one.reading.clone()).collect();
+        let revised = if view == View::History { page.versions } else { Vec::new() };
+        Self { readings, revised, next: page.next }
+    }
 }

@@ -7,8 +7,8 @@ use serde_json::Value;
 use thalweg_wire::Pattern;
 
 use crate::{
-    Amendment, Cause, CorrectionRecord, Counts, Derivation, Error, Guard, Metadata, Operation,
-    Pass, Query, Report, Setting, Span, Status, SubmitOptions, VersionPage,
+    Amendment, Cause, ColumnPage, CorrectionRecord, Counts, Derivation, Error, Guard, Metadata,
+    Operation, Pass, Query, Report, Setting, Span, Status, SubmitOptions, VersionPage,
 };
 
 /// Where readings are read back: a store, a server or a replica.
@@ -19,6 +19,11 @@ pub trait Readings: Send + Sync {
 
     /// One page of a series. [`Query::stream`] reads them all.
     async fn readings(&self, query: &Query) -> Result<VersionPage, Error>;
+
+    /// The same as columns, which may be up to twice as many as were asked for. [`Query::columns`] reads them all.
+    async fn columns(&self, query: &Query) -> Result<ColumnPage, Error> {
+        Ok(ColumnPage::of(self.readings(query).await?, query.view))
+    }
 }
 
 /// Where passes go, and their records are kept. [`StoreTarget`](crate::StoreTarget) is one on a store in

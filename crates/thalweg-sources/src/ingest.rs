@@ -84,8 +84,8 @@ fn window_of_reply(given: Window, asked: Span, is_whole: bool, rows: Option<Span
 /// A daily or monthly sum is stamped with its start. If that lies before what was asked for, it was made of only a
 /// part of its period. More instants back there show a source that has simply sent more.
 fn leave_out_a_cut_period(parsed: &mut Parsed, asked_from: DateTime<Utc>) {
-    let readings = parsed.series.iter().flat_map(|series| &series.readings);
-    let mut early = readings.map(|reading| reading.time).filter(|time| *time < asked_from);
+    let times = parsed.series.iter().flat_map(|series| series.readings.micros());
+    let mut early = times.filter(|&&time| DateTime::from_timestamp_micros(time) < Some(asked_from));
     if early.next().is_some_and(|first| early.all(|time| time == first)) {
         parsed.keep_within(Span::new(asked_from, Span::ALL.to));
     }

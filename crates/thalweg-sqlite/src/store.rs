@@ -12,7 +12,9 @@ use thalweg_log::{
     engine::{Admission, ConsumerRecord, PageBuilder},
     locked_files::Registration,
 };
-use thalweg_store::{Commit, CommitError, Committed, Partition, Partitions, RowPage, Scan, Store};
+use thalweg_store::{
+    Commit, CommitError, Committed, Partition, Partitions, ReadingRows, RowPage, Scan, Store,
+};
 
 use crate::{
     OpenError, Options,
@@ -232,6 +234,10 @@ impl Store for SqliteStore {
 
     async fn scan(&self, scan: Scan) -> Result<RowPage, Error> {
         self.0.readers.read(move |db| rows::scan(db, &scan)).await
+    }
+
+    async fn scan_readings(&self, scan: Scan) -> Result<RowPage<ReadingRows>, Error> {
+        self.0.readers.read(move |db| rows::scan_readings(db, &scan)).await
     }
 
     async fn partitions(&self, request: Partitions) -> Result<Vec<Partition>, Error> {

@@ -1,106 +1,9 @@
 use std::collections::{BTreeMap, btree_map::Entry};
 
-use serde::Serialize;
 use thalweg_log::{Batch, ConsumerChange, Cursor, Error, Event, engine::EventRef};
-use thalweg_wire::{RESERVED_PREFIX, check_name, json};
+use thalweg_wire::RESERVED_PREFIX;
 
-use crate::{CommitError, Revision, Rows, change_event, change_stream};
-
-/// Puts and deletes for one partition, applied in the order given.
-#[derive(Clone, Debug)]
-pub struct Changes {
-    table: String,
-    scope: String,
-    expected: Vec<Revision>,
-    /// A delete has an empty value, which no JSON is.
-    rows: Rows,
-    scratch: Vec<u8>,
-}
-
-impl Changes {
-    /// No changes yet to this partition.
-    pub fn new(table: impl Into<String>, scope: impl Into<String>) -> Result<Self, Error> {
-        let (table, scope) = (table.into(), scope.into());
-        check_name("table name", &table)?;
-        check_name("name of the table's change stream", &change_stream(&table))?;
-        check_name("scope", &scope)?;
-        Ok(Self { table, scope, expected: Vec::new(), rows: Rows::default(), scratch: Vec::new() })
-    }
-
-    /// Makes the whole commit a conflict unless the partition is at `revision`. This holds even if
-    /// no row here changes.
-    pub fn expect(&mut self, revision: Revision) -> &mut Self {
-        self.expected.push(revision);
-        self
-    }
-
-    /// Sets a row to `value` as JSON.
-    pub fn put<T: Serialize + ?Sized>(&mut self, key: &str, value: &T) -> Result<&mut Self, Error> {
-        check_name("row key", key)?;
-        self.rows.push(key, &json::ROW_VALUE.encode(value, &mut self.scratch)?);
-        Ok(self)
-    }
-
-    /// Sets a row to JSON that is already serialised. It is validated, not encoded again.
-    pub fn put_json(&mut self, key: &str, json: impl AsRef<[u8]>) -> Result<&mut Self, Error> {
-        check_name("row key", key)?;
-        self.rows.push(key, &json::ROW_VALUE.validate(json.as_ref())?);
-        Ok(self)
-    }
-
-    /// Sets a row to JSON that is already serialised, or with `None` removes it.
-    pub fn set_json(&mut self, key: &str, json: Option<&str>) -> Result<&mut Self, Error> {
-        match json {
-            Some(json) => self.put_json(key, json),
-            None => self.delete(key),
-        }
-    }
-
-    /// Removes a row, if there is one.
-    pub fn delete(&mut self, key: &str) -> Result<&mut Self, Error> {
-        check_name("row key", key)?;
-        self.rows.push(key, "");
-        Ok(self)
-    }
-
-    /// The partition's table.
-    pub fn table(&self) -> &str {
-        &self.table
-    }
-
-    /// The partition's scope.
-    pub fn scope(&self) -> &str {
-        &self.scope
-    }
-
-    /// Whether no row changes, so that the partition keeps its revision.
-    pub fn is_empty(&self) -> bool {
-        self.rows.is_empty()
-    }
-
-    /// Each key with its new value, or with `None` for a delete.
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, Option<&str>)> {
-        self.rows.iter().map(|(key, value)| (key, Some(value).filter(|json| !json.is_empty())))
-    }
-
-    /// For engines: whether the keys are in order, with none twice.
-    pub fn is_in_order(&self) -> bool {
-        self.iter().is_sorted_by(|earlier, later| earlier.0 < later.0)
-    }
-
-    /// For engines: fails if the partition, found at `actual`, was expected elsewhere.
-    pub fn check(&self, actual: Revision) -> Result<(), CommitError> {
-        match self.expected.iter().find(|&&expected| expected != actual) {
-            Some(&expected) => Err(CommitError::Conflict {
-                table: self.table.clone(),
-                scope: self.scope.clone(),
-                expected,
-                actual,
-            }),
-            None => Ok(()),
-        }
-    }
-}
+use crate::{ChangeEvent, Changes, change_event};
 
 /// Row changes and events that apply together or not at all. It is plain data: nothing is locked
 /// while one is being built.
@@ -119,13 +22,9 @@ impl Commit {
 
     /// Adds changes to a partition, after any that it already has for the same one.
     pub fn add(&mut self, changes: Changes) -> &mut Self {
-        match self.partitions.entry((changes.table.clone(), changes.scope.clone())) {
+        match self.partitions.entry((changes.table().to_owned(), changes.scope().to_owned())) {
             Entry::Vacant(place) => _ = place.insert(changes),
-            Entry::Occupied(mut place) => {
-                let earlier = place.get_mut();
-                earlier.expected.extend(changes.expected);
-                changes.rows.iter().for_each(|(key, value)| earlier.rows.push(key, value));
-            }
+            Entry::Occupied(place) => place.into_mut().append(changes),
         }
         self
     }
@@ -187,12 +86,26 @@ impl Commit {
         &self,
         mut write: impl FnMut(EventRef<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
+        let mut spare = String::new();
+        self.write_packed_events(|event| {
+            let payload =
+                ChangeEvent::unpack(event.payload, &mut spare).expect("it was just packed");
+            write(EventRef { payload, ..event })
+        })
+    }
+
+    /// The same, but readings are left packed. An engine that stores those gives each payload to
+    /// [`ChangeEvent::unpack`] when it is read.
+    pub fn write_packed_events<E>(
+        &self,
+        mut write: impl FnMut(EventRef<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
         let mut public = self
             .partitions()
-            .filter(|changes| !changes.is_empty() && !changes.table.starts_with(RESERVED_PREFIX))
+            .filter(|changes| !changes.is_empty() && !changes.table().starts_with(RESERVED_PREFIX))
             .peekable();
         while let Some(changes) = public.next() {
-            let ends_table = public.peek().is_none_or(|next| next.table != changes.table);
+            let ends_table = public.peek().is_none_or(|next| next.table() != changes.table());
             change_event::derive(changes, ends_table, &mut write)?;
         }
         self.events.events().try_for_each(write)

@@ -1,7 +1,8 @@
 //! Rows beside a log, where a row and the event that tells of it commit together.
 //!
 //! A *partition* is a table and a scope. A row is a text key and a JSON value, and a partition's
-//! rows are ordered bytewise by key. The store does not know what any row means.
+//! rows are ordered bytewise by key. The store does not know what any row means. It
+//! knows the shape of a [`ReadingRow`], so that an engine can keep such rows as columns.
 //!
 //! ```
 //! use thalweg_log::{Log, Read};
@@ -34,6 +35,7 @@
 //! - Tables under `thalweg/` are private. They write no change events.
 
 mod change_event;
+mod changes;
 mod commit;
 mod error;
 mod memory;
@@ -43,11 +45,15 @@ mod scan;
 mod store;
 
 pub use change_event::{ChangeEvent, change_stream};
-pub use commit::{Changes, Commit};
+pub use changes::{Changes, Part};
+pub use commit::Commit;
 pub use error::CommitError;
 pub use memory::MemoryStore;
 pub use rows::Rows;
 pub use scan::{Partition, Partitions, Revision, RowPage, Scan};
 pub use store::{Committed, Store};
 pub use thalweg_log::Error;
-pub use thalweg_wire::Checksum;
+pub use thalweg_wire::{
+    Checksum, ReadingVec,
+    rows::{Packed, ReadingRow, ReadingRows},
+};

@@ -1,4 +1,6 @@
-/// Keys and JSON values, packed end to end so that a million rows are not a million allocations.
+use thalweg_wire::rows::Packed;
+
+/// Keys and JSON values, end to end so that a million rows are not a million allocations.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Rows {
     text: String,
@@ -22,6 +24,22 @@ impl Rows {
             rest = left;
             row.split_at(key as usize)
         })
+    }
+
+    /// For engines: the same, with `None` for an empty value, which stands for a delete.
+    pub fn changes(&self) -> impl ExactSizeIterator<Item = (&str, Option<&str>)> {
+        self.iter().map(|(key, value)| (key, Some(value).filter(|json| !json.is_empty())))
+    }
+
+    /// For engines: the text of rows that were packed in this process.
+    pub fn of_packed(packed: &Packed) -> Self {
+        let (readings, mut rows) =
+            (packed.unpack().expect("they were just packed"), Self::default());
+        readings.spell(0..readings.len(), |key, value| {
+            rows.push(key, value);
+            true
+        });
+        rows
     }
 
     /// The last key and its value.

@@ -1,10 +1,10 @@
 use std::{fmt, ops::Bound};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use thalweg_log::Error;
+use thalweg_log::{Error, StorageError, StorageErrorKind};
 use thalweg_wire::{Checksum, Pattern};
 
-use crate::Rows;
+use crate::{ReadingRow, ReadingRows, Rows};
 
 /// How many commits have changed a partition. One that was never written is at revision 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -103,6 +103,15 @@ impl Scan {
         self.max_rows(usize::MAX).max_bytes(usize::MAX)
     }
 
+    /// For engines: the reading in one of its rows.
+    pub fn reading_in(&self, key: &str, json: &str) -> Result<ReadingRow, Error> {
+        ReadingRow::parse(key, json).ok_or_else(|| {
+            let Self { table, scope, .. } = self;
+            let message = format!("row {key:?} of {scope:?} in table {table:?} is not a reading");
+            StorageError::new(StorageErrorKind::Damaged, message).into()
+        })
+    }
+
     /// The request for the page after `page`, if there is one.
     pub fn next(self, page: &RowPage) -> Option<Self> {
         let (last, _) = page.rows.last().filter(|_| page.has_more)?;
@@ -113,9 +122,9 @@ impl Scan {
 /// Rows of one partition, with its revision and the log's head, all from one snapshot.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct RowPage {
+pub struct RowPage<R = Rows> {
     /// The rows, in the order of their keys.
-    pub rows: Rows,
+    pub rows: R,
     /// Whether a bound cut the page short.
     pub has_more: bool,
     /// The partition's revision.
@@ -124,10 +133,28 @@ pub struct RowPage {
     pub head: i64,
 }
 
-impl RowPage {
+impl<R: Default> RowPage<R> {
     /// An empty page, for an engine to fill.
     pub fn new(revision: Revision, head: i64) -> Self {
-        Self { rows: Rows::default(), has_more: false, revision, head }
+        Self { rows: R::default(), has_more: false, revision, head }
+    }
+}
+
+impl RowPage<ReadingRows> {
+    /// The key of the last row, if more follow.
+    pub fn last_key_of_more(&self) -> Option<String> {
+        self.has_more.then(|| self.rows.key(self.rows.len() - 1))
+    }
+}
+
+impl RowPage {
+    /// The same page of `scan` as columns. It fails if a row is not a reading.
+    pub fn to_readings(&self, scan: &Scan) -> Result<RowPage<ReadingRows>, Error> {
+        let mut rows = ReadingRows::default();
+        for (key, json) in self.rows.iter() {
+            rows.push(scan.reading_in(key, json)?);
+        }
+        Ok(RowPage { rows, has_more: self.has_more, revision: self.revision, head: self.head })
     }
 
     /// Decodes every row's value.

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use auto_impl::auto_impl;
 use thalweg_log::{Error, Log};
 
-use crate::{Commit, CommitError, Partition, Partitions, RowPage, Scan};
+use crate::{Commit, CommitError, Partition, Partitions, ReadingRows, RowPage, Scan};
 
 /// A [`Log`] that also keeps rows. `thalweg-testkit` checks an implementation against these rules.
 #[async_trait]
@@ -17,6 +17,11 @@ pub trait Store: Log {
 
     /// Reads one page of a partition. One that was never written is empty, at revision 0.
     async fn scan(&self, scan: Scan) -> Result<RowPage, Error>;
+
+    /// The same for a partition whose rows are all readings, as columns. Its bound on bytes need not be kept.
+    async fn scan_readings(&self, scan: Scan) -> Result<RowPage<ReadingRows>, Error> {
+        self.scan(scan.clone()).await?.to_readings(&scan)
+    }
 
     /// Lists partitions.
     async fn partitions(&self, request: Partitions) -> Result<Vec<Partition>, Error>;

@@ -28,8 +28,8 @@
 //! Their JSON is stable: keys are snake_case, and an absent option is left out.
 
 mod catchup;
-#[cfg(feature = "rows")]
-mod checksum;
+#[cfg(any(feature = "rows", feature = "series"))]
+mod column;
 mod error;
 mod event;
 pub mod json;
@@ -37,6 +37,10 @@ pub mod limits;
 mod lock;
 mod name;
 mod pattern;
+#[cfg(any(feature = "rows", feature = "series"))]
+mod reading_vec;
+#[cfg(feature = "rows")]
+pub mod rows;
 #[cfg(feature = "series")]
 pub mod series;
 mod tap;
@@ -47,14 +51,16 @@ mod window;
 pub mod write;
 
 pub use catchup::SubscriptionCatchup;
-#[cfg(feature = "rows")]
-pub use checksum::Checksum;
 pub use error::Error;
 pub use event::StreamEvent;
 #[doc(hidden)]
 pub use lock::Mutex;
 pub use name::{RESERVED_PREFIX, check_name};
 pub use pattern::Pattern;
+#[cfg(any(feature = "rows", feature = "series"))]
+pub use reading_vec::ReadingVec;
+#[cfg(feature = "rows")]
+pub use rows::Checksum;
 pub use tap::{Hop, Outcome, TapMessage};
 pub use text::printable;
 #[cfg(feature = "series")]

@@ -17,13 +17,21 @@ pub(super) struct Hints {
 
 /// On entry each replicate is the reading's line, and NaN stands for a row without a value.
 pub(super) fn settle(series: &mut Series, policy: Duplicates, hints: &Hints) -> Result<()> {
-    let readings = &mut series.readings;
     series.dropped_times.sort_unstable();
     series.dropped_times.dedup();
-    if policy != Duplicates::Replicate && readings.is_sorted_by(|a, b| a.time < b.time) {
-        readings.iter_mut().for_each(|reading| reading.replicate = 0);
+    if policy != Duplicates::Replicate && series.readings.micros().is_sorted_by(|a, b| a < b) {
+        series.readings.clear_replicates();
         return Ok(());
     }
+    series.readings.edit(|readings| sort_and_settle(&series.name, readings, policy, hints))
+}
+
+fn sort_and_settle(
+    series: &str,
+    readings: &mut Vec<Reading>,
+    policy: Duplicates,
+    hints: &Hints,
+) -> Result<()> {
     // The objects of a JSON array may share a line, and then only a stable sort keeps their order.
     let key = |reading: &Reading| (reading.time, reading.replicate);
     match policy {
@@ -44,7 +52,7 @@ pub(super) fn settle(series: &mut Series, policy: Duplicates, hints: &Hints) -> 
                     other.value != first.value || other.qualifier != first.qualifier
                 };
                 if let Some(other) = same_time[1..].iter().find(differs) {
-                    return Err(conflict(&series.name, first, other, hints));
+                    return Err(conflict(series, first, other, hints));
                 }
                 0
             }
@@ -66,17 +74,25 @@ pub(super) fn number(
     by_line: &HashMap<u32, u32>,
     hints: &Hints,
 ) -> Result<()> {
-    let replicate = |reading: &Reading| by_line.get(&reading.replicate).copied().unwrap_or(0);
-    let readings = &mut series.readings;
     series.dropped_times.sort_unstable();
     series.dropped_times.dedup();
+    series.readings.edit(|readings| sort_and_number(&series.name, readings, by_line, hints))
+}
+
+fn sort_and_number(
+    series: &str,
+    readings: &mut Vec<Reading>,
+    by_line: &HashMap<u32, u32>,
+    hints: &Hints,
+) -> Result<()> {
+    let replicate = |reading: &Reading| by_line.get(&reading.replicate).copied().unwrap_or(0);
     readings.retain(|reading| !reading.value.is_nan());
     readings.sort_by_key(|reading| (reading.time, replicate(reading)));
     for pair in readings.windows(2) {
         let (first, other) = (&pair[0], &pair[1]);
         let is_same = first.value == other.value && first.qualifier == other.qualifier;
         if first.time == other.time && replicate(first) == replicate(other) && !is_same {
-            return Err(conflict(&series.name, first, other, hints));
+            return Err(conflict(series, first, other, hints));
         }
     }
     readings.iter_mut().for_each(|reading| reading.replicate = replicate(reading));

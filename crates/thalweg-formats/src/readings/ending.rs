@@ -4,7 +4,7 @@
 //! stops in, is doubted only on evidence: the cells above it, and the value that is stored.
 
 use chrono::{DateTime, Utc};
-use thalweg_wire::series::Reading;
+use thalweg_wire::{ReadingVec, series::Reading};
 
 use super::oddities::Flaw;
 use crate::{Decimal, Parsed, Series, annotated::Annotated, table::Row};
@@ -168,7 +168,10 @@ impl OpenCell {
             .iter()
             .rposition(|reading| reading.time == self.time && Some(reading.value) == self.value);
         if let Some(own) = own {
-            series.readings.remove(own);
+            let (all, mut others) = (&series.readings, ReadingVec::default());
+            others.extend_from(all, 0..own);
+            others.extend_from(all, own + 1..all.len());
+            series.readings = others;
         }
         if let Err(place) = series.dropped_times.binary_search(&self.time) {
             series.dropped_times.insert(place, self.time);

@@ -5,13 +5,13 @@ mod last_row;
 mod qualifiers;
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet, TryReserveError},
     io,
     sync::Arc,
 };
 
 use chrono::{DateTime, Utc};
-use thalweg_wire::series::{Reading, Span};
+use thalweg_wire::series::Span;
 use thalweg_wire::{check_name, limits};
 
 use super::{
@@ -39,6 +39,8 @@ use crate::{
 };
 
 const PREVIEW_ROWS: usize = 5;
+/// Room is asked for this many readings of a series at a time.
+const RESERVED_READINGS: usize = 256;
 
 type Instant = DateTime<Utc>;
 
@@ -150,7 +152,7 @@ impl<'a> Extraction<'a> {
         if let Some(column) = self.selection.replicate {
             self.note_replicate(row, column)?;
         }
-        let here = (time, row.line);
+        let (here, id) = ((time, row.line), (time.timestamp_micros(), row.line as u32));
         self.bounds =
             Some(self.bounds.map_or([here; 2], |[first, last]| [first.min(here), last.max(here)]));
         let Selection { values, values_by_column, .. } = self.selection;
@@ -171,12 +173,11 @@ impl<'a> Extraction<'a> {
             if row.open_cell.is_some() {
                 cell = self.at_the_end(row, site, index, time, cell);
             }
-            let mut reading = Reading::new(time, f64::NAN).with_replicate(row.line as u32);
+            let mut qualifier = None;
             match cell {
                 Cell::Value(number) | Cell::Annotated(number) => {
                     self.has_markers[index] |= markers::is_usual(number);
-                    reading.value = number;
-                    reading.qualifier = self.qualifier(row, value, cell)?;
+                    qualifier = self.qualifier(row, value, cell)?;
                 }
                 Cell::Dropped(flaw @ Flaw::Inexact) => {
                     let column = self.columns.name(value.column);
@@ -188,7 +189,9 @@ impl<'a> Extraction<'a> {
                 Cell::Dropped(flaw) => {
                     let column = self.columns.name(value.column);
                     self.oddities.note(|| flaw.warning(row.line, column, row.get(value.column)));
-                    push(&mut self.series_of(site, index, row.line)?.dropped_times, time)?;
+                    let dropped = &mut self.series_of(site, index, row.line)?.dropped_times;
+                    dropped.try_reserve(1).map_err(too_many)?;
+                    dropped.push(time);
                 }
                 Cell::Code => {
                     let column = self.columns.name(value.column);
@@ -201,7 +204,11 @@ impl<'a> Extraction<'a> {
             }
             // Replicates are numbered by row, so a row without a value still holds its place.
             if cell.value().is_some() || self.policy == Duplicates::Replicate {
-                push(&mut self.series_of(site, index, row.line)?.readings, reading)?;
+                let readings = &mut self.series_of(site, index, row.line)?.readings;
+                if readings.len() % RESERVED_READINGS == RESERVED_READINGS - 1 {
+                    readings.try_reserve(RESERVED_READINGS).map_err(too_many)?;
+                }
+                readings.push_parts(id, cell.value().unwrap_or(f64::NAN), qualifier);
             }
         }
         if let Some(values) = shown {
@@ -255,7 +262,7 @@ impl<'a> Extraction<'a> {
         let mut of_column = vec![Others::NONE; self.marks.len()];
         for (series, &value) in self.series.iter().zip(&self.value_by_series) {
             if is_doubted(value) {
-                of_column[value] = of_column[value].with(&series.readings);
+                of_column[value] = of_column[value].with(series.readings.values());
             }
         }
         let mut found = markers::Found::default();
@@ -263,7 +270,7 @@ impl<'a> Extraction<'a> {
             if !is_doubted(value) {
                 continue;
             }
-            let own = Others::NONE.with(&series.readings);
+            let own = Others::NONE.with(series.readings.values());
             let others = if own.is_empty() { of_column[value] } else { own };
             found.blank(value, &mut series.readings, others);
             if others.is_empty() && self.context.is_stored {
@@ -325,11 +332,6 @@ impl<'a> Extraction<'a> {
 }
 
 /// A file that is within the limits may still have more readings than this process has room for.
-#[inline]
-fn push<T>(all: &mut Vec<T>, one: T) -> Result<()> {
-    all.try_reserve(1).map_err(|_| {
-        io::Error::new(io::ErrorKind::FileTooLarge, "its readings do not fit in memory; split it")
-    })?;
-    all.push(one);
-    Ok(())
+fn too_many(_: TryReserveError) -> io::Error {
+    io::Error::new(io::ErrorKind::FileTooLarge, "its readings do not fit in memory; split it")
 }

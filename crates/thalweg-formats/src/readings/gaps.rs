@@ -6,7 +6,10 @@
 use std::collections::{HashMap, HashSet};
 
 use chrono::{DateTime, Utc};
-use thalweg_wire::series::{Reading, Span};
+use thalweg_wire::{
+    ReadingVec,
+    series::{Reading, Span},
+};
 
 use crate::{Draft, Parsed, Series};
 
@@ -30,12 +33,11 @@ impl Gaps {
     pub(super) fn new(lines: &[u64], series: &[Series], known: &[String], span: Span) -> Self {
         let mut lines = lines.to_vec();
         lines.sort_unstable();
-        let by_name: HashMap<_, _> =
-            series.iter().map(|one| (&one.name, &one.readings[..])).collect();
+        let by_name: HashMap<_, _> = series.iter().map(|one| (&one.name, &one.readings)).collect();
         let mut gaps = Self { has_skipped: true, ..Self::default() };
         for name in known {
-            let readings = by_name.get(name).copied().unwrap_or_default();
-            let spans = around(&lines, readings, span);
+            let spans =
+                by_name.get(name).map_or(vec![span], |readings| around(&lines, readings, span));
             gaps.spans.extend(spans.into_iter().map(|span| (name.clone(), span)));
             if gaps.spans.len() > MAX_GAPS {
                 return Self { spans: Vec::new(), only_adds: true, ..gaps };
@@ -71,8 +73,10 @@ impl Gaps {
         parsed.series.extend(absent.into_iter().map(Series::named));
 
         for Series { name, readings, dropped_times, .. } in &mut parsed.series {
-            let is_lacking =
-                |one: &&&Reading| readings.binary_search_by_key(&one.id(), Reading::id).is_err();
+            let is_lacking = |one: &&&Reading| {
+                let place = readings.place_of((one.time.timestamp_micros(), one.replicate));
+                readings.get(place).is_none_or(|found| found.id() != one.id())
+            };
             let lacking = by_name.get(name).into_iter().flatten().filter(is_lacking);
             dropped_times.extend(lacking.map(|reading| reading.time));
             dropped_times.sort_unstable();
@@ -83,7 +87,7 @@ impl Gaps {
 
 /// For each of the `lines`, the span from the reading above it to the one below. If the readings
 /// are in no order, a row's place says nothing, and it may lie anywhere in the file's `span`.
-fn around(lines: &[u64], readings: &[Reading], span: Span) -> Vec<Span> {
+fn around(lines: &[u64], readings: &ReadingVec, span: Span) -> Vec<Span> {
     let mut rows: Vec<(u64, DateTime<Utc>)> =
         readings.iter().map(|reading| (reading.replicate.into(), reading.time)).collect();
     rows.sort_by_key(|(line, _)| *line);

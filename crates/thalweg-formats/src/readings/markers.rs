@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use thalweg_wire::series::Reading;
+use thalweg_wire::{ReadingVec, series::Reading};
 
 use crate::{Parsed, annotated, error::Quoted};
 
@@ -75,8 +75,8 @@ impl Others {
     pub(super) const NONE: Self =
         Self { count: 0, very_low: 0, least: f64::INFINITY, greatest: f64::NEG_INFINITY };
 
-    pub(super) fn with(mut self, readings: &[Reading]) -> Self {
-        for value in readings.iter().map(|reading| reading.value) {
+    pub(super) fn with(mut self, values: &[f64]) -> Self {
+        for &value in values {
             if !value.is_nan() && !is_usual(value) {
                 self.count += 1;
                 self.very_low += u64::from(value < -99.0);
@@ -135,16 +135,18 @@ struct Sightings {
 impl Found {
     /// Makes NaN of each marker among the `readings` of a `column` that is far from the `others`.
     /// Each reading's replicate is still its line.
-    pub(super) fn blank(&mut self, column: usize, readings: &mut [Reading], others: Others) {
-        for reading in readings {
-            if others.show_as_marker(reading) {
+    pub(super) fn blank(&mut self, column: usize, readings: &mut ReadingVec, others: Others) {
+        let blanked = |mut reading: Reading| {
+            if others.show_as_marker(&reading) {
                 let first = Sightings { count: 0, first_line: reading.replicate };
                 let seen = self.0.entry((column, reading.value.to_bits())).or_insert(first);
                 seen.count += 1;
                 seen.first_line = seen.first_line.min(reading.replicate);
                 reading.value = f64::NAN;
             }
-        }
+            reading
+        };
+        *readings = readings.iter().map(blanked).collect();
     }
 
     /// Takes them out of the preview, and warns of each.
@@ -178,7 +180,7 @@ pub(crate) struct LoneMarkers {
     pub(crate) series: String,
     pub(super) column: usize,
     /// Its readings as they were read, each with its line for a replicate.
-    pub(super) readings: Vec<Reading>,
+    pub(super) readings: ReadingVec,
 }
 
 impl LoneMarkers {
@@ -187,7 +189,8 @@ impl LoneMarkers {
         let mut found = Found::default();
         let mut judged = BTreeMap::new();
         for (mut lone, stored) in all.into_iter().zip(stored) {
-            let others = Others::NONE.with(stored);
+            let others =
+                Others::NONE.with(&Vec::from_iter(stored.iter().map(|reading| reading.value)));
             found.blank(lone.column, &mut lone.readings, others);
             judged.insert(lone.series, others);
         }

@@ -99,7 +99,7 @@ proptest! {
             let Ok(cut) = source.parse(&file[..end], json!({})) else { continue };
             for series in &cut.series {
                 let own = whole.series.iter().find(|own| own.name == series.name).unwrap();
-                let is_true = series.readings.iter().all(|one| own.readings.contains(one));
+                let is_true = series.readings.iter().all(|one| own.readings.as_slice().contains(&one));
                 prop_assert!(is_true, "{:?} of {file:?} gave {}", &file[..end], summary(&cut));
             }
         }

@@ -97,10 +97,10 @@ fn missing_run(guard: Guard, plan: &Plan<'_>) -> Option<String> {
 fn reset_clock(plan: &Plan<'_>) -> Option<String> {
     let sent = &plan.payload.readings;
     let lost = plan.lost_runs.first()?;
-    let at = sent.partition_point(|reading| reading.time < lost.first);
+    let at = sent.place_of((lost.first.timestamp_micros(), 0));
     let (before, after) = (sent.get(at.checked_sub(1)?)?.time, sent.get(at)?.time);
     let gap = after - before;
-    let rest = sent[sent.len() - 1].time - sent[0].time - gap;
+    let rest = sent.last()?.time - sent.first()?.time - gap;
     let (stray, other) = if at * 2 <= sent.len() { (before, after) } else { (after, before) };
     let is_new = || plan.edits().any(|edit| matches!(edit, Edit::Add(new) if new.time == stray));
     (gap > RESET_CLOCK && gap > rest * 10 && is_new()).then(|| {

@@ -149,7 +149,7 @@ impl<'a> Moved<'a> {
     /// The whole series fits far better at other times than where it is. A few changes in a row from the
     /// middle show which times to try.
     fn along_in_time(&self) -> Option<String> {
-        let sent = &self.plan.payload.readings;
+        let sent = self.plan.payload.readings.as_slice();
         let differs = |old: &Reading, shift: TimeDelta| {
             let id = (old.time.checked_add_signed(shift)?, old.replicate);
             Some(sent[sent.binary_search_by_key(&id, Reading::id).ok()?].value != old.value)

@@ -46,6 +46,6 @@ fn merge(payload: &mut Payload, other: Payload) -> Result<(), Error> {
         own.dropped_times.extend(theirs.dropped_times);
         own.content_digest = None;
     }
-    payload.readings.extend(other.readings);
+    payload.readings.extend(other.readings.iter());
     normalise(payload)
 }

@@ -6,7 +6,7 @@ use futures::future::{self, OptionFuture};
 use thalweg_store::Scan;
 
 use super::{
-    RAW_TABLE, READINGS_TABLE, damaged, row, tracks::Rows, transaction::Transaction, undo::Restored,
+    RAW_TABLE, READINGS_TABLE, row, tracks::Rows, transaction::Transaction, undo::Restored,
 };
 use crate::{Error, Id, Payload, Reading, Span, Version, normalise::rounded_up, plan::Plan};
 
@@ -50,19 +50,23 @@ async fn within(
     while let Some(scan) = next {
         let page = match ahead.take() {
             Some(page) => page,
-            None => tx.store.scan(scan.clone()).await,
+            None => tx.store.scan_readings(scan.clone()).await,
         }?;
         if page.revision != tx.series[name].revision {
             return Err(tx.contended());
         }
-        next = scan.next(&page);
+        next = page.last_key_of_more().map(|key| scan.after(key));
         let comparing = async {
-            let mut last = None;
-            for (key, value) in page.rows.iter() {
-                let shown =
-                    row::parse(key, value).ok_or_else(|| damaged(READINGS_TABLE, name, key))?;
-                let id = *last.insert(shown.reading.id());
-                let mut is_replaced = false;
+            let mut index = 0;
+            loop {
+                if instead.peek().is_none() {
+                    index += plan.pass_equal(page.rows.readings(), index);
+                }
+                if index == page.rows.len() {
+                    break;
+                }
+                let shown = row::version_at(&page.rows, index);
+                let (id, mut is_replaced) = (shown.reading.id(), false);
                 while let Some((other, version)) = instead.next_if(|(other, _)| *other <= id) {
                     version.into_iter().for_each(|version| plan.compare(version));
                     is_replaced = other == id;
@@ -70,17 +74,17 @@ async fn within(
                 if !is_replaced {
                     plan.compare(shown);
                 }
+                index += 1;
             }
-            Ok::<_, Error>(last)
         };
         // The engine fetches the next page of a window while this one is compared.
-        let fetching = next.clone().filter(|_| window.is_some()).map(|scan| tx.store.scan(scan));
-        let compared;
-        (ahead, compared) = future::join(OptionFuture::from(fetching), comparing).await;
-        let last = compared?;
+        let fetching =
+            next.clone().filter(|_| window.is_some()).map(|scan| tx.store.scan_readings(scan));
+        (ahead, ()) = future::join(OptionFuture::from(fetching), comparing).await;
         if window.is_none() {
+            let last = page.rows.readings().last().map(|reading| reading.id());
             // Nothing can be withdrawn, so leap over what lies before the next reading sent.
-            let leap = |(scan, sent): (Scan, &Reading)| match Some(sent.id()) > last {
+            let leap = |(scan, sent): (Scan, Reading)| match Some(sent.id()) > last {
                 true => scan.from(row::key_of(sent.time, sent.replicate)),
                 false => scan,
             };

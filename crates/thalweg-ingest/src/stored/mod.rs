@@ -17,6 +17,7 @@
 
 mod aliases;
 mod answers;
+mod as_of;
 mod compare;
 mod corrections;
 mod decisions;
@@ -53,8 +54,8 @@ pub use self::{
     rereading::times_of,
 };
 use crate::{
-    Amendment, CorrectionRecord, Error, Operation, Pass, PassRecord, Query, Readings, Report,
-    SeriesInfo, SourceInfo, SubmitOptions, Target, VersionPage,
+    Amendment, ColumnPage, CorrectionRecord, Error, Operation, Pass, PassRecord, Query, Readings,
+    Report, SeriesInfo, SourceInfo, SubmitOptions, Target, VersionPage,
 };
 
 /// The store's table of current readings. Its scopes are the series.
@@ -107,6 +108,10 @@ impl<S: Store> Readings for StoreTarget<S> {
 
     async fn readings(&self, query: &Query) -> Result<VersionPage, Error> {
         read::page(&self.store, query).await
+    }
+
+    async fn columns(&self, query: &Query) -> Result<ColumnPage, Error> {
+        read::columns(&self.store, query).await
     }
 }
 

@@ -57,7 +57,7 @@ async fn rollback(tx: &Transaction<'_>, planned: &Planned<'_>) -> Result<Option<
             let track = tracks.take(sent.id()).await?;
             let mut earlier =
                 track.raw().iter().rev().filter(|version| undone.counts(version.pass));
-            let Some(same) = earlier.find(|version| version.reading == *sent) else {
+            let Some(same) = earlier.find(|version| version.reading == sent) else {
                 return Ok(None);
             };
             latest = latest.max(same.pass);

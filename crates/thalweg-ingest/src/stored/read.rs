@@ -11,10 +11,13 @@ use std::ops::Bound;
 use thalweg_store::{RowPage, Scan, Store};
 
 use super::{
-    HISTORY_TABLE, RAW_TABLE, READINGS_TABLE, damaged, past, records, row, tracks::Tracks,
+    RAW_TABLE, READINGS_TABLE,
+    as_of::{Fetched, is_wanted, place},
+    damaged, past, records, row,
+    tracks::Tracks,
 };
 use crate::{
-    Error, Query, Span, Version, VersionPage, View,
+    ColumnPage, Error, Query, Span, Version, VersionPage, View,
     normalise::rounded_up,
     source_of,
     undoing::{Undoing, Undone},
@@ -45,7 +48,15 @@ impl Query {
     }
 }
 
-pub(super) async fn page(store: &dyn Store, query: &Query) -> Result<VersionPage, Error> {
+/// A query whose `after` is a place, with the passes that it is read by.
+struct Pinned {
+    query: Query,
+    /// The source's last when the first page was read.
+    pinned: u64,
+    as_of: u64,
+}
+
+async fn pin(store: &dyn Store, query: &Query) -> Result<Pinned, Error> {
     let name = source_of(&query.series);
     let source = records::source_or_new(store, name).await?;
     let (pinned, after) = match query.after.as_deref().and_then(split_next) {
@@ -60,19 +71,39 @@ pub(super) async fn page(store: &dyn Store, query: &Query) -> Result<VersionPage
         View::Before(time) => records::passes_before(store, name, source.passes, time).await?,
         View::Current | View::History | View::FirstRelease => pinned,
     });
-    let query = &Query { after, ..query.clone() };
+    Ok(Pinned { query: Query { after, ..query.clone() }, pinned, as_of })
+}
+
+pub(super) async fn columns(store: &dyn Store, query: &Query) -> Result<ColumnPage, Error> {
+    if query.raw || query.view == View::FirstRelease {
+        return Ok(ColumnPage::of(page(store, query).await?, query.view));
+    }
+    let Pinned { ref query, pinned, as_of } = pin(store, query).await?;
+    let mut page = Fetched::new(store, query, as_of).await?.into_columns();
+    check_still_there(store, query, pinned, as_of).await?;
+    forget_later(&mut page.revised, as_of);
+    page.next = page.next.map(|place| format!("{pinned}@{place}"));
+    Ok(page)
+}
+
+fn forget_later(versions: &mut [Version], as_of: u64) {
+    versions
+        .iter_mut()
+        .for_each(|version| _ = version.superseded_by.take_if(|later| *later > as_of));
+}
+
+pub(super) async fn page(store: &dyn Store, query: &Query) -> Result<VersionPage, Error> {
+    let Pinned { ref query, pinned, as_of } = pin(store, query).await?;
     let mut page = match query.view {
         View::FirstRelease => first_releases(store, query, as_of).await?,
-        _ => page_as_of(store, query, as_of).await?,
+        _ => Fetched::new(store, query, as_of).await?.into_versions(),
     };
     if query.raw && query.view != View::FirstRelease {
         uncover(store, query, as_of, &mut page).await?;
     }
     check_still_there(store, query, pinned, as_of).await?;
     if matches!(query.view, View::Current | View::History | View::FirstRelease) {
-        for version in &mut page.versions {
-            version.superseded_by.take_if(|later| *later > as_of);
-        }
+        forget_later(&mut page.versions, as_of);
     }
     page.next = page.next.map(|place| format!("{pinned}@{place}"));
     Ok(page)
@@ -81,42 +112,6 @@ pub(super) async fn page(store: &dyn Store, query: &Query) -> Result<VersionPage
 fn split_next(next: &str) -> Option<(u64, &str)> {
     let (pass, place) = next.split_once('@')?;
     Some((pass.parse().ok()?, place))
-}
-
-/// Here `after` and `next` are places.
-async fn page_as_of(store: &dyn Store, query: &Query, pass: u64) -> Result<VersionPage, Error> {
-    let after = query.after.as_deref().unwrap_or_default();
-    let current = store.scan(query.scan()).await?;
-    let VersionPage { mut versions, mut next, .. } = query.page_of(&current)?;
-
-    // History is read second, so that a reading superseded in between is found twice, not never.
-    if query.view == View::History || last_applied(store, query).await? > pass {
-        let mut scan = scan(HISTORY_TABLE, query, &format!("{after}\0"));
-        scan.before = next.clone().or(scan.before);
-        let history = store.scan(scan).await?;
-        let superseded = parse(HISTORY_TABLE, query, &history)?;
-        if let Some(((key, _), last)) = history.rows.last().zip(superseded.last())
-            && history.has_more
-        {
-            versions.retain(|version| version.reading.id() < last.reading.id());
-            next = Some(key.to_owned());
-        }
-        versions.extend(superseded);
-        versions.sort_by_key(|v| (v.reading.id(), v.pass, v.superseded_by.is_none()));
-        versions.dedup_by_key(|version| (version.reading.id(), version.pass));
-    }
-    versions.retain(|version| is_wanted(version, query.view, pass));
-    if versions.len() > query.limit.max(1) {
-        versions.truncate(query.limit.max(1));
-        next = versions.last().map(place);
-    }
-    Ok(VersionPage { versions, next, as_of: Some(pass) })
-}
-
-fn is_wanted(version: &Version, view: View, pass: u64) -> bool {
-    version.pass <= pass
-        && version.has_stood()
-        && (view == View::History || version.superseded_by.is_none_or(|later| later > pass))
 }
 
 /// Puts what the source said in place of what was shown. That is read last, so that a reading which is
@@ -211,11 +206,7 @@ async fn check_still_there(
     Ok(())
 }
 
-fn place(version: &Version) -> String {
-    row::key_of_version(version) + if version.superseded_by.is_none() { "!" } else { "" }
-}
-
-fn scan(table: &str, query: &Query, from: &str) -> Scan {
+pub(super) fn scan(table: &str, query: &Query, from: &str) -> Scan {
     let span = rounded_up(query.span);
     let scan = row::within(Scan::new(table, &query.series), span).max_rows(query.limit);
     match &scan.start {
@@ -224,12 +215,7 @@ fn scan(table: &str, query: &Query, from: &str) -> Scan {
     }
 }
 
-/// The number of the last pass that was applied to the series' source, or 0.
-async fn last_applied(store: &dyn Store, query: &Query) -> Result<u64, Error> {
-    Ok(records::source_or_new(store, source_of(&query.series)).await?.last_applied())
-}
-
-fn parse(table: &str, query: &Query, page: &RowPage) -> Result<Vec<Version>, Error> {
+pub(super) fn parse(table: &str, query: &Query, page: &RowPage) -> Result<Vec<Version>, Error> {
     let version =
         |(key, value)| row::parse(key, value).ok_or_else(|| damaged(table, &query.series, key));
     page.rows.iter().map(version).collect()

@@ -1,7 +1,5 @@
-//! A reading as a row.
+//! A [reading as a row](thalweg_store::ReadingRow), and its earlier versions.
 //!
-//! The key is `2026-03-01T12:00:00.000000Z`, followed by `#` and ten digits if the replicate is not
-//! zero. The value is `[1.31,7]` or `[1.31,7,"P"]`: the number, the pass and the qualifier.
 //! In the history table the key goes on with a space and the superseding pass in twelve digits.
 //! A space sorts before `#`, so both tables are in the order of time and replicate.
 //!
@@ -10,36 +8,17 @@
 
 use std::{fmt::Write, sync::Arc};
 
-use chrono::{DateTime, Datelike, NaiveDate, Timelike, Utc};
-use thalweg_store::{Changes, Error, Scan};
+use chrono::{DateTime, Utc};
+use thalweg_store::{Changes, Error, ReadingRow, ReadingRows, Scan};
+use thalweg_wire::rows;
 
 use crate::{Id, Reading, Span, Version};
-
-const TIME_TEMPLATE: [u8; 27] = *b"0000-00-00T00:00:00.000000Z";
 
 /// Replaces `key` with the key of a reading.
 #[inline]
 pub(super) fn write_key(key: &mut String, time: DateTime<Utc>, replicate: u32) {
-    // By hand, because chrono's formatting would be the larger part of a first load.
-    let (time, mut text) = (time.naive_utc(), TIME_TEMPLATE);
-    let mut put = |digits: std::ops::Range<usize>, mut number: u32| {
-        for digit in text[digits].iter_mut().rev() {
-            *digit = b'0' + (number % 10) as u8;
-            number /= 10;
-        }
-    };
-    put(0..4, time.year() as u32);
-    put(5..7, time.month());
-    put(8..10, time.day());
-    put(11..13, time.hour());
-    put(14..16, time.minute());
-    put(17..19, time.second());
-    put(20..26, time.nanosecond() / 1000);
     key.clear();
-    key.push_str(std::str::from_utf8(&text).expect("the key is ASCII"));
-    if replicate != 0 {
-        _ = write!(key, "#{replicate:010}");
-    }
+    rows::write_key(key, (time.timestamp_micros(), replicate));
 }
 
 pub(super) fn key_of(time: DateTime<Utc>, replicate: u32) -> String {
@@ -108,51 +87,29 @@ pub(super) fn parse_raw(key: &str, value: &str) -> Option<(Id, Vec<Version>)> {
 /// The time and replicate in a key, and the rest of it.
 #[inline]
 pub(super) fn parse_id(key: &str) -> Option<(Id, &str)> {
-    let (time, rest) = key.split_at_checked(TIME_TEMPLATE.len())?;
-    let time = parse_time(time.as_bytes().try_into().ok()?)?;
-    let Some(digits) = rest.strip_prefix('#') else { return Some(((time, 0), rest)) };
-    let (replicate, rest) = digits.split_at_checked(10)?;
-    Some(((time, replicate.parse().ok()?), rest))
+    let ((micros, replicate), rest) = rows::parse_key(key)?;
+    Some(((DateTime::from_timestamp_micros(micros)?, replicate), rest))
 }
 
 /// Reads a row of the current readings or of their history.
 #[inline]
-pub(super) fn parse(key: &str, value: &str) -> Option<Version> {
-    let ((time, replicate), rest) = parse_id(key)?;
-    let mut reading = Reading::new(time, 0.0).with_replicate(replicate);
+pub(super) fn parse(key: &str, json: &str) -> Option<Version> {
+    let (id, rest) = rows::parse_key(key)?;
     let superseded_by = match rest {
         "" => None,
         _ => Some(rest.strip_prefix(' ')?.parse().ok()?),
     };
-    let pass;
-    if value.ends_with("\"]") {
-        let qualifier: Arc<str>;
-        (reading.value, pass, qualifier) = serde_json::from_str(value).ok()?;
-        reading.qualifier = Some(qualifier);
-    } else {
-        let inner = value.strip_prefix('[')?.strip_suffix(']')?;
-        let comma = inner.bytes().rposition(|byte| byte == b',')?;
-        (reading.value, pass) = (inner[..comma].parse().ok()?, inner[comma + 1..].parse().ok()?);
-    }
+    let ReadingRow { value, qualifier, pass, .. } = ReadingRow::parse_value(id, json)?;
+    let mut reading =
+        Reading::new(DateTime::from_timestamp_micros(id.0)?, value).with_replicate(id.1);
+    reading.qualifier = qualifier;
     Some(Version { reading, pass, superseded_by })
 }
 
+/// One of the current readings.
 #[inline]
-fn parse_time(text: &[u8; 27]) -> Option<DateTime<Utc>> {
-    let fits = |(byte, template): (&u8, u8)| match template {
-        b'0' => byte.is_ascii_digit(),
-        _ => *byte == template,
-    };
-    if !text.iter().zip(TIME_TEMPLATE).fold(true, |all, pair| all & fits(pair)) {
-        return None;
-    }
-    let number = |digits: std::ops::Range<usize>| {
-        text[digits].iter().fold(0, |number, digit| number * 10 + u32::from(digit - b'0'))
-    };
-    let date = NaiveDate::from_ymd_opt(number(0..4) as i32, number(5..7), number(8..10))?;
-    let time =
-        date.and_hms_micro_opt(number(11..13), number(14..16), number(17..19), number(20..26));
-    Some(time?.and_utc())
+pub(super) fn version_at(rows: &ReadingRows, index: usize) -> Version {
+    Version { reading: rows.readings().at(index), pass: rows.pass(index), superseded_by: None }
 }
 
 #[cfg(test)]

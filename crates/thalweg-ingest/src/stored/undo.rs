@@ -200,14 +200,18 @@ impl TakenBack {
         let mut all: BTreeMap<_, Sides<'_>> = BTreeMap::new();
         for (series, restored) in &self.by_series {
             let sides = |one: &'a Restored| {
-                (one.id, (one.now.as_ref(), one.then.as_ref().map(|version| &version.reading)))
+                (
+                    one.id,
+                    (one.now.as_ref(), one.then.as_ref().map(|version| version.reading.clone())),
+                )
             };
             all.insert(series.as_str(), restored.iter().map(sides).collect());
         }
         for plan in plans {
             let of_series = all.entry(&plan.payload.name).or_default();
             for edit in plan.edits() {
-                of_series.entry(edit.id()).or_insert((edit.superseded(), None)).1 = edit.result();
+                let (_, new) = of_series.entry(edit.id()).or_insert((edit.superseded(), None));
+                *new = edit.result();
             }
         }
         all
@@ -219,11 +223,11 @@ impl TakenBack {
         let report = |(series, sides): (&str, Sides<'_>)| {
             let mut report = SeriesReport::new(series);
             let plan = by_name.get(series);
-            let sent = plan.map_or(&[][..], |plan| &plan.payload.readings);
+            let sent = plan.map_or(&[][..], |plan| plan.payload.readings.as_slice());
             report.counts.unchanged = sent.len() as u64;
             report.counts.retained = plan.map_or(0, |plan| plan.counts.retained);
             for (id, (old, new)) in sides {
-                if let Some(difference) = Difference::between(old, new) {
+                if let Some(difference) = Difference::between(old, new.as_ref()) {
                     let is_sent = sent.binary_search_by_key(&id, Reading::id).is_ok();
                     report.counts.unchanged -= u64::from(is_sent);
                     report.add(difference, max_differences);
@@ -240,7 +244,7 @@ impl TakenBack {
         plans: &[Plan<'_>],
     ) -> Result<(), Error> {
         for (series, sides) in self.merged(plans) {
-            let said = sides.into_iter().map(|(id, (_, new))| (id, new.cloned())).collect();
+            let said = sides.into_iter().map(|(id, (_, new))| (id, new)).collect();
             write::said(tx, series, said).await?;
         }
         self.undoing.into_iter().try_for_each(|undoing| tx.add_undoing(undoing))
@@ -248,4 +252,4 @@ impl TakenBack {
 }
 
 /// Readings before and after.
-type Sides<'a> = BTreeMap<Id, (Option<&'a Reading>, Option<&'a Reading>)>;
+type Sides<'a> = BTreeMap<Id, (Option<&'a Reading>, Option<Reading>)>;

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     Difference, Error, Id, Reading, SeriesChanged, SeriesReport, Span, Version,
     overlay::Overlay,
-    plan::{Edit, Plan},
+    plan::{Plan, Step},
     source_of,
     track::Track,
 };
@@ -24,7 +24,7 @@ pub(super) async fn plan(tx: &mut Transaction<'_>, plan: &Plan<'_>) -> Result<()
     if tx.overlay(series).is_empty() && tx.record(series).is_none_or(|record| !record.has_raw) {
         writer.as_planned(plan, tx.number())?;
     } else {
-        let said = plan.edits().map(|edit| (edit.id(), edit.result().cloned())).collect();
+        let said = plan.edits().map(|edit| (edit.id(), edit.result())).collect();
         writer.through_overlay(tx, said).await?;
         writer.report.counts.unchanged = plan.counts.unchanged;
         writer.report.counts.retained = plan.counts.retained;
@@ -124,20 +124,25 @@ impl Writer {
     /// The quick way, for a series that is shown as its source has it. It reads nothing more.
     fn as_planned(&mut self, plan: &Plan<'_>, number: u64) -> Result<(), Error> {
         let mut key = String::new();
-        for edit in plan.edits() {
-            let id @ (time, replicate) = edit.id();
-            row::write_key(&mut key, time, replicate);
-            match edit.result() {
+        for step in &plan.steps {
+            let (old, new) = match step {
+                Step::Add(range) => {
+                    self.current.put_readings(&plan.payload.readings, range.clone(), number)?;
+                    continue;
+                }
+                Step::Change(old, new) => (old, Some(new)),
+                Step::Withdraw(old) => (old, None),
+            };
+            row::write_key(&mut key, old.reading.time, old.reading.replicate);
+            match new {
                 Some(new) => row::put(&mut self.current, &key, new, number)?,
                 None => {
                     self.current.delete(&key)?;
-                    self.withdrawn.push(id);
+                    self.withdrawn.push(old.reading.id());
                 }
             }
-            if let Edit::Change(old, _) | Edit::Withdraw(old) = edit {
-                row::mark_superseded(&mut key, number);
-                row::put(&mut self.history, &key, &old.reading, old.pass)?;
-            }
+            row::mark_superseded(&mut key, number);
+            row::put(&mut self.history, &key, &old.reading, old.pass)?;
         }
         let times = || plan.edits().filter_map(|edit| Some(edit.result()?.time));
         self.added = times().next().zip(times().next_back()).map(Into::into);

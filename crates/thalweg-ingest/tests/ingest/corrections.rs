@@ -20,7 +20,7 @@ async fn a_drift_runs_from_one_offset_to_the_other_in_tidy_numbers() {
 async fn a_detection_limit_keeps_its_sign_under_a_qualifier_and_loses_it_with_its_value() {
     let (target, _) = target();
     let mut pass = stage(hours(0, 9), [(0, 0.05), (1, 0.2)]);
-    pass.series[0].readings[0].qualifier = Some("<".into());
+    pass.series[0].readings.edit(|all| all[0].qualifier = Some("<".into()));
     target.submit(&pass).await.unwrap();
     amend(&target, correct(hours(0, 9), |it| it.qualifier = Some("ice".into()))).await.unwrap();
     let shown = stored(&target, Query::new(STAGE)).await;

@@ -42,7 +42,7 @@ async fn each_fault_is_named_and_stores_nothing() {
 #[tokio::test]
 async fn exact_repeats_and_replicates_need_no_rows_of_their_own() {
     let mut pass = stage(hours(0, 2), [(0, 1.0), (0, 1.0), (0, 3.0)]);
-    pass.series[0].readings[2].replicate = 1;
+    pass.series[0].readings.edit(|all| all[2].replicate = 1);
     window(&mut pass).source_rows_read = 1;
     assert_eq!(target().0.submit(&pass).await.unwrap().counts.new, 2);
 }

@@ -13,9 +13,11 @@ fn a_refused_pass_that_is_too_large_to_keep_is_approved_by_sending_it_again() {
         let remark = "x".repeat(500);
         let mut large =
             stage(Span::ALL, (9..9 + MAX_KEPT_REFUSAL_BYTES as i64 / 500).map(|n| (n, 1.0)));
-        for reading in &mut large.series[0].readings {
-            reading.qualifier = Some(remark.as_str().into());
-        }
+        large.series[0].readings.edit(|all| {
+            for reading in all {
+                reading.qualifier = Some(remark.as_str().into());
+            }
+        });
 
         let token = target.submit(&large).await.unwrap().approve.unwrap();
         let kept = store.scan(Scan::new("thalweg/refused", "weir")).await.unwrap();

@@ -44,7 +44,7 @@ async fn values_compare_as_numbers_and_a_qualifier_counts() {
     target.submit(&stage(hours(0, 2), [(0, 0.0), (1, 0.1 + 0.2)])).await.unwrap();
     let mut pass = stage(hours(0, 2), [(0, -0.0), (1, 0.1 + 0.2)]);
     assert_eq!(target.submit(&pass).await.unwrap().status, Status::Unchanged);
-    pass.series[0].readings[1].qualifier = Some("A".into());
+    pass.series[0].readings.edit(|all| all[1].qualifier = Some("A".into()));
     assert_eq!(target.submit(&pass).await.unwrap().counts, counts(0, 1, 0, 1, 0));
 }
 

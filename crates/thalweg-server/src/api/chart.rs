@@ -6,7 +6,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 use thalweg_api::{Action, body::span_of};
-use thalweg_ingest::{Change, Reading, Span, View};
+use thalweg_ingest::{Change, Changes, Reading, ReadingVec, Span, View};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
@@ -15,6 +15,8 @@ use crate::{
     access::Caller,
     http::{Answer, Query},
 };
+
+const PAGE_READINGS: usize = 50_000;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(chart))
@@ -87,16 +89,15 @@ async fn chart(
     let mut query = thalweg_ingest::Query::new(series).within(span_of(from, to));
     query.raw = raw.unwrap_or(false);
     let mut sketch = Sketch::new(width.unwrap_or(1000));
-    if let Some(pass) = as_of {
-        let mut versions = query.view(View::AsOf(pass)).stream(&caller.app.target);
-        while let Some(version) = versions.try_next().await? {
-            sketch.add_reading(&version.reading);
-        }
-    } else {
-        let mut changes = query.changes(&caller.app.target);
-        while let Some(change) = changes.try_next().await? {
-            sketch.add_change(&change);
-        }
+    let query = query.view(as_of.map_or(View::History, View::AsOf)).limit(PAGE_READINGS);
+    let mut pages = query.columns(&caller.app.target);
+    let mut changes = Changes::default();
+    while let Some(page) = pages.try_next().await? {
+        sketch.add_readings(&page.readings);
+        let revised = page.revised.into_iter().map(Some).chain(page.next.is_none().then_some(None));
+        revised
+            .flat_map(|version| changes.next(version))
+            .for_each(|change| sketch.add_change(&change));
     }
     caller.json(&sketch.finish())
 }
@@ -145,24 +146,39 @@ impl Sketch {
             marks.offer(old.time.timestamp_micros(), size, mark);
             self.revisions += 1;
         }
-        new.filter(|_| change.stands).into_iter().for_each(|reading| self.add_reading(reading));
     }
 
-    fn add_reading(&mut self, reading: &Reading) {
-        let point = Point {
-            time: reading.time,
-            value: reading.value,
-            qualifier: reading.qualifier.clone(),
+    fn add_readings(&mut self, readings: &ReadingVec) {
+        let (micros, values) = (readings.micros(), readings.values());
+        let point = |index| {
+            let Reading { time, value, qualifier, .. } = readings.at(index);
+            Point { time, value, qualifier }
         };
-        let micros = point.time.timestamp_micros();
-        self.least.offer(micros, -point.value, point.clone());
-        self.greatest.offer(micros, point.value, point.clone());
-        let [_, last] = self.ends.get_or_insert_with(|| [point.clone(), point.clone()]);
-        let since_last = Span::new(std::mem::replace(last, point).time, reading.time);
-        if self.pace.is_gap(since_last.to - since_last.from) {
-            self.gaps.offer(micros, (since_last.to - since_last.from).as_seconds_f64(), since_last);
+        let mut start = 0;
+        while start < micros.len() {
+            let shift = self.least.shift;
+            let end = start
+                + micros[start..].partition_point(|time| time >> shift == micros[start] >> shift);
+            let [least, greatest] = extremes(&values[start..end]).map(|index| start + index);
+            self.least.offer(micros[least], -values[least], point(least));
+            self.greatest.offer(micros[greatest], values[greatest], point(greatest));
+            start = end;
         }
-        self.readings += 1;
+        let Some(last) = micros.len().checked_sub(1) else { return };
+        let [_, end] = self.ends.get_or_insert_with(|| [point(0), point(0)]);
+        let mut before = std::mem::replace(end, point(last)).time.timestamp_micros();
+        for (index, &time) in micros.iter().enumerate() {
+            let interval = time - std::mem::replace(&mut before, time);
+            if self.pace.is_gap(interval) {
+                let to = readings.time(index);
+                self.gaps.offer(
+                    time,
+                    interval as f64,
+                    Span::new(to - TimeDelta::microseconds(interval), to),
+                );
+            }
+        }
+        self.readings += micros.len() as u64;
     }
 
     fn finish(self) -> Chart {
@@ -178,19 +194,32 @@ impl Sketch {
     }
 }
 
-/// The step at which readings come: the last interval that was the same three times running.
+/// The places of the first least value and the first greatest.
+fn extremes(values: &[f64]) -> [usize; 2] {
+    let (mut least, mut greatest) = ((0, values[0]), (0, values[0]));
+    for (index, &value) in values.iter().enumerate() {
+        if value < least.1 {
+            least = (index, value);
+        } else if value > greatest.1 {
+            greatest = (index, value);
+        }
+    }
+    [least.0, greatest.0]
+}
+
+/// The step at which readings come, in microseconds: the last interval that was the same three times running.
 #[derive(Default)]
 struct Pace {
-    step: Option<TimeDelta>,
-    last: TimeDelta,
+    step: Option<i64>,
+    last: i64,
     times_running: u64,
 }
 
 impl Pace {
     /// Takes in the next interval.
-    fn is_gap(&mut self, interval: TimeDelta) -> bool {
+    fn is_gap(&mut self, interval: i64) -> bool {
         // Replicates share their instant.
-        if interval.is_zero() {
+        if interval == 0 {
             return false;
         }
         self.times_running = if interval == self.last { self.times_running + 1 } else { 1 };
@@ -253,7 +282,7 @@ mod tests {
     fn only_readings_at_a_steady_step_have_gaps() {
         let gaps = |hours: &[i64]| {
             let mut pace = Pace::default();
-            Vec::from_iter(hours.iter().copied().filter(|&one| pace.is_gap(TimeDelta::hours(one))))
+            Vec::from_iter(hours.iter().copied().filter(|&one| pace.is_gap(one)))
         };
         assert_eq!(gaps(&[1, 0, 1, 0, 1, 2, 1, 9, 1]), [2, 9]);
         assert_eq!(gaps(&[24, 24, 24, 25, 23, 72, 24]), [72]);

@@ -10,8 +10,8 @@ use thalweg_api::{Action, Code, Problem};
 use thalweg_export::{AsOf, Export, Format, Options};
 use thalweg_formats::Zone;
 use thalweg_ingest::{
-    Error, Pattern, Readings, Report, SeriesInfo, Span, Target, VersionPage, View, compare,
-    source_pattern,
+    ColumnPage, Error, Pattern, Readings, Report, SeriesInfo, Span, Target, VersionPage, View,
+    compare, source_pattern,
 };
 use tokio::{
     runtime::Handle,
@@ -56,6 +56,11 @@ impl Readings for Granted {
     async fn readings(&self, query: &thalweg_ingest::Query) -> Result<VersionPage, Error> {
         self.0.again().await?.needs(&[Action::Read], &query.series)?;
         self.0.app.target.readings(query).await
+    }
+
+    async fn columns(&self, query: &thalweg_ingest::Query) -> Result<ColumnPage, Error> {
+        self.0.again().await?.needs(&[Action::Read], &query.series)?;
+        self.0.app.target.columns(query).await
     }
 }
 

@@ -2,10 +2,13 @@
 
 use rusqlite::Connection;
 
-use crate::error::{Fault, Result};
+use crate::{
+    error::{Fault, Result},
+    rows::block::{Block, block_columns},
+};
 
 /// What is wrong if a query gives a row. A dump joins these tables, and so passes over strays.
-const STRAYS: [(&str, &str); 6] = [
+const STRAYS: [(&str, &str); 5] = [
     (
         "events belong to no stream",
         "SELECT 1 FROM thalweg_chunks WHERE stream NOT IN (SELECT id FROM thalweg_streams)",
@@ -14,11 +17,6 @@ const STRAYS: [(&str, &str); 6] = [
         "rows belong to no partition",
         "SELECT 1 FROM thalweg_blocks
          WHERE partition_id NOT IN (SELECT id FROM thalweg_partitions)",
-    ),
-    (
-        "a block of rows lacks the key that it is filed under",
-        "SELECT 1 FROM thalweg_blocks
-         WHERE instr(char(10) || lines, char(10) || last_key || char(9)) = 0",
     ),
     (
         "units belong to no feed",
@@ -44,6 +42,13 @@ pub(super) fn check(db: &Connection) -> Result<()> {
     for (fault, sql) in STRAYS {
         if db.prepare(sql)?.exists([])? {
             return Err(Fault::damaged(fault));
+        }
+    }
+    let mut select = db.prepare(concat!("SELECT ", block_columns!(), " FROM thalweg_blocks"))?;
+    let mut blocks = select.query([])?;
+    while let Some(row) = blocks.next()? {
+        if Block::open(row)?.last_key() != row.get_ref(1)?.as_str()? {
+            return Err(Fault::damaged("a block of rows lacks the key that it is filed under"));
         }
     }
     Ok(())

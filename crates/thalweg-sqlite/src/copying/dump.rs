@@ -9,7 +9,7 @@ use crate::{
     log::{self, ChunkRow, Stream},
     meta::Meta,
     queue::{Run, content_in, run_columns},
-    rows::block,
+    rows::block::{Block, block_columns},
 };
 
 type Out<'a> = dyn FnMut(Record) -> Result<(), Failed> + 'a;
@@ -34,9 +34,11 @@ pub(super) fn dump(db: &Connection, out: &mut Out<'_>) -> Result<(), Failed> {
         .map(|record| Record::Consumer(ConsumerRecord { hold: None, ..record }))
         .try_for_each(&mut *out)?;
 
-    let mut blocks_of = db.prepare(
-        "SELECT checksum, lines FROM thalweg_blocks WHERE partition_id = ? ORDER BY last_key",
-    )?;
+    let mut blocks_of = db.prepare(concat!(
+        "SELECT ",
+        block_columns!(),
+        " FROM thalweg_blocks WHERE partition_id = ? ORDER BY last_key",
+    ))?;
     each(
         db,
         "SELECT id, table_name, scope, revision, checksum FROM thalweg_partitions ORDER BY 2, 3",
@@ -45,10 +47,12 @@ pub(super) fn dump(db: &Connection, out: &mut Out<'_>) -> Result<(), Failed> {
             out(Record::Partition { table, scope, revision, checksum: Checksum(checksum) })?;
             let mut blocks = blocks_of.query([id])?;
             while let Some(block) = blocks.next()? {
-                for row in block::rows(block::lines_in(block)?) {
-                    let (key, value) = row?;
-                    out(Record::Row { key: key.into(), value: value.into() })?;
-                }
+                let mut sent = Ok(());
+                Block::open(block)?.rows_from("", |key, value| {
+                    sent = out(Record::Row { key: key.into(), value: value.into() });
+                    sent.is_ok()
+                })?;
+                sent?;
             }
             Ok(())
         },
@@ -82,7 +86,11 @@ fn events(db: &Connection, out: &mut Out<'_>) -> Result<(), Failed> {
     let (mut gathered, mut current) = (Vec::<(StreamEvent, Tag)>::new(), 0);
     let mut flush = |gathered: &mut Vec<(StreamEvent, Tag)>| {
         gathered.sort_by_key(|(event, _)| event.offset);
-        gathered.drain(..).try_for_each(|(event, tag)| out(Record::Event(event, tag)))
+        gathered.drain(..).try_for_each(|(event, tag)| {
+            let mut spare = String::new();
+            let unpacked = log::unpacked(event.offset, (&event).into(), &mut spare)?;
+            out(Record::Event(unpacked.at(event.offset, event.created_at), tag))
+        })
     };
     let chunks = concat!(
         "SELECT ",

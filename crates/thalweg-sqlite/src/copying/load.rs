@@ -2,6 +2,7 @@ use rusqlite::{Connection, Params, params};
 use thalweg_dump::{Error, Record};
 use thalweg_feed::engine::Content;
 use thalweg_log::engine::EventRef;
+use thalweg_store::Rows;
 
 use super::Failed;
 use crate::{
@@ -9,15 +10,20 @@ use crate::{
     log::{self, Appender, Stream},
     meta::Meta,
     queue::{self, Run},
-    rows::block::Packer,
+    rows::Editor,
 };
+
+/// Rows are written once there is this much of them.
+const ROWS_BYTES: usize = 256 << 10;
 
 pub(super) struct Loader<'db> {
     db: &'db Connection,
     appender: Appender<'db>,
     /// The head and its time, which may be past the last event kept.
     end: [i64; 2],
-    rows: Packer<'db>,
+    /// The last partition, and those of its rows that are yet to be written.
+    partition: i64,
+    rows: Rows,
 }
 
 impl<'db> Loader<'db> {
@@ -30,7 +36,13 @@ impl<'db> Loader<'db> {
         if db.query_one(is_used, [], |row| row.get(0))? {
             return Err(Error::NotEmpty.into());
         }
-        Ok(Self { db, appender: Appender::new(db, 0)?, end: [0; 2], rows: Packer::new(db, 0) })
+        Ok(Self {
+            db,
+            appender: Appender::new(db, 0)?,
+            end: [0; 2],
+            partition: 0,
+            rows: Rows::default(),
+        })
     }
 
     pub(super) fn add(&mut self, record: Record) -> Result<()> {
@@ -53,12 +65,15 @@ impl<'db> Loader<'db> {
             ),
             Record::Consumer(record) => log::put_consumer(self.db, &record),
             Record::Partition { table, scope, revision, checksum } => {
-                self.rows.finish(true)?;
-                self.rows.partition += 1;
+                self.write_rows()?;
+                self.partition += 1;
                 let sql = "INSERT INTO thalweg_partitions VALUES (?, ?, ?, ?, ?)";
-                self.execute(sql, params![self.rows.partition, table, scope, revision, checksum.0])
+                self.execute(sql, params![self.partition, table, scope, revision, checksum.0])
             }
-            Record::Row { key, value } => self.rows.push(&key, Some(&value)),
+            Record::Row { key, value } => {
+                self.rows.push(&key, &value);
+                if self.rows.bytes() < ROWS_BYTES { Ok(()) } else { self.write_rows() }
+            }
             Record::Feed { name, is_paused } => self.execute(
                 "INSERT INTO thalweg_feeds (name, is_paused) VALUES (?, ?)",
                 (name, is_paused),
@@ -85,12 +100,16 @@ impl<'db> Loader<'db> {
 
     pub(super) fn finish(mut self) -> Result<()> {
         self.appender.flush()?;
-        self.rows.finish(true)?;
+        self.write_rows()?;
         let [head, created_at] = self.end;
         Meta::change(self.db, |meta| {
             *meta = Meta { head, created_at, feed_news: meta.feed_news + 1, ..*meta }
         })
         .map(drop)
+    }
+
+    fn write_rows(&mut self) -> Result<()> {
+        Editor::new(self.db, self.partition).apply_text(&std::mem::take(&mut self.rows))
     }
 
     fn execute(&self, sql: &str, arguments: impl Params) -> Result<()> {

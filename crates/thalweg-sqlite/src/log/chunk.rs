@@ -4,13 +4,14 @@
 //! 2. `payload length << 2 | has parent << 1 | has key`;
 //! 3. the key's length and the key, if it has one;
 //! 4. the parent, if it has one;
-//! 5. the payload.
+//! 5. the payload, which for a change event may be packed.
 //!
 //! A large chunk is stored as one LZ4 block if that makes it smaller.
 
 use std::borrow::Cow;
 
 use thalweg_log::engine::EventRef;
+use thalweg_store::ChangeEvent;
 
 use crate::error::{Fault, Result};
 
@@ -136,11 +137,23 @@ impl<'a> Decoder<'a> {
     }
 }
 
+/// An event as its readers are given it.
+#[inline]
+pub(crate) fn unpacked<'e>(
+    offset: i64,
+    event: EventRef<'e>,
+    spare: &'e mut String,
+) -> Result<EventRef<'e>> {
+    let payload = ChangeEvent::unpack(event.payload, spare).ok_or_else(|| undecodable(offset))?;
+    Ok(EventRef { payload, ..event })
+}
+
 /// Decodes any bytes as a chunk whose checksum fits, for the fuzzer.
 #[cfg(fuzzing)]
 pub fn fuzz_chunk(first: i64, last: i64, size: Option<i64>, data: &[u8]) -> Option<Vec<i64>> {
     let (mut decoder, mut offsets) = (Decoder::new(first, last, size, data).ok()?, Vec::new());
-    while let Some((offset, _)) = decoder.next("").ok()? {
+    while let Some((offset, event)) = decoder.next("").ok()? {
+        unpacked(offset, event, &mut String::new()).ok()?;
         offsets.push(offset);
     }
     Some(offsets)

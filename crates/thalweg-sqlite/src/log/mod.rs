@@ -21,6 +21,7 @@ pub use self::chunk::fuzz_chunk;
 pub(crate) use self::{
     append::{append, recall, remember},
     appender::Appender,
+    chunk::unpacked,
     chunk_row::{ChunkRow, columns},
     consumers::{consumers, put as put_consumer, records as consumer_records, update_consumer},
     read::read,

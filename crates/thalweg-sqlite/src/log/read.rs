@@ -9,7 +9,12 @@ use thalweg_log::{
     engine::{self, PageBuilder},
 };
 
-use super::{ChunkRow, chunk::Decoder, columns, marks, streams::Stream};
+use super::{
+    ChunkRow,
+    chunk::{Decoder, unpacked},
+    columns, marks,
+    streams::Stream,
+};
 use crate::error::{Fault, Result};
 
 /// Up to this many streams are read by index. More are picked out of a walk along the whole log.
@@ -98,11 +103,12 @@ struct Merge {
     after: i64,
     /// Chunks with events still to give, by the offset of the next.
     pending: BTreeMap<i64, Chunk<'static>>,
+    spare: String,
 }
 
 impl Merge {
     fn new(page: PageBuilder, after: i64) -> Self {
-        Self { page, after, pending: BTreeMap::new() }
+        Self { page, after, pending: BTreeMap::new(), spare: String::new() }
     }
 
     /// Takes a chunk, once everything before its first offset has been emitted.
@@ -138,7 +144,7 @@ impl Merge {
     fn emit_next(&mut self, chunk: &mut Chunk<'_>) -> Result<bool> {
         Ok(match chunk.events.next(&chunk.stream)? {
             Some((offset, event)) if offset > self.after => {
-                self.page.push(offset, chunk.created_at, event)
+                self.page.push(offset, chunk.created_at, unpacked(offset, event, &mut self.spare)?)
             }
             _ => true,
         })

@@ -34,7 +34,7 @@ fn fill_in_checksums(db: &Connection) -> Result<(), Fault> {
     Meta::fill_in_checksum(db)?;
     Stream::fill_in_checksums(db)?;
     Run::fill_in_checksums(db)?;
-    rows::fill_in_checksums(db)
+    rows::upgrade(db, &|_| {})
 }
 
 /// A further connection to a store that is open.

@@ -1,16 +1,22 @@
 //! The store's rows in SQL.
 
 pub(crate) mod block;
-
-use std::{collections::BTreeMap, ops::Bound};
+mod editing;
+mod lines;
+mod scan;
+mod upgrade;
 
 use rusqlite::{Connection, OptionalExtension, Row, params};
 use thalweg_store::{
-    Changes, Checksum, Commit, CommitError, Committed, Partition, Partitions, Revision, RowPage,
-    Scan,
+    Changes, Checksum, Commit, CommitError, Committed, Partition, Partitions, Revision,
 };
 
-use crate::{error::Result, log, meta::Meta, transaction::Writes};
+pub(crate) use self::{
+    editing::Editor,
+    scan::{scan, scan_readings},
+    upgrade::upgrade,
+};
+use crate::{error::Result, log, transaction::Writes};
 
 pub(crate) fn commit(
     writes: &mut Writes<'_>,
@@ -38,7 +44,7 @@ pub(crate) fn commit(
     }
     let appender = writes.appender()?;
     let first = appender.next_offset();
-    commit.write_events(|event| appender.push(event))?;
+    commit.write_packed_events(|event| appender.push(event))?;
     let offsets = first..appender.next_offset();
     if let Some(key) = commit.get_idempotency_key() {
         log::remember(db, key, &offsets, now)?;
@@ -53,14 +59,9 @@ fn apply(db: &Connection, changes: &Changes) -> Result<()> {
              ON CONFLICT DO UPDATE SET revision = revision + 1 RETURNING id, checksum",
         )?
         .query_one([changes.table(), changes.scope()], |row| row.try_into())?;
-    let difference = if changes.is_in_order() {
-        block::apply(db, partition, changes.iter())?
-    } else {
-        let mut last_of_each = BTreeMap::new();
-        last_of_each.extend(changes.iter());
-        block::apply(db, partition, last_of_each.into_iter())?
-    };
-    set_checksum(db, partition, Checksum(before) + difference)
+    let mut editor = Editor::new(db, partition);
+    changes.parts().iter().try_for_each(|part| editor.apply(part))?;
+    set_checksum(db, partition, Checksum(before) + editor.checksum)
 }
 
 fn set_checksum(db: &Connection, partition: i64, checksum: Checksum) -> Result<()> {
@@ -68,52 +69,10 @@ fn set_checksum(db: &Connection, partition: i64, checksum: Checksum) -> Result<(
     Ok(db.prepare_cached(sql)?.execute([checksum.0, partition]).map(drop)?)
 }
 
-/// For the migration that adds checksums. A damaged block is left to fail when it is read.
-pub(crate) fn fill_in_checksums(db: &Connection) -> Result<()> {
-    let mut sums = BTreeMap::<i64, Checksum>::new();
-    let mut all = db.prepare("SELECT checksum, lines, partition_id FROM thalweg_blocks")?;
-    let mut blocks = all.query([])?;
-    while let Some(block) = blocks.next()? {
-        let rows = block::rows(block::lines_in(block).unwrap_or_default()).flatten();
-        *sums.entry(block.get(2)?).or_default() += Checksum::of_rows(rows);
-    }
-    sums.into_iter().try_for_each(|(partition, sum)| set_checksum(db, partition, sum))
-}
-
 fn find(db: &Connection, table: &str, scope: &str) -> Result<Option<(i64, Revision)>> {
     let sql = "SELECT id, revision FROM thalweg_partitions WHERE table_name = ? AND scope = ?";
     let partition = |row: &Row<'_>| Ok((row.get(0)?, Revision(row.get(1)?)));
     Ok(db.prepare_cached(sql)?.query_row([table, scope], partition).optional()?)
-}
-
-pub(crate) fn scan(db: &Connection, scan: &Scan) -> Result<RowPage> {
-    let head = Meta::load(db)?.head;
-    let Some((partition, revision)) = find(db, &scan.table, &scan.scope)? else {
-        return Ok(RowPage::new(Revision(0), head));
-    };
-    // A NUL makes the least text above a key.
-    let lowest = match &scan.start {
-        Bound::Included(key) => key.clone(),
-        Bound::Excluded(key) => format!("{key}\0"),
-        Bound::Unbounded => String::new(),
-    };
-    let sql = "SELECT checksum, lines FROM thalweg_blocks
-        WHERE partition_id = ? AND last_key >= ? ORDER BY last_key";
-    let mut statement = db.prepare_cached(sql)?;
-    let (mut blocks, mut page) =
-        (statement.query(params![partition, lowest])?, RowPage::new(revision, head));
-    while let Some(block) = blocks.next()? {
-        for row in block::rows(block::lines_in(block)?) {
-            let (key, value) = row?;
-            let is_wanted = !page.rows.is_empty() || *key >= *lowest;
-            if scan.before.as_deref().is_some_and(|end| key >= end)
-                || is_wanted && !page.offer(scan, key, value)
-            {
-                return Ok(page);
-            }
-        }
-    }
-    Ok(page)
 }
 
 pub(crate) fn partitions(db: &Connection, request: &Partitions) -> Result<Vec<Partition>> {

@@ -5,6 +5,7 @@ mod faults;
 mod opening;
 mod own_transaction;
 mod packing;
+mod readings;
 mod waking;
 
 use std::path::PathBuf;

@@ -3,6 +3,7 @@
 mod names;
 mod pass;
 mod reading;
+mod reading_vec;
 
 pub use names::{
     check_source, ingest_stream, notice_stream, series_name, source_of, source_pattern,

@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::{Value, value::RawValue};
 
 use super::{Reading, Span};
-use crate::{SourceWindow, limits};
+use crate::{ReadingVec, SourceWindow, limits};
 
 /// One atomic ingest of a source: what it holds, and where that came from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -155,7 +155,8 @@ pub struct Payload {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub window: Option<SourceWindow>,
     /// The readings, in any order. One may be repeated, but not contradicted.
-    pub readings: Vec<Reading>,
+    #[cfg_attr(feature = "openapi", schema(value_type = Vec<Reading>))]
+    pub readings: ReadingVec,
     /// The unit that the source states. It becomes the series' own, unless a person has set another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unit: Option<String>,
@@ -168,7 +169,7 @@ impl Payload {
         window: Option<SourceWindow>,
         readings: Vec<Reading>,
     ) -> Self {
-        Self { name: name.into(), window, readings, unit: None }
+        Self { name: name.into(), window, readings: readings.into(), unit: None }
     }
 
     /// All the readings of a series within `span`, from one source row each, with none dropped.

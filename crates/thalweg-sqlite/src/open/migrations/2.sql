@@ -44,3 +44,59 @@ ALTER TABLE thalweg_meta        ADD checksum INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE thalweg_streams     ADD checksum INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE thalweg_unit_states ADD checksum INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE thalweg_partitions  ADD checksum INTEGER NOT NULL DEFAULT 0; -- `Checksum` of its rows.
+
+-- A block whose rows are all readings is packed: see `thalweg_wire::rows::Packed`. It has `digits` and a shape, its
+-- `lines` are the list of its qualifiers, and its checksum is of the shape, the list and the digits.
+ALTER TABLE thalweg_blocks ADD count             INTEGER;
+ALTER TABLE thalweg_blocks ADD first_time        INTEGER;
+ALTER TABLE thalweg_blocks ADD step              INTEGER;
+ALTER TABLE thalweg_blocks ADD skipped           INTEGER;
+ALTER TABLE thalweg_blocks ADD skipped_width     INTEGER;
+ALTER TABLE thalweg_blocks ADD replicate         INTEGER;
+ALTER TABLE thalweg_blocks ADD replicate_width   INTEGER;
+ALTER TABLE thalweg_blocks ADD significand       INTEGER;
+ALTER TABLE thalweg_blocks ADD significand_width INTEGER;
+ALTER TABLE thalweg_blocks ADD exponent          INTEGER;
+ALTER TABLE thalweg_blocks ADD exponent_width    INTEGER;
+ALTER TABLE thalweg_blocks ADD pass              INTEGER;
+ALTER TABLE thalweg_blocks ADD pass_width        INTEGER;
+ALTER TABLE thalweg_blocks ADD qualifier         INTEGER;
+ALTER TABLE thalweg_blocks ADD qualifier_width   INTEGER;
+ALTER TABLE thalweg_blocks ADD digits            BLOB;
+
+-- Each packed reading, with its time in microseconds since the year 1. The list of zeros only counts the rows.
+CREATE VIEW thalweg_unpacked AS
+SELECT partition_id,
+       62135596800000000 + first_time + step * (n.key + skipped
+           + CAST(hex(substr(digits, 1 + n.key * skipped_width, skipped_width)) AS INTEGER)) AS micros,
+       replicate + CAST(hex(substr(digits, 1 + n.key * replicate_width
+           + count * skipped_width, replicate_width)) AS INTEGER) AS replicate,
+       significand + CAST(hex(substr(digits, 1 + n.key * significand_width
+           + count * (skipped_width + replicate_width), significand_width)) AS INTEGER) AS significand,
+       exponent + CAST(hex(substr(digits, 1 + n.key * exponent_width
+           + count * (skipped_width + replicate_width + significand_width), exponent_width)) AS INTEGER) AS exponent,
+       pass + CAST(hex(substr(digits, 1 + n.key * pass_width
+           + length(digits) - count * (pass_width + qualifier_width), pass_width)) AS INTEGER) AS pass,
+       CASE WHEN lines <> '' THEN json_extract('[null,' || substr(lines, 2), '$[' || (qualifier
+           + CAST(hex(substr(digits, 1 + n.key * qualifier_width
+               + length(digits) - count * qualifier_width, qualifier_width)) AS INTEGER)) || ']') END AS qualifier
+FROM thalweg_blocks CROSS JOIN json_each('[' || replace(hex(zeroblob(count - 1)), '00', '0,') || '0]') AS n
+WHERE digits IS NOT NULL;
+
+-- SQLite spells up to 15 digits of a float as we do. A longer number is left as digits and an exponent.
+DROP VIEW thalweg_rows;
+CREATE VIEW thalweg_rows (table_name, scope, key, value) AS
+SELECT table_name, scope,
+       substr(line.value, 1, instr(line.value, char(9)) - 1),
+       substr(line.value, instr(line.value, char(9)) + 1)
+FROM thalweg_partitions CROSS JOIN thalweg_blocks ON partition_id = thalweg_partitions.id AND digits IS NULL
+CROSS JOIN json_each('["' || replace(replace(replace(replace(rtrim(lines, char(10)),
+    '\', '\\'), '"', '\"'), char(9), '\t'), char(10), '","') || '"]') AS line
+UNION ALL
+SELECT table_name, scope,
+       strftime('%Y-%m-%dT%H:%M:%S', micros / 1000000 - 62135596800, 'unixepoch')
+           || printf('.%06dZ', micros % 1000000) || CASE replicate WHEN 0 THEN '' ELSE printf('#%010d', replicate) END,
+       '[' || CASE WHEN abs(significand) < 1e15 AND exponent BETWEEN -22 AND 0
+                   THEN printf('%!.15g', significand || 'e' || exponent) ELSE significand || 'e' || exponent END
+           || ',' || pass || ifnull(',' || nullif(json_quote(qualifier), 'null'), '') || ']'
+FROM thalweg_partitions CROSS JOIN thalweg_unpacked ON partition_id = thalweg_partitions.id;

@@ -3,6 +3,8 @@ use std::ops::{Add, AddAssign, SubAssign};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use super::ReadingRow;
+
 /// The sum of a hash of each of some rows, so that a change to one row updates it without reading the rest.
 /// That of no rows is the default. It shows accidents, and is no defence against forgery.
 ///
@@ -12,10 +14,27 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 pub struct Checksum(pub i64);
 
 impl Checksum {
-    /// That of one row: the XXH3 of its value, seeded with the XXH3 of its key.
+    /// That of one row: the XXH3 of its value, seeded with the XXH3 of its key. That of a reading is taken over
+    /// its parts, so that a packed one need not be spelt.
     #[inline]
     pub fn of_row(key: &str, value: &str) -> Self {
-        Self(xxh3_64_with_seed(value.as_bytes(), xxh3_64(key.as_bytes())) as i64)
+        match ReadingRow::parse(key, value) {
+            Some(row) => Self::of_reading(&row),
+            None => Self(xxh3_64_with_seed(value.as_bytes(), xxh3_64(key.as_bytes())) as i64),
+        }
+    }
+
+    /// That of a row that is this reading.
+    #[inline]
+    pub fn of_reading(row: &ReadingRow) -> Self {
+        Self::of_parts(row.id, row.value, row.qualifier.as_deref(), row.pass)
+    }
+
+    #[inline]
+    pub(super) fn of_parts(id: (i64, u32), value: f64, qualifier: Option<&str>, pass: u64) -> Self {
+        let numbers = [id.0 as u64, id.1.into(), (value + 0.0).to_bits(), pass];
+        let seed = qualifier.map_or(0, |text| xxh3_64(text.as_bytes()));
+        Self(xxh3_64_with_seed(numbers.map(u64::to_le_bytes).as_flattened(), seed) as i64)
     }
 
     /// That of these rows, in any order.
