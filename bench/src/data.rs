@@ -1,34 +1,15 @@
-//! What every contender is given. It is the same from run to run.
+//! The files that every contender is given. They are the same from run to run.
 
 use std::{
     fs::File,
     io::{BufWriter, Write},
     path::Path,
-    sync::LazyLock,
 };
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 
-pub(crate) const PAYLOAD_BYTES: usize = 100;
 pub(crate) const SERIES: usize = 10;
-/// Payloads repeat after this many, which is far beyond what a compressor looks back on.
-const DISTINCT: usize = 100_000;
-
-/// Ten gauges reporting in turn: a counter, a site and a random value.
-pub(crate) fn payload(n: usize) -> &'static str {
-    static ALL: LazyLock<String> = LazyLock::new(|| {
-        let mut random = fastrand::Rng::with_seed(1);
-        let one = |n| {
-            let (site, stage) = (n % 10, random.u32(1000..10_000));
-            format!(
-                r#"{{"id":"{n:09}","site":"gauge-{site:03}","stage_mm":{stage},"sensor":"pressure-gauge2","status":"approved"}}"#
-            )
-        };
-        (0..DISTINCT).map(one).collect()
-    });
-    &ALL[n % DISTINCT * PAYLOAD_BYTES..][..PAYLOAD_BYTES]
-}
 
 pub(crate) fn minute(n: usize) -> DateTime<Utc> {
     DateTime::UNIX_EPOCH + chrono::TimeDelta::minutes(16_000_000 + n as i64)

@@ -1,7 +1,7 @@
 //! Appending, replaying and working off a feed.
 
 use std::{
-    io::Write,
+    io::{Seek, Write},
     ops::Range,
     time::{Duration, Instant},
 };
@@ -10,7 +10,8 @@ use anyhow::{Result, ensure};
 use futures::future::try_join_all;
 
 use crate::{
-    data::{PAYLOAD_BYTES, payload},
+    embedded,
+    payload::{PAYLOAD_BYTES, payload},
     race::{Outcome, Race, Role, Setup, note_missing},
     systems::{self, Ours, Plain, Streams, System},
 };
@@ -20,6 +21,8 @@ pub(crate) struct Append {
     pub(crate) events: usize,
     pub(crate) publishers: usize,
     pub(crate) batch: usize,
+    /// The publishers take these in turn.
+    pub(crate) streams: usize,
 }
 
 fn pieces(all: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
@@ -36,6 +39,8 @@ impl Append {
         systems.iter().for_each(|system| {
             race.enter(&system.name(), system.role(), move || self.on(&**system))
         });
+        let numbers = [self.events, self.publishers, self.batch, self.streams];
+        embedded::enter(&mut race, &["okaywal", "fjall", "honker"], "append", numbers);
         race.enter("the disk", Role::Aside, || async { self.on_the_disk() });
         race.run(self.events, setup).await
     }
@@ -56,13 +61,14 @@ impl Append {
         system.clear().await?;
         let mut publishers = Vec::new();
         for share in pieces(0..self.events, self.events.div_ceil(self.publishers)) {
-            publishers.push((system.publisher().await?, share));
+            let stream = format!("gauges/{}", publishers.len() % self.streams);
+            publishers.push((system.publisher().await?, stream, share));
         }
         let began = Instant::now();
-        let tasks = publishers.into_iter().map(|(mut publisher, share)| {
+        let tasks = publishers.into_iter().map(|(mut publisher, stream, share)| {
             tokio::spawn(async move {
                 for batch in pieces(share, self.batch) {
-                    publisher.publish(batch).await?;
+                    publisher.publish(&stream, batch).await?;
                 }
                 anyhow::Ok(publisher)
             })
@@ -74,9 +80,14 @@ impl Append {
         Ok(took)
     }
 
-    /// The same bytes added to a file, with one sync for all that can be in flight at once.
+    /// The same bytes, with one sync for all that can be in flight at once. They go over a part of a file that has
+    /// been written before, which syncs fastest.
     fn on_the_disk(self) -> Result<Duration> {
-        let (mut file, began) = (tempfile::tempfile()?, Instant::now());
+        let mut file = tempfile::tempfile()?;
+        file.write_all(&vec![0; self.events * PAYLOAD_BYTES])?;
+        file.sync_all()?;
+        file.rewind()?;
+        let began = Instant::now();
         for group in pieces(0..self.events, self.batch * self.publishers) {
             file.write_all(group.map(payload).collect::<String>().as_bytes())?;
             file.sync_data()?;
@@ -88,7 +99,7 @@ impl Append {
 pub(crate) async fn replay(events: usize, setup: &Setup) -> Result<Outcome> {
     let (systems, mut race) = (systems::all(setup).await?, Race::default());
     for system in &systems {
-        Append { events, publishers: 1, batch: 1000 }.on(&**system).await?;
+        Append { events, publishers: 1, batch: 1000, streams: 1 }.on(&**system).await?;
         race.enter(&system.name(), system.role(), move || async move {
             let (mut seen, mut wrong, began) = (0, 0, Instant::now());
             system
@@ -134,6 +145,7 @@ pub(crate) async fn feed(units: usize, setup: &Setup) -> Result<Outcome> {
             work(&**system, units, 0).await
         });
     }
+    embedded::enter(&mut race, &["honker"], "feed", [units]);
     race.run(units, setup).await
 }
 

@@ -2,10 +2,12 @@
 //! docs/performance.md has the method.
 
 mod data;
+mod embedded;
 mod extras;
 mod frames;
 mod ingest;
 mod logs;
+mod payload;
 mod race;
 mod replica;
 mod scale;
@@ -24,24 +26,25 @@ use crate::{
 };
 
 /// Each workload, how many items it has, and the ratio that it aims at.
-const WORKLOADS: [(&str, usize, f64); 17] = [
-    ("append-1", 3_000, 1.2),
-    ("append-64-publishers", 32_000, 3.5),
-    ("append-100", 200_000, 2.5),
-    ("append-1000", 500_000, 4.0),
-    ("replay", 1_000_000, 3.0),
-    ("feed-100", 100_000, 2.5),
-    ("feed-backlog", 50_000, 0.8),
-    ("ingest-first", 1_000_000, 1.0),
-    ("ingest-revised", 1_000_000, 0.7),
-    ("ingest-same", 1_000_000, 1.5),
+const WORKLOADS: [(&str, usize, f64); 18] = [
+    ("ingest-first", 1_000_000, 4.0),
+    ("ingest-revised", 1_000_000, 2.0),
+    ("ingest-same", 1_000_000, 3.0),
     ("frame-load", 1_000_000, 0.5),
     ("frame-read", 1_000_000, 1.0),
     ("frame-read-as-of", 1_000_000, 0.7),
-    ("bootstrap", 1_000_000, 0.5),
+    ("append-1", 3_000, 0.75),
+    ("append-100", 200_000, 0.75),
+    ("append-1000", 500_000, 1.0),
+    ("append-64-publishers", 16_000, 4.0),
+    ("append-64-streams", 16_000, 3.0),
+    ("replay", 1_000_000, 5.0),
+    ("feed-100", 100_000, 4.0),
+    ("feed-backlog", 50_000, 0.9),
+    ("bootstrap", 1_000_000, 0.9),
     ("tap-off", 1_000_000, 0.98),
     ("tap-on", 1_000_000, 0.9),
-    ("postgres-64-publishers", 32_000, 3.0),
+    ("postgres-64-publishers", 32_000, 4.0),
 ];
 
 #[derive(Parser)]
@@ -127,10 +130,13 @@ async fn main() -> Result<()> {
 }
 
 async fn run(name: &str, size: usize, setup: &Setup) -> Result<Outcome> {
-    let appending = |publishers, batch| Append { events: size, publishers, batch };
+    let appending = |publishers, batch| Append { events: size, publishers, batch, streams: 1 };
     match name {
         "append-1" => appending(1, 1).against_peers(setup).await,
         "append-64-publishers" => appending(64, 1).against_peers(setup).await,
+        "append-64-streams" => {
+            Append { streams: 64, ..appending(64, 1) }.against_peers(setup).await
+        }
         "append-100" => appending(1, 100).against_peers(setup).await,
         "append-1000" => appending(1, 1000).against_peers(setup).await,
         "postgres-64-publishers" => appending(64, 1).on_postgres(setup).await,

@@ -12,7 +12,7 @@ use thalweg::{
 use thalweg_unhooked_bus as unhooked;
 
 use crate::{
-    data::payload,
+    payload::payload,
     race::{Outcome, Race, Role, Setup},
 };
 

@@ -12,6 +12,8 @@ use crate::{
 
 pub(crate) const REDIS: Tool = Tool { programs: &["redis-server"], packages: "redis-server" };
 
+const EMBEDDED: [&str; 2] = ["--manifest-path", "bench/embedded/Cargo.toml"];
+
 pub(crate) fn run(shell: &Shell, arguments: &[&str]) -> Result<()> {
     // A small run measures nothing, and shares the build of the tests.
     let (build, folder) = match arguments.contains(&"--small") {
@@ -31,7 +33,14 @@ pub(crate) fn run(shell: &Shell, arguments: &[&str]) -> Result<()> {
     let bench = shell.cmd(target.join(folder).join("thalweg-bench"));
     let for_frames =
         python_for_frames(shell, arguments)?.map(|path| ("THALWEG_BENCH_PYTHON", path));
-    Ok(bench.args(arguments).env("PYTHONPATH", python).envs(for_frames).quiet().run()?)
+    let embedded = embedded_peers(shell, arguments)?.map(|path| ("THALWEG_BENCH_EMBEDDED", path));
+    Ok(bench
+        .args(arguments)
+        .env("PYTHONPATH", python)
+        .envs(for_frames)
+        .envs(embedded)
+        .quiet()
+        .run()?)
 }
 
 /// A Python with the wheel, if a workload of frames is wanted. A small run takes that of the checks.
@@ -39,11 +48,7 @@ fn python_for_frames(shell: &Shell, arguments: &[&str]) -> Result<Option<PathBuf
     if arguments.contains(&"--small") {
         return Ok(Some(Environment::of_checks(shell)?.python()).filter(|path| path.exists()));
     }
-    let mut names =
-        arguments.iter().filter(|word| word.starts_with(char::is_alphabetic)).peekable();
-    if arguments.contains(&"--help")
-        || names.peek().is_some() && !names.any(|name| name.starts_with("fr"))
-    {
+    if !is_wanted(arguments, "frame-") {
         return Ok(None);
     }
     let environment =
@@ -51,4 +56,42 @@ fn python_for_frames(shell: &Shell, arguments: &[&str]) -> Result<Option<PathBuf
     environment
         .install(shell, &[PathBuf::from("--force-reinstall"), python::wheel(shell, "release")?])?;
     Ok(Some(environment.python()))
+}
+
+/// The program that runs them, if a full run of their workloads is wanted.
+fn embedded_peers(shell: &Shell, arguments: &[&str]) -> Result<Option<PathBuf>> {
+    if arguments.contains(&"--small")
+        || !is_wanted(arguments, "append-") && !is_wanted(arguments, "feed-100")
+    {
+        return Ok(None);
+    }
+    let target = crate::tools::target_folder(shell)?;
+    cargo(shell, "build --release --features bundled")
+        .args(EMBEDDED)
+        .arg("--target-dir")
+        .arg(&target)
+        .quiet()
+        .run()?;
+    Ok(Some(target.join("release/embedded-peers")))
+}
+
+/// They are no part of the workspace, and so need checks of their own.
+pub(crate) fn lint_embedded_peers(shell: &Shell) -> Result<()> {
+    let target = crate::tools::target_folder(shell)?;
+    cargo(shell, "fmt --check").args(EMBEDDED).run()?;
+    Ok(cargo(shell, "clippy")
+        .args(EMBEDDED)
+        .arg("--target-dir")
+        .arg(target)
+        .args(["--", "-D", "warnings"])
+        .run()?)
+}
+
+/// Whether these arguments choose a workload whose name begins so.
+fn is_wanted(arguments: &[&str], start: &str) -> bool {
+    let mut names =
+        arguments.iter().filter(|word| word.starts_with(char::is_alphabetic)).peekable();
+    !arguments.contains(&"--help")
+        && (names.peek().is_none()
+            || names.any(|name| name.starts_with(start) || start.starts_with(name)))
 }

@@ -39,6 +39,7 @@ pub(crate) fn run(shell: &Shell) -> Result<()> {
         .and_then(|()| {
             skips.step("the Python package", &python::PYTHON, || python::check(shell, &[]))
         })
+        .and_then(|()| step("the embedded peers", || bench::lint_embedded_peers(shell)))
         .and_then(|()| step("the benchmark, small", || bench::run(shell, &["--small"])))
         .and_then(|()| step("documentation", || cargo("doc --locked --workspace --no-deps")));
     step("the rest of the tests", || tests.finish(io::stdout()))?;

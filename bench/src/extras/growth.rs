@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::race::{Setup, short};
 
 const WORKLOADS: [&str; 8] = [
-    "append-64",
+    "append-64-publishers",
     "append-1000",
     "replay",
     "feed-100",

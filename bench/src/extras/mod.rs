@@ -25,8 +25,9 @@ use thalweg::{
 
 pub(crate) use self::latency::be_follower;
 use crate::{
-    data::{minute, payload, write_csv},
+    data::{minute, write_csv},
     ingest::ingest,
+    payload::payload,
     race::{Race, Role, Setup, short},
 };
 

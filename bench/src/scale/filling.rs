@@ -4,7 +4,7 @@ use anyhow::Result;
 use thalweg::{Database, postgres::tokio_postgres::Client};
 
 use super::work::{Work, ingest};
-use crate::data::payload;
+use crate::payload::payload;
 
 pub(super) const SEED_SERIES: &str = "seed/stage";
 pub(super) const SEED_READINGS: usize = 10_000;

@@ -17,10 +17,7 @@ use thalweg::{
 };
 
 use super::filling::{SEED_READINGS, SEED_SERIES};
-use crate::{
-    data::{minute, payload},
-    race::Setup,
-};
+use crate::{data::minute, payload::payload, race::Setup};
 
 const A_RUN: Duration = Duration::from_secs(2);
 const A_PAGE: usize = 1000;

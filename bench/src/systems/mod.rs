@@ -30,7 +30,7 @@ pub(crate) trait System: Send + Sync {
     /// How many events the log has.
     async fn events(&self) -> Result<usize>;
 
-    /// Shows `visit` every event, in order.
+    /// Shows `visit` every event of the stream `gauges/0`, in order.
     async fn replay(&self, visit: &mut (dyn FnMut(StreamEvent) + Send)) -> Result<()>;
 
     /// Queues the payloads with these numbers.
@@ -47,7 +47,7 @@ pub(crate) trait System: Send + Sync {
 #[async_trait]
 pub(crate) trait Publisher: Send {
     /// Returns once the payloads with these numbers are confirmed.
-    async fn publish(&mut self, payloads: Range<usize>) -> Result<()>;
+    async fn publish(&mut self, stream: &str, payloads: Range<usize>) -> Result<()>;
 }
 
 /// Thalweg on a file, and the peers that are installed, each newly started.

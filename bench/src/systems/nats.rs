@@ -14,7 +14,7 @@ use thalweg::wire::StreamEvent;
 use thalweg_test_servers::{Nats, find};
 
 use super::{Publisher, System};
-use crate::{data::payload, race::Role};
+use crate::{payload::payload, race::Role};
 
 pub(super) struct JetStream {
     context: Context,
@@ -41,10 +41,11 @@ impl JetStream {
     }
 }
 
-async fn send(context: &Context, subject: &'static str, payloads: Range<usize>) -> Result<()> {
+async fn send(context: &Context, subject: &str, payloads: Range<usize>) -> Result<()> {
     let mut acknowledgements = Vec::new();
     for n in payloads {
-        acknowledgements.push(context.publish(subject, payload(n).into()).await?.into_future());
+        acknowledgements
+            .push(context.publish(subject.to_owned(), payload(n).into()).await?.into_future());
     }
     Ok(futures::future::try_join_all(acknowledgements).await.map(drop)?)
 }
@@ -64,8 +65,14 @@ impl System for JetStream {
             [("gauges", RetentionPolicy::Limits), ("jobs", RetentionPolicy::WorkQueue)]
         {
             _ = self.context.delete_stream(name).await;
+            let subjects = vec![name.into(), format!("{name}.*")];
             self.context
-                .create_stream(Config { name: name.into(), retention, ..Config::default() })
+                .create_stream(Config {
+                    name: name.into(),
+                    subjects,
+                    retention,
+                    ..Config::default()
+                })
                 .await?;
         }
         Ok(())
@@ -130,7 +137,7 @@ impl System for JetStream {
 
 #[async_trait]
 impl Publisher for Context {
-    async fn publish(&mut self, payloads: Range<usize>) -> Result<()> {
-        send(self, "gauges", payloads).await
+    async fn publish(&mut self, stream: &str, payloads: Range<usize>) -> Result<()> {
+        send(self, &stream.replace('/', "."), payloads).await
     }
 }

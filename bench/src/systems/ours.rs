@@ -14,7 +14,7 @@ use thalweg::{
 use tokio::sync::Mutex;
 
 use super::{Publisher, System};
-use crate::{data::payload, race::Role};
+use crate::{payload::payload, race::Role};
 
 pub(crate) struct Ours<'a> {
     /// The URL of an empty store, given a folder that it may use.
@@ -65,7 +65,7 @@ impl System for Ours<'_> {
     async fn replay(&self, visit: &mut (dyn FnMut(StreamEvent) + Send)) -> Result<()> {
         let log = self.database().await?.log();
         let mut events =
-            log.follow("gauges".parse()?, Start::Oldest).take(log.head().await? as usize);
+            log.follow("gauges/0".parse()?, Start::Oldest).take(log.head().await? as usize);
         while let Some(event) = events.try_next().await? {
             visit(event);
         }
@@ -99,10 +99,10 @@ impl System for Ours<'_> {
 
 #[async_trait]
 impl Publisher for Arc<dyn Log> {
-    async fn publish(&mut self, payloads: Range<usize>) -> Result<()> {
+    async fn publish(&mut self, stream: &str, payloads: Range<usize>) -> Result<()> {
         let mut batch = Batch::new();
         for n in payloads {
-            batch.push(Event::from_json("gauges", payload(n))?)?;
+            batch.push(Event::from_json(stream, payload(n))?)?;
         }
         Ok(self.append(batch).await.map(drop)?)
     }

@@ -12,7 +12,7 @@ use thalweg::{
 use thalweg_test_servers::{Postgres, find};
 
 use super::{Publisher, System};
-use crate::data::payload;
+use crate::payload::payload;
 
 pub(crate) struct Plain {
     client: Client,
@@ -63,10 +63,9 @@ impl System for Plain {
 
     async fn publisher(&self) -> Result<Box<dyn Publisher>> {
         let client = connect(&self.server).await?;
-        let one =
-            client.prepare("INSERT INTO events (stream, payload) VALUES ('gauges', $1)").await?;
+        let one = client.prepare("INSERT INTO events (stream, payload) VALUES ($1, $2)").await?;
         let many = client
-            .prepare("INSERT INTO events (stream, payload) SELECT 'gauges', unnest($1::bytea[])")
+            .prepare("INSERT INTO events (stream, payload) SELECT $1, unnest($2::bytea[])")
             .await?;
         Ok(Box::new(Inserter { client, one, many }))
     }
@@ -122,10 +121,10 @@ struct Inserter {
 
 #[async_trait]
 impl Publisher for Inserter {
-    async fn publish(&mut self, payloads: Range<usize>) -> Result<()> {
+    async fn publish(&mut self, stream: &str, payloads: Range<usize>) -> Result<()> {
         match &bytes_of(payloads)[..] {
-            [one] => self.client.execute(&self.one, &[one]).await?,
-            many => self.client.execute(&self.many, &[&many]).await?,
+            [one] => self.client.execute(&self.one, &[&stream, one]).await?,
+            many => self.client.execute(&self.many, &[&stream, &many]).await?,
         };
         Ok(())
     }

@@ -9,7 +9,7 @@ use thalweg::wire::StreamEvent;
 use thalweg_test_servers::{Folder, Process, find, free_port};
 
 use super::{Publisher, System};
-use crate::{data::payload, race::Role};
+use crate::{payload::payload, race::Role};
 
 /// Each entry's id, and its one field and value.
 type Entries = Vec<(String, (Vec<u8>, Vec<u8>))>;
@@ -80,7 +80,10 @@ impl System for Streams {
     }
 
     async fn events(&self) -> Result<usize> {
-        Ok(cmd("XLEN").arg("gauges").query_async(&mut self.connection.clone()).await?)
+        let (mut connection, mut lengths) = (self.connection.clone(), pipe());
+        let streams: Vec<String> = cmd("KEYS").arg("gauges/*").query_async(&mut connection).await?;
+        streams.iter().for_each(|stream| _ = lengths.cmd("XLEN").arg(stream));
+        Ok(lengths.query_async::<Vec<usize>>(&mut connection).await?.iter().sum())
     }
 
     async fn replay(&self, visit: &mut (dyn FnMut(StreamEvent) + Send)) -> Result<()> {
@@ -88,7 +91,7 @@ impl System for Streams {
             (self.connection.clone(), "-".to_owned(), 1..);
         loop {
             let page: Entries = cmd("XRANGE")
-                .arg(&["gauges", &from, "+", "COUNT", "5000"])
+                .arg(&["gauges/0", &from, "+", "COUNT", "5000"])
                 .query_async(&mut connection)
                 .await?;
             let Some((last, _)) = page.last() else { return Ok(()) };
@@ -127,7 +130,7 @@ impl System for Streams {
 
 #[async_trait]
 impl Publisher for MultiplexedConnection {
-    async fn publish(&mut self, payloads: Range<usize>) -> Result<()> {
-        add(self, "gauges", payloads).await
+    async fn publish(&mut self, stream: &str, payloads: Range<usize>) -> Result<()> {
+        add(self, stream, payloads).await
     }
 }
