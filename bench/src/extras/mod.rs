@@ -1,5 +1,6 @@
 //! Figures that have no peer.
 
+mod chart;
 mod growth;
 pub(crate) mod idle;
 mod jobs;
@@ -39,6 +40,7 @@ pub(crate) async fn report(setup: &Setup) -> Result<()> {
     disk(setup).await?;
     one_day(setup, false).await?;
     one_day(setup, true).await?;
+    chart::report(setup).await?;
     growth::report(setup)
 }
 

@@ -13,6 +13,7 @@ use thalweg::{
 use crate::{
     Global,
     global::Opened,
+    opening,
     output::{self, Progress, counted, say},
     signals::Signals,
 };
@@ -35,7 +36,7 @@ const UNFIT: &str = "this needs the store itself: a file, or a postgres:// URL";
 
 impl Copy {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
-        let from = thalweg::Options::new().create(false).open(&self.from).await?;
+        let from = opening::store(thalweg::Options::new().create(false), &self.from).await?;
         let source = from.dump().context(UNFIT)?;
         let to = thalweg::open(&self.to).await?;
         let target = to.dump().context(UNFIT)?;
@@ -76,7 +77,7 @@ impl Check {
             }
             Opened::Replica(path) => {
                 let contents @ replica::Contents { rows, subscriptions, writes, .. } =
-                    thalweg::open_existing_replica(path)?.check()?;
+                    opening::existing_replica(path)?.check()?;
                 drop(progress);
                 let counts =
                     [(rows, "row"), (subscriptions, "subscription"), (writes, "open write")];

@@ -9,6 +9,8 @@ use thalweg::{
     server::Config,
 };
 
+use crate::opening;
+
 const UNSYNCED_NATS: &str = "a power failure can lose units that NATS has confirmed; to prevent that, \
     give its servers `sync_interval: always`, and say so with sync=always in its URL";
 const UNSYNCED_POSTGRES: &str =
@@ -141,7 +143,8 @@ impl Global {
     }
 
     pub(crate) async fn connect(&self, create: bool) -> Result<Database, OpenError> {
-        self.options().create(create).open(self.db.as_deref().unwrap_or("thalweg.db")).await
+        opening::store(self.options().create(create), self.db.as_deref().unwrap_or("thalweg.db"))
+            .await
     }
 
     pub(crate) async fn open_or_create(&self) -> Result<Database> {

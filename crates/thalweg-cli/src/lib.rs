@@ -7,6 +7,7 @@ mod files;
 mod flags;
 mod global;
 mod input_lines;
+mod opening;
 mod outage;
 mod output;
 mod readings;

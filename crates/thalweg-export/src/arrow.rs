@@ -34,11 +34,11 @@ struct Texts {
 }
 
 impl Columns {
-    pub(crate) fn new(table: &Table) -> Self {
+    pub(crate) fn new(table: &Table, rows: usize) -> Self {
         let cells = |kind| match kind {
-            Kind::Value => Filled::Values(Vec::new()),
+            Kind::Value => Filled::Values(Vec::with_capacity(rows)),
             Kind::Whole => Filled::Wholes(Vec::new()),
-            Kind::Time => Filled::Times(Vec::new(), table.zone),
+            Kind::Time => Filled::Times(Vec::with_capacity(rows), table.zone),
             Kind::Text => Filled::Texts(Texts::default()),
         };
         Self(

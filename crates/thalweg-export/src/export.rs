@@ -73,9 +73,18 @@ impl<'a> Export<'a> {
     #[cfg(feature = "arrow")]
     pub async fn into_batch(self) -> Result<arrow_array::RecordBatch, Error> {
         let (table, described) = self.table(true);
-        let mut columns = crate::arrow::Columns::new(&table);
+        let mut columns = crate::arrow::Columns::new(&table, self.likely_rows());
         self.fill(&mut columns, described).await?;
         columns.into_batch()
+    }
+
+    /// About how many rows there will be, or 0 if that is not known.
+    #[cfg(feature = "arrow")]
+    fn likely_rows(&self) -> usize {
+        let is_whole = self.options.every.is_none()
+            && self.queries.iter().all(|query| query.span == thalweg_ingest::Span::ALL);
+        let counts = self.series.iter().filter(|_| is_whole).map(|series| series.readings as usize);
+        if self.options.wide { counts.max().unwrap_or(0) } else { counts.sum() }
     }
 
     /// Also gives how many of a series' own columns a long export has.

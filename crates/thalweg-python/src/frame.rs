@@ -96,6 +96,9 @@ fn array_of(
         read: fn([u8; N]) -> T::Native,
     ) -> PrimitiveArray<T> {
         let values = bytes.as_chunks().0.iter().map(|bytes| read(*bytes));
+        if !missing.contains(&1) {
+            return PrimitiveArray::from_iter_values(values);
+        }
         values.zip(missing).map(|(value, missing)| (*missing == 0).then_some(value)).collect()
     }
 

@@ -13,8 +13,8 @@ use crate::{Error, Replica, error::Result, partition::Partition, records, rows::
 const SCHEMA: Schema = Schema {
     table: "thalweg_replica",
     migrations: &[
-        |db| Ok(db.execute_batch(include_str!("migrations/1.sql"))?),
-        |db| {
+        |db, _| Ok(db.execute_batch(include_str!("migrations/1.sql"))?),
+        |db, _| {
             db.execute_batch(include_str!("migrations/2.sql"))?;
             let done = fill_in_checksums(db).and_then(|()| restart_widened_subscriptions(db));
             Ok(done

@@ -1,5 +1,7 @@
 //! One partition's rows, and the checksum that is kept up with them.
 
+use std::sync::LazyLock;
+
 use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 use thalweg_store::Checksum;
 
@@ -7,6 +9,8 @@ use crate::error::Result;
 
 /// The owner of the partitions that readers see. No subscription's id is empty.
 pub(crate) const VISIBLE: &str = "";
+
+const INSERTED_AT_ONCE: usize = 32;
 
 /// A row of `thalweg_partitions`.
 pub(crate) struct Partition {
@@ -61,6 +65,8 @@ impl Partition {
         db: &Connection,
         rows: impl Iterator<Item = (&'r str, Option<&'r str>)>,
     ) -> Result<()> {
+        let rows = Vec::from_iter(rows);
+        let appended = self.append(db, &rows)?;
         let mut insert =
             db.prepare_cached("INSERT OR IGNORE INTO thalweg_partition_rows VALUES (?, ?, ?)")?;
         let mut find = db.prepare_cached(
@@ -72,7 +78,7 @@ impl Partition {
         let mut delete = db.prepare_cached(
             "DELETE FROM thalweg_partition_rows WHERE partition_id = ? AND key = ?",
         )?;
-        for (key, value) in rows {
+        for &(key, value) in &rows[appended..] {
             if let Some(value) = value {
                 self.checksum += Checksum::of_row(key, value);
                 // Most rows are new, and then cost one statement.
@@ -88,6 +94,36 @@ impl Partition {
             }?;
         }
         self.save(db)
+    }
+
+    /// Inserts many rows to a statement, if all are new ones at the end, as in a bootstrap. That takes half the
+    /// time. Returns how many of the first it has taken.
+    fn append(&mut self, db: &Connection, rows: &[(&str, Option<&str>)]) -> Result<usize> {
+        static INSERT: LazyLock<String> = LazyLock::new(|| {
+            let values = ["(?1, ?, ?)"; INSERTED_AT_ONCE].join(", ");
+            // With no statement to roll back, SQLite keeps no journal for it.
+            format!("INSERT OR FAIL INTO thalweg_partition_rows VALUES {values}")
+        });
+        let has_later = "SELECT 1 FROM thalweg_partition_rows WHERE partition_id = ? AND key >= ?";
+        if rows.len() < INSERTED_AT_ONCE
+            || !rows.is_sorted_by(|earlier, later| earlier.0 < later.0)
+            || rows.iter().any(|(_, value)| value.is_none())
+            || db.prepare_cached(has_later)?.exists(params![self.id, rows[0].0])?
+        {
+            return Ok(0);
+        }
+        let mut insert = db.prepare_cached(&INSERT)?;
+        insert.raw_bind_parameter(1, self.id)?;
+        let (batches, rest) = rows.as_chunks::<INSERTED_AT_ONCE>();
+        for batch in batches {
+            for (&(key, value), parameter) in batch.iter().zip((2..).step_by(2)) {
+                self.checksum += Checksum::of_row(key, value.unwrap_or_default());
+                insert.raw_bind_parameter(parameter, key)?;
+                insert.raw_bind_parameter(parameter + 1, value)?;
+            }
+            insert.raw_execute()?;
+        }
+        Ok(rows.len() - rest.len())
     }
 
     /// The checksum of the rows that it really has, from `first_key` on.

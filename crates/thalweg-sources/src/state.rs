@@ -9,7 +9,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use thalweg_ingest::{Notice, NoticeKind, Pattern, UnreadableFile};
 use thalweg_log::Error;
-use thalweg_store::{Changes, Commit, CommitError, Partitions, Revision, Scan, Store};
+use thalweg_store::{Changes, Commit, Partitions, Revision, Scan, Store};
 
 use crate::schedule::after;
 
@@ -159,9 +159,7 @@ impl<'a> Stored<'a> {
         notices.iter().try_for_each(|notice| notice.publish_in(&mut commit))?;
         match store.commit(commit).await {
             Ok(_) => Ok(true),
-            Err(CommitError::Conflict { .. }) => Ok(false),
-            Err(CommitError::Refused(error)) => Err(error),
-            Err(CommitError::Unknown(cause)) => Err(cause.into()),
+            Err(error) => error.unless_conflict().map(|()| false),
         }
     }
 

@@ -1,5 +1,7 @@
 use std::{
+    fmt,
     path::Path,
+    sync::Arc,
     thread,
     time::{Duration, Instant},
 };
@@ -22,6 +24,18 @@ pub struct Options {
     pub lock_timeout: Duration,
     /// The name and the `SELECT` of each view that it is to have.
     pub views: Vec<(String, String)>,
+    /// Hears of a migration.
+    pub on_upgrade: Progress,
+}
+
+/// Is told the share of some work that is done, from 0 to 1.
+#[derive(Clone)]
+pub struct Progress(pub Arc<dyn Fn(f64) + Send + Sync>);
+
+impl fmt::Debug for Progress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Progress").finish_non_exhaustive()
+    }
 }
 
 impl Default for Options {
@@ -32,6 +46,7 @@ impl Default for Options {
             sync: true,
             lock_timeout: Duration::from_secs(120),
             views: Vec::new(),
+            on_upgrade: Progress(Arc::new(|_| {})),
         }
     }
 }

@@ -13,7 +13,7 @@ mod error;
 mod open;
 mod schema;
 
-pub use connection::{Options, connect, retry_while_busy, use_wal};
+pub use connection::{Options, Progress, connect, retry_while_busy, use_wal};
 pub use error::{Error, damaged, storage_error};
 pub use open::{beside, open};
 pub use schema::{Migration, Schema};

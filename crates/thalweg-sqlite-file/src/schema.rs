@@ -4,10 +4,10 @@ use std::time::Instant;
 
 use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior};
 
-use crate::{Error, Options, damaged, error::other, use_wal};
+use crate::{Error, Options, Progress, damaged, error::other, use_wal};
 
-/// Brings a file from one format to the next, inside a transaction.
-pub type Migration = fn(&Connection) -> Result<(), Error>;
+/// Brings a file from one format to the next, inside a transaction. It may tell how much of that is done.
+pub type Migration = fn(&Connection, &Progress) -> Result<(), Error>;
 
 /// One kind of file.
 #[derive(Debug)]
@@ -71,7 +71,7 @@ impl Schema {
         // Asked again under the lock, since two starts can race.
         let format = self.check(&lock, options)?;
         for migration in &self.migrations[format as usize..] {
-            migration(&lock)?;
+            migration(&lock, &options.on_upgrade)?;
         }
         lock.execute(&format!("UPDATE {} SET format = ?", self.table), [latest])?;
         lock.execute_batch(&view_changes(&lock, options)?)?;
@@ -105,13 +105,13 @@ mod tests {
     use super::*;
 
     const MIGRATIONS: [Migration; 3] = [
-        |db| {
+        |db, _| {
             Ok(db.execute_batch(
                 "CREATE TABLE thalweg_rows (format); INSERT INTO thalweg_rows VALUES (1)",
             )?)
         },
-        |db| Ok(db.execute_batch("ALTER TABLE thalweg_rows ADD added DEFAULT 7")?),
-        |_| Err(other("this one fails").into()),
+        |db, _| Ok(db.execute_batch("ALTER TABLE thalweg_rows ADD added DEFAULT 7")?),
+        |_, _| Err(other("this one fails").into()),
     ];
 
     fn open(

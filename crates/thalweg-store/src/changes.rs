@@ -63,6 +63,13 @@ impl Changes {
         Ok(Self { table, scope, expected: Vec::new(), parts: Vec::new(), scratch: Vec::new() })
     }
 
+    /// The puts of rows that an engine has given, which need no checking.
+    #[doc(hidden)]
+    pub fn of_stored(table: &str, scope: &str, rows: Rows) -> Result<Self, Error> {
+        let parts = Vec::from_iter((!rows.is_empty()).then_some(Part::Text(rows)));
+        Ok(Self { parts, ..Self::new(table, scope)? })
+    }
+
     /// Makes the whole commit a conflict unless the partition is at `revision`. This holds even if
     /// no row here changes.
     pub fn expect(&mut self, revision: Revision) -> &mut Self {

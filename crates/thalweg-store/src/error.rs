@@ -28,6 +28,17 @@ pub enum CommitError {
     Unknown(StorageError),
 }
 
+impl CommitError {
+    /// The failure, unless it is a conflict. This is for a commit that is safe to repeat.
+    pub fn unless_conflict(self) -> Result<(), Error> {
+        match self {
+            Self::Conflict { .. } => Ok(()),
+            Self::Refused(error) => Err(error),
+            Self::Unknown(cause) => Err(cause.into()),
+        }
+    }
+}
+
 impl From<AppendError> for CommitError {
     fn from(error: AppendError) -> Self {
         match error {

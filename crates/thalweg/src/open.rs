@@ -1,8 +1,6 @@
 //! From a path or a URL to an engine.
 
-use std::fmt;
-#[cfg(feature = "feed")]
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 #[cfg(feature = "feed")]
 use thalweg_feed::Queue;
@@ -29,6 +27,7 @@ pub async fn open(url: &str) -> Result<Database, OpenError> {
 pub struct Options {
     create: bool,
     token: Option<String>,
+    on_upgrade: Arc<dyn Fn(f64) + Send + Sync>,
     #[cfg(feature = "feed")]
     feed_url: Option<String>,
 }
@@ -38,6 +37,7 @@ impl Default for Options {
         Self {
             create: true,
             token: None,
+            on_upgrade: Arc::new(|_| {}),
             #[cfg(feature = "feed")]
             feed_url: None,
         }
@@ -63,6 +63,12 @@ impl Options {
     /// The token to show, if the URL is a server's.
     pub fn token(mut self, secret: impl Into<String>) -> Self {
         self.token = Some(secret.into());
+        self
+    }
+
+    /// Has `progress` told now and then what share of the migration of an older file is done, from 0 to 1.
+    pub fn on_upgrade(mut self, progress: impl Fn(f64) + Send + Sync + 'static) -> Self {
+        self.on_upgrade = Arc::new(progress);
         self
     }
 
@@ -165,7 +171,10 @@ impl Options {
         use crate::views::{
             READINGS, SERIES, SQLITE_READINGS, SQLITE_SERIES, SQLITE_VERSIONS, VERSIONS,
         };
-        let options = thalweg_sqlite::Options::new().create(self.create);
+        let progress = self.on_upgrade.clone();
+        let options = thalweg_sqlite::Options::new()
+            .create(self.create)
+            .on_upgrade(move |done| progress(done));
         let options = match self.create {
             true => options
                 .view(READINGS, SQLITE_READINGS)

@@ -12,7 +12,7 @@ use thalweg::{
     log::locked_files::LockedFiles,
 };
 
-use crate::{Global, flags, global::Opened, output};
+use crate::{Global, flags, global::Opened, opening, output};
 
 #[derive(Args)]
 pub(crate) struct Export {
@@ -62,7 +62,7 @@ impl Export {
                 (target.clone(), Some(target))
             }
             Opened::Replica(path) => {
-                let snapshot = thalweg::open_existing_replica(path)?.snapshot()?;
+                let snapshot = opening::existing_replica(path)?.snapshot()?;
                 if snapshot.writes()?.iter().any(|local| local.rejection().is_none()) {
                     output::warn(
                         "the replica shows writes that are still pending; `thalweg writes` lists them",

@@ -18,6 +18,7 @@ use super::Amending;
 use crate::{
     Exit, Global,
     global::{Opened, user},
+    opening,
     output::{self, Format, counted, say},
     replicas::writes,
 };
@@ -110,7 +111,7 @@ impl Correct {
             editor.author = user();
             thalweg::correct_replica(editor, corrections)
         };
-        let (replica, Amending { dry_run, json }) = (thalweg::open_replica(path)?, self.how);
+        let (replica, Amending { dry_run, json }) = (opening::replica(path)?, self.how);
         let made = if dry_run { replica.rehearse(correct)? } else { replica.edit(correct)? };
         if made.len() < count {
             let twins = counted((count - made.len()) as u64, "correction");

@@ -4,6 +4,7 @@ use anyhow::Result;
 use clap::Args;
 use thalweg::wire::SubscriptionCatchup;
 
+use crate::opening;
 use crate::output::{self, Field, Format, Listing};
 
 #[derive(Args)]
@@ -21,7 +22,7 @@ pub(crate) struct Catchup {
 
 impl Catchup {
     pub(crate) fn run(self) -> Result<()> {
-        let snapshot = thalweg::open_existing_replica(self.replica)?.snapshot()?;
+        let snapshot = opening::existing_replica(self.replica)?.snapshot()?;
         let subscriptions = snapshot.subscriptions()?;
         let all = match &self.id {
             Some(id) => vec![snapshot.catchup(id)?],

@@ -27,7 +27,7 @@ pub(crate) struct Forget {
 
 impl Forget {
     pub(crate) fn run(self) -> Result<()> {
-        let was_known = thalweg::open_existing_replica(self.replica)?.forget(&self.id)?;
+        let was_known = crate::opening::existing_replica(self.replica)?.forget(&self.id)?;
         ensure!(was_known, "there is no subscription {:?}; `thalweg catchup` lists them", self.id);
         Ok(())
     }

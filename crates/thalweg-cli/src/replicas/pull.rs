@@ -12,7 +12,7 @@ use thalweg::{
 
 use super::{subscribe::Subscribe, writes};
 use crate::{
-    Exit, Global,
+    Exit, Global, opening,
     output::{self, Format, Progress, counted, say},
 };
 
@@ -37,7 +37,7 @@ pub(crate) struct Pull {
 impl Pull {
     pub(crate) async fn run(self, global: &Global, sends: bool) -> Result<Exit> {
         let transport = global.open().await?.transport();
-        let replica = thalweg::open_replica(&self.replica)?;
+        let replica = opening::replica(&self.replica)?;
         let ids = self.subscribe.run(&replica, self.force)?;
         let mut puller = replica.puller(transport);
         if sends {

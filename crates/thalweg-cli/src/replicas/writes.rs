@@ -12,7 +12,7 @@ use thalweg::{
 };
 
 use crate::{
-    Global,
+    Global, opening,
     output::{Field, Format, FormatArgs, Listing, counted, say},
 };
 
@@ -31,7 +31,7 @@ pub(crate) struct Writes {
 
 impl Writes {
     pub(crate) fn run(self) -> Result<()> {
-        let mut writes = thalweg::open_existing_replica(self.replica)?.snapshot()?.writes()?;
+        let mut writes = opening::existing_replica(self.replica)?.snapshot()?.writes()?;
         writes.retain(|local| !self.rejected || local.rejection().is_some());
         list(&writes, self.format.get(), usize::MAX)
     }
@@ -153,7 +153,7 @@ pub(crate) struct Settle {
 
 impl Settle {
     pub(crate) fn run(self, global: &Global) -> Result<()> {
-        let (settled, kept) = thalweg::open_existing_replica(&self.replica)?.edit(|editor| {
+        let (settled, kept) = opening::existing_replica(&self.replica)?.edit(|editor| {
             let mut numbers = self.numbers;
             if self.all {
                 let rejected =

@@ -233,12 +233,17 @@ impl<'a> Extraction<'a> {
     }
 
     /// The series of a site's value column, about to take one more reading or dropped instant.
-    #[inline]
+    #[inline(always)]
     fn series_of(&mut self, site: usize, value: usize, line: u64) -> Result<&mut Series> {
-        let own = &mut self.by_site[site].series;
-        if let Some(&Some(index)) = own.get(value) {
-            return Ok(&mut self.series[index as usize]);
+        match self.by_site[site].series.get(value) {
+            Some(&Some(index)) => Ok(&mut self.series[index as usize]),
+            _ => self.new_series(site, value, line),
         }
+    }
+
+    #[cold]
+    fn new_series(&mut self, site: usize, value: usize, line: u64) -> Result<&mut Series> {
+        let own = &mut self.by_site[site].series;
         limits::check("the pass", self.series.len() + 1, limits::MAX_PASS_SERIES, "series")?;
         let column = &self.selection.values[value].name;
         let name = self.sites.series_name(self.context.source, site, column);

@@ -151,12 +151,23 @@ impl Table for Frame {
     fn scan(&mut self, first_line: u64, visit: &mut dyn FnMut(&Row) -> Result<bool>) -> Result<()> {
         let (mut row, mut line) = (Row::default(), 0);
         for batch in &self.batches {
-            let columns: Vec<_> =
-                self.columns.iter().filter_map(|&at| cells_of(batch.column(at))).collect();
+            let arrays = self.columns.iter().map(|&at| batch.column(at));
+            let columns: Vec<_> = arrays
+                .filter_map(|array| {
+                    Some((array.as_primitive_opt::<Float64Type>(), cells_of(array)?))
+                })
+                .collect();
             for index in 0..batch.num_rows() {
                 line += 1;
                 row.start(line, true);
-                for cells in &columns {
+                for (floats, cells) in &columns {
+                    // Most cells are such, and the call costs more than the rest.
+                    if let Some(floats) =
+                        floats.filter(|it| it.is_valid(index) && it.value(index).is_finite())
+                    {
+                        row.push_typed(Typed::Number(floats.value(index)));
+                        continue;
+                    }
                     match cells(index) {
                         Cell::Text(text) => row.push(text, CellKind::Text),
                         Cell::Typed(value) => row.push_typed(value),

@@ -21,7 +21,8 @@ pub(crate) struct Row {
     filled: Option<Vec<usize>>,
     /// By column, the cells that came as numbers or times. Their spans are empty, and they are spelt only if
     /// someone asks.
-    typed: Vec<Option<(Typed, OnceCell<String>)>>,
+    typed: Vec<Option<Typed>>,
+    spelt: OnceCell<Vec<String>>,
 }
 
 /// What the file itself says that a cell is.
@@ -44,6 +45,7 @@ impl Row {
         self.spans.clear();
         self.filled = None;
         self.typed.clear();
+        self.spelt.take();
     }
 
     /// Starts a padded row that may set only a few of very many columns, at a cost of only those.
@@ -64,17 +66,19 @@ impl Row {
         self.set(self.len(), cell, kind);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push_typed(&mut self, value: Typed) {
-        self.typed.resize(self.len(), None);
-        self.typed.push(Some((value, OnceCell::new())));
+        while self.typed.len() < self.len() {
+            self.typed.push(None);
+        }
+        self.typed.push(Some(value));
         self.spans.push((0..0, value.kind()));
     }
 
     /// The cell, if it came as a number or a time.
     #[inline]
     pub(crate) fn typed(&self, column: usize) -> Option<Typed> {
-        self.typed.get(column)?.as_ref().map(|(value, _)| *value)
+        *self.typed.get(column)?
     }
 
     /// Sets a cell. Any before it that were not set are blank.
@@ -141,9 +145,16 @@ impl Row {
     #[inline]
     pub(crate) fn get(&self, column: usize) -> &str {
         match self.typed.get(column) {
-            Some(Some((value, text))) => text.get_or_init(|| value.text()),
+            Some(Some(_)) => &self.spelt()[column],
             _ => self.spans.get(column).map_or("", |(span, _)| &self.text[span.clone()]),
         }
+    }
+
+    #[cold]
+    fn spelt(&self) -> &[String] {
+        self.spelt.get_or_init(|| {
+            self.typed.iter().map(|cell| cell.map(Typed::text).unwrap_or_default()).collect()
+        })
     }
 
     #[inline]

@@ -68,18 +68,16 @@ impl<'q> Fetched<'q> {
         }
         let stood =
             |version: &&Version| version.superseded_by.is_none_or(|later| later > self.pass);
-        let is_earlier = |index: &usize| self.current.pass(*index) <= self.pass;
         if !self.superseded.iter().any(|version| stood(&version))
-            && self.current.last_pass() <= self.pass
+            && self.current.runs(0..self.current.len()).all(|(_, pass)| pass <= self.pass)
         {
             return ColumnPage { readings: self.current.into_readings(), revised, next: self.next };
         }
         let mut readings = ReadingVec::default();
-        let copy = |readings: &mut ReadingVec, mut from: usize, to: usize| {
-            while from < to {
-                let end = from + (from..to).take_while(is_earlier).count();
-                readings.extend_from(self.current.readings(), from..end);
-                from = end + 1;
+        _ = readings.try_reserve(self.current.len() + self.superseded.len());
+        let copy = |readings: &mut ReadingVec, from: usize, to: usize| {
+            for (run, _) in self.current.runs(from..to).filter(|(_, pass)| *pass <= self.pass) {
+                readings.extend_from(self.current.readings(), run);
             }
         };
         let mut done = 0;

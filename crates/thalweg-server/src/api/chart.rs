@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use chrono::{DateTime, TimeDelta, Utc};
-use futures::TryStreamExt;
+use futures::StreamExt;
 use serde::{Deserialize, Serialize};
-use thalweg_api::{Action, body::span_of};
+use thalweg_api::{Action, Code, Problem, body::span_of};
 use thalweg_ingest::{Change, Changes, Reading, ReadingVec, Span, View};
+use tokio::sync::mpsc;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
@@ -16,7 +17,7 @@ use crate::{
     http::{Answer, Query},
 };
 
-const PAGE_READINGS: usize = 50_000;
+const PAGE_READINGS: usize = 1 << 16;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(chart))
@@ -90,15 +91,23 @@ async fn chart(
     query.raw = raw.unwrap_or(false);
     let mut sketch = Sketch::new(width.unwrap_or(1000));
     let query = query.view(as_of.map_or(View::History, View::AsOf)).limit(PAGE_READINGS);
-    let mut pages = query.columns(&caller.app.target);
+    // The next page is read while this one is sketched.
+    let ((sender, mut pages), app) = (mpsc::channel(1), caller.app.clone());
+    let reading = tokio::spawn(async move {
+        let mut pages = query.columns(&app.target);
+        while let Some(page) = pages.next().await
+            && sender.send(page).await.is_ok()
+        {}
+    });
     let mut changes = Changes::default();
-    while let Some(page) = pages.try_next().await? {
+    while let Some(page) = pages.recv().await.transpose()? {
         sketch.add_readings(&page.readings);
         let revised = page.revised.into_iter().map(Some).chain(page.next.is_none().then_some(None));
         revised
             .flat_map(|version| changes.next(version))
             .for_each(|change| sketch.add_change(&change));
     }
+    reading.await.map_err(|error| Problem::new(Code::Internal, error))?;
     caller.json(&sketch.finish())
 }
 

@@ -38,7 +38,7 @@ impl<'db> Loader<'db> {
         }
         Ok(Self {
             db,
-            appender: Appender::new(db, 0)?,
+            appender: Appender::new(db, 0, Default::default())?,
             end: [0; 2],
             partition: 0,
             rows: Rows::default(),

@@ -15,6 +15,8 @@ use crate::{error::Result, meta::Meta};
 
 /// Bounds both what a writer buffers and what a reader must merge.
 const SPAN_BYTES: usize = 1 << 20;
+/// No more streams than this are remembered between transactions.
+const MAX_REMEMBERED: usize = 4096;
 
 /// Numbers the events of one transaction, and packs them into chunks.
 pub(crate) struct Appender<'db> {
@@ -29,18 +31,35 @@ pub(crate) struct Appender<'db> {
     open: Vec<usize>,
     /// The tail that took the last event, and will probably take the next.
     recent: usize,
+    /// The tail that last began a chunk.
+    last_begun: usize,
+}
+
+/// The ends of the streams that were lately written to, which hold for as long as the log has this head. Looking
+/// them up costs more than an event does.
+#[derive(Default)]
+pub(crate) struct Tails {
+    head: i64,
+    list: Vec<Tail>,
+    index_by_name: HashMap<String, usize>,
 }
 
 /// The end of a stream that the transaction writes to.
 struct Tail {
-    stream: Stream,
+    name: String,
+    id: i64,
     end: Position,
     chunk: chunk::Builder,
 }
 
 impl<'db> Appender<'db> {
-    pub(crate) fn new(db: &'db Connection, now: i64) -> Result<Self> {
+    pub(crate) fn new(db: &'db Connection, now: i64, known: Tails) -> Result<Self> {
         let meta = Meta::load(db)?;
+        let known = if known.head == meta.head && known.list.len() <= MAX_REMEMBERED {
+            known
+        } else {
+            Tails::default()
+        };
         let created_at = now.max(meta.created_at);
         Ok(Self {
             db,
@@ -48,11 +67,17 @@ impl<'db> Appender<'db> {
             stored_head: meta.head,
             stamp: Stamp { span: meta.head + 1, created_at, tag: engine::random_tag()? },
             span_bytes: 0,
-            tails: Vec::new(),
-            index_by_name: HashMap::new(),
+            tails: known.list,
+            index_by_name: known.index_by_name,
             open: Vec::new(),
             recent: 0,
+            last_begun: 0,
         })
+    }
+
+    /// It must have been flushed.
+    pub(crate) fn into_tails(self) -> Tails {
+        Tails { head: self.head, list: self.tails, index_by_name: self.index_by_name }
     }
 
     /// The offset that the next event will get.
@@ -72,7 +97,7 @@ impl<'db> Appender<'db> {
     }
 
     pub(crate) fn push(&mut self, event: EventRef<'_>) -> Result<()> {
-        if self.tails.get(self.recent).is_none_or(|tail| tail.stream.name != event.stream) {
+        if self.tails.get(self.recent).is_none_or(|tail| tail.name != event.stream) {
             self.recent = self.tail_index(event.stream)?;
         }
         let tail = &mut self.tails[self.recent];
@@ -80,6 +105,9 @@ impl<'db> Appender<'db> {
             self.open.push(self.recent);
         } else if !tail.chunk.has_room_for(&event) {
             tail.close_chunk(self.db, self.stamp)?;
+        }
+        if tail.chunk.is_empty() {
+            self.last_begun = self.recent;
         }
         self.head += 1;
         tail.chunk.push(self.head, &event);
@@ -105,8 +133,8 @@ impl<'db> Appender<'db> {
     /// Writes what is buffered, and returns the head.
     pub(crate) fn flush(&mut self) -> Result<i64> {
         if self.head > self.stored_head {
-            // With one stream the last chunk ends at the head, which saves a third of a small commit.
-            if self.tails.len() > 1 {
+            // Mostly the last chunk ends at the head, which saves a third of a small commit.
+            if self.last_begun != self.recent {
                 Meta::change(self.db, |meta| {
                     (meta.head, meta.created_at) = (self.head, self.stamp.created_at)
                 })?;
@@ -124,7 +152,12 @@ impl<'db> Appender<'db> {
         let stream = Stream::find_or_create(self.db, name)?;
         let end = stream.end(self.db)?;
         self.index_by_name.insert(name.to_owned(), self.tails.len());
-        self.tails.push(Tail { stream, end, chunk: chunk::Builder::default() });
+        self.tails.push(Tail {
+            name: stream.name,
+            id: stream.id,
+            end,
+            chunk: chunk::Builder::default(),
+        });
         Ok(self.tails.len() - 1)
     }
 
@@ -140,7 +173,7 @@ impl<'db> Appender<'db> {
 
 impl Tail {
     fn close_chunk(&mut self, db: &Connection, stamp: Stamp) -> Result<()> {
-        let row = ChunkRow { stream: self.stream.id, total: self.end.total, stamp };
+        let row = ChunkRow { stream: self.id, total: self.end.total, stamp };
         row.insert(db, mem::take(&mut self.chunk))
     }
 }

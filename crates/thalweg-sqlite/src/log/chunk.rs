@@ -6,7 +6,7 @@
 //! 4. the parent, if it has one;
 //! 5. the payload, which for a change event may be packed.
 //!
-//! A large chunk is stored as one LZ4 block if that makes it smaller.
+//! A large chunk is stored as one LZ4 block if that seems worth it.
 
 use std::borrow::Cow;
 
@@ -19,6 +19,7 @@ use crate::error::{Fault, Result};
 const MAX_BYTES: usize = 64 << 10;
 /// Below a page, compression saves no write.
 const COMPRESS_FROM_BYTES: usize = 4 << 10;
+const SAMPLE_BYTES: usize = 2 << 10;
 /// More than the largest event, so that a damaged size cannot ask for much memory.
 const MAX_DECOMPRESSED_BYTES: usize = 2 << 20;
 /// The most that an event takes beside its key and payload.
@@ -70,7 +71,7 @@ impl Builder {
 
     /// The columns `size` and `data`.
     pub(super) fn finish(self) -> (Option<i64>, Vec<u8>) {
-        if self.data.len() >= COMPRESS_FROM_BYTES {
+        if self.data.len() >= COMPRESS_FROM_BYTES && may_compress(&self.data) {
             let compressed = lz4_flex::compress(&self.data);
             if compressed.len() < self.data.len() {
                 return (Some(self.data.len() as i64), compressed);
@@ -78,6 +79,12 @@ impl Builder {
         }
         (None, self.data)
     }
+}
+
+/// Judges by a sample from the middle, since compressing in vain took a seventh of a large batch's time.
+fn may_compress(data: &[u8]) -> bool {
+    let sample = &data[(data.len() - SAMPLE_BYTES) / 2..][..SAMPLE_BYTES];
+    lz4_flex::compress(sample).len() < SAMPLE_BYTES * 7 / 8
 }
 
 pub(super) fn size_of_event(event: &EventRef<'_>) -> usize {

@@ -20,7 +20,7 @@ mod trim;
 pub use self::chunk::fuzz_chunk;
 pub(crate) use self::{
     append::{append, recall, remember},
-    appender::Appender,
+    appender::{Appender, Tails},
     chunk::unpacked,
     chunk_row::{ChunkRow, columns},
     consumers::{consumers, put as put_consumer, records as consumer_records, update_consumer},

@@ -4,6 +4,7 @@ mod anchor;
 
 use std::{
     path::Path,
+    sync::Arc,
     time::{Duration, SystemTime},
 };
 
@@ -17,15 +18,16 @@ use crate::{OpenError, SqliteStore, error::Fault, log::Stream, meta::Meta, queue
 pub(crate) const SCHEMA: Schema = Schema {
     table: "thalweg_meta",
     migrations: &[
-        |db| {
+        |db, _| {
             db.execute_batch(include_str!("migrations/1.sql"))?;
             let tag = engine::random_tag()?;
             db.execute("INSERT INTO thalweg_meta (format, tag) VALUES (1, ?)", [tag.0])?;
             Ok(())
         },
-        |db| {
+        |db, progress| {
             db.execute_batch(include_str!("migrations/2.sql"))?;
-            Ok(fill_in_checksums(db).map_err(Fault::into_storage)?)
+            let done = fill_in_checksums(db).and_then(|()| rows::upgrade(db, &*progress.0));
+            Ok(done.map_err(Fault::into_storage)?)
         },
     ],
 };
@@ -33,8 +35,7 @@ pub(crate) const SCHEMA: Schema = Schema {
 fn fill_in_checksums(db: &Connection) -> Result<(), Fault> {
     Meta::fill_in_checksum(db)?;
     Stream::fill_in_checksums(db)?;
-    Run::fill_in_checksums(db)?;
-    rows::upgrade(db, &|_| {})
+    Run::fill_in_checksums(db)
 }
 
 /// A further connection to a store that is open.
@@ -119,6 +120,12 @@ impl Options {
     /// not change.
     pub fn view(mut self, name: impl Into<String>, select: impl Into<String>) -> Self {
         self.file.views.push((name.into(), select.into()));
+        self
+    }
+
+    /// Has `progress` told now and then what share of the migration of an older store is done, from 0 to 1.
+    pub fn on_upgrade(mut self, progress: impl Fn(f64) + Send + Sync + 'static) -> Self {
+        self.file.on_upgrade = file::Progress(Arc::new(progress));
         self
     }
 

@@ -3,13 +3,15 @@
 use std::ops::Bound;
 
 use rusqlite::{Connection, Row, params};
-use thalweg_store::{ReadingRows, Revision, RowPage, Scan};
+use thalweg_store::{Packed, ReadingRows, Revision, RowPage, Scan};
 
 use super::{
     block::{Block, block_columns, undecodable, unpack},
     find,
 };
 use crate::{error::Result, meta::Meta};
+
+const MAX_RESERVED_ROWS: usize = 1 << 16;
 
 pub(crate) fn scan(db: &Connection, scan: &Scan) -> Result<RowPage> {
     walk(db, scan, |page: &mut RowPage, row, lowest| {
@@ -25,6 +27,10 @@ pub(crate) fn scan_readings(db: &Connection, scan: &Scan) -> Result<RowPage<Read
         let ends_inside = !is_before_end(scan, row.get_ref(1)?.as_str()?);
         let rows = match Block::open(row)? {
             Block::Packed(packed) if lowest.is_empty() && !ends_inside && packed.len() <= room => {
+                // After a few blocks it is likely to be filled, and growing it step by step would copy it twice.
+                if page.rows.len() > 4 * Packed::MAX_ROWS && room <= MAX_RESERVED_ROWS {
+                    page.rows.reserve(room);
+                }
                 return packed.unpack_into(&mut page.rows).map(|()| true).ok_or_else(undecodable);
             }
             Block::Packed(packed) => unpack(&packed)?,

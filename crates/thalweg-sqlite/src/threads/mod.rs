@@ -3,6 +3,7 @@
 mod apart;
 mod checkpointer;
 mod readers;
+mod streak;
 mod waking;
 mod writer;
 

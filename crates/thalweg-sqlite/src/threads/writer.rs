@@ -12,11 +12,16 @@ use rusqlite::Connection;
 use thalweg_log::{AppendError, Error, StorageErrorKind, engine::Clock};
 use thalweg_sqlite_file::{retry_while_busy, use_wal};
 
-use super::{WakeFile, Watermarks, Workers, checkpointer::Checkpointer, stopped};
+use super::{
+    WakeFile, Watermarks, Workers,
+    checkpointer::Checkpointer,
+    stopped,
+    streak::{Lookout, Streak},
+};
 use crate::{
     Options,
     error::{Fault, Result},
-    log::outbox,
+    log::{Tails, outbox},
     open::{Anchor, connect},
     transaction::Writes,
 };
@@ -32,7 +37,10 @@ const OUTBOX_POLL: Duration = Duration::from_millis(100);
 const OUTBOX_PATIENCE: Duration = Duration::from_secs(1);
 
 /// The one thread that writes. Whatever is waiting when it gets the lock commits as one group.
-pub(crate) struct Writer(Workers<Box<dyn Job>>);
+pub(crate) struct Writer {
+    thread: Workers<Box<dyn Job>>,
+    lookout: Lookout,
+}
 
 impl Writer {
     pub(crate) fn start(
@@ -45,7 +53,10 @@ impl Writer {
         db.busy_timeout(Duration::ZERO)?;
         let (clock, lock_timeout) = (options.clock.clone(), options.file.lock_timeout);
         let checkpointer = Checkpointer::start(connect(path, options)?)?;
+        let (streak, lookout) = Streak::new();
         let committer = Committer {
+            streak,
+            tails: Cell::default(),
             anchor: Anchor::at(path)?,
             checkpointer,
             db,
@@ -73,7 +84,7 @@ impl Writer {
                 }
             }
         })?;
-        Ok(Self(workers.started()))
+        Ok(Self { thread: workers.started(), lookout })
     }
 
     /// Runs `work` in a transaction, and answers once that has committed.
@@ -83,9 +94,12 @@ impl Writer {
         &self,
         work: impl FnMut(&mut Writes<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T, AppendError> {
-        let (reply, answer) = oneshot::channel();
+        let (reply, mut answer) = oneshot::channel();
         let job = Call { work, result: Err(stopped()), reply, queued: Instant::now() };
-        self.0.send(Box::new(job)).map_err(|fault| fault.0)?;
+        self.thread.send(Box::new(job)).map_err(|fault| fault.0)?;
+        if let Some(outcome) = self.lookout.wait(|| answer.try_recv().ok()?) {
+            return outcome;
+        }
         answer.await.unwrap_or_else(|_| Err(AppendError::Unknown(stopped().into_storage())))
     }
 }
@@ -152,6 +166,9 @@ impl<F: FnMut(&mut Writes<'_>) -> Result<T> + Send, T: Send> Job for Call<F, T> 
 }
 
 struct Committer {
+    streak: Streak,
+    /// As the last commit left them. A transaction that fails does not put them back.
+    tails: Cell<Tails>,
     anchor: Anchor,
     checkpointer: Checkpointer,
     db: Connection,
@@ -190,6 +207,7 @@ impl Committer {
         if outcome.is_err() && !self.db.is_autocommit() {
             _ = self.db.execute_batch("ROLLBACK");
         }
+        self.streak.answering(writers);
         match outcome {
             // One write too large for the disk must not fail those that shared its transaction.
             Err(AppendError::Refused(_)) if group.len() > 1 => {
@@ -211,7 +229,7 @@ impl Committer {
         waiting: Option<&Receiver<Box<dyn Job>>>,
         patience: Duration,
     ) -> Result<(), AppendError> {
-        let head = self.run(group, waiting, patience).map_err(|fault| fault.0)?;
+        let (head, tails) = self.run(group, waiting, patience).map_err(|fault| fault.0)?;
         if let Err(error) = self.execute("COMMIT") {
             let error = Fault::from(error).into_storage();
             return Err(match error.kind {
@@ -220,6 +238,7 @@ impl Committer {
                 _ => AppendError::Unknown(error),
             });
         }
+        self.tails.set(tails);
         self.watermarks.head.raise(head.unwrap_or(0));
         Ok(())
     }
@@ -229,7 +248,7 @@ impl Committer {
         group: &mut Vec<Box<dyn Job>>,
         waiting: Option<&Receiver<Box<dyn Job>>>,
         patience: Duration,
-    ) -> Result<Option<i64>> {
+    ) -> Result<(Option<i64>, Tails)> {
         if !self.has_wal.get() {
             use_wal(&self.db, group[0].queued(), patience)?;
             self.has_wal.set(true);
@@ -240,8 +259,9 @@ impl Committer {
         group
             .extend(waiting.into_iter().flat_map(Receiver::try_iter).take(MAX_GROUP - group.len()));
         let mut writes = Writes::new(&self.db, &self.clock);
+        writes.tails = self.tails.take();
         group.iter_mut().try_for_each(|job| job.run(&mut writes))?;
-        writes.flush()
+        Ok((writes.flush()?, writes.into_tails()))
     }
 
     fn execute(&self, sql: &str) -> rusqlite::Result<()> {

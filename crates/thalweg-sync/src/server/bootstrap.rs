@@ -65,17 +65,13 @@ impl View<'_> {
             };
             let scanned =
                 self.store.scan(scan.max_rows(usize::MAX).max_bytes(page.bytes_left)).await?;
-            let mut changes = Changes::new(self.table, &token.scope)?;
-            scanned
-                .rows
-                .iter()
-                .try_for_each(|(key, value)| changes.put_json(key, value).map(drop))?;
-            page.rows.add(changes);
             page.bytes_left = page
                 .bytes_left
                 .saturating_sub(scanned.rows.bytes() + token.scope.len() + PARTITION_BYTES);
+            token.key =
+                scanned.rows.last().filter(|_| scanned.has_more).map(|(key, _)| key.to_owned());
+            page.rows.add(Changes::of_stored(self.table, &token.scope, scanned.rows)?);
             if scanned.has_more {
-                token.key = scanned.rows.last().map(|(key, _)| key.to_owned());
                 break;
             }
         }

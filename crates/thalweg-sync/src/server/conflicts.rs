@@ -126,10 +126,6 @@ pub(super) async fn note(store: &dyn Store, write: &Write, verdict: &Verdict) ->
 }
 
 async fn commit(store: &dyn Store, changes: Changes) -> Result<(), Error> {
-    match store.commit(changes.into()).await {
-        // Nothing is expected of a revision, so there is no such conflict.
-        Ok(_) | Err(CommitError::Conflict { .. }) => Ok(()),
-        Err(CommitError::Refused(error)) => Err(error),
-        Err(CommitError::Unknown(cause)) => Err(cause.into()),
-    }
+    // Nothing is expected of a revision, so there is no such conflict.
+    store.commit(changes.into()).await.map(drop).or_else(CommitError::unless_conflict)
 }

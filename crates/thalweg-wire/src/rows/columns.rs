@@ -5,20 +5,21 @@ use super::{
     reading_row::{MICROS, PASSES},
     write_key,
 };
-use crate::{Error, ReadingVec, check_name, column::Column, reading_vec::partition_point};
+use crate::{Error, ReadingVec, check_name, reading_vec::partition_point};
 
 /// Rows that are readings, as columns.
 #[derive(Clone, Debug, Default)]
 pub struct ReadingRows {
     pub(super) readings: ReadingVec,
-    pub(super) passes: Column<u64>,
+    /// Where each run of rows of one pass ends, and that pass.
+    passes: Vec<(usize, u64)>,
 }
 
 impl ReadingRows {
     /// Some of `readings`, as written by one pass. They must be in order, and each be one that a row can hold.
     pub fn of_pass(readings: &ReadingVec, range: Range<usize>, pass: u64) -> Result<Self, Error> {
         let mut rows = Self::default();
-        rows.passes.repeat(pass, range.len());
+        rows.add_passes(pass, range.len());
         rows.readings.extend_from(readings, range);
         let ReadingVec { micros, values, .. } = &rows.readings;
         rows.readings.qualifiers().try_for_each(|text| check_name("qualifier", text))?;
@@ -59,12 +60,34 @@ impl ReadingRows {
     /// The pass of the row at `index`.
     #[inline]
     pub fn pass(&self, index: usize) -> u64 {
-        *self.passes.get(index)
+        self.passes[self.passes.partition_point(|(end, _)| *end <= index)].1
     }
 
-    /// The latest pass of any row.
-    pub fn last_pass(&self) -> u64 {
-        self.passes.items().iter().copied().max().unwrap_or(0)
+    /// Each run of rows in `range` that one pass wrote, with that pass.
+    pub fn runs(&self, range: Range<usize>) -> impl Iterator<Item = (Range<usize>, u64)> {
+        let first = self.passes.partition_point(|(end, _)| *end <= range.start);
+        self.passes[first..].iter().scan(range.start, move |start, &(end, pass)| {
+            let run = std::mem::replace(start, end)..end.min(range.end);
+            (!run.is_empty()).then_some((run, pass))
+        })
+    }
+
+    /// Gives the next `count` rows their pass.
+    #[inline]
+    pub(super) fn add_passes(&mut self, pass: u64, count: usize) {
+        match self.passes.last_mut() {
+            Some((end, same)) if *same == pass => *end += count,
+            last => {
+                let end = last.map_or(0, |(end, _)| *end) + count;
+                self.passes.extend((count > 0).then_some((end, pass)));
+            }
+        }
+    }
+
+    /// Makes room for `more` rows.
+    pub fn reserve(&mut self, more: usize) {
+        self.readings.micros.reserve(more);
+        self.readings.values.reserve(more);
     }
 
     /// The row at `index`.
@@ -91,13 +114,13 @@ impl ReadingRows {
     #[inline]
     pub fn push(&mut self, row: ReadingRow) {
         self.readings.push_parts(row.id, row.value, row.qualifier);
-        self.passes.push(row.pass);
+        self.add_passes(row.pass, 1);
     }
 
     /// Adds some of the rows of `other`.
     pub fn extend_from(&mut self, other: &Self, range: Range<usize>) {
         self.readings.extend_from(&other.readings, range.clone());
-        self.passes.extend_from(&other.passes, range);
+        other.runs(range).for_each(|(run, pass)| self.add_passes(pass, run.len()));
     }
 
     /// Shows `visit` the key and the value of each row in `range`, until it returns `false`. Returns whether
@@ -121,11 +144,18 @@ impl ReadingRows {
 
     /// That of the rows in `range`.
     pub fn checksum(&self, range: Range<usize>) -> Checksum {
-        let of_row = |index| {
-            let ReadingVec { values, .. } = &self.readings;
-            let qualifier = self.readings.qualifier(index).map(|text| &**text);
-            Checksum::of_parts(self.readings.id(index), values[index], qualifier, self.pass(index))
-        };
-        range.map(of_row).fold(Checksum::default(), |sum, one| sum + one)
+        let mut sum = Checksum::default();
+        for (run, pass) in self.runs(range) {
+            for index in run {
+                let qualifier = self.readings.qualifier(index).map(|text| &**text);
+                sum += Checksum::of_parts(
+                    self.readings.id(index),
+                    self.readings.values[index],
+                    qualifier,
+                    pass,
+                );
+            }
+        }
+        sum
     }
 }

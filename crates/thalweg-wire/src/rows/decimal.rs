@@ -15,7 +15,7 @@ pub(super) fn write(text: &mut String, value: f64) {
     text.push_str(zmij::Buffer::new().format_finite(value + 0.0));
 }
 
-/// Each value's digits and exponent. They all have one exponent, if that leaves none more than 15 digits.
+/// Each value's digits and exponent. There is one exponent for all, if that leaves none more than 15 digits.
 pub(super) fn split(values: &[f64]) -> (Vec<i64>, Vec<i64>) {
     let mut decimals = 0;
     while let Some(&misfit) = values.iter().find(|&&value| !has_decimals(value, decimals)) {
@@ -25,7 +25,7 @@ pub(super) fn split(values: &[f64]) -> (Vec<i64>, Vec<i64>) {
         }
     }
     let digits = values.iter().map(|&value| scaled(value, decimals)).collect();
-    (digits, vec![-(decimals as i64); values.len()])
+    (digits, vec![-(decimals as i64)])
 }
 
 #[inline]

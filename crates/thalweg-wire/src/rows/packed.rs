@@ -20,6 +20,15 @@ use crate::column::Column;
 const COLUMNS: usize = 6;
 /// Eighteen digits, which hold the microseconds of 10,000 years, and any float's digits with their sign.
 const MAX_WIDTH: usize = 9;
+/// The byte for each number below 100.
+const PAIRS: [u8; 100] = {
+    let (mut pairs, mut number) = ([0; 100], 0);
+    while number < 100 {
+        pairs[number as usize] = number + number / 10 * 6;
+        number += 1;
+    }
+    pairs
+};
 
 /// Up to [`MAX_ROWS`](Self::MAX_ROWS) rows that are readings, in order.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -76,7 +85,12 @@ impl Packed {
             })
         });
         let replicates = numbers_of(&readings.replicates, range.clone(), |&n| n.into());
-        let passes = numbers_of(&rows.passes, range, |&pass| pass as i64);
+        let passes = match Vec::from_iter(rows.runs(range))[..] {
+            [(_, only)] => vec![only as i64],
+            ref runs => {
+                runs.iter().flat_map(|(run, pass)| run.clone().map(|_| *pass as i64)).collect()
+            }
+        };
 
         let mut packed = Self { shape: [0; _], qualifiers: String::new(), digits: Vec::new() };
         packed.shape[..3].copy_from_slice(&[micros.len() as i64, micros[0], step]);
@@ -132,15 +146,23 @@ impl Packed {
             "" => Vec::new(),
             json => serde_json::from_str(json).ok()?,
         };
-        let ReadingRows { readings, passes } = rows;
+        let readings = &mut rows.readings;
         readings.forget_slice();
         self.read_column(0, &mut readings.micros, |row, skipped| self.time(row, skipped));
         self.read_values(&mut readings.values);
-        self.fill(1, &mut readings.replicates, |replicate| replicate.try_into().ok())?;
-        self.fill(4, passes, |pass| pass.try_into().ok())?;
-        self.fill(5, &mut readings.qualifiers, |place| match usize::try_from(place).ok()? {
-            0 => Some(None),
-            place => words.get(place - 1).cloned().map(Some),
+        self.each_run(1, |replicate, count| {
+            replicate.try_into().ok().map(|replicate| readings.replicates.repeat(replicate, count))
+        })?;
+        self.each_run(5, |place, count| {
+            let word = match usize::try_from(place).ok()? {
+                0 => None,
+                place => Some(words.get(place - 1)?.clone()),
+            };
+            readings.qualifiers.repeat(word, count);
+            Some(())
+        })?;
+        self.each_run(4, |pass, count| {
+            pass.try_into().ok().map(|pass| rows.add_passes(pass, count))
         })
     }
 
@@ -168,22 +190,15 @@ impl Packed {
         });
     }
 
-    fn fill<T: Clone + PartialEq>(
-        &self,
-        at: usize,
-        column: &mut Column<T>,
-        item: impl Fn(i64) -> Option<T>,
-    ) -> Option<()> {
-        if let (same, 0, _) = self.column(at) {
-            column.repeat(item(same)?, self.len());
-            return Some(());
+    /// Shows `take` each number of a column, and how many times running it comes.
+    fn each_run(&self, at: usize, mut take: impl FnMut(i64, usize) -> Option<()>) -> Option<()> {
+        let (least, width, bytes) = self.column(at);
+        let mut take = |bytes, count| take(least.wrapping_add(from_digits(bytes)), count);
+        match width {
+            0 => take(&[], self.len()),
+            1 => bytes.chunk_by(u8::eq).try_for_each(|run| take(&run[..1], run.len())),
+            _ => bytes.chunks(width).try_for_each(|number| take(number, 1)),
         }
-        let mut numbers = Vec::new();
-        self.read_column(at, &mut numbers, |_, number| number);
-        for run in numbers.chunk_by(i64::eq) {
-            column.repeat(item(run[0])?, run.len());
-        }
-        Some(())
     }
 
     /// A column's least number, its width and its bytes.
@@ -224,8 +239,7 @@ impl Packed {
         for (bytes, number) in self.digits[start..].chunks_exact_mut(width).zip(numbers) {
             let mut rest = (number - least) as u64;
             for byte in bytes.iter_mut().rev() {
-                let pair = (rest % 100) as u8;
-                (*byte, rest) = (pair + pair / 10 * 6, rest / 100);
+                (*byte, rest) = (PAIRS[(rest % 100) as usize], rest / 100);
             }
         }
     }
@@ -245,6 +259,10 @@ fn steps_of(micros: &[i64]) -> (i64, Vec<i64>) {
         }
         step
     };
+    let first = intervals().next().unwrap_or(1);
+    if first > 0 && intervals().fold(true, |all, interval| all & (interval == first)) {
+        return (first, vec![0]);
+    }
     let step = intervals().fold(0, common_divisor).max(1);
     let mut skipped = 0;
     let before_next = intervals().map(|interval| {
