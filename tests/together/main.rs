@@ -1,6 +1,7 @@
 //! The layers working together, through the facade and on a real file.
 #![cfg(test)]
 
+mod columns;
 mod engines;
 mod everything;
 mod held;

@@ -8,6 +8,9 @@ use crate::{
     sink::{Cells, Sink},
 };
 
+/// From a server, each takes a connection.
+const FETCHED_AT_ONCE: usize = 10;
+
 /// A series, a page at a time.
 pub(crate) type Pages<'a> = BoxStream<'a, Result<ReadingVec, thalweg_ingest::Error>>;
 
@@ -67,8 +70,10 @@ pub(crate) async fn write(
     let (mut count, mut run) = (0, 0);
     loop {
         if cursors.iter().any(Cursor::needs_page) {
-            try_join_all(cursors.iter_mut().filter(|one| one.needs_page()).map(Cursor::fetch))
-                .await?;
+            let mut wanting = Vec::from_iter(cursors.iter_mut().filter(|one| one.needs_page()));
+            for some in wanting.chunks_mut(FETCHED_AT_ONCE) {
+                try_join_all(some.iter_mut().map(|cursor| cursor.fetch())).await?;
+            }
         }
         let ids = cursors.iter().filter_map(|cursor| Some((cursor.id()?, cursor)));
         let Some((id, first)) = ids.min_by_key(|(id, _)| *id) else { return Ok(count) };

@@ -26,7 +26,7 @@ impl Query {
     /// Every change to the readings in the query's span, in the order of time, replicate and pass.
     pub fn changes<T: Readings + ?Sized>(self, target: &T) -> BoxStream<'_, Result<Change, Error>> {
         let versions = self.view(View::History).stream(target).map_ok(Some);
-        let mut seen = Changes::default();
+        let mut seen = ChangeReader::default();
         let changes = versions.chain(stream::iter([Ok(None)]));
         let changes = changes.map_ok(move |version| stream::iter(seen.next(version).map(Ok)));
         changes.try_flatten().boxed()
@@ -35,9 +35,9 @@ impl Query {
 
 /// Turns the versions of a history, given in order, into changes.
 #[derive(Debug, Default)]
-pub struct Changes(Option<Version>);
+pub struct ChangeReader(Option<Version>);
 
-impl Changes {
+impl ChangeReader {
     /// What the next version shows. Only that tells a withdrawal from a change, so `None` must follow the last.
     pub fn next(&mut self, version: Option<Version>) -> impl Iterator<Item = Change> + use<> {
         between(std::mem::replace(&mut self.0, version.clone()), version).into_iter().flatten()

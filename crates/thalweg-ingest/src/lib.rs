@@ -100,7 +100,7 @@ pub use amendment::{Amendment, Operation};
 /// For implementing [`Source`].
 pub use async_trait::async_trait;
 pub use blind::Receipt;
-pub use changes::{Change, Changes};
+pub use changes::{Change, ChangeReader};
 /// The version of `chrono` that times are of.
 pub use chrono;
 pub use correction::{Correction, CorrectionRecord, parse_correction_id};

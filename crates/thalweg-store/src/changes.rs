@@ -11,6 +11,8 @@ use crate::{CommitError, Revision, Rows, change_stream};
 
 /// Fewer readings than this take less room as text.
 const FEWEST_PACKED: usize = 8;
+/// Packed readings have an event to themselves, so after other changes it takes this many.
+const FEWEST_PACKED_LATER: usize = 256;
 /// Readings are packed this many at a time, which bounds the copy that it takes.
 const PACKED_AT_ONCE: usize = 72 * Packed::MAX_ROWS;
 
@@ -110,7 +112,7 @@ impl Changes {
         for start in range.clone().step_by(PACKED_AT_ONCE) {
             let rows =
                 ReadingRows::of_pass(readings, start..range.end.min(start + PACKED_AT_ONCE), pass)?;
-            if rows.len() < FEWEST_PACKED {
+            if rows.len() < if self.is_empty() { FEWEST_PACKED } else { FEWEST_PACKED_LATER } {
                 rows.spell(0..rows.len(), |key, json| {
                     push(&mut self.parts, key, json);
                     true

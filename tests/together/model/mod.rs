@@ -13,7 +13,7 @@ use proptest::{collection::vec, prelude::*, test_runner::TestRunner};
 use thalweg::{
     Database,
     ingest::{
-        Query, READINGS_TABLE, Reading, Target, View,
+        Change, ChangeReader, Query, READINGS_TABLE, Reading, Target, View,
         chrono::{DateTime, Utc},
         source_pattern,
     },
@@ -69,6 +69,11 @@ impl Run {
                     readings_of(state, series),
                     "{query:?}"
                 );
+                let pages: Vec<_> = query.columns(&*target).try_collect().await.unwrap();
+                assert_eq!(
+                    Vec::from_iter(pages.into_iter().flat_map(|page| page.readings)),
+                    readings_of(state, series)
+                );
             }
         }
     }
@@ -98,7 +103,8 @@ impl Run {
         for (series, is_raw) in (0..SERIES).flat_map(|series| [(series, false), (series, true)]) {
             let mut query = Query::new(self.name(series)).limit(3);
             query.raw = is_raw;
-            let changes: Vec<_> = query.changes(target).try_collect().await.unwrap();
+            let changes: Vec<_> = query.clone().changes(target).try_collect().await.unwrap();
+            assert_columns_show(&changes, query, target).await;
             for (pass, shown, raw) in &self.past {
                 let so_far =
                     changes.iter().filter(|change| change.pass <= *pass).map(|one| &one.difference);
@@ -137,6 +143,22 @@ impl Run {
         expected.sort_by(|a, b| a.0.cmp(&b.0));
         assert_eq!(rows.collect::<Vec<_>>(), expected);
     }
+}
+
+/// A history as columns has the readings that stand, and enough versions to show each revision.
+async fn assert_columns_show(changes: &[Change], query: Query, target: &dyn Target) {
+    let pages: Vec<_> = query.view(View::History).columns(target).try_collect().await.unwrap();
+    let standing =
+        changes.iter().filter(|change| change.stands).map(|change| change.difference.reading());
+    assert!(standing.eq(pages.iter().flat_map(|page| &page.readings)));
+    let (versions, mut seen) =
+        (pages.into_iter().flat_map(|page| page.revised), ChangeReader::default());
+    let shown = versions.map(Some).chain([None]).flat_map(|version| seen.next(version));
+    let is_revision = |change: &Change| change.difference.sides().0.is_some();
+    assert_eq!(
+        Vec::from_iter(shown.filter(is_revision)),
+        Vec::from_iter(changes.iter().cloned().filter(is_revision))
+    );
 }
 
 async fn check(database: Database, steps: Vec<Step>) {

@@ -163,10 +163,10 @@ impl OpenCell {
             Some(index) => &mut parsed.series[index],
             None => parsed.series.push_mut(Series::named(self.series)),
         };
-        let own = series
-            .readings
-            .iter()
-            .rposition(|reading| reading.time == self.time && Some(reading.value) == self.value);
+        let own = series.readings.iter().rposition(|reading| {
+            reading.time.timestamp_micros() == self.time.timestamp_micros()
+                && Some(reading.value) == self.value
+        });
         if let Some(own) = own {
             let (all, mut others) = (&series.readings, ReadingVec::default());
             others.extend_from(all, 0..own);

@@ -22,7 +22,7 @@ pub(crate) struct Row {
     /// By column, the cells that came as numbers or times. Their spans are empty, and they are spelt only if
     /// someone asks.
     typed: Vec<Option<Typed>>,
-    spelt: OnceCell<Vec<String>>,
+    spelt: OnceCell<Vec<OnceCell<String>>>,
 }
 
 /// What the file itself says that a cell is.
@@ -145,16 +145,15 @@ impl Row {
     #[inline]
     pub(crate) fn get(&self, column: usize) -> &str {
         match self.typed.get(column) {
-            Some(Some(_)) => &self.spelt()[column],
+            Some(Some(value)) => self.spelt(column, *value),
             _ => self.spans.get(column).map_or("", |(span, _)| &self.text[span.clone()]),
         }
     }
 
     #[cold]
-    fn spelt(&self) -> &[String] {
-        self.spelt.get_or_init(|| {
-            self.typed.iter().map(|cell| cell.map(Typed::text).unwrap_or_default()).collect()
-        })
+    fn spelt(&self, column: usize, value: Typed) -> &str {
+        self.spelt.get_or_init(|| vec![OnceCell::new(); self.typed.len()])[column]
+            .get_or_init(|| value.text())
     }
 
     #[inline]

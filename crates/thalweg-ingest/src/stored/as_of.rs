@@ -5,6 +5,10 @@ use thalweg_store::{ReadingRows, Store};
 use super::{HISTORY_TABLE, read, records, row};
 use crate::{ColumnPage, Error, Query, ReadingVec, Version, VersionPage, View, source_of};
 
+const MAX_ROWS: usize = 100_000;
+/// Versions are often sent as JSON, in which they do not share their qualifiers.
+const MAX_QUALIFIER_BYTES: usize = 2 << 20;
+
 /// The rows of both tables for one page. Its query's `after`, and its `next`, are [places](read).
 pub(super) struct Fetched<'q> {
     query: &'q Query,
@@ -17,7 +21,7 @@ pub(super) struct Fetched<'q> {
 
 impl<'q> Fetched<'q> {
     pub(super) async fn new(store: &dyn Store, query: &'q Query, pass: u64) -> Result<Self, Error> {
-        let page = store.scan_readings(query.scan()).await?;
+        let page = store.scan_readings(query.scan().max_rows(query.limit.min(MAX_ROWS))).await?;
         let next = page.last_key_of_more().map(|key| key + "!");
         let mut fetched = Self { query, pass, current: page.rows, superseded: Vec::new(), next };
         // History is read second, so that a reading superseded in between is found twice, not never.
@@ -48,8 +52,12 @@ impl<'q> Fetched<'q> {
     }
 
     pub(super) fn into_versions(self) -> VersionPage {
-        let (mut versions, limit) =
-            (self.versions_with(0..self.current.len()), self.query.limit.max(1));
+        let (mut versions, mut bytes) = (self.versions_with(0..self.current.len()), 0);
+        let fits = |version: &&Version| {
+            bytes += version.reading.qualifier.as_deref().map_or(0, str::len);
+            bytes <= MAX_QUALIFIER_BYTES
+        };
+        let limit = versions.iter().take(self.query.limit).take_while(fits).count().max(1);
         let mut next = self.next;
         if versions.len() > limit {
             versions.truncate(limit);

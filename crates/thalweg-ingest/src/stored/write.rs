@@ -10,7 +10,7 @@ use super::{
     HISTORY_TABLE, RAW_TABLE, READINGS_TABLE, extent, row, tracks::Tracks, transaction::Transaction,
 };
 use crate::{
-    Difference, Error, Id, Reading, SeriesChanged, SeriesReport, Span, Version,
+    Difference, Error, Id, Reading, ReadingVec, SeriesChanged, SeriesReport, Span, Version,
     overlay::Overlay,
     plan::{Plan, Step},
     source_of,
@@ -124,10 +124,11 @@ impl Writer {
     /// The quick way, for a series that is shown as its source has it. It reads nothing more.
     fn as_planned(&mut self, plan: &Plan<'_>, number: u64) -> Result<(), Error> {
         let mut key = String::new();
-        for step in &plan.steps {
-            let (old, new) = match step {
-                Step::Add(range) => {
-                    self.current.put_readings(&plan.payload.readings, range.clone(), number)?;
+        let are_adds = |a: &Step, b: &Step| matches!((a, b), (Step::Add(_), Step::Add(_)));
+        for steps in plan.steps.chunk_by(are_adds) {
+            let (old, new) = match &steps[0] {
+                Step::Add(_) => {
+                    self.put_new(&plan.payload.readings, steps, number)?;
                     continue;
                 }
                 Step::Change(old, new) => (old, Some(new)),
@@ -149,6 +150,20 @@ impl Writer {
         self.report.counts = plan.counts;
         self.report.touched = plan.touched();
         Ok(())
+    }
+
+    /// Runs of new readings that only unchanged ones part, as when gaps are filled, are packed together.
+    fn put_new(&mut self, sent: &ReadingVec, steps: &[Step], number: u64) -> Result<(), Error> {
+        if let [Step::Add(only)] = steps {
+            return Ok(self.current.put_readings(sent, only.clone(), number).map(drop)?);
+        }
+        let mut new = ReadingVec::default();
+        for step in steps {
+            if let Step::Add(range) = step {
+                new.extend_from(sent, range.clone());
+            }
+        }
+        Ok(self.current.put_readings(&new, 0..new.len(), number).map(drop)?)
     }
 
     async fn through_overlay(

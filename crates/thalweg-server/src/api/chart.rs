@@ -6,7 +6,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use futures::StreamExt;
 use serde::{Deserialize, Serialize};
 use thalweg_api::{Action, Code, Problem, body::span_of};
-use thalweg_ingest::{Change, Changes, Reading, ReadingVec, Span, View};
+use thalweg_ingest::{Change, ChangeReader, Reading, ReadingVec, Span, View};
 use tokio::sync::mpsc;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -99,7 +99,7 @@ async fn chart(
             && sender.send(page).await.is_ok()
         {}
     });
-    let mut changes = Changes::default();
+    let mut changes = ChangeReader::default();
     while let Some(page) = pages.recv().await.transpose()? {
         sketch.add_readings(&page.readings);
         let revised = page.revised.into_iter().map(Some).chain(page.next.is_none().then_some(None));

@@ -50,7 +50,7 @@ impl<'db> Editor<'db> {
         };
         // As all of a first load is.
         if packed.len() >= FEWEST_ROWS
-            && is_readable(packed)
+            && packed.first_micros() >= PACKED_FROM_MICROS
             && self.ends_before(packed.first_micros())?
         {
             self.checksum += checksum;
@@ -141,9 +141,8 @@ impl<'db> Editor<'db> {
         let mut store = |block: Block<'_>| block.store(self.db, self.partition, replaced.take());
         let lines = match rows {
             Unpacked::Lines(lines) => lines,
-            Unpacked::Readings(rows)
-                if rows.readings().micros().first() < Some(&PACKED_FROM_MICROS) =>
-            {
+            Unpacked::Readings(rows) if rows.is_empty() => String::new(),
+            Unpacked::Readings(rows) if rows.readings().micros()[0] < PACKED_FROM_MICROS => {
                 lines::of_readings(&rows)
             }
             Unpacked::Readings(rows) => {
@@ -163,10 +162,6 @@ impl<'db> Editor<'db> {
         }
         replaced.map_or(Ok(()), |emptied| emptied.delete(self.db))
     }
-}
-
-fn is_readable(packed: &Packed) -> bool {
-    packed.first_micros() >= PACKED_FROM_MICROS
 }
 
 fn pieces(rows: &ReadingRows, is_at_end: bool) -> Vec<Packed> {

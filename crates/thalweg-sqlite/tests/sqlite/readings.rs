@@ -1,12 +1,14 @@
 //! Rows that are readings are packed, and nobody can tell but by the size of the file.
 
+use std::sync::mpsc;
+
 use futures::executor::block_on;
 use proptest::{collection::vec, prelude::*, sample::select};
 use thalweg_log::{Pattern, Read};
 use thalweg_store::{Changes, MemoryStore, Partitions, ReadingRow, ReadingVec, Scan, Store};
 use thalweg_wire::rows::write_key;
 
-use super::File;
+use super::{File, Options};
 
 /// 1 March 300, which an old SQLite misreads; some time before 1970; and today.
 const EPOCHS: [i64; 3] = [-52_695_014_400_000_000, -600_000_001, 1_800_000_000_000_000];
@@ -116,8 +118,8 @@ proptest! {
         prop_assert_eq!(shown.len(), rows.len());
         for ((key, json), (shown_key, shown_json)) in rows.iter().zip(&shown) {
             prop_assert_eq!(key, shown_key);
-            // A long number may be spelt another way.
-            let is_same = |row| Some(row) == ReadingRow::parse(key, shown_json) && shown_json.contains('e');
+            // A number with an exponent may be spelt another way.
+            let is_same = |row| Some(row) == ReadingRow::parse(key, shown_json) && json.contains("e+");
             prop_assert!(json == shown_json || ReadingRow::parse(key, json).is_some_and(is_same), "{json} {shown_json}");
         }
     }
@@ -140,4 +142,60 @@ fn a_reading_and_its_change_event_take_under_ten_bytes_and_a_revision_splits_no_
     );
     block_on(file.store().commit(changes(EPOCHS[2], 2, &revision).into())).unwrap();
     assert_eq!(blocks(), before);
+}
+
+#[test]
+fn format_1_is_packed_around_the_rows_that_are_no_readings_and_tells_its_progress() {
+    let (file, memory) = (File::new(), MemoryStore::new());
+    let edits = [
+        Edit::Run { from: 0, count: 12_000, step: 1, kind: 2 },
+        Edit::Foreign(700),
+        Edit::Put(5000, "[1.50,9]"),
+    ];
+    block_on(memory.commit(changes(EPOCHS[2], 1, &edits).into())).unwrap();
+    let whole = Scan::new("t", "s").whole();
+    let rows = block_on(memory.scan(whole.clone())).unwrap().rows;
+    let db = file.connect();
+    db.execute_batch(include_str!("../../src/open/migrations/1.sql")).unwrap();
+    let begin = "BEGIN; INSERT INTO thalweg_meta (format, tag) VALUES (1, 7); INSERT INTO thalweg_partitions VALUES (1, 't', 's', 1)";
+    db.execute_batch(begin).unwrap();
+    for block in Vec::from_iter(rows.iter()).chunks(10) {
+        let lines: String = block.iter().map(|(key, json)| format!("{key}\t{json}\n")).collect();
+        let columns = (block[block.len() - 1].0, crc32fast::hash(lines.as_bytes()), &lines);
+        db.execute("INSERT INTO thalweg_blocks VALUES (NULL, 1, ?, ?, ?)", columns).unwrap();
+    }
+    db.execute_batch("COMMIT").unwrap();
+
+    let (tell, told) = mpsc::channel();
+    let store =
+        Options::new().on_upgrade(move |done| tell.send(done).unwrap()).open(file.path()).unwrap();
+    assert_eq!(block_on(store.scan(whole)).unwrap().rows, rows);
+    let all = || Partitions::new("t", Pattern::all());
+    assert_eq!(block_on(store.partitions(all())), block_on(memory.partitions(all())));
+    let as_text = "SELECT count(*) FROM thalweg_blocks WHERE digits IS NULL";
+    assert_eq!(db.query_one(as_text, [], |row| row.get(0)), Ok(2));
+    assert_eq!(Vec::from_iter(told.try_iter().map(|done| (done * 10.0).round())), [4.0, 9.0, 10.0]);
+}
+
+#[test]
+fn a_qualifier_that_is_too_long_to_pack_is_read_all_the_same() {
+    let (file, long) = (File::new(), "q".repeat(600));
+    let mut changes = changes(EPOCHS[2], 1, &[Edit::Run { from: 0, count: 300, step: 1, kind: 0 }]);
+    changes.put(&key(EPOCHS[2], 7), &(1.5, 1, &long)).unwrap();
+    block_on(file.store().commit(changes.into())).unwrap();
+    let rows = block_on(file.store().scan_readings(Scan::new("t", "s"))).unwrap().rows;
+    assert_eq!((rows.len(), rows.at(7).qualifier), (300, Some(long.into())));
+}
+
+#[test]
+fn a_join_on_the_view_reads_only_the_partitions_that_it_names() {
+    let file = File::new();
+    drop(file.store());
+    let db = file.connect();
+    let join = "EXPLAIN QUERY PLAN SELECT count(value) FROM thalweg_rows
+        WHERE table_name = 't' AND scope IN (SELECT key FROM thalweg_rows WHERE table_name = 'chosen')";
+    let mut explain = db.prepare(join).unwrap();
+    let plan: Vec<String> =
+        explain.query_map([], |row| row.get(3)).unwrap().map(Result::unwrap).collect();
+    assert!(plan.iter().any(|step| step.ends_with("(table_name=? AND scope=?)")), "{plan:?}");
 }

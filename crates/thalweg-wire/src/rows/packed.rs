@@ -3,14 +3,6 @@
 //! There are six columns of whole numbers. Each is stored as its least number, and then what each row has
 //! above that, in as many bytes as the greatest needs: none if all are the same. A byte holds two decimal digits.
 //! That takes a fifth more room than binary, and lets plain SQL read a number as `CAST(hex(substr(…)) AS INTEGER)`.
-//!
-//! | Column | Holds |
-//! |---|---|
-//! | 0 | The steps that were skipped. Row `i` is at `first + (i + skipped) * step` microseconds |
-//! | 1 | The replicate |
-//! | 2, 3 | The value's digits, and its power of ten |
-//! | 4 | The pass |
-//! | 5 | The qualifier's place in the list of them, counted from 1, or 0 for none |
 
 use std::{collections::HashMap, ops::Range, sync::Arc};
 
@@ -18,6 +10,17 @@ use super::{ReadingRows, decimal};
 use crate::column::Column;
 
 const COLUMNS: usize = 6;
+/// The steps that were skipped. Row `i` is at `first + (i + skipped) * step` microseconds.
+const SKIPPED: usize = 0;
+const REPLICATE: usize = 1;
+/// The value's digits,
+const SIGNIFICAND: usize = 2;
+/// and its power of ten.
+const EXPONENT: usize = 3;
+const PASS: usize = 4;
+/// Its place in the list of them, counted from 1, or 0 for none.
+const QUALIFIER: usize = 5;
+
 /// Eighteen digits, which hold the microseconds of 10,000 years, and any float's digits with their sign.
 const MAX_WIDTH: usize = 9;
 /// The byte for each number below 100.
@@ -137,7 +140,7 @@ impl Packed {
             let (least, width, bytes) = self.column(at);
             least.wrapping_add(from_digits(&bytes[last * width..]))
         };
-        (self.time(last, number(0)), number(1) as u32)
+        (self.time(last, number(SKIPPED)), number(REPLICATE) as u32)
     }
 
     /// Adds its rows to `rows`, unless its qualifiers, replicates or passes cannot be such.
@@ -148,12 +151,12 @@ impl Packed {
         };
         let readings = &mut rows.readings;
         readings.forget_slice();
-        self.read_column(0, &mut readings.micros, |row, skipped| self.time(row, skipped));
+        self.read_column(SKIPPED, &mut readings.micros, |row, skipped| self.time(row, skipped));
         self.read_values(&mut readings.values);
-        self.each_run(1, |replicate, count| {
+        self.each_run(REPLICATE, |replicate, count| {
             replicate.try_into().ok().map(|replicate| readings.replicates.repeat(replicate, count))
         })?;
-        self.each_run(5, |place, count| {
+        self.each_run(QUALIFIER, |place, count| {
             let word = match usize::try_from(place).ok()? {
                 0 => None,
                 place => Some(words.get(place - 1)?.clone()),
@@ -161,7 +164,7 @@ impl Packed {
             readings.qualifiers.repeat(word, count);
             Some(())
         })?;
-        self.each_run(4, |pass, count| {
+        self.each_run(PASS, |pass, count| {
             pass.try_into().ok().map(|pass| rows.add_passes(pass, count))
         })
     }
@@ -178,14 +181,15 @@ impl Packed {
     }
 
     fn read_values(&self, values: &mut Vec<f64>) {
-        let ((least, width, _), (exponent, exponent_width, _)) = (self.column(2), self.column(3));
+        let ((least, width, _), (exponent, exponent_width, _)) =
+            (self.column(SIGNIFICAND), self.column(EXPONENT));
         let most = least.unsigned_abs() + 100_u64.pow(width as u32);
         if let (Some(divisor), 0) = (decimal::divisor(most, exponent), exponent_width) {
-            return self.read_column(2, values, |_, digits| digits as f64 / divisor);
+            return self.read_column(SIGNIFICAND, values, |_, digits| digits as f64 / divisor);
         }
         let (mut exponents, mut spare) = (Vec::new(), String::new());
-        self.read_column(3, &mut exponents, |_, exponent| exponent);
-        self.read_column(2, values, |row, digits| {
+        self.read_column(EXPONENT, &mut exponents, |_, exponent| exponent);
+        self.read_column(SIGNIFICAND, values, |row, digits| {
             decimal::join(digits, exponents[row], &mut spare)
         });
     }

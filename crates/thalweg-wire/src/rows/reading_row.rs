@@ -52,15 +52,16 @@ impl ReadingRow {
             Some((pass, text)) => (pass, Some(serde_json::from_str::<Arc<str>>(text).ok()?)),
             None => (&rest[1..], None),
         };
-        qualifier.iter().try_for_each(|text| check_name("qualifier", text)).ok()?;
         let value = number.parse().ok().filter(|value: &f64| value.is_finite())?;
         Some(Self { id, value, qualifier, pass: pass.parse().ok().filter(|n| PASSES.contains(n))? })
     }
 
-    /// The reading in a row, if writing it gives that row again. `spare` is overwritten.
+    /// The reading in a row that may be packed: writing it gives that row again, and its qualifier is no longer
+    /// than a name. `spare` is overwritten.
     #[inline]
     pub fn parse_exact(key: &str, json: &str, spare: &mut String) -> Option<Self> {
         let row = Self::parse(key, json)?;
+        row.qualifier.iter().try_for_each(|text| check_name("qualifier", text)).ok()?;
         spare.clear();
         row.write_value(spare);
         (spare == json).then_some(row)

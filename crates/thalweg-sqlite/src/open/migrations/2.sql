@@ -64,9 +64,10 @@ ALTER TABLE thalweg_blocks ADD qualifier         INTEGER;
 ALTER TABLE thalweg_blocks ADD qualifier_width   INTEGER;
 ALTER TABLE thalweg_blocks ADD digits            BLOB;
 
--- Each packed reading, with its time in microseconds since the year 1. The list of zeros only counts the rows.
+-- Each row of each block: a line, or the parts of a packed reading, with its time in microseconds since the year 1.
+-- The list of zeros only counts the rows. Were this a UNION, a join on the views above it would read every partition.
 CREATE VIEW thalweg_unpacked AS
-SELECT partition_id,
+SELECT partition_id, count IS NULL AS is_line, n.value AS line,
        62135596800000000 + first_time + step * (n.key + skipped
            + CAST(hex(substr(digits, 1 + n.key * skipped_width, skipped_width)) AS INTEGER)) AS micros,
        replicate + CAST(hex(substr(digits, 1 + n.key * replicate_width
@@ -80,23 +81,26 @@ SELECT partition_id,
        CASE WHEN lines <> '' THEN json_extract('[null,' || substr(lines, 2), '$[' || (qualifier
            + CAST(hex(substr(digits, 1 + n.key * qualifier_width
                + length(digits) - count * qualifier_width, qualifier_width)) AS INTEGER)) || ']') END AS qualifier
-FROM thalweg_blocks CROSS JOIN json_each('[' || replace(hex(zeroblob(count - 1)), '00', '0,') || '0]') AS n
-WHERE digits IS NOT NULL;
+FROM thalweg_blocks CROSS JOIN json_each(CASE WHEN count IS NULL
+    THEN '["' || replace(replace(replace(replace(rtrim(lines, char(10)),
+        '\', '\\'), '"', '\"'), char(9), '\t'), char(10), '","') || '"]'
+    ELSE '[' || replace(hex(zeroblob(count - 1)), '00', '0,') || '0]' END) AS n;
 
--- SQLite spells up to 15 digits of a float as we do. A longer number is left as digits and an exponent.
+-- SQLite prints 15 digits of a float rightly. In a longer number the point is put among its digits.
 DROP VIEW thalweg_rows;
 CREATE VIEW thalweg_rows (table_name, scope, key, value) AS
 SELECT table_name, scope,
-       substr(line.value, 1, instr(line.value, char(9)) - 1),
-       substr(line.value, instr(line.value, char(9)) + 1)
-FROM thalweg_partitions CROSS JOIN thalweg_blocks ON partition_id = thalweg_partitions.id AND digits IS NULL
-CROSS JOIN json_each('["' || replace(replace(replace(replace(rtrim(lines, char(10)),
-    '\', '\\'), '"', '\"'), char(9), '\t'), char(10), '","') || '"]') AS line
-UNION ALL
-SELECT table_name, scope,
-       strftime('%Y-%m-%dT%H:%M:%S', micros / 1000000 - 62135596800, 'unixepoch')
-           || printf('.%06dZ', micros % 1000000) || CASE replicate WHEN 0 THEN '' ELSE printf('#%010d', replicate) END,
-       '[' || CASE WHEN abs(significand) < 1e15 AND exponent BETWEEN -22 AND 0
-                   THEN printf('%!.15g', significand || 'e' || exponent) ELSE significand || 'e' || exponent END
-           || ',' || pass || ifnull(',' || nullif(json_quote(qualifier), 'null'), '') || ']'
+       CASE WHEN is_line THEN substr(line, 1, instr(line, char(9)) - 1)
+       ELSE strftime('%Y-%m-%dT%H:%M:%S', micros / 1000000 - 62135596800, 'unixepoch')
+           || printf('.%06dZ', micros % 1000000) || replace(printf('#%010d', replicate), '#0000000000', '')
+       END,
+       CASE WHEN is_line THEN substr(line, instr(line, char(9)) + 1)
+       ELSE '[' || CASE
+               WHEN exponent NOT BETWEEN -22 AND 0 THEN significand || 'e' || exponent
+               WHEN abs(significand) < 1e15 THEN printf('%!.*f', max(1, -exponent), significand || 'e' || exponent)
+               WHEN exponent = 0 THEN significand || 'e0'
+               ELSE substr(printf('%0*d', 1 - exponent + (significand < 0), significand), exponent, -99)
+                   || '.' || substr(printf('%0*d', -exponent, abs(significand)), exponent)
+           END || ',' || pass || ifnull(',' || nullif(json_quote(qualifier), 'null'), '') || ']'
+       END
 FROM thalweg_partitions CROSS JOIN thalweg_unpacked ON partition_id = thalweg_partitions.id;
