@@ -68,19 +68,23 @@ ALTER TABLE thalweg_blocks ADD digits            BLOB;
 -- The list of zeros only counts the rows. Were this a UNION, a join on the views above it would read every partition.
 CREATE VIEW thalweg_unpacked AS
 SELECT partition_id, count IS NULL AS is_line, n.value AS line,
-       62135596800000000 + first_time + step * (n.key + skipped
-           + CAST(hex(substr(digits, 1 + n.key * skipped_width, skipped_width)) AS INTEGER)) AS micros,
-       replicate + CAST(hex(substr(digits, 1 + n.key * replicate_width
-           + count * skipped_width, replicate_width)) AS INTEGER) AS replicate,
-       significand + CAST(hex(substr(digits, 1 + n.key * significand_width
-           + count * (skipped_width + replicate_width), significand_width)) AS INTEGER) AS significand,
-       exponent + CAST(hex(substr(digits, 1 + n.key * exponent_width
-           + count * (skipped_width + replicate_width + significand_width), exponent_width)) AS INTEGER) AS exponent,
-       pass + CAST(hex(substr(digits, 1 + n.key * pass_width
-           + length(digits) - count * (pass_width + qualifier_width), pass_width)) AS INTEGER) AS pass,
-       CASE WHEN lines <> '' THEN json_extract('[null,' || substr(lines, 2), '$[' || (qualifier
-           + CAST(hex(substr(digits, 1 + n.key * qualifier_width
-               + length(digits) - count * qualifier_width, qualifier_width)) AS INTEGER)) || ']') END AS qualifier
+       62135596800000000 + first_time + step * (n.key + skipped + CASE skipped_width WHEN 0 THEN 0 ELSE
+           CAST(hex(substr(digits, 1 + n.key * skipped_width, skipped_width)) AS INTEGER) END) AS micros,
+       replicate + CASE replicate_width WHEN 0 THEN 0 ELSE
+           CAST(hex(substr(digits, 1 + n.key * replicate_width + count * skipped_width,
+               replicate_width)) AS INTEGER) END AS replicate,
+       significand +
+           CAST(hex(substr(digits, 1 + n.key * significand_width + count * (skipped_width + replicate_width),
+               significand_width)) AS INTEGER) AS significand,
+       exponent + CASE exponent_width WHEN 0 THEN 0 ELSE
+           CAST(hex(substr(digits, 1 + n.key * exponent_width
+               + count * (skipped_width + replicate_width + significand_width), exponent_width)) AS INTEGER) END AS exponent,
+       pass + CASE pass_width WHEN 0 THEN 0 ELSE
+           CAST(hex(substr(digits, 1 + n.key * pass_width + length(digits) - count * (pass_width + qualifier_width),
+               pass_width)) AS INTEGER) END AS pass,
+       CASE WHEN lines <> '' THEN json_extract('[null,' || substr(lines, 2), '$[' || (qualifier +
+           CAST(hex(substr(digits, 1 + n.key * qualifier_width + length(digits) - count * qualifier_width,
+               qualifier_width)) AS INTEGER)) || ']') END AS qualifier
 FROM thalweg_blocks CROSS JOIN json_each(CASE WHEN count IS NULL
     THEN '["' || replace(replace(replace(replace(rtrim(lines, char(10)),
         '\', '\\'), '"', '\"'), char(9), '\t'), char(10), '","') || '"]'
@@ -92,7 +96,7 @@ CREATE VIEW thalweg_rows (table_name, scope, key, value) AS
 SELECT table_name, scope,
        CASE WHEN is_line THEN substr(line, 1, instr(line, char(9)) - 1)
        ELSE strftime('%Y-%m-%dT%H:%M:%S', micros / 1000000 - 62135596800, 'unixepoch')
-           || printf('.%06dZ', micros % 1000000) || replace(printf('#%010d', replicate), '#0000000000', '')
+           || printf('.%06dZ', micros % 1000000) || CASE replicate WHEN 0 THEN '' ELSE printf('#%010d', replicate) END
        END,
        CASE WHEN is_line THEN substr(line, instr(line, char(9)) + 1)
        ELSE '[' || CASE
