@@ -148,7 +148,10 @@ impl Global {
     }
 
     pub(crate) async fn open_or_create(&self) -> Result<Database> {
-        let database = check_input(self.connect(true).await?)?;
+        Ok(self.warn_if_unsynced(check_input(self.connect(true).await?)?).await)
+    }
+
+    pub(crate) async fn warn_if_unsynced(&self, database: Database) -> Database {
         if (self.has_feeds_elsewhere() || self.is_postgres())
             && database.queue().guarantees().await.is_ok_and(|keeps| !keeps.is_durable)
         {
@@ -158,7 +161,7 @@ impl Global {
                 UNSYNCED_POSTGRES
             });
         }
-        Ok(database)
+        database
     }
 
     pub(crate) async fn open(&self) -> Result<Database> {

@@ -1,10 +1,13 @@
 //! The first stage: undoing compression, and telling a workbook from text.
 
-use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
+use std::{
+    io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom, Write},
+    sync::Arc,
+};
 
 use flate2::bufread::GzDecoder;
 use tempfile::SpooledTempFile;
-use thalweg_wire::limits::MAX_FILE_BYTES;
+use thalweg_wire::{Mutex, limits::MAX_FILE_BYTES};
 
 use crate::{Error, error::Result, notes::Notes, unzip};
 
@@ -17,6 +20,39 @@ pub(crate) type Spool = SpooledTempFile;
 
 pub(crate) fn spool() -> Spool {
     SpooledTempFile::new(32 << 20)
+}
+
+/// A spool that is written at its end. Each clone reads from a place of its own.
+#[derive(Clone)]
+pub(crate) struct SharedSpool {
+    spool: Arc<Mutex<Spool>>,
+    place: u64,
+}
+
+impl Default for SharedSpool {
+    fn default() -> Self {
+        Self { spool: Arc::new(Mutex::new(spool())), place: 0 }
+    }
+}
+
+impl Read for SharedSpool {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut spool = self.spool.lock();
+        spool.seek(SeekFrom::Start(self.place))?;
+        spool.read(buffer).inspect(|&bytes| self.place += bytes as u64)
+    }
+}
+
+impl Write for SharedSpool {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let mut spool = self.spool.lock();
+        spool.seek(SeekFrom::End(0))?;
+        spool.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// A stream whose first bytes can be looked at.

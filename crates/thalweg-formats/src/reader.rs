@@ -143,9 +143,16 @@ impl Reader {
                 is_stored: self.is_stored,
                 is_zone_given: self.given.zone.is_some(),
                 default_zone: self.default_zone,
-                progress,
             };
-            readings::read(&mut *table, &layout, &context, &mut memory, &mut parsed, &mut notes)?;
+            readings::read(
+                &mut *table,
+                &layout,
+                &context,
+                progress,
+                &mut memory,
+                &mut parsed,
+                &mut notes,
+            )?;
         }
         parsed.settings = memory.to_settings();
         parsed.options = memory.options;

@@ -2,7 +2,7 @@
 
 use std::{
     borrow::Cow,
-    io::{BufRead, BufReader, BufWriter, Read, Seek, Write},
+    io::{BufRead, BufReader, BufWriter, Read, Write},
 };
 
 use encoding_rs::{Decoder, UTF_8, WINDOWS_1252};
@@ -11,7 +11,7 @@ use thalweg_wire::limits::{self, MAX_FILE_HELD_BYTES, MAX_LINE_BYTES};
 use crate::{
     Error, Options,
     array::Array,
-    bytes::{Bytes, Spool, spool},
+    bytes::{Bytes, SharedSpool},
     encoding::{self, Legacy},
     error::Result,
     json::{self, Envelope},
@@ -21,8 +21,9 @@ use crate::{
 const BLOCK_BYTES: usize = 256 << 10;
 
 /// A whole file as valid UTF-8, in which every line ends with `\n` and none is over the limit.
+#[derive(Default)]
 pub(crate) struct Text {
-    spool: Spool,
+    spool: SharedSpool,
     /// How many lines it has.
     pub(crate) lines: u64,
     /// Whether the file stopped without ending its last line.
@@ -143,20 +144,16 @@ impl Text {
 
     /// Reads the lines from the start.
     pub(crate) fn read(&mut self) -> Result<Lines<'_>> {
-        self.spool.rewind()?;
-        Ok(Lines::new(BufReader::with_capacity(BLOCK_BYTES, &mut self.spool), 0))
+        Ok(Lines::new(BufReader::with_capacity(BLOCK_BYTES, self.spool.clone()), 0))
     }
-}
 
-impl Default for Text {
-    fn default() -> Self {
+    /// The same lines, for another thread.
+    pub(crate) fn twin(&self) -> Self {
         Self {
-            spool: spool(),
-            lines: 0,
-            ends_abruptly: false,
-            is_array: false,
-            envelope: None,
-            legacy: Legacy::default(),
+            spool: self.spool.clone(),
+            lines: self.lines,
+            ends_abruptly: self.ends_abruptly,
+            ..Self::default()
         }
     }
 }

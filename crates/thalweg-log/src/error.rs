@@ -77,7 +77,7 @@ pub enum Error {
     /// The log no longer has a commit that the reader has seen, so its offsets mean other events now.
     #[error(
         "the log no longer holds what it did up to offset {offset}: it was restored from a backup, \
-         or replaced; start again from an offset that the backup had"
+         failed over to a standby that was behind, or replaced; start again from an earlier offset"
     )]
     HistoryChanged {
         /// The end of the log as the reader last saw it.

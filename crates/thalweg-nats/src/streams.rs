@@ -74,7 +74,9 @@ impl Feed<'_> {
                     "{cannot}; for a smaller cluster, give replicas in the URL"
                 ))
             }
-            ErrorCode::STORAGE_RESOURCES_EXCEEDED => Unconfirmed::refused(passing(cannot)),
+            ErrorCode::STORAGE_RESOURCES_EXCEEDED => Unconfirmed::refused(passing(format_args!(
+                "cannot make the feed's stream: {refusal}; make room, or give a smaller max_bytes in the URL"
+            ))),
             _ => {
                 Unconfirmed::refused(FeedError::new(FeedErrorKind::Fatal, format!("NATS {cannot}")))
             }

@@ -80,6 +80,18 @@ impl Drop for Connection {
     }
 }
 
+/// Whether no pooler stands between `client` and the server.
+pub(crate) async fn is_direct(
+    client: &Client,
+    connector: &Connector,
+    silence: std::time::Duration,
+) -> Result<bool> {
+    let name = connector.application_name();
+    // Only a pooler with no connection to spare is slow to answer this.
+    let answer = timeout(silence, client.query_typed(IS_DIRECT, &[(&name, Type::TEXT)])).await;
+    Ok(!answer.unwrap_or(Ok(Vec::new()))?.is_empty())
+}
+
 /// How the pool makes its connections.
 pub(crate) struct Opener {
     pub(crate) connector: Connector,
@@ -92,12 +104,7 @@ impl Manager for Opener {
 
     async fn create(&self) -> Result<Connection> {
         let mut connection = Connection::new(self.connector.open().await?);
-        let name = self.connector.application_name();
-        let arguments = [(&name as _, Type::TEXT)];
-        // Only a pooler with no connection to spare is slow to answer this.
-        let answer =
-            timeout(self.silence, connection.client.query_typed(IS_DIRECT, &arguments)).await;
-        let is_direct = !answer.unwrap_or(Ok(Vec::new()))?.is_empty();
+        let is_direct = is_direct(&connection.client, &self.connector, self.silence).await?;
         connection.prepared = is_direct.then(Mutex::default);
         Ok(connection)
     }

@@ -102,8 +102,11 @@ impl From<tokio_postgres::Error> for Fault {
         };
         let message = format!("PostgreSQL: {}", refusal.message());
         match refusal.code().code() {
-            // A lost connection, a server that is stopping, starting or full, or one that is a standby.
-            "25006" | "25P03" | "53300" | "57P01" | "57P02" | "57P03" => Self::lost(message),
+            "25006" => Self::lost(
+                "PostgreSQL: the server is a standby, or read-only; name the primary too",
+            ),
+            // A lost connection, or a server that is stopping, starting or full.
+            "25P03" | "53300" | "57P01" | "57P02" | "57P03" => Self::lost(message),
             code if code.starts_with("08") => Self::lost(message),
             _ if refusal.parsed_severity() == Some(Severity::Panic) => Self::lost(message),
             "55P03" => Self::new(

@@ -10,12 +10,14 @@ use tokio::time::sleep;
 use tokio_postgres::AsyncMessage;
 
 use crate::{
+    connection::is_direct,
     db::Db,
     deadline::briefly,
     error::Result,
     statement::{Statement, only, sql},
 };
 
+const POOLED_POLL: Duration = Duration::from_millis(100);
 const RECONNECT: Duration = Duration::from_millis(250);
 
 /// What this process knows to be committed.
@@ -61,6 +63,13 @@ async fn listen(db: &Db, watermarks: &Watermarks) -> Result<()> {
     let (client, mut wire) = db.connector.open().await?;
     let subscribing = async {
         let silence = db.options.silence;
+        // A pooler could leave a `LISTEN` on a connection that it then gives to others.
+        if !is_direct(&client, &db.connector, silence).await? {
+            loop {
+                refresh(db, watermarks).await;
+                sleep(POOLED_POLL).await;
+            }
+        }
         briefly(silence, client.batch_execute(&format!("LISTEN \"{}\"", channel(db)))).await?;
         refresh(db, watermarks).await;
         // Only a question shows that the connection has gone silent.

@@ -12,6 +12,7 @@ use arrow_array::{
 };
 use arrow_schema::{ArrowError, DataType};
 use pyo3::{
+    buffer::PyBuffer,
     exceptions::PyKeyboardInterrupt,
     prelude::*,
     types::{PyByteArray, PyCapsule},
@@ -30,7 +31,8 @@ type Column<'py> = (String, &'static str, Bound<'py, PyByteArray>, Vec<String>);
 
 #[pymethods]
 impl Frame {
-    /// Takes each column's name, type, bytes, a byte for each row that is 1 if it is missing, and its words.
+    /// Takes each column's name, type, bytes, a byte for each row that is 1 if it is missing, and its words. A
+    /// column of floats needs no such bytes.
     #[new]
     fn new(columns: Vec<(String, String, Bytes, Bytes, Vec<String>)>) -> PyResult<Self> {
         let arrays = columns.into_iter().map(|(name, kind, bytes, missing, words)| {
@@ -56,13 +58,23 @@ impl Frame {
         PyCapsule::new_with_value(py, FFI_ArrowArrayStream::new(Box::new(batches)), STREAM)
     }
 
-    /// The columns of an export, with up to `rows` rows.
-    fn columns<'py>(&self, py: Python<'py>, rows: usize) -> Vec<Column<'py>> {
+    /// Fills each of `rows` with the next column of floats.
+    fn copy_floats(&self, py: Python<'_>, rows: Vec<PyBuffer<f64>>) -> PyResult<()> {
+        let floats =
+            self.0.columns().iter().filter_map(|array| array.as_primitive_opt::<Float64Type>());
+        rows.iter()
+            .zip(floats)
+            .try_for_each(|(row, floats)| row.copy_from_slice(py, floats.values()))
+    }
+
+    /// The columns of an export, with up to `rows` rows. Those of floats are empty unless `with_floats`.
+    fn columns<'py>(&self, py: Python<'py>, rows: usize, with_floats: bool) -> Vec<Column<'py>> {
         let batch = self.0.slice(0, rows.min(self.0.num_rows()));
         let column = |(field, array): (&arrow_schema::FieldRef, &ArrayRef)| {
             let bytes_of = |array: &dyn Array| PyByteArray::new(py, &array.to_data().buffers()[0]);
             let (kind, bytes, words) = match array.data_type() {
-                DataType::Float64 => ("float64", bytes_of(array), Vec::new()),
+                DataType::Float64 if with_floats => ("float64", bytes_of(array), Vec::new()),
+                DataType::Float64 => ("float64", PyByteArray::new(py, &[]), Vec::new()),
                 DataType::Timestamp(_, zone) => {
                     ("time", bytes_of(array), zone.iter().map(|zone| zone.to_string()).collect())
                 }

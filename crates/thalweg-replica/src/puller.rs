@@ -1,11 +1,11 @@
-use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, fmt, pin::pin, sync::Arc, time::Duration};
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder, RetryableWithContext};
 use futures::{
     FutureExt, Stream,
-    future::{BoxFuture, OptionFuture, select_all},
+    future::{BoxFuture, Either, OptionFuture, ready, select, select_all},
 };
-use thalweg_sync::{Catchup, PullError, Reply, Request, Subscription, Transport};
+use thalweg_sync::{Body, Catchup, PullError, Reply, Request, Subscription, Transport};
 
 use crate::{
     Error, LocalWrite, Replica, Settlement, Update,
@@ -43,7 +43,7 @@ pub struct Puller {
 }
 
 /// What a request for a table is made from.
-#[derive(Default, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 struct Table {
     subscriptions: Vec<Subscription>,
     /// The ids of the writes to ask about.
@@ -52,6 +52,9 @@ struct Table {
 }
 
 type Tables = BTreeMap<String, Table>;
+
+/// By table.
+type Requests = BTreeMap<String, Asked>;
 
 /// A request that awaits its reply.
 struct Asked {
@@ -118,8 +121,9 @@ impl Puller {
     /// [`Error::Stopped`].
     pub async fn sync(&mut self, mut progress: impl FnMut(&Update)) -> Result<()> {
         self.tables.clear();
+        let mut asked = BTreeMap::new();
         loop {
-            let update = match self.step_with_retries().await {
+            let update = match self.step_with_retries(&mut asked).await {
                 Err(error @ Error::Push(_)) => {
                     self.pull_without_sending(&mut progress).await;
                     return Err(error);
@@ -146,21 +150,26 @@ impl Puller {
     }
 
     /// Boxed, since inside an async function the compiler cannot tell that it is `Send`.
-    fn step_with_retries(&mut self) -> BoxFuture<'_, Result<Update>> {
+    fn step_with_retries<'a>(
+        &'a mut self,
+        asked: &'a mut Requests,
+    ) -> BoxFuture<'a, Result<Update>> {
         let sleep = self.sleep.clone();
         Self::step_lent
             .retry(delays().take(SYNC_RETRIES))
             .sleep(move |delay| sleep(delay))
-            .context(self)
+            .context((self, asked))
             .when(Error::is_transient)
             .map(|(_, update)| update)
             .boxed()
     }
 
     /// Gives the puller back, for the next attempt.
-    async fn step_lent(&mut self) -> (&mut Self, Result<Update>) {
-        let update = self.step().await;
-        (self, update)
+    async fn step_lent<'a>(
+        lent: (&'a mut Self, &'a mut Requests),
+    ) -> ((&'a mut Self, &'a mut Requests), Result<Update>) {
+        let update = lent.0.step_after(lent.1).await;
+        (lent, update)
     }
 
     /// Catches up, and then pulls each change as it happens.
@@ -192,18 +201,18 @@ impl Puller {
     /// Sends some writes, or else pulls and stores one page, without waiting for news or trying again. Once
     /// nothing is left to do, it fails with [`Error::Stopped`] if that is because a subscription has stopped.
     pub async fn step(&mut self) -> Result<Update> {
+        self.step_after(&mut BTreeMap::new()).await
+    }
+
+    async fn step_after(&mut self, asked: &mut Requests) -> Result<Update> {
         let tables = self.load().await?;
         if self.first_behind(&tables).is_none() && !self.has_writes_due().await? {
             tables.values().flat_map(|table| &table.subscriptions).try_for_each(check_running)?;
         }
-        self.advance(&mut BTreeMap::new(), false).await
+        self.advance(asked, false).await
     }
 
-    async fn advance(
-        &mut self,
-        asked: &mut BTreeMap<String, Asked>,
-        follows: bool,
-    ) -> Result<Update> {
+    async fn advance(&mut self, asked: &mut Requests, follows: bool) -> Result<Update> {
         // Before anything is read, so that no edit is missed.
         let edited = self.replica.0.edited.listen();
         let settler = self.settler.clone().filter(|_| !std::mem::take(&mut self.is_pulls_turn));
@@ -215,6 +224,7 @@ impl Puller {
                 if !follows {
                     // The run's goal must lie past what was sent.
                     self.tables.clear();
+                    asked.clear();
                 }
                 sent?
             }
@@ -237,7 +247,7 @@ impl Puller {
     /// that is busy, far behind or failing does not keep the others from being heard.
     async fn pull(
         &mut self,
-        asked: &mut BTreeMap<String, Asked>,
+        asked: &mut Requests,
         follows: bool,
         interruptions: Vec<BoxFuture<'static, ()>>,
     ) -> Result<Update> {
@@ -246,7 +256,9 @@ impl Puller {
         let only = self.first_behind(&tables).filter(|_| !follows);
         for (name, table) in tables {
             if !asked.contains_key(&name) && only.as_ref().is_none_or(|only| *only == name) {
-                asked.extend(self.ask(&name, table, follows).map(|new| (name, new)));
+                asked.extend(
+                    self.ask(&self.catchup(&name, &table), table, follows).map(|new| (name, new)),
+                );
             }
         }
 
@@ -263,13 +275,36 @@ impl Puller {
         if let Some((request, reply)) = answer
             && let Some(Asked { table, .. }) = asked.remove(&request.table)
         {
-            return self.store(table, request, reply.map_err(Error::Pull)?).await;
+            let (name, reply) = (request.table.clone(), reply.map_err(Error::Pull)?);
+            let Some(mut next) = self.ask_ahead(&table, &request, &reply) else {
+                return self.store(table, request, reply).await;
+            };
+            let update =
+                match select(pin!(self.store(table, request, reply)), &mut next.answer).await {
+                    Either::Left((update, _)) => update,
+                    Either::Right((answer, storing)) => {
+                        next.answer = ready(answer).boxed();
+                        storing.await
+                    }
+                };
+            asked.insert(name, next);
+            return update;
         }
         Ok(Update::default())
     }
 
-    fn ask(&self, name: &str, table: Table, follows: bool) -> Option<Asked> {
-        let (catchup, transport) = (self.catchup(name, &table), self.transport.clone());
+    /// In a bootstrap, asks for the page after `reply`, so that it comes while that one is stored. Like any request,
+    /// it is dropped unless the table turns out as it expects.
+    fn ask_ahead(&self, table: &Table, request: &Request, reply: &Reply) -> Option<Asked> {
+        let is_bootstrap = matches!(&reply.body, Body::Page { next, .. } if next.resume.is_some());
+        let mut next = (is_bootstrap && table.writes.is_empty()).then(|| table.clone())?;
+        let mut catchup = self.catchup(&request.table, table);
+        catchup.apply(&mut next.subscriptions, request, reply.clone()).ok()?;
+        self.ask(&catchup, next, false)
+    }
+
+    fn ask(&self, catchup: &Catchup, table: Table, follows: bool) -> Option<Asked> {
+        let transport = self.transport.clone();
         // The end of a commit may hold nothing for these scopes, and must not be taken for no news.
         let waits = follows
             && catchup.is_caught_up(&table.subscriptions)

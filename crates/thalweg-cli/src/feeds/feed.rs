@@ -76,6 +76,9 @@ impl Feed {
             push.check()?;
         }
         let database = match &self {
+            Self::Push(_) if global.has_feeds_elsewhere() => {
+                global.warn_if_unsynced(global.open_or_imagine().await?).await
+            }
             _ if global.has_feeds_elsewhere() => global.open_or_imagine().await?,
             Self::Push(_) => global.open_or_create().await?,
             _ => global.open().await?,

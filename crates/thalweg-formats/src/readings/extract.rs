@@ -12,7 +12,7 @@ use std::{
 
 use chrono::{DateTime, Utc};
 use thalweg_wire::series::Span;
-use thalweg_wire::{check_name, limits};
+use thalweg_wire::{ReadingVec, check_name, limits};
 
 use super::{
     Context,
@@ -33,7 +33,7 @@ use crate::{
     kept::KeptBytes,
     layout::Columns,
     notes::Notes,
-    table::Row,
+    table::{Row, Table},
     time::{Scheme, Sequence, Skipped, TimeColumns},
     vendor::Vendor,
 };
@@ -41,6 +41,8 @@ use crate::{
 const PREVIEW_ROWS: usize = 5;
 /// Room is asked for this many readings of a series at a time.
 const RESERVED_READINGS: usize = 256;
+/// Beyond this many, the allocator grows a list without copying it.
+const MOST_EXPECTED: usize = 1 << 18;
 
 type Instant = DateTime<Utc>;
 
@@ -63,7 +65,8 @@ pub(super) struct Extraction<'a> {
     /// The vendor, if it writes qualifiers among the values.
     flagging: Option<&'static Vendor>,
     times: Times<'a>,
-    ending: &'a Ending,
+    ending: Ending,
+    lines: u64,
     pub(super) has_days: bool,
 
     pub(super) sites: Sites<'a>,
@@ -106,7 +109,7 @@ impl<'a> Extraction<'a> {
         marks: &Marks,
         columns: &'a Columns,
         times: Times<'a>,
-        ending: &'a Ending,
+        table: &dyn Table,
     ) -> Self {
         Self {
             context,
@@ -116,7 +119,8 @@ impl<'a> Extraction<'a> {
             marks: selection.values.iter().map(|value| marks.of(value.column, columns)).collect(),
             flagging: Some(marks.vendor).filter(|vendor| !vendor.flags.is_empty()),
             times,
-            ending,
+            ending: Ending::new(table.unended_line()),
+            lines: table.lines(),
             has_days: false,
             sites: Sites::new(selection, columns, context),
             by_site: Vec::new(),
@@ -204,9 +208,10 @@ impl<'a> Extraction<'a> {
             }
             // Replicates are numbered by row, so a row without a value still holds its place.
             if cell.value().is_some() || self.policy == Duplicates::Replicate {
+                let (rows, lines) = (self.rows, self.lines);
                 let readings = &mut self.series_of(site, index, row.line)?.readings;
                 if readings.len() % RESERVED_READINGS == RESERVED_READINGS - 1 {
-                    readings.try_reserve(RESERVED_READINGS).map_err(too_many)?;
+                    make_room(readings, rows, lines)?;
                 }
                 readings.push_parts(id, cell.value().unwrap_or(f64::NAN), qualifier);
             }
@@ -337,6 +342,15 @@ impl<'a> Extraction<'a> {
 }
 
 /// A file that is within the limits may still have more readings than this process has room for.
+/// A series that has nearly all of the first `rows` is likely to have the rest, and growing would copy it.
+#[cold]
+fn make_room(readings: &mut ReadingVec, rows: u64, lines: u64) -> io::Result<()> {
+    if rows < 2 * RESERVED_READINGS as u64 {
+        _ = readings.try_reserve((lines.saturating_sub(rows) as usize).min(MOST_EXPECTED));
+    }
+    readings.try_reserve(RESERVED_READINGS).map_err(too_many)
+}
+
 fn too_many(_: TryReserveError) -> io::Error {
     io::Error::new(io::ErrorKind::FileTooLarge, "its readings do not fit in memory; split it")
 }

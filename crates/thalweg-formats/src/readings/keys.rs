@@ -16,7 +16,7 @@ use crate::{
 /// No more columns than this are tried as keys.
 const MAX_TRIED: usize = 64;
 
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub(super) struct Keys {
     /// The columns that must be constant in each site.
     pub(super) subjects: Vec<usize>,

@@ -1,5 +1,8 @@
 //! The last stage. The rows are read twice: a survey decides what only all of them can show, and
 //! then the readings are taken.
+//!
+//! A large table is surveyed on a second thread. Meanwhile its readings are taken by what its first rows suggest,
+//! and they are kept if the survey bears that out.
 
 mod cell;
 mod choose;
@@ -22,29 +25,35 @@ mod questions;
 mod reach;
 mod shapes;
 mod sites;
+mod stages;
 mod survey;
 mod units;
 mod zoning;
 
+use std::{
+    cell::{Cell, OnceCell},
+    panic::resume_unwind,
+    thread,
+};
+
+use thalweg_wire::limits::MAX_PASS_READINGS;
+
 use self::{
-    choose::{Chooser, Selection},
-    ending::Ending,
-    extract::Extraction,
+    choose::Chooser,
     form::Form,
     marks::Marks,
     questions::Questions,
     sites::SiteColumns,
-    survey::Survey,
+    stages::{Decisions, Stages},
 };
 pub(crate) use self::{
     ending::OpenCell, gaps::Gaps, markers::LoneMarkers, origin::Origin, sites::Subjects,
     units::Units,
 };
 use crate::{
-    Options, Parsed, Zone,
-    bad_rows::BadRows,
+    Error, Options, Parsed, Zone,
     error::Result,
-    layout::{Body, Layout},
+    layout::Layout,
     memory::Memory,
     notes::Notes,
     table::Table,
@@ -52,8 +61,8 @@ use crate::{
     vendor::Vendor,
 };
 
-/// The survey counts the readings so far each time that it has seen this many more cells.
-const CELLS_BETWEEN_COUNTS: usize = 1 << 24;
+/// A table with fewer cells is not worth a thread.
+const LARGE_CELLS: u64 = 100_000;
 
 /// What is known before a file is opened.
 pub(crate) struct Context<'a> {
@@ -66,22 +75,22 @@ pub(crate) struct Context<'a> {
     /// Whether the options' zone was given for this very file, and is not only remembered.
     pub(crate) is_zone_given: bool,
     pub(crate) default_zone: Option<Zone>,
-    /// Takes the share of the work that is done.
-    pub(crate) progress: &'a dyn Fn(f64),
 }
 
-/// Fills in `parsed` from the rows of `table`, and adds to `memory` what they show.
+/// Fills in `parsed` from the rows of `table`, and adds to `memory` what they show. `progress` takes the share
+/// of the work that is done.
 pub(crate) fn read(
     table: &mut dyn Table,
     layout: &Layout,
     context: &Context<'_>,
+    progress: &dyn Fn(f64),
     memory: &mut Memory,
     parsed: &mut Parsed,
     notes: &mut Notes,
 ) -> Result<()> {
     let (form, options) = Form::of(layout, context, notes);
     let context = &Context { options: &options, ..*context };
-    let Context { options, progress, .. } = context;
+    let options = context.options;
     let vendor = Vendor::of(layout);
     notes.found("convention", vendor.name, vendor.known_by.0);
     let time = TimeColumns::new(layout, options, vendor, notes)?;
@@ -89,80 +98,74 @@ pub(crate) fn read(
     let mut sites = SiteColumns::new(&layout.columns, options, vendor, notes)?;
     sites.by_frequency = frequencies::are_parted(memory);
     let chooser = Chooser::new(layout, &time, &sites, context, vendor, form);
-    let mut ending = Ending::new(table.unended_line());
-    let columns = layout.columns.clone();
-    let bad_rows = BadRows::new(options.skip_bad_rows);
-    let mut body =
-        Body { table, layout, time: &time, sites: &sites.columns, vendor, columns, bad_rows };
     let questions =
         Questions { chooser: &chooser, time: &time, vendor, context, memory: memory.clone() };
-
-    let mut survey = Survey::default();
-    let mut uncounted = 0;
-    let mut last_time = String::new();
-    body.walk(&|done| progress(done * 0.4), notes, |row, stamp, columns| {
-        survey.observe(row, stamp, columns, &time, &marks);
-        ending.observe(row);
-        if form.is_wide_export() {
-            survey.has_replicates |= row.get(0) == last_time;
-            row.get(0).clone_into(&mut last_time);
-        }
-        uncounted += columns.names().len();
-        if uncounted > CELLS_BETWEEN_COUNTS {
-            uncounted = 0;
-            chooser.check_size_so_far(columns, &survey)?;
-        }
-        Ok(())
-    })
-    .map_err(|error| questions.add_to_early(error, &survey))?;
-    body.bad_rows.report(survey.rows, notes)?;
-    let scheme = match time.given_scheme() {
-        Some(scheme) => Ok(scheme),
-        None => survey.times.decide(time.captioned_order(), memory.date_order, notes),
+    let stages = Stages {
+        layout,
+        context,
+        form,
+        vendor,
+        time: &time,
+        marks: &marks,
+        sites: &sites.columns,
+        chooser: &chooser,
     };
-    let scheme = scheme.map_err(|error| questions::with_skipping(error, &mut body));
-    let with_the_rest = |error| questions.add_to(error, &body.columns, &survey);
-    let scheme = scheme.map_err(with_the_rest)?;
-    let mut selection =
-        Selection::new(&chooser, &body.columns, &survey, notes).map_err(with_the_rest)?;
-    selection.sites.by_frequency =
-        frequencies::decide(&time, &survey.times, scheme, memory, notes)?;
-    memory.units = units::check(&selection.values, layout, &memory.units, notes)?;
-    for value in &mut selection.values {
-        value.stated_unit = units::of(value, &body.columns, &memory.units);
-    }
-    if !memory.options.value.is_empty() {
-        selection.note_left_out(&mut memory.left_out, notes);
-    }
+    // After a wrong guess the work begins again, and the share must not go back.
+    let most = Cell::new(0.0);
+    let progress = |done: f64| progress(most.replace(done.max(most.get())).max(done));
+
+    // A table that may be over the limit is left to the survey, which refuses it without filling the memory.
+    let cells = table.lines().saturating_mul(layout.columns.names().len() as u64);
+    let twin =
+        (LARGE_CELLS..=MAX_PASS_READINGS as u64).contains(&cells).then(|| table.twin()).flatten();
+    let guess = OnceCell::new();
+    let (mut surveyed, early) = match twin {
+        None => (stages.survey(table, &|done| progress(done * 0.4), notes), None),
+        Some(mut twin) => thread::scope(|scope| {
+            let surveying = thread::Builder::new()
+                .spawn_scoped(scope, || stages.survey(&mut *twin, &|_| {}, notes))?;
+            let guessed =
+                stages.guess(table, memory).map(|decisions| guess.get_or_init(|| decisions));
+            let early = guessed.and_then(|guessed| stages.extract(table, guessed, &progress).ok());
+            surveying
+                .join()
+                .map(|surveyed| Ok::<_, Error>((surveyed, early)))
+                .unwrap_or_else(|panic| resume_unwind(panic))
+        })?,
+    };
+    let (outcome, survey) = (std::mem::replace(&mut surveyed.outcome, Ok(())), &surveyed.survey);
+    outcome.map_err(|error| questions.add_to_early(error, survey))?;
+    surveyed.bad_rows.report(survey.rows, notes)?;
+    let with_the_rest = |error| questions.add_to(error, &surveyed.columns, survey);
+    let scheme = stages.scheme(survey, memory, notes).map_err(|error| {
+        with_the_rest(questions::with_skipping(error, &mut stages.body(table, &surveyed.columns)))
+    })?;
+    let decisions = stages.decide(&surveyed, scheme, &with_the_rest, memory, notes)?;
     // Where the rows name their own sites, one station's file cannot overwrite another's.
     if sites.columns.is_empty() {
         parsed.objections = origin::check(layout, &mut memory.origin);
     }
-    zoning::check_times(&time, scheme, context, memory, notes)?;
-    let first_clock = survey.times.first_clock(scheme);
-    let (zone, reason) = zoning::decide(&time, first_clock, vendor, context, memory, notes)
-        .map_err(with_the_rest)?;
 
-    let columns = body.columns.clone();
-    let times = extract::Times { columns: &time, scheme, zone };
-    let mut extraction = Extraction::new(context, &selection, &marks, &columns, times, &ending);
-    // The first walk has noted all that a walk finds.
-    body.walk(&|done| progress(0.4 + done * 0.6), &mut Notes::default(), |row, stamp, _| {
-        extraction.take(row, stamp, || crate::layout::unreadable_time(row, layout, &time))
-    })?;
+    let (extraction, skipped_lines) =
+        match early.filter(|_| guess.get().is_some_and(|guess| guess.agree_with(&decisions))) {
+            Some(extracted) => extracted,
+            None => stages.extract(table, &decisions, &|done| progress(0.4 + done * 0.6))?,
+        };
+    let (Decisions { columns, selection, zone, .. }, first_clock) =
+        (&decisions, survey.times.first_clock(scheme));
     if first_clock.is_some() || extraction.has_days {
-        notes.found("zone", zone.to_string(), reason);
+        notes.found("zone", zone.to_string(), decisions.zone_reason);
     } else {
         notes.found("zone", "each time's own", "every time states it");
     }
     extraction.sites.remember(&mut memory.subjects)?;
     let hints = duplicates::Hints {
-        ignores_summer_time: first_clock.is_some() && zone == Zone::UTC,
+        ignores_summer_time: first_clock.is_some() && *zone == Zone::UTC,
         site_flags: Some(&selection.keys.likely)
             .filter(|keys| !keys.is_empty())
-            .map(|keys| sites.flags_with(keys, &columns)),
+            .map(|keys| sites.flags_with(keys, columns)),
     };
-    extraction.finish(&hints, &body.bad_rows.lines, parsed, notes)?;
+    extraction.finish(&hints, &skipped_lines, parsed, notes)?;
     let shown = Scheme::order(scheme)
         .filter(|&order| survey.times.shows(order) || time.captioned_order() == Some(order));
     memory.date_order = shown.or(memory.date_order);

@@ -28,7 +28,7 @@ use crate::{
 pub(crate) type Subjects = BTreeMap<String, String>;
 
 /// The columns that name the site.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(super) struct SiteColumns {
     pub(super) columns: Vec<usize>,
     /// Whether `--site none` says that no other column parts the rows.

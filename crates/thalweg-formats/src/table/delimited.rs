@@ -96,6 +96,10 @@ impl Table for Delimited {
         Ok(())
     }
 
+    fn twin(&self) -> Option<Box<dyn Table + Send>> {
+        Some(Box::new(Self { text: self.text.twin(), ..*self }))
+    }
+
     fn lines(&self) -> u64 {
         self.text.lines
     }

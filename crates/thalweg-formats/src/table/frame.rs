@@ -183,6 +183,10 @@ impl Table for Frame {
         Ok(())
     }
 
+    fn twin(&self) -> Option<Box<dyn Table + Send>> {
+        Some(Box::new(self.clone()))
+    }
+
     fn lines(&self) -> u64 {
         self.batches.iter().map(|batch| batch.num_rows() as u64).sum()
     }

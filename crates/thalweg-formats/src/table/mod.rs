@@ -49,6 +49,11 @@ pub(crate) trait Table {
         None
     }
 
+    /// The same rows for another thread, if they can be read twice at once.
+    fn twin(&self) -> Option<Box<dyn Table + Send>> {
+        None
+    }
+
     /// The first rows from `first_line` on.
     fn sample(&mut self, first_line: u64) -> Result<Vec<Row>> {
         let (mut rows, mut bytes) = (Vec::new(), 0);
@@ -58,5 +63,19 @@ pub(crate) trait Table {
             Ok(rows.len() < SAMPLE_ROWS && bytes < SAMPLE_BYTES)
         })?;
         Ok(rows)
+    }
+}
+
+/// No more than so many rows of a table.
+pub(crate) struct FirstRows<'a>(pub(crate) &'a mut dyn Table, pub(crate) usize);
+
+impl Table for FirstRows<'_> {
+    fn scan(&mut self, first_line: u64, visit: &mut dyn FnMut(&Row) -> Result<bool>) -> Result<()> {
+        let mut left = 0..self.1;
+        self.0.scan(first_line, &mut |row| Ok(left.next().is_some() && visit(row)?))
+    }
+
+    fn lines(&self) -> u64 {
+        self.0.lines()
     }
 }

@@ -1,4 +1,4 @@
-use std::{cell::OnceCell, ops::Range};
+use std::{ops::Range, sync::OnceLock};
 
 use super::Typed;
 
@@ -22,7 +22,7 @@ pub(crate) struct Row {
     /// By column, the cells that came as numbers or times. Their spans are empty, and they are spelt only if
     /// someone asks.
     typed: Vec<Option<Typed>>,
-    spelt: OnceCell<Vec<OnceCell<String>>>,
+    spelt: OnceLock<Vec<OnceLock<String>>>,
 }
 
 /// What the file itself says that a cell is.
@@ -152,7 +152,7 @@ impl Row {
 
     #[cold]
     fn spelt(&self, column: usize, value: Typed) -> &str {
-        self.spelt.get_or_init(|| vec![OnceCell::new(); self.typed.len()])[column]
+        self.spelt.get_or_init(|| vec![OnceLock::new(); self.typed.len()])[column]
             .get_or_init(|| value.text())
     }
 

@@ -6,7 +6,7 @@ mod find;
 mod read;
 mod zones;
 
-use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use self::read::{Quirks, TimeReader};
 use super::{
@@ -76,8 +76,8 @@ pub(crate) struct TimeColumns {
     /// Why an earlier version of this reader gave the same rows other times, if it did.
     novelty: Option<&'static str>,
     /// What reading the rows has shown.
-    has_drifted: Cell<bool>,
-    has_vague_dates: Cell<bool>,
+    has_drifted: AtomicBool,
+    has_vague_dates: AtomicBool,
 }
 
 impl TimeColumns {
@@ -140,8 +140,8 @@ impl TimeColumns {
             quirks: Quirks::default(),
             other_clocks,
             novelty,
-            has_drifted: Cell::new(false),
-            has_vague_dates: Cell::new(false),
+            has_drifted: AtomicBool::new(false),
+            has_vague_dates: AtomicBool::new(false),
         };
         own.find_quirks(layout, vendor, notes)?;
         Ok(own)
@@ -215,14 +215,14 @@ impl TimeColumns {
 
     /// Notes what reading all the rows has shown, and for a source's first file, what is left out.
     pub(crate) fn report(&self, is_first_file: bool, notes: &mut Notes) {
-        if self.has_drifted.get() {
+        if self.has_drifted.load(Relaxed) {
             notes.found(
                 "drift",
                 "taken out",
                 "the times slip by milliseconds, as when filled down",
             );
         }
-        if self.has_vague_dates.get() {
+        if self.has_vague_dates.load(Relaxed) {
             notes.warn("dates whose month or day is 00 count as the start of their year or month");
         }
         if is_first_file && !self.other_clocks.is_empty() {
@@ -236,7 +236,8 @@ impl TimeColumns {
 
     /// Why an earlier version of this reader gave the rows that were read other times, if it did.
     pub(crate) fn novelty(&self) -> Option<&'static str> {
-        self.novelty.or(self.has_drifted.get().then_some("a spreadsheet's drift is taken out"))
+        self.novelty
+            .or(self.has_drifted.load(Relaxed).then_some("a spreadsheet's drift is taken out"))
     }
 
     /// Whether `column` has the rows' times once more, as nothing but their digits.

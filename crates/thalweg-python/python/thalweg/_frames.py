@@ -29,8 +29,7 @@ class Frame:
         """Give a pandas frame. Its text is categorical, and if it is wide, the time is its index."""
         from ._pandas import to_pandas
 
-        frame = to_pandas(self._columns)
-        return frame.set_index("time") if self._is_wide else frame
+        return to_pandas(self._columns, self._is_wide)
 
     def to_polars(self) -> polars.DataFrame:
         """Give a polars frame. Its text is categorical."""
@@ -51,7 +50,7 @@ class Frame:
         return len(self._columns)
 
     def _table(self) -> Table:
-        columns = self._columns.columns(SHOWN_ROWS)
+        columns = self._columns.columns(SHOWN_ROWS, True)
         cells = [_cells(kind, memoryview(data), words) for _, kind, data, words in columns]
         return Table([name for name, *_ in columns], list(zip(*cells, strict=True)), len(self))
 

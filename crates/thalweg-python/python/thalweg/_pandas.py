@@ -13,18 +13,24 @@ from . import _native
 from ._errors import InputError
 
 
-def to_pandas(frame: _native.Frame) -> pandas.DataFrame:
-    """Give the columns of an export as a frame."""
+def to_pandas(frame: _native.Frame, is_wide: bool) -> pandas.DataFrame:
+    """Give the columns of an export as a frame. If it is wide, the time is its index."""
+    given = frame.columns(len(frame), False)
+    # NumPy gets one large array from the system several times as fast as many small ones.
+    floats = list(numpy.empty((sum(kind == "float64" for _, kind, _, _ in given), len(frame))))
+    frame.copy_floats(floats)
+    next_floats = iter(floats)
     columns: dict[str, Any] = {}
-    for name, kind, data, words in frame.columns(len(frame)):
+    for name, kind, data, words in given:
         if kind == "text":
             columns[name] = pandas.Categorical.from_codes(numpy.frombuffer(data, "int32"), pandas.Index(words))
         elif kind == "time":
             times = pandas.DatetimeIndex(numpy.frombuffer(data, "datetime64[us]"), tz="UTC")
             columns[name] = times.tz_convert(words[0])
         else:
-            columns[name] = numpy.frombuffer(data, kind)
-    return pandas.DataFrame(columns, copy=False)
+            columns[name] = next(next_floats) if kind == "float64" else numpy.frombuffer(data, kind)
+    index = columns.pop("time").rename("time") if is_wide else None
+    return pandas.DataFrame(columns, index, copy=False)
 
 
 def from_pandas(frame: "pandas.DataFrame | pandas.Series[Any]") -> _native.Frame:
@@ -49,6 +55,8 @@ def from_pandas(frame: "pandas.DataFrame | pandas.Series[Any]") -> _native.Frame
 
 def _column(name: str, column: Any) -> tuple[str, str, bytes, bytes, list[str]]:
     column = _of_one_type(name, column)
+    if column.dtype == numpy.float64:
+        return name, "float64", column.to_numpy().tobytes(), b"", []
     dtype, zone, missing = column.dtype, "", column.isna().to_numpy(bool).tobytes()
     if str(dtype).startswith(("datetime", "timestamp")):
         if column.dt.tz is not None:

@@ -18,6 +18,7 @@ use crate::{
     },
 };
 
+#[derive(PartialEq)]
 pub(in crate::readings) struct Selection {
     pub(in crate::readings) sites: SiteColumns,
     pub(in crate::readings) form: Form,
@@ -33,6 +34,7 @@ pub(in crate::readings) struct Selection {
 }
 
 /// A column that is a series, or one for each site.
+#[derive(PartialEq)]
 pub(in crate::readings) struct Value {
     pub(in crate::readings) column: usize,
     pub(in crate::readings) name: String,

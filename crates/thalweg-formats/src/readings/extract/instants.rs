@@ -18,6 +18,7 @@ impl Extraction<'_> {
         stamp: Stamp,
         unreadable: impl FnOnce() -> Error,
     ) -> Result<()> {
+        self.ending.observe(row);
         let moment = self.times.scheme.resolve(stamp).ok_or_else(unreadable)?;
         let (written, local) = match moment {
             Moment::Instant(instant) => (instant.naive_utc(), Local::Once(instant)),

@@ -1,6 +1,6 @@
 //! Making one time of a row's cells.
 
-use std::fmt::Write;
+use std::{fmt::Write, sync::atomic::Ordering::Relaxed};
 
 use super::{Role, TimeColumns, clock::decimal_hour};
 use crate::{
@@ -90,7 +90,7 @@ impl<'a> TimeReader<'a> {
         };
         if let Some(drift) = &mut self.drift {
             match drift.correct(&mut stamp) {
-                Some(true) => of.has_drifted.set(true),
+                Some(true) => of.has_drifted.store(true, Relaxed),
                 Some(false) => {}
                 None => self.drift = None,
             }
@@ -136,7 +136,7 @@ impl TimeColumns {
                 self.quirks.may_be_vague && text.len() == 10 && !text.starts_with("0000");
             let month = text.strip_suffix("-00").filter(|_| is_vague)?;
             let stamp = Stamp::parse(&format!("{}-01", month.replace("-00", "-01")), &[])?;
-            self.has_vague_dates.set(true);
+            self.has_vague_dates.store(true, Relaxed);
             Some(stamp)
         })
     }
