@@ -346,7 +346,7 @@ impl<'a> Extraction<'a> {
 #[cold]
 fn make_room(readings: &mut ReadingVec, rows: u64, lines: u64) -> io::Result<()> {
     if rows < 2 * RESERVED_READINGS as u64 {
-        _ = readings.try_reserve((lines.saturating_sub(rows) as usize).min(MOST_EXPECTED));
+        _ = readings.try_reserve((lines as usize).min(MOST_EXPECTED) + RESERVED_READINGS);
     }
     readings.try_reserve(RESERVED_READINGS).map_err(too_many)
 }

@@ -13,6 +13,7 @@ mod encodings;
 mod endings;
 mod exports;
 mod flags;
+mod guesses;
 mod headers;
 mod markers;
 mod memory;
