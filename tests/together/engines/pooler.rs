@@ -110,7 +110,10 @@ async fn stores_share_two_connections_through_a_transaction_pooler_and_leave_not
     futures::future::join_all((0..4).map(use_a_store)).await;
     let left = connect_to(&pooled(server.url()))
         .await
-        .query_typed("SELECT FROM pg_prepared_statements", &[])
+        .query_typed(
+            "SELECT name FROM pg_prepared_statements UNION ALL SELECT pg_listening_channels()",
+            &[],
+        )
         .await;
     assert_eq!(left.unwrap().len(), 0);
 }
