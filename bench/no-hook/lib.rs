@@ -7,7 +7,7 @@ pub use thalweg_tap::{Facts, Outcome};
 #[derive(Debug)]
 pub struct Hook;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Trace;
 
 impl Hook {

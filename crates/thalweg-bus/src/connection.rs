@@ -120,7 +120,11 @@ impl Connection {
             Ok(Appended { offsets, repeated, .. }) => {
                 if !repeated && !offsets.is_empty() {
                     trace.hop("stored");
-                    in_flight.stored(offsets, self.sender.clone(), trace);
+                    in_flight.stored(
+                        offsets,
+                        self.sender.clone(),
+                        shared.hook.is_live().then_some(trace),
+                    );
                 }
                 return appended;
             }

@@ -22,7 +22,8 @@ impl Sender {
     }
 }
 
-type Origin = (Range<i64>, Arc<Sender>, Trace);
+/// It has a trace only if a tap was live.
+type Origin = (Range<i64>, Arc<Sender>, Option<Trace>);
 
 /// The fan-out's own list of appends, in the order of their offsets.
 #[derive(Default)]
@@ -37,7 +38,7 @@ impl ByOffset {
     pub(crate) fn of(&mut self, offset: i64) -> Option<(&Sender, Trace)> {
         self.forget_through(offset - 1);
         let first = self.sorted.front().filter(|(offsets, ..)| offsets.start <= offset);
-        first.map(|(_, sender, trace)| (&**sender, trace.clone()))
+        first.map(|(_, sender, trace)| (&**sender, trace.clone().unwrap_or_default()))
     }
 
     pub(crate) fn forget_through(&mut self, offset: i64) {
@@ -97,7 +98,12 @@ impl Origins {
 }
 
 impl InFlight<'_> {
-    pub(crate) fn stored(mut self, offsets: &Range<i64>, sender: Arc<Sender>, trace: Trace) {
+    pub(crate) fn stored(
+        mut self,
+        offsets: &Range<i64>,
+        sender: Arc<Sender>,
+        trace: Option<Trace>,
+    ) {
         self.stored = Some((offsets.clone(), sender, trace));
     }
 }
@@ -105,7 +111,15 @@ impl InFlight<'_> {
 impl Drop for InFlight<'_> {
     fn drop(&mut self) {
         let mut state = self.origins.0.lock();
-        state.stored.extend(self.stored.take());
+        match (state.stored.last_mut(), self.stored.take()) {
+            // With no tap, a busy publisher thus adds nothing to the list.
+            (Some((before, last, None)), Some((offsets, sender, None)))
+                if before.end == offsets.start && Arc::ptr_eq(last, &sender) =>
+            {
+                before.end = offsets.end;
+            }
+            (_, origin) => state.stored.extend(origin),
+        }
         state.in_flight -= 1;
         if self.round < state.round {
             state.awaited -= 1;

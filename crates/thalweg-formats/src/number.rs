@@ -84,7 +84,13 @@ fn short(cell: &str, mark: u8) -> Option<f64> {
 /// The number as Rust spells it, if its marks are where they may be.
 fn respell(cell: &str, decimal: Decimal) -> Option<String> {
     const MINUS: [char; 3] = ['-', '\u{2212}', '\u{2013}'];
-    if cell.contains(|c| ('０'..='９').contains(&c)) {
+    // Most that come here are words or times, and this spares them the rest.
+    if cell
+        .bytes()
+        .any(|byte| matches!(byte.to_ascii_lowercase(), b':' | b'a'..=b'd' | b'f'..=b'z'))
+    {
+        return None;
+    } else if cell.contains(|c| ('０'..='９').contains(&c)) {
         return respell(&cell.nfkc().collect::<String>(), decimal);
     }
     let (mark, other) = if decimal == Decimal::Point { ('.', ',') } else { (',', '.') };

@@ -23,7 +23,12 @@ impl Digest {
 
     #[inline]
     pub(crate) fn number(&mut self, number: u64) -> &mut Self {
-        self.buffer.extend_from_slice(&number.to_le_bytes());
+        self.bytes(&number.to_le_bytes())
+    }
+
+    #[inline]
+    fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
+        self.buffer.extend_from_slice(bytes);
         if self.buffer.len() >= 64 << 10 {
             self.hasher.update(&self.buffer);
             self.buffer.clear();
@@ -51,10 +56,10 @@ impl Digest {
     fn parts(&mut self, id: (i64, u32), value: f64, qualifier: Option<&Arc<str>>) -> &mut Self {
         let qualifier = qualifier.map_or("", |text| text);
         // Adding zero turns -0.0 into 0.0.
-        self.number(id.0 as u64).number((value + 0.0).to_bits());
-        self.number(u64::from(id.1) << 32 | qualifier.len() as u64);
-        self.buffer.extend_from_slice(qualifier.as_bytes());
-        self
+        let numbers =
+            [id.0 as u64, (value + 0.0).to_bits(), u64::from(id.1) << 32 | qualifier.len() as u64];
+        self.bytes(numbers.map(u64::to_le_bytes).as_flattened());
+        if qualifier.is_empty() { self } else { self.bytes(qualifier.as_bytes()) }
     }
 
     /// The first `digits` hexadecimal digits of the hash.

@@ -9,6 +9,11 @@ use crate::{Parsed, annotated, error::Quoted};
 /// Whether `value` is one that loggers and agencies write where they have none.
 #[inline]
 pub(super) fn is_usual(value: f64) -> bool {
+    // Most values lie here, and need no call.
+    !(value > -9.985 && value < 999.0) && is_listed(value)
+}
+
+fn is_listed(value: f64) -> bool {
     /// The ends of the ranges of integers, also in tenths, Campbell's marks, and the fill values of
     /// grids.
     const OTHERS: [f64; 23] = [
@@ -39,9 +44,6 @@ pub(super) fn is_usual(value: f64) -> bool {
     /// Some agencies have a second mark, for another cause.
     const ONLY_NEGATIVE: [f64; 5] = [-777.0, -888.0, -7777.0, -9900.0, -9998.0];
     let size = value.abs();
-    if value > -9.985 && value < 999.0 {
-        return false;
-    }
     // NetCDF's 9.97e36 and the largest floats are written to any number of digits.
     let is_fill =
         (9.96e36..9.98e36).contains(&size) || (3.4e38..3.41e38).contains(&size) || size >= 1.79e308;

@@ -29,7 +29,9 @@ pub(super) fn start(text: &str, zones: &Abbreviations) -> Option<Stamp> {
 
 pub(super) fn split(text: &str) -> Option<(&str, &str)> {
     let lower = text.get(..text.len().min(120))?.to_ascii_lowercase();
-    let joined = JOINERS.iter().find_map(|joiner| Some((lower.find(joiner)?, joiner.len())));
+    // Every cell of a sample comes here for each separator, and `contains` is far quicker than `find` at failing.
+    let joiner = JOINERS.iter().find(|joiner| lower.contains(**joiner));
+    let joined = joiner.and_then(|joiner| Some((lower.find(joiner)?, joiner.len())));
     let slash = || lower.find('/').filter(|&at| lower[..at].contains('-')).map(|at| (at, 1));
     let (at, length) = joined.or_else(slash)?;
     Some((text[..at].trim_end(), text[at + length..].trim_start()))
