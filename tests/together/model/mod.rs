@@ -157,7 +157,7 @@ async fn assert_columns_show(changes: &[Change], query: Query, target: &dyn Targ
     let is_revision = |change: &Change| change.difference.sides().0.is_some();
     assert_eq!(
         Vec::from_iter(shown.filter(is_revision)),
-        Vec::from_iter(changes.iter().cloned().filter(is_revision))
+        Vec::from_iter(changes.iter().filter(|change| is_revision(change)).cloned())
     );
 }
 
