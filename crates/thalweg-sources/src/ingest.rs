@@ -6,8 +6,7 @@ use std::{
 use chrono::{DateTime, Utc};
 use thalweg_formats::{Draft, Finding, Parsed, Reader, Window};
 use thalweg_ingest::{
-    Pass, Pattern, Query, Reading, Report, SeriesInfo, Span, SubmitOptions, Target, source_pattern,
-    submit_changed,
+    Pattern, Query, Reading, Report, SeriesInfo, Span, Target, source_pattern, submit_changed,
 };
 
 use crate::{Error, File, FileOptions, naming::check_not_a_copy, vintages};
@@ -56,17 +55,16 @@ pub async fn ingest_file(
         known.iter().flat_map(|one| one.aliases.iter().chain([&one.name])).collect();
     let is_unaided = !pass.read_with.contains_key("value") && at.is_none();
     let mut earlier = Vec::new();
-    let mut report = if is_unaided
-        && vintages::are_in(&pass, |name| names.contains(&name.to_owned()))
-    {
-        earlier = submit_vintages(target, vintages::split(pass), submit, known.is_empty()).await?;
-        earlier.pop().expect("such a table has a column")
-    } else {
-        if submit.is_blind {
-            known.clear();
-        }
-        submit_changed(target, &mut pass, &submit, &known).await?
-    };
+    let mut report =
+        if is_unaided && vintages::are_in(&pass, |name| names.contains(&name.to_owned())) {
+            earlier = vintages::submit(target, pass, submit, known.is_empty()).await?;
+            earlier.pop().expect("such a table has a column")
+        } else {
+            if submit.is_blind {
+                known.clear();
+            }
+            submit_changed(target, &mut pass, &submit, &known).await?
+        };
     report.warnings.splice(..0, warnings);
     Ok(Ingested { report, findings, earlier })
 }
@@ -89,44 +87,6 @@ fn leave_out_a_cut_period(parsed: &mut Parsed, asked_from: DateTime<Utc>) {
     if early.next().is_some_and(|first| early.all(|time| time == first)) {
         parsed.keep_within(Span::new(asked_from, Span::ALL.to));
     }
-}
-
-/// Submits those that are not older than what the source has, and always the last.
-async fn submit_vintages(
-    target: &(impl Target + ?Sized),
-    mut passes: Vec<Pass>,
-    last_options: SubmitOptions,
-    is_new_source: bool,
-) -> Result<Vec<Report>, Error> {
-    // The bookmark and the key stand for the whole file, and so go with its last pass.
-    let mut options = last_options.clone();
-    (options.checkpoint, options.idempotency_key) = (None, None);
-    let (mut reports, mut too_early) = (Vec::new(), 0);
-    let count = passes.len();
-    for (index, pass) in passes.iter_mut().enumerate() {
-        let is_last = index + 1 == count;
-        let mut report =
-            match submit_changed(target, pass, if is_last { &last_options } else { &options }, &[])
-                .await
-            {
-                Err(thalweg_ingest::Error::DatedTooEarly { .. }) if !is_last => {
-                    too_early += 1;
-                    continue;
-                }
-                outcome => outcome?,
-            };
-        // All that it would overturn is of this very table, as when an index gets a new base.
-        if let Some(token) = report.approve.clone().filter(|_| is_new_source && !report.dry_run) {
-            report = target.approve(&pass.source, &token).await.unwrap_or(report);
-        }
-        reports.push(report);
-    }
-    if let Some(last) = reports.last_mut().filter(|_| too_early > 0) {
-        last.warnings.push(format!(
-            "{too_early} of its vintages are older than the source's last, and are left out"
-        ));
-    }
-    Ok(reports)
 }
 
 /// Reads a file as [`ingest_file`] would, and stores nothing.

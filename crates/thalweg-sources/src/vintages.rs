@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
-use thalweg_ingest::{Pass, Payload};
+use thalweg_ingest::{Error, Pass, Payload, Report, Status, SubmitOptions, Target, submit_changed};
 
 use crate::dating::dates_in;
 
@@ -26,7 +26,7 @@ pub(crate) fn are_in(pass: &Pass, is_known: impl Fn(&str) -> bool) -> bool {
 }
 
 /// A pass for each date, the oldest first. Each speaks only for the series that have a vintage of that date.
-pub(crate) fn split(mut pass: Pass) -> Vec<Pass> {
+fn split(mut pass: Pass) -> Vec<Pass> {
     let series = std::mem::take(&mut pass.series);
     pass.window = None;
     pass.file_digest = None;
@@ -42,4 +42,76 @@ pub(crate) fn split(mut pass: Pass) -> Vec<Pass> {
         version.series.push(payload);
     }
     by_date.into_values().collect()
+}
+
+/// Submits the vintages of `table` that are not older than what the source has, and always the last. There is a
+/// report for each, and the last tells of what its reader would otherwise miss.
+pub(crate) async fn submit(
+    target: &(impl Target + ?Sized),
+    table: Pass,
+    mut options: SubmitOptions,
+    is_new_source: bool,
+) -> Result<Vec<Report>, Error> {
+    let mut earlier = split(table);
+    let mut last = earlier.pop().expect("such a table has a column");
+    let unseen = format!("this is only the last of its {} vintages", earlier.len() + 1);
+    // A preview is of the last vintage on the store as it stands, so it is checked before any other changes that.
+    if let Some(previewed) = options.previewed.take() {
+        let mut dry = options.clone();
+        dry.dry_run = true;
+        let report = submit_changed(target, &mut last, &dry, &[]).await?;
+        if report.preview != Some(previewed) {
+            return Ok(vec![report]);
+        }
+    }
+
+    // The bookmark and the key stand for the whole file, and so go with its last pass.
+    let of_the_file = (options.checkpoint.take(), options.idempotency_key.take());
+    let (mut reports, mut warnings, mut too_early) = (Vec::new(), Vec::new(), 0);
+    for mut pass in earlier {
+        let report = match submit_one(target, &mut pass, &options, is_new_source).await {
+            Err(Error::DatedTooEarly { .. }) => {
+                too_early += 1;
+                continue;
+            }
+            outcome => outcome?,
+        };
+        match report.status {
+            _ if report.dry_run => {}
+            Status::Refused => warnings.extend(pass.published_at.map(|date| {
+                format!("its vintage of {} is refused, and left out", date.date_naive())
+            })),
+            // A pass can be taken back only once.
+            Status::Applied => options.replace.clear(),
+            _ => {}
+        }
+        reports.push(report);
+    }
+    if too_early > 0 {
+        warnings.push(format!(
+            "{too_early} of its vintages are older than the source's last, and are left out"
+        ));
+    }
+    if options.dry_run && !reports.is_empty() {
+        warnings.push(unseen);
+    }
+    (options.checkpoint, options.idempotency_key) = of_the_file;
+    let mut report = submit_one(target, &mut last, &options, is_new_source).await?;
+    report.warnings.extend(warnings);
+    reports.push(report);
+    Ok(reports)
+}
+
+async fn submit_one(
+    target: &(impl Target + ?Sized),
+    pass: &mut Pass,
+    options: &SubmitOptions,
+    is_new_source: bool,
+) -> Result<Report, Error> {
+    let report = submit_changed(target, pass, options, &[]).await?;
+    // All that it would overturn is of this very table, as when an index gets a new base.
+    match report.approve.clone().filter(|_| is_new_source && !report.dry_run) {
+        Some(token) => Ok(target.approve(&pass.source, &token).await.unwrap_or(report)),
+        None => Ok(report),
+    }
 }

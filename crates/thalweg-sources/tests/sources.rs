@@ -446,3 +446,52 @@ async fn hours_that_are_counted_over_a_clock_change_stop_the_file_and_are_not_sk
         assert!(error.to_string().contains(cause), "{error}");
     }
 }
+
+const VINTAGES: &str = "date,v_20250128,v_20250428\n2024-07-01,10,11\n2024-10-01,,12\n";
+
+async fn send_vintages(target: &impl Target, text: &str, submit: SubmitOptions) -> Ingested {
+    let mut options = FileOptions::default();
+    options.submit = submit;
+    ingest_file(target, File::new("weir.csv", text.as_bytes()), &options).await.unwrap()
+}
+
+#[tokio::test]
+async fn a_table_of_vintages_that_was_previewed_is_stored_whole_or_not_at_all() {
+    let (target, mut submit) = (StoreTarget::new(MemoryStore::new()), SubmitOptions::default());
+    submit.dry_run = true;
+    let seen = send_vintages(&target, VINTAGES, submit.clone()).await.report;
+    assert_eq!(seen.warnings, ["this is only the last of its 2 vintages"]);
+
+    (submit.dry_run, submit.previewed) = (false, Some("of something else".into()));
+    assert!(send_vintages(&target, VINTAGES, submit.clone()).await.report.dry_run);
+    assert!(stored(&target).await.is_empty());
+
+    submit.previewed = seen.preview;
+    let sent = send_vintages(&target, VINTAGES, submit).await;
+    assert_eq!([sent.earlier[0].pass, sent.report.pass], [Some(1), Some(2)]);
+}
+
+#[tokio::test]
+async fn a_table_of_vintages_replaces_a_pass_once() {
+    let (target, mut submit) = (StoreTarget::new(MemoryStore::new()), SubmitOptions::default());
+    send(&target, "date,v\n2024-01-01,9\n", &[("at", "2025-01-01")]).await;
+    submit.replace = vec![1];
+    assert_eq!(send_vintages(&target, VINTAGES, submit).await.report.status, Status::Applied);
+    assert_eq!(stored(&target).await, ["01 00 11", "01 00 12"]);
+}
+
+#[tokio::test]
+async fn the_last_report_of_a_table_tells_of_a_vintage_that_was_refused() {
+    let target = StoreTarget::new(MemoryStore::new());
+    let days = |cells: &str| -> String {
+        (10..30)
+            .map(|day| format!("2024-07-{day},{}\n", cells.replace('n', &day.to_string())))
+            .collect()
+    };
+    send(&target, &format!("date,v\n{}", days("n")), &[("at", "2025-01-01")]).await;
+    let table = format!("date,v_20250128,v_20250428\n2024-07-09,9,9\n{}", days(",n"));
+    let sent = send_vintages(&target, &table, SubmitOptions::default()).await;
+    assert_eq!([sent.earlier[0].status, sent.report.status], [Status::Refused, Status::Applied]);
+    let told = "its vintage of 2025-01-28 is refused, and left out".to_owned();
+    assert!(sent.report.warnings.contains(&told), "{:?}", sent.report.warnings);
+}
