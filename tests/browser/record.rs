@@ -204,7 +204,7 @@ fn a_replicas_conflict_is_on_the_first_page_with_all_three_values() {
         "author": MARKUP, "intent": correction.to_string(),
         "rows": [{ "key": from, "base": "[1.5,1,\"P\"]", "value": "[7.0,null]" }],
     });
-    site.post("v1/push", &[], json!({ "nonce": 1, "writes": [write] }));
+    site.post("v1/writes", &[], json!({ "nonce": 1, "writes": [write] }));
 
     let browser = Browser::open(&site, "sources");
     browser.click("Compare: weir/stage_m");
@@ -229,7 +229,7 @@ fn a_conflict_over_more_rows_than_are_shown_says_how_far_it_goes() {
         "id": "0".repeat(32), "table": "readings", "scope": "weir/stage_m", "made_at_ms": 0,
         "intent": correction.to_string(), "rows": Vec::from_iter((0..13).map(row)),
     });
-    site.post("v1/push", &[], json!({ "nonce": 1, "writes": [write] }));
+    site.post("v1/writes", &[], json!({ "nonce": 1, "writes": [write] }));
     let browser = Browser::open(&site, "conflicts?name=weir/stage_m");
     browser.sees("and 3 more, through 2026-04-01 12:00:00");
     browser.resize(375, 700);

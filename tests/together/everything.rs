@@ -1,11 +1,12 @@
 use std::sync::Arc;
 
 use thalweg::{
-    bus::{Action, Bus, Inbox, Route, Rule},
+    bus::{Bus, Inbox},
     feed::{Claim, Delivery, FeedSection, Pipeline, Pump},
     formats::Options,
     ingest::{Pattern, SeriesChanged},
     log::{LogExt, Start, Trim},
+    routes::{Action, Route, Rule},
     sqlite::rusqlite::Connection,
     sync::Server,
     tap::{Filter, Outcome},

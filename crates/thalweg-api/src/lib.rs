@@ -13,6 +13,7 @@
 //! }
 //! ```
 
+#[doc(hidden)]
 pub mod body;
 mod errors;
 mod grant;

@@ -25,7 +25,7 @@
 //! - A subscriber gets every matching event once, in the order of offsets, whoever published it.
 //! - A slow subscriber never slows a publisher. Its [`Inbox`] refuses, and it reads from the log
 //!   until it has caught up.
-//! - A tap shows what the rules of each stored [`Route`] make of an event. The bus runs no route.
+//! - A tap shows what the rules of each stored [`Route`](thalweg_routes::Route) make of an event. The bus runs no route.
 
 mod bus;
 mod connection;
@@ -36,4 +36,3 @@ mod subscriber;
 pub use bus::Bus;
 pub use connection::{Connection, Message};
 pub use subscriber::{Inbox, Subscriber};
-pub use thalweg_routes::{Action, Route, Routes, Rule, StoreRoutes};

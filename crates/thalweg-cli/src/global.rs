@@ -28,10 +28,27 @@ pub(crate) fn zone_from_environment() -> Result<Option<Zone>> {
 }
 
 /// That zone, or else the usual configuration's.
-pub(crate) fn default_zone() -> Result<Option<Zone>> {
+#[doc(hidden)]
+pub fn default_zone() -> Result<Option<Zone>> {
     // A command that names its store goes on beside a broken configuration, and asks for the zone.
     let configured = || Config::read(usual_config()?).ok()?.zone;
     Ok(zone_from_environment()?.or_else(configured))
+}
+
+/// The store and the feeds that the command would use here, if it were given these.
+#[doc(hidden)]
+pub fn default_store(
+    db: Option<String>,
+    feed_url: Option<String>,
+) -> Result<(String, Option<String>)> {
+    let db = db.or_else(|| std::env::var("THALWEG_DB").ok());
+    let feed_url = feed_url.or_else(|| std::env::var("THALWEG_FEED_URL").ok());
+    let mut global = Global { db, feed_url, quiet: false };
+    global.forget_blanks();
+    // Where the feeds are elsewhere, the store's own refuse to be used.
+    global.check_not_withheld(false)?;
+    global.fill_from_usual_config()?;
+    Ok((global.db().to_owned(), global.feed_url))
 }
 
 /// Who runs the command, for the record of a pass.
@@ -135,6 +152,10 @@ impl Global {
         Ok(())
     }
 
+    fn db(&self) -> &str {
+        self.db.as_deref().unwrap_or("thalweg.db")
+    }
+
     fn options(&self) -> thalweg::Options {
         // There is no flag for the token, since other users can see a command's arguments.
         let token = std::env::var("THALWEG_TOKEN").ok().filter(|token| !token.trim().is_empty());
@@ -143,8 +164,7 @@ impl Global {
     }
 
     pub(crate) async fn connect(&self, create: bool) -> Result<Database, OpenError> {
-        opening::store(self.options().create(create), self.db.as_deref().unwrap_or("thalweg.db"))
-            .await
+        opening::store(self.options().create(create), self.db()).await
     }
 
     pub(crate) async fn open_or_create(&self) -> Result<Database> {

@@ -6,6 +6,7 @@ mod feeds;
 mod files;
 mod flags;
 mod global;
+mod help;
 mod input_lines;
 mod opening;
 mod outage;
@@ -17,18 +18,18 @@ mod routes;
 mod serving;
 mod signals;
 
-use std::{ffi::OsString, io, time::Duration};
+use std::{ffi::OsString, io, path::PathBuf, time::Duration};
 
 use crate::global::Global;
-use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
+pub use crate::global::{default_store, default_zone};
+use anyhow::{Context, Result};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 /// Keeps a store right when its sources revise their past.
 #[derive(Parser)]
 #[command(name = "thalweg", version, max_term_width = 100)]
-#[command(
-    after_help = "Exit codes: 0 done, 1 error, 2 usage, 3 a pass or a write was refused, or a source needs a person."
-)]
+#[command(after_help = "`thalweg help COMMAND` gives a command's options and examples.\n\n\
+                  Exit codes: 0 done, 1 error, 2 usage, 3 a pass or a write was refused, or a source needs a person.")]
 struct Cli {
     #[command(flatten)]
     global: Global,
@@ -134,7 +135,19 @@ enum Command {
     /// Read the whole store or replica and verify it, even while it is in use
     Check(copying::Check),
     /// Print a completion script for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Write a manual page for each command
+    Manpages {
+        /// Where to put them. It is created if need be
+        folder: PathBuf,
+    },
+}
+
+fn command_line() -> clap::Command {
+    help::complete(Cli::command())
 }
 
 /// How a command ended, the worst last.
@@ -148,8 +161,9 @@ enum Exit {
 /// Runs the command as the whole of this process's work, and returns its exit code. The first of `arguments` is
 /// its name.
 pub fn run_command(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    let Cli { global, command } =
-        Cli::try_parse_from(arguments).unwrap_or_else(|error| output::exit_with(&error));
+    let matches = command_line().try_get_matches_from(arguments);
+    let parsed = matches.and_then(|matches| Cli::from_arg_matches(&matches));
+    let Cli { global, command } = parsed.unwrap_or_else(|error| output::exit_with(&error));
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let is_server = matches!(command, Command::Serve(_));
     if !is_server {
@@ -188,18 +202,20 @@ async fn run(command: Command, mut global: Global) -> Result<Exit> {
             | Command::Serve(_)
             | Command::Poll(_)
     );
-    if !matches!(
-        command,
-        Command::Catchup(_)
-            | Command::Forget(_)
-            | Command::Writes(_)
-            | Command::Settle(_)
-            | Command::Copy(_)
-            | Command::Completions { .. }
-    ) {
+    let is_about_itself = matches!(command, Command::Completions { .. } | Command::Manpages { .. });
+    if !is_about_itself
+        && !matches!(
+            command,
+            Command::Catchup(_)
+                | Command::Forget(_)
+                | Command::Writes(_)
+                | Command::Settle(_)
+                | Command::Copy(_)
+        )
+    {
         global.check_not_withheld(uses_feeds)?;
     }
-    if !matches!(command, Command::Serve(_) | Command::Poll(_) | Command::Completions { .. }) {
+    if !is_about_itself && !matches!(command, Command::Serve(_) | Command::Poll(_)) {
         global.fill_from_usual_config()?;
     }
     // The others go on while the feeds' server is away.
@@ -255,6 +271,9 @@ async fn run(command: Command, mut global: Global) -> Result<Exit> {
             clap_complete::generate(shell, &mut Cli::command(), "thalweg", &mut script);
             io::Write::write_all(&mut io::stdout(), &script)?;
         }
+        Command::Manpages { folder } => std::fs::create_dir_all(&folder)
+            .and_then(|()| clap_mangen::generate_to(command_line(), &folder))
+            .with_context(|| folder.display().to_string())?,
     }
     Ok(Exit::Done)
 }

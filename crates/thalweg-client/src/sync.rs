@@ -22,7 +22,7 @@ impl Transport for Client {
 
     async fn push(&self, push: &Push) -> Result<Pushed, PullError> {
         let client = self.clone().patience(Duration::ZERO);
-        match client.post("push", &()).body(push).json().await {
+        match client.post("writes", &()).body(push).json().await {
             Ok(pushed) => Ok(pushed),
             Err(problem) if is_refusal(&problem) => {
                 Ok(Pushed::forbidding(push, problem.fact("store"), &problem.detail))

@@ -4,6 +4,7 @@ use chrono::{DateTime, FixedOffset, SecondsFormat, Utc};
 
 /// One cell of a row.
 #[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
 pub enum Field<'a> {
     /// Blank, and left out of JSON.
     Absent,

@@ -44,6 +44,7 @@ pub struct Options {
 impl Options {
     /// Each option that [`set`](Self::set) takes.
     #[rustfmt::skip]
+    #[doc(hidden)]
     pub const DESCRIBED: &[Described] = &[
         Described::new("source", "NAME", "Only this source's series"),
         Described::new("series", "PATTERN", "Only these series: a name, in which * matches any text; may be \
@@ -132,6 +133,7 @@ impl Options {
 
 /// A state of a source, as a person gives it.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum AsOf {
     /// Just after this pass.
     Pass(PassId),

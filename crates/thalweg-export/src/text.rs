@@ -10,6 +10,7 @@ use crate::Field;
 const BUFFER_BYTES: usize = 64 << 10;
 
 /// Writes rows of fields as text.
+#[doc(hidden)]
 pub struct TextWriter<W: Write>(Kind<W>);
 
 enum Kind<W: Write> {

@@ -92,9 +92,17 @@ impl From<Unit> for Push {
 /// What became of one [`Push`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
 pub struct Pushed {
     /// The unit's number, by which to ask about it or cancel it.
     pub number: i64,
     /// Whether it was dropped for its unique key. The number is then that of the unit which waits.
     pub is_duplicate: bool,
+}
+
+impl Pushed {
+    /// For a queue to tell of a unit that it has added.
+    pub fn new(number: i64) -> Self {
+        Self { number, is_duplicate: false }
+    }
 }

@@ -123,6 +123,7 @@ impl Claim {
     }
 
     /// For engines: whether a lapsed unit may be leased to it.
+    #[doc(hidden)]
     pub fn takes_lapsed(&self) -> bool {
         self.is_idle && self.max > 0
     }
@@ -207,6 +208,7 @@ pub enum Verdict {
 
 impl Verdict {
     /// For engines: whether the unit waits again after it.
+    #[doc(hidden)]
     pub fn requeues(&self) -> bool {
         matches!(self, Self::HandBack | Self::Postpone(_) | Self::Retry(_))
     }

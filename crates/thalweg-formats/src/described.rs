@@ -4,6 +4,7 @@ use crate::Options;
 
 /// An option, for a skin to offer.
 #[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
 pub struct Described {
     /// The name by which it is set, such as `time_format`.
     pub name: &'static str,
@@ -31,6 +32,7 @@ impl Described {
 impl Options {
     /// Each option that [`set`](Self::set) takes.
     #[rustfmt::skip]
+    #[doc(hidden)]
     pub const DESCRIBED: &[Described] = &[
         Described::new("time", "COL[,COL]", "The column of the time, or several, as in 1,2"),
         Described::new("time_format", "FORMAT", "dmy, mdy, ymd, unix, unix-ms, unix-us, unix-ns, excel, or a pattern \

@@ -213,6 +213,7 @@ pub struct Draft(Parsed);
 
 impl Draft {
     /// How many stored readings to look up for a doubt, if there are as many.
+    #[doc(hidden)]
     pub const READINGS_PER_DOUBT: usize = 1000;
 
     /// For each doubt, the series and the span whose first stored readings would tell.

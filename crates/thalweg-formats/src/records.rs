@@ -18,6 +18,7 @@ use crate::{
 
 /// One row of such a table.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct Record {
     /// Its line.
     pub line: u64,
@@ -52,6 +53,7 @@ impl Record {
 
 /// Reads up to `most` rows of delimited text, or of a workbook's first sheet. Its header is the first line
 /// with the first of `columns`, and may have any of the others, in any order and letter case.
+#[doc(hidden)]
 pub fn read_records(file: impl Read, columns: &[&'static str], most: usize) -> Result<Vec<Record>> {
     let key = columns.first().copied().unwrap_or_default();
     let is_header = |row: &Row| row.len() > 1 && row.cells().any(|cell| words::folded(cell) == key);
@@ -121,6 +123,7 @@ pub fn read_records(file: impl Read, columns: &[&'static str], most: usize) -> R
 
 /// Writes the dates in these columns with their years first, as [`parse_period`](crate::parse_period) needs
 /// them, if together they show whether the day or the month comes first.
+#[doc(hidden)]
 pub fn settle_dates(records: &mut [Record], columns: &[&str]) -> Result<()> {
     let mut cells = Vec::new();
     for Record { line, cells: own } in records {

@@ -34,6 +34,7 @@ pub struct Receipt {
 
 impl Report {
     /// The receipt that this was read from, if it is [withheld](Self::withheld).
+    #[doc(hidden)]
     pub fn as_receipt(&self) -> Option<Receipt> {
         self.withheld.then(|| Receipt {
             status: self.status,
@@ -50,6 +51,7 @@ impl Report {
 impl SourceInfo {
     /// What a sender needs to read its next file, and nothing of how earlier ones fared.
     #[must_use]
+    #[doc(hidden)]
     pub fn withhold(self) -> Self {
         Self { name: self.name, settings: self.settings, withheld: true, ..Self::default() }
     }
@@ -58,6 +60,7 @@ impl SourceInfo {
 impl SeriesInfo {
     /// Its names, which a sender needs so as to spell its columns as before.
     #[must_use]
+    #[doc(hidden)]
     pub fn withhold(self) -> Self {
         Self { withheld: true, aliases: self.aliases, ..Self::new(self.name, 0) }
     }

@@ -35,6 +35,7 @@ impl Query {
 
 /// Turns the versions of a history, given in order, into changes.
 #[derive(Debug, Default)]
+#[doc(hidden)]
 pub struct ChangeReader(Option<Version>);
 
 impl ChangeReader {

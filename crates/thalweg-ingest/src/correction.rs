@@ -76,6 +76,7 @@ pub struct CorrectionRecord {
 }
 
 /// The source and the number in a correction's id.
+#[doc(hidden)]
 pub fn parse_correction_id(id: &str) -> Result<(&str, u64), Error> {
     let parts = id.rsplit_once(':').and_then(|(source, rest)| Some((source, rest.parse().ok()?)));
     parts.ok_or_else(|| rejected(format!("{id:?} is not the id of a correction, such as weir:3")))
@@ -176,6 +177,7 @@ impl Correction {
     }
 
     /// Whether it has a scale or an offset, so that making it twice is not the same as once.
+    #[doc(hidden)]
     pub fn adjusts(&self) -> bool {
         self.scale.or(self.offset).is_some()
     }

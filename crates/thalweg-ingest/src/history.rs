@@ -11,7 +11,7 @@ use crate::{
 
 /// One step in the history of a reading.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Entry {
+pub(crate) enum Entry {
     /// What the source said.
     Source(Change),
     /// What was shown in its place, from a pass on.
@@ -31,7 +31,7 @@ pub enum Entry {
 
 /// Every entry for the readings in a query's span, in the order of time, replicate and pass. The last for
 /// each reading is what stands.
-pub async fn history<T: Target + ?Sized>(
+pub(crate) async fn history<T: Target + ?Sized>(
     target: &T,
     query: Query,
 ) -> Result<BoxStream<'_, Result<Entry, Error>>, Error> {

@@ -110,7 +110,6 @@ pub use driver::{Driver, Source, SourceError};
 pub use error::Error;
 pub use guard::Guard;
 pub use health::{Health, Trouble, UnreadableFile};
-pub use history::{Entry, history};
 pub use metadata::{Metadata, OUT_OF_RANGE};
 pub use named::{metadata_of, series_named, source_named};
 pub use notice::{Notice, NoticeKind};

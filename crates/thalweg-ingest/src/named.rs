@@ -6,6 +6,7 @@ use crate::{
 };
 
 /// The series of this name. If there is none, the error says what may have been meant.
+#[doc(hidden)]
 pub async fn series_named(
     readings: &(impl Readings + ?Sized),
     name: &str,
@@ -25,6 +26,7 @@ pub async fn series_named(
 }
 
 /// All that is known of a series, to be changed and [stored again](crate::Operation::Describe).
+#[doc(hidden)]
 pub async fn metadata_of(
     readings: &(impl Readings + ?Sized),
     name: &str,
@@ -37,6 +39,7 @@ pub async fn metadata_of(
 }
 
 /// The source of this name, if the caller may see its passes.
+#[doc(hidden)]
 pub async fn source_named(
     target: &(impl Target + ?Sized),
     name: &str,

@@ -64,6 +64,7 @@ impl Notice {
     }
 
     /// Adds it to the commit of the state that it reports.
+    #[doc(hidden)]
     pub fn publish_in(&self, commit: &mut Commit) -> Result<(), thalweg_log::Error> {
         let event = Event::new(notice_stream(&self.source), self)?;
         commit.publish(event.with_key(&self.source)).map(drop)

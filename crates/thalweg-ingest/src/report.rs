@@ -79,6 +79,7 @@ impl Report {
     }
 
     /// Leaves no more than `most` differences in all: withdrawals before changes, and those before new readings.
+    #[doc(hidden)]
     pub fn list_at_most(&mut self, most: usize) {
         keep_gravest(&mut self.series, most);
     }

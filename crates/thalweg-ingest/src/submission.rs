@@ -46,9 +46,11 @@ pub struct SubmitOptions {
     /// For a server: whether the sender may not read the source, and is to get only a
     /// [`Receipt`](crate::Receipt).
     #[serde(skip)]
+    #[doc(hidden)]
     pub is_blind: bool,
     /// For a server: whether the sender may not approve, so that the guards can refuse its revert.
     #[serde(skip)]
+    #[doc(hidden)]
     pub guards_revert: bool,
     /// The replica's write that a correction comes of.
     #[serde(skip)]
@@ -60,6 +62,7 @@ impl SubmitOptions {
     pub const APPROVE_ALL: &str = "all";
 
     /// Whether the answer may be that of a dry run, which only tells of what is stored.
+    #[doc(hidden)]
     pub fn may_preview(&self) -> bool {
         self.dry_run || self.previewed.is_some()
     }
@@ -68,6 +71,7 @@ impl SubmitOptions {
 /// A pass with its options, as one JSON object. Each of the two is read back from that by itself.
 #[derive(Debug, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[doc(hidden)]
 pub struct Submission<'a> {
     /// What is sent.
     #[serde(flatten)]

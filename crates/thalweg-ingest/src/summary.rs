@@ -140,6 +140,7 @@ impl Period {
 
 /// The qualifier of a result that comes of readings with these: each of their words once, in order. A `<` or
 /// a `>` becomes `censored`, since the result need not lie on that side.
+#[doc(hidden)]
 pub fn joined_qualifiers<'a>(all: impl Iterator<Item = &'a Arc<str>>) -> Option<Arc<str>> {
     let words = all.flat_map(|qualifier| qualifier.split_whitespace());
     let words: BTreeSet<_> =

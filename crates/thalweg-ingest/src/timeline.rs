@@ -7,7 +7,8 @@ use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use serde::Serialize;
 
 use crate::{
-    Change, CorrectionRecord, Entry, Error, PassRecord, Pattern, Query, Span, Target, history,
+    Change, CorrectionRecord, Error, PassRecord, Pattern, Query, Span, Target,
+    history::{Entry, history},
     passes_after, series_named, source_of,
 };
 
@@ -39,7 +40,7 @@ pub struct Step {
     pub reason: Option<String>,
 }
 
-/// The steps of a series' readings in `span`, in the order of [`history`], and a warning if some are pruned.
+/// The steps of a series' readings in `span`, by time, replicate and pass, and a warning if some are pruned.
 pub async fn timeline<'a, T: Target + ?Sized>(
     target: &'a T,
     series: &str,

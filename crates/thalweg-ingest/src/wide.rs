@@ -35,9 +35,11 @@ pub fn wide<'a, T: Readings + ?Sized>(
 }
 
 /// Readings in the order of time and replicate.
+#[doc(hidden)]
 pub type ReadingStream<'a> = BoxStream<'a, Result<Reading, Error>>;
 
 /// The readings of each query, in pages so small that all can be read at once.
+#[doc(hidden)]
 pub fn read_together<'a, T: Readings + ?Sized>(
     target: &'a T,
     queries: &[Query],
@@ -54,6 +56,7 @@ pub fn read_together<'a, T: Readings + ?Sized>(
 type Together = (crate::Id, Vec<Option<Reading>>);
 
 /// Merges series by time and replicate.
+#[doc(hidden)]
 pub fn side_by_side(series: Vec<ReadingStream<'_>>) -> BoxStream<'_, Result<Together, Error>> {
     let columns: Vec<(_, Option<Reading>)> =
         series.into_iter().map(|one| (one.fuse(), None)).collect();

@@ -20,7 +20,7 @@ const BLOCKS: u64 = 64;
 /// # let log = MemoryLog::new();
 /// let mut retention = Retention::new("gauges/*".parse()?);
 /// retention.max_age = Some(Duration::from_hours(24));
-/// retention.max_bytes = Some(1 << 30);
+/// retention.max_size = Some(1 << 30);
 /// retention.apply(&log).await?; // Now and then, such as once a minute.
 /// # Ok::<(), thalweg_log::Error>(()) }).unwrap();
 /// ```
@@ -29,11 +29,11 @@ pub struct Retention {
     /// The most that an event may age.
     pub max_age: Option<Duration>,
     /// The most bytes of payloads in each stream. Up to a sixty-fourth less may be kept, or one event less.
-    pub max_bytes: Option<u64>,
+    pub max_size: Option<u64>,
     /// Whether to remove events that a consumer has yet to commit.
     pub force: bool,
     pattern: Pattern,
-    /// How far events have been measured, and against which `max_bytes`.
+    /// How far events have been measured, and against which `max_size`.
     measured: Option<(Cursor, u64)>,
     streams: BTreeMap<String, Sizes>,
 }
@@ -68,7 +68,7 @@ impl Retention {
     pub fn new(pattern: Pattern) -> Self {
         Self {
             max_age: None,
-            max_bytes: None,
+            max_size: None,
             force: false,
             pattern,
             measured: None,
@@ -84,7 +84,7 @@ impl Retention {
     /// Trims what is past a bound. For a size, the first call reads the streams, and later ones only what is new.
     pub async fn apply(&mut self, log: &(impl Log + ?Sized)) -> Result<Trimmed, Error> {
         let mut all = Trimmed::default();
-        if let Some(most) = self.max_bytes {
+        if let Some(most) = self.max_size {
             self.measure(log, most).await?;
             for (stream, sizes) in &mut self.streams {
                 let Some(due) = sizes.due else { continue };

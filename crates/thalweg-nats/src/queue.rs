@@ -168,7 +168,7 @@ impl NatsQueue {
         let messages: Vec<_> = units.into_iter().enumerate().map(message).collect();
         let numbers = feed.publish(Part::Units, &messages).await?;
         feed.wake_claimants().await;
-        Ok(numbers.into_iter().map(|number| Pushed { number, is_duplicate: false }).collect())
+        Ok(numbers.into_iter().map(Pushed::new).collect())
     }
 
     pub(crate) fn now_ms(&self) -> i64 {

@@ -11,6 +11,7 @@ mod tls;
 mod url;
 mod verifier;
 
+#[doc(hidden)]
 pub use self::{
     connector::Connector,
     server::{ConnectError, Wire},

@@ -7,12 +7,13 @@ use thalweg::{
     export::{self, Export},
     feed::{Push, Unit},
     ingest::{Target, passes_after},
-    log::{Event, LogExt},
+    log::{Event, LogExt, Start},
     sources::File,
 };
 use tokio_util::sync::CancellationToken;
 
 use crate::{
+    error::raise,
     events::Follower,
     frame::{self, Frame},
     record::{self, Ingestion},
@@ -45,11 +46,12 @@ impl Database {
     #[new]
     fn new(
         py: Python<'_>,
-        url: String,
+        url: Option<String>,
         create: bool,
         token: Option<String>,
         feed_url: Option<String>,
     ) -> PyResult<Self> {
+        let (url, feed_url) = thalweg_cli::default_store(url, feed_url).map_err(raise)?;
         run(py, async move |_| {
             let options = token
                 .into_iter()
@@ -209,10 +211,14 @@ impl Database {
         pattern: String,
         after: Option<i64>,
         consumer: Option<String>,
+        oldest: bool,
     ) -> PyResult<Follower> {
+        let unless_told =
+            if oldest || consumer.is_none() { Start::Oldest } else { Start::BEGINNING };
+        let start = after.map_or(unless_told, Start::After);
         let (log, closed) = (self.open()?.log(), self.closed.clone());
         run(py, async move |_| {
-            Follower::start(log, pattern.parse()?, after, consumer, closed).await
+            Follower::start(log, pattern.parse()?, start, consumer, closed).await
         })
     }
 

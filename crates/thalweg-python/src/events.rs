@@ -31,17 +31,14 @@ impl Follower {
     pub(crate) async fn start(
         log: Arc<dyn Log>,
         pattern: Pattern,
-        after: Option<i64>,
+        start: Start,
         consumer: Option<String>,
         closed: CancellationToken,
     ) -> Result<Self> {
-        let start = after.map_or(Start::Oldest, Start::After);
         let rest = Read::new(pattern.clone()).start(start).max_events(1);
         let (events, consumer) = match consumer {
             Some(name) => {
-                let consumer = log
-                    .consumer_from(&name, pattern, after.map_or(Start::BEGINNING, Start::After))
-                    .await?;
+                let consumer = log.consumer_from(&name, pattern, start).await?;
                 (consumer.follow().await?, Some(consumer))
             }
             None => (log.follow(pattern, start), None),

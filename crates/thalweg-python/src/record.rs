@@ -19,7 +19,8 @@ use crate::{database::Options, error::raise};
 pub(crate) struct Ingestion {
     source: Option<String>,
     author: Option<String>,
-    default_zone: Option<String>,
+    #[serde(skip)]
+    default_zone: Option<Zone>,
     approve: Option<String>,
     replace: Vec<String>,
     dry_run: bool,
@@ -28,7 +29,8 @@ pub(crate) struct Ingestion {
 
 impl Ingestion {
     pub(crate) fn parse(json: &str) -> PyResult<Self> {
-        serde_json::from_str(json).map_err(|error| raise(error.into()))
+        let given = serde_json::from_str(json).map_err(|error| raise(error.into()))?;
+        Ok(Self { default_zone: thalweg_cli::default_zone().map_err(raise)?, ..given })
     }
 
     pub(crate) async fn run(
@@ -43,8 +45,7 @@ impl Ingestion {
             options.set(&name, &text).context(name)?;
         }
         (options.source, options.author) = (self.source, self.author);
-        options.default_zone =
-            self.default_zone.map(|zone| zone.parse()).transpose().context("THALWEG_ZONE")?;
+        options.default_zone = self.default_zone;
         let source = options.source_for(file.label())?;
         for pass in self.replace {
             options.submit.replace.push(pass.parse::<PassId>()?.number(target, &source).await?);

@@ -93,3 +93,14 @@ def test_closing_ends_the_followers_and_workers_of_other_threads(db):
     assert busy.acquire(timeout=60) and busy.acquire(timeout=60)
     db.close()
     assert [thread.join(60) or thread.is_alive() for thread in threads] == [False, False]
+
+
+def test_a_new_consumer_of_a_trimmed_log_begins_at_the_oldest_only_if_told(db):
+    for number in range(3):
+        db.publish("a", number)
+    command("trim", "a", "--through", "1")
+    with pytest.raises(thalweg.Error, match="trimmed"):
+        list(db.follow("a", consumer="late", timeout=0))
+    for expected in [[1, 2], []]:
+        assert [event.payload for event in db.follow("a", consumer="late", oldest=True, timeout=0)] == expected
+    assert list(db.follow("a", consumer="late", timeout=0)) == []

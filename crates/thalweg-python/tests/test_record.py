@@ -54,7 +54,7 @@ def test_a_refusal_carries_its_report_and_can_be_approved_or_rejected(db):
     assert (refusal.report.withdrawn, len(db.read()), db.sources()[0].refusals) == (30, 40, [2])
     assert pickle.loads(pickle.dumps(refusal)).report == refusal.report
     review = db.review("s")
-    assert (review.token, len(review.differences)) == (refusal.report.token, 30)
+    assert (review.approve, len(review.differences)) == (refusal.report.approve, 30)
     assert (refusal.approve().status, len(db.read())) == ("applied", 10)
 
     with pytest.raises(thalweg.Refused):
@@ -81,8 +81,8 @@ def test_corrections_outlast_passes(weir):
 
 
 def test_metadata_and_derived_series(weir):
-    weir.describe("weir/stage", unit="m", tags="river", latitude=47.5, max=0.95)
-    weir.describe("weir/stage", latitude=None, description="upper")
+    weir.set_series("weir/stage", unit="m", tags="river", latitude=47.5, max=0.95)
+    weir.set_series("weir/stage", latitude=None, description="upper")
     [stage] = weir.series("weir/stage")
     assert (stage.unit, stage.tags, stage.latitude, stage.description) == ("m", ["river"], None, "upper")
     assert weir.read("weir/stage").to_arrow()["qualifier"].to_pylist() == [None, None, "out-of-range"]
@@ -151,3 +151,16 @@ def test_the_manual_runs_and_leaves_a_sound_store(capsys):
     exec("".join(examples), {})
     assert "well: pass 2 refused" in capsys.readouterr().out
     assert command("check").stdout.startswith("found no damage")
+
+
+def test_the_store_and_the_zone_are_by_default_the_commands(monkeypatch):
+    Path("thalweg.toml").write_text("db = 'configured.db'\nzone = '+02:00'\n")
+    with thalweg.open() as db:
+        db.ingest(b"time,v\n2026-04-06 12:00,1\n", "well")
+        assert db.series()[0].first.hour == 10
+    assert Path("configured.db").exists()
+
+    monkeypatch.setenv("THALWEG_WITHHELD", "THALWEG_DB")
+    with pytest.raises(thalweg.InputError, match="did not hand on THALWEG_DB"):
+        thalweg.open()
+    assert not Path("thalweg.db").exists()

@@ -102,6 +102,7 @@ impl<'a> Editor<'a> {
 
     /// The same, for a table with an [`Applier`](thalweg_sync::Applier), which carries out `intent`.
     /// The changes are shown until its result is pulled.
+    #[doc(hidden)]
     pub fn write_intent(&mut self, changes: &Changes, intent: String) -> Result<u64> {
         let mut write = self.draft(changes)?;
         write.intent = Some(intent);
@@ -162,6 +163,7 @@ impl<'a> Editor<'a> {
 
     /// A rejected write as it would be kept. It is based on what its conflict lists, which whoever settles it has
     /// seen, though the replica may show later values by now.
+    #[doc(hidden)]
     pub fn rebased(&self, rejected: &LocalWrite) -> Result<Write> {
         let mut write = rejected.write.clone();
         let mut rows: BTreeMap<_, _> =

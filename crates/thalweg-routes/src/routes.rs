@@ -48,6 +48,7 @@ impl Route {
     }
 
     /// The rule that decides what becomes of an event, if the route matches it and a rule does.
+    #[doc(hidden)]
     pub fn rule_for(&self, event: &StreamEvent) -> Option<&Rule> {
         let applies = |rule: &&Rule| {
             rule.matches(&event.stream, event.key.as_deref(), event.payload.len() as u64)

@@ -194,6 +194,7 @@ async fn stored(store: &dyn Store) -> Result<(Vec<Route>, Revision), thalweg_log
 
 /// The stored routes, for one who looks at them often.
 #[derive(Debug, Default)]
+#[doc(hidden)]
 pub struct RouteList {
     /// As of the last refresh.
     pub routes: Vec<Route>,

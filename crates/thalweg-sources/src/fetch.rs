@@ -88,6 +88,7 @@ impl Reply {
     }
 
     /// Fails if it has no room for so many more bytes.
+    #[doc(hidden)]
     pub fn check_room(&self, bytes: u64) -> io::Result<()> {
         if bytes <= self.limit - self.hasher.count() {
             return Ok(());

@@ -81,6 +81,7 @@ pub struct Once {
 }
 
 /// What a [`Scheduler`](crate::Scheduler) lends to a [`Source`](crate::Source) for a poll.
+#[doc(hidden)]
 pub struct Intake {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) target: Arc<dyn Target>,

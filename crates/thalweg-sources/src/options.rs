@@ -39,6 +39,7 @@ const FORGET_OPTIONS: Described = Described::new(
 
 impl FileOptions {
     /// The options that [`set`](Self::set) takes for one pass only.
+    #[doc(hidden)]
     pub const OF_THE_PASS: &[Described] = &[
         Described::new(
             "window",
@@ -57,6 +58,7 @@ impl FileOptions {
     ];
 
     /// The options that [`set`](Self::set) takes for the pass's [`Guard`].
+    #[doc(hidden)]
     pub const OF_THE_GUARD: &[Described] = &[
         Described::new(
             "max_loss",
@@ -89,11 +91,13 @@ impl FileOptions {
     ];
 
     /// The options that [`set`](Self::set) takes for reading a file.
+    #[doc(hidden)]
     pub fn of_reading() -> impl Iterator<Item = &'static Described> {
         Options::DESCRIBED.iter().chain([&FORGET_OPTIONS])
     }
 
     /// Every option that [`set`](Self::set) takes.
+    #[doc(hidden)]
     pub fn described() -> impl Iterator<Item = &'static Described> {
         Self::of_reading().chain(Self::OF_THE_PASS).chain(Self::OF_THE_GUARD)
     }

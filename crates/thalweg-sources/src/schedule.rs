@@ -51,13 +51,20 @@ impl FromStr for Schedule {
     }
 }
 
-/// Reads a length of time such as `15m` or `1h 30m`, of a second or more.
-pub fn parse_interval(text: &str) -> Result<Duration, Error> {
-    // To the library, `15M` is fifteen months, and a source would then wait in silence.
+/// Reads a length of time such as `15m` or `1h 30m`.
+#[doc(hidden)]
+pub fn parse_duration(text: &str) -> Result<Duration, Error> {
+    // To the library, `15M` is fifteen months, and whatever was due would then wait in silence.
     if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
         return Err(Error::option("M may be minutes or months; write min or months"));
     }
-    match humantime::parse_duration(&text.to_lowercase()).map_err(Error::option)? {
+    humantime::parse_duration(&text.to_lowercase()).map_err(Error::option)
+}
+
+/// The same, of a second or more.
+#[doc(hidden)]
+pub fn parse_interval(text: &str) -> Result<Duration, Error> {
+    match parse_duration(text)? {
         short if short < Duration::from_secs(1) => {
             Err(Error::option("it must be a second or more"))
         }

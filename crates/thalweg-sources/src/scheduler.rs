@@ -24,13 +24,16 @@ pub(crate) const STORE_RETRY: Duration = Duration::from_secs(10);
 /// A timer stands still while its machine sleeps, and knows nothing of a clock that is set.
 const LONGEST_REST: Duration = Duration::from_mins(10);
 
-/// What a [`Scheduler`] runs: a [`Folder`](crate::Folder), or anything that is [`Polled`](crate::Polled).
+/// What a [`Scheduler`] runs: a [`Folder`](crate::Folder), or anything that is [`Polled`](crate::Polled). For a new
+/// kind of source, implement [`Fetch`](crate::Fetch).
 #[async_trait]
 pub trait Source: Send {
     /// What tells it from the others of its configuration, and stays the same over a restart.
+    #[doc(hidden)]
     fn id(&self) -> String;
 
     /// Ingests whatever is due, and says how long it has nothing to do.
+    #[doc(hidden)]
     async fn poll(&mut self, intake: &Intake) -> Duration;
 }
 

@@ -106,6 +106,7 @@ impl Watch {
     }
 
     /// The source that all its files are of, if that does not depend on which there are.
+    #[doc(hidden)]
     pub fn only_source(&self) -> Option<String> {
         let tail = self.id_of(Path::new(&self.glob));
         let is_one = self.capture.is_none()

@@ -13,7 +13,11 @@ mod error;
 mod open;
 mod schema;
 
+#[doc(hidden)]
 pub use connection::{Options, Progress, connect, retry_while_busy, use_wal};
+#[doc(hidden)]
 pub use error::{Error, damaged, storage_error};
+#[doc(hidden)]
 pub use open::{beside, open};
+#[doc(hidden)]
 pub use schema::{Migration, Schema};

@@ -39,6 +39,7 @@ impl<'a> ChangeEvent<'a> {
     /// For engines: a payload as its readers are given it, which is in `spare` if it was
     /// [packed](crate::Commit::write_packed_events). There is none if it is damaged.
     #[inline]
+    #[doc(hidden)]
     pub fn unpack(payload: &'a [u8], spare: &'a mut String) -> Option<&'a [u8]> {
         match payload {
             [PACKED, is_end, rest @ ..] => {

@@ -96,6 +96,7 @@ impl Commit {
 
     /// The same, but readings are left packed. An engine that stores those gives each payload to
     /// [`ChangeEvent::unpack`] when it is read.
+    #[doc(hidden)]
     pub fn write_packed_events<E>(
         &self,
         mut write: impl FnMut(EventRef<'_>) -> Result<(), E>,

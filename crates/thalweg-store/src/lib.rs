@@ -39,6 +39,7 @@ mod changes;
 mod commit;
 mod error;
 mod memory;
+#[doc(hidden)]
 pub mod parts;
 mod rows;
 mod scan;

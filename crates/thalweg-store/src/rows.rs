@@ -32,6 +32,7 @@ impl Rows {
     }
 
     /// For engines: the text of rows that were packed in this process.
+    #[doc(hidden)]
     pub fn of_packed(packed: &Packed) -> Self {
         let (readings, mut rows) =
             (packed.unpack().expect("they were just packed"), Self::default());

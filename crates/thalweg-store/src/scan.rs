@@ -104,6 +104,7 @@ impl Scan {
     }
 
     /// For engines: the reading in one of its rows.
+    #[doc(hidden)]
     pub fn reading_in(&self, key: &str, json: &str) -> Result<ReadingRow, Error> {
         ReadingRow::parse(key, json).ok_or_else(|| {
             let Self { table, scope, .. } = self;
@@ -142,6 +143,7 @@ impl<R: Default> RowPage<R> {
 
 impl RowPage<ReadingRows> {
     /// The key of the last row, if more follow.
+    #[doc(hidden)]
     pub fn last_key_of_more(&self) -> Option<String> {
         self.has_more.then(|| self.rows.key(self.rows.len() - 1))
     }
@@ -149,6 +151,7 @@ impl RowPage<ReadingRows> {
 
 impl RowPage {
     /// The same page of `scan` as columns. It fails if a row is not a reading.
+    #[doc(hidden)]
     pub fn to_readings(&self, scan: &Scan) -> Result<RowPage<ReadingRows>, Error> {
         let mut rows = ReadingRows::default();
         for (key, json) in self.rows.iter() {

@@ -15,6 +15,7 @@ const REPAIR: &str = "\trepair ";
 
 /// What the server had of a range of scopes, at the cursor that the replica has just reached.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct Verification {
     pub(crate) after: String,
     pub(crate) checksums: Checksums,
@@ -83,11 +84,13 @@ fn repair(scopes: &BTreeSet<String>, others: &[Subscription]) -> Option<Subscrip
 
 impl Subscription {
     /// Whether it was made by a [`Verification`], and not by the replica's user.
+    #[doc(hidden)]
     pub fn is_repair(&self) -> bool {
         self.id().starts_with(REPAIR)
     }
 
     /// Whether it is a repair that has ended, and is to be dropped.
+    #[doc(hidden)]
     pub fn is_spent(&self) -> bool {
         self.is_repair() && self.phase != Phase::Fresh && !self.is_staged()
     }

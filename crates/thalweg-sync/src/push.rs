@@ -50,6 +50,7 @@ pub struct Pushed {
 
 impl Pushed {
     /// The answer to a caller who may write nothing.
+    #[doc(hidden)]
     pub fn forbidding(push: &Push, store: Option<Tag>, reason: &str) -> Self {
         let verdicts = vec![Verdict::forbidden(reason); push.writes.len()];
         Self { nonce: push.nonce, store, has_gone_back: false, verdicts }

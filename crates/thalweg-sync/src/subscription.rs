@@ -101,6 +101,7 @@ impl Subscription {
     }
 
     /// Records that limit. Whoever has a clock turns it into the key to [start at](Self::start_at).
+    #[doc(hidden)]
     pub fn set_recent_days(&mut self, days: Option<u32>) {
         self.recent_days = days;
     }
@@ -111,6 +112,7 @@ impl Subscription {
     }
 
     /// Moves its first key. If that is back, it wants more, and starts anew.
+    #[doc(hidden)]
     pub fn start_at(&mut self, key: &str) {
         if key < self.first_key() && (self.is_live() || self.is_staged()) {
             self.reset("scopes_changed");
@@ -119,6 +121,7 @@ impl Subscription {
     }
 
     /// The first key of `scope` that any of these holds, unless none holds the scope.
+    #[doc(hidden)]
     pub fn first_key_of<'a>(
         all: impl IntoIterator<Item = &'a Self>,
         scope: &str,

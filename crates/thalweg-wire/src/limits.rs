@@ -139,6 +139,7 @@ pub fn check(
 ///
 /// An item can take many times the memory of its JSON, so a list that is counted only once it has
 /// been read is counted too late.
+#[doc(hidden)]
 pub fn at_most<'de, const LIMIT: usize, D: Deserializer<'de>, T: Deserialize<'de>>(
     from: D,
 ) -> Result<Vec<T>, D::Error> {

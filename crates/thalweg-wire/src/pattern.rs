@@ -69,6 +69,7 @@ impl Pattern {
     }
 
     /// The pattern that has these literal pieces, with a wildcard between each and the next.
+    #[doc(hidden)]
     pub fn from_pieces(pieces: &[impl AsRef<str>]) -> Result<Self, Error> {
         let literal: String = pieces.iter().map(AsRef::as_ref).collect();
         if pieces.len() < 2 || !literal.is_empty() {

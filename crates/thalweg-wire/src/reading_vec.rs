@@ -65,11 +65,13 @@ impl ReadingVec {
     }
 
     /// How many readings come before `id`, if they are in order.
+    #[doc(hidden)]
     pub fn place_of(&self, id: (i64, u32)) -> usize {
         partition_point(self.len(), |index| self.id(index) < id)
     }
 
     /// How many readings from `from` on are equal, one for one, to those of `other` from `other_from` on.
+    #[doc(hidden)]
     pub fn equal_run(&self, from: usize, other: &Self, other_from: usize) -> usize {
         let times = self.micros[from..].iter().zip(&other.micros[other_from..]);
         let values = self.values[from..].iter().zip(&other.values[other_from..]);
@@ -86,6 +88,7 @@ impl ReadingVec {
     }
 
     /// How many of the readings in `range` have the replicate and the qualifier of the first, with no other between.
+    #[doc(hidden)]
     pub fn like_run(&self, range: Range<usize>) -> usize {
         if self.replicates.same().and(self.qualifiers.same()).is_some() {
             return range.len();
@@ -114,6 +117,7 @@ impl ReadingVec {
     }
 
     /// Makes every replicate 0.
+    #[doc(hidden)]
     pub fn clear_replicates(&mut self) {
         self.forget_slice();
         self.replicates = Column::default();

@@ -2,6 +2,7 @@
 
 /// `text` with every control character escaped as JSON would, line feeds too. So it is one line or one cell,
 /// and cannot command a terminal.
+#[doc(hidden)]
 pub fn printable(text: &str) -> String {
     let mut line = String::with_capacity(text.len());
     for character in text.chars() {

@@ -97,10 +97,10 @@ async fn publishers_on_two_servers_lose_and_reorder_nothing_across_restarts_and_
 #[ignore = "needs PostgreSQL"]
 async fn two_servers_route_each_event_once_and_a_replica_may_switch_between_them() {
     use thalweg::{
-        bus::{Route, Routes},
         feed::Queue,
         formats::{Reader, Window},
         ingest::Target,
+        routes::{Route, Routes},
     };
     let postgres = Postgres::shared();
     let (url, site) = (postgres.new_store(), crate::Site::new());

@@ -170,6 +170,9 @@ async fn a_correction_has_its_tokens_name_and_tells_no_more_than_that_may_read()
     assert_eq!(each(&listed, "author"), json!(["correct:weir/a"]));
     let drop = r#"POST /v1/amendments {"source":"weir","operation":{"drop":["weir:2"]}}"#;
     assert_eq!(node.fails(&blind, drop).await, "403 forbidden");
+    let describe = r#"POST /v1/amendments {"source":"weir","operation":{"describe":{"series":"weir/a","metadata":{}}}}"#;
+    assert_eq!(node.fails(&blind, describe).await, "403 forbidden");
+    node.ok(&node.token("correct:weir/a read:weir/a").await, describe).await;
     let raw = node.ok(&admin, "GET /v1/readings?series=weir/a&raw=true").await;
     assert_eq!(raw["versions"][0]["value"], 7.25);
 }

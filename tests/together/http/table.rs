@@ -70,7 +70,7 @@ const TABLE: &[(&str, &str, On)] = &[
     (r#"POST /v1/amendments {"source":"z","operation":{"drop":["z:1"]}}"#, "correct", Name),
     (
         r#"POST /v1/amendments {"source":"z","operation":{"describe":{"series":"z/v","metadata":{}}}}"#,
-        "correct",
+        "",
         Name,
     ),
     (
@@ -107,7 +107,7 @@ const TABLE: &[(&str, &str, On)] = &[
     ("GET /v1/changes?series=a/v", "read", Name),
     ("GET /v1/wide?source=a", "read", Anything),
     ("GET /v1/export?format=json&from=2100", "read", Anything),
-    ("GET /v1/diff?source=a&from=1&to=1", "read", Name),
+    ("GET /v1/diff?source=a&old=1&new=1", "read", Name),
     ("GET /v1/chart?series=a/v", "read", Name),
     ("GET /v1/feeds", "publish work", Anything),
     ("GET /v1/feeds/guarantees", "publish work", Anything),
@@ -128,7 +128,7 @@ const TABLE: &[(&str, &str, On)] = &[
     (r#"POST /v1/feeds/redrive?feed=a {"all":true}"#, "", Name),
     (r#"POST /v1/feeds/purge?feed=a {"numbers":[1]}"#, "", Name),
     (PULL, "sync", Anything),
-    (r#"POST /v1/push {"nonce":1,"store":null,"writes":[]}"#, "correct write", Anything),
+    (r#"POST /v1/writes {"nonce":1,"store":null,"writes":[]}"#, "correct write", Anything),
     ("GET /v1/conflicts", "read", Anything),
     ("DELETE /v1/conflicts?scope=a/v&id=none", "correct", Name),
     ("GET /v1/routes", "", Name),

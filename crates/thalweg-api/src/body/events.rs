@@ -213,7 +213,7 @@ pub struct TrimRequest {
     pub older_than_ms: Option<u64>,
     /// Remove each stream's oldest events, until its payloads come to no more than this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub max_bytes: Option<u64>,
+    pub max_size: Option<u64>,
     /// Remove even what a consumer has yet to commit.
     #[serde(default)]
     pub force: bool,
@@ -225,25 +225,25 @@ impl From<Trim> for TrimRequest {
             Cutoff::Through(offset) => (Some(offset), None),
             Cutoff::OlderThan(age) => (None, Some(millis(age))),
         };
-        Self { pattern, through, older_than_ms, max_bytes: None, force }
+        Self { pattern, through, older_than_ms, max_size: None, force }
     }
 }
 
 impl TrimRequest {
     pub async fn apply(self, log: &(impl Log + ?Sized)) -> Result<Trimmed, Problem> {
-        let trim = match (self.through, self.older_than_ms, self.max_bytes) {
+        let trim = match (self.through, self.older_than_ms, self.max_size) {
             (Some(offset), None, None) => Trim::through(self.pattern, offset),
             (None, Some(age), None) => Trim::older_than(self.pattern, Duration::from_millis(age)),
             (None, None, Some(_)) => {
                 let mut retention = Retention::new(self.pattern);
-                retention.max_bytes = self.max_bytes;
+                retention.max_size = self.max_size;
                 retention.force = self.force;
                 return Ok(retention.apply(log).await?);
             }
             _ => {
                 return Err(Problem::new(
                     Code::Invalid,
-                    "give one of through, older_than_ms and max_bytes",
+                    "give one of through, older_than_ms and max_size",
                 ));
             }
         };

@@ -1,6 +1,8 @@
 use proptest::prelude::*;
 use thalweg_tap::Outcome;
 
+use thalweg_routes::{Action, Route, Routes, Rule, StoreRoutes};
+
 use crate::*;
 
 #[tokio::test]

@@ -14,17 +14,27 @@ pub(crate) enum Consumer {
     List(FormatArgs),
     /// Move a consumer, backwards or forwards
     Reset {
+        /// The consumer's name
         name: String,
         /// Where it goes on from [default: the oldest event kept]
         #[arg(long, value_name = "OFFSET")]
         after: Option<i64>,
     },
     /// Have a trim stop at a consumer without failing, and leave its reset or removal to an admin
-    Pin { name: String },
+    Pin {
+        /// The consumer's name
+        name: String,
+    },
     /// Take a consumer's pin away
-    Unpin { name: String },
+    Unpin {
+        /// The consumer's name
+        name: String,
+    },
     /// Forget a consumer
-    Remove { name: String },
+    Remove {
+        /// The consumer's name
+        name: String,
+    },
 }
 
 impl Consumer {

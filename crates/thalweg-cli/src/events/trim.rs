@@ -6,7 +6,7 @@ use thalweg::log::{self, Log, Pattern};
 
 use crate::{
     Global,
-    output::{self, counted, say},
+    output::{self, Progress, counted, say},
 };
 
 #[derive(Args)]
@@ -20,7 +20,7 @@ pub(crate) struct Trim {
     through: Option<i64>,
 
     /// Remove events older than this, such as 30d or 12h
-    #[arg(long, value_name = "AGE", group = "cutoff", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "AGE", group = "cutoff", value_parser = thalweg::sources::parse_duration)]
     older_than: Option<Duration>,
 
     /// Remove each stream's oldest events, until its payloads come to no more than this, such as 500MB
@@ -39,15 +39,17 @@ pub(crate) struct Trim {
 impl Trim {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
         let log = global.open().await?.log();
+        let progress = Progress::start("trimming".into());
         let trimmed = if let Some(offset) = self.through {
             log.trim(log::Trim::through(self.pattern, offset).force(self.force)).await?
         } else {
             let mut retention = log::Retention::new(self.pattern);
             retention.max_age = self.older_than;
-            retention.max_bytes = self.max_size.map(|size| size.0);
+            retention.max_size = self.max_size.map(|size| size.0);
             retention.force = self.force;
             retention.apply(&*log).await?
         };
+        drop(progress);
         if self.json {
             output::say_json(&trimmed)?;
         } else if !global.quiet || trimmed.events > 0 {

@@ -23,6 +23,7 @@ pub(crate) enum Feed {
     List(FormatArgs),
     /// Count a feed's units: ready, delayed, in flight, dead, and blocked behind their key
     Depth {
+        /// The feed
         feed: String,
         #[command(flatten)]
         format: FormatArgs,
@@ -31,17 +32,25 @@ pub(crate) enum Feed {
     Units(Units),
     /// Delete units that are waiting
     Cancel {
+        /// The feed
         feed: String,
         /// Their numbers, as `feed units` and `feed push --json` give them
         #[arg(value_name = "NUMBER", required = true)]
         numbers: Vec<i64>,
     },
     /// Have workers take no more of a feed's units. Those that are running go on
-    Pause { feed: String },
+    Pause {
+        /// The feed
+        feed: String,
+    },
     /// End a pause
-    Resume { feed: String },
+    Resume {
+        /// The feed
+        feed: String,
+    },
     /// List a feed's dead letters, with why each failed
     Dead {
+        /// The feed
         feed: String,
         #[command(flatten)]
         format: FormatArgs,
@@ -54,6 +63,7 @@ pub(crate) enum Feed {
 
 #[derive(Args)]
 pub(crate) struct Choice {
+    /// The feed
     feed: String,
     /// Their numbers, as `feed dead` lists them
     #[arg(value_name = "NUMBER", required_unless_present = "all")]

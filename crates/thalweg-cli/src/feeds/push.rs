@@ -11,10 +11,11 @@ use crate::{
 
 #[derive(Args)]
 pub(crate) struct Push {
+    /// The feed
     feed: String,
 
     /// How long before they are ready, such as 10m
-    #[arg(long, value_parser = humantime::parse_duration)]
+    #[arg(long, value_parser = thalweg::sources::parse_duration)]
     delay: Option<Duration>,
 
     /// Units that share a key run one at a time, in order. A dead letter holds up its key

@@ -11,6 +11,7 @@ const COLUMNS: [&str; 8] = ["number", "status", "id", "key", "priority", "attemp
 
 #[derive(Args)]
 pub(crate) struct Units {
+    /// The feed
     pub(super) feed: String,
 
     /// Only these units. One that is done, cancelled or purged is shown as gone

@@ -3,7 +3,7 @@ use std::{ffi::OsString, time::Duration};
 use anyhow::{Result, bail};
 use clap::Args;
 use futures::{FutureExt, channel::oneshot};
-use humantime::parse_duration;
+use thalweg::sources::parse_duration;
 use thalweg::{
     connectors::{Program, Withheld},
     feed::{FeedSection, PipelineError, Queue, SettingError, Summary},

@@ -103,6 +103,7 @@ impl Diff {
         let target = global.open().await?.target();
         let source = self.file.to_string_lossy();
         let zone = self.options.0.read.zone.unwrap_or(Zone::UTC);
+        let _progress = output::Progress::start("comparing".into());
         let [from, to] = states.map(|state| state.view(Some(&*target), &source, zone));
         Ok(compare(&*target, &source, [from.await?, to.await?], limit).await?)
     }

@@ -13,7 +13,6 @@ const TABLE_ROWS: usize = 2000;
 pub(crate) enum Format {
     Table,
     Csv,
-    #[value(alias = "jsonl")]
     Json,
 }
 

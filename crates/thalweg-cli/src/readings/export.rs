@@ -12,7 +12,12 @@ use thalweg::{
     log::locked_files::LockedFiles,
 };
 
-use crate::{Global, flags, global::Opened, opening, output};
+use crate::{
+    Global, flags,
+    global::Opened,
+    opening,
+    output::{self, Progress},
+};
 
 #[derive(Args)]
 pub(crate) struct Export {
@@ -71,6 +76,12 @@ impl Export {
                 (thalweg::replica_readings(snapshot)?, None)
             }
         };
+        // A terminal shows the readings themselves, and a pipe may lead to one.
+        let is_to_a_file = self
+            .output
+            .as_deref()
+            .map_or(Path::new("/dev/stdout").is_file(), |path| path.is_file() || !path.exists());
+        let _progress = is_to_a_file.then(|| Progress::start("exporting".into()));
         let export = export::Export::new(&*readings, target.as_deref(), options).await?;
         match &self.output {
             Some(path) => {

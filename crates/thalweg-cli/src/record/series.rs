@@ -72,11 +72,11 @@ pub(crate) struct Set {
     description: Option<String>,
 
     /// In degrees north
-    #[arg(long, visible_alias = "lat", group = "what", value_name = "DEGREES", value_parser = number, allow_hyphen_values = true)]
+    #[arg(long, group = "what", value_name = "DEGREES", value_parser = number, allow_hyphen_values = true)]
     latitude: Option<Number>,
 
     /// In degrees east
-    #[arg(long, visible_alias = "lon", group = "what", value_name = "DEGREES", value_parser = number, allow_hyphen_values = true)]
+    #[arg(long, group = "what", value_name = "DEGREES", value_parser = number, allow_hyphen_values = true)]
     longitude: Option<Number>,
 
     /// Add a tag; may be repeated

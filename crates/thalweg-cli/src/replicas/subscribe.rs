@@ -33,7 +33,7 @@ fn days(text: &str) -> Result<Days> {
     if text.eq_ignore_ascii_case("all") {
         return Ok(Days(None));
     }
-    let time = humantime::parse_duration(text)?;
+    let time = thalweg::sources::parse_duration(text)?;
     // In 3m the letter means minutes, and whoever meant months would be left with nothing.
     if time.as_secs() < 86_400 {
         bail!("it must be a day or more, as in 90d, 6months or 2y");

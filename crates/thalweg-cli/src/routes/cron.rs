@@ -18,9 +18,11 @@ pub(crate) enum Cron {
     /// Have a unit pushed to a feed at each tick, by the workers of that feed or by a server. It replaces a
     /// schedule of the same name and feed
     Add {
+        /// The schedule's name
         name: String,
         /// When, such as "30 6 * * 1-5" or @hourly
         expression: String,
+        /// The feed
         feed: String,
         /// The zone whose clocks it goes by [default: THALWEG_ZONE, as in thalweg.toml, or UTC]
         #[arg(long)]
@@ -32,7 +34,10 @@ pub(crate) enum Cron {
     /// List schedules, with their next ticks
     List(FormatArgs),
     /// Remove a schedule
-    Remove { name: String },
+    Remove {
+        /// The schedule's name
+        name: String,
+    },
 }
 
 impl Cron {

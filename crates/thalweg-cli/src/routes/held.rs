@@ -24,6 +24,7 @@ pub(crate) enum Held {
 
 #[derive(Args)]
 pub(crate) struct Choice {
+    /// The route
     route: String,
 
     /// Their offsets, as `held list` shows them

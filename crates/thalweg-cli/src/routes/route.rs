@@ -18,9 +18,11 @@ use crate::{
 pub(crate) enum Route {
     /// Have each matching event copied into a feed, by the workers of that feed
     Add {
+        /// The route's name
         name: String,
         /// The streams: a name, in which * matches any text
         pattern: Pattern,
+        /// The feed
         feed: String,
         /// Begin after this offset [default: 0]
         #[arg(long, value_name = "OFFSET")]
@@ -32,7 +34,10 @@ pub(crate) enum Route {
     /// List routes, with how many events each has yet to copy
     List(FormatArgs),
     /// Remove a route and its rules
-    Remove { name: String },
+    Remove {
+        /// The route's name
+        name: String,
+    },
 }
 
 impl Route {

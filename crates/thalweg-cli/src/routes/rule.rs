@@ -22,13 +22,20 @@ pub(crate) enum Rule {
         format: FormatArgs,
     },
     /// Remove a rule. What it has held stays held
-    Remove { route: String, name: String },
+    Remove {
+        /// The route
+        route: String,
+        /// The rule's name
+        name: String,
+    },
 }
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("action").required(true))]
 pub(crate) struct Add {
+    /// The route
     route: String,
+    /// The rule's name
     name: String,
 
     /// Park the unit until it is released or dropped

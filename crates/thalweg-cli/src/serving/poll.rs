@@ -11,7 +11,7 @@ use thalweg::{
 use super::setup;
 use crate::{
     Exit, Global,
-    output::{self, report},
+    output::{self, Progress, report},
     signals::Signals,
 };
 
@@ -61,13 +61,15 @@ impl Poll {
         // Held while a report is printed, too, so that those of two sources do not mix.
         let exit = Arc::new(Mutex::new(Exit::Done));
         let (worst, json, quiet) = (exit.clone(), self.json, global.quiet);
+        let progress = Arc::new(Progress::start("polling".into()));
+        let bar = progress.clone();
         let on_outcome = move |source: &str, outcome: Outcome<'_>| {
             let mut worst = worst.lock();
-            *worst = print(source, outcome, json, quiet).max(*worst);
+            bar.suspend(|| *worst = print(source, outcome, json, quiet).max(*worst));
         };
         let stop = async {
             signals.next().await;
-            output::tell("stopping once the passes under way end");
+            progress.suspend(|| output::tell("stopping once the passes under way end"));
             *exit.lock() = Exit::Failed;
         };
         server::poll(store, database.queue(), &config, once, on_outcome, stop).await?;

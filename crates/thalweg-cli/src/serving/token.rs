@@ -40,7 +40,7 @@ pub(crate) enum Token {
 #[derive(Args)]
 pub(crate) struct Grants {
     /// What it may do, as in read:weir/*; may be repeated. The actions are read, publish, ingest,
-    /// approve, correct, work, sync, tap and admin
+    /// approve, correct, work, sync, write, tap and admin
     #[arg(long, value_name = "ACTION[:PATTERN]", required = true)]
     grant: Vec<Grant>,
 }

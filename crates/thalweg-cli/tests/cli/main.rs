@@ -17,6 +17,8 @@ mod own_files;
 mod past;
 mod postgres;
 mod record;
+#[cfg(unix)]
+mod released;
 mod replicas;
 mod routes;
 #[cfg(unix)]
@@ -85,6 +87,16 @@ impl Folder {
         command.env_remove("THALWEG_ZONE");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
+    }
+
+    /// A shell that finds this build as `thalweg`.
+    fn shell(&self, script: &str) -> Command {
+        let programs = std::path::Path::new(env!("CARGO_BIN_EXE_thalweg")).parent().unwrap();
+        let mut shell = Command::new("sh");
+        shell.args(["-c", script]).current_dir(self.0.path()).env("no_proxy", "*");
+        shell.env("PATH", format!("{}:{}", programs.display(), std::env::var("PATH").unwrap()));
+        shell.env_remove("THALWEG_DB").env_remove("THALWEG_TOKEN");
+        shell
     }
 
     fn pipe(&self, words: &str, input: &str) -> Outcome {

@@ -1,10 +1,10 @@
-//! The commands that the README and the tour show, run as shown, and the help.
+//! The commands that the README and the tour show, now and as released, run as shown; and the help.
 
 use std::path::{Path, PathBuf};
 
 use crate::{serving::Running, *};
 
-fn root() -> PathBuf {
+pub(crate) fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
@@ -25,8 +25,6 @@ fn fits(shown: &str, text: &str) -> bool {
 fn run_page(page: &str) -> usize {
     let (folder, mut servers, mut count) = (Folder::new(), Vec::new(), 0);
     std::os::unix::fs::symlink(root().join("docs"), folder.0.path().join("docs")).unwrap();
-    let programs = Path::new(env!("CARGO_BIN_EXE_thalweg")).parent().unwrap();
-    let path = format!("{}:{}", programs.display(), std::env::var("PATH").unwrap());
     let mut address = String::new();
 
     let page = fs::read_to_string(root().join(page)).unwrap();
@@ -35,20 +33,15 @@ fn run_page(page: &str) -> usize {
         let (line, shown) = example.split_once('\n').unwrap_or((example, ""));
         let line = line.replace("cargo run -q --", "thalweg").replace("127.0.0.1:7878", &address);
         if line.starts_with("cargo ") {
-            // This test runs inside the one, and `cargo xtask release` tries installing.
-            assert!(
-                line == "cargo test --workspace" || line.starts_with("cargo install --locked "),
-                "{line}"
-            );
+            // This test runs inside the first two, and `cargo xtask release` tries installing.
+            let known = ["cargo test --workspace", "cargo xtask ci", "cargo install --locked "];
+            assert!(known.iter().any(|start| line.starts_with(start)), "{line}");
         } else if line == "thalweg serve &" {
             let server;
             (server, address) = Running::server(&folder, "127.0.0.1:0");
             servers.push(server);
         } else {
-            let mut shell = Command::new("sh");
-            shell.args(["-c", &format!("exec 2>&1; {line}")]).current_dir(folder.0.path());
-            shell.env("PATH", &path).env("no_proxy", "*");
-            shell.env_remove("THALWEG_DB").env_remove("THALWEG_TOKEN");
+            let mut shell = folder.shell(&format!("exec 2>&1; {line}"));
             let printed = String::from_utf8(shell.output().unwrap().stdout).unwrap();
             assert!(fits(&format!("{shown}\n"), &printed), "$ {line}\n{printed}");
             count += 1;
@@ -71,6 +64,23 @@ fn the_tour_prints_what_it_shows() {
 }
 
 #[test]
+#[ignore = "needs sqlite3 and curl"]
+fn the_released_readme_and_tour_print_what_they_show() {
+    assert!(run_page("examples/released/manual/README.md") > 0);
+    assert!(run_page("examples/released/manual/tour.md") > 10);
+}
+
+#[test]
+fn there_is_a_manual_page_for_each_command_with_its_examples() {
+    let folder = Folder::new();
+    folder.ok("manpages man/man1");
+    let page =
+        |name: &str| fs::read_to_string(folder.0.path().join("man/man1").join(name)).unwrap();
+    assert!(page("thalweg.1").contains("thalweg\\-ingest(1)"));
+    assert!(page("thalweg-feed-pause.1").contains("thalweg feed pause jobs"));
+}
+
+#[test]
 fn output_that_differs_does_not_fit() {
     assert!(fits("...\na … c\n", "x\na  b c\n") && fits("\n", ""));
     assert!(!fits("a … c\n", "a b d") && !fits("a\n", "a b") && !fits("\n", "error"));
@@ -83,15 +93,17 @@ fn the_help_is_as_promised() {
     let mut commands = vec!["help".to_owned()];
     while let Some(command) = commands.pop() {
         let help = folder.ok(&command);
-        let listed = help
-            .split_once("Commands:\n")
-            .map_or("", |(_, rest)| rest.split("\n\n").next().unwrap());
-        let names = listed.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
-        let names: Vec<_> = names.filter(|name| !["", "help"].contains(name)).collect();
+        // Commands are the only lines that have two spaces, a word, and a gap.
+        let names =
+            help.lines().filter_map(|line| Some(line.strip_prefix("  ")?.split_once("  ")?.0));
+        let is_command =
+            |name: &&str| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_lowercase());
+        let names: Vec<_> = names.filter(is_command).filter(|name| *name != "help").collect();
         commands.extend(names.iter().rev().map(|name| format!("{command} {name}")));
         // The global options are the same everywhere.
-        let own =
-            if all.is_empty() { &help } else { help.split("Global options:").next().unwrap() };
+        let own: Vec<_> =
+            help.split("\n\n").filter(|part| !part.starts_with("Global options:")).collect();
+        let own = own.join("\n\n");
         all += &format!("$ thalweg {command}\n{}\n\n", own.trim_end());
     }
     insta::assert_snapshot!("help", all);

@@ -65,7 +65,7 @@ fn a_file_of_corrections_to_several_sources_applies_only_if_all_fit() {
 fn a_series_is_described_limited_and_renamed_and_its_files_still_reach_it() {
     let folder = Folder::new();
     folder.ok("ingest monday.csv --source weir");
-    folder.ok("series set weir/stage --unit m --lat 47.1 --lon -8.4 --tag river --tag old --max 2");
+    folder.ok("series set weir/stage --unit m --latitude 47.1 --longitude -8.4 --tag river --tag old --max 2");
     folder.ok("series set weir/stage --untag old");
     folder.ok("series rename weir/stage level");
     assert_eq!(

@@ -207,21 +207,24 @@ fn five_hundred_clients_that_never_read_hold_no_more_as_the_log_grows() {
 }
 
 #[test]
-fn the_documented_configuration_and_calls_work() {
-    let (folder, root) =
-        (Folder::new(), std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."));
+fn the_documented_configuration_and_calls_work_and_so_do_the_released() {
+    ["docs", "examples/released/manual"].into_iter().for_each(configure_and_call);
+}
+
+fn configure_and_call(manual: &str) {
+    let (folder, root) = (Folder::new(), crate::manual::root());
     let blocks = |page: &str, language: &str| -> String {
-        let text = fs::read_to_string(root.join(page)).unwrap();
+        let text = fs::read_to_string(root.join(manual).join(page)).unwrap();
         text.split("```").filter_map(|block| block.strip_prefix(language)).collect()
     };
-    folder.write("thalweg.toml", &blocks("docs/server.md", "toml\n"));
+    folder.write("thalweg.toml", &blocks("server.md", "toml\n"));
     let (_server, address) = Running::server(&folder, "127.0.0.1:0");
     assert_eq!(fields(&folder.ok("rule list --json"), &["route", "feed"]), "recompute slow-jobs");
 
     // Exit code 28 is that of a stream which --max-time has ended.
     let strictly = "set -e; curl() { command curl -sS --noproxy '*' --fail-with-body \"$@\" || [ $? = 28 ]; }\n";
     let script =
-        strictly.to_owned() + &blocks("docs/http.md", "sh\n").replace("127.0.0.1:7878", &address);
+        strictly.to_owned() + &blocks("http.md", "sh\n").replace("127.0.0.1:7878", &address);
     let output = Command::new("sh").args(["-c", &script]).current_dir(root).output().unwrap();
     let printed = String::from_utf8_lossy(&output.stdout);
     assert!(output.status.success() && printed.contains("data: {\"offset\":2,"), "{printed}");

@@ -48,6 +48,7 @@ pub struct Webhook {
 
 impl Webhook {
     /// What the name of each webhook's route and feed begins with.
+    #[doc(hidden)]
     pub const PREFIX: &str = "webhook/";
 
     /// One that signs nothing.

@@ -145,6 +145,7 @@ impl<T: Send + 'static> Pipeline<T> {
     }
 
     /// Whether it was told [`until_empty`](Self::until_empty).
+    #[doc(hidden)]
     pub fn is_until_empty(&self) -> bool {
         self.until_empty
     }

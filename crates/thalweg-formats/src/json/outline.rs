@@ -14,6 +14,7 @@ const MAX_SCALARS: usize = 10_000;
 /// What a JSON document says around its records, such as a link to its next page, or an error.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Outline {
     /// Each scalar outside its lists of records, by a path such as `meta.next`. One of a list of links goes by
     /// its `rel`.

@@ -62,6 +62,7 @@ impl Frame {
     }
 
     /// Writes what it holds, for a digest. The same frame gives the same bytes.
+    #[doc(hidden)]
     pub fn write_contents(&self, out: &mut impl Write) -> io::Result<()> {
         for (batch, &column) in
             self.batches.iter().flat_map(|batch| self.columns.iter().map(move |at| (batch, at)))

@@ -74,6 +74,7 @@ impl Guard {
     }
 
     /// Whether these settings would let through what the `remembered` ones stop, or change what a pass means.
+    #[doc(hidden)]
     pub fn loosens(self, remembered: Self) -> bool {
         let own = self.over(remembered);
         own.loss_percent() > remembered.loss_percent()

@@ -62,6 +62,7 @@ use crate::{
 pub const READINGS_TABLE: &str = "readings";
 /// The table for [checkpoints](SubmitOptions::checkpoint) that are to be renamed and deleted with their
 /// source. Its scopes are the sources.
+#[doc(hidden)]
 pub const CHECKPOINTS_TABLE: &str = "thalweg/watched";
 const HISTORY_TABLE: &str = "thalweg/history";
 const RAW_TABLE: &str = "thalweg/raw";

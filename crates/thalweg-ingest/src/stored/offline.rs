@@ -114,6 +114,7 @@ fn unmarked(key: &str, json: Option<&str>) -> Option<Reading> {
 /// A correction as a replica shows it until the store has made it.
 #[derive(Debug)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Shown {
     /// The correction, aimed as the store would aim it.
     pub correction: Correction,
@@ -125,6 +126,7 @@ pub struct Shown {
 
 impl Correction {
     /// The correction that a write is, if it is one.
+    #[doc(hidden)]
     pub fn in_write(write: &Write) -> Option<Self> {
         let correction: Self = serde_json::from_str(write.intent.as_ref()?).ok()?;
         (write.table == READINGS_TABLE && correction.series == write.scope).then_some(correction)
@@ -138,6 +140,7 @@ impl Correction {
     }
 
     /// What it makes of these rows of its series. It refuses what the store would refuse of them.
+    #[doc(hidden)]
     pub fn shown_over(mut self, rows: &Rows) -> Result<Shown, Error> {
         self.check()?;
         if rows.len() > limits::MAX_WRITE_ROWS {
@@ -165,6 +168,7 @@ impl Correction {
     }
 
     /// Whether the rows that a conflict has `found` are just what the write was to make of them.
+    #[doc(hidden)]
     pub fn has_made(write: &Write, found: &BTreeMap<String, Option<String>>) -> bool {
         let is_same = |RowWrite { key, value, .. }: &&RowWrite| {
             found
@@ -175,6 +179,7 @@ impl Correction {
     }
 
     /// What it makes of the bases of a write.
+    #[doc(hidden)]
     pub fn over_bases(&self, write: &Write) -> Result<Changes, Error> {
         let reading = |RowWrite { key, base, .. }: &RowWrite| {
             Some((row::parse_id(key)?.0, unmarked(key, base.as_deref())))
@@ -200,6 +205,7 @@ impl Correction {
 
 impl Version {
     /// The version in a row of [`READINGS_TABLE`], unless the row is not one that ingest wrote.
+    #[doc(hidden)]
     pub fn from_row(key: &str, json: &str) -> Option<Self> {
         row::parse(key, json)
     }

@@ -14,6 +14,7 @@ use crate::{
 const ZONES_APART: TimeDelta = TimeDelta::hours(26);
 
 /// Those of a pass's [options](Pass::read_with) that decide the instants of its rows, as one text.
+#[doc(hidden)]
 pub fn times_of(read_with: &BTreeMap<String, Setting>) -> String {
     let option = |name: &str| match read_with.get(name)? {
         Setting::Text(text) => Some(format!("--{} {text}", name.replace('_', "-"))),

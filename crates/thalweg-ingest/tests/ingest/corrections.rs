@@ -64,19 +64,20 @@ async fn the_history_has_both_sides() {
     amend(&target, Operation::Drop(vec!["weir:1".into()])).await.unwrap();
     assert_eq!(source(&target).await.contested, 0);
 
-    let told = history(&target, Query::new(STAGE)).await.unwrap().map_ok(|entry| match entry {
-        Entry::Source(change) => {
-            format!("{} said {}", change.pass, change.difference.reading().value)
-        }
-        Entry::Corrected { pass, shown, by, .. } => {
-            format!("{pass} {} by {}", shown.unwrap().value, by[0].author.as_ref().unwrap())
-        }
-        Entry::Restored(change) => {
-            format!("{} back to {}", change.pass, change.difference.reading().value)
-        }
+    let (steps, _) = timeline(&target, STAGE, Span::ALL).await.unwrap();
+    let told = steps.map_ok(|Step { pass, change, value, author, .. }| {
+        format!("{pass} {change} {} {}", value.unwrap(), author.as_deref().unwrap_or("-"))
     });
-    let told: Vec<_> = told.try_collect().await.unwrap();
-    assert_eq!(told, ["1 said 9.9", "2 1.3 by ana", "3 said 1.4", "3 1.3 by ana", "4 back to 1.4"]);
+    assert_eq!(
+        told.try_collect::<Vec<_>>().await.unwrap(),
+        [
+            "1 new 9.9 -",
+            "2 corrected 1.3 ana",
+            "3 changed 1.4 -",
+            "3 corrected 1.3 ana",
+            "4 restored 1.4 -"
+        ]
+    );
 }
 
 #[tokio::test]

@@ -42,12 +42,11 @@ def open(
     """Open a store: a file, which is created if need be, a `postgres://` URL, a server's URL, or `memory://`.
 
     `token` is for a server, `feed_url` keeps the feeds on NATS, and `author` goes in the record of each pass.
-    As for the command, the defaults are `THALWEG_DB` or `thalweg.db`, `THALWEG_TOKEN`, `THALWEG_FEED_URL`,
-    and the user.
+    The defaults are the command's: `THALWEG_DB`, `THALWEG_TOKEN` and `THALWEG_FEED_URL`, then what
+    `thalweg.toml` says, then `thalweg.db`; and the user.
     """
-    place = os.fspath(url or os.environ.get("THALWEG_DB") or "thalweg.db")
+    place = os.fspath(url) if url else None
     token = token or os.environ.get("THALWEG_TOKEN") or None
-    feed_url = feed_url or os.environ.get("THALWEG_FEED_URL") or None
     author = author or os.environ.get("USER") or os.environ.get("LOGNAME") or os.environ.get("USERNAME")
     return Database(_native.Database(place, create, token, feed_url), author)
 
@@ -130,7 +129,7 @@ class Database(Messages):
         return Records(Pass, [record_of(Pass, {"reasons": [], **one}, number=one["pass"]) for one in found])
 
     def sources(self, pattern: str = "*") -> Records[Source]:
-        """List the sources."""
+        """List the sources that may be read."""
         sources = [
             record_of(
                 Source,
@@ -139,13 +138,14 @@ class Database(Messages):
                 is_derived="derivation" in one,
             )
             for one in json.loads(self._store.sources(pattern))
+            if not one.get("withheld")
         ]
         return Records(Source, sources)
 
     def series(self, pattern: str = "*") -> Records[Series]:
-        """List the series, with what is known of each."""
+        """List the series that may be read, with what is known of each."""
         found = json.loads(self._store.series(pattern))
-        return Records(Series, [record_of(Series, {"tags": [], **one}) for one in found])
+        return Records(Series, [record_of(Series, {"tags": [], **one}) for one in found if not one.get("withheld")])
 
     def review(self, source: str, number: int | None = None, *, limit: int | None = None) -> Report:
         """Show what a refused pass would do, with its token. By default that is the newest."""
@@ -219,7 +219,7 @@ class Database(Messages):
         """End a correction, so that the source's current values show."""
         return self._amend(id.rpartition(":")[0] or id, {"drop": [id]})
 
-    def describe(
+    def set_series(
         self,
         series: str,
         *,
@@ -288,7 +288,6 @@ class Database(Messages):
         how = {
             "source": source,
             "author": self._author,
-            "default_zone": os.environ.get("THALWEG_ZONE", "").strip() or None,
             "approve": approve,
             "replace": [str(one) for one in _listed(replace)],
             "dry_run": dry_run,
@@ -303,7 +302,7 @@ class Database(Messages):
     def _checked(self, report: Report) -> Report:
         warn(report.warnings)
         if report.status == "refused" and not report.dry_run:
-            raise Refused(report, lambda: self.approve(report.source, report.token or ""))
+            raise Refused(report, lambda: self.approve(report.source, report.approve or ""))
         return report
 
 

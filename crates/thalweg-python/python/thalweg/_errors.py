@@ -34,7 +34,7 @@ class Refused(Error):
         reasons = "".join(f"\nrefused: {reason}" for reason in report.reasons)
         super().__init__(
             f"{report.source}: refused{reasons}\nNo reading was changed. If the source is right, call "
-            f"approve() on this exception, or db.approve({report.source!r}, {report.token!r})"
+            f"approve() on this exception, or db.approve({report.source!r}, {report.approve!r})"
         )
         self.report = report
         self._approve = approve

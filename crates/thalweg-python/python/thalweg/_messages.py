@@ -36,6 +36,7 @@ class Messages:
         *,
         after: int | None = None,
         consumer: str | None = None,
+        oldest: bool = False,
         timeout: float | timedelta | None = None,
     ) -> Generator[Event, None, None]:
         """Yield the events of the matching streams: first those stored, and then each as it is published.
@@ -43,9 +44,10 @@ class Messages:
         It begins after the offset `after`, or else at the oldest event. It ends when the store is closed, or
         once it has had all and no more has come for `timeout` seconds.
         A `consumer` is a name under which the store keeps the place. An event counts as
-        dealt with when the next is asked for, so the one at which a loop is left comes again.
+        dealt with when the next is asked for, so the one at which a loop is left comes again. A new
+        consumer is refused if some of its events are trimmed, unless it may begin at the `oldest` that is kept.
         """
-        follower = self._store.follow(streams, after, consumer)
+        follower = self._store.follow(streams, after, consumer, oldest)
         patience = None if timeout is None else _duration(timeout)
         try:
             while found := json.loads(follower.next(patience)):

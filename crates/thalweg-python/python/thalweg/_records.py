@@ -94,8 +94,8 @@ class Report:
     warnings: list[str]
     reasons: list[str]
     """What the guards hold against it."""
-    token: str | None
-    """What lets it through, if it is refused."""
+    approve: str | None
+    """The token that lets it through, if it is refused."""
     corrections: list[str]
     """The ids of the corrections that it made, or that it contests."""
 
@@ -110,7 +110,6 @@ class Report:
             cls,
             found,
             number=found["pass"],
-            token=found.get("approve"),
             series=Records(SeriesReport, series),
             differences=Records(Difference, differences),
         )
@@ -269,10 +268,11 @@ class Worked:
 
 @dataclass(frozen=True, slots=True)
 class Depth:
-    """How many units of a feed are in each state."""
+    """How many units of a feed are in each state, and whether workers get none of them."""
 
     ready: int
     delayed: int
     blocked: int
     in_flight: int
     dead: int
+    is_paused: bool

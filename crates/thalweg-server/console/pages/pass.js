@@ -96,10 +96,10 @@ function waysBack({ signal, me }, source, { pass, cause }) {
   ];
 }
 
-/** @param {string} source @param {number} to @param {AbortSignal} signal */
-function changes(source, to, signal) {
+/** @param {string} source @param {number} pass @param {AbortSignal} signal */
+function changes(source, pass, signal) {
   /** @param {number} most @returns {Promise<Api.Report>} */
-  const listMore = (most) => get("diff", { source, to, max_differences: most }, signal);
+  const listMore = (most) => get("diff", { source, new: pass, limit: most }, signal);
   return panel(signal, {
     title: "What it changed",
     load: () => listMore(FIRST_DIFFERENCES),

@@ -27,7 +27,11 @@ impl Caller {
         let target = &self.app.target;
         let corrected: Vec<String> = match operation {
             Operation::Correct(all) => all.iter().map(|one| one.series.clone()).collect(),
-            Operation::Describe { series, .. } => vec![series.clone()],
+            Operation::Describe { series, .. } => {
+                // It replaces all that is known of the series, so whoever cannot read that would clear it.
+                self.needs(&[Action::Read], series)?;
+                vec![series.clone()]
+            }
             Operation::Keep(ids) | Operation::Drop(ids) => {
                 self.needs_some(&[Action::Correct])?;
                 let all = target.corrections(source).await?;
@@ -81,8 +85,8 @@ impl Caller {
 
 /// Correct, undo, approve, describe, rename, prune, derive or delete
 ///
-/// Correcting and describing need `correct` on the series or their source, and a caller who may not read
-/// them gets only a receipt. Approving, rejecting, undoing, naming and setting guards need `approve` on the source,
+/// Correcting needs `correct` on the series or their source, and a caller who may not read them gets only a
+/// receipt. Describing needs `read` too. Approving, rejecting, undoing, naming and setting guards need `approve` on the source,
 /// and the rest need `admin`, with `read` on a derivation's inputs. A revert needs `ingest`, and `approve` to pass the guards.
 #[utoipa::path(
     post, path = "/v1/amendments", tag = "ingest", params(("Idempotency-Key" = Option<String>, Header)),

@@ -142,12 +142,12 @@ async fn export(caller: Caller, Query(query): Query<Vec<(String, String)>>) -> A
 #[into_params(parameter_in = Query)]
 struct DiffQuery {
     source: String,
-    /// The earlier state: a pass's number or name, or a time in UTC. By default, that just before the pass `to`.
-    from: Option<String>,
+    /// The earlier state: a pass's number or name, or a time in UTC. By default, that just before the pass `new`.
+    old: Option<String>,
     /// The later one.
-    to: String,
+    new: String,
     /// How many differences to list in all. 100 by default, and 10,000 at most.
-    max_differences: Option<usize>,
+    limit: Option<usize>,
 }
 
 /// Compare two states of a source
@@ -161,15 +161,15 @@ async fn diff(caller: Caller, Query(asked): Query<DiffQuery>) -> Answer {
         let view = async |text: &str| {
             text.parse::<AsOf>()?.view(Some(target), &asked.source, Zone::UTC).await
         };
-        let to = view(&asked.to).await.map_err(problem)?;
-        let from = match (&asked.from, to) {
-            (Some(from), _) => view(from).await.map_err(problem)?,
+        let new = view(&asked.new).await.map_err(problem)?;
+        let old = match (&asked.old, new) {
+            (Some(old), _) => view(old).await.map_err(problem)?,
             (None, View::AsOf(..=1)) => View::Before(Span::ALL.from),
             (None, View::AsOf(pass)) => View::AsOf(pass - 1),
-            (None, _) => return Err(Problem::new(Code::Invalid, "give from, or a pass for to")),
+            (None, _) => return Err(Problem::new(Code::Invalid, "give old, or a pass for new")),
         };
-        let most = asked.max_differences.unwrap_or(100).min(MAX_DIFFERENCES);
-        Ok(compare(target, &asked.source, [from, to], most).await?)
+        let most = asked.limit.unwrap_or(100).min(MAX_DIFFERENCES);
+        Ok(compare(target, &asked.source, [old, new], most).await?)
     });
     caller.json(&report.await?)
 }

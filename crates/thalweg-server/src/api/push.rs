@@ -22,7 +22,7 @@ pub(super) fn routes() -> Routes {
 ///
 /// Each needs `sync` on its scope, and besides that `correct` for readings or `write` for any other table.
 /// The token's station is recorded as its author.
-#[utoipa::path(post, path = "/v1/push", tag = "sync", request_body = Push, responses((status = OK, body = Pushed)))]
+#[utoipa::path(post, path = "/v1/writes", tag = "sync", request_body = Push, responses((status = OK, body = Pushed)))]
 async fn push_writes(caller: Caller, _: NoQuery, body: Incoming) -> Answer {
     caller.needs_as_replica(&[Action::Correct, Action::Write]).await?;
     let body = body.bytes(limits::MAX_BODY_BYTES).await?;

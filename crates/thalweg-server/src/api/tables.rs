@@ -31,7 +31,7 @@ pub(super) fn routes() -> Routes {
 struct WideQuery {
     source: String,
     /// Only those of its series that match.
-    pattern: Option<Pattern>,
+    series: Option<Pattern>,
     from: Option<DateTime<Utc>>,
     to: Option<DateTime<Utc>>,
     as_of: Option<u64>,
@@ -66,7 +66,7 @@ async fn wide(caller: Caller, Query(asked): Query<WideQuery>) -> Answer {
     }
     let mut queries = snapshot(target, &all, view).await?;
     queries.retain(|query| caller.may(&[Action::Read], &query.series));
-    queries.retain(|query| asked.pattern.iter().all(|pattern| pattern.matches(&query.series)));
+    queries.retain(|query| asked.series.iter().all(|pattern| pattern.matches(&query.series)));
 
     let room = caller.page(PAGE_ITEMS * ITEM_BYTES);
     let most_rows = room.amount / ITEM_BYTES / queries.len().max(1);

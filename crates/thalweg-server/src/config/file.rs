@@ -155,12 +155,12 @@ fn bounds(
 ) -> Result<Retention, Mistake> {
     let mut rule = Retention::new(pattern.get_ref().clone());
     if let Some(keep) = keep {
-        let age = humantime::parse_duration(keep.get_ref());
+        let age = thalweg_sources::parse_duration(keep.get_ref());
         rule.max_age = Some(age.map_err(|error| mistake(keep, format_args!("keep: {error}")))?);
     }
     if let Some(max_size) = max_size {
         let size = max_size.get_ref().parse::<bytesize::ByteSize>();
-        rule.max_bytes =
+        rule.max_size =
             Some(size.map_err(|error| mistake(max_size, format_args!("max_size: {error}")))?.0);
     } else if keep.is_none() {
         return Err(mistake(pattern, "missing field `keep` or `max_size`"));

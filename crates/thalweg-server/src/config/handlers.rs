@@ -2,9 +2,9 @@
 
 use std::{path::Path, time::Duration};
 
-use humantime::parse_duration;
 use thalweg_connectors::{Program, Webhook};
 use thalweg_feed::{FeedSection, Pipeline, Queue};
+use thalweg_sources::parse_duration;
 use thalweg_wire::check_name;
 
 use super::{

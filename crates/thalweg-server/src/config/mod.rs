@@ -140,11 +140,13 @@ impl Config {
     }
 
     /// Whether it declares any source.
+    #[doc(hidden)]
     pub fn has_sources(&self) -> bool {
         !self.sources.is_empty()
     }
 
     /// Whether it declares any webhook.
+    #[doc(hidden)]
     pub fn has_webhooks(&self) -> bool {
         self.webhooks().next().is_some()
     }

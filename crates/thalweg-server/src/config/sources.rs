@@ -94,7 +94,7 @@ fn watched(mut table: Table<'_>, folder: &Path) -> Result<Entry, Mistake> {
     let mut watch = table
         .text("path", |glob| Watch::new(folder, glob))?
         .ok_or_else(|| table.missing("path"))?;
-    table.set("settle", &mut watch.settle, humantime::parse_duration)?;
+    table.set("settle", &mut watch.settle, thalweg_sources::parse_duration)?;
     watch.every = table.text("every", parse_interval)?;
     watch.expect_every = table.text("expect_every", parse_interval)?;
     watch.options = file_options(&mut table)?;

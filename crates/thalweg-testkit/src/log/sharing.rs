@@ -91,7 +91,7 @@ pub async fn retention_bounds_each_stream_and_passes_no_consumer_unasked<E: Engi
     };
     let kept = async || offsets(&read_all(log, "*", Start::Oldest).await);
     let mut retention = Retention::new(pattern("kept/*"));
-    retention.max_bytes = Some(29);
+    retention.max_size = Some(29);
     publish(&["kept/a", "kept/b", "kept/a", "other", "kept/a", "other", "other"]).await;
     assert_eq!(retention.apply(log).await.unwrap().events, 1);
 

@@ -4,6 +4,7 @@ use serde::ser::{self, Error as _, Serialize, Serializer};
 
 /// Serialises as the value inside does, but fails at a NaN or an infinity.
 #[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
 pub struct Finite<T>(pub T);
 
 impl<T: Serialize> Serialize for Finite<T> {

@@ -106,6 +106,7 @@ impl ReadingRows {
     }
 
     /// How many rows have keys before this text.
+    #[doc(hidden)]
     pub fn place_of(&self, key: &str) -> usize {
         partition_point(self.len(), |index| *self.key(index) < *key)
     }

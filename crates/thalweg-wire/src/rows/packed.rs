@@ -36,6 +36,7 @@ const PAIRS: [u8; 100] = {
 /// Up to [`MAX_ROWS`](Self::MAX_ROWS) rows that are readings, in order.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Packed {
     /// The number of rows, the first time and the step; then each column's least number and its width.
     pub shape: [i64; Self::SHAPE],

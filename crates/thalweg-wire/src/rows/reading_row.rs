@@ -69,7 +69,7 @@ impl ReadingRow {
 
     /// Adds its row's value to `json`.
     #[inline]
-    pub fn write_value(&self, json: &mut String) {
+    pub(crate) fn write_value(&self, json: &mut String) {
         json.push('[');
         decimal::write(json, self.value);
         json.push(',');
