@@ -5,6 +5,7 @@ mod bench;
 mod browser;
 mod ci;
 mod floors;
+mod freeze;
 mod fuzz;
 mod layers;
 mod licences;
@@ -31,8 +32,9 @@ const USAGE: &str = "usage: cargo xtask <task>
   soak --limits      try every limit, the largest too
   cluster [SEED]     fail PostgreSQL and NATS over a hundred times under load
   fuzz [SECONDS]     fuzz each reader of foreign bytes, for three minutes by default
-  release [--dry-run | --publish] VERSION
-                     check, package, build and tag a version";
+  release [--dry-run | --publish] [VERSION]
+                     build and try all that a version ships; then run ci, and tag it
+  freeze REVISION    keep the examples of a release's manual, for the tests to run";
 
 fn main() -> ExitCode {
     match run() {
@@ -70,13 +72,8 @@ fn run() -> Result<()> {
         ["cluster", seed] => soak::cluster(&shell, Some(number(seed)?)),
         ["fuzz"] => fuzz::run(&shell, 180),
         ["fuzz", seconds] => fuzz::run(&shell, number(seconds)?),
-        ["release", "--dry-run", version] | ["release", version, "--dry-run"] => {
-            release::run(&shell, version, release::Extent::DryRun)
-        }
-        ["release", "--publish", version] => {
-            release::run(&shell, version, release::Extent::Publish)
-        }
-        ["release", version] => release::run(&shell, version, release::Extent::Tag),
+        ["release", ref arguments @ ..] => release::run(&shell, arguments),
+        ["freeze", revision] => freeze::run(&shell, revision),
         _ => bail!(USAGE),
     }
 }

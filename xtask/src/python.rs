@@ -11,7 +11,7 @@ pub(crate) const PYTHON: Tool = Tool { programs: &["python3"], packages: "python
 
 const PACKAGE: &str = "crates/thalweg-python";
 
-/// A virtual environment in the target folder.
+/// A virtual environment.
 pub(crate) struct Environment(PathBuf);
 
 impl Environment {
@@ -22,22 +22,24 @@ impl Environment {
 
     /// One of this name that has these packages. It is kept from run to run.
     pub(crate) fn with(shell: &Shell, name: &str, packages: &[&str]) -> Result<Self> {
-        let environment = Self(tools::target_folder(shell)?.join("python").join(name));
+        let mut environment = Self(tools::target_folder(shell)?.join("python").join(name));
         if !environment.python().exists() {
-            environment.create(shell)?;
+            environment = Self::fresh(shell, environment.0)?;
         }
         environment.install(shell, packages).map(|()| environment)
     }
 
-    fn create(&self, shell: &Shell) -> Result<()> {
-        Ok(cmd!(shell, "python3 -m venv --clear").arg(&self.0).run()?)
+    /// An empty one, in place of whatever `folder` holds.
+    pub(crate) fn fresh(shell: &Shell, folder: PathBuf) -> Result<Self> {
+        cmd!(shell, "python3 -m venv --clear {folder}").run()?;
+        Ok(Self(folder))
     }
 
     pub(crate) fn python(&self) -> PathBuf {
         self.program("python")
     }
 
-    fn program(&self, name: &str) -> PathBuf {
+    pub(crate) fn program(&self, name: &str) -> PathBuf {
         self.0.join(if cfg!(windows) { "Scripts" } else { "bin" }).join(name)
     }
 
@@ -68,8 +70,8 @@ pub(crate) fn wheel(shell: &Shell, profile: &str) -> Result<PathBuf> {
 
 /// Installs a wheel in a fresh environment, and tests that. `filters` are for pytest.
 pub(crate) fn check(shell: &Shell, filters: &[&str]) -> Result<()> {
-    let (wheel, fresh) = (wheel(shell, "dev")?, Environment::of_checks(shell)?);
-    fresh.create(shell)?;
+    let wheel = wheel(shell, "dev")?;
+    let fresh = Environment::fresh(shell, Environment::of_checks(shell)?.0)?;
     fresh.install(shell, &[wheel])?;
     let (python, command) = (fresh.python(), fresh.program("thalweg"));
     // Before anything else is installed, so that it cannot lean on that.

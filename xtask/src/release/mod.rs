@@ -1,6 +1,9 @@
 //! Making a release. All is done in a clone, so the checkout changes only once everything has passed.
 
-mod artefacts;
+mod archive;
+mod main_job;
+mod packages;
+mod wheel;
 
 use anyhow::{Context, Result, ensure};
 use cargo_metadata::semver::Version;
@@ -14,14 +17,26 @@ use crate::{
 
 /// How far to go.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Extent {
+enum Extent {
     DryRun,
     Tag,
     Publish,
 }
 
-pub(crate) fn run(checkout: &Shell, version: &str, extent: Extent) -> Result<()> {
-    let version: Version = version.parse().context("give a version such as 0.2.0")?;
+/// The arguments are a flag for the extent and a version, in any order. By default that is the workspace's.
+pub(crate) fn run(checkout: &Shell, arguments: &[&str]) -> Result<()> {
+    let (mut version, mut extent) = (env!("CARGO_PKG_VERSION").parse::<Version>()?, Extent::Tag);
+    for &word in arguments {
+        match word {
+            "--dry-run" => extent = Extent::DryRun,
+            "--publish" if extent == Extent::Tag => extent = Extent::Publish,
+            _ => {
+                version = word
+                    .parse()
+                    .context("give --dry-run or --publish, and a version such as 0.2.0")?
+            }
+        }
+    }
     let tag = format!("v{version}");
     let changes = cmd!(checkout, "git status --porcelain").read()?;
     ensure!(changes.is_empty(), "commit or remove these first:\n{changes}");
@@ -31,6 +46,8 @@ pub(crate) fn run(checkout: &Shell, version: &str, extent: Extent) -> Result<()>
             cargo(checkout, "semver-checks --version").ignore_stderr().read().is_ok();
         ensure!(is_installed, "run `cargo install --locked cargo-semver-checks` first");
     }
+
+    archive::require_tools(checkout)?;
 
     let scratch = checkout.create_temp_dir()?;
     let (clone, shell) = (scratch.path().join("thalweg"), checkout.clone());
@@ -54,15 +71,21 @@ pub(crate) fn run(checkout: &Shell, version: &str, extent: Extent) -> Result<()>
         Some(previous) => step("compatibility", || check_compatibility(&shell, &previous))?,
         None => eprintln!("compatibility: there is no earlier tag to compare with"),
     }
+    let dist = target.join("dist");
+    shell.remove_path(&dist)?;
+    step("packages", || packages::verify(&shell, &version))?;
+    step("the static binary", || archive::build(&shell, &version, &dist))?;
+    step("the wheel", || wheel::build(&shell, &version, &dist))?;
+    if extent == Extent::DryRun {
+        eprintln!(
+            "what {tag} ships is in {}, and works; the checkout is unchanged",
+            dist.display()
+        );
+        return Ok(());
+    }
     // Nothing may be passed over for want of a tool.
     shell.set_var("CI", "true");
     ci::run(&shell)?;
-    step("packages", || artefacts::verify_packages(&shell, &version))?;
-    step("the binary's archive", || artefacts::archive(&shell, &version, &target.join("dist")))?;
-    if extent == Extent::DryRun {
-        eprintln!("{tag} is fit to release; the checkout is unchanged");
-        return Ok(());
-    }
     cmd!(checkout, "git pull --quiet --ff-only {clone} HEAD").run()?;
     cmd!(checkout, "git tag --annotate {tag} --message {message}").run()?;
     if extent == Extent::Publish {
