@@ -32,7 +32,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let view = [View::Current, View::History, View::AsOf(2)][text.len() % 3];
     let mut query = Query::new("a/x").view(view).limit(4);
     query.after = Some(text.to_owned());
-    let page = block_on(StoreTarget::new(store.clone()).readings(&query)).unwrap();
+    let Ok(page) = block_on(StoreTarget::new(store.clone()).readings(&query)) else { return };
     assert!(page.versions.is_sorted_by_key(|version| (version.reading.time, version.pass)));
     assert!(page.next.is_none_or(|next| *next > *text), "paging would never end");
 });

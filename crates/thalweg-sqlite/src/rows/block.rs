@@ -1,10 +1,7 @@
 //! A row of `thalweg_blocks`: about a page of one partition's rows. They are kept together because SQLite's
 //! cost is mostly by the row of its own.
 
-use rusqlite::{
-    Connection, Row, params_from_iter,
-    types::{ToSqlOutput, ValueRef},
-};
+use rusqlite::{Connection, Row, params_from_iter, types::ToSql};
 use thalweg_store::{Packed, ReadingRows};
 use thalweg_wire::rows::write_key;
 
@@ -153,19 +150,13 @@ impl<'a> Block<'a> {
             ),
         };
         let (text, digits, shape) = match self {
-            Self::Lines(lines) => (*lines, ValueRef::Null, [ValueRef::Null; Packed::SHAPE]),
+            Self::Lines(lines) => (*lines, None, [None; Packed::SHAPE]),
             Self::Packed(Packed { shape, qualifiers, digits, .. }) => {
-                (&**qualifiers, ValueRef::Blob(digits), shape.map(ValueRef::Integer))
+                (&**qualifiers, Some(digits), shape.map(Some))
             }
         };
-        let own = [
-            ValueRef::Integer(id),
-            (*last_key).into(),
-            ValueRef::Integer(self.checksum()),
-            text.into(),
-            digits,
-        ];
-        let columns = own.into_iter().chain(shape).map(ToSqlOutput::Borrowed);
+        let own: [&dyn ToSql; _] = [&id, &last_key, &self.checksum(), &text, &digits];
+        let columns = own.into_iter().chain(shape.iter().map(|number| number as &dyn ToSql));
         Ok(db.prepare_cached(sql)?.execute(params_from_iter(columns)).map(drop)?)
     }
 
