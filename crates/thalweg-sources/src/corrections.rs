@@ -30,7 +30,7 @@ const COLUMNS: [&str; 12] = [
 pub struct CorrectionTimes<'a> {
     target: Option<&'a dyn Target>,
     given: Option<Zone>,
-    of_sources: HashMap<String, Zone>,
+    of_sources: HashMap<String, Option<Zone>>,
 }
 
 impl fmt::Debug for CorrectionTimes<'_> {
@@ -53,35 +53,38 @@ impl<'a> CorrectionTimes<'a> {
         }
         let span = parse_span(text, Zone::UTC)?;
         let is_same_in = |zone| parse_span(text, zone).ok() == Some(span);
-        let Some(target) = self.target else {
-            if "+01:00".parse().is_ok_and(is_same_in) {
-                return Ok(span);
-            }
-            return Err(Error::option(format_args!(
-                "{text:?} states no zone, and a replica does not know that of the source's files; \
-                 give --zone, such as --zone UTC for the times that the replica shows"
-            )));
-        };
-        let source = source_of(series);
-        if !self.of_sources.contains_key(source) {
-            let stored = target.sources(&Pattern::exact(source)?).await?.pop();
-            let settings = stored.and_then(|stored| stored.settings);
-            let reader = Reader::new(source, Options::default()).recall(
-                Vec::new(),
-                settings.as_ref(),
-                false,
-            );
-            let zone = reader.ok().and_then(|reader| reader.zone());
-            self.of_sources.insert(source.to_owned(), zone.unwrap_or(Zone::UTC));
-        }
-        let zone = self.of_sources[source];
-        if !is_same_in(zone) {
-            return Err(Error::option(format_args!(
-                "{text:?} may be in {zone}, as the source's files are, or in UTC, as its exports are; \
+        match self.zone_of(source_of(series)).await? {
+            Some(zone) if !is_same_in(zone) => Err(Error::option(format_args!(
+                "{text:?} may be in {zone}, as the source's times are, or in UTC, as its exports are; \
                  give --zone {zone} or --zone UTC"
-            )));
+            ))),
+            None if !"+01:00".parse().is_ok_and(is_same_in) => Err(Error::option(format_args!(
+                "{text:?} states no zone, and neither a replica nor a formula knows that of the \
+                 source's files; give --zone, such as --zone UTC for the times that it shows"
+            ))),
+            _ => Ok(span),
         }
-        Ok(span)
+    }
+
+    /// The zone of a source's files or of its periods, if that is known.
+    async fn zone_of(&mut self, source: &str) -> Result<Option<Zone>, Error> {
+        let Some(target) = self.target else { return Ok(None) };
+        if let Some(&known) = self.of_sources.get(source) {
+            return Ok(known);
+        }
+        let stored = target.sources(&Pattern::exact(source)?).await?.pop();
+        let zone = match stored.as_ref().and_then(|stored| stored.derivation.as_ref()) {
+            Some(derivation) if derivation.every.is_none() => None,
+            Some(derivation) => derivation.zone.as_deref().unwrap_or("UTC").parse().ok(),
+            None => {
+                let settings = stored.and_then(|stored| stored.settings);
+                let reader = Reader::new(source, Options::default());
+                let reader = reader.recall(Vec::new(), settings.as_ref(), false);
+                Some(reader.ok().and_then(|reader| reader.zone()).unwrap_or(Zone::UTC))
+            }
+        };
+        self.of_sources.insert(source.to_owned(), zone);
+        Ok(zone)
     }
 }
 

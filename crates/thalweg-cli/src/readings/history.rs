@@ -1,9 +1,11 @@
 use anyhow::Result;
 use clap::Args;
 use futures::TryStreamExt;
-use thalweg::ingest::{Span, timeline};
+use thalweg::{
+    formats::{Zone, parse_period},
+    ingest::{Span, timeline},
+};
 
-use super::period;
 use crate::{
     Global,
     output::{self, FormatArgs, Listing, report},
@@ -15,8 +17,11 @@ pub(crate) struct History {
     series: String,
 
     /// Only this instant, or this day, month or year
-    #[arg(value_parser = period)]
-    time: Option<Span>,
+    time: Option<String>,
+
+    /// The zone of a time that states none
+    #[arg(long, default_value = "UTC")]
+    zone: Zone,
 
     #[command(flatten)]
     format: FormatArgs,
@@ -25,7 +30,8 @@ pub(crate) struct History {
 impl History {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
         let target = global.open().await?.target();
-        let span = self.time.unwrap_or(Span::ALL);
+        let span = self.time.map_or(Ok(Span::ALL), |time| parse_period(&time, self.zone));
+        let span = span.unwrap_or_else(|error| crate::usage_error(&error.to_string()));
         let (mut steps, warning) = timeline(&*target, &self.series, span).await?;
         warning.into_iter().for_each(output::warn);
         let columns = [

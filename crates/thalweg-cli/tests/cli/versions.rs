@@ -186,3 +186,21 @@ fn a_derived_series_follows_dated_revisions_and_names_their_passes() {
     folder.ok("derive remove daily");
     assert_eq!(folder.ok("derive list --json"), "");
 }
+
+#[test]
+fn a_correction_of_a_derived_series_asks_which_zone_is_meant() {
+    let folder = Folder::with_two_passes();
+    folder.ok("derive add daily --from weir/stage --every 1d --stat max --zone Asia/Tokyo");
+    let correct = "correct daily/stage 2026-04-06 --value 9 --reason spike";
+    folder.fails(correct, 1, "may be in Asia/Tokyo");
+    folder.ok(&format!("{correct} --zone Asia/Tokyo"));
+    let history = folder.ok("history daily/stage 2026-04-06 --zone Asia/Tokyo --json");
+    assert_eq!(fields(&history, &["value"]), "0.9; 9.0");
+
+    folder.ok("derive add twice --formula 2*{weir/stage}");
+    folder.fails(
+        "correct twice/twice 2026-04-06T06:00 --value 9 --reason spike",
+        1,
+        "states no zone",
+    );
+}

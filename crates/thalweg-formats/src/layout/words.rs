@@ -102,7 +102,7 @@ pub(crate) fn subject(name: &str) -> Option<Subject> {
                           city country region parameter param parm variable analyte characteristic \
                           determinand pollutant metric field measurement element series indicator \
                           symbol ticker unit units uom einheit river lake borehole piezometer \
-                          buoy probe estacion estación stazione standort";
+                          buoy probe estacion estación stazione standort abbr abbreviation";
     const NUMBERS: [&str; 7] = ["identifier", "number", "code", "id", "no", "nr", "cd"];
     const NAMES: [&str; 5] = ["name", "nm", "label", "type", "description"];
 

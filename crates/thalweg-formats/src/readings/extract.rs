@@ -34,7 +34,7 @@ use crate::{
     layout::Columns,
     notes::Notes,
     table::{Row, Table},
-    time::{Scheme, Sequence, Skipped, TimeColumns},
+    time::{self, Scheme, Sequence, Skipped, TimeColumns},
     vendor::Vendor,
 };
 
@@ -324,6 +324,9 @@ impl<'a> Extraction<'a> {
             .retain(|series| !series.readings.is_empty() || !series.dropped_times.is_empty());
         parsed.columns = self.selection.values.iter().map(|value| value.name.clone()).collect();
         self.oddities.warn(notes);
+        if let Some([(first, _), (last, _)]) = self.bounds {
+            time::warn_of_other_calendars(first, last, notes);
+        }
         // Other files may look like a wide export by chance, and in those -999 is seldom a value.
         if self.selection.form.is_wide_export() && self.has_markers.contains(&true) {
             notes.warn(

@@ -111,6 +111,12 @@ pub(super) fn decide(
         let explained = memory.zone_names.get_or_insert_default();
         let new: Vec<_> = names.iter().filter(|name| !explained.contains(name)).cloned().collect();
         explained.extend(new);
+        if time.says_standard_time() && Zone::with_rules(&zone.to_string()).is_some() {
+            notes.warn(format!(
+                "the header says standard time, and {zone} follows any summer time; if the times \
+                 do not, give --zone as an offset, such as --zone=-04:00"
+            ));
+        }
         return Ok((zone, "--zone"));
     }
     if vendor.is_utc {

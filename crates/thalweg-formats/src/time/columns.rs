@@ -3,6 +3,7 @@
 mod advice;
 mod clock;
 mod find;
+mod periods;
 mod read;
 mod zones;
 
@@ -153,6 +154,7 @@ impl TimeColumns {
         let texts: Vec<_> = layout.sample.iter().filter_map(text).collect();
         let mut quirks = Quirks::default();
         if !self.has_pattern() {
+            periods::check_months(&self.captions, &texts)?;
             let zones = texts.iter().filter(|(_, text)| Stamp::parse(text, self.zones).is_none());
             quirks.zone_after =
                 zones.filter_map(|(_, text)| split_zone(text)).map(|(_, zone)| zone).next();
@@ -303,6 +305,14 @@ impl TimeColumns {
     pub(crate) fn captioned_zone(&self) -> Option<Zone> {
         let in_header = || self.captions.iter().find_map(|caption| Zone::in_header(caption));
         self.quirks.zone_after.or_else(in_header)
+    }
+
+    /// Whether a caption says that the clocks stay on standard time all year.
+    pub(crate) fn says_standard_time(&self) -> bool {
+        const STEMS: &str = "standardtime normaltid normalzeit winterzeit";
+        let letters = mentions::letters(&self.captions.concat());
+        self.unread_zones.iter().any(|name| name.eq_ignore_ascii_case("LST"))
+            || STEMS.split(' ').any(|stem| letters.contains(stem))
     }
 
     /// A row's time as the file has it, for messages.

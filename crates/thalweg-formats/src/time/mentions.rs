@@ -58,3 +58,14 @@ pub(super) fn is_zone_name(name: &str) -> bool {
 pub(super) fn letters(name: &str) -> String {
     name.chars().take(200).filter(|c| c.is_alphabetic()).flat_map(char::to_lowercase).collect()
 }
+
+/// Whether a header gives an offset that changes in summer, as `UTC+1/+2` does. It does not say on which days.
+pub(super) fn has_changing_offset(header: &str) -> bool {
+    let compact = header.to_uppercase().replace(' ', "").replace("GMT", "UTC");
+    let Some((_, rest)) = compact.split_once("UTC") else { return false };
+    let rest = rest.trim_start_matches(|c: char| c.is_ascii_digit() || "+-:.".contains(c));
+    let second = rest.strip_prefix('/').map(|second| second.trim_start_matches("UTC"));
+    second
+        .is_some_and(|second| second.starts_with(|c: char| c.is_ascii_digit() || "+-".contains(c)))
+        || rest.contains("WITHDST")
+}

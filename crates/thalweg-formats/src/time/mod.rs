@@ -90,3 +90,20 @@ pub fn parse_span(text: &str, zone: Zone) -> Result<Span, Error> {
         None => parse_period(text, zone),
     }
 }
+
+/// Warns if all of a file's years are those that another calendar gives to our own times.
+pub(crate) fn warn_of_other_calendars(
+    first: chrono::DateTime<chrono::Utc>,
+    last: chrono::DateTime<chrono::Utc>,
+    notes: &mut crate::notes::Notes,
+) {
+    use chrono::Datelike;
+    for (years, calendar) in [(1320..1460, "an Iranian or Islamic"), (2440..2600, "the Buddhist")] {
+        if years.contains(&first.year()) && years.contains(&last.year()) {
+            notes.warn(format!(
+                "its years, such as {}, are read as Gregorian; convert them if they are of {calendar} calendar",
+                last.year()
+            ));
+        }
+    }
+}

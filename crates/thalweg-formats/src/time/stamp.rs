@@ -107,7 +107,10 @@ pub(super) fn without_midnight(text: &str) -> &str {
 /// Whether `text` is a time of day alone.
 pub(crate) fn is_clock(text: &str) -> bool {
     !text.bytes().all(|byte| byte.is_ascii_digit())
-        && (text.contains(':') || text.ends_with(['M', 'm']))
+        && (text.contains(':')
+            || text.ends_with(['M', 'm'])
+            || text.ends_with("UTC")
+            || text.ends_with("GMT"))
         && clock(text).is_some_and(|(_, rest)| {
             rest.is_empty() || parse_offset(rest, &[]).is_some() || interval::is_end(rest)
         })

@@ -84,6 +84,8 @@ impl Zone {
         let compact = header.to_uppercase().replace(' ', "").replace(['\u{2013}', '\u{2212}'], "-");
         if let Some((_, zone)) = PAIRS.iter().find(|(pair, _)| compact.contains(pair)) {
             return zone.parse().ok();
+        } else if super::mentions::has_changing_offset(header) {
+            return None;
         }
         let signed = ["UTC+", "UTC-", "GMT+", "GMT-"]
             .iter()
@@ -172,7 +174,7 @@ impl Zone {
     }
 
     /// The zone that a name such as `Europe/Berlin` or a pair such as `CET/CEST` stands for.
-    pub(super) fn with_rules(text: &str) -> Option<Self> {
+    pub(crate) fn with_rules(text: &str) -> Option<Self> {
         let pair = PAIRS.iter().find(|(pair, _)| pair.eq_ignore_ascii_case(text));
         let name = pair.map_or(text, |(_, name)| name);
         let is_name = name.contains('/') && name.starts_with(char::is_alphabetic);

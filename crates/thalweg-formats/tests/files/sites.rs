@@ -146,3 +146,8 @@ fn a_file_of_another_parameter_does_not_feed_a_sites_series() {
     let source = Source::after(&file("Pb"), json!({"site": "station"}));
     assert_error(source.read(file("Zn")), &["\"Zn\" for \"A\" and had \"Pb\""]);
 }
+
+#[test]
+fn an_abbreviation_names_a_site() {
+    assert_error(read("abbr;date;snow\nAAA;2026-01-01;1\nBBB;2026-01-02;2\n"), &["--site"]);
+}

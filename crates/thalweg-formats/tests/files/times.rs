@@ -243,3 +243,57 @@ fn weeks_and_unnamed_dates_are_told_the_options_that_read_them() {
         assert_eq!(read_with(file, with), "v: 01-05T00:00=1");
     }
 }
+
+#[test]
+fn a_year_and_a_number_is_no_month_where_it_may_be_another_period() {
+    for (file, doubt) in [
+        (
+            "year_week,v\n2020-01,1\n2020-02,2\n",
+            "a week; if it is ISO's, give --time-format \"%G-%V\"",
+        ),
+        ("Meldewoche,v\n01/2020,1\n02/2020,2\n", "--time-format \"%V/%G\""),
+        ("Quarter,v\n2020-1,1\n2020-2,2\n", "a quarter"),
+        ("Year,v\n2005-06,1\n2006-07,2\n", "a year that ends in the next"),
+        ("Season,v\n2005/06,1\n", "For a month, give --time-format \"%Y/%m\""),
+    ] {
+        assert_error(read(file), &["line 2", doubt]);
+    }
+    let file = "week,v\n2026-02,1\n";
+    assert_eq!(read_with(file, json!({"time_format": "%G-%V"})), "v: 01-05T00:00=1");
+    assert_eq!(read_with(file, json!({"time_format": "%Y-%m"})), "v: 02-01T00:00=1");
+    assert_all_read([
+        ("Quarter,v\n2026-04,1\n2026-07,2\n", "v: 04-01T00:00=1 07-01T00:00=2"),
+        ("month,v\n2005-06,1\n", "v: 2005-06-01T00:00=1"),
+    ]);
+}
+
+#[test]
+fn years_that_another_calendar_would_give_are_warned_of() {
+    assert!(warnings("date,v\n13/01/2567,1\n")[0].contains("2567, are read as Gregorian"));
+    assert!(warnings("date,v\n1402/01/13,1\n")[0].contains("Iranian"));
+    assert!(warnings("date,v\n1402/01/13,1\n1999/01/13,1\n").is_empty());
+}
+
+#[test]
+fn digits_before_utc_are_a_time_of_day() {
+    let file = "Data;Hora UTC;T\n2026/01/13;0000 UTC;21,5\n2026/01/13;0130 UTC;22,5\n";
+    assert_eq!(read(file), "T: 01-13T00:00=21.5 01-13T01:30=22.5");
+}
+
+#[test]
+fn an_offset_that_changes_in_summer_needs_a_zone() {
+    let file = |caption| format!("time ({caption}),v\n2026-07-01 12:00,1\n");
+    for caption in ["UTC+1/+2", "GMT+01:00 / GMT+02:00", "UTC+1 with DST"] {
+        assert_error(read(file(caption)), &[caption, "give --zone"]);
+        assert_eq!(read_with(file(caption), json!({"zone": "Europe/Berlin"})), "v: 07-01T10:00=1");
+    }
+    assert_eq!(read(file("UTC+1 without DST")), "v: 07-01T11:00=1");
+}
+
+#[test]
+fn standard_time_in_a_zone_with_rules_is_warned_of() {
+    let warnings =
+        |zone| parse("time (LST),v\n2026-07-01 12:00,1\n", json!({"zone": zone})).unwrap().warnings;
+    assert!(warnings("America/Halifax")[0].contains("standard time"));
+    assert!(warnings("-04:00").is_empty());
+}

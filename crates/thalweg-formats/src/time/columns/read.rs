@@ -162,6 +162,14 @@ fn join(text: &mut String, cell: &str, role: Role) -> Option<()> {
         Role::Month | Role::Day => write!(text, "-{:02}", number().filter(|&n| n <= 31)?),
         Role::DayOfYear => write!(text, "-{:03}", number()?),
         Role::Clock if cell.is_empty() => return None,
+        Role::Clock
+            if matches!(
+                cell.as_bytes(),
+                [b'0'..=b'2', b'0'..=b'9', b'0'..=b'5', b'0'..=b'9', b' ', ..]
+            ) =>
+        {
+            write!(text, " {}:{}", &cell[..2], &cell[2..])
+        }
         Role::ClockIfKnown if cell.is_empty() => Ok(()),
         Role::HourMinute => write!(text, " {:02}:{:02}", number()? / 100, number()? % 100),
         Role::HourMinuteSecond => {

@@ -111,7 +111,13 @@ impl Finder<'_> {
     pub(super) fn unread_zones(&self, parts: &Parts, captions: &[String]) -> Vec<String> {
         const MAX_NAMES: usize = 8;
         let own = || parts.iter().map(|(column, _)| *column);
-        let mut names: Vec<_> = captions.iter().flat_map(|c| mentions::abbreviations(c)).collect();
+        let mut names = Vec::new();
+        for caption in captions {
+            match mentions::has_changing_offset(caption) {
+                true => names.push(&**caption),
+                false => names.extend(mentions::abbreviations(caption)),
+            }
+        }
         if matches!(self.format, Some(Format::Pattern(_))) {
             names.extend(own().flat_map(|c| self.cells(c)).flat_map(mentions::abbreviations));
         }
