@@ -16,7 +16,7 @@ use crate::{
 };
 
 const TOOLS: Tool = Tool {
-    programs: &["musl-gcc", "readelf", "man", "systemd-analyze", "unshare"],
+    programs: &["musl-gcc", "strip", "readelf", "man", "systemd-analyze", "unshare"],
     packages: "musl-tools binutils man-db systemd util-linux",
 };
 
@@ -61,7 +61,9 @@ fn install(shell: &Shell, root: &Path) -> Result<PathBuf> {
         .run()?;
     let install = cargo(shell, "install --locked --quiet thalweg-cli --git").arg(url);
     install.args(["--target", &target]).arg("--root").arg(root).run()?;
-    Ok(root.join("bin/thalweg"))
+    let binary = root.join("bin/thalweg");
+    cmd!(shell, "strip {binary}").quiet().run()?;
+    Ok(binary)
 }
 
 /// Lays it out as `/usr/local` is.
