@@ -60,11 +60,16 @@ impl Legacy {
 
         // A western domain makes it ask for more evidence. With none, it takes "µS" for Chinese.
         let evident = detector.guess(Some(b"fr"), Utf8Detection::Deny);
-        if evident.decode_without_bom_handling(&self.0).0 != ours {
+        let text = evident.decode_without_bom_handling(&self.0).0;
+        if text != ours {
+            // A few letters fit several scripts, so whoever can read them must judge the guess.
+            let words = text.split(|c: char| c.is_ascii());
+            let word = Quoted(words.max_by_key(|word| word.len()).unwrap_or_default());
             let name = evident.name();
             return Err(Error::File(format!(
-                "the file is not UTF-8, and looks like {name}; give --encoding {name}, or the one that it \
-                 is in, which is utf-8 if it is only damaged"
+                "the file is not UTF-8; in {name} it has the text {word}. If that is right, give \
+                 --encoding {name}. If not, give another, such as shift_jis, gbk or euc-kr, or utf-8 if \
+                 the file is only damaged"
             )));
         }
         // The Latin alphabets are too like each other to stop for.

@@ -125,6 +125,12 @@ fn respell(cell: &str, decimal: Decimal) -> Option<String> {
     all_digits(fraction).then_some(number)
 }
 
+/// The value of `true` or `false`.
+pub(crate) fn of_boolean(cell: &str) -> Option<f64> {
+    let words = [("false", 0.0), ("true", 1.0)];
+    words.into_iter().find(|(word, _)| cell.eq_ignore_ascii_case(word)).map(|(_, value)| value)
+}
+
 /// Whether `cell` means "no reading" in any file.
 #[inline]
 pub(crate) fn is_missing(cell: &str) -> bool {

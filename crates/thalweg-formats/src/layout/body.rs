@@ -172,7 +172,8 @@ impl<'a> Walk<'a> {
                 raw.line,
                 format!(
                     "{} values under {} names, so it is not known which value is whose; the \
-                     header must name every column",
+                     header must name every column. If blanks only line the columns up, give \
+                     --delimiter spaces; to leave such rows out, give --skip-bad-rows",
                     raw.width(),
                     self.width
                 ),

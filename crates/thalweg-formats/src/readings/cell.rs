@@ -59,6 +59,9 @@ pub(super) fn read_cell(row: &Row, value: &Value, marks: &ColumnMarks) -> Cell {
 /// A cell that is more than a number, or less. The file may stop in it, if it `is_open`.
 #[cold]
 fn read_text(text: &str, is_open: bool, value: &Value, marks: &ColumnMarks) -> Cell {
+    if let Some(number) = number::of_boolean(text).filter(|_| value.is_boolean) {
+        return Cell::Value(number);
+    }
     let with_unit = |text| {
         let unit = value.unit.as_ref()?;
         Quantity::of(text).filter(|quantity| quantity.unit == unit)?.value(value.decimal)

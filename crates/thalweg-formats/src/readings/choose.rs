@@ -202,6 +202,7 @@ fn numeric_columns(
 ) -> Vec<(usize, String)> {
     let Chooser { vendor, known, .. } = chooser;
     let mut chosen = Vec::new();
+    let mut booleans = Vec::new();
     let mut left_out: Vec<(&str, Vec<&str>)> = Vec::new();
     for (column, profile) in
         survey.columns.iter().enumerate().filter(|(column, _)| !taken.contains(column))
@@ -219,12 +220,18 @@ fn numeric_columns(
             // A known series that is all text now has failed to decode, and keeps its readings.
             chosen.push((column, name.to_owned()));
             continue;
+        } else if profile.is_boolean() {
+            booleans.push(name);
+            "it holds true and false"
+        } else if profile.numbers == 0
+            && profile.texts.first.as_ref().is_some_and(|(_, text)| time::is_date(text))
+        {
+            "it holds times"
         } else if let Some((line, text)) = &profile.texts.first {
             let has_units = text
                 .trim_start_matches(['-', '$', '€', '£', '<', '('])
                 .starts_with(|c: char| c.is_ascii_digit())
-                && !text.contains([':', '/'])
-                && !time::is_date(text);
+                && !text.contains([':', '/']);
             if profile.numbers > 0 || has_units {
                 let (name, text) = (Quoted(name), Quoted(text));
                 notes.warn(format!(
@@ -240,6 +247,13 @@ fn numeric_columns(
             Some((_, names)) => names.push(name),
             None => left_out.push((reason, vec![name])),
         }
+    }
+    if !booleans.is_empty() && !chooser.context.is_stored {
+        notes.warn(format!(
+            "columns of true and false are no series: {}; to read them as 1 and 0, give --value for \
+             each column to keep",
+            listed(booleans)
+        ));
     }
     left_out
         .into_iter()

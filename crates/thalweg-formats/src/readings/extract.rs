@@ -34,7 +34,7 @@ use crate::{
     layout::Columns,
     notes::Notes,
     table::{Row, Table},
-    time::{self, Scheme, Sequence, Skipped, TimeColumns},
+    time::{Scheme, Sequence, Skipped, TimeColumns},
     vendor::Vendor,
 };
 
@@ -324,9 +324,6 @@ impl<'a> Extraction<'a> {
             .retain(|series| !series.readings.is_empty() || !series.dropped_times.is_empty());
         parsed.columns = self.selection.values.iter().map(|value| value.name.clone()).collect();
         self.oddities.warn(notes);
-        if let Some([(first, _), (last, _)]) = self.bounds {
-            time::warn_of_other_calendars(first, last, notes);
-        }
         // Other files may look like a wide export by chance, and in those -999 is seldom a value.
         if self.selection.form.is_wide_export() && self.has_markers.contains(&true) {
             notes.warn(
@@ -344,7 +341,6 @@ impl<'a> Extraction<'a> {
     }
 }
 
-/// A file that is within the limits may still have more readings than this process has room for.
 /// A series that has nearly all of the first `rows` is likely to have the rest, and growing would copy it.
 #[cold]
 fn make_room(readings: &mut ReadingVec, rows: u64, lines: u64) -> io::Result<()> {
@@ -354,6 +350,7 @@ fn make_room(readings: &mut ReadingVec, rows: u64, lines: u64) -> io::Result<()>
     readings.try_reserve(RESERVED_READINGS).map_err(too_many)
 }
 
+/// A file that is within the limits may still have more readings than this process has room for.
 fn too_many(_: TryReserveError) -> io::Error {
     io::Error::new(io::ErrorKind::FileTooLarge, "its readings do not fit in memory; split it")
 }

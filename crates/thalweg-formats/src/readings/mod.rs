@@ -57,7 +57,7 @@ use crate::{
     memory::Memory,
     notes::Notes,
     table::Table,
-    time::{Scheme, TimeColumns},
+    time::{Scheme, TimeColumns, check_calendar},
     vendor::Vendor,
 };
 
@@ -166,6 +166,9 @@ pub(crate) fn read(
             .map(|keys| sites.flags_with(keys, columns)),
     };
     extraction.finish(&hints, &skipped_lines, parsed, notes)?;
+    if let Some(bounds) = parsed.bounds {
+        check_calendar(bounds, &time, notes)?;
+    }
     let shown = Scheme::order(scheme)
         .filter(|&order| survey.times.shows(order) || time.captioned_order() == Some(order));
     memory.date_order = shown.or(memory.date_order);

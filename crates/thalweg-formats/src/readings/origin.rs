@@ -14,6 +14,16 @@ pub(crate) type Origin = BTreeMap<String, String>;
 
 const MAX_FACTS: usize = 4;
 const MAX_FACT_BYTES: usize = 100;
+const MAX_CELLS: usize = 64;
+
+/// What a file may be from, and the ways to tell one of them from another.
+const THINGS: &str = "station site location serial sn logger device instrument gauge gage well \
+                      messstelle pegel standort seriennummer poste estación estacion estação estacao \
+                      stazione stasjon locatie";
+const ASPECTS: &str = "id identifier name number no nr code nummer namn navn naam nom nombre nome \
+                       numero número numéro codigo código codice";
+/// What is often given beside them.
+const PLACE: &str = "latitude lat longitude lon elevation altitude height";
 
 /// Why a file may be from elsewhere. What it says replaces what is `remembered`.
 pub(super) fn check(layout: &Layout, remembered: &mut Origin) -> Vec<String> {
@@ -44,15 +54,16 @@ fn stated(titles: &[Row]) -> Origin {
     }
     let mut found: BTreeMap<String, Vec<&str>> = BTreeMap::new();
     for (index, line) in titles.iter().enumerate() {
-        let first = line.get(0).trim_start_matches(['#', ' ']);
-        let (key, rest) = first.split_once([':', '=']).unwrap_or((first, ""));
-        let what = names::words(key).join(" ");
-        // It follows in the same cell, in the next, or on the next line.
-        let below = titles.get(index + 1).map(Row::label).filter(|text| !text.contains(':'));
-        let places = [Some(rest.trim()), Some(line.get(1)), below.filter(|_| first.ends_with(':'))];
-        let fact = places.into_iter().flatten().find(|text| !text.is_empty());
-        if let Some(fact) = fact.filter(|fact| is_fact(fact) && names_an_origin(&what)) {
-            found.entry(what).or_default().push(fact);
+        let below = titles.get(index + 1);
+        let settings = match below.filter(|below| is_header_of(line, below)) {
+            Some(below) => line.cells().zip(below.cells()).take(MAX_CELLS).collect(),
+            None => vec![setting(line, below)],
+        };
+        for (name, fact) in settings {
+            let what = names::words(name).join(" ");
+            if is_fact(fact) && names_an_origin(&what) {
+                found.entry(what).or_default().push(fact);
+            }
         }
     }
     // Several of a kind are the file's sensors, or its sites.
@@ -60,19 +71,55 @@ fn stated(titles: &[Row]) -> Origin {
     single.take(MAX_FACTS).map(|(what, facts)| (what, facts[0].to_owned())).collect()
 }
 
+/// The name that starts a line, and its value, which follows in the same cell, in the next, or on the next line.
+fn setting<'a>(line: &'a Row, below: Option<&'a Row>) -> (&'a str, &'a str) {
+    let first = line.get(0).trim_start_matches(['#', ' ']);
+    let (name, rest) = first.split_once([':', '=']).unwrap_or((first, ""));
+    let below = below.map(Row::label).filter(|text| first.ends_with(':') && !text.contains(':'));
+    let places = [rest.trim(), line.get(1), below.unwrap_or_default()];
+    (name, places.into_iter().find(|text| !text.is_empty()).unwrap_or_default())
+}
+
+/// Whether `line` names the cells under it. It does if a name stands where a setting would have its value.
+fn is_header_of(line: &Row, below: &Row) -> bool {
+    let is_name = |cell: &str| {
+        let words = names::words(cell);
+        let is_of_place = |word: &str| is_among(PLACE, word);
+        let is_aspect = |word: &str| {
+            ASPECTS.split(' ').any(|aspect| aspect.len() > 4 && word.ends_with(aspect))
+        };
+        names_an_origin(&words.join(" "))
+            || matches!(&words[..], [only] if is_of_place(only) || is_among(ASPECTS, only) || is_aspect(only))
+    };
+    below.line == line.line + 1
+        && !line.get(0).ends_with([':', '='])
+        && line.cells().take(MAX_CELLS).skip(1).step_by(2).any(is_name)
+}
+
 fn is_fact(text: &str) -> bool {
     (1..=MAX_FACT_BYTES).contains(&text.len())
 }
 
 fn names_an_origin(what: &str) -> bool {
-    const THINGS: &str = "station site location serial sn logger device instrument gauge gage \
-                          well messstelle seriennummer";
-    const ASPECTS: &str = "id identifier name number no nr code";
-    let is_among = |list: &str, word: &str| list.split(' ').any(|other| other == word);
+    const JOINERS: &str = "of de du la del della da do van";
+    // As in `Stationsnamn` and `Messstellennummer`.
+    let is_thing = |word: &str| {
+        THINGS.split(' ').filter_map(|thing| word.strip_prefix(thing)).any(|rest| {
+            let unlinked = rest.strip_prefix(['s', 'n']).unwrap_or(rest);
+            unlinked.is_empty() || is_among(ASPECTS, rest) || is_among(ASPECTS, unlinked)
+        })
+    };
     let what = format!(" {what} ").replace(" s n ", " sn ");
-    let words = || what.split_whitespace();
+    let words = || what.split_whitespace().filter(|word| !is_among(JOINERS, word));
+    // `Stations` alone may be a count of them.
+    let is_plural = words().count() == 1 && words().any(|word| word.ends_with('s'));
     what == " plot title "
         || words().count() <= 3
-            && words().any(|word| is_among(THINGS, word))
-            && words().all(|word| is_among(THINGS, word) || is_among(ASPECTS, word))
+            && !is_plural
+            && words().any(is_thing)
+            && words().all(|word| is_thing(word) || is_among(ASPECTS, word))
+}
+
+fn is_among(list: &str, word: &str) -> bool {
+    list.split(' ').any(|other| other == word)
 }

@@ -213,6 +213,13 @@ impl Profile {
         self.numbers > 0 && self.numbers >= texts || is_annotated
     }
 
+    /// Whether it holds `true` and `false`, and nothing else.
+    pub(super) fn is_boolean(&self) -> bool {
+        self.numbers == 0
+            && self.texts.count > 0
+            && self.distinct_texts.iter().all(|text| number::of_boolean(text).is_some())
+    }
+
     /// The decimal mark that most of its unambiguous numbers have.
     pub(super) fn shown_decimal(&self) -> Option<Decimal> {
         match self.only[0].count.cmp(&self.only[1].count) {

@@ -111,12 +111,7 @@ pub(super) fn decide(
         let explained = memory.zone_names.get_or_insert_default();
         let new: Vec<_> = names.iter().filter(|name| !explained.contains(name)).cloned().collect();
         explained.extend(new);
-        if time.says_standard_time() && Zone::with_rules(&zone.to_string()).is_some() {
-            notes.warn(format!(
-                "the header says standard time, and {zone} follows any summer time; if the times \
-                 do not, give --zone as an offset, such as --zone=-04:00"
-            ));
-        }
+        check_standard_time(time, zone, line, notes)?;
         return Ok((zone, "--zone"));
     }
     if vendor.is_utc {
@@ -136,8 +131,25 @@ pub(super) fn decide(
         );
         return Ok((zone, "the source's earlier files were read so"));
     }
+    check_standard_time(time, zone, line, notes)?;
     memory.options.zone = Some(zone);
     Ok((zone, "the default for all sources"))
+}
+
+/// Times that stay on standard time would be an hour off all summer in a zone that does not.
+fn check_standard_time(time: &TimeColumns, zone: Zone, line: u64, notes: &mut Notes) -> Result<()> {
+    let Some(standard) = zone.without_summer_time() else { return Ok(()) };
+    let doubt = format!("the header says standard time, and {zone} has summer time");
+    if time.says_standard_time() {
+        return Err(Error::at(
+            line,
+            format!("{doubt}; give its offset in winter, --zone={standard}"),
+        ));
+    }
+    if time.may_say_standard_time() {
+        notes.warn(format!("{doubt}; if the times do not, give --zone={standard}"));
+    }
+    Ok(())
 }
 
 /// The zone that is stated above the header, unless `--zone` overrules it. Such a line may be about

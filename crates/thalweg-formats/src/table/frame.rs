@@ -103,13 +103,6 @@ impl Frame {
         if times.any(|times| times.iter().flatten().any(|nanos| nanos % 1000 != 0)) {
             notes.warn("times are kept to the microsecond, so their nanoseconds are left out");
         }
-        let flags = self.names_of(|kind| *kind == DataType::Boolean);
-        if !flags.is_empty() && options.value.is_empty() && options.qualifier.is_none() {
-            notes.warn(format!(
-                "columns of true and false are no series, unless made integers: {}",
-                listed(flags)
-            ));
-        }
         Ok(header)
     }
 

@@ -202,8 +202,7 @@ impl TimeColumns {
         if let Some(shown) = Dash::shown_by(&dashed) {
             return Ok(shown);
         }
-        let names = mentions::letters(&self.captions.concat());
-        if INTERVALS.iter().any(|word| names.contains(word)) {
+        if INTERVALS.iter().any(|word| self.has_in_caption(word)) {
             return Ok(Dash::Interval);
         }
         let (line, text) = &texts[0];
@@ -309,10 +308,18 @@ impl TimeColumns {
 
     /// Whether a caption says that the clocks stay on standard time all year.
     pub(crate) fn says_standard_time(&self) -> bool {
-        const STEMS: &str = "standardtime normaltid normalzeit winterzeit";
-        let letters = mentions::letters(&self.captions.concat());
+        const STEMS: &str = "localstandardtime normaltid normalzeit winterzeit";
         self.unread_zones.iter().any(|name| name.eq_ignore_ascii_case("LST"))
-            || STEMS.split(' ').any(|stem| letters.contains(stem))
+            || STEMS.split(' ').any(|stem| self.has_in_caption(stem))
+    }
+
+    /// Whether a caption has such a name as `Eastern Standard Time`, which on Windows includes summer time.
+    pub(crate) fn may_say_standard_time(&self) -> bool {
+        self.has_in_caption("standardtime")
+    }
+
+    fn has_in_caption(&self, letters: &str) -> bool {
+        mentions::letters(&self.captions.concat()).contains(letters)
     }
 
     /// A row's time as the file has it, for messages.

@@ -5,6 +5,7 @@
 //! its `scheme`. Last comes the `zone`, and for an hour that it has twice, the `repeated` rule,
 //! or for one that it lacks, the `skipped` rule.
 
+mod calendars;
 mod columns;
 mod date;
 mod drift;
@@ -25,6 +26,7 @@ use chrono::{DateTime, Months, NaiveDateTime, TimeDelta, Utc};
 use thalweg_wire::series::Span;
 
 pub(crate) use self::{
+    calendars::check_calendar,
     columns::TimeColumns,
     frequency::Frequency,
     repeated::{Occurrences, Sequence},
@@ -88,22 +90,5 @@ pub fn parse_span(text: &str, zone: Zone) -> Result<Span, Error> {
     match text.split_once("..") {
         Some((from, to)) => Ok(Span::new(end(from, Span::ALL.from)?, end(to, Span::ALL.to)?)),
         None => parse_period(text, zone),
-    }
-}
-
-/// Warns if all of a file's years are those that another calendar gives to our own times.
-pub(crate) fn warn_of_other_calendars(
-    first: chrono::DateTime<chrono::Utc>,
-    last: chrono::DateTime<chrono::Utc>,
-    notes: &mut crate::notes::Notes,
-) {
-    use chrono::Datelike;
-    for (years, calendar) in [(1320..1460, "an Iranian or Islamic"), (2440..2600, "the Buddhist")] {
-        if years.contains(&first.year()) && years.contains(&last.year()) {
-            notes.warn(format!(
-                "its years, such as {}, are read as Gregorian; convert them if they are of {calendar} calendar",
-                last.year()
-            ));
-        }
     }
 }

@@ -167,6 +167,22 @@ impl Zone {
         }
     }
 
+    /// Its offset in winter, if it has had summer time since 2000.
+    pub(crate) fn without_summer_time(self) -> Option<Self> {
+        let offset = |year, month| {
+            let day = chrono::NaiveDate::from_ymd_opt(year, month, 15)?;
+            Some(
+                self.local(day.and_time(chrono::NaiveTime::MIN).and_utc())
+                    .offset()
+                    .local_minus_utc(),
+            )
+        };
+        (2000..=2030).rev().find_map(|year| {
+            let (january, july) = (offset(year, 1)?, offset(year, 7)?);
+            Self::east(january.min(july)).filter(|_| january != july)
+        })
+    }
+
     /// The zone that is always so many seconds east of UTC, if that is whole minutes and on Earth.
     pub(super) fn east(seconds: i32) -> Option<Self> {
         (seconds.unsigned_abs() <= 14 * 3600 && seconds % 60 == 0)

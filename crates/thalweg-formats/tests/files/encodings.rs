@@ -52,6 +52,7 @@ fn another_script_stops_until_its_encoding_is_named_and_western_text_never_does(
         let named = read_with(file(encoding, name), json!({"encoding": encoding.name()}));
         assert_eq!(named, format!("{name}: 03-13T00:00=1.5"));
     }
+    assert_error(read(file(WINDOWS_1251, "Температура")), &["the text \"Температура\""]);
     for name in ["µS", "ºC", "m³", "Température", "Bière", "Þingvellir", "Größe", "Ø"] {
         assert_eq!(read(file(WINDOWS_1252, name)), format!("{name}: 03-13T00:00=1.5"));
     }

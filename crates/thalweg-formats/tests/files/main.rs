@@ -18,6 +18,7 @@ mod headers;
 mod markers;
 mod memory;
 mod numbers;
+mod origins;
 mod sheets;
 mod sites;
 mod sizes;

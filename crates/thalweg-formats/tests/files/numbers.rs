@@ -105,3 +105,21 @@ fn brackets_are_a_minus_only_around_money() {
     assert_eq!(read(file("flow")), "flow: 03-13T00:00=1 03-14T00:00=?");
     assert_eq!(column(',', &["1 m", "(2 m)"], json!({})), "1 ?");
 }
+
+#[test]
+fn true_and_false_are_a_series_only_when_asked_for() {
+    let csv = "time,stage,pump\n2026-03-13,1.5,TRUE\n2026-03-14,2.5,false\n";
+    let json = r#"[{"time": "2026-03-13", "stage": 1.5, "pump": true},
+                   {"time": "2026-03-14", "stage": 2.5, "pump": false}]"#;
+    for file in [csv, json] {
+        assert_eq!(read(file), PLAIN);
+        assert!(warnings(file)[0].contains("true and false are no series: \"pump\""));
+        assert_eq!(
+            read_with(file, json!({"value": ["pump"]})),
+            "pump: 03-13T00:00=1 03-14T00:00=0"
+        );
+    }
+    assert_error(read("time,pump\n2026-03-13,true\n"), &["--value COL"]);
+    let stray = "time,stage\n2026-03-13,1.5\n2026-03-14,TRUE\n";
+    assert_eq!(read(stray), "stage: 03-13T00:00=1.5 03-14T00:00=?");
+}

@@ -268,9 +268,17 @@ fn a_year_and_a_number_is_no_month_where_it_may_be_another_period() {
 }
 
 #[test]
-fn years_that_another_calendar_would_give_are_warned_of() {
-    assert!(warnings("date,v\n13/01/2567,1\n")[0].contains("2567, are read as Gregorian"));
-    assert!(warnings("date,v\n1402/01/13,1\n")[0].contains("Iranian"));
+fn years_that_another_calendar_would_give_stop_until_a_pattern_is_given() {
+    let thai = "date,v\n13/01/2567,1\n";
+    assert_error(read(thai), &["line 2", "2567", "Buddhist", "--time-format"]);
+    assert_error(read("date,v\n1402/01/13,1\n"), &["Iranian"]);
+    let insisted = parse(thai, json!({"time_format": "%d/%m/%Y"})).unwrap();
+    assert_eq!(summary(&insisted), "v: 2567-01-13T00:00=1");
+    assert!(insisted.warnings[0].contains("read as Gregorian"));
+    assert_eq!(
+        read_with("year,v\n1402,1\n", json!({"time_format": "%Y"})),
+        "v: 1402-01-01T00:00=1"
+    );
     assert!(warnings("date,v\n1402/01/13,1\n1999/01/13,1\n").is_empty());
 }
 
@@ -291,9 +299,21 @@ fn an_offset_that_changes_in_summer_needs_a_zone() {
 }
 
 #[test]
-fn standard_time_in_a_zone_with_rules_is_warned_of() {
-    let warnings =
-        |zone| parse("time (LST),v\n2026-07-01 12:00,1\n", json!({"zone": zone})).unwrap().warnings;
-    assert!(warnings("America/Halifax")[0].contains("standard time"));
-    assert!(warnings("-04:00").is_empty());
+fn standard_time_is_not_read_in_a_zone_with_summer_time() {
+    let file = |caption| format!("time ({caption}),v\n2026-07-01 12:00,1\n");
+    let read_in = |caption, zone| read_with(file(caption), json!({"zone": zone}));
+    for caption in ["LST", "Local Standard Time", "svensk normaltid"] {
+        assert_error(read_in(caption, "America/Halifax"), &["standard time", "--zone=-04:00"]);
+        assert_error(read_in(caption, "Australia/Sydney"), &["--zone=+10:00"]);
+        assert_eq!(read_in(caption, "-04:00"), "v: 07-01T16:00=1");
+        assert_eq!(read_in(caption, "Asia/Tokyo"), "v: 07-01T03:00=1");
+    }
+    let default = Reader::new("s", Options::default()).default_zone("Europe/Oslo".parse().ok());
+    assert_error(outcome(default.read(file("normaltid").as_bytes())), &["--zone=+01:00"]);
+
+    // Windows names a whole zone so, summer and all.
+    let windows =
+        parse(file("Atlantic Standard Time"), json!({"zone": "America/Halifax"})).unwrap();
+    assert_eq!(summary(&windows), "v: 07-01T15:00=1");
+    assert!(windows.warnings[0].contains("standard time"));
 }

@@ -14,7 +14,7 @@ use crate::{
         keys::{self, Keys},
         shapes,
         sites::SiteColumns,
-        survey::Survey,
+        survey::{Profile, Survey},
     },
 };
 
@@ -39,6 +39,8 @@ pub(in crate::readings) struct Value {
     pub(in crate::readings) column: usize,
     pub(in crate::readings) name: String,
     pub(in crate::readings) decimal: Decimal,
+    /// Whether its cells are `true` and `false`. Among numbers, such a word is no value.
+    pub(in crate::readings) is_boolean: bool,
     /// The unit that its cells are written with.
     pub(in crate::readings) unit: Option<String>,
     /// Its unit, wherever that is stated.
@@ -65,8 +67,12 @@ impl Selection {
             && survey.columns.iter().any(|profile| profile.texts.count > 0)
             && known.names.is_empty()
         {
+            let advice = match survey.columns.iter().any(Profile::is_boolean) {
+                true => "; --value COL reads true and false as 1 and 0",
+                false => "",
+            };
             return Err(Error::File(format!(
-                "no column holds numbers: the file has {}",
+                "no column holds numbers: the file has {}{advice}",
                 listed(columns.names())
             )));
         }
@@ -88,6 +94,7 @@ impl Selection {
                 column,
                 name,
                 decimal,
+                is_boolean: survey.columns.get(column).is_some_and(Profile::is_boolean),
                 unit,
                 stated_unit: None,
                 qualifier: qualifier.or(own),

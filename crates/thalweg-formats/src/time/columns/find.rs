@@ -14,8 +14,8 @@ const PART_NAMES: [(Role, &[&str]); 12] = [
         Role::Year,
         &["year", "yr", "yy", "yyyy", "jahr", "année", "año", "jaar", "år", "anno", "ano", "vuosi"],
     ),
-    (Role::Quarter, &["quarter", "qtr", "quartal", "trimestre"]),
-    (Role::Week, &["week", "wk", "woche", "kw", "semaine", "semana"]),
+    (Role::Quarter, &["quarter", "qtr", "quartal", "trimestre", "kwartaal", "kvartal"]),
+    (Role::Week, &["week", "wk", "woche", "kw", "semaine", "semana", "settimana", "vecka"]),
     (Role::Millisecond, &["ms", "msec", "millisecond", "milliseconds"]),
     (Role::Fraction, &["time(fract.sec)", "fraction"]),
     (
@@ -32,6 +32,11 @@ const PART_NAMES: [(Role, &[&str]); 12] = [
     (Role::Minute, &["minute", "min", "mn", "mi", "mm", "minuto", "minuut", "minut"]),
     (Role::Second, &["second", "sec", "ss", "sekunde", "seconde", "segundo"]),
 ];
+
+/// The names for a column that gives `role` to the time.
+pub(super) fn names_for(role: Role) -> &'static [&'static str] {
+    PART_NAMES.iter().find(|(of, _)| *of == role).map_or(&[], |(_, names)| names)
+}
 
 pub(super) type Parts = Vec<(usize, Role)>;
 
@@ -322,9 +327,7 @@ impl<'a> Finder<'a> {
         // Without units in brackets, or the number that tells a repeated name apart.
         let name = words::folded(self.layout.columns.name(column));
         let bare = name.split(['(', '[']).next().unwrap_or_default();
-        PART_NAMES
-            .iter()
-            .any(|(of, names)| *of == role && (names.contains(&bare) || names.contains(&&*name)))
+        names_for(role).contains(&bare) || names_for(role).contains(&&*name)
     }
 
     pub(super) fn columns(&self) -> std::ops::Range<usize> {
