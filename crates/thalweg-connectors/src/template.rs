@@ -25,12 +25,12 @@ pub(crate) const RESERVED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const IN_A_TIME: &AsciiSet = &RESERVED.remove(b':').remove(b'/');
 
-/// The environment is the whole process's, so any program that it runs may print one of these.
+/// The environment is the whole process's, so each program that it runs must be kept from all of these.
 static SECRET_VARIABLES: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
-/// Whether any template takes a secret from this variable.
-pub(crate) fn is_named_as_secret(variable: &str) -> bool {
-    SECRET_VARIABLES.lock().contains(variable)
+/// The variables that any template takes a secret from.
+pub(crate) fn secret_variables() -> BTreeSet<String> {
+    SECRET_VARIABLES.lock().clone()
 }
 
 #[derive(Clone, PartialEq)]

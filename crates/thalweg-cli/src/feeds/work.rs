@@ -50,9 +50,9 @@ pub(crate) struct Work {
     #[arg(long)]
     until_empty: bool,
 
-    /// Hand this variable on to the command, and with it the worker's access. PGPASSWORD is withheld
-    /// only if the store is in PostgreSQL
-    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = Withheld::VARIABLES)]
+    /// Hand on a variable that is otherwise withheld: THALWEG_DB, THALWEG_TOKEN, THALWEG_FEED_URL,
+    /// PGPASSWORD if the store is in PostgreSQL, or a secret that thalweg.toml names
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pass_env: Vec<String>,
 
     /// Run once for each unit, without a shell, with the body on standard input. Exit 0 means done
@@ -73,7 +73,7 @@ impl Work {
         if !global.is_postgres() {
             self.pass_env.push("PGPASSWORD".to_owned());
         }
-        let program = Program::new(self.command, Withheld::all_but(&self.pass_env)?)?;
+        let program = Program::new(self.command, Withheld::all_but(self.pass_env))?;
         let pipeline = program.pipeline(&self.feed, section);
         let mut worker = database.worker(&self.feed)?;
         if self.until_empty {

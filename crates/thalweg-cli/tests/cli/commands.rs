@@ -127,6 +127,24 @@ fn the_stores_credentials_are_handed_on_only_when_asked() {
 }
 
 #[test]
+fn the_secrets_of_sources_are_handed_on_only_to_a_command_that_asks() {
+    let folder = Folder::new();
+    let source = "[[source]]\nname = 'a'\nurl = 'http://127.0.0.1:1/${AGENCY}?at=${PLACE}'";
+    folder.write("thalweg.toml", source);
+    folder.write("handler.sh", "echo $AGENCY,$PLACE,$OWN");
+    for (flags, line, seen) in [
+        ("", "sh handler.sh", ",/,own\n"),
+        (" --pass-env AGENCY", "sh handler.sh", "k3y,/,own\n"),
+        ("", "echo ${AGENCY}", "k3y\n"),
+    ] {
+        folder.pipe("feed push jobs", "a");
+        let mut worker = folder.command(&format!("work jobs --until-empty{flags} -- sh -c"));
+        worker.arg(line).env("AGENCY", "k3y").env("PLACE", "/").env("OWN", "own");
+        assert_eq!(String::from_utf8(worker.output().unwrap().stdout).unwrap(), seen);
+    }
+}
+
+#[test]
 #[ignore = "needs PostgreSQL and NATS"]
 fn the_passwords_of_postgresql_and_nats_are_withheld_too() {
     let postgres = thalweg_test_servers::Postgres::shared();

@@ -18,7 +18,7 @@ use tokio::{io::AsyncReadExt, time::sleep};
 use super::{LINGER, Program, process_group::ProcessGroup, relay::relay};
 use crate::{
     secrets::{Secrets, is_secret_name},
-    template::{Template, is_named_as_secret},
+    template::{Template, secret_variables},
 };
 
 #[async_trait]
@@ -113,12 +113,13 @@ impl Program {
     /// Which secrets it has is not known, so this goes by the names of variables and options.
     fn secrets(&self) -> Secrets {
         let mut secrets = Secrets::default();
+        let named = secret_variables();
         for (name, value) in env::vars_os() {
             let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
             // Not such as `PWD` and `SSH_AUTH_SOCK`.
             if is_secret_name(&name) && !Path::new(&*value).exists() {
                 secrets.add(&value);
-            } else if is_named_as_secret(&name) {
+            } else if named.contains(&*name) {
                 secrets.extend([value.to_string()]);
             }
             secrets.add_from_url(&value);

@@ -62,7 +62,7 @@ impl Program {
         if let Some(folder) = &self.folder {
             command.current_dir(folder);
         }
-        self.withheld.remove_from(command.as_std_mut());
+        self.withheld.remove_from(command.as_std_mut(), &self.arguments);
         command
     }
 }

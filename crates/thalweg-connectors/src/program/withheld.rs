@@ -1,38 +1,31 @@
-//! The variables that let a process into a store, and keeping them from the programs that it runs.
+//! Keeping a process's credentials from the programs that it runs.
 
-use std::{env, process::Command};
+use std::{env, ffi::OsString, path::Path, process::Command};
 
-use crate::Error;
+use crate::template::secret_variables;
 
 /// Names those that were withheld, parted by commas.
 const WITHHELD: &str = "THALWEG_WITHHELD";
 
-/// The variables of this process that a [`Program`](crate::Program) does not get.
+/// Those that may let a program into the store.
+const OF_THE_STORE: [&str; 4] = ["THALWEG_DB", "THALWEG_TOKEN", "THALWEG_FEED_URL", "PGPASSWORD"];
+
+/// The variables of this process that a [`Program`](crate::Program) does not get: those that let it into the
+/// store, and those that any source or webhook takes a [secret](crate::Endpoint) from.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Withheld(Vec<&'static str>);
+pub struct Withheld {
+    passed: Vec<String>,
+}
 
 impl Withheld {
-    /// Those that may let a program into the store.
-    pub const VARIABLES: [&str; 4] =
-        ["THALWEG_DB", "THALWEG_TOKEN", "THALWEG_FEED_URL", "PGPASSWORD"];
-
-    /// All of those that are set.
+    /// All of them.
     pub fn all() -> Self {
-        let is_set = |name: &&str| env::var_os(name).is_some_and(|value| !value.is_empty());
-        Self(Self::VARIABLES.into_iter().filter(is_set).collect())
+        Self::all_but(Vec::new())
     }
 
-    /// The same, but for the ones that are `passed` on.
-    pub fn all_but(passed: &[String]) -> Result<Self, Error> {
-        if let Some(other) = passed.iter().find(|name| !Self::VARIABLES.contains(&name.as_str())) {
-            let all = Self::VARIABLES.join(", ");
-            return Err(Error::new(format_args!(
-                "{other} is handed on anyway; only these are not: {all}"
-            )));
-        }
-        let Self(mut names) = Self::all();
-        names.retain(|name| !passed.iter().any(|passed| passed == name));
-        Ok(Self(names))
+    /// All but the ones that are `passed` on.
+    pub fn all_but(passed: Vec<String>) -> Self {
+        Self { passed }
     }
 
     /// Whether the process that runs this one has withheld `variable`. Going on with a default would then use
@@ -41,12 +34,29 @@ impl Withheld {
         env::var(WITHHELD).unwrap_or_default().split(',').any(|name| name == variable)
     }
 
-    pub(super) fn remove_from(&self, command: &mut Command) {
-        for name in &self.0 {
+    /// `arguments` are the command's. A secret that they name is meant for it.
+    pub(super) fn remove_from(&self, command: &mut Command, arguments: &[OsString]) {
+        let is_named = |name: &str| {
+            let mut words = arguments.iter().map(|argument| argument.to_string_lossy());
+            words.any(|word| {
+                word.contains(&format!("${name}")) || word.contains(&format!("${{{name}"))
+            })
+        };
+        // `${HOME}` may stand in a path, and is no secret.
+        let is_folder =
+            |name: &str| env::var_os(name).is_some_and(|value| Path::new(&value).is_dir());
+        let mut names = secret_variables();
+        names.retain(|name| !is_named(name) && !is_folder(name));
+        names.extend(OF_THE_STORE.map(str::to_owned));
+        names.retain(|name| {
+            !self.passed.contains(name) && env::var_os(name).is_some_and(|value| !value.is_empty())
+        });
+
+        for name in &names {
             command.env_remove(name);
         }
-        if !self.0.is_empty() {
-            command.env(WITHHELD, self.0.join(","));
+        if !names.is_empty() {
+            command.env(WITHHELD, Vec::from_iter(names).join(","));
         }
     }
 }

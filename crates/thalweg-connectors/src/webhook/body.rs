@@ -5,6 +5,9 @@ use thalweg_feed::Unit;
 
 use crate::Error;
 
+const OF_A_NOTICE: [&str; 8] =
+    ["kind", "source", "at", "message", "ended", "stream", "offset", "data"];
+
 /// JSON whose strings have blanks. They are filled after it is parsed, so no value can break out of its string.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct BodyTemplate(Value);
@@ -14,6 +17,21 @@ impl BodyTemplate {
         serde_json::from_str(json).map(Self).map_err(|error| {
             Error::new(format_args!(r#"it must be JSON with its blanks in strings, as {{"text": "{{message}}"}} is: {error}"#))
         })
+    }
+
+    /// Fails if it has a blank that no notice would fill, since that is a mistake of spelling.
+    pub(super) fn check_for_notices(&self) -> Result<(), Error> {
+        let mut unknown = None;
+        fill(&mut self.0.clone(), &mut |path| {
+            let field = path.strip_prefix("data.").unwrap_or(path).split('.').next();
+            if !field.is_some_and(|field| OF_A_NOTICE.contains(&field)) {
+                unknown.get_or_insert(path.to_owned());
+            }
+            String::new()
+        });
+        let Some(path) = unknown else { return Ok(()) };
+        let known = OF_A_NOTICE.join(", ");
+        Err(Error::new(format_args!("a notice has no {{{path}}}; the blanks are {known}")))
     }
 }
 
@@ -29,7 +47,7 @@ pub(super) fn of(unit: &Unit, template: Option<&BodyTemplate>) -> String {
     };
 
     let payload: Value = serde_json::from_str(&data).unwrap_or_default();
-    let value_of = |path: &str| {
+    let mut value_of = |path: &str| {
         let inside = path.strip_prefix("data.").unwrap_or(path);
         match (path, payload.pointer(&format!("/{}", inside.replace('.', "/")))) {
             ("stream", _) => stream.to_owned(),
@@ -41,11 +59,11 @@ pub(super) fn of(unit: &Unit, template: Option<&BodyTemplate>) -> String {
         }
     };
     let mut body = template.clone();
-    fill(&mut body, &value_of);
+    fill(&mut body, &mut value_of);
     body.to_string()
 }
 
-fn fill(json: &mut Value, value_of: &dyn Fn(&str) -> String) {
+fn fill(json: &mut Value, value_of: &mut dyn FnMut(&str) -> String) {
     match json {
         Value::Array(elements) => elements.iter_mut().for_each(|element| fill(element, value_of)),
         Value::Object(members) => members.values_mut().for_each(|member| fill(member, value_of)),
@@ -70,6 +88,14 @@ fn fill(json: &mut Value, value_of: &dyn Fn(&str) -> String) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_blank_that_no_notice_fills_is_named() {
+        let check =
+            |text| BodyTemplate::parse(&json!({ "a": [text] }).to_string())?.check_for_notices();
+        check("{source} {data.kind} {ended.0} {stream} { x }").unwrap();
+        assert!(check("{source}: {mesage}").unwrap_err().to_string().contains("{mesage}"));
+    }
 
     #[test]
     fn a_value_stays_inside_its_string_and_is_not_filled_again() {

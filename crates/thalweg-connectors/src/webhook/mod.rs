@@ -77,9 +77,14 @@ impl Webhook {
     }
 
     /// Posts this JSON in place of the event. In its strings, `{stream}`, `{offset}`, `{data}` and any path of
-    /// the payload, such as `{message}`, are filled in.
+    /// the payload, such as `{message}`, are filled in. Set the pattern first: while that is for notices alone,
+    /// a path that they lack is an error.
     pub fn set_template(&mut self, json: &str) -> Result<(), Error> {
-        self.template = Some(BodyTemplate::parse(json)?);
+        let template = BodyTemplate::parse(json)?;
+        if self.pattern.stem().starts_with("notice/") {
+            template.check_for_notices()?;
+        }
+        self.template = Some(template);
         Ok(())
     }
 

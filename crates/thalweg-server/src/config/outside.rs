@@ -24,7 +24,7 @@ pub(super) fn endpoint(table: &mut Table<'_>, folder: &Path) -> Result<Endpoint,
 
 /// From `command` and `pass_env`.
 pub(super) fn program(table: &mut Table<'_>, folder: &Path) -> Result<Program, Mistake> {
-    let withheld = table.value("pass_env", |names| Ok(Withheld::all_but(&texts_of(names)?)?))?;
+    let withheld = table.value("pass_env", |names| Ok(Withheld::all_but(texts_of(names)?)))?;
     let withheld = withheld.unwrap_or_else(Withheld::all);
     let program = table.value("command", |words| {
         if words.as_str().is_some_and(|line| line.contains(' ')) {
