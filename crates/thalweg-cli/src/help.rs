@@ -44,6 +44,7 @@ const EXAMPLES: &[&str] = &[
     "series set weir/stage --unit m --max 5",
     "series rename weir/Lvl_Avg weir/stage",
     "series join weir/Level weir/stage",
+    "source list",
     "source show weir",
     "source set forecast --guard-values false",
     "source rename weir upper-weir",

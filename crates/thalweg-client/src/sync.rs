@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use thalweg_api::{Code, Problem, body::MAX_WAIT};
-use thalweg_sync::{PullError, Push, Pushed, Reply, Request, Transport};
+use thalweg_sync::{PullError, PushReply, PushRequest, Reply, Request, Transport};
 
 use crate::Client;
 
@@ -20,12 +20,12 @@ impl Transport for Client {
         }
     }
 
-    async fn push(&self, push: &Push) -> Result<Pushed, PullError> {
+    async fn push(&self, push: &PushRequest) -> Result<PushReply, PullError> {
         let client = self.clone().patience(Duration::ZERO);
         match client.post("writes", &()).body(push).json().await {
             Ok(pushed) => Ok(pushed),
             Err(problem) if is_refusal(&problem) => {
-                Ok(Pushed::forbidding(push, problem.fact("store"), &problem.detail))
+                Ok(PushReply::forbidding(push, problem.fact("store"), &problem.detail))
             }
             Err(problem) => Err(PullError::new(problem.detail)),
         }

@@ -11,6 +11,7 @@ use crate::{
 
 /// A pass as a person gives it.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum PassId {
     /// By its number.
     Number(u64),

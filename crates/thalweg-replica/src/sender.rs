@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rusqlite::Connection;
 use thalweg_log::engine::Clock;
-use thalweg_sync::{PullError, Push, Pushed, Subscription, Transport};
+use thalweg_sync::{PullError, PushReply, PushRequest, Subscription, Transport};
 
 use crate::{
     Editor, Error, LocalWrite, Loss, Replica, Settlement, Update, error::Result, records, writes,
@@ -37,7 +37,8 @@ pub(crate) async fn send(
 ) -> Result<Update> {
     let push = replica.read(move |db| {
         let store = records::all(db)?.iter().find_map(Subscription::store);
-        let mut push = Push::new(fastrand::u32(..), store, writes::next_pending(db, max_bytes)?);
+        let mut push =
+            PushRequest::new(fastrand::u32(..), store, writes::next_pending(db, max_bytes)?);
         push.after = writes::last_taken(db)?;
         Ok(push)
     });
@@ -53,8 +54,8 @@ pub(crate) async fn send(
 fn store(
     db: &Connection,
     clock: &Clock,
-    push: &Push,
-    pushed: Pushed,
+    push: &PushRequest,
+    pushed: PushReply,
     settler: &Settler,
 ) -> Result<Update> {
     if pushed.nonce != push.nonce {

@@ -70,6 +70,6 @@ pub use intake::{Intake, Once, Outcome};
 pub use naming::check_sources_differ;
 pub use options::FileOptions;
 pub use polled::{PollOptions, Polled};
-pub use schedule::{Schedule, parse_duration, parse_interval};
+pub use schedule::{Cadence, parse_duration, parse_interval};
 pub use scheduler::{Scheduler, Source};
 pub use watch::Watch;

@@ -16,7 +16,7 @@ const LONGEST_DELAY: Duration = Duration::from_hours(1);
 
 /// An interval such as `15m`, or a cron expression such as `5 6 * * 1-5`.
 #[derive(Clone, Debug)]
-pub struct Schedule {
+pub struct Cadence {
     pub(crate) text: String,
     rule: Rule,
 }
@@ -27,14 +27,14 @@ enum Rule {
     Cron(Box<Cron>),
 }
 
-impl Default for Schedule {
+impl Default for Cadence {
     /// Every 15 minutes.
     fn default() -> Self {
         Self { text: "15m".to_owned(), rule: Rule::Interval(Duration::from_mins(15)) }
     }
 }
 
-impl FromStr for Schedule {
+impl FromStr for Cadence {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
@@ -72,7 +72,7 @@ pub fn parse_interval(text: &str) -> Result<Duration, Error> {
     }
 }
 
-impl Schedule {
+impl Cadence {
     /// When the poll after one at `last` is due. A cron expression goes by the clocks of `zone`.
     pub(crate) fn next(&self, last: DateTime<Utc>, zone: Zone) -> DateTime<Utc> {
         match &self.rule {
@@ -139,10 +139,8 @@ mod tests {
             ("5 6 * * MON", "-04:00", "2026-03-01T00:00:00Z", "2026-03-02T10:05:00Z"),
             ("@hourly", "UTC", "2026-03-01T00:00:00.5Z", "2026-03-01T01:00:00Z"),
         ] {
-            let found = cron
-                .parse::<Schedule>()
-                .unwrap()
-                .next(last.parse().unwrap(), zone.parse().unwrap());
+            let found =
+                cron.parse::<Cadence>().unwrap().next(last.parse().unwrap(), zone.parse().unwrap());
             assert_eq!(format!("{found:?}"), next, "{cron} after {last}");
         }
     }
@@ -152,7 +150,7 @@ mod tests {
         for (text, cause) in
             [("0 0 30 2 *", "no time"), ("15M", "months"), ("0s", "a second"), ("15", "unit")]
         {
-            let error = text.parse::<Schedule>().unwrap_err().to_string();
+            let error = text.parse::<Cadence>().unwrap_err().to_string();
             assert!(error.contains(cause), "{text}: {error}");
         }
         assert_eq!(parse_interval("1H 30 Min").unwrap(), Duration::from_mins(90));

@@ -55,7 +55,7 @@ pub use proof::Verification;
 pub use protocol::{
     Access, Ask, Body, Checksums, Cursor, Position, Proof, PullError, Reply, Request, Transport,
 };
-pub use push::{Push, Pushed};
+pub use push::{PushReply, PushRequest};
 pub use server::{Applier, Authorizer, Conflict, ConflictRow, Server};
 pub use subscription::Subscription;
 pub use table::Table;

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use thalweg_log::Tag;
 use thalweg_wire::{Checksum, Pattern, limits};
 
-use crate::{Push, Pushed};
+use crate::{PushReply, PushRequest};
 
 /// What is granted is made of the patterns that were asked for and of those that are allowed, so it can
 /// be more than either.
@@ -24,7 +24,7 @@ pub trait Transport: Send + Sync {
     async fn pull(&self, request: &Request) -> Result<Reply, PullError>;
 
     /// Sends writes, which can be repeated too. By default a transport carries none.
-    async fn push(&self, push: &Push) -> Result<Pushed, PullError> {
+    async fn push(&self, push: &PushRequest) -> Result<PushReply, PullError> {
         _ = push;
         Err(PullError::new("this transport carries no writes"))
     }

@@ -9,9 +9,9 @@ use thalweg_wire::{
 
 /// Writes for the store, in the order in which they were made.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = SyncPush))]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
-pub struct Push {
+pub struct PushRequest {
     /// Comes back in the reply, so that an old reply cannot pass for this one's.
     pub nonce: u32,
     /// The store that they are meant for, if the replica knows. Another judges none of them.
@@ -25,18 +25,18 @@ pub struct Push {
     pub writes: Vec<Write>,
 }
 
-impl Push {
+impl PushRequest {
     /// A push of these writes.
     pub fn new(nonce: u32, store: Option<Tag>, writes: Vec<Write>) -> Self {
         Self { nonce, store, after: None, writes }
     }
 }
 
-/// The answer to a [`Push`].
+/// The answer to a [`PushRequest`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = SyncPushed))]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
-pub struct Pushed {
+pub struct PushReply {
     /// The push's.
     pub nonce: u32,
     /// The [id of the store](crate::Server::store_id) that answers, if the server has said.
@@ -48,10 +48,10 @@ pub struct Pushed {
     pub verdicts: Vec<Verdict>,
 }
 
-impl Pushed {
+impl PushReply {
     /// The answer to a caller who may write nothing.
     #[doc(hidden)]
-    pub fn forbidding(push: &Push, store: Option<Tag>, reason: &str) -> Self {
+    pub fn forbidding(push: &PushRequest, store: Option<Tag>, reason: &str) -> Self {
         let verdicts = vec![Verdict::forbidden(reason); push.writes.len()];
         Self { nonce: push.nonce, store, has_gone_back: false, verdicts }
     }

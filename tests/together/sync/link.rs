@@ -9,7 +9,9 @@ use thalweg::{
     log::Pattern,
     sqlite::SqliteStore,
     store::ChangeEvent,
-    sync::{Authorizer, Body, PullError, Push, Pushed, Reply, Request, Server, Transport},
+    sync::{
+        Authorizer, Body, PullError, PushReply, PushRequest, Reply, Request, Server, Transport,
+    },
 };
 
 use super::matches;
@@ -30,11 +32,11 @@ pub(super) struct Link {
     pub(super) read_only: Mutex<Vec<Pattern>>,
     /// One for each of the next requests.
     pub(super) faults: Mutex<Vec<Fault>>,
-    pub(super) late: Mutex<Vec<Push>>,
+    pub(super) late: Mutex<Vec<PushRequest>>,
     /// Each push that has reached the store, and its answer.
-    pub(super) judged: Mutex<Vec<(Push, Pushed)>>,
+    pub(super) judged: Mutex<Vec<(PushRequest, PushReply)>>,
     last_reply: Mutex<Option<Reply>>,
-    last_pushed: Mutex<Option<Pushed>>,
+    last_pushed: Mutex<Option<PushReply>>,
 }
 
 struct Answer {
@@ -72,9 +74,9 @@ impl Link {
 
     pub(super) async fn deliver(
         &self,
-        push: &Push,
+        push: &PushRequest,
         fault: Option<Fault>,
-    ) -> Result<Pushed, PullError> {
+    ) -> Result<PushReply, PullError> {
         let pushed = self.server(fault).push("laptop", &through_json(push)).await?;
         self.judged.lock().push((push.clone(), pushed.clone()));
         Ok(pushed)
@@ -101,7 +103,7 @@ impl Transport for Link {
         upset(reply, fault, &self.last_reply)
     }
 
-    async fn push(&self, push: &Push) -> Result<Pushed, PullError> {
+    async fn push(&self, push: &PushRequest) -> Result<PushReply, PullError> {
         let fault = self.faults.lock().pop();
         if fault == Some(Fault::Late) {
             self.late.lock().push(push.clone());

@@ -6,7 +6,7 @@ use futures::StreamExt;
 use thalweg::{
     replica::{Error, Settlement, Update},
     store::{Changes, MemoryStore, Scan},
-    sync::{Push, RowWrite, Server, Transport, Verdict, Write},
+    sync::{PushRequest, RowWrite, Server, Transport, Verdict, Write},
 };
 
 use super::*;
@@ -200,7 +200,7 @@ async fn a_write_that_races_itself_is_applied_once_under_its_senders_name() {
         let row = RowWrite { key: round.to_string(), base: None, value: Some("null".into()) };
         let mut write = Write::new(format!("{round:032}"), TABLE.into(), "a".into(), vec![row], 7);
         write.author = Some("forged".into());
-        let push = Push::new(0, None, vec![write]);
+        let push = PushRequest::new(0, None, vec![write]);
         for pushed in futures::future::join_all((0..4).map(|_| transport.push(&push))).await {
             assert_eq!(pushed.unwrap().verdicts, [Verdict::Applied]);
         }
@@ -229,7 +229,8 @@ async fn a_write_that_makes_no_sense_is_rejected_with_its_cause() {
     for (flaw, cause) in flaws {
         let mut write = sound.clone();
         flaw(&mut write);
-        let verdicts = transport.push(&Push::new(0, None, vec![write])).await.unwrap().verdicts;
+        let verdicts =
+            transport.push(&PushRequest::new(0, None, vec![write])).await.unwrap().verdicts;
         assert!(
             matches!(&verdicts[0], Verdict::Rejected(why) if why.reason.contains(cause)),
             "{verdicts:?}"

@@ -29,9 +29,9 @@ pub(crate) struct History {
 
 impl History {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
-        let target = global.open().await?.target();
         let span = self.time.map_or(Ok(Span::ALL), |time| parse_period(&time, self.zone));
         let span = span.unwrap_or_else(|error| crate::usage_error(&error.to_string()));
+        let target = global.open().await?.target();
         let (mut steps, warning) = timeline(&*target, &self.series, span).await?;
         warning.into_iter().for_each(output::warn);
         let columns = [

@@ -1,8 +1,14 @@
-use std::io::{self, IsTerminal};
+use std::{
+    collections::HashMap,
+    io::{self, IsTerminal},
+};
 
 use anyhow::{Result, ensure};
 use clap::Subcommand;
-use thalweg::ingest::{Guard, Operation, Pattern};
+use thalweg::{
+    ingest::{Guard, Operation, Pattern},
+    wire::series::source_of,
+};
 
 use super::Amending;
 use crate::{
@@ -14,6 +20,11 @@ use crate::{
 
 #[derive(Subcommand)]
 pub(crate) enum Source {
+    /// List the sources, with how much each holds
+    List {
+        #[command(flatten)]
+        format: FormatArgs,
+    },
     /// Show the guard settings that sources remember
     Show {
         /// Only this source
@@ -65,6 +76,7 @@ pub(crate) enum Source {
 impl Source {
     pub(crate) async fn run(self, global: &Global) -> Result<Exit> {
         match self {
+            Self::List { format } => list(global, &format).await,
             Self::Show { source, format } => show(global, source.as_deref(), &format).await,
             Self::Set { source, guard: GuardArgs(given), reset, how } => {
                 if given == Guard::default() && !reset {
@@ -112,6 +124,25 @@ fn confirm(source: &str, readings: u64) -> Result<()> {
     io::stdin().read_line(&mut answer)?;
     ensure!(answer.trim() == source.trim(), "that is not its name, so nothing was deleted");
     Ok(())
+}
+
+async fn list(global: &Global, format: &FormatArgs) -> Result<Exit> {
+    let target = global.open().await?.target();
+    let all = sources(&*target, None).await?;
+    let mut sizes = HashMap::<String, (u64, u64)>::new();
+    for series in target.series(&Pattern::all()).await? {
+        let (count, readings) = sizes.entry(source_of(&series.name).to_owned()).or_default();
+        *count += 1;
+        *readings += series.readings;
+    }
+    let mut listing = Listing::new(format.get(), &["source", "series", "readings", "pass"])?;
+    for source in all {
+        let (series, readings) = sizes.remove(&source.name).unwrap_or_default();
+        let pass = source.applied.map(|applied| applied.pass);
+        listing.row(&[(&source.name).into(), series.into(), readings.into(), pass.into()])?;
+    }
+    listing.finish()?;
+    Ok(Exit::Done)
 }
 
 async fn show(global: &Global, source: Option<&str>, format: &FormatArgs) -> Result<Exit> {

@@ -110,3 +110,12 @@ fn a_source_keeps_its_guard_is_renamed_and_is_deleted_only_when_confirmed() {
     folder.ok("source delete mill --yes");
     assert_eq!(folder.ok("status --json") + &folder.ok("export --json"), "");
 }
+
+#[test]
+fn sources_are_listed_with_how_much_they_hold() {
+    let folder = Folder::new();
+    folder.pipe("ingest - --source weir", "time,stage,flow\n2026-03-01,1,2\n2026-03-02,3,\n");
+    folder.pipe("ingest - --source mill", "time,stage\n2026-03-01,1\n");
+    let listed = folder.ok("source list --format csv");
+    assert_eq!(listed, "source,series,readings,pass\nmill,1,1,1\nweir,2,3,1\n");
+}

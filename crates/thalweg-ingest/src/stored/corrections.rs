@@ -58,8 +58,8 @@ pub(super) async fn make(
     let warnings = Vec::from_iter((!twins.is_empty()).then(warning));
     let label = match &records[..] {
         [] => return Ok(Report { warnings, ..Report::of(&tx.name, None, Vec::new()) }),
-        [only] => format!("correction: {}", only.correction.reason),
-        _ => format!("{} corrections", records.len()),
+        [only] => format!("correction {}: {}", only.id, only.correction.reason),
+        [first, .., last] => format!("corrections {} to {}", first.id, last.id),
     };
     let ids = records.iter().map(|record| record.id.clone()).collect();
     let series = put(tx, records).await?;

@@ -201,3 +201,19 @@ fn file_problem(error: thalweg_sources::Error) -> Problem {
         _ => Problem::new(Code::UnreadableFile, error),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_keys_of_options_are_those_that_the_document_gives() {
+        let schema =
+            serde_json::to_value(<SubmitOptions as utoipa::PartialSchema>::schema()).unwrap();
+        let mut documented: Vec<_> = schema["properties"].as_object().unwrap().keys().collect();
+        let mut keys = OPTION_KEYS;
+        documented.sort_unstable();
+        keys.sort_unstable();
+        assert_eq!(documented, keys);
+    }
+}

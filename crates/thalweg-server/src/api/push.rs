@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use thalweg_api::Action;
 use thalweg_ingest::{READINGS_TABLE, apply_write};
 use thalweg_store::Changes;
-use thalweg_sync::{Applier, PullError, Push, Pushed, Verdict, Write};
+use thalweg_sync::{Applier, PullError, PushReply, PushRequest, Verdict, Write};
 use thalweg_wire::limits;
 use utoipa_axum::routes;
 
@@ -22,11 +22,11 @@ pub(super) fn routes() -> Routes {
 ///
 /// Each needs `sync` on its scope, and besides that `correct` for readings or `write` for any other table.
 /// The token's station is recorded as its author.
-#[utoipa::path(post, path = "/v1/writes", tag = "sync", request_body = Push, responses((status = OK, body = Pushed)))]
+#[utoipa::path(post, path = "/v1/writes", tag = "sync", request_body = PushRequest, responses((status = OK, body = PushReply)))]
 async fn push_writes(caller: Caller, _: NoQuery, body: Incoming) -> Answer {
     caller.needs_as_replica(&[Action::Correct, Action::Write]).await?;
     let body = body.bytes(limits::MAX_BODY_BYTES).await?;
-    let push: Push = parse_json(&body)?;
+    let push: PushRequest = parse_json(&body)?;
     let _items = caller.hold_items(push.writes.iter().map(|write| write.rows.len()).sum())?;
     let server = caller.app.sync.with_authorizer(ReplicaAccess(caller.clone()));
     let server = server.with_applier(READINGS_TABLE, Corrections(caller.clone()));

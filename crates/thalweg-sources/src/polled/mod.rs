@@ -15,7 +15,7 @@ use tokio::time::sleep;
 
 use self::attempt::{Attempts, Failure};
 use crate::{
-    Error, Fetch, FileOptions, Intake, Outcome, Schedule, Source,
+    Cadence, Error, Fetch, FileOptions, Intake, Outcome, Source,
     intake::Entry,
     schedule::{after, until},
     scheduler::STORE_RETRY,
@@ -32,7 +32,7 @@ const SWEEP_RETRY: Duration = Duration::from_hours(1);
 #[non_exhaustive]
 pub struct PollOptions {
     /// When. Every 15 minutes by default.
-    pub every: Schedule,
+    pub every: Cadence,
     /// How far back each poll asks, if it takes a window. 30 days by default.
     pub lookback: Duration,
     /// How often a poll asks for all time instead. Each week by default.
@@ -52,7 +52,7 @@ pub struct PollOptions {
 impl Default for PollOptions {
     fn default() -> Self {
         Self {
-            every: Schedule::default(),
+            every: Cadence::default(),
             lookback: Duration::from_hours(30 * 24),
             sweep: Some(Duration::from_hours(7 * 24)),
             since: None,

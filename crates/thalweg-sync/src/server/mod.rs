@@ -24,7 +24,7 @@ pub use self::{
 };
 use self::{view::View, waiters::Waiters};
 use crate::{
-    Access, Ask, Body, Position, PullError, Push, Pushed, Reply, Request, Transport,
+    Access, Ask, Body, Position, PullError, PushReply, PushRequest, Reply, Request, Transport,
     protocol::MAX_GRANTED_SCOPES, scopes,
 };
 
@@ -254,7 +254,7 @@ impl Transport for Local {
         self.server.pull(&self.caller, request).await
     }
 
-    async fn push(&self, push: &Push) -> Result<Pushed, PullError> {
+    async fn push(&self, push: &PushRequest) -> Result<PushReply, PullError> {
         self.server.push(&self.caller, push).await
     }
 }

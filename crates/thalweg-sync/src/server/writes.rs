@@ -16,7 +16,7 @@ use thalweg_wire::{
 };
 
 use super::{Server, conflicts};
-use crate::{PullError, Push, Pushed, scopes};
+use crate::{PullError, PushReply, PushRequest, scopes};
 
 const RECEIPTS_TABLE: &str = "thalweg/writes";
 const RECEIPT_KEY: &str = "receipt";
@@ -35,9 +35,9 @@ pub trait Applier: Send + Sync {
 impl Server {
     /// Applies writes from `caller`, whose identity must already be established. Unless that is empty, it is
     /// recorded as their author. One that is rejected does not stop the rest.
-    pub async fn push(&self, caller: &str, push: &Push) -> Result<Pushed, PullError> {
+    pub async fn push(&self, caller: &str, push: &PushRequest) -> Result<PushReply, PullError> {
         let store = self.store_id().await?;
-        let mut pushed = Pushed {
+        let mut pushed = PushReply {
             nonce: push.nonce,
             store: Some(store),
             has_gone_back: false,
@@ -49,7 +49,7 @@ impl Server {
         if let Some(last) = &push.after
             && !has_receipt(&*self.store, last).await?
         {
-            return Ok(Pushed { has_gone_back: true, ..pushed });
+            return Ok(PushReply { has_gone_back: true, ..pushed });
         }
         let mut bytes = 0;
         for write in &push.writes {
