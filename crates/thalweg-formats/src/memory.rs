@@ -35,6 +35,9 @@ pub(crate) struct Memory {
     pub(crate) frequency: Option<String>,
     #[serde(default, skip_serializing_if = "Origin::is_empty")]
     pub(crate) origin: Origin,
+    /// What else may tell where its files are from.
+    #[serde(default, skip_serializing_if = "Origin::is_empty")]
+    pub(crate) signs: Origin,
     /// The columns of numbers that `--value` has left out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) left_out: Option<Vec<String>>,
@@ -57,6 +60,7 @@ impl Memory {
             time_rules: Self::TIME_RULES,
             frequency: None,
             origin: Origin::new(),
+            signs: Origin::new(),
             left_out: None,
         }
     }

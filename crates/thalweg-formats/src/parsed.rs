@@ -10,7 +10,7 @@ use crate::{
     Error, Finding, Options, Zone,
     error::Quoted,
     parse_span,
-    readings::{Gaps, LoneMarkers, OpenCell},
+    readings::{Gaps, LoneMarkers, OpenCell, Suspicion},
 };
 
 /// A file as it was understood.
@@ -34,6 +34,7 @@ pub struct Parsed {
     pub(crate) open_cells: Vec<OpenCell>,
     pub(crate) lone_markers: Vec<LoneMarkers>,
     pub(crate) gaps: Gaps,
+    pub(crate) suspicion: Option<Suspicion>,
     /// Why it may not be a file of this source.
     pub(crate) objections: Vec<String>,
     /// The span outside which its rows were left out.

@@ -10,7 +10,7 @@ use crate::{
     memory::Memory,
     notes::Notes,
     pages, positions,
-    readings::{self, Gaps, LoneMarkers},
+    readings::{self, Gaps, LoneMarkers, Suspicion},
     reshape,
 };
 
@@ -206,8 +206,8 @@ impl Reader {
 }
 
 /// A file that has been read, and leaves doubts that stored readings can settle: its last cell may
-/// have been cut short, a series of nothing but `9999` may be one of markers, and a skipped row may
-/// stand for a stored reading.
+/// have been cut short, a series of nothing but `9999` may be one of markers, a skipped row may
+/// stand for a stored reading, and the whole may be from another place.
 #[derive(Debug)]
 pub struct Draft(Parsed);
 
@@ -223,12 +223,18 @@ impl Draft {
             open_cells.iter().map(|cell| (&*cell.series, Span::covering(cell.time, cell.time)));
         let markers = lone_markers.iter().map(|lone| (&*lone.series, Span::ALL));
         let gaps = gaps.spans.iter().map(|(series, span)| (&**series, *span));
-        cells.chain(markers).chain(gaps).collect()
+        Suspicion::doubts(&self.0).chain(cells).chain(markers).chain(gaps).collect()
     }
 
     /// Settles each doubt by what is `stored` for it, or by the file alone if that is not to be had.
     pub fn finish(self, stored: Option<&[Vec<Reading>]>) -> Parsed {
         let Self(mut parsed) = self;
+        let count = Suspicion::doubts(&parsed).count();
+        let (for_suspicion, stored) =
+            stored.and_then(|stored| stored.split_at_checked(count)).unzip();
+        if let Some(suspicion) = parsed.suspicion.take() {
+            suspicion.settle(for_suspicion.unwrap_or_default(), &mut parsed);
+        }
         let cells = std::mem::take(&mut parsed.open_cells);
         let lone_markers = std::mem::take(&mut parsed.lone_markers);
         let for_gaps = stored.and_then(|stored| stored.get(cells.len() + lone_markers.len()..));

@@ -97,13 +97,16 @@ pub(crate) enum Subject {
 
 /// Whether `name` is one for a subject. `Station name` is, and `station remarks` is not.
 pub(crate) fn subject(name: &str) -> Option<Subject> {
-    const PLACES: [&str; 5] = ["site", "station", "stations", "stn", "messstelle"];
+    const PLACES: [&str; 8] =
+        ["site", "station", "stations", "stn", "messstelle", "poste", "meetpunt", "ean"];
     const THINGS: &str = "sensor location entity device logger meter channel tag well gauge gage \
                           city country region parameter param parm variable analyte characteristic \
                           determinand pollutant metric field measurement element series indicator \
                           symbol ticker unit units uom einheit river lake borehole piezometer \
-                          buoy probe estacion estación stazione standort abbr abbreviation";
-    const NUMBERS: [&str; 7] = ["identifier", "number", "code", "id", "no", "nr", "cd"];
+                          buoy probe estacion estación stazione standort locatie measure geo abbr \
+                          abbreviation contador compteur zähler";
+    const NUMBERS: [&str; 9] =
+        ["identifier", "identificatie", "number", "nummer", "code", "id", "no", "nr", "cd"];
     const NAMES: [&str; 5] = ["name", "nm", "label", "type", "description"];
 
     // What is in brackets is a unit or a remark, and a capital starts a word as a space does.
@@ -124,7 +127,11 @@ pub(crate) fn subject(name: &str) -> Option<Subject> {
             _ => is_thing(rest),
         })
     };
-    if ends_in(&NUMBERS) || all.is_empty() && PLACES.contains(&&*last) {
+    // As in `NUM_POSTE` and `code_station`. `Num stations` would be a count.
+    let starts_with_number = matches!(&all[..], [first] if ["num", "code", "id"].contains(&&**first))
+        && PLACES.contains(&&*last)
+        && !last.ends_with('s');
+    if starts_with_number || ends_in(&NUMBERS) || all.is_empty() && PLACES.contains(&&*last) {
         return Some(Subject::Numbered);
     }
     (is_thing(&last) || ends_in(&NAMES) || all.is_empty() && last == "name")

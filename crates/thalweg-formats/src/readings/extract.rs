@@ -320,6 +320,10 @@ impl<'a> Extraction<'a> {
                 false => duplicates::number(series, &self.replicates, hints)?,
             }
         }
+        // After those, whose message has the lines of two rows that meet.
+        if self.policy == Duplicates::Error {
+            self.sites.check_blocks()?;
+        }
         self.series
             .retain(|series| !series.readings.is_empty() || !series.dropped_times.is_empty());
         parsed.columns = self.selection.values.iter().map(|value| value.name.clone()).collect();

@@ -10,11 +10,13 @@ use crate::{
     },
     number,
     table::Row,
-    time::TimeColumns,
+    time::{self, TimeColumns},
 };
 
 /// No more columns than this are tried as keys.
 const MAX_TRIED: usize = 64;
+/// Each of these costs a little in every row.
+const MAX_UNKNOWN: usize = 8;
 
 #[derive(Default, PartialEq)]
 pub(super) struct Keys {
@@ -22,6 +24,9 @@ pub(super) struct Keys {
     pub(super) subjects: Vec<usize>,
     /// Identifiers of no one knows what. Each must be constant in a site, or new at each instant.
     pub(super) ids: Vec<usize>,
+    /// Where no site is named, the other columns of text or identifiers. Only their cells can show that they say
+    /// what a row is of.
+    pub(super) unknown: Vec<usize>,
     /// The fewest subjects that, with those of `--site`, part the first rows by what they are of.
     pub(super) varying: Vec<usize>,
     /// Those, and the columns that may be what tells apart rows of one instant.
@@ -58,9 +63,24 @@ impl Finder<'_> {
                 keys.ids.push(column);
             }
         }
+        if !self.sites.is_complete && self.sites.columns.is_empty() {
+            let is_unknown = |column: &usize| {
+                let is_text =
+                    self.holds_names(*column) && !names::is_for_text(self.columns.name(*column));
+                keys.ids.contains(column) || is_text && !keys.subjects.contains(column)
+            };
+            keys.unknown = free.iter().copied().filter(is_unknown).take(MAX_UNKNOWN).collect();
+        }
         keys.varying = self.varying(&keys.subjects);
         self.add_likely(&mut keys, free);
         keys
+    }
+
+    /// Whether a column's text could name a site. The end of an interval does not, nor does a list in JSON.
+    fn holds_names(&self, column: usize) -> bool {
+        let profile = &self.survey.columns[column];
+        let is_name = |text: &str| !time::is_date(text) && !text.starts_with(['[', '{']);
+        !profile.is_numeric() && profile.texts.first.as_ref().is_some_and(|(_, text)| is_name(text))
     }
 
     fn key_of<'r>(&self, row: &'r Row, more: &[usize]) -> Vec<&'r str> {
@@ -105,7 +125,7 @@ impl Finder<'_> {
             let profile = &self.survey.columns[column];
             match profile.distinct_texts.len() {
                 0 => words::is_site_word(name) || names::is_identifier(name),
-                kinds => kinds > 1 && !profile.is_numeric(),
+                kinds => kinds > 1 && self.holds_names(column),
             }
         };
         let rows = &self.layout.sample;

@@ -27,6 +27,7 @@ mod shapes;
 mod sites;
 mod stages;
 mod survey;
+mod suspicion;
 mod units;
 mod zoning;
 
@@ -48,7 +49,7 @@ use self::{
 };
 pub(crate) use self::{
     ending::OpenCell, gaps::Gaps, markers::LoneMarkers, origin::Origin, sites::Subjects,
-    units::Units,
+    suspicion::Suspicion, units::Units,
 };
 use crate::{
     Error, Options, Parsed, Zone,
@@ -159,6 +160,12 @@ pub(crate) fn read(
         notes.found("zone", "each time's own", "every time states it");
     }
     extraction.sites.remember(&mut memory.subjects)?;
+    if sites.columns.is_empty() && !sites.is_complete {
+        let coordinates = origin::coordinates(layout);
+        let coordinates = coordinates.iter().map(|(name, text)| (&**name, &**text));
+        parsed.suspicion =
+            Suspicion::of(extraction.sites.constants().chain(coordinates), &mut memory.signs);
+    }
     let hints = duplicates::Hints {
         ignores_summer_time: first_clock.is_some() && *zone == Zone::UTC,
         site_flags: Some(&selection.keys.likely)

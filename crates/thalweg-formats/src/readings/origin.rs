@@ -19,16 +19,15 @@ const MAX_CELLS: usize = 64;
 /// What a file may be from, and the ways to tell one of them from another.
 const THINGS: &str = "station site location serial sn logger device instrument gauge gage well \
                       messstelle pegel standort seriennummer poste estación estacion estação estacao \
-                      stazione stasjon locatie";
+                      stazione stasjon locatie meter zähler";
 const ASPECTS: &str = "id identifier name number no nr code nummer namn navn naam nom nombre nome \
                        numero número numéro codigo código codice";
-/// What is often given beside them.
-const PLACE: &str = "latitude lat longitude lon elevation altitude height";
+const COORDINATES: &str = "latitude lat longitude lon long";
 
 /// Why a file may be from elsewhere. What it says replaces what is `remembered`.
 pub(super) fn check(layout: &Layout, remembered: &mut Origin) -> Vec<String> {
     let mut objections = Vec::new();
-    for (what, now) in stated(&layout.titles) {
+    for (what, now) in stated(&layout.titles, names_an_origin) {
         if let Some(before) = remembered.get(&what)
             && words::folded(before) != words::folded(&now)
         {
@@ -46,10 +45,15 @@ pub(super) fn check(layout: &Layout, remembered: &mut Origin) -> Vec<String> {
     objections
 }
 
-fn stated(titles: &[Row]) -> Origin {
+pub(super) fn coordinates(layout: &Layout) -> Origin {
+    stated(&layout.titles, |what| is_among(COORDINATES, what))
+}
+
+/// The facts whose names, as words in lower case, are wanted.
+fn stated(titles: &[Row], is_wanted: fn(&str) -> bool) -> Origin {
     if let Some(line) = titles.first().filter(|line| line.label() == "TOA5") {
         let facts = [("station", line.get(1)), ("serial number", line.get(3))];
-        let facts = facts.into_iter().filter(|(_, fact)| is_fact(fact));
+        let facts = facts.into_iter().filter(|(what, fact)| is_wanted(what) && is_fact(fact));
         return facts.map(|(what, fact)| (what.to_owned(), fact.to_owned())).collect();
     }
     let mut found: BTreeMap<String, Vec<&str>> = BTreeMap::new();
@@ -61,7 +65,7 @@ fn stated(titles: &[Row]) -> Origin {
         };
         for (name, fact) in settings {
             let what = names::words(name).join(" ");
-            if is_fact(fact) && names_an_origin(&what) {
+            if is_fact(fact) && is_wanted(&what) {
                 found.entry(what).or_default().push(fact);
             }
         }
@@ -84,7 +88,8 @@ fn setting<'a>(line: &'a Row, below: Option<&'a Row>) -> (&'a str, &'a str) {
 fn is_header_of(line: &Row, below: &Row) -> bool {
     let is_name = |cell: &str| {
         let words = names::words(cell);
-        let is_of_place = |word: &str| is_among(PLACE, word);
+        let is_of_place =
+            |word: &str| is_among(COORDINATES, word) || is_among("elevation altitude height", word);
         let is_aspect = |word: &str| {
             ASPECTS.split(' ').any(|aspect| aspect.len() > 4 && word.ends_with(aspect))
         };

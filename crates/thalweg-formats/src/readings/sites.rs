@@ -3,6 +3,7 @@
 //! A *site* is whatever the columns of `--site` name together. A *subject* is a column that, by its
 //! name, says what a row is of: a station, a parameter or a unit. Each must be constant in a site.
 
+mod labels;
 mod subjects;
 
 use std::collections::{BTreeMap, HashMap};
@@ -11,7 +12,7 @@ use thalweg_wire::series::series_name;
 use thalweg_wire::{check_name, limits};
 use unicode_normalization::UnicodeNormalization;
 
-use self::subjects::SeenIds;
+use self::{labels::Labels, subjects::SeenIds};
 use super::{Context, choose::Selection, form::Form, keys::Keys};
 use crate::{
     Error, Options,
@@ -84,6 +85,8 @@ pub(super) struct Sites<'a> {
     /// That of the row in hand, if it is part of the site.
     pub(super) frequency: Option<&'static str>,
     sites: Vec<Site>,
+    /// One for each of the keys' unknown columns.
+    pub(super) labels: Vec<Labels>,
     /// By each spelling that a site has had, with a line break between its cells.
     by_text: HashMap<String, usize>,
     text: String,
@@ -126,6 +129,7 @@ impl<'a> Sites<'a> {
             known,
             frequency: None,
             sites: Vec::new(),
+            labels: selection.keys.unknown.iter().copied().map(Labels::new).collect(),
             by_text: HashMap::new(),
             text: String::new(),
             kept_bytes: KeptBytes::default(),

@@ -43,8 +43,12 @@ impl Across {
                 let is_data = index > 0 && own.is_named_by(&rows[index - 1]);
                 return (!is_data).then_some((index, own));
             }
-            let numbers = (0..names.len()).filter(|&column| Look::of(row, column).is_data());
-            if names.len() > 2 && numbers.count() > 1 {
+            // The data has begun. A title may have two numbers too, but not two lines running.
+            let is_data =
+                |row: &Row| (0..row.width()).filter(|&c| Look::of(row, c).is_data()).count() > 1;
+            if is_data(row)
+                && (names.len() > 2 || rows.get(index + 1).is_some_and(is_timed_like(row)))
+            {
                 break;
             }
         }
@@ -104,6 +108,7 @@ impl Across {
         let others = own.others(names.len());
         if rows.is_empty()
             || own.columns().any(|column| mostly(column, &is_time))
+            || own.is_first_row_of(names, &rows)
             || others.iter().any(|&c| is_time(names[c]) || names[c].parse::<f64>().is_ok())
         {
             return None;
@@ -144,6 +149,17 @@ impl Across {
             _ => return None,
         };
         Some(own)
+    }
+
+    /// Whether `names` are only the first of the `rows`, with a value that could be a year. Then a column's own
+    /// times go on from its name, and the names do not from one another.
+    fn is_first_row_of(&self, names: &[&str], rows: &[&Row]) -> bool {
+        let across: Vec<_> = self.columns().map(|column| names[column]).collect();
+        let down = |column: usize| {
+            let cells = rows.iter().map(|row| row.get(column));
+            [names[column]].into_iter().chain(cells).collect::<Vec<_>>()
+        };
+        !is_run_of_times(&across) && self.columns().any(|column| is_run_of_times(&down(column)))
     }
 
     /// Takes bare numbers for hours, days or months, if they are just those of a whole day, month
@@ -195,6 +211,24 @@ impl Across {
             unsigned.trim_start().starts_with(|c: char| c.is_ascii_digit())
         })
     }
+}
+
+/// Whether these are years, or months or days in digits, that rise or fall by ten years at most.
+fn is_run_of_times(cells: &[&str]) -> bool {
+    let number = |cell: &&str| {
+        let is_time =
+            cell.len() == cells[0].len() && matches!(Label::of(cell), Some(Label::Period(_)));
+        cell.parse::<i64>().ok().filter(|_| is_time)
+    };
+    let Some(times) = cells.iter().map(number).collect::<Option<Vec<_>>>() else { return false };
+    let most = 10_i64.saturating_pow((cells[0].len() as u32).saturating_sub(3));
+    let steps = || times.windows(2).map(|pair| pair[1] - pair[0]);
+    steps().all(|step| (1..=most).contains(&step)) || steps().all(|step| (-most..0).contains(&step))
+}
+
+/// A test for a row whose time goes on from that of `row`.
+fn is_timed_like(row: &Row) -> impl Fn(&Row) -> bool {
+    |next| (0..row.width()).any(|column| is_run_of_times(&[row.get(column), next.get(column)]))
 }
 
 pub(super) fn is_year(cell: &str) -> bool {

@@ -41,8 +41,8 @@ impl Skipped {
             let winter = zone.offset_at(*by_summer);
             let summer = zone.offset_at(*by_winter);
             let problem = format!(
-                "the clocks of {zone} skipped this time; for a logger that keeps one offset all \
-                 year, give --zone={winter} if that is winter time, or --zone={summer}"
+                "the clocks of {zone} skipped this time. If the other rows follow summer time, take this \
+                 one out; for a logger that keeps one offset all year, give --zone={winter} if that is winter time, or --zone={summer}"
             );
             return Err(Error::at(row.line, problem));
         };

@@ -230,22 +230,18 @@ pub(super) fn parse_offset(text: &str, own: &Abbreviations) -> Option<i32> {
         return Some(hours? * 3600);
     };
     let run = rest.bytes().take_while(u8::is_ascii_digit).count();
-    // Only after `UTC` or `GMT` may the hours be a single digit.
-    if if name.is_empty() {
-        rest.len() < 2
-    } else {
-        hours != Some(0) || name.starts_with(['Z', 'z'])
-    } {
+    // Only after a name may the hours be a single digit.
+    if name.is_empty() && rest.len() < 2 || name.starts_with(['Z', 'z']) {
         return None;
     }
+    let named = if name.is_empty() { 0 } else { hours? * 3600 };
     let hours = digits(&mut rest, 2 - run % 2)?;
     let minutes = if skip(&mut rest, ':') || run > 2 { digits(&mut rest, 2)? } else { 0 };
     let east = (hours * 3600 + minutes * 60) as i32;
-    (rest.is_empty() && hours <= 14 && minutes < 60).then_some(if signed.starts_with('+') {
-        east
-    } else {
-        -east
-    })
+    let east = if signed.starts_with('+') { east } else { -east };
+    // `CEST+0200` says one thing twice. In `CET+1`, the hour may be added to the zone's.
+    let agrees = named == 0 || named == east && run == 4;
+    (rest.is_empty() && hours <= 14 && minutes < 60 && agrees).then_some(east)
 }
 
 impl FromStr for Zone {

@@ -119,3 +119,37 @@ fn a_source_that_has_such_columns_as_series_keeps_them() {
     assert_eq!(source.read(file), "Jan: 01-01T00:00=1; Feb: 01-01T00:00=2; Mar: 01-01T00:00=3");
     assert_eq!(Source::after(file, json!({})).read(file), read(file));
 }
+
+#[test]
+fn a_value_that_could_be_a_year_does_not_make_its_row_the_header() {
+    for times in
+        [["2001", "2002", "2003", "2004"], ["20200114", "20200115", "20200116", "20200117"]]
+    {
+        for (head, name) in [("date,tonnes\n", "tonnes"), ("", "column 2")] {
+            for odd in 0..times.len() {
+                let value = |at| if at == odd { 1750.0 } else { 812.0 };
+                let rows =
+                    times.iter().enumerate().map(|(at, time)| format!("{time},{}\n", value(at)));
+                let file = head.to_owned() + &rows.collect::<String>();
+                // Years alone, with no name, are not known for times.
+                let is_known = !head.is_empty() || times[0].len() > 4;
+                assert!(is_known || read(&file).contains("--time"), "{file}");
+                let with = if is_known { json!({}) } else { json!({"time": "1"}) };
+                let parsed = parse(&file, with).unwrap_or_else(|error| panic!("{file}{error}"));
+                let [series] = &parsed.series[..] else { panic!("{file}{}", summary(&parsed)) };
+                assert_eq!(series.name, format!("s/{name}"), "{file}");
+                assert_eq!(series.readings.values(), [0, 1, 2, 3].map(value), "{file}");
+            }
+        }
+    }
+    let wider = "2003,1750,1820\n2004,1700,1900\n";
+    assert!(
+        read_with(wider, json!({"time": "1"}))
+            .starts_with("column 2: 2003-01-01T00:00=1750 2004-01-01T00:00=1700;")
+    );
+    // Years do go across, even over values that could be years.
+    assert_eq!(
+        read("place,2001,2002\nweir,2003,1850\n"),
+        "value: 2001-01-01T00:00=2003 2002-01-01T00:00=1850"
+    );
+}

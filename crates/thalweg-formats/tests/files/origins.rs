@@ -48,3 +48,85 @@ fn titles_that_differ_in_other_things_are_from_the_same_place() {
         );
     }
 }
+
+/// The objections to a second file, and its warnings.
+fn verdict(first: &str, second: &str, with: Value) -> (String, String) {
+    let parsed = Source::after(first, with).parse(second, json!({})).unwrap();
+    let warnings = parsed.warnings.join("; ");
+    (parsed.into_pass(thalweg_formats::Window::File).unwrap().objections.join("; "), warnings)
+}
+
+#[test]
+fn a_column_of_any_name_shows_another_place_if_the_values_differ_too() {
+    let file = |area, month, [first, second]: [f64; 2]| {
+        format!(
+            "Gebiet,date,load\n{area},2026-{month}-13,{first}\n{area},2026-{month}-14,{second}\n"
+        )
+    };
+    let north = file("north", "03", [141.0, 143.0]);
+    let next = |second: String| verdict(&north, &second, json!({}));
+    let (objection, _) = next(file("south", "03", [152.0, 139.0]));
+    assert!(objection.contains(r#""Gebiet" is "south""#) && objection.contains("most values"));
+
+    let nothing = (String::new(), String::new());
+    assert_eq!(next(file("north", "03", [152.0, 139.0])), nothing);
+    assert_eq!(next(file("renamed", "03", [141.0, 143.0])), nothing);
+    let (objection, warning) = next(file("south", "04", [152.0, 139.0]));
+    assert!(objection.is_empty() && warning.contains(r#"was "north""#), "{warning}");
+    let south = file("south", "03", [152.0, 139.0]);
+    assert_eq!(verdict(&north, &south, json!({"site": "none"})), nothing);
+}
+
+#[test]
+fn so_do_coordinates_above_the_header() {
+    for titles in ["Latitude: @\nLongitude: 8.0", "latitude,longitude\n@,8.0"] {
+        let file = |latitude, value| {
+            format!(
+                "{}\n\ndate,t\n2026-03-13,{value}\n2026-03-14,{value}\n",
+                titles.replace('@', latitude)
+            )
+        };
+        let objection = |second: String| verdict(&file("45.0", 5.1), &second, json!({})).0;
+        assert!(objection(file("52.3", 5.9)).contains(r#""latitude" is "52.3""#), "{titles}");
+        assert_eq!(objection(file("45.001", 5.9)), "");
+        assert_eq!(objection(file("52.3", 5.1)), "");
+    }
+}
+
+#[test]
+fn blocks_of_rows_that_cover_one_period_are_of_different_things() {
+    let rows = [
+        "heart,2026-03-13,61",
+        "heart,2026-03-15,64",
+        "breath,2026-03-14,14",
+        "breath,2026-03-16,15",
+    ];
+    let file =
+        |order: [usize; 4]| format!("type,date,value\n{}\n", order.map(|at| rows[at]).join("\n"));
+    assert_error(read(file([0, 1, 2, 3])), &["\"heart\" and \"breath\"", "--site \"type\""]);
+    assert!(read_with(file([0, 1, 2, 3]), json!({"site": "type"})).starts_with("heart/value:"));
+    let one_series = "value: 03-13T00:00=61 03-14T00:00=14 03-15T00:00=64 03-16T00:00=15";
+    assert_eq!(read_with(file([0, 1, 2, 3]), json!({"site": "none"})), one_series);
+    // In the order of time, the column may as well be the weather.
+    assert_eq!(read(file([0, 2, 1, 3])), one_series);
+}
+
+#[test]
+fn a_station_is_known_under_its_name_in_other_languages() {
+    for name in ["NUM_POSTE", "code_station", "meternummer", "MEETPUNT_IDENTIFICATIE", "EAN"] {
+        let file = |number| format!("{name},date,rain\n{number},2026-03-13,1.5\n");
+        assert_eq!(read(file(1001)), "rain: 03-13T00:00=1.5", "{name}");
+        assert_error(
+            Source::after(&file(1001), json!({})).read(file(1002)),
+            &[name, "earlier files"],
+        );
+    }
+}
+
+#[test]
+fn the_end_of_an_interval_is_not_offered_as_a_site() {
+    let total =
+        "from;to;kWh\n2026-03-13;2026-03-14;4\n2026-03-14;2026-03-15;5\n2026-03-13;2026-03-15;9\n";
+    let said = read(total);
+    assert!(said.contains("--duplicates") && !said.contains("--site"), "{said}");
+}

@@ -303,3 +303,11 @@ fn a_typed_time_that_comes_twice_needs_its_offset() {
     );
     assert_eq!(from("2026-04-05 02:30+09:30").unwrap(), "2026-04-04T17:00:00+00:00");
 }
+
+#[test]
+fn an_abbreviation_may_be_followed_by_its_own_offset() {
+    assert_eq!(read("time,v\n2026-06-01 12:00:00 CEST+0200,1\n"), "v: 06-01T10:00=1");
+    for other in ["CEST+0100", "CET+1"] {
+        assert_error(read(format!("time,v\n2026-06-01 12:00:00 {other},1\n")), &[]);
+    }
+}

@@ -44,6 +44,9 @@ impl Extraction<'_> {
                     self.take_skipped(site, Some(time))?;
                 }
                 self.by_site[site].sequence.push(time);
+                for labels in &mut self.sites.labels {
+                    labels.observe(row, time);
+                }
                 self.take_values(row, site, time)
             }
             Local::Twice(first, second) => {

@@ -71,6 +71,24 @@ impl Sites<'_> {
         Ok(())
     }
 
+    /// Refuses blocks of rows that a column of any name shows to be of different things.
+    pub(in crate::readings) fn check_blocks(&self) -> Result<()> {
+        let Some((column, [one, other])) =
+            self.labels.iter().find_map(|labels| Some((labels.column, labels.blocks()?)))
+        else {
+            return Ok(());
+        };
+        let change = format!("has both {} and {} for the same period", Quoted(one), Quoted(other));
+        Err(Error::File(self.mixture(column, &change, "")))
+    }
+
+    /// The columns of unknown names that have one text throughout, with that.
+    pub(in crate::readings) fn constants(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.labels
+            .iter()
+            .filter_map(|labels| Some((self.columns.name(labels.column), labels.constant()?)))
+    }
+
     fn mixture(&self, column: usize, change: &str, other_way: &str) -> String {
         let mut more = self.keys.varying.clone();
         // A unit that varies with the parameter needs no flag of its own.
