@@ -1,4 +1,4 @@
-//! Any text as a pattern, a grant, a time, a URL or JSON gives an error, or something that keeps its rules.
+//! Any text as a pattern, a grant, a time, a URL, a formula or JSON gives an error, or something that keeps its rules.
 #![no_main]
 
 use thalweg_api::Grant;
@@ -18,6 +18,9 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     _ = parse_span(first, second.parse().unwrap_or(Zone::UTC));
     _ = text.parse::<Every>();
     _ = parse_key(text);
+    let mut derivation = thalweg_ingest::Derivation::default();
+    derivation.formula = Some(text.to_owned());
+    _ = thalweg_derive::inputs_of(&derivation);
     _ = Address::parse_alone(&format!("postgres://{text}"));
     if let Ok(compact) = PAYLOAD.validate(text.as_bytes()) {
         for json in [text, &compact] {

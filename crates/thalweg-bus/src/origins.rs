@@ -129,3 +129,30 @@ impl Drop for InFlight<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn appends_are_merged_only_with_the_same_senders_last_and_keep_their_sender() {
+        let [mill, weir] =
+            ["mill", "weir"].map(|id| Arc::new(Sender { id: id.into(), station: None }));
+        let origins = Origins::default();
+        // Nobody on this bus published offset 5, and the last two publishers hear of theirs out of order.
+        for (offsets, sender) in
+            [(1..3, &mill), (3..4, &mill), (4..5, &weir), (7..8, &weir), (6..7, &mill)]
+        {
+            origins.begin().stored(&offsets, sender.clone(), None);
+        }
+        let mut by_offset = ByOffset::default();
+        by_offset.collect(&origins);
+        assert_eq!(by_offset.sorted.len(), 4);
+        let sender_of =
+            |offset| by_offset.of(offset).map_or("-".into(), |(sender, _)| sender.id.clone());
+        assert_eq!(
+            Vec::from_iter((1..=8).map(sender_of)).join(" "),
+            "mill mill mill weir - mill weir -"
+        );
+    }
+}

@@ -116,6 +116,10 @@ pub(crate) struct Backup {
 impl Backup {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
         let database = global.open().await?;
+        anyhow::ensure!(
+            database.client().is_none(),
+            "backup needs the store itself; run it on the server's machine"
+        );
         let unfit =
             "backup needs an SQLite file; for PostgreSQL, use `thalweg copy --live` or pg_dump";
         let store = database.sqlite().context(unfit)?;

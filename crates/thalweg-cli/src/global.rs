@@ -187,7 +187,9 @@ impl Global {
     pub(crate) async fn open(&self) -> Result<Database> {
         self.connect(false).await.map_err(|error| match error {
             OpenError::NotFound { .. } => {
-                anyhow::anyhow!("{error}; --db or THALWEG_DB names another")
+                anyhow::anyhow!(
+                    "{error}; `thalweg ingest FILE` makes one, and --db or THALWEG_DB names another"
+                )
             }
             error => error.into(),
         })

@@ -165,10 +165,20 @@ impl Call<'_> {
     }
 
     pub(crate) fn lost(&self, error: &reqwest::Error) -> Problem {
-        let causes = std::iter::successors(Some(error as &dyn Error), |&error| error.source());
+        let causes =
+            std::iter::successors(Some(error as &(dyn Error + 'static)), |&error| error.source());
         let cause = causes.last().unwrap_or(error);
         if error.is_connect() {
-            return Problem::new(Code::Busy, format!("cannot reach {}: {cause}", self.client.base));
+            let advice = match cause.downcast_ref::<std::io::Error>().map(std::io::Error::kind) {
+                Some(std::io::ErrorKind::ConnectionRefused) => {
+                    "; is `thalweg serve` running there?"
+                }
+                _ => "",
+            };
+            return Problem::new(
+                Code::Busy,
+                format!("cannot reach {}: {cause}{advice}", self.client.base),
+            );
         }
         self.unanswered(cause)
     }

@@ -87,7 +87,9 @@ fn check_each_matches(options: &Options, listed: &[SeriesInfo]) -> Result<(), Er
             )
         }
         (None, _, Some(pattern)) => {
-            format!("no series matches {pattern}; names begin with the source, as in weir/stage")
+            format!(
+                "no series matches {pattern}; they are named SOURCE/NAME, as `thalweg series list` shows"
+            )
         }
         (.., None) => return Ok(()),
     }))

@@ -21,7 +21,9 @@ pub async fn series_named(
         (_, Some(other)) => {
             format!("there is no series {name:?}; its source has {:?}, for one", other.name)
         }
-        _ => format!("there is no series {name:?}; names begin with the source, as in weir/stage"),
+        _ => format!(
+            "there is no series {name:?}; they are named SOURCE/NAME, as `thalweg series list` shows"
+        ),
     }))
 }
 

@@ -57,7 +57,8 @@ impl PassId {
             Self::Name(name) => name,
         };
         let found = target.sources(&Pattern::exact(source)?).await?.pop();
-        found.and_then(|info| info.names.get(name).copied()).ok_or_else(|| {
+        let found = found.ok_or_else(|| Error::UnknownSource { of: source.to_owned() })?;
+        found.names.get(name).copied().ok_or_else(|| {
             rejected(format!(
                 "source {source:?} has no pass named {name:?}; `thalweg passes` lists them"
             ))

@@ -75,7 +75,25 @@ fn first_field(line: &[u8]) -> (Vec<u8>, Option<&[u8]>) {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::password_in;
+
+    proptest! {
+        #[test]
+        fn any_password_is_found_under_any_names_once_they_are_escaped(
+            fields in prop::array::uniform5(r"[a:*\\# é]{0,4}"),
+            above in prop::collection::vec(any::<u8>(), 0..20),
+        ) {
+            let escaped = fields.each_ref().map(|field| field.chars().flat_map(|c| ['\\', c]).collect::<String>());
+            let [host, port, database, user, password] = fields.each_ref().map(String::as_str);
+            // With no colon, these lines are for nobody.
+            let mut text: Vec<_> = above.into_iter().filter(|&byte| byte != b':').collect();
+            text.extend(format!("\n{}\n", escaped.join(":")).bytes());
+            let found = password_in(&text, [host, port, database, user]);
+            prop_assert_eq!(found.as_deref(), Some(password.as_bytes()));
+        }
+    }
 
     #[test]
     fn the_first_line_that_fits_gives_the_password() {

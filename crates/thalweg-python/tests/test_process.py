@@ -180,6 +180,7 @@ def test_threads_and_pythons_sqlite_write_at_once(db):
 
 def test_a_server_is_a_store_too(db):
     token = command("token", "create", "laptop", "--grant", "ingest", "--grant", "read").stdout.strip()
+    only_sends = command("token", "create", "logger", "--grant", "ingest").stdout.strip()
     serve = [*COMMAND, "serve", "--listen", "127.0.0.1:0"]
     with subprocess.Popen(serve, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as server:
         try:
@@ -189,6 +190,10 @@ def test_a_server_is_a_store_too(db):
             assert rows(remote) == rows(db)
             with pytest.raises(thalweg.StoreError, match="needs the grant"):
                 remote.publish("a", 1)
+            # Listed, what it may not read would pass for an empty series of a source in order.
+            blind = thalweg.open(url, token=only_sends)
+            assert (len(remote.series()), len(remote.sources())) == (1, 1)
+            assert (len(blind.series()), len(blind.sources())) == (0, 0)
         finally:
             server.terminate()
 

@@ -41,10 +41,16 @@ impl Schedule {
         use croner::parser::{CronParser, FixedTimeRule};
 
         let parser = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard).build();
-        let cron = parser.parse(&self.cron).map_err(|error| self.unusable(error))?;
+        let cron = parser.parse(&self.cron).map_err(|_| {
+            self.unusable("it is not a cron expression such as \"30 6 * * 1-5\": minute, hour, day, month and weekday")
+        })?;
         let zone = jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(&self.zone);
-        let zone =
-            zone.map_err(|_| self.unusable(format_args!("{:?} is no known zone", self.zone)))?;
+        let zone = zone.map_err(|_| {
+            self.unusable(format_args!(
+                "{:?} is no known zone, as Europe/Berlin and UTC are",
+                self.zone
+            ))
+        })?;
         let time = jiff::Timestamp::from_second(seconds).map_err(|error| self.unusable(error))?;
         let time = time.to_zoned_datetime(zone);
         let found = match direction {

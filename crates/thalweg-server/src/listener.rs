@@ -32,9 +32,21 @@ pub struct Listener {
     address: SocketAddr,
 }
 
+/// Checks only its form, since a name may not resolve until the server runs.
+pub(crate) fn check_address(given: &str) -> io::Result<()> {
+    match given.rsplit_once(':') {
+        Some((host, port)) if !host.contains('/') && port.parse::<u16>().is_ok() => Ok(()),
+        _ => Err(io::Error::new(
+            io::ErrorKind::InvalidInput,
+            "an address is HOST:PORT, such as 127.0.0.1:7878",
+        )),
+    }
+}
+
 impl Listener {
     pub(crate) async fn bind(server: Server, given: &str) -> Result<Self, Error> {
         let failed = |cause| Error::Listen { address: given.to_owned(), cause };
+        check_address(given).map_err(failed)?;
         let found = lookup_host(given).await.map_err(failed)?.min_by_key(SocketAddr::is_ipv6);
         let address = found.ok_or_else(|| failed(io::ErrorKind::AddrNotAvailable.into()))?;
         if !address.ip().is_loopback() && server.app.token_cache.current().await?.is_open() {

@@ -119,7 +119,10 @@ impl FileOptions {
             }
             "max_loss" => guard.max_loss = parsed(text.trim_end_matches('%'))?,
             "min_loss" => guard.min_loss = parsed(text)?,
-            "max_gap" => guard.max_gap = parsed(text.trim_end_matches('h'))?,
+            "max_gap" => {
+                let advice = |_| Error::option("it is a number of hours, such as 48");
+                guard.max_gap = parsed(text.trim_end_matches('h')).map_err(advice)?;
+            }
             "guard_values" => guard.guard_values = parsed(text)?,
             "never_withdraw" => guard.never_withdraw = parsed(text)?,
             "forget_options" => self.forget_options = text.parse().map_err(Error::option)?,

@@ -40,7 +40,9 @@ impl FromStr for Cadence {
     fn from_str(text: &str) -> Result<Self, Error> {
         let is_cron = text.contains(['*', '@']) || text.split_whitespace().count() >= 5;
         let rule = if is_cron {
-            let cron: Cron = text.parse().map_err(Error::option)?;
+            let cron: Cron = text.parse().map_err(|_| {
+                Error::option("it is not a cron expression such as \"30 6 * * 1-5\": minute, hour, day, month and weekday")
+            })?;
             cron.find_next_occurrence(&Utc::now(), false)
                 .map_err(|_| Error::option("no time that is yet to come fits it"))?;
             Rule::Cron(cron.into())
@@ -58,7 +60,9 @@ pub fn parse_duration(text: &str) -> Result<Duration, Error> {
     if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
         return Err(Error::option("M may be minutes or months; write min or months"));
     }
-    humantime::parse_duration(&text.to_lowercase()).map_err(Error::option)
+    humantime::parse_duration(&text.to_lowercase()).map_err(|_| {
+        Error::option("it is not a length of time such as 30s, 15min, 6h, 90d or 6months")
+    })
 }
 
 /// The same, of a second or more.
@@ -148,7 +152,7 @@ mod tests {
     #[test]
     fn a_schedule_that_would_never_come_or_is_in_doubt_is_refused() {
         for (text, cause) in
-            [("0 0 30 2 *", "no time"), ("15M", "months"), ("0s", "a second"), ("15", "unit")]
+            [("0 0 30 2 *", "no time"), ("15M", "months"), ("0s", "a second"), ("15", "15min")]
         {
             let error = text.parse::<Cadence>().unwrap_err().to_string();
             assert!(error.contains(cause), "{text}: {error}");

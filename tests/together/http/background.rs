@@ -215,7 +215,7 @@ fn a_mistake_in_the_configuration_points_at_its_line_and_shows_no_password() {
         ("[[source]]\npath = 'a'\n\nzoen = 'UTC'", 4, "unknown field `zoen`"),
         ("[[source]]\npath = 'a'\n[[source]]\npath = 'b'\nzone = 'Mars'", 5, "Mars"),
         ("[[source]]\npath = 'a'\nmax-loss = 101", 3, "from 0 to 100"),
-        ("[[source]]\npath = 'a'\nsettle = 5", 3, "unit"),
+        ("[[source]]\npath = 'a'\nsettle = 5", 3, "such as 30s"),
         ("\n[[source]]\nname = 'a'", 2, "missing field `path`"),
         ("[[source]]\npath = 'a/x.csv'\n[[source]]\npath = 'b/x.csv'", 3, "another `name`"),
         ("[[source]]\npath = 'x.csv'\n[[source]]\npath = 'b/*'\nname = 'x'", 3, "of \"x\" too"),

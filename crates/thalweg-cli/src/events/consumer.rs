@@ -54,6 +54,12 @@ impl Consumer {
                 "consumer {name:?} is a route's, and can only be reset; `thalweg route remove` ends it"
             );
         }
+        // To the log, removing twice is no error. Here the name is likelier misspelt.
+        if matches!(change, ConsumerChange::Remove)
+            && log.consumer_records(&Pattern::exact(&name)?).await?.is_empty()
+        {
+            bail!("there is no consumer named {name:?}; `thalweg consumer list` lists them");
+        }
         Ok(log.update_consumer(&name, change).await?)
     }
 }

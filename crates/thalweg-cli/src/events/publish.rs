@@ -65,7 +65,14 @@ impl Publish {
     }
 
     fn event<'a>(&'a self, json: &'a [u8]) -> Result<Event<'a>> {
-        let mut event = Event::from_json(&self.stream, json)?;
+        let mut event = Event::from_json(&self.stream, json).map_err(|error| {
+            match serde_json::from_slice::<serde::de::IgnoredAny>(json) {
+                Err(_) if json.first().is_some_and(u8::is_ascii_alphabetic) => {
+                    anyhow::anyhow!("{error}; text needs quotes, as in '\"hello\"'")
+                }
+                _ => error.into(),
+            }
+        })?;
         if let Some(key) = &self.key {
             event = event.with_key(key);
         }

@@ -52,6 +52,7 @@ impl Read {
             Some(client) if self.follow => Arc::new(client),
             _ => database.log(),
         };
+        super::warn_if_unmatched(&*log, &self.pattern, global).await;
         let Some(consumer) = self.open_consumer(&log).await? else {
             return self.print(log, None).await;
         };

@@ -39,6 +39,7 @@ pub(crate) struct Trim {
 impl Trim {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
         let log = global.open().await?.log();
+        super::warn_if_unmatched(&*log, &self.pattern, global).await;
         let progress = Progress::start("trimming".into());
         let trimmed = if let Some(offset) = self.through {
             log.trim(log::Trim::through(self.pattern, offset).force(self.force)).await?

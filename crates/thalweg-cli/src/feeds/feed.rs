@@ -78,6 +78,16 @@ impl Choice {
     fn which(&self) -> DeadLetters {
         if self.all { DeadLetters::All } else { DeadLetters::Numbered(self.numbers.clone()) }
     }
+
+    /// The `count` of those that were found, if that is all that were named.
+    fn check(&self, verb: &str, count: u64) -> Result<u64> {
+        let asked = self.numbers.iter().collect::<std::collections::HashSet<_>>().len() as u64;
+        ensure!(
+            self.all || count == asked,
+            "{verb} {count} of {asked}: the rest are no dead letters of this feed, as `thalweg feed dead` shows"
+        );
+        Ok(count)
+    }
 }
 
 impl Feed {
@@ -103,7 +113,7 @@ impl Feed {
         | Self::Redrive(Choice { feed, .. })
         | Self::Purge(Choice { feed, .. }) = &self
         {
-            check_exists(&database, feed).await?;
+            ensure!(is_known(&database, feed).await?, unknown(feed));
         }
         let (verb, count, noun) = match self {
             Self::List(format) => return depths(&*queue, queue.feeds().await?, format.get()).await,
@@ -117,10 +127,12 @@ impl Feed {
                 ("cancelled", cancel(&*queue, &feed, numbers).await?, "unit")
             }
             Self::Redrive(choice) => {
-                ("redrove", queue.redrive(&choice.feed, choice.which()).await?, "dead letter")
+                let count = queue.redrive(&choice.feed, choice.which()).await?;
+                ("redrove", choice.check("redrove", count)?, "dead letter")
             }
             Self::Purge(choice) => {
-                ("purged", queue.purge(&choice.feed, choice.which()).await?, "dead letter")
+                let count = queue.purge(&choice.feed, choice.which()).await?;
+                ("purged", choice.check("purged", count)?, "dead letter")
             }
         };
         if !global.quiet || count > 0 {
@@ -131,20 +143,20 @@ impl Feed {
 }
 
 /// A misspelt feed would otherwise look empty and in order for ever.
-async fn check_exists(database: &Database, feed: &String) -> Result<()> {
+pub(super) async fn is_known(database: &Database, feed: &String) -> Result<bool> {
     if database.queue().feeds().await?.contains(feed) {
-        return Ok(());
+        return Ok(true);
     }
     let divert = Action::Divert(feed.clone());
     let leads_there =
         |route: &Route| route.feed == *feed || route.rules.iter().any(|rule| rule.action == divert);
     // A worker's token may not list routes.
     let routes = database.routes().routes().await.unwrap_or_default();
-    ensure!(
-        routes.iter().any(leads_there),
-        "nothing has ever been pushed to feed {feed:?}; `thalweg feed list` names the feeds"
-    );
-    Ok(())
+    Ok(routes.iter().any(leads_there))
+}
+
+pub(super) fn unknown(feed: &str) -> String {
+    format!("nothing has ever been pushed to feed {feed:?}; `thalweg feed list` names the feeds")
 }
 
 async fn cancel(queue: &dyn Queue, feed: &str, mut numbers: Vec<i64>) -> Result<u64> {

@@ -11,6 +11,7 @@ use thalweg::{
     routes,
 };
 
+use super::feed;
 use crate::{Global, output, signals::Signals};
 
 #[derive(Args)]
@@ -68,6 +69,13 @@ impl Work {
         section.check().unwrap_or_else(|error| refuse(&error));
         let database = global.open_or_create().await?;
         section.backend = database.queue().backend().to_owned();
+
+        // A worker may well start before the first push.
+        if !global.quiet
+            && feed::is_known(&database, &self.feed).await.is_ok_and(|is_known| !is_known)
+        {
+            output::warn(feed::unknown(&self.feed));
+        }
 
         // It is ours only if the store is in PostgreSQL. Otherwise it was set for the command.
         if !global.is_postgres() {

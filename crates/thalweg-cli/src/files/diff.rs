@@ -86,6 +86,7 @@ impl Diff {
 
     async fn of_file(self, global: &Global, limit: usize) -> Result<Report> {
         let target = global.open_or_imagine().await?.target();
+        input::warn_if_unknown(&*target, self.source.as_deref()).await?;
         let mut options = input::complete(self.options.0, self.source)?;
         options.submit.dry_run = true;
         options.submit.max_differences = limit;

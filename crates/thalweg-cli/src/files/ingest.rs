@@ -70,6 +70,16 @@ impl Ingest {
     pub(crate) async fn run(mut self, global: &Global) -> Result<Exit> {
         self.files.iter().for_each(|path| input::require_source(path, self.source.as_deref()));
         if self.source.is_none() {
+            // Other commands take the source first. The rest would be stored under their own stems.
+            if let [first, _, ..] = &self.files[..]
+                && !first.exists()
+                && !first.to_string_lossy().contains(['.', '/'])
+            {
+                let first = first.display();
+                crate::usage_error(&format!(
+                    "there is no file {first}; if that is the source, give --source {first}"
+                ));
+            }
             check_sources_differ(self.files.iter().map(PathBuf::as_path))?;
         }
         if !self.replace.is_empty() && self.files.len() > 1 {

@@ -3,6 +3,7 @@
 use std::{io, path::Path};
 
 use anyhow::Result;
+use thalweg::ingest::{Pattern, Target};
 use thalweg::sources::{File, FileOptions};
 
 use crate::{global, output::Progress};
@@ -33,9 +34,23 @@ pub(super) fn complete(mut options: FileOptions, source: Option<String>) -> Resu
 
 /// The file, if it is there and its source has a name.
 pub(super) fn find(path: &Path, options: &FileOptions) -> Result<File<'static>> {
+    anyhow::ensure!(
+        !path.to_string_lossy().contains("://") || path.exists(),
+        "a URL is not fetched here; pipe it in, as in `curl URL | thalweg ingest - --source NAME`, or poll it as a [[source]]"
+    );
     let file = if is_stdin(path) { File::new(shown(path), io::stdin()) } else { File::at(path)? };
     options.source_for(file.label())?;
     Ok(file)
+}
+
+/// For a command that writes nothing, where a misspelt source would make every reading look new.
+pub(super) async fn warn_if_unknown(target: &dyn Target, source: Option<&str>) -> Result<()> {
+    if let Some(source) = source
+        && target.sources(&Pattern::exact(source)?).await?.is_empty()
+    {
+        crate::output::warn(format_args!("the store has no source named {source:?} yet"));
+    }
+    Ok(())
 }
 
 /// Does `work` on a file, under a bar that shows how much of it is read.

@@ -34,6 +34,7 @@ pub(crate) struct Inspect {
 impl Inspect {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
         let target = global.open_or_imagine().await?.target();
+        input::warn_if_unknown(&*target, self.source.as_deref()).await?;
         let options = input::complete(self.options.0, self.source)?;
         let read = async {
             let file = input::find(&self.file, &options)?;

@@ -145,6 +145,10 @@ impl Correct {
         }
         let [series, time] =
             [&self.series, &self.time].map(|text| text.as_deref().unwrap_or_default());
+        ensure!(
+            series.contains('/'),
+            "{series:?} is no series; those are named SOURCE/NAME, as `thalweg series list` shows"
+        );
         let span: Span = times.span(series, time).await?;
         let mut correction = Correction::new(series, span, reason.unwrap_or_default());
         correction.replicate = self.replicate;

@@ -33,6 +33,15 @@ pub(crate) struct Approve {
 impl Approve {
     pub(crate) async fn run(self, global: &Global) -> Result<Exit> {
         let Self { source, token, pass, series, how } = self;
+        if let Some(pass) = token
+            .as_ref()
+            .filter(|token| token.len() < 10)
+            .and_then(|token| token.parse::<u64>().ok())
+        {
+            crate::usage_error(&format!(
+                "{pass} is no approval token; `thalweg approve {source} --pass {pass}` shows that pass's"
+            ));
+        }
         if token.is_some() {
             let approval = Operation::Approve { pass, token, series };
             return how.run(global, &source, approval, "approved").await;

@@ -156,7 +156,10 @@ async fn list(
     };
     let mut found = global.open().await?.target().series(&pattern).await?;
     found.retain(|series| !series.withheld);
-    ensure!(wanted.is_none() || !found.is_empty(), "no series matches {pattern}");
+    ensure!(
+        wanted.is_none() || !found.is_empty(),
+        "no series matches {pattern}; `thalweg series list` lists them all"
+    );
     found.retain(|series| tags.iter().all(|tag| series.metadata.tags.contains(tag)));
     print(found, format, false)
 }

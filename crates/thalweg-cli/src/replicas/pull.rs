@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, pin::pin};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 use futures::StreamExt;
 use thalweg::{
@@ -18,7 +18,7 @@ use crate::{
 
 #[derive(Args)]
 pub(crate) struct Pull {
-    /// The replica's file, which is created if need be. All its subscriptions are pulled
+    /// The replica's file, which `pull` or a --scope creates if need be. All its subscriptions are pulled
     replica: PathBuf,
 
     #[command(flatten)]
@@ -37,6 +37,12 @@ pub(crate) struct Pull {
 impl Pull {
     pub(crate) async fn run(self, global: &Global, sends: bool) -> Result<Exit> {
         let transport = global.open().await?.transport();
+        // A misspelt replica would be made anew, and have nothing to send.
+        ensure!(
+            !sends || !self.subscribe.is_bare() || self.replica.exists(),
+            "there is no replica at {}; `thalweg pull` makes one",
+            self.replica.display()
+        );
         let replica = opening::replica(&self.replica)?;
         let ids = self.subscribe.run(&replica, self.force)?;
         let mut puller = replica.puller(transport);
@@ -162,12 +168,17 @@ impl Pull {
 
 fn check_running(replica: &Replica, ids: &[String]) -> Result<()> {
     let snapshot = replica.snapshot()?;
-    Ok(ids.iter().try_for_each(|id| snapshot.check_running(id))?)
+    ids.iter().try_for_each(|id| snapshot.check_running(id)).map_err(explain)
 }
 
 fn explain(error: Error) -> anyhow::Error {
     match error {
         Error::OtherStore(_) => anyhow!("{error}; name its own store with --db, or add --force"),
+        Error::Stopped { ref reason_code, .. } if reason_code == "scope_revoked" => {
+            anyhow!(
+                "{error}; the token may sync none of its scopes, and needs a grant such as sync:weir/*"
+            )
+        }
         error => error.into(),
     }
 }

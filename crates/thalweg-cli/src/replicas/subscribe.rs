@@ -42,15 +42,15 @@ fn days(text: &str) -> Result<Days> {
 }
 
 impl Subscribe {
+    pub(super) fn is_bare(&self) -> bool {
+        self.id.is_none() && self.table.is_none() && self.scope.is_empty() && self.last.is_none()
+    }
+
     /// Returns the subscriptions that the command is about. With no flags, those are all that the
     /// replica has, so that a bare `pull` never widens it.
     pub(super) fn run(&self, replica: &Replica, force: bool) -> Result<Vec<String>> {
         let known = replica.snapshot()?.subscriptions()?;
-        let is_bare = self.id.is_none()
-            && self.table.is_none()
-            && self.scope.is_empty()
-            && self.last.is_none();
-        if is_bare && !known.is_empty() {
+        if self.is_bare() && !known.is_empty() {
             for one in &known {
                 replica.subscribe_recent(
                     one.id(),

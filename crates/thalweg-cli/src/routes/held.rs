@@ -45,6 +45,7 @@ impl Held {
             Self::Drop(choice) => (choice, false),
         };
         if all {
+            super::check_known(&*routes, Some(&route)).await?;
             each_held(&*routes, &route, |held| {
                 offsets.push(held.offset);
                 Ok(())
@@ -67,6 +68,7 @@ impl Held {
 }
 
 async fn list(routes: &dyn Routes, only: Option<String>, format: Format) -> Result<()> {
+    super::check_known(routes, only.as_ref()).await?;
     let mut listing =
         Listing::new(format, &["route", "offset", "id", "size", "rule", "feed", "reason"])?;
     for route in routes

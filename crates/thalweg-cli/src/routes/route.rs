@@ -44,6 +44,11 @@ impl Route {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
         match self {
             Self::Add { name, pattern, feed, after, oldest } => {
+                if feed.contains('*') && pattern.is_exact() {
+                    crate::usage_error(&format!(
+                        "the feed {feed} looks like a pattern; the order is NAME PATTERN FEED"
+                    ));
+                }
                 let routes = global.open_or_create().await?.routes();
                 let start = if oldest { Start::Oldest } else { Start::After(after.unwrap_or(0)) };
                 match routes.add(routes::Route::new(&name, pattern, feed), start).await {

@@ -1,4 +1,5 @@
 use anyhow::Result;
+use bytesize::ByteSize;
 use clap::{ArgGroup, Args, Subcommand};
 use thalweg::{
     log::Pattern,
@@ -54,13 +55,13 @@ pub(crate) struct Add {
     #[arg(long, value_name = "PATTERN")]
     key: Option<Pattern>,
 
-    /// Only payloads of at least this size
-    #[arg(long, value_name = "BYTES")]
-    min_size: Option<u64>,
+    /// Only payloads of at least this size, such as 100000 or 100KB
+    #[arg(long, value_name = "SIZE")]
+    min_size: Option<ByteSize>,
 
     /// Only payloads of at most this size
-    #[arg(long, value_name = "BYTES")]
-    max_size: Option<u64>,
+    #[arg(long, value_name = "SIZE")]
+    max_size: Option<ByteSize>,
 }
 
 impl Rule {
@@ -70,13 +71,16 @@ impl Rule {
             Self::Add(add) => {
                 let mut rule =
                     routes::Rule::new(add.name, add.divert.map_or(Action::Hold, Action::Divert));
-                (rule.subject, rule.key, rule.min_size, rule.max_size) =
-                    (add.subject, add.key, add.min_size, add.max_size);
+                rule.subject = add.subject;
+                rule.key = add.key;
+                rule.min_size = add.min_size.map(|size| size.0);
+                rule.max_size = add.max_size.map(|size| size.0);
                 return Ok(routes.add_rule(&add.route, rule).await?);
             }
             Self::Remove { route, name } => return Ok(routes.remove_rule(&route, &name).await?),
             Self::List { route, format } => (route, format.get()),
         };
+        super::check_known(&*routes, only.as_ref()).await?;
         let mut listing = Listing::new(
             format,
             &["route", "name", "action", "feed", "subject", "key", "min_size", "max_size"],

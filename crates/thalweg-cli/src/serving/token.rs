@@ -1,6 +1,9 @@
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
-use thalweg::server::{self, Grant, Tokens};
+use thalweg::{
+    Database,
+    server::{self, Action, Grant, Tokens},
+};
 
 use crate::{
     Global,
@@ -45,13 +48,32 @@ pub(crate) struct Grants {
     grant: Vec<Grant>,
 }
 
+impl Grants {
+    /// `ingest:weir` is right, and is easily copied to the actions that go by series. A stream may have the
+    /// source's name, so it is no error.
+    async fn warn_of_bare_sources(&self, database: &Database) {
+        for grant in &self.grant {
+            let (action, name) = (grant.action(), grant.pattern());
+            if matches!(action, Action::Read | Action::Sync)
+                && name.is_exact()
+                && database.target().sources(name).await.is_ok_and(|found| !found.is_empty())
+            {
+                output::warn(format_args!(
+                    "{grant} covers none of that source's series; for those, give {grant}/*"
+                ));
+            }
+        }
+    }
+}
+
 impl Token {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
         let (which, grants) = match self {
             Self::List(format) => return list(&*global.open().await?.tokens(), format.get()).await,
             Self::Create { station, grants, json } => {
-                let new =
-                    global.open_or_create().await?.tokens().create(&station, grants.grant).await?;
+                let database = global.open_or_create().await?;
+                grants.warn_of_bare_sources(&database).await;
+                let new = database.tokens().create(&station, grants.grant).await?;
                 if json {
                     return output::say_json(&new);
                 } else if !global.quiet {
@@ -62,10 +84,14 @@ impl Token {
                 }
                 return Ok(say!("{}", new.secret)?);
             }
-            Self::Set { which, grants } => (which, Some(grants.grant)),
+            Self::Set { which, grants } => (which, Some(grants)),
             Self::Revoke { which } => (which, None),
         };
-        let tokens = global.open().await?.tokens();
+        let database = global.open().await?;
+        if let Some(grants) = &grants {
+            grants.warn_of_bare_sources(&database).await;
+        }
+        let tokens = database.tokens();
         let mut chosen = tokens.tokens().await?;
         chosen.retain(|token| !token.revoked && (token.id == which || token.station == which));
         // The argument is not repeated, since it may be a secret that was given by mistake.
@@ -78,7 +104,7 @@ impl Token {
         chosen.sort_by_key(|token| secret.contains(&token.id));
         for server::Token { id, .. } in &chosen {
             match &grants {
-                Some(grants) => tokens.set_grants(id, grants.clone()).await?,
+                Some(grants) => tokens.set_grants(id, grants.grant.clone()).await?,
                 None => tokens.revoke(id).await?,
             }
         }

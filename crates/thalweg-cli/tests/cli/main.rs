@@ -25,6 +25,7 @@ mod routes;
 mod serving;
 #[cfg(unix)]
 mod skins;
+mod slips;
 #[cfg(unix)]
 mod terminal;
 #[cfg(unix)]

@@ -40,3 +40,28 @@ fn results_errors_and_mistakes_in_arguments_are_printed_without_control_characte
         assert_printable(&printed);
     }
 }
+
+#[test]
+fn work_that_goes_on_shows_its_progress_on_a_terminal() {
+    use std::{
+        io::{Read, Write},
+        process::Stdio,
+    };
+
+    let folder = Folder::new();
+    let terminal = nix::pty::openpty(None, None).unwrap();
+    let mut ingest = folder.command("ingest - --source weir");
+    ingest.env("TERM", "xterm").stdin(Stdio::piped()).stdout(Stdio::null()).stderr(terminal.slave);
+    let mut running = ingest.spawn().unwrap();
+    drop(ingest);
+
+    // Its input has not come, so it is at work until the line has been seen.
+    let (mut screen, mut shown) = (fs::File::from(terminal.master), Vec::new());
+    while !String::from_utf8_lossy(&shown).contains("reading standard input, ") {
+        let mut byte = [0];
+        screen.read_exact(&mut byte).unwrap();
+        shown.extend(byte);
+    }
+    running.stdin.take().unwrap().write_all(b"time,stage\n2026-03-01,1\n").unwrap();
+    assert!(running.wait().unwrap().success());
+}

@@ -58,7 +58,7 @@ fn failures_are_retried_then_buried_with_the_end_of_their_output() {
         (&"line 3".into(), &"bad".into(), &2.into())
     );
     assert!(dead["reason"].as_str().unwrap().ends_with("9999\nno? good (exit status: 7)"));
-    assert_eq!(folder.ok("feed purge jobs 99"), "purged 0 dead letters\n");
+    folder.fails("feed purge jobs 99", 1, "purged 0 of 1");
     assert_eq!(folder.ok("feed redrive jobs --all"), "redrove 1 dead letter\n");
     assert_eq!(fields(&folder.ok("feed list --json"), &["name", "ready", "dead"]), "jobs 1 0");
     folder.ok("work jobs --until-empty --attempt-cap 1 --handler-timeout 50ms -- sleep 600");

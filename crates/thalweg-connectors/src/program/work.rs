@@ -21,7 +21,14 @@ impl Program {
 
     async fn run(self: Arc<Self>, job: Job<Vec<u8>>) -> Result<(), Failure> {
         let mut group = self.start(&job).await.map_err(|error| {
-            Failure::halt(format_args!("cannot start {}: {error}", self.name.display()))
+            let is_a_line = error.kind() == io::ErrorKind::NotFound
+                && self.name.to_string_lossy().contains(' ');
+            let advice = if is_a_line {
+                "; there is no shell, so give each word apart, or use sh -c"
+            } else {
+                ""
+            };
+            Failure::halt(format_args!("cannot start {}: {error}{advice}", self.name.display()))
         })?;
         let (is_running, has_ended) = oneshot::channel::<()>();
         let has_ended = has_ended.shared();

@@ -18,7 +18,7 @@ use crate::{
 };
 
 pub(super) const OTHER_CONTENT: &str =
-    "the approval is for other content, or the store has changed";
+    "the approval is mistyped or for other content, or the store has changed";
 
 /// What a person has said of a standing refusal.
 pub(super) struct Decision<'a> {
@@ -39,6 +39,7 @@ fn find(tx: &Transaction<'_>, pass: Option<u64>) -> Result<Standing, Error> {
     let all = &tx.source.standing;
     match all.iter().rfind(|standing| pass.is_none_or(|pass| pass == standing.pass)) {
         Some(standing) => Ok(standing.clone()),
+        None if tx.is_new() => Err(Error::UnknownSource { of: tx.name.clone() }),
         None if all.is_empty() => Err(Error::NoRefusal { of: tx.name.clone() }),
         None => Err(rejected(format!(
             "pass {} is not a refusal that stands; these are: {}",

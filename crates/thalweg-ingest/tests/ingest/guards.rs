@@ -58,7 +58,7 @@ async fn a_token_approves_only_that_content_on_that_state() {
 
     let other_content = submit(first(11), &token).await;
     assert_eq!(other_content.status, Status::Refused);
-    assert!(other_content.reasons[1].starts_with("the approval is for other content"));
+    assert!(other_content.reasons[1].starts_with("the approval is mistyped or for other content"));
     assert_eq!(submit(first(10), &token).await.status, Status::Applied);
 
     assert_eq!(submit(first(100), &None).await.counts.new, 90);

@@ -100,7 +100,7 @@ async fn export(caller: Caller, Query(query): Query<Vec<(String, String)>>) -> A
     for (name, text) in query {
         match &*name {
             "format" => text.parse().map(|given| format = given),
-            _ => options.set(&name, &text),
+            _ => options.set(&name.replace('-', "_"), &text),
         }
         .map_err(|cause| Problem::new(Code::Invalid, format!("the query: {name}: {cause}")))?;
     }

@@ -79,8 +79,11 @@ pub(crate) fn router(server: Server) -> Router {
     router
         .route("/openapi.json", get(async || document))
         .merge(console::routes())
-        .fallback(fail(Code::NotFound, "there is no such route; /openapi.json lists them"))
-        .method_not_allowed_fallback(fail(Code::MethodNotAllowed, "the route takes another method"))
+        .fallback(fail(Code::NotFound, "the API has no such path; /openapi.json lists them"))
+        .method_not_allowed_fallback(fail(
+            Code::MethodNotAllowed,
+            "the path takes another method, which the Allow header names",
+        ))
         .layer(middleware::from_fn_with_state(server.clone(), around))
         .with_state(server)
 }

@@ -163,7 +163,8 @@ async fn upload(
                 "approve" => options.submit.approve = Some(text),
                 "replace" => options.submit.replace.push(text.parse()?),
                 "max_differences" => options.submit.max_differences = text.parse()?,
-                _ => options.set(&name, &text)?,
+                // Errors name an option as its flag is spelt.
+                _ => options.set(&name.replace('-', "_"), &text)?,
             }
             Ok(())
         };

@@ -23,7 +23,7 @@ pub(super) fn line_at(text: &[u8], offset: usize) -> usize {
 struct File {
     db: Option<String>,
     feed_url: Option<String>,
-    listen: Option<String>,
+    listen: Option<Spanned<String>>,
     device: Option<Spanned<String>>,
     #[serde(default)]
     hosts: Vec<Spanned<String>>,
@@ -113,7 +113,7 @@ pub(super) fn parse(text: &str, folder: &Path) -> Result<Config, Mistake> {
     Ok(Config {
         db: file.db.map(beside),
         feed_url: file.feed_url,
-        listen: file.listen.unwrap_or(usual.listen),
+        listen: file.listen.map_or(Ok(usual.listen), address)?,
         device: file.device.map_or(Ok(usual.device), |device| name("device id", device))?,
         hosts: each(file.hosts, host)?,
         max_connections: file.max_connections.unwrap_or(usual.max_connections),
@@ -197,6 +197,11 @@ fn each<T, U>(tables: Vec<T>, check: impl Fn(T) -> Result<U, Mistake>) -> Result
 fn name(what: &'static str, name: Spanned<String>) -> Result<String, Mistake> {
     check_name(what, name.get_ref()).map_err(|error| mistake(&name, error))?;
     Ok(name.into_inner())
+}
+
+fn address(listen: Spanned<String>) -> Result<String, Mistake> {
+    crate::listener::check_address(listen.get_ref()).map_err(|error| mistake(&listen, error))?;
+    Ok(listen.into_inner())
 }
 
 fn host(host: Spanned<String>) -> Result<String, Mistake> {

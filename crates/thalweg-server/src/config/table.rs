@@ -17,6 +17,11 @@ pub(super) fn mistake<T>(place: &Spanned<T>, problem: impl Display) -> Mistake {
 
 /// What to say of a key that is none of those `known`.
 pub(super) fn unknown_key(key: &str, known: &[&str]) -> String {
+    const OF_THE_FILE: [&str; 7] =
+        ["db", "feed_url", "listen", "device", "hosts", "max_connections", "zone"];
+    if OF_THE_FILE.contains(&key) {
+        return format!("`{key}` belongs at the top of the file, above the first [[table]]");
+    }
     let likeness = |other: &&&str| strsim::jaro_winkler(&key.to_lowercase(), other);
     match known
         .iter()

@@ -178,5 +178,14 @@ fn strictly<'de, T: Deserialize<'de>>(
         (Some(field), _) => format!("{what}: unknown field `{field}`"),
         (None, Err(error)) => format!("{what}: {error}"),
     };
+    // All that chrono says of a time is where it stopped reading.
+    let is_of_time = ["premature end of input", "input contains invalid characters"]
+        .iter()
+        .any(|said| detail.contains(said));
+    let advice = match is_of_time {
+        true => "a time is written as 2026-03-01T12:00:00Z, with %2B for a + in a query",
+        false => "/openapi.json describes this call",
+    };
+    let detail = format!("{detail}; {advice}");
     Err(undecodable(detail))
 }
