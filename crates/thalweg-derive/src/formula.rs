@@ -41,14 +41,62 @@ impl MatchLiteral for Numbers {
     }
 }
 
+enum Bracket {
+    Plain,
+    FirstArgument(&'static str),
+    SecondArgument,
+}
+
+/// Writes each `max(a, b)` as `((a) max (b))`. The library does the same, but not for a call in another's second
+/// argument. There is nothing if a comma or a bracket is out of place.
+fn without_commas(text: &str) -> Option<String> {
+    let mut written = String::new();
+    let mut open = Vec::new();
+    let mut is_in_name = false;
+    for character in text.chars() {
+        match (character, open.last_mut()) {
+            ('{' | '}', _) => is_in_name = character == '{',
+            _ if is_in_name => {}
+            ('(', _) => {
+                let before = written.trim_end();
+                let function =
+                    ["pow", "min", "max", "atan2"].into_iter().find(|name| before.ends_with(name));
+                if let Some(name) = function {
+                    written.replace_range(before.len() - name.len().., "(");
+                }
+                open.push(function.map_or(Bracket::Plain, Bracket::FirstArgument));
+            }
+            (',', Some(bracket)) => {
+                let Bracket::FirstArgument(name) =
+                    std::mem::replace(bracket, Bracket::SecondArgument)
+                else {
+                    return None;
+                };
+                written.extend([") ", name, " ("]);
+                continue;
+            }
+            (')', _) => match open.pop()? {
+                Bracket::Plain => {}
+                Bracket::FirstArgument(_) => return None,
+                Bracket::SecondArgument => written.push(')'),
+            },
+            _ => {}
+        }
+        written.push(character);
+    }
+    Some(written)
+}
+
 pub(crate) struct Formula(FlatEx<f64, Operators, Numbers>);
 
 impl Formula {
     pub(crate) fn parse(text: &str) -> Result<Self, Error> {
         limits::check("the formula", text.len(), limits::MAX_REMARK_BYTES, "bytes")?;
-        let advice = "write each series in braces and a power as pow(a, b), and put a function with a comma only \
-                      before another's comma, as in max(pow({weir/stage}, 2), 0.5)";
-        let formula = FlatEx::parse(text).map(Self);
+        let advice = "write each series in braces and a power as pow(a, b), as in max(pow({weir/stage}, 2), 0.5)";
+        let text = without_commas(text).ok_or_else(|| {
+            rejected(format!("a comma or a bracket in the formula is out of place; {advice}"))
+        })?;
+        let formula = FlatEx::parse(&text).map(Self);
         let formula = formula
             .map_err(|error| rejected(format!("the formula cannot be read: {error}; {advice}")))?;
         match formula.series().iter().find(|name| !name.contains('/')) {
@@ -94,12 +142,24 @@ mod tests {
             ("-pow({w/b}, 2) * 2 + max({w/a}, 1 + 2)", Some(0.0)),
             ("pow({w/a} - 5, {w/b} + 1) + log10(100)", Some(29.0)),
             ("max(min({w/a}, 5), 0) * 1e-1-{w/b}", Some(-1.5)),
+            ("max(0, min({w/a}, 5)) + pow(2, max (1, {w/b, (m)}) + 1)", Some(13.0)),
+            ("2 * atan2(0, min({w/a}, {w/b})) - pow(-2, 2)", Some(-4.0)),
             ("max(sqrt(-{w/a}), {w/b})", None),
             ("{w/a} / ({w/b} - 2)", None),
         ] {
             assert_eq!(of(text), value, "{text}");
         }
-        for text in ["-{w/a}^2", "log({w/a})", "w/a * 2", "1 + 2", "{w/a} +", ""] {
+        for text in [
+            "-{w/a}^2",
+            "log({w/a})",
+            "w/a * 2",
+            "1 + 2",
+            "{w/a} +",
+            "",
+            "max({w/a})",
+            "max({w/a}, 1, 2)",
+            "({w/a}, 1)",
+        ] {
             assert!(Formula::parse(text).is_err(), "{text}");
         }
     }
