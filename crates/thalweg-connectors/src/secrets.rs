@@ -43,15 +43,16 @@ pub(crate) fn is_secret_name(name: &str) -> bool {
     .any(|word| name.contains(word))
 }
 
+pub(crate) fn looks_like_a_key(value: &str) -> bool {
+    let has = |kind: fn(&u8) -> bool| value.as_bytes().iter().any(kind);
+    value.len() >= SHORTEST_KEY_BYTES && has(u8::is_ascii_alphabetic) && has(u8::is_ascii_digit)
+}
+
 impl Secrets {
     /// Adds the value of something whose name says that it is a secret.
     pub(crate) fn add(&mut self, secret: &str) {
         self.extend([secret.to_owned()]);
-        let has = |kind: fn(&u8) -> bool| secret.as_bytes().iter().any(kind);
-        if secret.len() >= SHORTEST_KEY_BYTES
-            && has(u8::is_ascii_alphabetic)
-            && has(u8::is_ascii_digit)
-        {
+        if looks_like_a_key(secret) {
             self.keys.extend(spellings(secret));
         }
     }

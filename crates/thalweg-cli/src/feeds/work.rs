@@ -9,10 +9,11 @@ use thalweg::{
     feed::{FeedSection, PipelineError, Queue, SettingError, Summary},
     log::{self, Pattern},
     routes,
+    server::Config,
 };
 
 use super::feed;
-use crate::{Global, output, signals::Signals};
+use crate::{Global, global::usual_config, output, signals::Signals};
 
 #[derive(Args)]
 pub(crate) struct Work {
@@ -77,6 +78,8 @@ impl Work {
             output::warn(feed::unknown(&self.feed));
         }
 
+        // Reading it is what makes its secrets known. If the store was named, it has not been read yet.
+        _ = usual_config().map(Config::read);
         // It is ours only if the store is in PostgreSQL. Otherwise it was set for the command.
         if !global.is_postgres() {
             self.pass_env.push("PGPASSWORD".to_owned());

@@ -129,17 +129,18 @@ fn the_stores_credentials_are_handed_on_only_when_asked() {
 #[test]
 fn the_secrets_of_sources_are_handed_on_only_to_a_command_that_asks() {
     let folder = Folder::new();
-    let source = "[[source]]\nname = 'a'\nurl = 'http://127.0.0.1:1/${AGENCY}?at=${PLACE}'";
+    let source = "[[source]]\nname = 'a'\nurl = 'http://127.0.0.1:1/${PLACE}?key=${API_KEY}'";
     folder.write("thalweg.toml", source);
-    folder.write("handler.sh", "echo $AGENCY,$PLACE,$OWN");
+    folder.write("handler.sh", "echo $API_KEY,$PLACE");
     for (flags, line, seen) in [
-        ("", "sh handler.sh", ",/,own\n"),
-        (" --pass-env AGENCY", "sh handler.sh", "k3y,/,own\n"),
-        ("", "echo ${AGENCY}", "k3y\n"),
+        ("", "sh handler.sh", ",weir\n"),
+        (" --db thalweg.db", "sh handler.sh $API_KEY_2", ",weir\n"),
+        (" --pass-env API_KEY", "sh handler.sh", "k3y,weir\n"),
+        ("", "echo ${API_KEY}", "k3y\n"),
     ] {
         folder.pipe("feed push jobs", "a");
         let mut worker = folder.command(&format!("work jobs --until-empty{flags} -- sh -c"));
-        worker.arg(line).env("AGENCY", "k3y").env("PLACE", "/").env("OWN", "own");
+        worker.arg(line).env("API_KEY", "k3y").env("PLACE", "weir");
         assert_eq!(String::from_utf8(worker.output().unwrap().stdout).unwrap(), seen);
     }
 }

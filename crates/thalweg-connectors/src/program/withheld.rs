@@ -2,7 +2,10 @@
 
 use std::{env, ffi::OsString, path::Path, process::Command};
 
-use crate::template::secret_variables;
+use crate::{
+    secrets::{is_secret_name, looks_like_a_key},
+    template::secret_variables,
+};
 
 /// Names those that were withheld, parted by commas.
 const WITHHELD: &str = "THALWEG_WITHHELD";
@@ -11,7 +14,7 @@ const WITHHELD: &str = "THALWEG_WITHHELD";
 const OF_THE_STORE: [&str; 4] = ["THALWEG_DB", "THALWEG_TOKEN", "THALWEG_FEED_URL", "PGPASSWORD"];
 
 /// The variables of this process that a [`Program`](crate::Program) does not get: those that let it into the
-/// store, and those that any source or webhook takes a [secret](crate::Endpoint) from.
+/// store, and those that any source or webhook takes a [credential](crate::Endpoint) from.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Withheld {
     passed: Vec<String>,
@@ -36,17 +39,9 @@ impl Withheld {
 
     /// `arguments` are the command's. A secret that they name is meant for it.
     pub(super) fn remove_from(&self, command: &mut Command, arguments: &[OsString]) {
-        let is_named = |name: &str| {
-            let mut words = arguments.iter().map(|argument| argument.to_string_lossy());
-            words.any(|word| {
-                word.contains(&format!("${name}")) || word.contains(&format!("${{{name}"))
-            })
-        };
-        // `${HOME}` may stand in a path, and is no secret.
-        let is_folder =
-            |name: &str| env::var_os(name).is_some_and(|value| Path::new(&value).is_dir());
+        let arguments = arguments.join(" ".as_ref());
         let mut names = secret_variables();
-        names.retain(|name| !is_named(name) && !is_folder(name));
+        names.retain(|name| is_credential(name) && !expands(&arguments.to_string_lossy(), name));
         names.extend(OF_THE_STORE.map(str::to_owned));
         names.retain(|name| {
             !self.passed.contains(name) && env::var_os(name).is_some_and(|value| !value.is_empty())
@@ -59,4 +54,19 @@ impl Withheld {
             command.env(WITHHELD, Vec::from_iter(names).join(","));
         }
     }
+}
+
+/// A setting may as well take a station's name or `HOME` from the environment, and a script would go wrong without.
+fn is_credential(name: &str) -> bool {
+    let value = env::var(name).unwrap_or_default();
+    let is_folder = Path::new(&value).is_absolute() && Path::new(&value).is_dir();
+    !is_folder && (is_secret_name(name) || value.contains("://") || looks_like_a_key(&value))
+}
+
+/// Whether `script` has `$name` or `${name}`.
+fn expands(script: &str, name: &str) -> bool {
+    let mut after_dollars = script.split('$').skip(1).map(|rest| rest.trim_start_matches('{'));
+    after_dollars.any(|rest| {
+        rest.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next() == Some(name)
+    })
 }
