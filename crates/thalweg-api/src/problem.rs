@@ -82,7 +82,7 @@ codes! {
     NotFound 404 "There is no such thing",
     UnknownConsumer 404 "There is no such consumer",
     NoRefusal 404 "No refusal stands",
-    MethodNotAllowed 405 "The route does not take this method",
+    MethodNotAllowed 405 "The path does not take this method",
     SlowBody 408 "The body did not arrive in time",
     Exists 409 "The name is taken",
     UnexpectedOffset 409 "The stream ends elsewhere",

@@ -35,8 +35,8 @@ impl Options {
     #[doc(hidden)]
     pub const DESCRIBED: &[Described] = &[
         Described::new("time", "COL[,COL]", "The column of the time, or several, as in 1,2"),
-        Described::new("time_format", "FORMAT", "dmy, mdy, ymd, unix, unix-ms, unix-us, unix-ns, excel, or a pattern \
-            like \"%d/%m/%Y %H:%M\""),
+        Described::new("time_format", "FORMAT", "dmy, mdy, ymd, unix, unix-ms, unix-us, unix-ns, excel, interval, offset, \
+            or a pattern like \"%d/%m/%Y %H:%M\""),
         Described::new("zone", "ZONE", "The zone of times of day that state none, such as UTC, Europe/Berlin or \
             -04:00 [default: THALWEG_ZONE, or as in thalweg.toml; otherwise it asks]"),
         Described::new("site", "COL|none", "A column that tells apart the rows of different sites, parameters or \
@@ -53,7 +53,8 @@ impl Options {
         Described::new("skip_bad_rows", "", "Leave out rows that cannot be read, such as notes, and report them. Stored \
             readings that they might stand for are retained"),
         Described::new("header", "N|none", "The line that names the columns"),
-        Described::new("sheet", "SHEET", "The sheet of a workbook, by name or position"),
+        Described::new("sheet", "SHEET", "The sheet of a workbook, by name or position, a zip's member, or the \
+            path of the records in JSON"),
         Described::new("delimiter", "DELIMITER", "comma, semicolon, tab, pipe or spaces"),
         Described::new("decimal", "MARK", "The decimal mark: point or comma"),
         Described::new("encoding", "NAME", "The text's encoding, if not UTF-8, UTF-16 or Windows-1252"),

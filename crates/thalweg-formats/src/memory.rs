@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::{
     DateOrder, Options,
     positions::Positions,
-    readings::{Origin, Subjects, Units},
+    readings::{Origin, Signs, Subjects, Units},
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,8 +36,8 @@ pub(crate) struct Memory {
     #[serde(default, skip_serializing_if = "Origin::is_empty")]
     pub(crate) origin: Origin,
     /// What else may tell where its files are from.
-    #[serde(default, skip_serializing_if = "Origin::is_empty")]
-    pub(crate) signs: Origin,
+    #[serde(default, skip_serializing_if = "Signs::is_empty")]
+    pub(crate) signs: Signs,
     /// The columns of numbers that `--value` has left out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) left_out: Option<Vec<String>>,
@@ -60,7 +60,7 @@ impl Memory {
             time_rules: Self::TIME_RULES,
             frequency: None,
             origin: Origin::new(),
-            signs: Origin::new(),
+            signs: Signs::new(),
             left_out: None,
         }
     }

@@ -10,7 +10,7 @@ use crate::{
     memory::Memory,
     notes::Notes,
     pages, positions,
-    readings::{self, Gaps, LoneMarkers, Suspicion},
+    readings::{self, Gaps, LoneMarkers},
     reshape,
 };
 
@@ -218,22 +218,30 @@ impl Draft {
 
     /// For each doubt, the series and the span whose first stored readings would tell.
     pub fn doubts(&self) -> Vec<(&str, Span)> {
-        let Parsed { open_cells, lone_markers, gaps, .. } = &self.0;
+        let Parsed { open_cells, lone_markers, gaps, suspicion, .. } = &self.0;
+        let place = suspicion.iter().flat_map(|suspicion| suspicion.doubts(&self.0));
         let cells =
             open_cells.iter().map(|cell| (&*cell.series, Span::covering(cell.time, cell.time)));
         let markers = lone_markers.iter().map(|lone| (&*lone.series, Span::ALL));
         let gaps = gaps.spans.iter().map(|(series, span)| (&**series, *span));
-        Suspicion::doubts(&self.0).chain(cells).chain(markers).chain(gaps).collect()
+        place.chain(cells).chain(markers).chain(gaps).collect()
+    }
+
+    /// For a source whose values rightly jump, so that a jump is no sign of another place.
+    #[doc(hidden)]
+    pub fn trust_values(&mut self) {
+        self.0.suspicion = None;
     }
 
     /// Settles each doubt by what is `stored` for it, or by the file alone if that is not to be had.
     pub fn finish(self, stored: Option<&[Vec<Reading>]>) -> Parsed {
         let Self(mut parsed) = self;
-        let count = Suspicion::doubts(&parsed).count();
-        let (for_suspicion, stored) =
-            stored.and_then(|stored| stored.split_at_checked(count)).unzip();
+        let mut stored = stored;
         if let Some(suspicion) = parsed.suspicion.take() {
-            suspicion.settle(for_suspicion.unwrap_or_default(), &mut parsed);
+            let count = suspicion.doubts(&parsed).len();
+            let own;
+            (own, stored) = stored.and_then(|stored| stored.split_at_checked(count)).unzip();
+            suspicion.settle(own.unwrap_or_default(), &mut parsed);
         }
         let cells = std::mem::take(&mut parsed.open_cells);
         let lone_markers = std::mem::take(&mut parsed.lone_markers);

@@ -107,8 +107,10 @@ async fn read(
     let source = options.source_for(file.label())?;
     let known = target.series(&source_pattern(&source)?).await?;
     let mut reader = Reader::new(&source, options.read.clone()).default_zone(options.default_zone);
+    let mut guard = options.submit.guard;
     match target.sources(&Pattern::exact(&source)?).await?.pop() {
         Some(stored) => {
+            guard = guard.over(stored.guard);
             // A series that has been renamed is still in the files under its old name.
             let names = known.iter().flat_map(|one| one.aliases.iter().chain([&one.name]));
             let names = names.cloned().collect();
@@ -121,7 +123,7 @@ async fn read(
         reader = reader.pages(reply.pages);
     }
     let mut hasher = blake3::Hasher::new();
-    let draft = match file.bytes {
+    let mut draft = match file.bytes {
         #[cfg(feature = "arrow")]
         crate::file::Bytes::Frame(frame) => {
             frame.write_contents(&mut hasher).map_err(Error::Open)?;
@@ -132,6 +134,9 @@ async fn read(
         }
     };
     (file.progress)(1.0);
+    if guard.guard_values == Some(false) {
+        draft.trust_values();
+    }
     // For a blind sender nothing may depend on a stored value, or a warning would confirm a guess at it.
     let stored =
         if options.submit.is_blind { None } else { stored_for(target, &draft, &known).await };

@@ -185,3 +185,14 @@ fn a_stem_neither_joins_two_files_nor_starts_a_twin() {
     folder.fails("ingest data(1).csv", 1, "give --source \"data\" if it is a version");
     assert_eq!(fields(&folder.ok("status --json"), &["source"]), "data");
 }
+
+#[test]
+fn another_places_file_is_refused_unless_the_sources_values_may_jump() {
+    let folder = Folder::new();
+    folder.write("north.csv", "area,date,load\nnorth,2026-03-13,141\n");
+    folder.write("south.csv", "area,date,load\nsouth,2026-03-13,152\n");
+    let outcome = folder.run("ingest north.csv south.csv --source grid");
+    assert!(outcome.code == 3 && outcome.out.contains("was \"north\""), "{}", outcome.out);
+    folder.ok("source set grid --guard-values false");
+    folder.ok("ingest south.csv --source grid");
+}

@@ -56,6 +56,13 @@ fn the_readme_prints_what_it_shows() {
 }
 
 #[test]
+fn the_pages_on_files_print_what_they_show() {
+    for page in ["ingesting", "files", "times", "values", "versions"] {
+        assert!(run_page(&format!("docs/{page}.md")) > 0, "{page}");
+    }
+}
+
+#[test]
 #[ignore = "needs sqlite3 and curl"]
 fn the_tour_prints_what_it_shows() {
     thalweg_test_servers::require("sqlite3");

@@ -103,7 +103,7 @@ pub(crate) fn subject(name: &str) -> Option<Subject> {
                           city country region parameter param parm variable analyte characteristic \
                           determinand pollutant metric field measurement element series indicator \
                           symbol ticker unit units uom einheit river lake borehole piezometer \
-                          buoy probe estacion estación stazione standort locatie measure geo abbr \
+                          buoy probe estacion estación stazione standort locatie measure abbr \
                           abbreviation contador compteur zähler";
     const NUMBERS: [&str; 9] =
         ["identifier", "identificatie", "number", "nummer", "code", "id", "no", "nr", "cd"];

@@ -321,7 +321,7 @@ impl<'a> Extraction<'a> {
             }
         }
         // After those, whose message has the lines of two rows that meet.
-        if self.policy == Duplicates::Error {
+        if self.policy == Duplicates::Error && self.selection.sites.columns.is_empty() {
             self.sites.check_blocks()?;
         }
         self.series

@@ -24,8 +24,8 @@ pub(super) struct Keys {
     pub(super) subjects: Vec<usize>,
     /// Identifiers of no one knows what. Each must be constant in a site, or new at each instant.
     pub(super) ids: Vec<usize>,
-    /// Where no site is named, the other columns of text or identifiers. Only their cells can show that they say
-    /// what a row is of.
+    /// The other columns of text, identifiers or coordinates. Only their cells can show that they say what a row
+    /// is of.
     pub(super) unknown: Vec<usize>,
     /// The fewest subjects that, with those of `--site`, part the first rows by what they are of.
     pub(super) varying: Vec<usize>,
@@ -63,11 +63,15 @@ impl Finder<'_> {
                 keys.ids.push(column);
             }
         }
-        if !self.sites.is_complete && self.sites.columns.is_empty() {
+        if !self.sites.is_complete {
             let is_unknown = |column: &usize| {
+                let (name, profile) = (self.columns.name(*column), &self.survey.columns[*column]);
+                let first = profile.texts.first.as_ref().map_or("", |(_, text)| text);
                 let is_text =
-                    self.holds_names(*column) && !names::is_for_text(self.columns.name(*column));
-                keys.ids.contains(column) || is_text && !keys.subjects.contains(column)
+                    self.holds_names(*column) && !profile.is_boolean() && !names::is_for_text(name);
+                (is_text || keys.ids.contains(column) || names::is_coordinate(name))
+                    && !keys.subjects.contains(column)
+                    && !names::is_for_edition(name, first)
             };
             keys.unknown = free.iter().copied().filter(is_unknown).take(MAX_UNKNOWN).collect();
         }

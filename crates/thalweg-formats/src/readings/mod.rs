@@ -48,8 +48,13 @@ use self::{
     stages::{Decisions, Stages},
 };
 pub(crate) use self::{
-    ending::OpenCell, gaps::Gaps, markers::LoneMarkers, origin::Origin, sites::Subjects,
-    suspicion::Suspicion, units::Units,
+    ending::OpenCell,
+    gaps::Gaps,
+    markers::LoneMarkers,
+    origin::Origin,
+    sites::Subjects,
+    suspicion::{Signs, Suspicion},
+    units::Units,
 };
 use crate::{
     Error, Options, Parsed, Zone,
@@ -160,12 +165,10 @@ pub(crate) fn read(
         notes.found("zone", "each time's own", "every time states it");
     }
     extraction.sites.remember(&mut memory.subjects)?;
-    if sites.columns.is_empty() && !sites.is_complete {
-        let coordinates = origin::coordinates(layout);
-        let coordinates = coordinates.iter().map(|(name, text)| (&**name, &**text));
-        parsed.suspicion =
-            Suspicion::of(extraction.sites.constants().chain(coordinates), &mut memory.signs);
-    }
+    let coordinates = if sites.is_complete { Origin::new() } else { origin::coordinates(layout) };
+    let coordinates = coordinates.iter().map(|(name, text)| (&**name, &**text));
+    let changed_sign =
+        suspicion::first_change(extraction.sites.constants().chain(coordinates), &mut memory.signs);
     let hints = duplicates::Hints {
         ignores_summer_time: first_clock.is_some() && *zone == Zone::UTC,
         site_flags: Some(&selection.keys.likely)
@@ -175,7 +178,18 @@ pub(crate) fn read(
     extraction.finish(&hints, &skipped_lines, parsed, notes)?;
     if let Some(bounds) = parsed.bounds {
         check_calendar(bounds, &time, notes)?;
+        if let Some(line) = first_clock {
+            zoning::check_standard_time(
+                &time,
+                *zone,
+                line,
+                bounds.map(|(instant, _)| instant),
+                notes,
+            )?;
+        }
     }
+    parsed.suspicion = changed_sign
+        .and_then(|change| Suspicion::new(change, &parsed.series, context.known_series));
     let shown = Scheme::order(scheme)
         .filter(|&order| survey.times.shows(order) || time.captioned_order() == Some(order));
     memory.date_order = shown.or(memory.date_order);

@@ -54,6 +54,17 @@ pub(super) fn is_for_text(name: &str) -> bool {
     words(name).last().is_some_and(|last| WORDS.split(' ').any(|word| word == last))
 }
 
+pub(super) fn is_coordinate(name: &str) -> bool {
+    matches!(&*words(name).concat(), "latitude" | "lat" | "longitude" | "lon" | "long")
+}
+
+/// Whether a column of this name, with such `text`, tells how far its values have come, and not what they are of.
+pub(super) fn is_for_edition(name: &str, text: &str) -> bool {
+    const WORDS: &str = "run version release revision batch forecast status provisional preliminary final \
+                         approved revised validated raw measured estimated interpolated vorläufig geprüft";
+    words(name).iter().chain(&words(text)).any(|own| WORDS.split(' ').any(|word| word == own))
+}
+
 /// Whether `name` is one for an identifier of something, which may be the row or its site.
 pub(super) fn is_id(name: &str) -> bool {
     const NAMES: [&str; 7] =

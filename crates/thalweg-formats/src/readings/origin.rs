@@ -22,7 +22,6 @@ const THINGS: &str = "station site location serial sn logger device instrument g
                       stazione stasjon locatie meter zähler";
 const ASPECTS: &str = "id identifier name number no nr code nummer namn navn naam nom nombre nome \
                        numero número numéro codigo código codice";
-const COORDINATES: &str = "latitude lat longitude lon long";
 
 /// Why a file may be from elsewhere. What it says replaces what is `remembered`.
 pub(super) fn check(layout: &Layout, remembered: &mut Origin) -> Vec<String> {
@@ -46,7 +45,7 @@ pub(super) fn check(layout: &Layout, remembered: &mut Origin) -> Vec<String> {
 }
 
 pub(super) fn coordinates(layout: &Layout) -> Origin {
-    stated(&layout.titles, |what| is_among(COORDINATES, what))
+    stated(&layout.titles, names::is_coordinate)
 }
 
 /// The facts whose names, as words in lower case, are wanted.
@@ -87,15 +86,14 @@ fn setting<'a>(line: &'a Row, below: Option<&'a Row>) -> (&'a str, &'a str) {
 /// Whether `line` names the cells under it. It does if a name stands where a setting would have its value.
 fn is_header_of(line: &Row, below: &Row) -> bool {
     let is_name = |cell: &str| {
-        let words = names::words(cell);
-        let is_of_place =
-            |word: &str| is_among(COORDINATES, word) || is_among("elevation altitude height", word);
-        let is_aspect = |word: &str| {
-            ASPECTS.split(' ').any(|aspect| aspect.len() > 4 && word.ends_with(aspect))
-        };
-        names_an_origin(&words.join(" "))
-            || matches!(&words[..], [only] if is_of_place(only) || is_among(ASPECTS, only) || is_aspect(only))
+        let last = names::words(cell).pop().unwrap_or_default();
+        // As in `Klimatnummer`. Short words such as `no` end too many others.
+        let ends_in = |aspect: &str| last == aspect || aspect.len() > 4 && last.ends_with(aspect);
+        ASPECTS.split(' ').any(ends_in)
+            || names::is_coordinate(cell)
+            || is_among("elevation altitude height", &last)
     };
+    // Settings on one line have their values in every second cell.
     below.line == line.line + 1
         && !line.get(0).ends_with([':', '='])
         && line.cells().take(MAX_CELLS).skip(1).step_by(2).any(is_name)
@@ -116,11 +114,12 @@ fn names_an_origin(what: &str) -> bool {
     };
     let what = format!(" {what} ").replace(" s n ", " sn ");
     let words = || what.split_whitespace().filter(|word| !is_among(JOINERS, word));
-    // `Stations` alone may be a count of them.
-    let is_plural = words().count() == 1 && words().any(|word| word.ends_with('s'));
+    // Alone, `Stations` may be a count, and `Meter` or `Pegel` a reading.
+    let is_unsure = words().count() == 1
+        && words().any(|word| word.ends_with('s') || is_among("meter zähler pegel", word));
     what == " plot title "
         || words().count() <= 3
-            && !is_plural
+            && !is_unsure
             && words().any(is_thing)
             && words().all(|word| is_thing(word) || is_among(ASPECTS, word))
 }

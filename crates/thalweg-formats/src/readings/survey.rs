@@ -50,6 +50,7 @@ pub(super) struct Profile {
     has_sure_annotation: bool,
     /// How many of the texts are codes such as `Ice`.
     codes: u64,
+    booleans: u64,
     /// How many of the texts are numbers with a unit, and the first two units among them.
     quantities: u64,
     units: Vec<String>,
@@ -121,6 +122,7 @@ impl Profile {
             annotated: 0,
             has_sure_annotation: false,
             codes: 0,
+            booleans: 0,
             quantities: 0,
             units: Vec::new(),
         }
@@ -165,6 +167,7 @@ impl Profile {
         self.longest_text = self.longest_text.max(cell.len());
         note(&mut self.distinct_texts, MAX_DISTINCT_TEXTS, cell);
         if !cell.contains(char::is_numeric) {
+            self.booleans += u64::from(number::of_boolean(cell).is_some());
             self.has_bounds |= annotated::is_bound(cell);
             // Codes count only beside annotated numbers, so a column of words is spared the search.
             let is_sought = self.annotated > 0 || self.texts.count <= MAX_CODES_FIRST;
@@ -213,11 +216,9 @@ impl Profile {
         self.numbers > 0 && self.numbers >= texts || is_annotated
     }
 
-    /// Whether it holds `true` and `false`, and nothing else.
+    /// Whether most of its cells are `true` or `false`.
     pub(super) fn is_boolean(&self) -> bool {
-        self.numbers == 0
-            && self.texts.count > 0
-            && self.distinct_texts.iter().all(|text| number::of_boolean(text).is_some())
+        self.booleans * 2 > self.numbers + self.texts.count
     }
 
     /// The decimal mark that most of its unambiguous numbers have.

@@ -1,5 +1,7 @@
 //! Deciding the zone of times that do not state their own, or asking for it.
 
+use chrono::{DateTime, Datelike, Utc};
+
 use super::Context;
 use crate::{
     Error, Zone,
@@ -111,7 +113,6 @@ pub(super) fn decide(
         let explained = memory.zone_names.get_or_insert_default();
         let new: Vec<_> = names.iter().filter(|name| !explained.contains(name)).cloned().collect();
         explained.extend(new);
-        check_standard_time(time, zone, line, notes)?;
         return Ok((zone, "--zone"));
     }
     if vendor.is_utc {
@@ -131,24 +132,32 @@ pub(super) fn decide(
         );
         return Ok((zone, "the source's earlier files were read so"));
     }
-    check_standard_time(time, zone, line, notes)?;
     memory.options.zone = Some(zone);
     Ok((zone, "the default for all sources"))
 }
 
 /// Times that stay on standard time would be an hour off all summer in a zone that does not.
-fn check_standard_time(time: &TimeColumns, zone: Zone, line: u64, notes: &mut Notes) -> Result<()> {
-    let Some(standard) = zone.without_summer_time() else { return Ok(()) };
-    let doubt = format!("the header says standard time, and {zone} has summer time");
+pub(super) fn check_standard_time(
+    time: &TimeColumns,
+    zone: Zone,
+    line: u64,
+    [first, last]: [DateTime<Utc>; 2],
+    notes: &mut Notes,
+) -> Result<()> {
+    if !time.says_standard_time() && !time.may_say_standard_time() {
+        return Ok(());
+    }
+    let Some(standard) = zone.without_summer_time(first.year()..=last.year()) else {
+        return Ok(());
+    };
+    let doubt = format!("the file says standard time, and {zone} has summer time");
     if time.says_standard_time() {
         return Err(Error::at(
             line,
             format!("{doubt}; give its offset in winter, --zone={standard}"),
         ));
     }
-    if time.may_say_standard_time() {
-        notes.warn(format!("{doubt}; if the times do not, give --zone={standard}"));
-    }
+    notes.warn(format!("{doubt}; if the times do not, give --zone={standard}"));
     Ok(())
 }
 

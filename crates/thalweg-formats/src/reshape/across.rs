@@ -43,12 +43,10 @@ impl Across {
                 let is_data = index > 0 && own.is_named_by(&rows[index - 1]);
                 return (!is_data).then_some((index, own));
             }
-            // The data has begun. A title may have two numbers too, but not two lines running.
-            let is_data =
-                |row: &Row| (0..row.width()).filter(|&c| Look::of(row, c).is_data()).count() > 1;
-            if is_data(row)
-                && (names.len() > 2 || rows.get(index + 1).is_some_and(is_timed_like(row)))
-            {
+            // The data has begun. A title may have two numbers too, but the next line does not go on from it.
+            let numbers = (0..names.len()).filter(|&column| Look::of(row, column).is_data());
+            let goes_on = || rows.get(index + 1).is_some_and(|next| follows(row, next));
+            if numbers.count() > 1 && (names.len() > 2 || goes_on()) {
                 break;
             }
         }
@@ -159,7 +157,12 @@ impl Across {
             let cells = rows.iter().map(|row| row.get(column));
             [names[column]].into_iter().chain(cells).collect::<Vec<_>>()
         };
-        !is_run_of_times(&across) && self.columns().any(|column| is_run_of_times(&down(column)))
+        let goes_on = |column: usize| {
+            let cells = down(column);
+            is_run_of_times(&cells)
+                || is_year(cells[0]) && cells.iter().all(|cell| *cell == cells[0])
+        };
+        !is_run_of_times(&across) && self.columns().any(goes_on)
     }
 
     /// Takes bare numbers for hours, days or months, if they are just those of a whole day, month
@@ -213,7 +216,7 @@ impl Across {
     }
 }
 
-/// Whether these are years, or months or days in digits, that rise or fall by ten years at most.
+/// Whether these are years, or months or days in digits, that rise or fall evenly, or by ten years at most.
 fn is_run_of_times(cells: &[&str]) -> bool {
     let number = |cell: &&str| {
         let is_time =
@@ -221,14 +224,18 @@ fn is_run_of_times(cells: &[&str]) -> bool {
         cell.parse::<i64>().ok().filter(|_| is_time)
     };
     let Some(times) = cells.iter().map(number).collect::<Option<Vec<_>>>() else { return false };
+    // Ten years are 10 in `2019`, 1000 in `201903`, and 100000 in `20190301`.
     let most = 10_i64.saturating_pow((cells[0].len() as u32).saturating_sub(3));
     let steps = || times.windows(2).map(|pair| pair[1] - pair[0]);
-    steps().all(|step| (1..=most).contains(&step)) || steps().all(|step| (-most..0).contains(&step))
+    let is_even = times.len() > 2 && steps().all(|step| step != 0 && step == times[1] - times[0]);
+    is_even
+        || steps().all(|step| (1..=most).contains(&step))
+        || steps().all(|step| (-most..0).contains(&step))
 }
 
-/// A test for a row whose time goes on from that of `row`.
-fn is_timed_like(row: &Row) -> impl Fn(&Row) -> bool {
-    |next| (0..row.width()).any(|column| is_run_of_times(&[row.get(column), next.get(column)]))
+/// Whether some column of `next` has a time that goes on from that of `row`.
+fn follows(row: &Row, next: &Row) -> bool {
+    (0..row.width()).any(|column| is_run_of_times(&[row.get(column), next.get(column)]))
 }
 
 pub(super) fn is_year(cell: &str) -> bool {

@@ -308,14 +308,17 @@ impl TimeColumns {
 
     /// Whether a caption says that the clocks stay on standard time all year.
     pub(crate) fn says_standard_time(&self) -> bool {
-        const STEMS: &str = "localstandardtime normaltid normalzeit winterzeit";
-        self.unread_zones.iter().any(|name| name.eq_ignore_ascii_case("LST"))
+        const STEMS: &str =
+            "localstandardtime localstdtime wintertime nodst normaltid normalzeit winterzeit";
+        let above = self.stated_above.iter().map(|stated| &stated.text);
+        self.unread_zones.iter().chain(above).any(|name| name.eq_ignore_ascii_case("LST"))
             || STEMS.split(' ').any(|stem| self.has_in_caption(stem))
     }
 
-    /// Whether a caption has such a name as `Eastern Standard Time`, which on Windows includes summer time.
+    /// Whether a caption or a title has such a name as `Eastern Standard Time`, which on Windows includes summer time.
     pub(crate) fn may_say_standard_time(&self) -> bool {
-        self.has_in_caption("standardtime")
+        let is_above = |stated: &Stated| mentions::letters(&stated.text).contains("standardtime");
+        self.has_in_caption("standardtime") || self.stated_above.as_ref().is_some_and(is_above)
     }
 
     fn has_in_caption(&self, letters: &str) -> bool {

@@ -167,8 +167,8 @@ impl Zone {
         }
     }
 
-    /// Its offset in winter, if it has had summer time since 2000.
-    pub(crate) fn without_summer_time(self) -> Option<Self> {
+    /// Its offset in winter, if it has had summer time in any of these years.
+    pub(crate) fn without_summer_time(self, years: std::ops::RangeInclusive<i32>) -> Option<Self> {
         let offset = |year, month| {
             let day = chrono::NaiveDate::from_ymd_opt(year, month, 15)?;
             Some(
@@ -177,7 +177,7 @@ impl Zone {
                     .local_minus_utc(),
             )
         };
-        (2000..=2030).rev().find_map(|year| {
+        years.rev().find_map(|year| {
             let (january, july) = (offset(year, 1)?, offset(year, 7)?);
             Self::east(january.min(july)).filter(|_| january != july)
         })
@@ -225,22 +225,20 @@ pub(super) fn parse_offset(text: &str, own: &Abbreviations) -> Option<i32> {
         .iter()
         .chain(ABBREVIATIONS)
         .find(|(known, _)| known.eq_ignore_ascii_case(name.trim_end()));
-    let hours = named.map(|(_, hours)| *hours);
-    let Some(mut rest) = signed.strip_prefix(['+', '-', '\u{2212}']) else {
-        return Some(hours? * 3600);
-    };
+    let named = named.map(|(_, hours)| hours * 3600);
+    let Some(mut rest) = signed.strip_prefix(['+', '-', '\u{2212}']) else { return named };
     let run = rest.bytes().take_while(u8::is_ascii_digit).count();
     // Only after a name may the hours be a single digit.
     if name.is_empty() && rest.len() < 2 || name.starts_with(['Z', 'z']) {
         return None;
     }
-    let named = if name.is_empty() { 0 } else { hours? * 3600 };
+    let named = if name.is_empty() { 0 } else { named? };
     let hours = digits(&mut rest, 2 - run % 2)?;
     let minutes = if skip(&mut rest, ':') || run > 2 { digits(&mut rest, 2)? } else { 0 };
     let east = (hours * 3600 + minutes * 60) as i32;
     let east = if signed.starts_with('+') { east } else { -east };
     // `CEST+0200` says one thing twice. In `CET+1`, the hour may be added to the zone's.
-    let agrees = named == 0 || named == east && run == 4;
+    let agrees = named == 0 || named == east && signed.len() >= "+0200".len();
     (rest.is_empty() && hours <= 14 && minutes < 60 && agrees).then_some(east)
 }
 

@@ -147,6 +147,12 @@ fn a_value_that_could_be_a_year_does_not_make_its_row_the_header() {
         read_with(wider, json!({"time": "1"}))
             .starts_with("column 2: 2003-01-01T00:00=1750 2004-01-01T00:00=1700;")
     );
+    let of_one_year = read_with("A,2019,1987\nB,2019,950\n", json!({"site": "1", "time": "2"}));
+    assert_eq!(of_one_year, "A/column 3: 2019-01-01T00:00=1987; B/column 3: 2019-01-01T00:00=950");
+    assert!(
+        read("place,1950,1975,2000\nweir,1955,2400,3000\n")
+            .starts_with("value: 1950-01-01T00:00=1955")
+    );
     // Years do go across, even over values that could be years.
     assert_eq!(
         read("place,2001,2002\nweir,2003,1850\n"),

@@ -120,6 +120,9 @@ fn true_and_false_are_a_series_only_when_asked_for() {
         );
     }
     assert_error(read("time,pump\n2026-03-13,true\n"), &["--value COL"]);
+    let failing = "time,pump\n2026-03-13,true\n2026-03-14,error\n2026-03-15,false\n";
+    let read_in_part = "pump: 03-13T00:00=1 03-15T00:00=0 03-14T00:00=?";
+    assert_eq!(read_with(failing, json!({"value": ["pump"]})), read_in_part);
     let stray = "time,stage\n2026-03-13,1.5\n2026-03-14,TRUE\n";
     assert_eq!(read(stray), "stage: 03-13T00:00=1.5 03-14T00:00=?");
 }

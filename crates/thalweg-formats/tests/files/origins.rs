@@ -38,9 +38,14 @@ fn another_station_is_noticed_wherever_its_name_stands() {
 
 #[test]
 fn titles_that_differ_in_other_things_are_from_the_same_place() {
-    for titles in
-        ["Station;Weir\nRows;@", "Station;Elevation\nWeir;@", "Stations: @", "Report number: @"]
-    {
+    for titles in [
+        "Station;Weir\nRows;@",
+        "Station;Elevation\nWeir;@",
+        "Stations: @",
+        "Pegel: @",
+        "Site;Well\nRows;@",
+        "Report number: @",
+    ] {
         assert_eq!(
             objections(&titles.replace('@', "410"), &titles.replace('@', "411")),
             "",
@@ -78,7 +83,40 @@ fn a_column_of_any_name_shows_another_place_if_the_values_differ_too() {
 }
 
 #[test]
-fn so_do_coordinates_above_the_header() {
+fn another_place_shows_beside_constant_series_and_under_a_site() {
+    let wide = |area, t| {
+        format!("Gebiet,date,a,b,c,t\n{area},2026-03-13,1,2,3,{t}\n{area},2026-03-14,1,2,3,1{t}\n")
+    };
+    let long = |area, t| format!("Gebiet,date,parameter,value\n{area},2026-03-13,t,{t}\n");
+    let placed = |latitude, t| format!("date,latitude,t\n2026-03-13,{latitude},{t}\n");
+    for (first, second, with) in [
+        (wide("north", 5), wide("south", 6), json!({})),
+        (long("north", 5), long("south", 6), json!({"site": "parameter"})),
+        (placed(47.0, 5), placed(47.5, 6), json!({"value": ["t"]})),
+    ] {
+        assert!(verdict(&first, &second, with).0.contains("most values"), "{second}");
+    }
+}
+
+#[test]
+fn a_sign_that_has_changed_once_or_tells_of_an_edition_is_not_used() {
+    let file = |name, text, day, value| format!("{name},date,t\n{text},2026-03-{day},{value}\n");
+    let source = Source::after(&file("sky", "clear", 13, 5), json!({}));
+    assert_eq!(source.ingest(file("sky", "dull", 14, 6), json!({})).warnings.len(), 1);
+    let third = source.parse(file("sky", "clear", 14, 7), json!({})).unwrap();
+    assert!(third.warnings.is_empty());
+    assert!(third.into_pass(thalweg_formats::Window::File).unwrap().objections.is_empty());
+
+    for (name, [before, now]) in
+        [("run", ["am", "pm"]), ("kind", ["provisional", "final"]), ("on", ["true", "false"])]
+    {
+        let said = verdict(&file(name, before, 13, 5), &file(name, now, 13, 6), json!({}));
+        assert_eq!(said, Default::default(), "{name}");
+    }
+}
+
+#[test]
+fn coordinates_above_the_header_show_another_place() {
     for titles in ["Latitude: @\nLongitude: 8.0", "latitude,longitude\n@,8.0"] {
         let file = |latitude, value| {
             format!(

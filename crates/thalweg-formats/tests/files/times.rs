@@ -302,11 +302,13 @@ fn an_offset_that_changes_in_summer_needs_a_zone() {
 fn standard_time_is_not_read_in_a_zone_with_summer_time() {
     let file = |caption| format!("time ({caption}),v\n2026-07-01 12:00,1\n");
     let read_in = |caption, zone| read_with(file(caption), json!({"zone": zone}));
-    for caption in ["LST", "Local Standard Time", "svensk normaltid"] {
+    for caption in ["LST", "Local Standard Time", "svensk normaltid", "winter time", "no DST"] {
         assert_error(read_in(caption, "America/Halifax"), &["standard time", "--zone=-04:00"]);
         assert_error(read_in(caption, "Australia/Sydney"), &["--zone=+10:00"]);
         assert_eq!(read_in(caption, "-04:00"), "v: 07-01T16:00=1");
         assert_eq!(read_in(caption, "Asia/Tokyo"), "v: 07-01T03:00=1");
+        // It had summer time until 2016, and has been on that offset since.
+        assert_eq!(read_in(caption, "Europe/Istanbul"), "v: 07-01T09:00=1");
     }
     let default = Reader::new("s", Options::default()).default_zone("Europe/Oslo".parse().ok());
     assert_error(outcome(default.read(file("normaltid").as_bytes())), &["--zone=+01:00"]);

@@ -95,7 +95,10 @@ fn watched(mut table: Table<'_>, folder: &Path) -> Result<Entry, Mistake> {
         .text("path", |glob| Watch::new(folder, glob))?
         .ok_or_else(|| table.missing("path"))?;
     table.set("settle", &mut watch.settle, thalweg_sources::parse_duration)?;
-    watch.every = table.text("every", parse_interval)?;
+    watch.every = table.text("every", |text| match text.contains('*') {
+        true => Err("a `path` takes only an interval, and no cron expression".to_owned()),
+        false => parse_interval(text).map_err(|error| error.to_string()),
+    })?;
     watch.expect_every = table.text("expect_every", parse_interval)?;
     watch.options = file_options(&mut table)?;
     watch.check().map_err(|error| table.mistake(error))?;

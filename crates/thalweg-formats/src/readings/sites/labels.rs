@@ -69,10 +69,10 @@ impl Labels {
         }
     }
 
-    /// Its one text, if that has stood at several instants.
+    /// Its text, if it has only one.
     pub(in crate::readings) fn constant(&self) -> Option<&str> {
-        let [(text, run)] = self.kinds.as_deref()? else { return None };
-        (run.has_risen || run.has_fallen).then_some(text)
+        let [(text, _)] = self.kinds.as_deref()? else { return None };
+        Some(text)
     }
 
     /// Two of its texts, if the file is sorted by them and then by time, and they cover the same period. A remark

@@ -14,7 +14,10 @@ const PART_NAMES: [(Role, &[&str]); 12] = [
         Role::Year,
         &["year", "yr", "yy", "yyyy", "jahr", "année", "año", "jaar", "år", "anno", "ano", "vuosi"],
     ),
-    (Role::Quarter, &["quarter", "qtr", "quartal", "trimestre", "kwartaal", "kvartal"]),
+    (
+        Role::Quarter,
+        &["quarter", "qtr", "quartal", "trimestre", "trimester", "kwartaal", "kvartal"],
+    ),
     (Role::Week, &["week", "wk", "woche", "kw", "semaine", "semana", "settimana", "vecka"]),
     (Role::Millisecond, &["ms", "msec", "millisecond", "milliseconds"]),
     (Role::Fraction, &["time(fract.sec)", "fraction"]),
