@@ -134,3 +134,15 @@ impl Options {
         SqliteStore::open_with(path.as_ref(), self)
     }
 }
+
+/// A later release may have migrated the store since it was opened, and what this one wrote would then be misread.
+pub(crate) fn check_format(db: &Connection) -> Result<(), Fault> {
+    let found: i64 =
+        db.prepare_cached("SELECT format FROM thalweg_meta")?.query_row([], |row| row.get(0))?;
+    if found > SCHEMA.migrations.len() as i64 {
+        return Err(Fault::other(format!(
+            "the store has moved on to format {found} while it was open; upgrade Thalweg"
+        )));
+    }
+    Ok(())
+}

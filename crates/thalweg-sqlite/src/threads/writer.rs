@@ -22,7 +22,7 @@ use crate::{
     Options,
     error::{Fault, Result},
     log::{Tails, outbox},
-    open::{Anchor, connect},
+    open::{Anchor, check_format, connect},
     transaction::Writes,
 };
 
@@ -256,6 +256,7 @@ impl Committer {
         // IMMEDIATE, because SQLite does not wait when a transaction that has read wants to write.
         retry_while_busy(group[0].queued(), patience, || self.execute("BEGIN IMMEDIATE"))?;
         self.anchor.check()?;
+        check_format(&self.db)?;
         group
             .extend(waiting.into_iter().flat_map(Receiver::try_iter).take(MAX_GROUP - group.len()));
         let mut writes = Writes::new(&self.db, &self.clock);

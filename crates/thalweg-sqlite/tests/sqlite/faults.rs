@@ -89,6 +89,18 @@ async fn a_store_whose_file_is_replaced_confirms_nothing_and_tells_its_followers
 }
 
 #[tokio::test]
+async fn a_store_that_a_later_release_has_migrated_takes_no_more_writes() {
+    let file = File::new();
+    let store = file.store();
+    store.publish("a", &0).await.unwrap();
+    file.connect().execute_batch("UPDATE thalweg_meta SET format = format + 1").unwrap();
+
+    let Err(AppendError::Refused(error)) = store.publish("a", &0).await else { panic!() };
+    assert!(error.to_string().contains("upgrade Thalweg"), "{error}");
+    assert!(store.push("jobs", vec![thalweg_feed::Push::json("a", &0).unwrap()]).await.is_err());
+}
+
+#[tokio::test]
 async fn a_damaged_chunk_is_an_error_that_names_its_offset() {
     let file = File::new();
     let store = file.store();

@@ -91,7 +91,7 @@ FROM thalweg_blocks CROSS JOIN json_each(CASE WHEN count IS NULL
     ELSE '[' || replace(hex(zeroblob(count - 1)), '00', '0,') || '0]' END) AS n;
 
 -- SQLite prints 15 digits of a float rightly. In a longer number the point is put among its digits.
-DROP VIEW thalweg_rows;
+DROP VIEW IF EXISTS thalweg_rows;
 CREATE VIEW thalweg_rows (table_name, scope, key, value) AS
 SELECT table_name, scope,
        CASE WHEN is_line THEN substr(line, 1, instr(line, char(9)) - 1)
