@@ -10,11 +10,13 @@ pub(crate) struct Track {
     pub(crate) shown: Vec<Version>,
     /// What the source has said, if that has ever differed.
     pub(crate) raw: Option<Vec<Version>>,
+    /// The replacements that only put back an earlier pass's word here, and said nothing of their own.
+    pub(crate) restored_by: Vec<u64>,
 }
 
 impl Track {
     pub(crate) fn empty(id: Id) -> Self {
-        Self { id, shown: Vec::new(), raw: None }
+        Self { id, shown: Vec::new(), raw: None, restored_by: Vec::new() }
     }
 
     /// What the source has said.
@@ -40,30 +42,54 @@ impl Track {
         }
         let of_source = standing_after(&raw, pass);
         let to_show = overlay.show(self.id, of_source);
+        let restored_by = self.restored_by.clone();
         if self.raw.is_none() && to_show.as_ref() == of_source {
-            return Self { id: self.id, shown: raw, raw: None };
+            return Self { id: self.id, shown: raw, raw: None, restored_by };
         }
         let mut shown = self.shown.clone();
         if to_show.as_ref() != self.current() {
             supersede(&mut shown, to_show, pass);
         }
-        Self { id: self.id, shown, raw: Some(raw) }
+        Self { id: self.id, shown, raw: Some(raw), restored_by }
     }
 
-    /// One track with the versions of both, unless some stood at the same time.
-    pub(crate) fn merged(&self, other: &Self) -> Option<Self> {
-        let merged = |own: &[Version], theirs: &[Version]| {
-            let mut all = [own, theirs].concat();
-            all.sort_by_key(|version| version.pass);
-            let is_in_turn =
-                |a: &Version, b: &Version| a.superseded_by.is_some_and(|by| by <= b.pass);
-            all.is_sorted_by(is_in_turn).then_some(all)
-        };
-        let raw = merged(self.raw(), other.raw())?;
+    /// One track with all of its own past, and the `other`'s for the passes after which it had no reading.
+    pub(crate) fn merged(&self, other: &Self) -> Self {
         let has_differed = self.raw.is_some() || other.raw.is_some();
-        let shown = merged(&self.shown, &other.shown)?;
-        Some(Self { id: self.id, shown, raw: has_differed.then_some(raw) })
+        let mut restored_by = [&self.restored_by[..], &other.restored_by].concat();
+        restored_by.sort_unstable();
+        restored_by.dedup();
+        restored_by.retain(|&pass| !self.has_word_of(pass) && !other.has_word_of(pass));
+        Self {
+            id: self.id,
+            shown: laid_over(&self.shown, &other.shown),
+            raw: has_differed.then(|| laid_over(self.raw(), other.raw())),
+            restored_by,
+        }
     }
+
+    fn has_word_of(&self, pass: u64) -> bool {
+        !self.restored_by.contains(&pass) && writes(self.raw()).iter().any(|(one, _)| *one == pass)
+    }
+}
+
+/// The `upper` versions, with those beneath wherever they show through.
+fn laid_over(upper: &[Version], beneath: &[Version]) -> Vec<Version> {
+    let mut passes: Vec<_> =
+        [upper, beneath].into_iter().flat_map(writes).map(|(pass, _)| pass).collect();
+    passes.sort_unstable();
+    passes.dedup();
+    let mut all = Vec::new();
+    let mut before = None;
+    for pass in passes {
+        let now = version_after(upper, pass).or_else(|| version_after(beneath, pass));
+        // Between two that are none, the pass has withdrawn the reading again, and that must be kept too.
+        if now != before || now.is_none() {
+            supersede(&mut all, now.map(|version| version.reading.clone()), pass);
+        }
+        before = now;
+    }
+    all
 }
 
 fn supersede(versions: &mut Vec<Version>, new: Option<Reading>, pass: u64) {
@@ -80,10 +106,14 @@ fn supersede(versions: &mut Vec<Version>, new: Option<Reading>, pass: u64) {
     versions.extend(new.map(|reading| Version { reading, pass, superseded_by: None }));
 }
 
+fn version_after(versions: &[Version], pass: u64) -> Option<&Version> {
+    let version = versions[..versions.partition_point(|version| version.pass <= pass)].last()?;
+    version.superseded_by.is_none_or(|by| by > pass).then_some(version)
+}
+
 /// The reading as it stood just after `pass`.
 pub(crate) fn standing_after(versions: &[Version], pass: u64) -> Option<&Reading> {
-    let version = versions.iter().rfind(|version| version.pass <= pass)?;
-    version.superseded_by.is_none_or(|by| by > pass).then_some(&version.reading)
+    version_after(versions, pass).map(|version| &version.reading)
 }
 
 /// Each pass that wrote or withdrew the reading, with what it left, the latest first.
@@ -95,4 +125,40 @@ pub(crate) fn writes(versions: &[Version]) -> Vec<(u64, Option<&Version>)> {
         writes.push((version.pass, Some(version)));
     }
     writes
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection::vec, option, prelude::*};
+
+    use super::*;
+    use crate::Span;
+
+    /// Each pass says nothing, withdraws the reading, or gives it a value.
+    fn any_track() -> impl Strategy<Value = Track> {
+        vec(option::of(option::of(0..3_u8)), 0..8).prop_map(|passes| {
+            let mut track = Track::empty((Span::ALL.from, 0));
+            for (pass, said) in (1..).zip(passes) {
+                let reading = |value: u8| Reading::new(Span::ALL.from, value.into());
+                if let Some(said) = said {
+                    supersede(&mut track.shown, said.map(reading), pass);
+                }
+            }
+            track
+        })
+    }
+
+    proptest! {
+        #[test]
+        fn a_merged_track_has_every_state_of_both_and_a_key_for_each_version(own in any_track(), other in any_track()) {
+            let merged = own.merged(&other).shown;
+            for pass in 0..9 {
+                let either = standing_after(&own.shown, pass).or(standing_after(&other.shown, pass));
+                prop_assert_eq!(standing_after(&merged, pass), either);
+            }
+            let key = |version: &Version| version.superseded_by.unwrap_or(u64::MAX);
+            prop_assert!(merged.is_sorted_by(|a, b| a.pass < b.pass && key(a) < key(b)));
+            prop_assert_eq!(&Track::empty(own.id).merged(&own), &own);
+        }
+    }
 }

@@ -246,8 +246,7 @@ impl Run {
             assert_ne!(report.status, Status::Refused);
         }
         own.number = report.pass.filter(|_| report.status == Status::Applied)?;
-        let is_written =
-            |key: &_| before.get(key) != beneath.get(key) || beneath.get(key) != after.get(key);
+        let is_written = |key: &_| beneath.get(key) != after.get(key);
         own.said = keys().filter(is_written).map(|key| (key, after.get(&key).cloned())).collect();
         self.model.passes.push(own);
 

@@ -24,7 +24,7 @@ pub(super) async fn with_stored(
     if let Some(span) = span.filter(|_| tx.series.contains_key(name)) {
         let mut instead = BTreeMap::new();
         if tx.record(name).is_some_and(|record| record.has_raw) {
-            let mut rows = Rows::new(tx.store, RAW_TABLE, name, span);
+            let mut rows = Rows::new(tx.store, RAW_TABLE, name, span, row::parse_raw);
             while let Some((id, mut versions)) = rows.next().await? {
                 instead.insert(id, versions.pop_if(|last| last.superseded_by.is_none()));
             }

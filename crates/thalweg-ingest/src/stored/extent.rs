@@ -35,7 +35,7 @@ pub(super) async fn without(
         known.map(|[first, _]| first).filter(|&time| gone.first().is_none_or(|id| time < id.0));
     let last = known.map(|[_, last]| last).filter(|&time| gone.last().is_none_or(|id| time > id.0));
     let stays = |id: &Id| gone.binary_search(id).is_err();
-    let mut rows = Rows::new(store, READINGS_TABLE, series, Span::ALL);
+    let mut rows = Rows::new(store, READINGS_TABLE, series, Span::ALL, row::parse_with_id);
     let first = match first {
         Some(first) => first,
         None => loop {
@@ -51,7 +51,8 @@ pub(super) async fn without(
     }
     // From the first that is gone, there are about as many rows as the pass has looked at anyway.
     let cut = gone.first().map_or(Span::ALL.to, |id| id.0);
-    let mut rows = Rows::new(store, READINGS_TABLE, series, Span::new(cut, Span::ALL.to));
+    let mut rows =
+        Rows::new(store, READINGS_TABLE, series, Span::new(cut, Span::ALL.to), row::parse_with_id);
     let mut last = None;
     while let Some((id, _)) = rows.next().await? {
         last = Some(id).filter(stays).or(last);

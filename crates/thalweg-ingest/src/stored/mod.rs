@@ -5,6 +5,7 @@
 //! | `readings` | series | time and replicate | value, pass and qualifier, as shown |
 //! | `thalweg/history` | series | the same, and the pass that superseded it | the same |
 //! | `thalweg/raw` | series | time and replicate | every version that the source has sent of a reading that has been shown otherwise |
+//! | `thalweg/restored` | series | time and replicate | the replacements that only put an earlier version of it back |
 //! | `thalweg/sources` | source | `source` | its last passes, its standing refusals and its settings |
 //! | `thalweg/series` | source | series | its size, extent, metadata and digest, or its new name |
 //! | `thalweg/passes` | source | number | the pass's record |
@@ -66,6 +67,7 @@ pub const READINGS_TABLE: &str = "readings";
 pub const CHECKPOINTS_TABLE: &str = "thalweg/watched";
 const HISTORY_TABLE: &str = "thalweg/history";
 const RAW_TABLE: &str = "thalweg/raw";
+const RESTORED_TABLE: &str = "thalweg/restored";
 
 /// The [`Target`] that keeps readings in a [`Store`].
 #[derive(Clone)]

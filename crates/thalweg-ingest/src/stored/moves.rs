@@ -116,21 +116,19 @@ async fn copy_rows(tx: &mut Transaction<'_>, from: &str, to: &str) -> Result<Ser
     while let Some(track) = theirs.next().await? {
         let (time, _) = track.id;
         let before = own.take(track.id).await?;
-        let said = |track: &Track| standing_after(track.raw(), u64::MAX).cloned();
-        let merged = match before.merged(&track) {
-            Some(merged) => merged,
-            // Where two loggers overlap and agree, the history of the one that goes on is kept.
-            None if said(&track).is_none() || said(&track) == said(&before) => continue,
-            None => {
-                return Err(rejected(format!(
-                    "{from} and {to} differ at {time:?}; undo the pass that brought one of the two, and \
-                     ingest its file again with --from or --to, so that they do not overlap"
-                )));
-            }
-        };
+        let said = [&before, &track].map(|track| standing_after(track.raw(), u64::MAX));
+        if matches!(said, [Some(own), Some(theirs)] if own != theirs) {
+            return Err(rejected(format!(
+                "{from} and {to} differ at {time:?}; undo the pass that brought one of the two, and \
+                 ingest its file again with --from or --to, so that they do not overlap"
+            )));
+        }
+        let merged = before.merged(&track);
         overlay.advance(time);
         writer.replace(&before, &merged.after(tx.number(), None, &overlay))?;
     }
+    // All its rows may have been withdrawn and pruned.
+    writer.make_partition(tx)?;
     writer.finish(tx).await
 }
 

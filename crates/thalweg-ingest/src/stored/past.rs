@@ -150,6 +150,7 @@ pub(super) async fn prune(tx: &mut Transaction<'_>, time: DateTime<Utc>) -> Resu
             if overlay.over(before.id).next().is_none() {
                 after.shown.retain(stays);
                 after.raw.iter_mut().for_each(|raw| raw.retain(stays));
+                after.restored_by.retain(|&pass| pass > horizon);
                 after.raw.take_if(|raw| *raw == after.shown);
                 writer.replace(&before, &after)?;
             }

@@ -151,7 +151,7 @@ async fn uncover(
 async fn first_releases(store: &dyn Store, query: &Query, pass: u64) -> Result<VersionPage, Error> {
     let name = source_of(&query.series);
     let after = query.after.as_deref().and_then(row::parse_id).map(|(id, _)| id);
-    // A track is read from three tables, so a pass that comes between them means reading it again.
+    // A track is read from several tables, so a pass that comes between them means reading it again.
     loop {
         let (_, revision) = records::source(store, name).await?;
         let mut undoings: Vec<Undoing> = records::all(store, records::UNDOINGS_TABLE, name).await?;

@@ -106,6 +106,10 @@ pub(super) fn parse(key: &str, json: &str) -> Option<Version> {
     Some(Version { reading, pass, superseded_by })
 }
 
+pub(super) fn parse_with_id(key: &str, json: &str) -> Option<(Id, Version)> {
+    parse(key, json).map(|version| (version.reading.id(), version))
+}
+
 /// One of the current readings.
 #[inline]
 pub(super) fn version_at(rows: &ReadingRows, index: usize) -> Version {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use thalweg_store::{Scan, Store};
 
-use super::{HISTORY_TABLE, RAW_TABLE, READINGS_TABLE, damaged, row};
+use super::{HISTORY_TABLE, RAW_TABLE, READINGS_TABLE, RESTORED_TABLE, damaged, row};
 use crate::{Error, Id, Span, Version, normalise::rounded_up, track::Track};
 
 /// A page begins this small after a leap, and doubles while the rows are taken in turn.
@@ -13,15 +13,23 @@ const LAST_PAGE_ROWS: usize = 8192;
 
 /// A cursor that only moves on.
 pub(super) struct Tracks<'a> {
-    history: Rows<'a>,
-    current: Rows<'a>,
-    raw: Rows<'a>,
+    history: Rows<'a, Version>,
+    current: Rows<'a, Version>,
+    raw: Rows<'a, Vec<Version>>,
+    restored: Rows<'a, Vec<u64>>,
 }
 
 impl<'a> Tracks<'a> {
     pub(super) fn new(store: &'a dyn Store, series: &str, span: Span) -> Self {
-        let rows = |table| Rows::new(store, table, series, span);
-        Self { history: rows(HISTORY_TABLE), current: rows(READINGS_TABLE), raw: rows(RAW_TABLE) }
+        let passes = |key: &str, value: &str| {
+            Some((row::parse_id(key)?.0, serde_json::from_str(value).ok()?))
+        };
+        Self {
+            history: Rows::new(store, HISTORY_TABLE, series, span, row::parse_with_id),
+            current: Rows::new(store, READINGS_TABLE, series, span, row::parse_with_id),
+            raw: Rows::new(store, RAW_TABLE, series, span, row::parse_raw),
+            restored: Rows::new(store, RESTORED_TABLE, series, span, passes),
+        }
     }
 
     /// The first reading from `from` on that is not yet taken.
@@ -38,10 +46,11 @@ impl<'a> Tracks<'a> {
     pub(super) async fn take(&mut self, id: Id) -> Result<Track, Error> {
         let mut track = Track::empty(id);
         while let Some(superseded) = self.history.take(id).await? {
-            track.shown.extend(superseded);
+            track.shown.push(superseded);
         }
-        track.shown.extend(self.current.take(id).await?.into_iter().flatten());
+        track.shown.extend(self.current.take(id).await?);
         track.raw = self.raw.take(id).await?;
+        track.restored_by = self.restored.take(id).await?.unwrap_or_default();
         Ok(track)
     }
 
@@ -53,23 +62,40 @@ impl<'a> Tracks<'a> {
     }
 }
 
-/// The rows of one table, each as its reading and its versions.
-pub(super) struct Rows<'a> {
+/// From a row's key and value, its reading and what it holds.
+type Parse<T> = fn(&str, &str) -> Option<(Id, T)>;
+
+/// The rows of one table.
+pub(super) struct Rows<'a, T> {
     store: &'a dyn Store,
+    parse: Parse<T>,
     /// The request for the next page, unless there is none.
     scan: Option<Scan>,
-    page: VecDeque<(Id, Vec<Version>)>,
+    page: VecDeque<(Id, T)>,
     /// Whether the last page's last row was taken, and not leapt over.
     is_dense: bool,
     /// No row up to this one is in a later page.
     fetched_to: Id,
 }
 
-impl<'a> Rows<'a> {
-    pub(super) fn new(store: &'a dyn Store, table: &str, series: &str, span: Span) -> Self {
+impl<'a, T> Rows<'a, T> {
+    pub(super) fn new(
+        store: &'a dyn Store,
+        table: &str,
+        series: &str,
+        span: Span,
+        parse: Parse<T>,
+    ) -> Self {
         let span = rounded_up(span);
         let scan = Some(row::within(Scan::new(table, series), span));
-        Self { store, scan, page: VecDeque::new(), is_dense: false, fetched_to: (span.from, 0) }
+        Self {
+            store,
+            parse,
+            scan,
+            page: VecDeque::new(),
+            is_dense: false,
+            fetched_to: (span.from, 0),
+        }
     }
 
     async fn peek(&mut self, from: Id) -> Result<Option<Id>, Error> {
@@ -93,11 +119,8 @@ impl<'a> Rows<'a> {
     async fn fetch(&mut self, scan: Scan) -> Result<(), Error> {
         let page = self.store.scan(scan.clone()).await?;
         for (key, value) in page.rows.iter() {
-            let parsed = match scan.table == RAW_TABLE {
-                true => row::parse_raw(key, value),
-                false => row::parse(key, value).map(|one| (one.reading.id(), vec![one])),
-            };
-            let parsed = parsed.ok_or_else(|| damaged(&scan.table, &scan.scope, key))?;
+            let parsed =
+                (self.parse)(key, value).ok_or_else(|| damaged(&scan.table, &scan.scope, key))?;
             self.fetched_to = parsed.0;
             self.page.push_back(parsed);
         }
@@ -105,15 +128,15 @@ impl<'a> Rows<'a> {
         Ok(())
     }
 
-    async fn take(&mut self, id: Id) -> Result<Option<Vec<Version>>, Error> {
+    async fn take(&mut self, id: Id) -> Result<Option<T>, Error> {
         if self.peek(id).await? != Some(id) {
             return Ok(None);
         }
         self.is_dense = true;
-        Ok(self.page.pop_front().map(|(_, versions)| versions))
+        Ok(self.page.pop_front().map(|(_, held)| held))
     }
 
-    pub(super) async fn next(&mut self) -> Result<Option<(Id, Vec<Version>)>, Error> {
+    pub(super) async fn next(&mut self) -> Result<Option<(Id, T)>, Error> {
         self.peek((Span::ALL.from, 0)).await?;
         self.is_dense = true;
         Ok(self.page.pop_front())

@@ -146,7 +146,11 @@ impl TakenBack {
         {
             let mut tracks = Tracks::new(tx.store, &series, span);
             while let Some(track) = tracks.next().await? {
-                let writes = writes(track.raw());
+                let mut writes = writes(track.raw());
+                // What a replacement only restored must not outlast the pass that said it, unless that is pruned.
+                writes.retain(|(pass, _)| {
+                    *pass <= tx.source.settled || !track.restored_by.contains(pass)
+                });
                 let Some((latest, _)) = writes.iter().find(|(pass, _)| is_flipped(*pass)) else {
                     continue;
                 };
@@ -243,9 +247,17 @@ impl TakenBack {
         tx: &mut Transaction<'_>,
         plans: &[Plan<'_>],
     ) -> Result<(), Error> {
+        let by_name: BTreeMap<_, _> =
+            plans.iter().map(|plan| (&*plan.payload.name, plan)).collect();
+        // Nothing that an undo writes counts, so only a replacement need tell the two kinds apart.
+        let has_content = self.undoing.as_ref().is_some_and(|undoing| undoing.has_content);
         for (series, sides) in self.merged(plans) {
+            let mut restored: BTreeSet<_> = sides.keys().copied().filter(|_| has_content).collect();
+            for edit in by_name.get(series).into_iter().flat_map(|plan| plan.edits()) {
+                restored.remove(&edit.id());
+            }
             let said = sides.into_iter().map(|(id, (_, new))| (id, new)).collect();
-            write::said(tx, series, said).await?;
+            write::said(tx, series, said, &restored).await?;
         }
         self.undoing.into_iter().try_for_each(|undoing| tx.add_undoing(undoing))
     }

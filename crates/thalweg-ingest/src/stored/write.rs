@@ -7,7 +7,8 @@ use thalweg_store::Changes;
 use thalweg_wire::series::ingest_stream;
 
 use super::{
-    HISTORY_TABLE, RAW_TABLE, READINGS_TABLE, extent, row, tracks::Tracks, transaction::Transaction,
+    HISTORY_TABLE, RAW_TABLE, READINGS_TABLE, RESTORED_TABLE, extent, row, tracks::Tracks,
+    transaction::Transaction,
 };
 use crate::{
     Difference, Error, Id, Reading, ReadingVec, SeriesChanged, SeriesReport, Span, Version,
@@ -25,21 +26,23 @@ pub(super) async fn plan(tx: &mut Transaction<'_>, plan: &Plan<'_>) -> Result<()
         writer.as_planned(plan, tx.number())?;
     } else {
         let said = plan.edits().map(|edit| (edit.id(), edit.result())).collect();
-        writer.through_overlay(tx, said).await?;
+        writer.through_overlay(tx, said, &BTreeSet::new()).await?;
         writer.report.counts.unchanged = plan.counts.unchanged;
         writer.report.counts.retained = plan.counts.retained;
     }
     writer.finish(tx).await.map(drop)
 }
 
-/// Writes what the source now says of these readings, which are in order.
+/// Writes what the source now says of these readings, which are in order. Of those that are `restored`, an earlier
+/// pass has said it.
 pub(super) async fn said(
     tx: &mut Transaction<'_>,
     series: &str,
     said: Vec<(Id, Option<Reading>)>,
+    restored: &BTreeSet<Id>,
 ) -> Result<(), Error> {
     let mut writer = Writer::new(tx, series)?;
-    writer.through_overlay(tx, said).await?;
+    writer.through_overlay(tx, said, restored).await?;
     writer.finish(tx).await.map(drop)
 }
 
@@ -101,6 +104,7 @@ pub(super) struct Writer {
     current: Changes,
     history: Changes,
     raw: Changes,
+    restored: Changes,
     /// What changes for a reader.
     report: SeriesReport,
     max_differences: usize,
@@ -114,6 +118,7 @@ impl Writer {
             current: Changes::new(READINGS_TABLE, series)?,
             history: Changes::new(HISTORY_TABLE, series)?,
             raw: Changes::new(RAW_TABLE, series)?,
+            restored: Changes::new(RESTORED_TABLE, series)?,
             report: SeriesReport::new(series),
             max_differences: tx.max_differences,
             added: None,
@@ -170,6 +175,7 @@ impl Writer {
         &mut self,
         tx: &mut Transaction<'_>,
         said: Vec<(Id, Option<Reading>)>,
+        restored: &BTreeSet<Id>,
     ) -> Result<(), Error> {
         let series = &self.report.name.clone();
         let mut overlay = tx.overlay(series);
@@ -177,7 +183,8 @@ impl Writer {
         for (id, reading) in said {
             let before = tracks.take(id).await?;
             overlay.advance(id.0);
-            let after = before.after(tx.number(), Some(reading), &overlay);
+            let mut after = before.after(tx.number(), Some(reading), &overlay);
+            after.restored_by.extend(restored.contains(&id).then(|| tx.number()));
             let contested = |track: &Track| overlay.contested(id, track.raw());
             count_contests(tx, series, contested(&before), contested(&after));
             self.replace(&before, &after)?;
@@ -192,8 +199,9 @@ impl Writer {
             place.map_or(true, |place| track.shown[place] != *version)
         };
         for old in before.shown.iter().filter(|old| lacks(after, old)) {
-            // A current row that is about to be put needs no deleting.
-            if old.superseded_by.is_some() || after.current().is_none() {
+            // A row that is about to be put needs no deleting.
+            let end = |version: &Version| version.superseded_by.unwrap_or(u64::MAX);
+            if after.shown.binary_search_by_key(&end(old), end).is_err() {
                 self.table_of(old).delete(&row::key_of_version(old))?;
             }
         }
@@ -205,6 +213,11 @@ impl Writer {
             raw if *raw == before.raw => {}
             Some(versions) => row::put_raw(&mut self.raw, &row::key_of(time, replicate), versions)?,
             None => _ = self.raw.delete(&row::key_of(time, replicate))?,
+        }
+        match &after.restored_by[..] {
+            passes if passes == before.restored_by => {}
+            [] => _ = self.restored.delete(&row::key_of(time, replicate))?,
+            passes => _ = self.restored.put(&row::key_of(time, replicate), &passes)?,
         }
         if let Some(difference) = Difference::between(before.current(), after.current()) {
             match after.current() {
@@ -220,19 +233,28 @@ impl Writer {
         if version.superseded_by.is_some() { &mut self.history } else { &mut self.current }
     }
 
-    /// Adds the rows to the commit, and gives what changes for a reader.
-    pub(super) async fn finish(mut self, tx: &mut Transaction<'_>) -> Result<SeriesReport, Error> {
-        let SeriesReport { name: series, counts, touched, .. } = &self.report;
-        tx.relied_on.insert(series.clone());
-        if self.current.is_empty() && self.history.is_empty() && self.raw.is_empty() {
-            return Ok(self.report);
-        }
-        let (store, number) = (tx.store, tx.number());
-        let state = tx.series.entry(series.clone()).or_default();
-        if self.current.is_empty() && state.revision.0 == 0 {
-            // Series are listed by their partitions of current readings, so one that has only a past needs one.
+    /// Series are listed by their partitions of current readings, so one that has none needs an empty partition.
+    pub(super) fn make_partition(&mut self, tx: &Transaction<'_>) -> Result<(), Error> {
+        let has_one = tx.series.get(&self.report.name).is_some_and(|state| state.revision.0 > 0);
+        if self.current.is_empty() && !has_one {
             self.current.delete(&row::key_of(Span::ALL.from, 0))?;
         }
+        Ok(())
+    }
+
+    /// Adds the rows to the commit, and gives what changes for a reader.
+    pub(super) async fn finish(mut self, tx: &mut Transaction<'_>) -> Result<SeriesReport, Error> {
+        tx.relied_on.insert(self.report.name.clone());
+        if [&self.current, &self.history, &self.raw, &self.restored]
+            .iter()
+            .all(|rows| rows.is_empty())
+        {
+            return Ok(self.report);
+        }
+        self.make_partition(tx)?;
+        let SeriesReport { name: series, counts, touched, .. } = &self.report;
+        let (store, number) = (tx.store, tx.number());
+        let state = tx.series.entry(series.clone()).or_default();
         if !self.current.is_empty() {
             state.revision = state.revision.next();
         }
@@ -252,7 +274,7 @@ impl Writer {
             let stream = ingest_stream(source_of(series));
             tx.commit.publish(Event::new(stream, &changed)?.with_key(series))?;
         }
-        tx.commit.add(self.current).add(self.history).add(self.raw);
+        tx.commit.add(self.current).add(self.history).add(self.raw).add(self.restored);
         Ok(self.report)
     }
 }

@@ -42,6 +42,33 @@ async fn a_new_loggers_column_is_noticed_and_joined_with_its_history() {
 }
 
 #[tokio::test]
+async fn a_join_keeps_what_only_the_new_series_had_at_the_time() {
+    let (target, _) = target();
+    target.submit(&level(hours(0, 2), [(0, 1.0), (1, 1.1)])).await.unwrap();
+    let both = level(hours(0, 3), [(0, 1.0), (1, 1.1)]);
+    let both =
+        both.with(Payload::within(STAGE, hours(0, 3), readings([(0, 1.0), (1, 1.1), (2, 1.2)])));
+    target.submit(&both).await.unwrap();
+
+    amend(&target, join()).await.unwrap();
+    assert_eq!(values(&target, Query::new(STAGE).view(View::AsOf(1))).await, [1.0, 1.1]);
+    amend(&target, Operation::Undo(2)).await.unwrap();
+    assert_eq!(values(&target, Query::new(STAGE)).await, [1.0, 1.1]);
+}
+
+#[tokio::test]
+async fn a_series_with_no_row_left_is_renamed_all_the_same() {
+    let (target, _) = target();
+    target.submit(&level(hours(0, 2), [(0, 1.0)])).await.unwrap();
+    let all = approving(&Some(SubmitOptions::APPROVE_ALL.into()));
+    target.submit_with(&level(hours(0, 2), []), &all).await.unwrap();
+    amend(&target, Operation::Prune(Span::ALL.to)).await.unwrap();
+    amend(&target, Operation::RenameSeries { from: LEVEL.into(), to: STAGE.into() }).await.unwrap();
+    let [only] = &target.series(&Pattern::all()).await.unwrap()[..] else { panic!() };
+    assert_eq!(only.name, STAGE);
+}
+
+#[tokio::test]
 async fn series_are_not_joined_where_one_would_spoil_the_other() {
     let (target, _) = target();
     target.submit(&stage(hours(0, 2), [(0, 1.0)])).await.unwrap();
@@ -67,10 +94,14 @@ async fn a_deleted_source_leaves_no_row_and_its_name_starts_afresh() {
     target.submit(&stage(hours(0, 9), (1..9).map(|n| (n, 1.0)))).await.unwrap();
     amend(&target, correct(hours(1, 2), |it| it.withdraw = true)).await.unwrap();
     amend(&target, Operation::Undo(2)).await.unwrap();
+    target.submit(&stage(hours(0, 1), [(0, 5.0)])).await.unwrap();
+    let moved = stage(hours(1, 2), [(1, 5.0)]);
+    target.submit_with(&moved, &with(|options| options.replace = vec![5])).await.unwrap();
     target.submit(&stage(hours(0, 9), [])).await.unwrap();
 
     assert_eq!(amend(&target, Operation::DeleteSource).await.unwrap().counts.withdrawn, 8);
-    let private = "history raw sources series passes corrections undoings refused contents";
+    let private =
+        "history raw restored sources series passes corrections undoings refused contents";
     for table in private.split(' ').map(|name| format!("thalweg/{name}")).chain(["readings".into()])
     {
         for partition in store.partitions(Partitions::new(&table, Pattern::all())).await.unwrap() {

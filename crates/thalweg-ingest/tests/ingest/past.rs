@@ -119,3 +119,16 @@ proptest! {
         futures::executor::block_on(check_pruning(versions, named, cut, undone));
     }
 }
+
+#[tokio::test]
+async fn what_a_replacement_only_restored_goes_with_the_pass_that_said_it() {
+    let (target, _) = target();
+    for value in [10.0, 77.0, 20.0] {
+        target.submit(&stage(hours(0, 1), [(0, value)])).await.unwrap();
+    }
+    let moved = stage(hours(1, 2), [(1, 20.0)]);
+    target.submit_with(&moved, &with(|options| options.replace = vec![3])).await.unwrap();
+    assert_eq!(values(&target, Query::new(STAGE)).await, [77.0, 20.0]);
+    amend(&target, Operation::Undo(2)).await.unwrap();
+    assert_eq!(values(&target, Query::new(STAGE)).await, [10.0, 20.0]);
+}
