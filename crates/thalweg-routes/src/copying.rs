@@ -14,6 +14,7 @@ use thalweg_wire::limits::MAX_NAME_BYTES;
 use crate::{
     Action, Error, HeldUnit, Route, StoreRoutes,
     held::park,
+    stored,
     turn::{Stamp, Turn},
 };
 
@@ -60,6 +61,10 @@ impl Copier {
         }
         if page.events.first().is_none_or(|first| first.offset > head) {
             return Ok(Left::Nothing);
+        }
+        // Read after the events, so that none which follows a change of the route is copied as it was before.
+        if stored::current(store, &route.name).await?.0.as_ref() != Some(route) {
+            return Ok(Left::MorePages);
         }
         let last = page.events.last().map_or(place.offset, |last| last.offset);
         let now = self.routes.clock.seconds();
@@ -150,19 +155,31 @@ impl Copier {
     }
 
     /// Applies `commit` and moves the route together. Returns `false`, with neither done, if someone
-    /// else has moved the route. The next look begins from wherever it is then.
+    /// else has moved the route, or put another in its place. The next look begins from wherever it is then.
     async fn advance(
         &self,
-        mut commit: Commit,
+        commit: Commit,
         route: &Route,
         from: i64,
         to: Cursor,
     ) -> Result<bool, Error> {
-        commit.advance_consumer(route.consumer(), from, to);
-        match self.routes.store.commit(commit).await {
-            Ok(_) => Ok(true),
-            Err(CommitError::Refused(thalweg_log::Error::ConsumerMoved { .. })) => Ok(false),
-            Err(error) => Err(error.into()),
+        let store = &*self.routes.store;
+        loop {
+            // Its consumer goes by its name alone. Other rules are no bar, since the page has been pushed.
+            let (current, unchanged) = stored::current(store, &route.name).await?;
+            if !current.is_some_and(|current| current.has_ends_of(route)) {
+                return Ok(false);
+            }
+            let mut commit = commit.clone();
+            commit.add(unchanged).advance_consumer(route.consumer(), from, to);
+            match store.commit(commit).await {
+                Ok(_) => return Ok(true),
+                Err(CommitError::Conflict { .. }) => {}
+                Err(CommitError::Refused(thalweg_log::Error::ConsumerMoved { .. })) => {
+                    return Ok(false);
+                }
+                Err(error) => return Err(error.into()),
+            }
         }
     }
 }

@@ -70,6 +70,11 @@ impl Route {
         }
         self.rules.iter().try_for_each(Rule::check)
     }
+
+    /// Whether both lead from the same streams to the same feed.
+    pub(crate) fn has_ends_of(&self, other: &Self) -> bool {
+        (&self.pattern, &self.feed) == (&other.pattern, &other.feed)
+    }
 }
 
 pub(crate) fn consumer_of(route: &str) -> String {

@@ -85,6 +85,14 @@ impl Routes for StoreRoutes {
         if let Some(known) = known {
             merged(known, &route)?;
         } else {
+            // Held units go by their route's name and their offset, so this one's would take their place.
+            let left = held::page(&*self.store, &route.name, 0).await?;
+            if left.iter().any(|unit| unit.feed != route.feed) {
+                return Err(thalweg_wire::Error::Rejected(format!(
+                    "an earlier route {:?} still holds units for another feed; release or drop them first",
+                    route.name
+                )).into());
+            }
             // Fails if events after `start` are trimmed already.
             self.store.read(Read::new(route.pattern.clone()).start(start).max_events(1)).await?;
             // What an add or a removal that was cut short may have left.
@@ -168,7 +176,8 @@ fn with_rule(mut route: Route, rule: &Rule) -> Result<Route, Error> {
 
 /// A stored route, with the rules of another declaration of it.
 fn merged(known: Route, given: &Route) -> Result<Route, Error> {
-    if (&known.pattern, &known.feed) != (&given.pattern, &given.feed) {
+    let loses_schedule = known.schedule.is_some() && given.schedule.is_none();
+    if !known.has_ends_of(given) || loses_schedule {
         return Err(Error::Exists(format!("route {:?}", given.name)));
     }
     let known = Route { schedule: given.schedule.clone(), ..known };
@@ -190,6 +199,17 @@ fn found(name: &str, route: Option<Route>) -> Result<Route, Error> {
 async fn stored(store: &dyn Store) -> Result<(Vec<Route>, Revision), thalweg_log::Error> {
     let page = store.scan(Scan::new(TABLE, SCOPE).whole()).await?;
     Ok((page.values()?, page.revision))
+}
+
+/// The route that has this name now, and changes that conflict once any route has changed.
+pub(crate) async fn current(
+    store: &dyn Store,
+    name: &str,
+) -> Result<(Option<Route>, Changes), Error> {
+    let page = store.scan(Scan::new(TABLE, SCOPE).only(name)).await?;
+    let mut unchanged = Changes::new(TABLE, SCOPE)?;
+    unchanged.expect(page.revision);
+    Ok((page.values()?.pop(), unchanged))
 }
 
 /// The stored routes, for one who looks at them often.

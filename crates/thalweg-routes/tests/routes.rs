@@ -6,6 +6,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use futures::FutureExt;
 use thalweg_feed::{Claim, MemoryQueue, Queue, Unit};
 use thalweg_log::{Event, Log, LogExt, Pattern, Start, Trim};
 use thalweg_routes::*;
@@ -263,4 +264,65 @@ async fn a_rule_that_no_size_can_meet_is_refused() {
     let mut route = Route::new("new", pattern("a"), "jobs");
     route.rules.push(rule);
     assert_eq!(routes.add(route, Start::BEGINNING).await, Err(refusal));
+}
+
+/// A router asks for the time once in each route's turn, and `change` is made when it does for the `nth` time.
+async fn catch_up_while(
+    store: &MemoryStore,
+    queue: &MemoryQueue,
+    nth: usize,
+    change: impl Fn() + Send + Sync + 'static,
+) {
+    let asked = AtomicUsize::new(0);
+    let routes = StoreRoutes::new(store.clone(), queue.clone()).with_clock(move || {
+        if asked.fetch_add(1, Ordering::Relaxed) + 1 == nth {
+            change();
+        }
+        SystemTime::now()
+    });
+    routes.catch_up(&Pattern::all()).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_route_that_takes_anothers_name_misses_no_event() {
+    // In the turn of a route before it, and in its own.
+    for nth in [1, 2] {
+        let store = MemoryStore::new();
+        let (routes, queue) = routed(&store).await;
+        routes.add(Route::new("first", pattern("a"), "other"), Start::Oldest).await.unwrap();
+        store.publish("a", &1).await.unwrap();
+        let swap = move || {
+            routes.remove("r").now_or_never().unwrap().unwrap();
+            routes
+                .add(Route::new("r", pattern("a"), "mail"), Start::Oldest)
+                .now_or_never()
+                .unwrap()
+                .unwrap();
+        };
+        catch_up_while(&store, &queue, nth, swap).await;
+        assert_eq!(ids(&queue, "mail").await, ["a@1"], "{nth}");
+    }
+}
+
+#[tokio::test]
+async fn a_rule_holds_from_the_next_page_though_a_round_has_begun() {
+    let store = MemoryStore::new();
+    let (routes, queue) = routed(&store).await;
+    routes.add(Route::new("first", pattern("a"), "other"), Start::Oldest).await.unwrap();
+    store.publish("a", &1).await.unwrap();
+    let changing = routes.clone();
+    let hold = move || {
+        changing.add_rule("r", Rule::new("stop", Action::Hold)).now_or_never().unwrap().unwrap()
+    };
+    catch_up_while(&store, &queue, 1, hold).await;
+    assert_eq!(
+        (take(&queue, "jobs").await.len(), routes.held("r", 0).await.unwrap().len()),
+        (0, 1)
+    );
+
+    // What it holds is not given up to a later route of its name.
+    routes.remove("r").await.unwrap();
+    let later = |feed| routes.add(Route::new("r", pattern("a"), feed), Start::Oldest);
+    assert!(later("mail").await.unwrap_err().to_string().contains("still holds units"));
+    later("jobs").await.unwrap();
 }
