@@ -19,6 +19,8 @@ use crate::{
 pub struct Consumer<L> {
     log: L,
     name: String,
+    /// What it read when this handle was made. It may since have been removed, and made again for other streams.
+    pattern: Pattern,
     /// Its place as this handle last knew it, with the mark of the latest page that it followed.
     known: Arc<Mutex<Cursor>>,
     /// The name under which this handle last held it, or asked to.
@@ -32,6 +34,7 @@ impl<L: Log> Consumer<L> {
         Self {
             log,
             name: record.name,
+            pattern: record.pattern,
             known,
             holder: Arc::default(),
             lease: Duration::from_secs(15),
@@ -98,6 +101,7 @@ impl<L: Log> Consumer<L> {
             to: offset,
             mark: known.mark,
             exclusive: false,
+            pattern: Some(self.pattern.clone()),
         };
         self.log.update_consumer(&self.name, advance).await?;
         let mut known = self.known.lock();
@@ -149,7 +153,7 @@ impl<L: Log> Consumer<L> {
     where
         L: Clone + 'static,
     {
-        let record = self.log.consumer_record(&self.name).await?;
+        let record = self.record().await?;
         let mut known = self.known.lock();
         if record.cursor.offset == known.offset {
             return Ok(None);
@@ -167,8 +171,13 @@ impl<L: Log> Consumer<L> {
         follow.inspect_pages(move |next| known.lock().mark = next.mark)
     }
 
-    async fn reload(&self) -> Result<ConsumerRecord, Error> {
+    async fn record(&self) -> Result<ConsumerRecord, Error> {
         let record = self.log.consumer_record(&self.name).await?;
+        record.check_pattern(&self.pattern).map(|()| record)
+    }
+
+    async fn reload(&self) -> Result<ConsumerRecord, Error> {
+        let record = self.record().await?;
         *self.known.lock() = record.cursor;
         Ok(record)
     }
@@ -227,6 +236,9 @@ pub enum ConsumerChange {
         /// Whether it also fails if another reader has moved the consumer forward.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         exclusive: bool,
+        /// The streams that were read. It fails if the consumer is now for others.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pattern: Option<Pattern>,
     },
     /// Moves it anywhere.
     Reset(Start),

@@ -50,8 +50,13 @@ impl Commit {
         from: i64,
         to: Cursor,
     ) -> &mut Self {
-        let advance =
-            ConsumerChange::Advance { from, to: to.offset, mark: to.mark, exclusive: true };
+        let advance = ConsumerChange::Advance {
+            from,
+            to: to.offset,
+            mark: to.mark,
+            exclusive: true,
+            pattern: None,
+        };
         self.consumer = Some((name.into(), advance));
         self
     }

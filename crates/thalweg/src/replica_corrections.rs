@@ -62,7 +62,7 @@ fn check_held(
 
 /// Lets a rejected write stand. Unlike [`Settlement::Keep`] alone, it works out a correction afresh, so that
 /// the replica shows what an offset or a scale makes of the store's values. It refuses one whose
-/// result the store has already, as when two people have applied the same offset.
+/// result the store has already for any reading, as when two people have applied the same offset.
 pub fn keep_write(editor: &mut Editor<'_>, number: u64) -> Result<(), Error> {
     let is_conflict =
         |local: &LocalWrite| local.rejection().is_some_and(|why| !why.found.is_empty());
@@ -70,11 +70,13 @@ pub fn keep_write(editor: &mut Editor<'_>, number: u64) -> Result<(), Error> {
     if let Some(local) = editor.find(number)?.filter(is_conflict)
         && let Some(correction) = Correction::in_write(&local.write)
     {
-        if correction.adjusts()
-            && local.rejection().is_some_and(|why| Correction::has_made(&local.write, &why.found))
-        {
+        let made =
+            local.rejection().map_or(0, |why| Correction::count_made(&local.write, &why.found));
+        if correction.adjusts() && made > 0 {
+            let all = local.write.rows.len();
+            let rest = if made < all { ", and correct the other readings anew" } else { "" };
             return Err(invalid(format!(
-                "the store has the values of write {number} already, and keeping it would apply it on top of them; drop it"
+                "the store already has {made} of the {all} values of write {number}, and keeping it would apply it on top of them; drop it{rest}"
             )));
         }
         settlement =

@@ -44,7 +44,7 @@ pub(crate) struct Work {
     #[arg(long, value_name = "TIME", default_value = "25s", value_parser = parse_duration)]
     drain_timeout: Duration,
 
-    /// Let the later units of a key go on when one becomes a dead letter
+    /// Let the later units of a key go on when this worker makes one a dead letter
     #[arg(long)]
     skip_dead_letters: bool,
 

@@ -8,6 +8,8 @@ fn stocked() -> Folder {
     folder.ok("ingest levels.csv --source weir");
     folder.ok("publish orders 1");
     folder.pipe("feed push jobs", "a");
+    let mut cron = folder.command("cron add nightly");
+    assert!(cron.args(["0 0 * * *", "jobs"]).status().unwrap().success());
     folder
 }
 
@@ -31,6 +33,7 @@ fn a_slip_is_an_error_that_names_it() {
         ("correct weir 2026-03-01 --value 1 --reason x", 1, "SOURCE/NAME"),
         ("trim orders --older-than 30", 2, "such as 30s"),
         ("cron add c daily jobs", 1, "not a cron expression"),
+        ("route add nightly cron/nightly jobs", 1, "already another route"),
         ("publish orders hello", 1, "needs quotes"),
         ("serve --listen 7878", 1, "HOST:PORT"),
     ] {

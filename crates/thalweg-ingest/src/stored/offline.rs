@@ -167,15 +167,15 @@ impl Correction {
         })
     }
 
-    /// Whether the rows that a conflict has `found` are just what the write was to make of them.
+    /// How many of the rows that a conflict has `found` are just what the write was to make of them.
     #[doc(hidden)]
-    pub fn has_made(write: &Write, found: &BTreeMap<String, Option<String>>) -> bool {
+    pub fn count_made(write: &Write, found: &BTreeMap<String, Option<String>>) -> usize {
         let is_same = |RowWrite { key, value, .. }: &&RowWrite| {
             found
                 .get(key)
                 .is_some_and(|now| unmarked(key, now.as_deref()) == unmarked(key, value.as_deref()))
         };
-        write.rows.iter().filter(is_same).count() == found.len()
+        write.rows.iter().filter(is_same).count()
     }
 
     /// What it makes of the bases of a write.

@@ -69,13 +69,12 @@ impl ConsumerRecord {
             },
             (_, None) => return Err(Error::UnknownConsumer { name }),
             (ConsumerChange::Create { pattern, .. }, Some(stored)) => {
-                if pattern != stored.pattern {
-                    return Err(Error::ConsumerPattern { name, pattern: stored.pattern });
-                }
+                stored.check_pattern(&pattern)?;
                 stored
             }
             (ConsumerChange::Commit(offset), Some(stored)) => stored.moved_up_to(offset),
-            (ConsumerChange::Advance { from, to, mark, exclusive }, Some(stored)) => {
+            (ConsumerChange::Advance { from, to, mark, exclusive, pattern }, Some(stored)) => {
+                pattern.iter().try_for_each(|pattern| stored.check_pattern(pattern))?;
                 log.check(mark)?;
                 if stored.cursor.offset < from || exclusive && stored.cursor.offset > from {
                     return Err(Error::ConsumerMoved { name, offset: stored.cursor.offset });
@@ -107,6 +106,16 @@ impl ConsumerRecord {
             return Err(Error::PastHead { offset: record.cursor.offset, head: log.head.offset });
         }
         Ok(Some(record))
+    }
+
+    pub(crate) fn check_pattern(&self, pattern: &Pattern) -> Result<(), Error> {
+        if *pattern != self.pattern {
+            return Err(Error::ConsumerPattern {
+                name: self.name.clone(),
+                pattern: self.pattern.clone(),
+            });
+        }
+        Ok(())
     }
 
     fn moved_up_to(mut self, offset: i64) -> Self {

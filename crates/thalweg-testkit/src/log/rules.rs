@@ -260,6 +260,13 @@ pub async fn a_running_consumer_does_not_undo_a_reset<E: Engine<Handle: Log>>(ri
     assert_eq!(running.commit(3).await, Err(Error::ConsumerMoved { name: "c".into(), offset: 1 }));
     assert_eq!(running.follow().await.unwrap().try_next().await.unwrap().unwrap().offset, 2);
     running.commit(2).await.unwrap();
+
+    // Nor does it move one that is made in its place for other streams.
+    operator.remove().await.unwrap();
+    let other = rig.handle.consumer("c", pattern("b")).await.unwrap();
+    other.commit(2).await.unwrap();
+    assert!(matches!(running.commit(3).await, Err(Error::ConsumerPattern { .. })));
+    assert_eq!(other.resume().await.unwrap().offset, 2);
 }
 
 pub async fn a_cursor_of_another_history_is_refused<E: Engine<Handle: Log>>(rig: Rig<E>) {
