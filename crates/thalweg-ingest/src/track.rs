@@ -68,6 +68,17 @@ impl Track {
         }
     }
 
+    /// Whether the source's versions here are all ones that `parts` have, under the same passes. In a merged track
+    /// one is not if it shows through only once another is withdrawn.
+    pub(crate) fn keeps_passes_of(&self, parts: [&Self; 2]) -> bool {
+        self.raw().iter().filter(|version| version.has_stood()).all(|version| {
+            let is_own = |part: &&Self| {
+                version_after(part.raw(), version.pass).is_some_and(|own| own.pass == version.pass)
+            };
+            parts.iter().any(is_own)
+        })
+    }
+
     fn has_word_of(&self, pass: u64) -> bool {
         !self.restored_by.contains(&pass) && writes(self.raw()).iter().any(|(one, _)| *one == pass)
     }
@@ -106,7 +117,8 @@ fn supersede(versions: &mut Vec<Version>, new: Option<Reading>, pass: u64) {
     versions.extend(new.map(|reading| Version { reading, pass, superseded_by: None }));
 }
 
-fn version_after(versions: &[Version], pass: u64) -> Option<&Version> {
+/// The version that stood just after `pass`.
+pub(crate) fn version_after(versions: &[Version], pass: u64) -> Option<&Version> {
     let version = versions[..versions.partition_point(|version| version.pass <= pass)].last()?;
     version.superseded_by.is_none_or(|by| by > pass).then_some(version)
 }

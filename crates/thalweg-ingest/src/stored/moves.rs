@@ -80,7 +80,14 @@ pub(super) async fn join_series(
     }
     tx.record_mut(to).metadata.fill_from(metadata);
     let series = move_series(tx, from, to).await?;
-    tx.record_amendment(Cause::Rename, format!("{from} joined to {to}"), series, Vec::new())
+    let is_settled = tx.source.settled == tx.number();
+    let mut report =
+        tx.record_amendment(Cause::Rename, format!("{from} joined to {to}"), series, Vec::new())?;
+    if is_settled {
+        let warning = "the two have overlapped, so no earlier pass can be undone or replaced any more; a revert still works";
+        report.warnings.push(warning.to_owned());
+    }
+    Ok(report)
 }
 
 /// Moves a series' rows and corrections to another of its source, and leaves its name as an alias of that.
@@ -90,6 +97,14 @@ async fn move_series(
     to: &str,
 ) -> Result<Vec<SeriesReport>, Error> {
     tx.check_cause(&Cause::Rename)?;
+    // The decision goes by the series' names.
+    if let Some(standing) = tx.source.standing.iter().find(|standing| !standing.decided.is_empty())
+    {
+        return Err(rejected(format!(
+            "refused pass {} is decided in part; approve or reject the rest first",
+            standing.pass
+        )));
+    }
     let mut corrections = tx.corrections.remove(from).unwrap_or_default();
     corrections.values_mut().for_each(|record| to.clone_into(&mut record.correction.series));
     tx.corrections.entry(to.to_owned()).or_default().extend(corrections);
@@ -124,6 +139,10 @@ async fn copy_rows(tx: &mut Transaction<'_>, from: &str, to: &str) -> Result<Ser
             )));
         }
         let merged = before.merged(&track);
+        if !merged.keeps_passes_of([&before, &track]) {
+            // Which pass said what is lost, so an undo that went by that would take out the wrong readings.
+            tx.source.settled = tx.number();
+        }
         overlay.advance(time);
         writer.replace(&before, &merged.after(tx.number(), None, &overlay))?;
     }

@@ -20,6 +20,7 @@ use crate::{
     ColumnPage, Error, Query, Span, Version, VersionPage, View,
     normalise::rounded_up,
     source_of,
+    track::version_after,
     undoing::{Undoing, Undone},
 };
 
@@ -163,11 +164,14 @@ async fn first_releases(store: &dyn Store, query: &Query, pass: u64) -> Result<V
         while page.next.is_none()
             && let Some(track) = tracks.next().await?
         {
-            let is_release =
-                |one: &&Version| is_wanted(one, View::History, pass) && undone.counts(one.pass);
-            page.versions.extend(
-                track.raw().iter().find(is_release).filter(|_| Some(track.id) > after).cloned(),
-            );
+            let is_release = |one: &&Version| {
+                is_wanted(one, View::History, pass)
+                    && undone.counts(one.pass)
+                    && !track.restored_by.contains(&one.pass)
+            };
+            // Pruning or a join may have left a reading that stands without the version that brought it.
+            let release = track.raw().iter().find(is_release).or(version_after(track.raw(), pass));
+            page.versions.extend(release.filter(|_| Some(track.id) > after).cloned());
             if page.versions.len() >= query.limit.clamp(1, 10_000) {
                 page.next = Some(row::key_of(track.id.0, track.id.1));
             }

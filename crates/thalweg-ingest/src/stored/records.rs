@@ -40,7 +40,7 @@ pub(super) struct SourceRecord {
     /// Whether any pass has taken another back.
     #[serde(default)]
     pub(super) has_undoings: bool,
-    /// No pass up to this one can be taken back, since the history is pruned.
+    /// No pass up to this one can be taken back, since the history is pruned, or a join has mixed it.
     #[serde(default)]
     pub(super) settled: u64,
     /// The latest date that an accepted pass has had.

@@ -64,7 +64,9 @@ impl Standing {
 
 pub(super) fn matches(patterns: &[Pattern], series: &str) -> bool {
     let within_source = series.split_once('/').map_or(series, |(_, rest)| rest);
-    patterns.iter().any(|pattern| pattern.matches(series) || pattern.matches(within_source))
+    // Otherwise `st*` would be for all the series of a source `station`.
+    let is_full = |pattern: &Pattern| pattern.as_str().contains('/') && pattern.matches(series);
+    patterns.iter().any(|pattern| is_full(pattern) || pattern.matches(within_source))
 }
 
 fn names_of(pass: &Pass) -> String {

@@ -118,9 +118,16 @@ impl<'a> Transaction<'a> {
         }
     }
 
-    /// The error for what needs history that is gone.
-    pub(super) fn pruned(&self) -> Error {
-        Error::Pruned { of: self.name.clone(), before: self.source.settled }
+    /// The error for taking back a pass that is settled.
+    pub(super) fn settled(&self) -> Error {
+        let before = self.source.settled;
+        match self.source.info.pruned {
+            Some(_) => Error::Pruned { of: self.name.clone(), before },
+            None => rejected(format!(
+                "no pass up to {before} can be taken back, since series that overlapped have been joined; \
+                 `thalweg revert` brings back an earlier state"
+            )),
+        }
     }
 
     pub(super) fn check_not_renamed(&self) -> Result<(), Error> {

@@ -110,7 +110,7 @@ fn check_can_take_back(tx: &Transaction<'_>, record: &PassRecord) -> Result<(), 
     let pass = record.pass;
     tx.check_cause(&Cause::Undo)?;
     if pass <= tx.source.settled {
-        return Err(tx.pruned());
+        return Err(tx.settled());
     }
     match tx.undone().by(pass) {
         Some(by) => Err(rejected(format!("pass {by} has already taken back pass {pass}"))),

@@ -57,6 +57,47 @@ async fn a_join_keeps_what_only_the_new_series_had_at_the_time() {
 }
 
 #[tokio::test]
+async fn a_reading_that_shows_through_after_a_join_is_not_lost_to_an_undo() {
+    let (target, _) = target();
+    target.submit(&stage(hours(0, 1), [(0, 99.0)])).await.unwrap();
+    let mut overlapping = level(hours(0, 1), [(0, 20.0)]);
+    overlapping.window = None;
+    target.submit(&overlapping).await.unwrap();
+    amend(&target, Operation::Undo(1)).await.unwrap();
+    assert!(amend(&target, join()).await.unwrap().warnings[0].contains("no earlier pass"));
+
+    assert_eq!(values(&target, Query::new(STAGE).view(View::FirstRelease)).await, [20.0]);
+    let revised = target.submit(&stage(hours(0, 1), [(0, 21.0)])).await.unwrap();
+    amend(&target, Operation::Undo(revised.pass.unwrap())).await.unwrap();
+    assert_eq!(values(&target, Query::new(STAGE)).await, [20.0]);
+    assert!(amend(&target, Operation::Undo(2)).await.unwrap_err().to_string().contains("joined"));
+    amend(&target, Operation::Revert(1)).await.unwrap();
+    assert_eq!(values(&target, Query::new(STAGE)).await, [99.0]);
+}
+
+#[tokio::test]
+async fn a_decision_on_some_series_is_for_those_alone_and_no_rename_undoes_it() {
+    let (target, _) = target();
+    let both = |count| {
+        let values = || (0..count).map(|n| (n, 1.0));
+        stage(hours(0, 9), values()).with(Payload::within(
+            "weir/water",
+            hours(0, 9),
+            readings(values()),
+        ))
+    };
+    target.submit(&both(9)).await.unwrap();
+    let token = target.submit(&both(1)).await.unwrap().approve;
+    let series = vec!["w*".parse().unwrap()];
+    amend(&target, Operation::Approve { pass: None, token, series }).await.unwrap();
+    assert_eq!(values(&target, Query::new("weir/water")).await.len(), 1);
+    assert_eq!(values(&target, Query::new(STAGE)).await.len(), 9);
+
+    let rename = Operation::RenameSeries { from: "weir/water".into(), to: "weir/t".into() };
+    assert!(amend(&target, rename).await.unwrap_err().to_string().contains("decided in part"));
+}
+
+#[tokio::test]
 async fn a_series_with_no_row_left_is_renamed_all_the_same() {
     let (target, _) = target();
     target.submit(&level(hours(0, 2), [(0, 1.0)])).await.unwrap();

@@ -131,4 +131,6 @@ async fn what_a_replacement_only_restored_goes_with_the_pass_that_said_it() {
     assert_eq!(values(&target, Query::new(STAGE)).await, [77.0, 20.0]);
     amend(&target, Operation::Undo(2)).await.unwrap();
     assert_eq!(values(&target, Query::new(STAGE)).await, [10.0, 20.0]);
+    amend(&target, Operation::Undo(1)).await.unwrap();
+    assert_eq!(values(&target, Query::new(STAGE).view(View::FirstRelease)).await, [20.0]);
 }
