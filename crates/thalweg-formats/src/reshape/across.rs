@@ -43,7 +43,7 @@ impl Across {
                 let is_data = index > 0 && own.is_named_by(&rows[index - 1]);
                 return (!is_data).then_some((index, own));
             }
-            // The data has begun. A title may have two numbers too, but the next line does not go on from it.
+            // The data has begun. A title may have two numbers too, but no time under its own.
             let numbers = (0..names.len()).filter(|&column| Look::of(row, column).is_data());
             let goes_on = || rows.get(index + 1).is_some_and(|next| follows(row, next));
             if numbers.count() > 1 && (names.len() > 2 || goes_on()) {
@@ -160,7 +160,7 @@ impl Across {
         let goes_on = |column: usize| {
             let cells = down(column);
             is_run_of_times(&cells)
-                || is_year(cells[0]) && cells.iter().all(|cell| *cell == cells[0])
+                || digits_of_time(cells[0]).is_some() && cells.iter().all(|cell| *cell == cells[0])
         };
         !is_run_of_times(&across) && self.columns().any(goes_on)
     }
@@ -216,16 +216,21 @@ impl Across {
     }
 }
 
-/// Whether these are years, or months or days in digits, that rise or fall evenly, or by ten years at most.
+/// The digits of a year, a month or a day that is written as a number.
+fn digits_of_time(cell: &str) -> Option<String> {
+    let Label::Period(digits) = Label::of(cell)? else { return None };
+    digits.bytes().all(|byte| byte.is_ascii_digit()).then_some(digits)
+}
+
+/// Whether these are such times of one kind, that rise or fall evenly, or by ten years at most.
 fn is_run_of_times(cells: &[&str]) -> bool {
+    let Some(length) = digits_of_time(cells[0]).map(|digits| digits.len()) else { return false };
     let number = |cell: &&str| {
-        let is_time =
-            cell.len() == cells[0].len() && matches!(Label::of(cell), Some(Label::Period(_)));
-        cell.parse::<i64>().ok().filter(|_| is_time)
+        digits_of_time(cell).filter(|digits| digits.len() == length)?.parse::<i64>().ok()
     };
     let Some(times) = cells.iter().map(number).collect::<Option<Vec<_>>>() else { return false };
     // Ten years are 10 in `2019`, 1000 in `201903`, and 100000 in `20190301`.
-    let most = 10_i64.saturating_pow((cells[0].len() as u32).saturating_sub(3));
+    let most = 10_i64.saturating_pow((length as u32).saturating_sub(3));
     let steps = || times.windows(2).map(|pair| pair[1] - pair[0]);
     let is_even = times.len() > 2 && steps().all(|step| step != 0 && step == times[1] - times[0]);
     is_even
@@ -233,9 +238,10 @@ fn is_run_of_times(cells: &[&str]) -> bool {
         || steps().all(|step| (-most..0).contains(&step))
 }
 
-/// Whether some column of `next` has a time that goes on from that of `row`.
+/// Whether `next` has a time in digits under one of `row`.
 fn follows(row: &Row, next: &Row) -> bool {
-    (0..row.width()).any(|column| is_run_of_times(&[row.get(column), next.get(column)]))
+    let is_time = |row: &Row, column| digits_of_time(row.get(column)).is_some();
+    (0..row.width()).any(|column| is_time(row, column) && is_time(next, column))
 }
 
 pub(super) fn is_year(cell: &str) -> bool {

@@ -142,6 +142,12 @@ fn a_value_that_could_be_a_year_does_not_make_its_row_the_header() {
             }
         }
     }
+    for file in
+        ["2001.0,812.0\n2003.0,1750.0\n2004.0,700.0\n", "2001,812\n1950,5\n2003,1750\n1900,700\n"]
+    {
+        let read = read(format!("year,tonnes\n{file}"));
+        assert!(read.starts_with("tonnes: ") && read.contains("2003-01-01T00:00=1750"), "{read}");
+    }
     let wider = "2003,1750,1820\n2004,1700,1900\n";
     assert!(
         read_with(wider, json!({"time": "1"}))
