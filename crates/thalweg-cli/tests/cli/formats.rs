@@ -117,6 +117,11 @@ fn format_2_opens_whole_and_goes_on(folder: &Folder, url: &str) {
     folder.write("weir.csv", "time,stage\n1780272000,1\n");
     assert_eq!(fields(&ok("ingest weir.csv --json"), &["new"]), "1");
     assert_eq!(fields(&ok("export --source monthly --from 2026-06 --json"), &["value"]), "1.0");
+    // What the replacement only restored goes with the pass that said it, and another area's file is known.
+    ok("undo well 2");
+    assert_eq!(fields(&ok("export --source well --json"), &["value"]), "10.0; 20.0");
+    folder.write("well.csv", "area,date,v\nsouth,2026-03-02,21\n");
+    assert_eq!(folder.run(&format!("--db {url} ingest well.csv --dry-run")).code, 3);
 
     assert_eq!(ok("held release all --all"), "released 2 units\n");
     folder.pipe(&format!("--db {url} feed push jobs --unique-key once"), "again");
